@@ -1,0 +1,54 @@
+"""The system libraries that Runnel uses, as targets of the repository @runnel_system."""
+
+# Target name: pkg-config modules.
+_LIBRARIES = {
+    "absl": [
+        "absl_flat_hash_map",
+        "absl_flat_hash_set",
+        "absl_status",
+        "absl_statusor",
+        "absl_str_format",
+        "absl_strings",
+    ],
+    "benchmark": ["benchmark"],
+    "gtest": ["gmock"],
+    "gtest_main": ["gmock_main"],
+    "highway": ["libhwy"],
+    "protobuf": ["protobuf"],
+    "tbb": ["tbb"],
+}
+
+_FOUND = """
+cc_library(name = "{name}", linkopts = {linkopts}, defines = {defines})
+"""
+
+# A library that is absent fails only the targets that need it.
+_MISSING = """
+genrule(name = "{name}_missing", outs = ["{name}_missing.h"], cmd = "echo '{message}' >&2; false")
+cc_library(name = "{name}", hdrs = ["{name}_missing.h"])
+"""
+
+def _system_libraries(ctx):
+    build = 'package(default_visibility = ["//visibility:public"])\n'
+    for name, modules in _LIBRARIES.items():
+        result = ctx.execute(["pkg-config", "--cflags", "--libs"] + modules)
+        if result.return_code:
+            message = "pkg-config cannot find {}: run scripts/setup".format(" ".join(modules))
+            build += _MISSING.format(name = name, message = message)
+            continue
+        flags = [flag for flag in result.stdout.strip().split(" ") if flag]
+        build += _FOUND.format(
+            name = name,
+            linkopts = [flag for flag in flags if flag[:2] in ("-l", "-L") or flag == "-pthread"],
+            defines = [flag[2:] for flag in flags if flag.startswith("-D")],
+        )
+    ctx.file("BUILD.bazel", build)
+
+_system_repository = repository_rule(
+    implementation = _system_libraries,
+    environ = ["PKG_CONFIG_PATH"],
+    local = True,
+)
+
+def runnel_dependencies():
+    _system_repository(name = "runnel_system")

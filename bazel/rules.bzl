@@ -1,0 +1,68 @@
+"""C++ rules with Runnel's compiler flags and header paths."""
+
+_COPTS = [
+    "-std=c++20",
+    "-Wall",
+    "-Wextra",
+    "-Wno-missing-field-initializers",
+    "-Wno-psabi",
+    # Only an explicit MulAdd fuses, so a result does not depend on which loop computed it.
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fomit-frame-pointer",
+]
+
+# Each shared library that is loaded but not used adds to the time to start.
+_LINKOPTS = ["-Wl,--as-needed"]
+
+# The folders of docs/architecture.md. Each may use only those before it.
+_LAYERS = ["proto", "tensor", "simd", "graph", "io", "ops", "executor", "cc_api", "testing"]
+_CLIENTS = ["bench", "cli", "examples", "tests"]
+
+def _layer_visibility():
+    folder = native.package_name().split("/")[0]
+    users = _LAYERS[_LAYERS.index(folder):] + _CLIENTS if folder in _LAYERS else [folder, "tests"]
+    return ["//:__pkg__"] + ["//{}:__subpackages__".format(user) for user in users]
+
+def runnel_library(name, copts = [], **attrs):
+    """A library whose headers are included as runnel/<folder>/<file>.h."""
+    native.cc_library(
+        name = name,
+        copts = _COPTS + copts,
+        include_prefix = "runnel/" + native.package_name(),
+        linkstatic = True,
+        visibility = _layer_visibility(),
+        **attrs
+    )
+
+def runnel_binary(name, **attrs):
+    native.cc_binary(name = name, copts = _COPTS, linkopts = _LINKOPTS, **attrs)
+
+def runnel_test(name, deps = [], **attrs):
+    """A GoogleTest binary. Tests spend their time in the library, so they are not optimised."""
+    native.cc_test(
+        name = name,
+        copts = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
+        linkopts = _LINKOPTS,
+        linkstatic = True,
+        deps = deps + ["@runnel_system//:gtest_main"],
+        **attrs
+    )
+
+def runnel_proto_library(name, srcs):
+    """C++ messages for .proto files that import each other as runnel/proto/<file>.proto."""
+    stems = [src[:-len(".proto")] for src in srcs]
+    headers = [stem + ".pb.h" for stem in stems]
+    sources = [stem + ".pb.cc" for stem in stems]
+    native.genrule(
+        name = name + "_sources",
+        srcs = srcs,
+        outs = headers + sources,
+        cmd = " && ".join([
+            "out=$$(mktemp -d)",
+            "protoc -Irunnel/proto=$$(dirname $(location {})) --cpp_out=$$out $(SRCS)".format(srcs[0]),
+            "mv $$out/runnel/proto/* $(RULEDIR)",
+            "rm -r $$out",
+        ]),
+    )
+    runnel_library(name = name, srcs = sources, hdrs = headers, copts = ["-w"], deps = ["@runnel_system//:protobuf"])
