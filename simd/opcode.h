@@ -1,0 +1,64 @@
+#ifndef RUNNEL_SIMD_OPCODE_H_
+#define RUNNEL_SIMD_OPCODE_H_
+
+#include <cstdint>
+
+namespace runnel::internal::simd {
+
+// The element-wise functions of floats that have vector code.
+enum class Opcode : uint8_t {
+  // Of two operands.
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kMaximum,
+  kMinimum,
+  kSquaredDifference,
+
+  // Of one operand.
+  kAbs,
+  kCeil,
+  kClamp,  // Between the two parameters.
+  kCos,
+  kElu,
+  kErf,
+  kErfc,
+  kExp,
+  kExpm1,
+  kFloor,
+  kGelu,
+  kGeluTanh,
+  kLeakyRelu,  // The first parameter is the slope below zero.
+  kLog,
+  kLog1p,
+  kNeg,
+  kReciprocal,
+  kRound,  // Halves go to the even neighbour.
+  kRsqrt,
+  kSelu,
+  kSigmoid,
+  kSign,
+  kSin,
+  kSoftplus,
+  kSoftsign,
+  kSqrt,
+  kSquare,
+  kSwish,
+  kTanh,
+};
+
+inline constexpr int kNumBinaryOpcodes = static_cast<int>(Opcode::kAbs);
+inline constexpr int kNumOpcodes = static_cast<int>(Opcode::kTanh) + 1;
+
+constexpr bool IsBinary(Opcode opcode) { return static_cast<int>(opcode) < kNumBinaryOpcodes; }
+
+// An opcode and the constants that it takes.
+struct Operation {
+  Opcode opcode;
+  float parameters[2] = {};
+};
+
+}  // namespace runnel::internal::simd
+
+#endif  // RUNNEL_SIMD_OPCODE_H_

@@ -1,0 +1,132 @@
+#include "runnel/simd/program.h"
+
+#include <array>
+#include <bit>
+
+namespace runnel::internal::simd {
+namespace {
+
+// Turns instructions into steps. A result stays in the accumulator for the next instruction, and
+// is saved only if it is needed from memory.
+class Assembler {
+ public:
+  Assembler(const Interpreter& interpreter, std::span<const Instruction> instructions,
+            int num_inputs, uint32_t scalar_inputs)
+      : interpreter_(interpreter) {
+    for (int i = 0; i < num_inputs; ++i) {
+      const auto kind = scalar_inputs >> i & 1 ? Operand::Kind::kScalar : Operand::Kind::kRun;
+      homes_[i] = {kind, static_cast<uint8_t>(i)};
+    }
+    int result = num_inputs;
+    for (const Instruction& instruction : instructions) {
+      last_use_[instruction.a] = result;
+      if (IsBinary(instruction.operation.opcode)) last_use_[instruction.b] = result;
+      ++result;
+    }
+    steps_.reserve(2 * instructions.size() + 1);
+    result = num_inputs;
+    for (const Instruction& instruction : instructions) Emit(instruction, result++);
+    steps_.push_back({interpreter_.store});
+  }
+
+  std::vector<Step> Finish() && { return std::move(steps_); }
+
+ private:
+  void Emit(const Instruction& instruction, int result) {
+    const auto& [operation, a, b] = instruction;
+    const bool squares = operation.opcode == Opcode::kMul && a == b;
+    const Opcode opcode = squares ? Opcode::kSquare : operation.opcode;
+    const bool binary = IsBinary(opcode);
+
+    if (accumulator_ >= 0 &&
+        (last_use_[accumulator_] > result || (binary && a == accumulator_ && b == accumulator_))) {
+      Save();
+    }
+    const bool reversed = binary && a != accumulator_ && b == accumulator_;
+    if (a != accumulator_ && !reversed) {
+      steps_.push_back({interpreter_.load(homes_[a].kind), homes_[a]});
+    }
+    if (binary) {
+      const Operand other = homes_[reversed ? a : b];
+      steps_.push_back({interpreter_.binary(opcode, other.kind, reversed), other});
+      Release(b, result);
+    } else {
+      steps_.push_back(
+          {interpreter_.unary(opcode), {}, {operation.parameters[0], operation.parameters[1]}});
+    }
+    Release(a, result);
+    accumulator_ = result;
+  }
+
+  void Save() {
+    const int temporary = std::countr_one(busy_temporaries_);
+    busy_temporaries_ |= uint32_t{1} << temporary;
+    homes_[accumulator_] = {Operand::Kind::kTemporary, static_cast<uint8_t>(temporary)};
+    steps_.push_back({interpreter_.save, homes_[accumulator_]});
+  }
+
+  void Release(int value, int user) {
+    if (last_use_[value] == user && homes_[value].kind == Operand::Kind::kTemporary) {
+      busy_temporaries_ &= ~(uint32_t{1} << homes_[value].index);
+    }
+  }
+
+  const Interpreter& interpreter_;
+  std::array<Operand, kMaxInputs + kMaxInstructions> homes_;
+  std::array<int, kMaxInputs + kMaxInstructions> last_use_ = {};
+  uint32_t busy_temporaries_ = 0;
+  int accumulator_ = -1;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+Program::Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs)
+    : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
+  const Interpreter& interpreter = GetInterpreter();
+  steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();
+  run_ = interpreter.run;
+}
+
+void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count) {
+  const Interpreter& interpreter = GetInterpreter();
+  const auto& [opcode, parameters] = operation;
+  const Step steps[] = {{interpreter.load(Operand::Kind::kRun)},
+                        {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
+                        {interpreter.store}};
+  interpreter.run({steps, 1, 1}, &input, output, count);
+}
+
+int RelativeCost(Opcode opcode) {
+  using enum Opcode;
+  switch (opcode) {
+    case kDiv:
+    case kReciprocal:
+    case kSoftsign:
+    case kSqrt:
+      return 4;
+    case kCos:
+    case kElu:
+    case kErf:
+    case kExp:
+    case kExpm1:
+    case kLog:
+    case kRsqrt:
+    case kSelu:
+    case kSigmoid:
+    case kSin:
+    case kSwish:
+    case kTanh:
+      return 8;
+    case kErfc:
+    case kGelu:
+    case kGeluTanh:
+    case kLog1p:
+    case kSoftplus:
+      return 12;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace runnel::internal::simd

@@ -1,0 +1,55 @@
+#ifndef RUNNEL_SIMD_PROGRAM_H_
+#define RUNNEL_SIMD_PROGRAM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runnel/simd/interpreter.h"
+#include "runnel/simd/opcode.h"
+
+namespace runnel::internal::simd {
+
+// One operation of a formula. Values are numbered with the formula's inputs first, and then the
+// results of its instructions in order.
+struct Instruction {
+  Operation operation;
+  int a = 0;
+  int b = 0;  // Only for a binary opcode.
+};
+
+// With no more instructions than temporaries, a formula cannot run out of them.
+inline constexpr int kMaxInstructions = kMaxTemporaries;
+
+// An element-wise formula on floats, ready to run. Each operation rounds its own result, so a
+// formula gives the same bits as its operations one by one, wherever in a run an element lies.
+// Immutable, and safe to run from many threads.
+class Program {
+ public:
+  // The result is that of the last instruction. There must be 1 to kMaxInstructions of them, each
+  // using only earlier values, and at most kMaxInputs inputs. If bit i of `scalar_inputs` is set,
+  // input i is a single float.
+  Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs);
+
+  // Computes `count` results. `output` may be one of the inputs, but may not overlap one otherwise.
+  void Run(const float* const* inputs, float* output, size_t count) const {
+    run_({steps_.data(), run_inputs_, num_inputs_}, inputs, output, count);
+  }
+
+ private:
+  std::vector<Step> steps_;
+  uint32_t run_inputs_;
+  int num_inputs_;
+  decltype(Interpreter::run) run_;
+};
+
+// Applies a unary operation to `count` floats, with nothing to prepare. `output` may be `input`.
+void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count);
+
+// A rough time for one element, in units of that of an addition in the L1 cache.
+int RelativeCost(Opcode opcode);
+
+}  // namespace runnel::internal::simd
+
+#endif  // RUNNEL_SIMD_PROGRAM_H_
