@@ -61,7 +61,8 @@ struct Machine {
   template <bool kScalar>
   static HWY_INLINE void LoadAndGoOn(const Step* step, Frame& frame, size_t offset) {
     const float* address = Address<kScalar>(step->operand, frame, offset);
-    Enter(step + 1, frame, offset, Fetch<kScalar>(address, kIndex)...);
+    const Floats x[] = {Fetch<kScalar>(address, kIndex)...};
+    Enter(step + 1, frame, offset, x[kIndex]...);
   }
 
   // Runs all steps. The first is a load, which needs no jump of its own.
@@ -80,19 +81,27 @@ struct Machine {
 
   template <Opcode kOpcode>
   static void Unary(const Step* step, Frame& frame, size_t offset, Accumulator<kIndex>... x) {
-    Enter(step + 1, frame, offset, math::EvaluateUnary<kOpcode>(x, step->parameters)...);
+    if constexpr (sizeof...(kIndex) == kWideVectors && math::TakesBundles(kOpcode)) {
+      using Bundle = math::Bundle<Floats>;
+      const Floats v[] = {x...};
+      const Bundle a = math::EvaluateUnary<kOpcode>(Bundle{v[0], v[1], v[2], v[3]}, nullptr);
+      const Bundle b = math::EvaluateUnary<kOpcode>(Bundle{v[4], v[5], v[6], v[7]}, nullptr);
+      Enter(step + 1, frame, offset, a.v0, a.v1, a.v2, a.v3, b.v0, b.v1, b.v2, b.v3);
+    } else {
+      ((x = math::EvaluateUnary<kOpcode>(x, step->parameters)), ...);
+      Enter(step + 1, frame, offset, x...);
+    }
   }
 
   template <Opcode kOpcode, bool kScalar, bool kReversed>
   static void Binary(const Step* step, Frame& frame, size_t offset, Accumulator<kIndex>... x) {
     const float* address = Address<kScalar>(step->operand, frame, offset);
     if constexpr (kReversed) {
-      Enter(step + 1, frame, offset,
-            math::EvaluateBinary<kOpcode>(Fetch<kScalar>(address, kIndex), x)...);
+      ((x = math::EvaluateBinary<kOpcode>(Fetch<kScalar>(address, kIndex), x)), ...);
     } else {
-      Enter(step + 1, frame, offset,
-            math::EvaluateBinary<kOpcode>(x, Fetch<kScalar>(address, kIndex))...);
+      ((x = math::EvaluateBinary<kOpcode>(x, Fetch<kScalar>(address, kIndex))), ...);
     }
+    Enter(step + 1, frame, offset, x...);
   }
 
   static void Save(const Step* step, Frame& frame, size_t offset, Accumulator<kIndex>... x) {

@@ -30,7 +30,7 @@ HWY_NOINLINE inline void SinOrCosOfLargeAngles(bool cosine, const float* angles,
   }
 }
 
-// 4 ULP.
+// 3 ULP.
 template <bool kCosine>
 HWY_INLINE Floats SinOrCos(Floats x) {
   // |x| = n pi + r, where n is an integer for the sine and lies halfway between two for the cosine.
@@ -72,8 +72,16 @@ HWY_INLINE Floats EvaluateBinary(Floats a, Floats b) {
   if constexpr (kOpcode == kSquaredDifference) return (a - b) * (a - b);
 }
 
-template <Opcode kOpcode>
-HWY_INLINE Floats EvaluateUnary(Floats x, [[maybe_unused]] const float* parameters) {
+// Whether the opcode is a long chain of dependent instructions, and takes a Bundle.
+constexpr bool TakesBundles(Opcode opcode) {
+  using enum Opcode;
+  return opcode == kElu || opcode == kErf || opcode == kExp || opcode == kGelu ||
+         opcode == kGeluTanh || opcode == kLog || opcode == kSigmoid || opcode == kSoftplus ||
+         opcode == kSwish || opcode == kTanh;
+}
+
+template <Opcode kOpcode, typename V>
+HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] const float* parameters) {
   using enum Opcode;
   if constexpr (kOpcode == kAbs) return hn::Abs(x);
   if constexpr (kOpcode == kNeg) return hn::Neg(x);
@@ -110,7 +118,7 @@ HWY_INLINE Floats EvaluateUnary(Floats x, [[maybe_unused]] const float* paramete
   if constexpr (kOpcode == kLeakyRelu) {
     return hn::IfThenElse(x > Splat(0), x, x * Splat(parameters[0]));
   }
-  if constexpr (kOpcode == kElu) return hn::IfThenElse(x < Splat(0), Expm1OfNonPositive(x), x);
+  if constexpr (kOpcode == kElu) return IfThenElse(x < Splat(0), Expm1OfNonPositive(x), x);
   if constexpr (kOpcode == kSelu) {
     return hn::IfThenElse(x < Splat(0), Expm1OfNonPositive(x) * Splat(1.75809934f),
                           x * Splat(1.05070099f));
