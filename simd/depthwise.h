@@ -1,0 +1,18 @@
+#ifndef RUNNEL_SIMD_DEPTHWISE_H_
+#define RUNNEL_SIMD_DEPTHWISE_H_
+
+#include "runnel/simd/convolution_shape.h"
+#include "runnel/simd/gemm.h"
+#include "runnel/simd/index_range.h"
+
+namespace runnel::internal::simd {
+
+// Convolves each channel of `image` with the same channel of `filter`, which is
+// [height, width, channels]. `shape` has no planes, and both have `shape.output_channels` channels.
+// Computes `lines` of the batch * height lines of the output, whose residual must lie elsewhere.
+void ConvolveDepthwise(const ConvolutionShape& shape, const float* image, const float* filter,
+                       IndexRange lines, const LayerOutput& output);
+
+}  // namespace runnel::internal::simd
+
+#endif  // RUNNEL_SIMD_DEPTHWISE_H_

@@ -1,0 +1,64 @@
+#ifndef RUNNEL_SIMD_GEMM_PACKING_H_
+#define RUNNEL_SIMD_GEMM_PACKING_H_
+
+#include <cstddef>
+
+#include "runnel/simd/aligned_floats.h"
+#include "runnel/simd/gemm_layout.h"
+#include "runnel/simd/index_range.h"
+
+namespace runnel::internal::simd {
+
+// Copies `rows` of some panels of `b` to `packed`, which is aligned: panel after panel, each row
+// after row. If `scale` is not null, column j is multiplied by scale[j].
+void PackPanels(const MatrixView& b, const float* scale, IndexRange rows, const Panels& layout,
+                IndexRange panels, float* packed);
+
+// to[j * to_stride + i] = from[i * from_stride + j], for i < rows and j < columns.
+void TransposeFloats(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
+                     size_t to_stride);
+
+// One or more right-hand sides of one shape, in the order in which a product reads them.
+class PackedMatrices {
+ public:
+  PackedMatrices(size_t count, const DepthBlocks& depth, size_t columns)
+      : depth_(depth),
+        panels_(columns),
+        width_(panels_.packed_column(panels_.count())),
+        floats_(count * matrix_size()) {}
+
+  const DepthBlocks& depth() const { return depth_; }
+  const Panels& panels() const { return panels_; }
+  size_t matrix_size() const { return depth_.depth() * width_; }
+
+  // Fills matrix `index` from `b`. If `scale` is not null, column j is multiplied by scale[j].
+  void Pack(size_t index, const MatrixView& b, const float* scale = nullptr) {
+    for (size_t i = 0; i < depth_.count(); ++i) {
+      const DepthBlock block = depth_[i];
+      PackPanels(b, scale, {block.first, block.first + block.size()}, panels_, {0, panels_.count()},
+                 panel(index, block, 0));
+    }
+  }
+
+  float* panel(size_t index, const DepthBlock& block, size_t panel) {
+    return floats_.data() + Offset(index, block, panel);
+  }
+  const float* panel(size_t index, const DepthBlock& block, size_t panel) const {
+    return floats_.data() + Offset(index, block, panel);
+  }
+
+ private:
+  size_t Offset(size_t index, const DepthBlock& block, size_t panel) const {
+    return index * matrix_size() + block.first * width_ +
+           panels_.packed_column(panel) * block.size();
+  }
+
+  DepthBlocks depth_;
+  Panels panels_;
+  size_t width_;
+  AlignedFloats floats_;
+};
+
+}  // namespace runnel::internal::simd
+
+#endif  // RUNNEL_SIMD_GEMM_PACKING_H_

@@ -1,0 +1,18 @@
+#ifndef RUNNEL_SIMD_GEMV_H_
+#define RUNNEL_SIMD_GEMV_H_
+
+#include <cstddef>
+
+#include "runnel/simd/gemm_layout.h"
+#include "runnel/simd/index_range.h"
+
+namespace runnel::internal::simd {
+
+// y[j] = the sum over i < depth of x[i] * b(i, j), for j in `columns`. It reads `b` once, where it
+// lies, which for a single row is quicker than packing it.
+void MultiplyVector(const float* x, const MatrixView& b, size_t depth, IndexRange columns,
+                    float* y);
+
+}  // namespace runnel::internal::simd
+
+#endif  // RUNNEL_SIMD_GEMV_H_
