@@ -22,7 +22,9 @@ namespace runnel::internal::simd::HWY_NAMESPACE {
 template <typename V>
 HWY_INLINE void Accumulate(V a, V b, V& sum) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
 #else
   sum = MulAdd(a, b, sum);
 #endif
