@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_ALIGNED_FLOATS_H_
-#define RUNNEL_SIMD_ALIGNED_FLOATS_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdlib>
@@ -32,5 +31,3 @@ class AlignedFloats {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_ALIGNED_FLOATS_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_CONVOLUTION_SHAPE_H_
-#define RUNNEL_SIMD_CONVOLUTION_SHAPE_H_
+#pragma once
 
 #include <cstddef>
 
@@ -37,5 +36,3 @@ struct ConvolutionShape {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_CONVOLUTION_SHAPE_H_

@@ -4,7 +4,7 @@
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runnel/simd/depthwise.cc"
+#define HWY_TARGET_INCLUDE "simd/depthwise.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"

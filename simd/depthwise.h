@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_DEPTHWISE_H_
-#define RUNNEL_SIMD_DEPTHWISE_H_
+#pragma once
 
 #include "runnel/simd/convolution_shape.h"
 #include "runnel/simd/gemm.h"
@@ -14,5 +13,3 @@ void ConvolveDepthwise(const ConvolutionShape& shape, const float* image, const 
                        IndexRange lines, const LayerOutput& output);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_DEPTHWISE_H_

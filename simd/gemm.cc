@@ -159,12 +159,12 @@ void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const P
   });
 }
 
-void Multiply(const RowSource& a, const MatrixView& b, const DepthBlocks& depth,
+void Multiply(const RowSource& a, const MatrixView& b, const float* scale, const DepthBlocks& depth,
               const Panels& panels, const ProductPart& part, const LayerOutput& output) {
   MultiplyBlocks(a, depth, panels, part, output,
                  [&](size_t i, IndexRange group, Workspace& workspace) {
                    const DepthBlock block = depth[i];
-                   PackPanels(b, nullptr, {block.first, block.first + block.size()}, panels, group,
+                   PackPanels(b, scale, {block.first, block.first + block.size()}, panels, group,
                               workspace.packed_block);
                    return PackedBlock{.data = workspace.packed_block, .cached = true};
                  });

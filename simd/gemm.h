@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_GEMM_H_
-#define RUNNEL_SIMD_GEMM_H_
+#pragma once
 
 #include <cstddef>
 
@@ -65,10 +64,9 @@ struct ProductPart {
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output);
 
-// The same for a `b` that is packed block by block, as it is needed.
-void Multiply(const RowSource& a, const MatrixView& b, const DepthBlocks& depth,
+// The same for a `b` that is packed block by block, as it is needed. If `scale` is not null, column
+// j of `b` is multiplied by scale[j].
+void Multiply(const RowSource& a, const MatrixView& b, const float* scale, const DepthBlocks& depth,
               const Panels& panels, const ProductPart& part, const LayerOutput& output);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_GEMM_H_

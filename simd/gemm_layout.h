@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_GEMM_LAYOUT_H_
-#define RUNNEL_SIMD_GEMM_LAYOUT_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -106,5 +105,3 @@ class DepthBlocks {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_GEMM_LAYOUT_H_

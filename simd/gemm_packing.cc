@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runnel/simd/gemm_packing.cc"
+#define HWY_TARGET_INCLUDE "simd/gemm_packing.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 

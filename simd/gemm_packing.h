@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_GEMM_PACKING_H_
-#define RUNNEL_SIMD_GEMM_PACKING_H_
+#pragma once
 
 #include <cstddef>
 
@@ -60,5 +59,3 @@ class PackedMatrices {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_GEMM_PACKING_H_

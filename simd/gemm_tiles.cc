@@ -7,7 +7,7 @@
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runnel/simd/gemm_tiles.cc"
+#define HWY_TARGET_INCLUDE "simd/gemm_tiles.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
@@ -118,6 +118,16 @@ HWY_INLINE void PrefetchRows(const float* first, size_t stride) {
   }
 }
 
+// One or two rows use up weights as fast as the L3 cache delivers them, which it does a tenth
+// faster when it is asked a kilobyte ahead.
+template <size_t kFloats>
+HWY_INLINE void PrefetchStream(const float* weights) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(weights) + 1024;
+  RUNNEL_UNROLLED for (size_t i = 0; i < kFloats * sizeof(float); i += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + i));
+  }
+}
+
 // Computes `count` tiles from `row` downwards. Inlined into its caller, it would spill registers.
 template <size_t kRows, size_t kVectors>
 HWY_NOINLINE void MultiplyTiles(const Strip& strip, size_t row, size_t count, Prefetcher& ahead) {
@@ -154,7 +164,11 @@ HWY_NOINLINE void MultiplyTiles(const Strip& strip, size_t row, size_t count, Pr
       }
       size_t k = 0;
       for (; k != unrolled; k += kUnroll, weights += kUnroll * kWidth, address += ahead.step) {
-        __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+        if constexpr (kRows <= 2) {
+          PrefetchStream<kUnroll * kWidth>(weights);
+        } else {
+          __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+        }
         RUNNEL_UNROLLED for (size_t u = 0; u < kUnroll; ++u) {
           Step(a, k + u, weights + u * kWidth, sums[u % kSets]);
         }

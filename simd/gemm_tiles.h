@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_GEMM_TILES_H_
-#define RUNNEL_SIMD_GEMM_TILES_H_
+#pragma once
 
 #include <cstddef>
 
@@ -46,5 +45,3 @@ struct TileSet {
 const TileSet& BestTiles();
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_GEMM_TILES_H_

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "runnel/simd/gemv.cc"
+#define HWY_TARGET_INCLUDE "simd/gemv.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_GEMV_H_
-#define RUNNEL_SIMD_GEMV_H_
+#pragma once
 
 #include <cstddef>
 
@@ -14,5 +13,3 @@ void MultiplyVector(const float* x, const MatrixView& b, size_t depth, IndexRang
                     float* y);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_GEMV_H_

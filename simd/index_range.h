@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_INDEX_RANGE_H_
-#define RUNNEL_SIMD_INDEX_RANGE_H_
+#pragma once
 
 #include <algorithm>
 #include <cstddef>
@@ -33,5 +32,3 @@ struct IndexRange {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_INDEX_RANGE_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_WINDOW_ROWS_H_
-#define RUNNEL_SIMD_WINDOW_ROWS_H_
+#pragma once
 
 #include "runnel/simd/convolution_shape.h"
 #include "runnel/simd/gemm.h"
@@ -27,5 +26,3 @@ class WindowRows final : public RowSource {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_WINDOW_ROWS_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_WINOGRAD_H_
-#define RUNNEL_SIMD_WINOGRAD_H_
+#pragma once
 
 #include <cstddef>
 
@@ -48,5 +47,3 @@ class Winograd {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_WINOGRAD_H_

@@ -1,0 +1,155 @@
+#include <cstdint>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "runnel/simd/depthwise.h"
+#include "runnel/simd/window_rows.h"
+#include "runnel/simd/winograd.h"
+#include "tests/simd/for_each_target.h"
+#include "tests/simd/layer_reference.h"
+
+namespace runnel::internal::simd {
+namespace {
+
+// An axis with random padding on both sides.
+ConvolutionAxis RandomAxis(Dice& dice, size_t output, size_t filter, size_t stride,
+                           size_t dilation) {
+  const size_t span = (output - 1) * stride + (filter - 1) * dilation + 1;
+  const size_t before = dice.Between(0, std::min<size_t>(span - 1, 3));
+  const size_t after = dice.Between(0, std::min<size_t>(span - 1 - before, 3));
+  return {span - before - after, output, filter, stride, dilation, before};
+}
+
+ConvolutionAxis RandomAxis(Dice& dice, size_t longest) {
+  const size_t output = dice.Between(1, longest);
+  const size_t filter = dice.OneOf({1, 2, 3, 3, 5});
+  const size_t stride = dice.OneOf({1, 1, 2, 2, 3});
+  return RandomAxis(dice, output, filter, stride, dice.OneOf({1, 1, 1, 2}));
+}
+
+struct RandomConvolution {
+  RandomConvolution(Dice& dice, const ConvolutionShape& s)
+      : shape(s),
+        image(dice.Floats(s.batch * s.planes.input * s.height.input * s.width.input *
+                          s.input_channels)),
+        filter(dice.Floats(s.taps() * s.group_inputs() * s.output_channels)),
+        layer(dice, s.output_pixels(), s.output_channels, s.output_channels) {}
+
+  double Sum(size_t pixel, size_t channel) const {
+    const size_t inputs = shape.group_inputs();
+    double total = 0;
+    for (size_t tap = 0; tap < shape.taps(); ++tap) {
+      size_t rest_of_pixel = pixel, rest_of_tap = tap, offset = 0, stride = shape.input_channels;
+      bool inside = true;
+      for (const ConvolutionAxis* axis : {&shape.width, &shape.height, &shape.planes}) {
+        const int64_t at = rest_of_pixel % axis->output * axis->stride +
+                           rest_of_tap % axis->filter * axis->dilation - axis->padding;
+        inside = inside && at >= 0 && at < static_cast<int64_t>(axis->input);
+        offset += at * stride;
+        stride *= axis->input;
+        rest_of_pixel /= axis->output;
+        rest_of_tap /= axis->filter;
+      }
+      if (!inside) continue;
+      const float* x =
+          &image[rest_of_pixel * stride + offset + channel / shape.group_outputs() * inputs];
+      const float* w = &filter[tap * inputs * shape.output_channels + channel];
+      for (size_t i = 0; i < inputs; ++i) total += double{x[i]} * w[i * shape.output_channels];
+    }
+    return total;
+  }
+
+  testing::AssertionResult IsRight(double slack = 1) const {
+    const auto sum = [this](size_t pixel, size_t channel) { return Sum(pixel, channel); };
+    return layer.Matches(shape.taps() * shape.group_inputs(), sum, slack);
+  }
+
+  ConvolutionShape shape;
+  std::vector<float> image, filter;
+  RandomLayer layer;
+};
+
+TEST(WindowRowsTest, ConvolvesWithAnyStrideDilationPaddingAndGroups) {
+  ForEachTarget([] {
+    Dice dice;
+    for (int repeat = 0; repeat < 70; ++repeat) {
+      const size_t groups = dice.OneOf({1, 1, 1, 2});
+      const bool deep = repeat % 10 == 0;
+      const ConvolutionShape shape{
+          .batch = dice.Between(1, 2),
+          .planes = repeat % 10 == 1 ? RandomAxis(dice, 2) : ConvolutionAxis(),
+          .height = RandomAxis(dice, 3),
+          .width = RandomAxis(dice, deep               ? 2
+                                    : repeat % 10 == 2 ? 70
+                                                       : 7),
+          .input_channels = groups * (deep ? dice.OneOf({200, 520}) : dice.OneOf({1, 3, 17})),
+          .output_channels = groups * dice.OneOf({2, 9, 17}),
+          .groups = groups};
+      RandomConvolution c(dice, shape);
+      const size_t columns = shape.group_outputs();
+      PackedMatrices packed(groups, WindowRows::Depth(shape), columns);
+      for (size_t g = 0; g < groups; ++g) {
+        packed.Pack(g, {&c.filter[g * columns], shape.output_channels},
+                    c.layer.scale() == nullptr ? nullptr : c.layer.scale() + g * columns);
+        Multiply(WindowRows(shape, c.image.data(), g), packed, g,
+                 {{0, shape.output_pixels()}, {0, packed.panels().count()}},
+                 c.layer.output().From(0, g * columns));
+      }
+      EXPECT_TRUE(c.IsRight()) << "case " << repeat;
+    }
+  });
+}
+
+TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
+  ForEachTarget([] {
+    Dice dice;
+    for (int repeat = 0; repeat < 120; ++repeat) {
+      const size_t channels = dice.OneOf({1, 3, 8, 16, 19, 35});
+      const ConvolutionShape shape{.batch = dice.Between(1, 2),
+                                   .height = RandomAxis(dice, 2),
+                                   .width = RandomAxis(dice, repeat % 12 == 0 ? 130 : 18),
+                                   .input_channels = channels,
+                                   .output_channels = channels,
+                                   .groups = channels};
+      RandomConvolution c(dice, shape);
+      std::vector<float> scaled = c.filter;
+      if (const float* scale = c.layer.scale()) {
+        for (size_t i = 0; i < scaled.size(); ++i) scaled[i] *= scale[i % channels];
+      }
+      ConvolveDepthwise(shape, c.image.data(), scaled.data(),
+                        {0, shape.batch * shape.height.output}, c.layer.output());
+      EXPECT_TRUE(c.IsRight()) << "case " << repeat;
+    }
+  });
+}
+
+TEST(WinogradTest, BothTileSizesAreRightWithRaggedTilesAndChannels) {
+  ForEachTarget([] {
+    Dice dice;
+    for (int repeat = 0; repeat < 20; ++repeat) {
+      const ConvolutionShape shape{.batch = dice.Between(1, 2),
+                                   .height = RandomAxis(dice, dice.Between(1, 6), 3, 1, 1),
+                                   .width = RandomAxis(dice, dice.Between(1, 9), 3, 1, 1),
+                                   .input_channels = dice.OneOf({16, 21, 40}),
+                                   .output_channels = dice.OneOf({16, 27})};
+      ASSERT_TRUE(Winograd::Suits(shape));
+      RandomConvolution c(dice, shape);
+      const Winograd plan(shape, repeat % 2 == 0 ? 2 : 4);
+      const PackedMatrices filter = plan.TransformFilter(c.filter.data(), c.layer.scale());
+      const IndexRange tiles{0, plan.tiles()};
+      const size_t stride = tiles.size() * 40;
+      std::vector<float> inputs(plan.points() * stride), products(inputs.size());
+      plan.TransformInput(c.image.data(), tiles, inputs.data(), stride);
+      for (size_t p = 0; p < plan.points(); ++p) {
+        Multiply(MatrixRows({&inputs[p * stride], shape.input_channels}), filter, p,
+                 {tiles, {0, filter.panels().count()}},
+                 {&products[p * stride], shape.output_channels});
+      }
+      plan.TransformOutput(products.data(), stride, tiles, c.layer.output());
+      EXPECT_TRUE(c.IsRight(/*slack=*/plan.side() == 2 ? 1 : 2)) << "case " << repeat;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd
