@@ -6,6 +6,9 @@ _COPTS = [
     "-Wextra",
     "-Wno-missing-field-initializers",
     "-Wno-psabi",
+    # g++ 12 raises this inside absl::InlinedVector. Clang has no such warning to turn off.
+    "-Wno-maybe-uninitialized",
+    "-Wno-unknown-warning-option",
     # Only an explicit MulAdd fuses, so a result does not depend on which loop computed it.
     "-ffp-contract=off",
     "-fno-math-errno",

@@ -1,0 +1,53 @@
+#include "runnel/tensor/status.h"
+
+#include <exception>
+#include <new>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "runnel/tensor/data_type.h"
+
+namespace runnel::internal {
+
+void AppendText(std::string& text, absl::string_view value) { absl::StrAppend(&text, value); }
+void AppendText(std::string& text, int64_t value) { absl::StrAppend(&text, value); }
+void AppendText(std::string& text, uint64_t value) { absl::StrAppend(&text, value); }
+void AppendText(std::string& text, double value) { absl::StrAppend(&text, value); }
+void AppendText(std::string& text, DataType value) { text += DataTypeString(value); }
+
+void AppendText(std::string& text, absl::Span<const int64_t> values) {
+  absl::StrAppend(&text, "[", absl::StrJoin(values, ","), "]");
+}
+
+void TextPiece::AppendCString(std::string& text, const void* value) {
+  text += static_cast<const char*>(value);
+}
+
+std::string JoinPieces(std::initializer_list<TextPiece> pieces) {
+  std::string text;
+  for (const TextPiece& piece : pieces) piece.AppendTo(text);
+  return text;
+}
+
+absl::Status MakeError(absl::StatusCode code, std::initializer_list<TextPiece> pieces) {
+  return absl::Status(code, JoinPieces(pieces));
+}
+
+absl::Status WithContext(const absl::Status& status, absl::string_view context) {
+  if (status.ok()) return status;
+  return absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
+}
+
+absl::Status CaughtException() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& exception) {
+    return absl::InternalError(absl::StrCat("exception: ", exception.what()));
+  } catch (...) {
+    return absl::InternalError("an exception of unknown type was thrown");
+  }
+}
+
+}  // namespace runnel::internal

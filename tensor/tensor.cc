@@ -1,0 +1,196 @@
+#include "runnel/tensor/tensor.h"
+
+#include <cstring>
+#include <memory>
+#include <stdexcept>
+
+namespace runnel {
+namespace {
+
+using internal::Buffer;
+using internal::ElementBytes;
+using internal::IsPlain;
+using internal::TensorAccess;
+using Release = std::function<void()>;
+
+absl::Status CheckCanHold(DataType type, const TensorShape& shape) {
+  if (ElementBytes(type) == 0) {
+    return internal::Error(absl::StatusCode::kUnimplemented, "tensors of type ", type,
+                           " are not supported");
+  }
+  if (shape.IsFullyDefined()) return absl::OkStatus();
+  RUNNEL_RETURN_IF_ERROR(shape.Validate());
+  return InvalidArgument("a tensor needs a fully known shape, got ", shape);
+}
+
+absl::Status OutOfMemory(DataType type, const TensorShape& shape, size_t bytes) {
+  return internal::Error(absl::StatusCode::kResourceExhausted, "out of memory: a tensor of ", type,
+                         shape, " needs ", bytes, " bytes");
+}
+
+void DestroyStrings(void* data, size_t bytes) {
+  std::destroy_n(static_cast<std::string*>(data), bytes / sizeof(std::string));
+}
+
+// The buffer of a wrapping tensor holds the caller's callback in place of elements.
+void CallRelease(void* data, size_t) {
+  auto* release = static_cast<Release*>(data);
+  if (*release) (*release)();
+  std::destroy_at(release);
+}
+
+}  // namespace
+
+Allocator* cpu_allocator() {
+  static Allocator allocator;
+  return &allocator;
+}
+
+Tensor::Tensor(DataType type, const TensorShape& shape) : type_(type), shape_(shape) {
+  if (TensorAccess::Allocate(type, shape, *this).ok() && IsPlain(type)) {
+    std::memset(data_, 0, TotalBytes());
+  }
+}
+
+Tensor::Tensor(const Tensor& other) = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor::~Tensor() = default;
+
+Tensor::Tensor(Tensor&& other) noexcept
+    : buffer_(std::move(other.buffer_)),
+      data_(std::exchange(other.data_, nullptr)),
+      type_(other.type_),
+      shape_(std::move(other.shape_)) {}
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  buffer_ = std::move(other.buffer_);
+  data_ = std::exchange(other.data_, nullptr);
+  type_ = other.type_;
+  shape_ = std::move(other.shape_);
+  return *this;
+}
+
+absl::StatusOr<Tensor> Tensor::Allocate(DataType type, const TensorShape& shape) {
+  Tensor tensor;
+  RUNNEL_RETURN_IF_ERROR(TensorAccess::Allocate(type, shape, tensor));
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Tensor::Wrap(DataType type, const TensorShape& shape, void* data,
+                                    size_t bytes, Release release) {
+  RUNNEL_RETURN_IF_ERROR(CheckCanHold(type, shape));
+  const size_t needed = shape.num_elements() * ElementBytes(type);
+  if (bytes < needed || (data == nullptr && needed > 0)) {
+    return InvalidArgument("a tensor of ", type, shape, " needs ", needed,
+                           " bytes, but the buffer has ", data ? bytes : 0);
+  }
+  size_t alignment = 1;
+  internal::VisitAnyType(type, [&]<typename T>(std::type_identity<T>) { alignment = alignof(T); });
+  if (reinterpret_cast<uintptr_t>(data) % alignment != 0) {
+    return InvalidArgument("a buffer of ", type, " must be aligned to ", alignment, " bytes");
+  }
+  Tensor tensor;
+  tensor.buffer_ = Buffer::Allocate(sizeof(Release), CallRelease);
+  if (!tensor.buffer_) return OutOfMemory(type, shape, sizeof(Release));
+  new (tensor.buffer_.data()) Release(std::move(release));
+  tensor.data_ = data ? data : tensor.buffer_.data();
+  tensor.type_ = type;
+  tensor.shape_ = shape;
+  return tensor;
+}
+
+absl::string_view Tensor::tensor_data() const {
+  if (!IsPlain(type_)) return {};
+  return {static_cast<const char*>(data_), TotalBytes()};
+}
+
+absl::Status Tensor::CheckType(DataType type) const {
+  if (!IsInitialized()) return InvalidArgument("the tensor is not initialised");
+  if (type != type_) return InvalidArgument("the tensor holds ", type_, ", not ", type);
+  return absl::OkStatus();
+}
+
+void* Tensor::DataForView(DataType type, int rank) const {
+  absl::Status status = CheckType(type);
+  if (status.ok() && rank != kAnyRank && (rank == 0 ? NumElements() != 1 : rank != dims())) {
+    status = InvalidArgument("a tensor of shape ", shape_, " cannot be viewed with rank ", rank);
+  }
+  if (!status.ok()) throw std::invalid_argument(std::string(status.message()));
+  return data_;
+}
+
+absl::StatusOr<Tensor> Tensor::DeepCopy() const {
+  RUNNEL_RETURN_IF_ERROR(CheckType(type_));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor copy, Allocate(type_, shape_));
+  if (IsPlain(type_)) {
+    std::memcpy(copy.data_, data_, TotalBytes());
+  } else {
+    std::copy_n(flat<std::string>().data(), NumElements(), copy.flat<std::string>().data());
+  }
+  return copy;
+}
+
+absl::StatusOr<Tensor> Tensor::Reshaped(const TensorShape& shape) const {
+  RUNNEL_RETURN_IF_ERROR(CheckType(type_));
+  if (shape.num_elements() != NumElements()) {
+    return InvalidArgument("cannot give ", NumElements(), " elements the shape ", shape);
+  }
+  return TensorAccess::Alias(*this, 0, type_, shape);
+}
+
+bool Tensor::CopyFrom(const Tensor& other, const TensorShape& shape) {
+  absl::StatusOr<Tensor> reshaped = other.Reshaped(shape);
+  if (reshaped.ok()) *this = *std::move(reshaped);
+  return reshaped.ok();
+}
+
+namespace internal {
+
+Tensor TensorAccess::Alias(const Tensor& base, size_t byte_offset, DataType type,
+                           const TensorShape& shape) {
+  Tensor alias;
+  alias.buffer_ = base.buffer_;
+  alias.data_ = static_cast<char*>(base.data_) + byte_offset;
+  alias.type_ = type;
+  alias.shape_ = shape;
+  return alias;
+}
+
+absl::Status TensorAccess::Allocate(DataType type, const TensorShape& shape, Tensor& tensor) {
+  const int element_bytes = ElementBytes(type);
+  if (element_bytes == 0 || !shape.IsFullyDefined()) return CheckCanHold(type, shape);
+  const size_t bytes = shape.num_elements() * element_bytes;
+  Buffer buffer = Buffer::Allocate(bytes, IsPlain(type) ? nullptr : DestroyStrings);
+  if (!buffer) return OutOfMemory(type, shape, bytes);
+  if (!IsPlain(type)) {
+    std::uninitialized_default_construct_n(static_cast<std::string*>(buffer.data()),
+                                           shape.num_elements());
+  }
+  tensor.data_ = buffer.data();
+  tensor.buffer_ = std::move(buffer);
+  tensor.type_ = type;
+  tensor.shape_ = shape;
+  return absl::OkStatus();
+}
+
+Dims ReadInts(const Tensor& tensor) {
+  if (tensor.dtype() == DT_INT32) {
+    const auto values = tensor.flat<int32_t>();
+    return Dims(values.begin(), values.end());
+  }
+  const auto values = tensor.flat<int64_t>();
+  return Dims(values.begin(), values.end());
+}
+
+Tensor MakeInts(DataType type, const TensorShape& shape, absl::Span<const int64_t> values) {
+  Tensor tensor(type, shape);
+  if (type == DT_INT32) {
+    std::copy(values.begin(), values.end(), tensor.flat<int32_t>().begin());
+  } else {
+    std::copy(values.begin(), values.end(), tensor.flat<int64_t>().begin());
+  }
+  return tensor;
+}
+
+}  // namespace internal
+}  // namespace runnel
