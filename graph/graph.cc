@@ -1,0 +1,105 @@
+#include "runnel/graph/graph.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/node_check.h"
+#include "runnel/graph/shape_inference.h"
+
+namespace runnel {
+namespace {
+
+// TensorFlow's rule, so that it can load what is saved.
+bool IsValidName(absl::string_view name) {
+  const auto may_begin = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
+  const auto may_follow = [&](char c) {
+    return may_begin(c) || c == '_' || c == '/' || c == '-' || c == '>';
+  };
+  return !name.empty() && may_begin(name[0]) && std::all_of(name.begin(), name.end(), may_follow);
+}
+
+absl::Status CheckPlaceInGraph(const Graph& graph, const NodeSpec& spec) {
+  if (spec.schema->is_internal()) return InvalidArgument("the op is internal");
+  if (!IsValidName(spec.name)) {
+    return InvalidArgument(
+        "a name must begin with a letter, a digit or '.', and go on with those "
+        "or any of _ / - >");
+  }
+  if (graph.FindNode(spec.name)) return absl::AlreadyExistsError("another node has that name");
+  const auto is_here = [&](const Node* node) { return graph.Contains(node); };
+  if (!std::ranges::all_of(spec.inputs, is_here, &Endpoint::node) ||
+      !std::ranges::all_of(spec.control_inputs, is_here)) {
+    return InvalidArgument("an input is empty, or belongs to another graph");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Graph::Graph(const OpRegistry& registry, NodeEvaluator evaluator)
+    : storage_(std::make_unique<Storage>(&registry, evaluator)) {}
+
+Graph::~Graph() = default;
+
+absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) {
+  if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
+  RUNNEL_RETURN_IF_ERROR(internal::AtNode(CheckPlaceInGraph(*this, spec), spec));
+  RUNNEL_ASSIGN_OR_RETURN(Node * node, internal::GraphEditor::AddUnnamed(*this, std::move(spec)));
+  storage_->named.insert(node);
+  return node;
+}
+
+Node* Graph::FindNode(absl::string_view name) const {
+  const auto found = storage_->named.find(name);
+  return found == storage_->named.end() ? nullptr : *found;
+}
+
+const std::vector<Node*>& Graph::nodes() const { return storage_->nodes; }
+
+bool Graph::Contains(const Node* node) const {
+  return node && node->id() >= 0 && node->id() < num_nodes() && nodes()[node->id()] == node;
+}
+
+const OpRegistry& Graph::registry() const { return *storage_->registry; }
+
+namespace internal {
+
+Node* GraphEditor::Append(Graph& graph, NodeSpec spec) {
+  Graph::Storage& storage = *graph.storage_;
+  return storage.nodes.emplace_back(
+      &storage.owned.emplace_back(graph.num_nodes(), std::move(spec)));
+}
+
+absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec spec) {
+  RUNNEL_RETURN_IF_ERROR(AtNode(CompleteAndCheck(spec), spec));
+  Node* node = Append(graph, std::move(spec));
+  MakePorts(*node);
+  const absl::Status status = AtNode(InferShapes(*node, evaluator(graph)), node->spec());
+  if (status.ok()) return node;
+  graph.storage_->nodes.pop_back();
+  graph.storage_->owned.pop_back();
+  return status;
+}
+
+void GraphEditor::MakePorts(Node& node) {
+  for (const ArgSchema& arg : node.schema().outputs) {
+    for (int64_t i = 0, length = ArgLength(arg, node.attrs()); i < length; ++i) {
+      node.ports_.emplace_back().type = ArgType(arg, node.attrs(), i);
+    }
+  }
+}
+
+void GraphEditor::KeepOnly(Graph& graph, std::vector<Node*> order) {
+  for (Node* node : graph.nodes()) node->id_ = -1;
+  for (size_t i = 0; i < order.size(); ++i) order[i]->id_ = static_cast<int>(i);
+  for (Node* node : graph.nodes()) {
+    if (node->id_ >= 0) continue;
+    node->spec_ = NodeSpec();
+    node->ports_.clear();
+  }
+  graph.storage_->nodes = std::move(order);
+}
+
+}  // namespace internal
+}  // namespace runnel

@@ -1,0 +1,59 @@
+// The changes to graphs and nodes that import, inference and rewrites make, and users may not.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "absl/container/flat_hash_set.h"
+#include "runnel/graph/graph.h"
+
+namespace runnel {
+
+class FunctionDefLibrary;
+
+struct Graph::Storage {
+  // Lets a set of nodes be searched by name.
+  struct ByName {
+    using is_transparent = void;
+    static absl::string_view Name(absl::string_view name) { return name; }
+    static absl::string_view Name(const Node* node) { return node->name(); }
+    size_t operator()(const auto& key) const { return absl::Hash<absl::string_view>()(Name(key)); }
+    bool operator()(const auto& a, const auto& b) const { return Name(a) == Name(b); }
+  };
+
+  const OpRegistry* registry;
+  NodeEvaluator evaluator;
+  std::deque<Node> owned;
+  std::vector<Node*> nodes;
+  absl::flat_hash_set<Node*, ByName, ByName> named;
+  std::deque<OpSchema> unknown_ops;  // Stand-ins that hold only a name and an error.
+  std::shared_ptr<const FunctionDefLibrary> library;
+};
+
+namespace internal {
+
+class GraphEditor {
+ public:
+  static Graph::Storage& storage(Graph& graph) { return *graph.storage_; }
+  static NodeEvaluator evaluator(const Graph& graph) { return graph.storage_->evaluator; }
+
+  static NodeSpec& spec(Node& node) { return node.spec_; }
+  static absl::InlinedVector<Port, 1>& ports(Node& node) { return node.ports_; }
+  static const Port& port(const Endpoint& output) { return output.node->ports_[output.index]; }
+  // Keeps the first error.
+  static void NoteError(Node& node, const absl::Status& error) { node.status_.Update(error); }
+
+  // Adds a node with no checks and no outputs. FindNode does not see it.
+  static Node* Append(Graph& graph, NodeSpec spec);
+  // As Graph::AddNode, for a node that FindNode need not see and whose name need not be unique.
+  static absl::StatusOr<Node*> AddUnnamed(Graph& graph, NodeSpec spec);
+  // Gives the node its outputs' types. Its attrs have passed CheckAttrs.
+  static void MakePorts(Node& node);
+
+  // Makes `order` the graph's nodes, renumbered, and frees what the others hold. None of the others
+  // may be named, or be an input of one that stays.
+  static void KeepOnly(Graph& graph, std::vector<Node*> order);
+};
+
+}  // namespace internal
+}  // namespace runnel

@@ -1,0 +1,125 @@
+#include "runnel/graph/op_registry.h"
+
+#include <algorithm>
+#include <mutex>
+#include <shared_mutex>
+
+#include "absl/container/flat_hash_map.h"
+#include "runnel/graph/op_spec.h"
+
+namespace runnel {
+
+OpBuilder::OpBuilder(OpRegistry& registry, absl::string_view name)
+    : registry_(registry), schema_(std::make_unique<OpSchema>()) {
+  schema_->name = std::string(name);
+}
+
+OpBuilder::OpBuilder(OpBuilder&& other) noexcept = default;
+
+OpBuilder::~OpBuilder() {
+  if (!schema_) return;
+  schema_->status.Update(internal::ResolveArgs(*schema_));
+  registry_.Add(std::move(schema_));
+}
+
+OpBuilder& OpBuilder::Doc(absl::string_view sentence) {
+  schema_->doc = std::string(sentence);
+  return *this;
+}
+
+OpBuilder& OpBuilder::Input(absl::string_view spec) {
+  schema_->status.Update(internal::ParseArgSpec(spec, schema_->inputs.emplace_back()));
+  return *this;
+}
+
+OpBuilder& OpBuilder::Parameter(absl::string_view spec) {
+  Input(spec);
+  schema_->inputs.back().is_parameter = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Output(absl::string_view spec) {
+  schema_->status.Update(internal::ParseArgSpec(spec, schema_->outputs.emplace_back()));
+  return *this;
+}
+
+OpBuilder& OpBuilder::Attr(absl::string_view spec) {
+  schema_->status.Update(internal::ParseAttrSpec(spec, schema_->attrs.emplace_back()));
+  return *this;
+}
+
+OpBuilder& OpBuilder::Shape(absl::Status (*function)(ShapeContext&)) {
+  return ShapeClosure(function);
+}
+
+OpBuilder& OpBuilder::ShapeClosure(ShapeFunction function) {
+  schema_->shape_function = std::move(function);
+  return *this;
+}
+
+OpBuilder& OpBuilder::Stateful() {
+  schema_->traits.stateful = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Commutative() {
+  schema_->traits.commutative = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Identity() {
+  schema_->traits.identity = true;
+  return View();
+}
+
+OpBuilder& OpBuilder::View() {
+  schema_->traits.view = true;
+  return MovesElements();
+}
+
+OpBuilder& OpBuilder::MovesElements() {
+  schema_->traits.moves_elements = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::ComputesInFloat() {
+  schema_->traits.computes_in_float = true;
+  return *this;
+}
+
+struct OpRegistry::Table {
+  std::shared_mutex mutex;
+  std::vector<std::unique_ptr<const OpSchema>> owned;
+  absl::flat_hash_map<absl::string_view, const OpSchema*> by_name;
+};
+
+OpRegistry::OpRegistry() : table_(std::make_unique<Table>()) {}
+OpRegistry::~OpRegistry() = default;
+
+void OpRegistry::Add(std::unique_ptr<OpSchema> schema) {
+  const std::unique_lock lock(table_->mutex);
+  const OpSchema*& entry = table_->by_name[schema->name];
+  if (entry) schema->status = absl::AlreadyExistsError("the op is defined twice");
+  if (!schema->status.ok()) {
+    schema->status = internal::WithContext(schema->status, "bad definition of op " + schema->name);
+  }
+  entry = table_->owned.emplace_back(std::move(schema)).get();
+}
+
+const OpSchema* OpRegistry::Find(absl::string_view name) const {
+  const std::shared_lock lock(table_->mutex);
+  const auto found = table_->by_name.find(name);
+  return found == table_->by_name.end() ? nullptr : found->second;
+}
+
+std::vector<const OpSchema*> OpRegistry::List() const {
+  const std::shared_lock lock(table_->mutex);
+  std::vector<const OpSchema*> schemas;
+  for (const auto& [name, schema] : table_->by_name) {
+    if (!schema->is_internal()) schemas.push_back(schema);
+  }
+  std::ranges::sort(schemas, {}, &OpSchema::name);
+  return schemas;
+}
+
+}  // namespace runnel

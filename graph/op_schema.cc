@@ -1,0 +1,35 @@
+#include "runnel/graph/op_schema.h"
+
+namespace runnel {
+
+const AttrSchema* OpSchema::FindAttr(absl::string_view attr_name) const {
+  for (const AttrSchema& attr : attrs) {
+    if (attr.name == attr_name) return &attr;
+  }
+  return nullptr;
+}
+
+namespace internal {
+
+int64_t ArgLength(const ArgSchema& arg, const AttrMap& attrs) {
+  if (!arg.number_attr.empty()) return attrs[arg.number_attr].Int();
+  if (!arg.type_list_attr.empty()) return attrs[arg.type_list_attr].list_size();
+  return 1;
+}
+
+DataType ArgType(const ArgSchema& arg, const AttrMap& attrs, int64_t i) {
+  if (!arg.type_attr.empty()) return BaseType(attrs[arg.type_attr].Type());
+  if (!arg.type_list_attr.empty()) return BaseType(attrs[arg.type_list_attr].Types()[i]);
+  return arg.type;
+}
+
+const ArgSchema& ArgAt(const std::vector<ArgSchema>& args, const AttrMap& attrs, int64_t index) {
+  for (const ArgSchema& arg : args) {
+    index -= ArgLength(arg, attrs);
+    if (index < 0) return arg;
+  }
+  return args.back();
+}
+
+}  // namespace internal
+}  // namespace runnel

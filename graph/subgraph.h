@@ -1,0 +1,46 @@
+// Cutting out the part of a graph that a run needs.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/graph/graph.h"
+
+namespace runnel::internal {
+
+// The tensor called "node" or "node:index", or an error that suggests the nearest name.
+absl::StatusOr<Endpoint> FindTensor(const Graph& graph, absl::string_view name);
+// The same for a node. "node:index" names its node.
+absl::StatusOr<Node*> FindTarget(const Graph& graph, absl::string_view name);
+
+struct Feed {
+  Endpoint tensor;
+  DataType type = DT_INVALID;
+  PartialShape shape;
+};
+
+// A graph in which every node is valid, has its shapes inferred, and comes after its inputs.
+struct Subgraph {
+  std::unique_ptr<Graph> graph;
+  std::vector<Node*> feeds;  // A Placeholder for each feed.
+  // The last node. Its inputs are the fetches, and its control inputs the targets.
+  Node* results = nullptr;
+};
+
+// The nodes that `fetches` and `targets` need when `feeds` replace their tensors, each after its
+// inputs. Broken nodes are included; a cycle is an error.
+absl::StatusOr<std::vector<Node*>> NeededNodes(const Graph& graph, absl::Span<const Endpoint> feeds,
+                                               absl::Span<const Endpoint> fetches,
+                                               absl::Span<Node* const> targets);
+
+// Copies those nodes. Fails with all the unknown ops among them, or else with the first fault.
+// Placeholders that are not fed are kept.
+absl::StatusOr<Subgraph> ExtractSubgraph(const Graph& graph, absl::Span<const Feed> feeds,
+                                         absl::Span<const Endpoint> fetches,
+                                         absl::Span<Node* const> targets);
+
+// Whether import found no op of the node's name.
+bool HasUnknownOp(const Node& node);
+
+}  // namespace runnel::internal
