@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "runnel/tensor/tensor.h"
+
+namespace runnel::internal {
+
+// What the kernels of one session share. Thread-safe.
+class KernelCache {
+ public:
+  // See KernelSetup::Shared. The object lives as long as some kernel holds it.
+  std::shared_ptr<const void> Shared(absl::string_view key, absl::Span<const Tensor* const> sources,
+                                     absl::FunctionRef<std::shared_ptr<const void>()> make);
+
+  // See KernelSetup::NodeState.
+  absl::StatusOr<std::shared_ptr<void>> NodeState(
+      const std::string& node, absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make);
+
+ private:
+  std::mutex shared_mutex_;
+  absl::flat_hash_map<std::string, std::weak_ptr<const void>> shared_;
+  size_t sweep_at_ = 64;
+
+  std::mutex states_mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<void>> states_;
+};
+
+// Appends the bytes of `value` to a cache key.
+template <typename T>
+void AppendToKey(const T& value, std::string& key) {
+  key.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+void AppendShapeToKey(const PartialShape& shape, std::string& key);
+void AppendElementsToKey(const Tensor& tensor, std::string& key);
+
+}  // namespace runnel::internal
