@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/executor/options.h"
+#include "runnel/executor/profile.h"
+#include "runnel/tensor/tensor.h"
+
+namespace runnel {
+
+namespace internal {
+class Program;
+}
+
+// The names that a Callable is prepared for.
+struct CallableOptions {
+  void add_feed(std::string name) { feeds.push_back(std::move(name)); }
+  void add_fetch(std::string name) { fetches.push_back(std::move(name)); }
+  void add_target(std::string name) { targets.push_back(std::move(name)); }
+
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;  // Nodes that run for their effects.
+};
+
+// A graph prepared for one list of feeds, fetches and targets: the cheapest way to run it. Copies
+// share the preparation. It may outlive its session.
+class Callable {
+ public:
+  Callable() = default;
+  explicit Callable(std::shared_ptr<const internal::Program> program)
+      : program_(std::move(program)) {}
+
+  // Runs with a tensor for each feed, in order. Safe to call from many threads. The feeds are never
+  // written, and the outputs share memory with nothing. On failure `outputs` is left empty; it may
+  // be null if the results are not wanted.
+  absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
+                   const RunOptions& options = {}, Profile* profile = nullptr) const;
+
+ private:
+  std::shared_ptr<const internal::Program> program_;
+};
+
+}  // namespace runnel

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+
+namespace runnel {
+
+// A pointer to a tbb::task_arena, which keeps oneTBB's headers out of programs that have none.
+class ArenaPointer {
+ public:
+  ArenaPointer(std::nullptr_t = nullptr) {}
+  template <typename Arena>
+    requires requires(Arena& arena) { arena.max_concurrency() + Arena::automatic; }
+  ArenaPointer(Arena* arena) : arena_(arena) {}
+
+  void* get() const { return arena_; }
+
+ private:
+  void* arena_ = nullptr;
+};
+
+struct SessionOptions {
+  // The most threads that compute one run, the caller's included. 0: all that oneTBB allows, which
+  // also caps any other value. With 1 no thread is started.
+  int num_threads = 0;
+  // If set, parallel work runs in this arena, which must outlive the session and its callables.
+  ArenaPointer arena;
+  // False runs the graph as it is written, with no rewrites or fusion.
+  bool optimize = true;
+};
+
+// Lets one thread stop the runs of others.
+class Cancellation {
+ public:
+  void Cancel() { cancelled_ = true; }
+  bool IsCancelled() const { return cancelled_; }
+
+ private:
+  std::atomic<bool> cancelled_ = false;
+};
+
+// A run notices its deadline and its cancellation between nodes, and between the pieces of a large
+// node's work. It then ends with DEADLINE_EXCEEDED or CANCELLED, and the session stays usable.
+struct RunOptions {
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<Clock::time_point> deadline;
+  const Cancellation* cancellation = nullptr;  // Must outlive the run.
+};
+
+}  // namespace runnel

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runnel/executor/callable.h"
+#include "runnel/graph/graph.h"
+
+namespace runnel {
+
+// Runs a graph. Every method is safe to call from many threads at once. A tensor is named "node"
+// or "node:index".
+class Session {
+ public:
+  using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+  using CallableHandle = Callable;
+
+  // A session with no graph yet.
+  explicit Session(const SessionOptions& options = {});
+  // A session over a graph that is built elsewhere, and may grow while no call is under way.
+  explicit Session(std::shared_ptr<const Graph> graph, const SessionOptions& options = {});
+  ~Session();
+
+  // Gives the session its graph. A faulty node fails only the runs that need it. Pass the proto
+  // with std::move, and its weights are not copied.
+  absl::Status Create(const GraphDef& graph_def);
+  absl::Status Create(GraphDef&& graph_def);
+  // Adds nodes, which may use those that are there. On failure the graph is unchanged.
+  absl::Status Extend(const GraphDef& graph_def);
+  absl::Status Extend(GraphDef&& graph_def);
+
+  // Computes `fetches`, and runs `targets` for their effects. Any tensor may be fed. See
+  // Callable::Run for the rest.
+  absl::Status Run(const NamedTensors& feeds, const std::vector<std::string>& fetches,
+                   const std::vector<std::string>& targets, std::vector<Tensor>* outputs) const;
+  absl::Status Run(const RunOptions& options, const NamedTensors& feeds,
+                   const std::vector<std::string>& fetches, const std::vector<std::string>& targets,
+                   std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
+
+  // Checks and prepares what a run needs. Recent preparations are kept, so asking again is cheap.
+  absl::StatusOr<Callable> Prepare(const CallableOptions& names) const;
+  absl::StatusOr<Callable> Prepare(absl::Span<const Endpoint> feeds,
+                                   absl::Span<const Endpoint> fetches,
+                                   absl::Span<Node* const> targets) const;
+
+  // Prepare and Callable::Run, as TensorFlow spells them.
+  absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;
+  absl::Status RunCallable(const CallableHandle& handle, absl::Span<const Tensor> feeds,
+                           std::vector<Tensor>* outputs, Profile* profile = nullptr) const {
+    return handle.Run(feeds, outputs, {}, profile);
+  }
+  absl::Status ReleaseCallable(CallableHandle& handle) const;
+
+  // Lets go of the graph; later calls fail. Callables keep what they need, and go on working.
+  absl::Status Close();
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace runnel
