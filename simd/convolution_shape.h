@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+
+#include "runnel/simd/index_range.h"
 
 namespace runnel::internal::simd {
 
@@ -9,6 +12,14 @@ struct ConvolutionAxis {
   // The input position under tap `tap` of output position `at`. It is `input` or more in the
   // padding on either side, because a negative position wraps round.
   size_t Position(size_t at, size_t tap) const { return at * stride + tap * dilation - padding; }
+
+  // The output positions for which tap `tap` is not in the padding.
+  IndexRange Inside(size_t tap) const {
+    const auto first_reaching = [&](size_t padded) {
+      return std::min(output, CeilDiv(padded - std::min(padded, tap * dilation), stride));
+    };
+    return {first_reaching(padding), first_reaching(padding + input)};
+  }
 
   size_t input = 1;
   size_t output = 1;

@@ -86,6 +86,7 @@ class DepthBlocks {
                           : CeilDiv(taps, std::clamp<size_t>(kMaxSize / std::max<size_t>(1, run), 1,
                                                              kMaxTaps))) {}
 
+  size_t run() const { return run_; }
   size_t depth() const { return taps_ * run_; }
   size_t count() const { return groups_ * pieces_; }
 

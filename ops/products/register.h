@@ -6,6 +6,8 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterProductOps(OpRegistry& /*registry*/) {}
+void RegisterMatMulOps(OpRegistry& registry);
+
+inline void RegisterProductOps(OpRegistry& registry) { RegisterMatMulOps(registry); }
 
 }  // namespace runnel::internal

@@ -1,0 +1,262 @@
+// MatMul, its batched forms, and the fused form that rewrites make of them.
+
+#include <algorithm>
+#include <numeric>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/products/register.h"
+#include "runnel/ops/shared/batched_product.h"
+#include "runnel/ops/shared/epilogue.h"
+
+namespace runnel::internal {
+namespace {
+
+// The batched ops call a transposition an adjoint, and conjugate complex numbers with it.
+struct Side {
+  const char* transpose;
+  const char* adjoint;
+  const char* axes;
+};
+constexpr Side kSides[] = {{"transpose_a", "adj_x", "a_axes"}, {"transpose_b", "adj_y", "b_axes"}};
+
+// `dims` in the order of the attr `axes`, as Transpose would leave them; as they are if it is
+// empty.
+Dims Permuted(const Dims& dims, const Attribute& axes) {
+  Dims result = dims;
+  if (axes.list_size() != std::ssize(dims)) return result;
+  for (size_t i = 0; i < dims.size(); ++i) result[i] = dims.at(axes.Ints()[i]);
+  return result;
+}
+
+// The sizes or strides of operand `i`, ordered as the batch, the rows and the columns.
+Dims AsMatrices(const Dims& dims, const AttrMap& attrs, int i) {
+  Dims result = Permuted(dims, attrs[kSides[i].axes]);
+  if (attrs[kSides[i].transpose].Bool() || attrs[kSides[i].adjoint].Bool()) {
+    std::swap(result.end()[-1], result.end()[-2]);
+  }
+  return result;
+}
+
+absl::Status Mismatch(const ShapeContext& c, absl::string_view what,
+                      const char* const (&names)[2]) {
+  const auto transposed = [&](int i) {
+    return c.attr(kSides[i].transpose).Bool() || c.attr(kSides[i].adjoint).Bool() ? " (transposed)"
+                                                                                  : "";
+  };
+  return InvalidArgument(what, ": ", names[0], " is ", c.input(0), transposed(0), ", ", names[1],
+                         " is ", c.input(1), transposed(1));
+}
+
+enum class Batch { kNone, kEqual, kBroadcast };
+
+template <Batch kBatch>
+absl::Status MatMulShape(ShapeContext& c) {
+  constexpr bool kPlain = kBatch == Batch::kNone;
+  const char* const names[] = {kPlain ? "a" : "x", kPlain ? "b" : "y"};
+  PartialShape operands[2];
+  for (int i = 0; i < 2; ++i) {
+    PartialShape shape = c.input(i);
+    if (kPlain) {
+      RUNNEL_ASSIGN_OR_RETURN(shape, WithRank(shape, 2, names[i]));
+    } else if (kBatch == Batch::kEqual && shape.unknown_rank()) {
+      shape = PartialShape::OfRank(c.input(1 - i).rank());
+    }
+    RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(shape, 2, names[i]));
+    if (!shape.unknown_rank()) operands[i] = AsMatrices(shape.dim_sizes(), c.attrs(), i);
+  }
+  const auto& [a, b] = operands;
+  if (a.unknown_rank() || b.unknown_rank()) return absl::OkStatus();
+  if (!DimsAgree(a.dim(-1), b.dim(-2))) return Mismatch(c, "inner dimensions differ", names);
+  if (kBatch == Batch::kEqual && a.rank() != b.rank()) return Mismatch(c, "ranks differ", names);
+
+  Dims product(std::max(a.rank(), b.rank()));
+  product.end()[-2] = a.dim(-2);
+  product.end()[-1] = b.dim(-1);
+  for (int back = 3; back <= std::ssize(product); ++back) {
+    int64_t x = back <= a.rank() ? a.dim(-back) : 1;
+    int64_t y = back <= b.rank() ? b.dim(-back) : 1;
+    if (kBatch == Batch::kBroadcast && x == 1) x = y;
+    if (kBatch == Batch::kBroadcast && y == 1) y = x;
+    if (!DimsAgree(x, y)) return Mismatch(c, "batch dimensions differ", names);
+    product.end()[-back] = MergeDims(x, y);
+  }
+  const PartialShape output = Permuted(product, c.attr("output_axes"));
+  c.set_output(0, output);
+  return Epilogue(c.attrs()).CheckShapes(c, output);
+}
+
+bool IsByte(DataType type) { return type == DT_INT8 || type == DT_UINT8; }
+
+absl::Status BatchMatMulV3Shape(ShapeContext& c) {
+  const DataType out = c.output_type(0);
+  for (int i = 0; i < 2; ++i) {
+    const bool widens = IsByte(c.input_type(i)) && (out == DT_INT32 || out == DT_BFLOAT16);
+    if (c.input_type(i) == out || widens) continue;
+    return InvalidArgument(
+        "each operand must have the output's type, or 8 bits for an int32 or bfloat16 output: x "
+        "is ",
+        c.input_type(0), ", y is ", c.input_type(1), ", Tout is ", out);
+  }
+  return MatMulShape<Batch::kBroadcast>(c);
+}
+
+Dims RowMajorStrides(const Dims& sizes) {
+  Dims strides(sizes.size());
+  std::exclusive_scan(sizes.rbegin(), sizes.rend(), strides.rbegin(), int64_t{1},
+                      std::multiplies<>());
+  return strides;
+}
+
+// Lines the batch axes of matrices with these sizes and strides up with `batch_rank` others.
+MatrixLayout Layout(const Dims& sizes, const Dims& strides, int batch_rank) {
+  MatrixLayout layout{Dims(batch_rank, 0), strides.end()[-2], strides.end()[-1]};
+  for (int back = 3; back <= std::ssize(sizes); ++back) {
+    if (sizes.end()[-back] != 1) layout.batch_strides.end()[2 - back] = strides.end()[-back];
+  }
+  return layout;
+}
+
+ProductShape DescribeProduct(const KernelSetup& s) {
+  Dims sizes = s.output(0).dim_sizes();
+  Dims strides = RowMajorStrides(sizes);
+  const std::vector<int64_t>& axes = s.attr("output_axes").Ints();
+  const Dims output_strides = strides;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    sizes.at(axes[i]) = s.output(0).dim(i);
+    strides.at(axes[i]) = output_strides[i];
+  }
+  const int batch_rank = std::ssize(sizes) - 2;
+  ProductShape shape{.batch = Dims(sizes.begin(), sizes.end() - 2),
+                     .m = sizes.end()[-2],
+                     .n = sizes.end()[-1],
+                     .c = Layout(sizes, strides, batch_rank)};
+  for (int i = 0; i < 2; ++i) {
+    const Dims& stored = s.input(i).dim_sizes();
+    const Dims operand = AsMatrices(stored, s.attrs(), i);
+    MatrixLayout& layout = i == 0 ? shape.a : shape.b;
+    layout = Layout(operand, AsMatrices(RowMajorStrides(stored), s.attrs(), i), batch_rank);
+    layout.conjugate = s.attr(kSides[i].adjoint).Bool();
+    if (i == 0) shape.k = operand.back();
+  }
+  return shape;
+}
+
+template <typename To>
+void Widen(DataType type, const void* bytes, int64_t count, void* to) {
+  if (type == DT_INT8) std::copy_n(static_cast<const int8_t*>(bytes), count, static_cast<To*>(to));
+  if (type == DT_UINT8)
+    std::copy_n(static_cast<const uint8_t*>(bytes), count, static_cast<To*>(to));
+}
+
+// Operands of 8 bits are first widened to the output's type, which is int32 or float.
+Kernel WideningMatMul(KernelSetup& s, BatchedProduct product) {
+  const auto widen = s.output_type(0) == DT_FLOAT ? Widen<float> : Widen<int32_t>;
+  const std::array types = {s.input_type(0), s.input_type(1)};
+  const std::array counts = {IsByte(types[0]) ? s.input(0).num_elements() : 0,
+                             IsByte(types[1]) ? s.input(1).num_elements() : 0};
+  s.ReserveScratch((counts[0] + counts[1]) * sizeof(int32_t));
+  return [=](KernelContext& c) {
+    const void* operands[] = {c.input(0), c.input(1)};
+    for (int i = 0; i < 2; ++i) {
+      if (counts[i] == 0) continue;
+      void* wide = c.scratch<int32_t>() + i * counts[0];
+      widen(types[i], operands[i], counts[i], wide);
+      operands[i] = wide;
+    }
+    product.Run(c, operands[0], operands[1], c.output());
+  };
+}
+
+absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
+  const DataType type = s.output_type(0);
+  BatchedProduct product(type, DescribeProduct(s));
+  s.set_flops(product.flops());
+  if (s.input_type(0) != type || s.input_type(1) != type) return WideningMatMul(s, product);
+  if (type != DT_FLOAT) {
+    return [product](KernelContext& c) { product.Run(c, c.input(0), c.input(1), c.output()); };
+  }
+  const Epilogue epilogue(s.attrs());
+  const bool packed = epilogue.HasConstantWeights(s) && s.attr("b_axes").Ints().empty() &&
+                      product.Pack(s, *s.constant(1), epilogue.ConstantScale(s));
+  if (packed) s.DropInput(1);
+  return [product, epilogue, packed](KernelContext& c) {
+    product.Run(c, c.input<float>(0), packed ? nullptr : c.input<float>(1), epilogue.Scale(c),
+                epilogue.Output(c, /*stride=*/0));
+  };
+}
+
+OpBuilder DefineBatchMatMul(OpRegistry& registry, absl::string_view name,
+                            std::initializer_list<absl::string_view> type_attrs) {
+  OpBuilder op = registry.Define(name);
+  for (const absl::string_view attr : type_attrs) op.Attr(attr);
+  op.Attr("adj_x: bool = false")
+      .Attr("adj_y: bool = false")
+      .Attr("grad_x: bool = false")
+      .Attr("grad_y: bool = false")
+      .ComputesInFloat()
+      .Kernel(MatMul);
+  return op;
+}
+
+}  // namespace
+
+void RegisterMatMulOps(OpRegistry& registry) {
+  registry.Define("MatMul")
+      .Doc("Multiplies two matrices, either of which may be transposed first.")
+      .Input("a: T")
+      .Input("b: T")
+      .Output("product: T")
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Attr(
+          "T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, uint64, "
+          "complex64}")
+      .Attr("grad_a: bool = false")
+      .Attr("grad_b: bool = false")
+      .ComputesInFloat()
+      .Shape(MatMulShape<Batch::kNone>)
+      .Kernel(MatMul);
+  DefineBatchMatMul(registry, "BatchMatMul",
+                    {"T: {bfloat16, half, float, double, int32, int64, complex64}"})
+      .Doc("Multiplies the matrices of two batches of the same shape.")
+      .Input("x: T")
+      .Input("y: T")
+      .Output("output: T")
+      .Shape(MatMulShape<Batch::kEqual>);
+  DefineBatchMatMul(registry, "BatchMatMulV2",
+                    {"T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, "
+                     "uint32, uint64, complex64}"})
+      .Doc("Multiplies the matrices of two batches, whose batch dimensions broadcast.")
+      .Input("x: T")
+      .Input("y: T")
+      .Output("output: T")
+      .Shape(MatMulShape<Batch::kBroadcast>);
+  DefineBatchMatMul(
+      registry, "BatchMatMulV3",
+      {"Ta: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64}",
+       "Tb: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64}",
+       "Tout: {bfloat16, half, float, double, int16, int32, int64, complex64}"})
+      .Doc("Multiplies as BatchMatMulV2 does, and may widen 8-bit operands to int32 or bfloat16.")
+      .Input("x: Ta")
+      .Input("y: Tb")
+      .Output("output: Tout")
+      .Shape(BatchMatMulV3Shape);
+
+  // The three lists of axes stand for Transposes of the operands and of the result. An operand's
+  // last axis must stay among its last two, and the result's must stay last.
+  OpBuilder fused = registry.Define("_FusedMatMul");
+  fused.Doc("Multiplies batches of matrices, then scales, adds and activates.")
+      .Input("a: float")
+      .Input("b: float")
+      .Output("output: float")
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Attr("a_axes: list(int) = []")
+      .Attr("b_axes: list(int) = []")
+      .Attr("output_axes: list(int) = []")
+      .Shape(MatMulShape<Batch::kBroadcast>)
+      .Kernel(MatMul);
+  Epilogue::Declare(fused);
+}
+
+}  // namespace runnel::internal
