@@ -26,7 +26,7 @@ constexpr size_t kWideLanes = kWideVectors * kLanes;
 
 // What stays the same from step to step.
 struct Frame {
-  const float* const* inputs;
+  const void* const* inputs;
   float* output;
   HWY_ALIGN float temporaries[kMaxTemporaries][kWideLanes];
 };
@@ -48,9 +48,10 @@ struct Machine {
 
   template <bool kScalar>
   static HWY_INLINE const float* Address(Operand operand, const Frame& frame, size_t offset) {
-    if (kScalar) return frame.inputs[operand.index];
+    const auto input = [&] { return static_cast<const float*>(frame.inputs[operand.index]); };
+    if (kScalar) return input();
     return operand.kind == Operand::Kind::kTemporary ? frame.temporaries[operand.index]
-                                                     : frame.inputs[operand.index] + offset;
+                                                     : input() + offset;
   }
 
   template <bool kScalar>
@@ -168,12 +169,12 @@ Routine BinaryRoutine(Opcode opcode, Operand::Kind kind, bool reversed) {
 // Runs the last `count` elements, fewer than a vector, on padded copies.
 HWY_NOINLINE void RunTail(const Code& code, Frame& frame, size_t offset, size_t count) {
   float padded[kMaxInputs][kLanes];
-  const float* inputs[kMaxInputs];
+  const void* inputs[kMaxInputs];
   for (int i = 0; i < code.num_inputs; ++i) {
     inputs[i] = frame.inputs[i];
     if ((code.run_inputs >> i & 1) == 0) continue;
     for (size_t lane = 0; lane < kLanes; ++lane) {
-      padded[i][lane] = inputs[i][offset + std::min(lane, count - 1)];
+      padded[i][lane] = static_cast<const float*>(inputs[i])[offset + std::min(lane, count - 1)];
     }
     inputs[i] = padded[i];
   }
@@ -185,7 +186,7 @@ HWY_NOINLINE void RunTail(const Code& code, Frame& frame, size_t offset, size_t 
   std::copy_n(results, count, output);
 }
 
-void Run(const Code& code, const float* const* inputs, float* output, size_t count) {
+void Run(const Code& code, const void* const* inputs, float* output, size_t count) {
   Frame frame;
   frame.inputs = inputs;
   frame.output = output;

@@ -60,7 +60,7 @@ struct Interpreter {
   // output = accumulator
   Routine store;
 
-  void (*run)(const Code& code, const float* const* inputs, float* output, size_t count);
+  void (*run)(const Code& code, const void* const* inputs, float* output, size_t count);
 };
 
 // The interpreter of the best target that this CPU has.

@@ -94,7 +94,8 @@ void ApplyUnary(const Operation& operation, const float* input, float* output, s
   const Step steps[] = {{interpreter.load(Operand::Kind::kRun)},
                         {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
                         {interpreter.store}};
-  interpreter.run({steps, 1, 1}, &input, output, count);
+  const void* inputs[] = {input};
+  interpreter.run({steps, 1, 1}, inputs, output, count);
 }
 
 int RelativeCost(Opcode opcode) {

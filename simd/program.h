@@ -32,8 +32,9 @@ class Program {
   // input i is a single float.
   Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs);
 
-  // Computes `count` results. `output` may be one of the inputs, but may not overlap one otherwise.
-  void Run(const float* const* inputs, float* output, size_t count) const {
+  // Computes `count` results from inputs that point to floats. `output` may be one of the inputs,
+  // but may not overlap one otherwise.
+  void Run(const void* const* inputs, float* output, size_t count) const {
     run_({steps_.data(), run_inputs_, num_inputs_}, inputs, output, count);
   }
 

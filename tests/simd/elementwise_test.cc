@@ -74,7 +74,7 @@ TEST(ProgramTest, RandomFormulasMatchTheirOperationsOneByOne) {
       const uint32_t scalars = random() & random();
       const size_t count = random() % 300;
       std::vector<std::vector<float>> inputs;
-      std::vector<const float*> pointers;
+      std::vector<const void*> pointers;
       for (int i = 0; i < num_inputs; ++i) {
         inputs.push_back(RandomFloats(random, scalars >> i & 1 ? 1 : count));
         pointers.push_back(inputs.back().data());

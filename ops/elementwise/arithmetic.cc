@@ -1,0 +1,173 @@
+// Sums, differences, products and extremes.
+#include <algorithm>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/elementwise/define.h"
+#include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/elementwise/string_loops.h"
+
+namespace runnel::internal {
+namespace {
+
+TypedLoops AddLoops() {
+  return Cheap<NumberTypes>([]<typename T>(T x, T y) { return T(Wrapping(x) + Wrapping(y)); });
+}
+
+absl::StatusOr<Kernel> MakeAdd(KernelSetup& setup) {
+  if (setup.input_type(0) == DT_STRING) return StringPairKernel(setup, std::plus<std::string>());
+  return ElementwiseKernel(setup, AddLoops());
+}
+
+absl::Status AddNShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, CommonShape(c, 0, c.num_inputs()));
+  c.set_output(0, std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeAddN(KernelSetup& setup) {
+  const int num_inputs = setup.num_inputs();
+  const DataType type = setup.input_type(0);
+  if (type == DT_FLOAT && num_inputs > 1 && num_inputs <= simd::kMaxInputs) {
+    return ElementwiseKernel(setup, AddLoops());
+  }
+  // A block of sums stays in the L1 cache while every input is added to it.
+  constexpr int64_t kBlockBytes = 4096;
+  const int64_t total_bytes = setup.output(0).num_elements() * ElementBytes(type);
+  return [=, add = AddLoops().Find(type)](KernelContext& context) {
+    const auto sum_blocks = [&](int64_t first, int64_t last) {
+      for (int64_t at = first * kBlockBytes; at < last * kBlockBytes; at += kBlockBytes) {
+        const int64_t bytes = std::min(kBlockBytes, total_bytes - at);
+        char* sums = context.output<char>() + at;
+        std::memcpy(sums, context.input<char>(0) + at, bytes);
+        for (int i = 1; i < num_inputs; ++i) {
+          const void* terms[] = {sums, context.input<char>(i) + at};
+          add(terms, sums, bytes / ElementBytes(type));
+        }
+      }
+    };
+    context.ParallelFor((total_bytes + kBlockBytes - 1) / kBlockBytes, 150. * num_inputs,
+                        sum_blocks);
+  };
+}
+
+bool HasChannelsFirst(const AttrMap& attrs) { return attrs["data_format"].String() == "NCHW"; }
+
+absl::Status BiasAddShape(ShapeContext& c) {
+  PartialShape value = c.input(0);
+  const PartialShape& bias = c.input(1);
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(value, 2, "value"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(bias, 1, "bias"));
+  if (!value.unknown_rank()) {
+    const int axis = HasChannelsFirst(c.attrs()) ? 1 : value.rank() - 1;
+    if (!DimsAgree(value.dim(axis), bias.dim(0))) {
+      return InvalidArgument("bias must have one element for each channel (dimension ", axis,
+                             " of value): value is ", value, ", bias is ", bias);
+    }
+    value.set_dim(axis, MergeDims(value.dim(axis), bias.dim(0)));
+  }
+  c.set_output(0, std::move(value));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeBiasAdd(KernelSetup& setup) {
+  const TensorShape& value = setup.input(0);
+  TensorShape bias = setup.input(1);
+  while (HasChannelsFirst(setup.attrs()) && bias.rank() < value.rank() - 1) bias.AddDim(1);
+  return ElementwiseKernel(setup, AddLoops(), {value, bias});
+}
+
+absl::Status ClipByValueShape(ShapeContext& c) {
+  for (const int i : {1, 2}) {
+    if (c.input(i).rank() != 0 && !c.input(i).IsCompatibleWith(c.input(0)) &&
+        !c.input(i).unknown_rank()) {
+      return InvalidArgument(i == 1 ? "clip_value_min" : "clip_value_max",
+                             " must be a scalar or have the shape of t, ", c.input(0), ", got ",
+                             c.input(i));
+    }
+  }
+  return UnchangedShape(c);
+}
+
+// A complex number's parts are clipped one by one.
+constexpr auto kClip = []<typename T>(T t, T low, T high) {
+  if constexpr (std::is_same_v<T, complex64>) {
+    return T(Larger(Smaller(t.real(), high.real()), low.real()),
+             Larger(Smaller(t.imag(), high.imag()), low.imag()));
+  } else {
+    return Larger(Smaller(t, high), low);
+  }
+};
+
+constexpr auto kSquaredDifference = []<typename T>(T x, T y) {
+  const auto difference = Wrapping(x) - Wrapping(y);
+  if constexpr (std::is_same_v<T, complex64>) {
+    return std::conj(difference) * difference;
+  } else {
+    return T(difference * difference);
+  }
+};
+
+void RegisterSums(OpRegistry& registry) {
+  registry.Define("Add")
+      .Doc("Adds x and y element by element, or joins strings.")
+      .Input("x: T")
+      .Input("y: T")
+      .Output("z: T")
+      .Attr(
+          "T: {half, bfloat16, float, double, uint8, int8, int16, int32, int64, complex64, string}")
+      .Shape(BroadcastShape)
+      .ComputesInFloat()
+      .Kernel(MakeAdd);
+  DefineBinary(registry, "AddV2", AddLoops()).Doc("Adds x and y element by element.").Commutative();
+  registry.Define("AddN")
+      .Doc("Adds tensors of one shape element by element, from the first to the last.")
+      .Input("inputs: N * T")
+      .Output("sum: T")
+      .Attr("N: int >= 1")
+      .Attr(TypeAttr(AddLoops()))
+      .Shape(AddNShape)
+      .ComputesInFloat()
+      .Kernel(MakeAddN);
+  DefineElementwise(registry, "BiasAdd", {"value", "bias"}, "output", AddLoops())
+      .Doc("Adds one element of bias to each channel of value.")
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")
+      .Shape(BiasAddShape)
+      .Kernel(MakeBiasAdd);
+  DefineElementwise(registry, "BiasAddV1", {"value", "bias"}, "output", AddLoops())
+      .Doc("Adds bias along the last dimension of value.")
+      .Shape(BiasAddShape);
+}
+
+}  // namespace
+
+void RegisterArithmeticOps(OpRegistry& registry) {
+  RegisterSums(registry);
+  DefineBinary(registry, "Sub", Cheap<NumberTypes>([]<typename T>(T x, T y) {
+                 return T(Wrapping(x) - Wrapping(y));
+               }))
+      .Doc("Subtracts y from x element by element.");
+  DefineBinary(registry, "Mul", Cheap<NumberTypes>([]<typename T>(T x, T y) {
+                 return T(Wrapping(x) * Wrapping(y));
+               }))
+      .Doc("Multiplies x and y element by element.")
+      .Commutative();
+  DefineBinary(registry, "MulNoNan",
+               Cheap<InexactTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x * y; }))
+      .Doc("Multiplies x and y, but gives 0 wherever y is 0, even if x is infinite or NaN.");
+  DefineBinary(registry, "SquaredDifference",
+               Cheap<InexactTypes::With<int32_t, int64_t>>(kSquaredDifference))
+      .Doc("Gives the squared magnitude of x - y, element by element.")
+      .Commutative();
+  DefineBinary(registry, "Maximum",
+               Cheap<RealTypes>([]<typename T>(T x, T y) { return Larger(x, y); }))
+      .Doc("Gives the larger of x and y element by element, or NaN if either is NaN.");
+  DefineBinary(registry, "Minimum",
+               Cheap<RealTypes>([]<typename T>(T x, T y) { return Smaller(x, y); }))
+      .Doc("Gives the smaller of x and y element by element, or NaN if either is NaN.");
+  DefineElementwise(registry, "ClipByValue", {"t", "clip_value_min", "clip_value_max"}, "output",
+                    Cheap<NumberTypes>(kClip))
+      .Doc("Limits each element of t to the range from clip_value_min to clip_value_max.")
+      .Shape(ClipByValueShape);
+}
+
+}  // namespace runnel::internal

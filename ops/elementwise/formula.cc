@@ -1,0 +1,111 @@
+#include "runnel/ops/elementwise/formula.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace runnel::internal {
+namespace {
+
+using enum simd::Opcode;
+
+// One simple operation on one float, at eight lanes and about two vectors a nanosecond.
+constexpr double kNanosecondsPerCost = 0.05;
+
+struct SingleOperation {
+  absl::string_view op;
+  simd::Operation operation;
+};
+
+// Sorted by name.
+constexpr SingleOperation kSingleOperations[] = {
+    {"Abs", {kAbs}},
+    {"Add", {kAdd}},
+    {"AddV2", {kAdd}},
+    {"Ceil", {kCeil}},
+    {"Cos", {kCos}},
+    {"Div", {kDiv}},
+    {"Elu", {kElu}},
+    {"Erf", {kErf}},
+    {"Erfc", {kErfc}},
+    {"Exp", {kExp}},
+    {"Expm1", {kExpm1}},
+    {"Floor", {kFloor}},
+    {"Inv", {kReciprocal}},
+    {"Log", {kLog}},
+    {"Log1p", {kLog1p}},
+    {"Maximum", {kMaximum}},
+    {"Minimum", {kMinimum}},
+    {"Mul", {kMul}},
+    {"Neg", {kNeg}},
+    {"RealDiv", {kDiv}},
+    {"Reciprocal", {kReciprocal}},
+    {"Relu", {kClamp, {0, std::numeric_limits<float>::infinity()}}},
+    {"Relu6", {kClamp, {0, 6}}},
+    {"Rint", {kRound}},
+    {"Round", {kRound}},
+    {"Rsqrt", {kRsqrt}},
+    {"Selu", {kSelu}},
+    {"Sigmoid", {kSigmoid}},
+    {"Sign", {kSign}},
+    {"Sin", {kSin}},
+    {"Softplus", {kSoftplus}},
+    {"Softsign", {kSoftsign}},
+    {"Sqrt", {kSqrt}},
+    {"Square", {kSquare}},
+    {"SquaredDifference", {kSquaredDifference}},
+    {"Sub", {kSub}},
+    {"Tanh", {kTanh}},
+    {"_Swish", {kSwish}},
+};
+
+Formula Sum(int num_inputs) {
+  if (num_inputs > simd::kMaxInputs) return {};
+  Formula formula;
+  for (int i = 1; i < num_inputs; ++i) {
+    formula.push_back({{kAdd}, i == 1 ? 0 : num_inputs + i - 2, i});
+  }
+  return formula;
+}
+
+Formula Power(const Tensor* exponent) {
+  if (exponent == nullptr || exponent->dtype() != DT_FLOAT || exponent->dims() != 0) return {};
+  const float value = exponent->scalar<float>()();
+  if (value == 2) return {{{kSquare}, 0}};
+  if (value == 3) return {{{kSquare}, 0}, {{kMul}, 2, 0}};
+  if (value == -1) return {{{kReciprocal}, 0}};
+  return {};
+}
+
+}  // namespace
+
+Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
+                  const Tensor* last_input) {
+  const auto* single = std::ranges::lower_bound(kSingleOperations, op, {}, &SingleOperation::op);
+  if (single != std::end(kSingleOperations) && single->op == op) {
+    return {{single->operation, 0, num_inputs - 1}};
+  }
+  if (op == "AddN" || op == "BiasAdd" || op == "BiasAddV1") return Sum(num_inputs);
+  if (op == "ClipByValue") return {{{kMinimum}, 0, 2}, {{kMaximum}, 3, 1}};
+  if (op == "FloorDiv") return {{{kDiv}, 0, 1}, {{kFloor}, 2}};
+  if (op == "LeakyRelu") return {{{kLeakyRelu, {attrs["alpha"].Float()}}, 0}};
+  if (op == "Pow") return Power(last_input);
+  if (op == "_Gelu") return {{{attrs["approximate"].Bool() ? kGeluTanh : kGelu}, 0}};
+  return {};
+}
+
+Kernel FormulaKernel(KernelSetup& setup, const Formula& formula, std::vector<TensorShape> shapes) {
+  int cost = 0;
+  for (const simd::Instruction& instruction : formula) {
+    cost += simd::RelativeCost(instruction.operation.opcode);
+  }
+  Traversal traversal(setup, {.takes_scalars = true,
+                              .nanoseconds_each = cost * kNanosecondsPerCost,
+                              .shapes = std::move(shapes)});
+  simd::Program program(formula, setup.num_inputs(), traversal.scalar_inputs());
+  return std::move(traversal).Bind(
+      [program = std::move(program)](const void* const* inputs, void* output, size_t count) {
+        program.Run(inputs, static_cast<float*>(output), count);
+      });
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,24 @@
+// Element-wise kernels on two tensors of strings.
+#pragma once
+
+#include <string>
+
+#include "runnel/ops/elementwise/traversal.h"
+
+namespace runnel::internal {
+
+template <typename Function>
+Kernel StringPairKernel(KernelSetup& setup, Function function) {
+  using Result = std::invoke_result_t<Function, const std::string&, const std::string&>;
+  Traversal traversal(setup, {.takes_scalars = true, .nanoseconds_each = 20});
+  const uint32_t scalars = traversal.scalar_inputs();
+  return std::move(traversal).Bind([=](const void* const* inputs, void* output, size_t count) {
+    const auto* a = static_cast<const std::string*>(inputs[0]);
+    const auto* b = static_cast<const std::string*>(inputs[1]);
+    for (size_t i = 0; i < count; ++i) {
+      static_cast<Result*>(output)[i] = function(a[scalars & 1 ? 0 : i], b[scalars & 2 ? 0 : i]);
+    }
+  });
+}
+
+}  // namespace runnel::internal
