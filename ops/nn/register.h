@@ -6,6 +6,8 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterNnOps(OpRegistry& /*registry*/) {}
+void RegisterSoftmaxOps(OpRegistry& registry);
+
+inline void RegisterNnOps(OpRegistry& registry) { RegisterSoftmaxOps(registry); }
 
 }  // namespace runnel::internal

@@ -1,0 +1,24 @@
+// Softmax on the rows of a dense matrix, with the contract of simd/normalize.h.
+#pragma once
+
+#include <cstddef>
+
+#include "runnel/simd/normalize.h"
+
+namespace runnel::internal {
+
+// A rough time for one element, for KernelContext::ParallelFor.
+template <typename T>
+inline constexpr double kSoftmaxNanoseconds = sizeof(T) == sizeof(float) ? 0.4 : 6;
+
+inline void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+  simd::Softmax(input, output, rows, columns);
+}
+inline void LogSoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+  simd::LogSoftmax(input, output, rows, columns);
+}
+
+void SoftmaxRows(const double* input, double* output, size_t rows, size_t columns);
+void LogSoftmaxRows(const double* input, double* output, size_t rows, size_t columns);
+
+}  // namespace runnel::internal

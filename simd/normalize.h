@@ -1,0 +1,18 @@
+// Normalising each row of a dense matrix. A row's result depends on that row alone, `columns` is
+// at least 1, and `output` may be `input`.
+#pragma once
+
+#include <cstddef>
+
+namespace runnel::internal::simd {
+
+// A row that holds NaN or +infinity, or nothing but -infinity, becomes NaN.
+void Softmax(const float* input, float* output, size_t rows, size_t columns);
+void LogSoftmax(const float* input, float* output, size_t rows, size_t columns);
+
+// (x - mean) / sqrt(variance + epsilon) * scale + offset, where the variance is the mean square of
+// x - mean, and `scale` and `offset` have an entry for each column.
+void LayerNorm(const float* input, const float* scale, const float* offset, float epsilon,
+               float* output, size_t rows, size_t columns);
+
+}  // namespace runnel::internal::simd
