@@ -1,0 +1,177 @@
+#include "runnel/io/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+
+namespace runnel {
+namespace internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxLinks = 40;  // Linux's own limit.
+constexpr size_t kPipeBytes = 64 << 10;
+
+absl::Status SystemError(const std::string& path, const char* action, int number = errno) {
+  return Error(absl::ErrnoToStatusCode(number), path, ": cannot ", action, ": ",
+               std::generic_category().message(number));
+}
+
+// Where a path leads, whether or not a file is there yet.
+struct Destination {
+  fs::path path;
+  int descriptor = -1;  // If the path names one that this process has open.
+};
+
+Destination FollowLinks(fs::path path) {
+  std::error_code error;
+  for (int i = 0; i < kMaxLinks; ++i) {
+    const fs::path next = fs::read_symlink(path, error);
+    if (error) break;
+    int descriptor;
+    if (fs::equivalent(path.parent_path(), "/proc/self/fd", error) &&
+        absl::SimpleAtoi(path.filename().native(), &descriptor)) {
+      return {path, descriptor};
+    }
+    path = path.parent_path() / next;
+  }
+  return {path};
+}
+
+// Returns 0, or the first errno. A negative descriptor is a failure of the call that made it.
+int WriteAndClose(int descriptor, absl::string_view bytes) {
+  if (descriptor < 0) return errno;
+  int error = 0;
+  while (!bytes.empty() && !error) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno != EINTR) {
+      error = errno;
+    }
+  }
+  return close(descriptor) != 0 && !error ? errno : error;
+}
+
+// Creates a file with a new name in the folder of `target`, where renaming it is atomic.
+int CreateBeside(const fs::path& target, std::string& name) {
+  static std::atomic<uint64_t> count = 0;
+  while (true) {
+    const fs::path path = target.parent_path() / Text(".runnel-", getpid(), "-", count++, ".tmp");
+    const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0) name = path;
+    if (descriptor >= 0 || errno != EEXIST) return descriptor;
+  }
+}
+
+}  // namespace
+
+InputFile::InputFile(std::string path, size_t max_bytes)
+    : path_(std::move(path)),
+      max_bytes_(max_bytes),
+      descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  struct stat facts;
+  if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) {
+    status_ = SystemError(path_, "open");
+  } else if (S_ISREG(facts.st_mode)) {
+    expected_bytes_ = facts.st_size;
+    CheckSize(expected_bytes_);
+  }
+}
+
+InputFile::~InputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void InputFile::CheckSize(size_t bytes) {
+  if (bytes <= max_bytes_) return;
+  status_ =
+      InvalidArgument(path_, ": has ", bytes, " bytes, but its format's limit is ", max_bytes_);
+}
+
+size_t InputFile::Read(void* buffer, size_t capacity) {
+  while (status_.ok()) {
+    const ssize_t count = read(descriptor_, buffer, capacity);
+    if (count >= 0) {
+      CheckSize(bytes_read_ += count);
+      return status_.ok() ? count : 0;
+    }
+    if (errno != EINTR) status_ = SystemError(path_, "read");
+  }
+  return 0;
+}
+
+absl::StatusOr<std::string> InputFile::ReadAll() try {
+  RUNNEL_RETURN_IF_ERROR(status_);
+  // The spare byte lets the read that finds the end do so without growing the string.
+  std::string bytes(expected_bytes_ + 1, '\0');
+  size_t size = 0;
+  while (const size_t count = Read(bytes.data() + size, bytes.size() - size)) {
+    size += count;
+    if (size == bytes.size()) bytes.resize(size + kPipeBytes);
+  }
+  RUNNEL_RETURN_IF_ERROR(status_);
+  bytes.resize(size);
+  return bytes;
+} catch (...) {
+  return WithContext(CaughtException(), path_);
+}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+absl::Status PendingFile::Write(absl::string_view bytes) {
+  const Destination destination = FollowLinks(path_);
+  target_ = destination.path;
+  struct stat old;
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (!exists && errno != ENOENT) return SystemError(path_, "write");
+
+  int descriptor;
+  if (destination.descriptor >= 0) {
+    descriptor = fcntl(destination.descriptor, F_DUPFD_CLOEXEC, 0);
+  } else if (exists && !S_ISREG(old.st_mode)) {
+    descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    // Renaming would get round a file's write protection.
+    if (exists && access(path_.c_str(), W_OK) != 0) return SystemError(path_, "write");
+    descriptor = CreateBeside(destination.path, temporary_);
+    if (exists && descriptor >= 0) fchmod(descriptor, old.st_mode & 0777);
+  }
+  const int error = WriteAndClose(descriptor, bytes);
+  return error ? SystemError(path_, "write", error) : absl::OkStatus();
+}
+
+absl::Status PendingFile::Commit() {
+  if (temporary_.empty()) return absl::OkStatus();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) return SystemError(path_, "write");
+  temporary_.clear();
+  return absl::OkStatus();
+}
+
+}  // namespace internal
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  return internal::InputFile(path).ReadAll();
+}
+
+absl::Status WriteFile(const std::string& path, absl::string_view bytes) {
+  internal::PendingFile file(path);
+  RUNNEL_RETURN_IF_ERROR(file.Write(bytes));
+  return file.Commit();
+}
+
+bool HasExtension(absl::string_view path, absl::string_view extension) {
+  return absl::EndsWithIgnoreCase(path, extension);
+}
+
+}  // namespace runnel

@@ -1,0 +1,23 @@
+// GraphDefs in files and in memory, binary or text, as TensorFlow reads and writes them.
+#pragma once
+
+#include <string>
+
+#include "runnel/io/message_format.h"
+#include "runnel/proto/graph.pb.h"
+#include "runnel/tensor/status.h"
+
+namespace runnel {
+
+// Reads a file in the format that MessageFormatOf gives for its name. Fields from newer writers are
+// kept in binary and skipped in text. An error gives the file, and for text the line and column; it
+// leaves `graph` empty.
+absl::Status ReadGraph(const std::string& path, GraphDef* graph);
+// The same from memory.
+absl::Status ParseGraph(absl::string_view bytes, MessageFormat format, GraphDef* graph);
+
+// Equal graphs give equal bytes. A failed write leaves the old file whole; see WriteFile.
+absl::Status WriteGraph(const std::string& path, const GraphDef& graph);
+absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format);
+
+}  // namespace runnel

@@ -1,0 +1,219 @@
+#include "runnel/io/message_file.h"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/text_format.h"
+#include "runnel/io/file.h"
+
+namespace runnel::internal {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+constexpr size_t kMaxMessageBytes = std::numeric_limits<int>::max();
+constexpr int kMaxDepth = 100;  // The binary parser's limit.
+constexpr size_t kHeadBytes = 1024;
+// Stays in the L2 cache between the kernel's copy and the parser's.
+constexpr int kBlockBytes = 64 << 10;
+
+bool LooksLikeText(absl::string_view bytes) {
+  return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+  });
+}
+
+bool IsUtf16(absl::string_view bytes) {
+  return absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
+}
+
+// A parser skips the fields that it does not know, so a message of another type may well parse.
+bool HasKnownField(const protobuf::Message& message) {
+  std::vector<const protobuf::FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return !fields.empty();
+}
+
+// Whether at most one letter was added, dropped or changed, or two were swapped.
+bool IsSlipOf(absl::string_view typed, absl::string_view known) {
+  const size_t start = std::ranges::mismatch(typed, known).in1 - typed.begin();
+  typed.remove_prefix(start);
+  known.remove_prefix(start);
+  while (!typed.empty() && !known.empty() && typed.back() == known.back()) {
+    typed.remove_suffix(1);
+    known.remove_suffix(1);
+  }
+  return (typed.size() <= 1 && known.size() <= 1) ||
+         (typed.size() == 2 && std::ranges::is_permutation(typed, known));
+}
+
+class TextErrors : public protobuf::io::ErrorCollector {
+ public:
+  explicit TextErrors(absl::string_view source) : source_(source) {}
+
+  const absl::Status& first_error() const { return first_error_; }
+  const absl::Status& first_unknown_field() const { return first_unknown_field_; }
+
+  void AddError(int line, int column, const std::string& message) override {
+    if (first_error_.ok()) first_error_ = At(line, column, message);
+  }
+
+  // An unknown field is taken to come from a newer writer, unless it is nearly a known one: to skip
+  // a mistyped `float_val` would turn a tensor into zeros.
+  void AddWarning(int line, int column, const std::string& message) override {
+    // Message type "runnel.NodeDef" has no field named "inptu".
+    const std::vector<std::string> parts = absl::StrSplit(message, '"');
+    if (parts.size() != 5) return;
+    const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(parts[1]);
+    if (!type) return;
+    const std::string problem = Text(type->name(), " has no field \"", parts[3], "\"");
+    for (int i = 0; i < type->field_count(); ++i) {
+      const std::string& known = type->field(i)->name();
+      if (!IsSlipOf(absl::AsciiStrToLower(parts[3]), known)) continue;
+      return AddError(line, column, Text(problem, "; did you mean \"", known, "\"?"));
+    }
+    first_unknown_field_.Update(At(line, column, problem));
+  }
+
+ private:
+  absl::Status At(int line, int column, absl::string_view message) const {
+    return InvalidArgument(source_, ":", line + 1, ":", column + 1, ": ", message);
+  }
+
+  absl::string_view source_;
+  absl::Status first_error_;
+  absl::Status first_unknown_field_;
+};
+
+absl::Status ParseText(absl::string_view text, absl::string_view source,
+                       protobuf::Message& message) {
+  if (IsUtf16(text)) return InvalidArgument(source, ": the text is UTF-16; save it as UTF-8");
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  TextErrors errors(source);
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxDepth);
+  protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  if (parser.Parse(&stream, &message) && errors.first_error().ok()) {
+    return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
+  }
+  if (!LooksLikeText(text)) {
+    return InvalidArgument(source, ": was read as text, but looks binary; a binary ",
+                           message.GetDescriptor()->name(), "'s name ends in .pb");
+  }
+  RUNNEL_RETURN_IF_ERROR(errors.first_error());
+  return InvalidArgument(source, ": is not a text ", message.GetDescriptor()->name());
+}
+
+// `head` is the start of the bytes that `message` was parsed from.
+absl::Status CheckBinary(bool parsed, absl::string_view head, absl::string_view source,
+                         const protobuf::Message& message) {
+  if (parsed && (head.empty() || HasKnownField(message))) return absl::OkStatus();
+  const std::string& type = message.GetDescriptor()->name();
+  if (absl::StartsWith(head, "version https://git-lfs")) {
+    return InvalidArgument(source, ": is a Git LFS pointer, not a ", type, "; run git lfs pull");
+  }
+  if (LooksLikeText(head) || IsUtf16(head)) {
+    return InvalidArgument(source, ": was read as binary, but looks like text; a text ", type,
+                           "'s name ends in .pbtxt");
+  }
+  return InvalidArgument(source, ": is not a binary ", type, ": it is of another kind, cut short, ",
+                         "damaged, or nested more than ", kMaxDepth, " deep");
+}
+
+// Parsing block by block, unlike from a mapping or a string, never holds the weights twice.
+class BlockReader : public protobuf::io::CopyingInputStream {
+ public:
+  explicit BlockReader(InputFile& file) : file_(file) {}
+
+  const std::string& head() const { return head_; }
+
+  int Read(void* buffer, int capacity) override {
+    const size_t count = file_.Read(buffer, capacity);
+    head_.append(static_cast<char*>(buffer), std::min(count, kHeadBytes - head_.size()));
+    return static_cast<int>(count);
+  }
+
+ private:
+  InputFile& file_;
+  std::string head_;
+};
+
+// Runs `parse` with protobuf's log silenced, and leaves `message` empty if it fails.
+template <typename Parse>
+absl::Status Quietly(absl::string_view source, protobuf::Message& message, Parse parse) {
+  const protobuf::LogSilencer silencer;
+  absl::Status status;
+  try {
+    status = parse();
+  } catch (...) {
+    status = WithContext(CaughtException(), source);
+  }
+  if (!status.ok()) message.Clear();
+  return status;
+}
+
+absl::Status CheckSize(size_t bytes) {
+  if (bytes <= kMaxMessageBytes) return absl::OkStatus();
+  return InvalidArgument("has ", bytes, " bytes, but its format's limit is ", kMaxMessageBytes);
+}
+
+}  // namespace
+
+absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::string_view source,
+                          protobuf::Message& message) {
+  return Quietly(source, message, [&] {
+    RUNNEL_RETURN_IF_ERROR(WithContext(CheckSize(bytes.size()), source));
+    if (format == MessageFormat::kText) return ParseText(bytes, source, message);
+    const bool parsed = message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+    return CheckBinary(parsed, bytes, source, message);
+  });
+}
+
+absl::Status ReadMessage(const std::string& path, protobuf::Message& message) {
+  return Quietly(path, message, [&]() -> absl::Status {
+    InputFile file(path, kMaxMessageBytes);
+    if (MessageFormatOf(path) == MessageFormat::kText) {
+      RUNNEL_ASSIGN_OR_RETURN(const std::string text, file.ReadAll());
+      return ParseText(text, path, message);
+    }
+    BlockReader reader(file);
+    protobuf::io::CopyingInputStreamAdaptor stream(&reader, kBlockBytes);
+    const bool parsed = message.ParseFromZeroCopyStream(&stream);
+    RUNNEL_RETURN_IF_ERROR(file.status());
+    return CheckBinary(parsed, reader.head(), path, message);
+  });
+}
+
+absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message,
+                                             MessageFormat format) try {
+  const protobuf::LogSilencer silencer;
+  const size_t size = message.ByteSizeLong();
+  RUNNEL_RETURN_IF_ERROR(CheckSize(size));
+  std::string bytes;
+  if (format == MessageFormat::kText) {
+    protobuf::TextFormat::Printer printer;
+    printer.SetHideUnknownFields(true);  // They would be printed by number, which nothing reads.
+    printer.PrintToString(message, &bytes);
+    RUNNEL_RETURN_IF_ERROR(CheckSize(bytes.size()));
+  } else {
+    bytes.resize(size);
+    protobuf::io::ArrayOutputStream array(bytes.data(), static_cast<int>(size));
+    protobuf::io::CodedOutputStream stream(&array);
+    stream.SetSerializationDeterministic(true);
+    message.SerializeWithCachedSizes(&stream);
+  }
+  return bytes;
+} catch (...) {
+  return CaughtException();
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,23 @@
+// Any Protocol Buffers message to and from bytes, with errors returned and nothing logged.
+#pragma once
+
+#include <string>
+
+#include "google/protobuf/message.h"
+#include "runnel/io/message_format.h"
+#include "runnel/tensor/status.h"
+
+namespace runnel::internal {
+
+// Errors begin with `source`, and for text with the line and column. They leave `message` empty.
+absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::string_view source,
+                          google::protobuf::Message& message);
+
+// The same for a file, whose name gives the format.
+absl::Status ReadMessage(const std::string& path, google::protobuf::Message& message);
+
+// Equal messages give equal bytes.
+absl::StatusOr<std::string> SerializeMessage(const google::protobuf::Message& message,
+                                             MessageFormat format);
+
+}  // namespace runnel::internal
