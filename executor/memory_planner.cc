@@ -1,0 +1,159 @@
+#include "runnel/executor/memory_planner.h"
+
+#include <algorithm>
+#include <map>
+
+namespace runnel::internal {
+namespace {
+
+// A tensor takes a free region up to this many times its size. Leaving larger ones to the tensors
+// that need them keeps the arena near the peak of what is live.
+constexpr size_t kMaxSlack = 4;
+// Bounds the search for a region whose users are all done, which keeps planning linear.
+constexpr int kMaxCandidates = 16;
+// A load stalls behind a store whose address is equal modulo 4 KB, so large regions are staggered.
+constexpr size_t kPageBytes = 4096;
+constexpr size_t kStaggerBytes = 5 * kAlignment;
+// No machine has this much, and sums that stop here cannot overflow.
+constexpr size_t kImpossibleBytes = size_t{1} << 60;
+
+constexpr int kNone = -1;
+
+class MemoryPlanner {
+ public:
+  MemoryPlanner(Draft& draft, const Partition& partition)
+      : draft_(draft), partition_(partition), region_of_(draft.storages.size(), kNone) {}
+
+  size_t Run() {
+    for (step_ = 0; step_ < std::ssize(draft_.steps); ++step_) PlanStep(draft_.steps[step_]);
+    std::vector<size_t> offsets;
+    size_t end = 0;
+    for (const Region& region : regions_) {
+      offsets.push_back(end);
+      end = std::min(end + region.bytes + (region.bytes >= kPageBytes ? kStaggerBytes : 0),
+                     kImpossibleBytes);
+    }
+    for (size_t i = 0; i < region_of_.size(); ++i) {
+      if (region_of_[i] != kNone) draft_.storages[i].offset = offsets[region_of_[i]];
+    }
+    return end;
+  }
+
+ private:
+  struct Region {
+    size_t bytes = 0;
+    int tenant = kNone;  // The latest storage in it.
+  };
+
+  void PlanStep(DraftStep& step) {
+    const Node& node = *step.node;
+    touched_.clear();
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      const Value& output = draft_.output(node, i);
+      if (output.is_view) continue;
+      Place(output.storage, i == 0 ? InPlaceRegion(step, output) : kNone);
+    }
+    if (step.scratch != kNone) Place(step.scratch, kNone);
+    for (const Endpoint& input : node.inputs()) touched_.push_back(draft_.value(input).storage);
+    std::ranges::sort(touched_);
+    touched_.erase(std::unique(touched_.begin(), touched_.end()), touched_.end());
+    for (const int storage : touched_) Retire(storage, step);
+  }
+
+  void Place(int storage, int region) {
+    touched_.push_back(storage);
+    if (draft_.storages[storage].kind != Storage::Kind::kArena) return;
+    const size_t bytes = AlignUp(std::min(draft_.storages[storage].bytes, kImpossibleBytes));
+    if (region == kNone) region = TakeFreeRegion(bytes);
+    if (region == kNone) {
+      region = static_cast<int>(regions_.size());
+      regions_.emplace_back();
+    }
+    regions_[region] = {std::max(regions_[region].bytes, bytes), storage};
+    region_of_[storage] = region;
+  }
+
+  // Frees the storage if this step is its last user.
+  void Retire(int index, DraftStep& step) {
+    const Storage& storage = draft_.storages[index];
+    if (storage.users.empty() || storage.users.back() != step_ || storage.is_fetched) return;
+    if (storage.kind == Storage::Kind::kSlot && IsDoneWith(storage)) {
+      step.released_storages.push_back(index);
+    }
+    const int region = region_of_[index];
+    if (region != kNone && regions_[region].tenant == index) {
+      // Before its equals, so that the region most likely to be in the cache is taken first.
+      free_.emplace_hint(free_.lower_bound(regions_[region].bytes), regions_[region].bytes, region);
+    }
+  }
+
+  // Whether all the storage's users but the present step have ended when that step begins.
+  bool IsDoneWith(const Storage& storage) const {
+    if (partition_.tasks().empty()) return true;
+    return std::ranges::all_of(storage.users,
+                               [&](int user) { return partition_.Precedes(user, step_); });
+  }
+
+  // The smallest free region that is large enough, or else the largest, which then grows.
+  int TakeFreeRegion(size_t bytes) {
+    const auto take_if_done = [&](auto entry) {
+      const int region = entry->second;
+      const Storage& tenant = draft_.storages[regions_[region].tenant];
+      if (tenant.users.size() > kMaxCandidates && !partition_.tasks().empty()) return kNone;
+      if (!IsDoneWith(tenant)) return kNone;
+      free_.erase(entry);
+      return region;
+    };
+    const auto first_large = free_.lower_bound(bytes);
+    auto entry = first_large;
+    for (int i = 0; i < kMaxCandidates && entry != free_.end(); ++i, ++entry) {
+      if (entry->first > kMaxSlack * bytes) break;
+      if (const int region = take_if_done(entry); region != kNone) return region;
+    }
+    entry = first_large;
+    for (int i = 0; i < kMaxCandidates && entry != free_.begin(); ++i) {
+      if (const int region = take_if_done(--entry); region != kNone) return region;
+    }
+    return kNone;
+  }
+
+  int InPlaceRegion(const DraftStep& step, const Value& output) const {
+    const auto& allowed = step.prepared.in_place_inputs;
+    const Node& node = *step.node;
+    for (const int candidate : allowed) {
+      const int index = draft_.value(node.input(candidate)).storage;
+      const Storage& storage = draft_.storages[index];
+      if (storage.kind != Storage::Kind::kArena || storage.users.back() != step_ ||
+          storage.bytes != draft_.storages[output.storage].bytes || !IsDoneWith(storage)) {
+        continue;
+      }
+      // Every input in that storage must be all of it, and be one that the kernel may overwrite.
+      bool safe = true;
+      for (int i = 0; safe && i < node.num_inputs(); ++i) {
+        const Value& input = draft_.value(node.input(i));
+        safe = input.storage != index ||
+               (std::ranges::find(allowed, i) != allowed.end() &&
+                input.tensor.shape.num_elements() == output.tensor.shape.num_elements() &&
+                ElementBytes(input.tensor.type) == ElementBytes(output.tensor.type));
+      }
+      if (safe) return region_of_[index];
+    }
+    return kNone;
+  }
+
+  Draft& draft_;
+  const Partition& partition_;
+  std::vector<int> region_of_;  // By storage.
+  std::vector<Region> regions_;
+  std::multimap<size_t, int> free_;  // Regions by size.
+  int step_ = 0;
+  std::vector<int> touched_;  // The storages of the present step.
+};
+
+}  // namespace
+
+size_t PlanMemory(Draft& draft, const Partition& partition) {
+  return MemoryPlanner(draft, partition).Run();
+}
+
+}  // namespace runnel::internal

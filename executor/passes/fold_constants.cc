@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "runnel/executor/passes/passes.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/ops/prepared_kernel.h"
+
+namespace runnel::internal {
+namespace {
+
+// A result may be this large, or this many times its inputs (8-bit weights become floats). A larger
+// one, such as a big Fill, is cheaper to make in the arena than to keep.
+constexpr int64_t kAlwaysFoldedBytes = 1 << 20;
+constexpr int64_t kMaxGrowth = 4;
+
+int64_t Bytes(DataType type, const PartialShape& shape) {
+  return std::clamp<int64_t>(shape.num_elements(), 0, int64_t{1} << 36) * ElementBytes(type);
+}
+
+// The outputs, if shape inference has found all their values.
+std::vector<Tensor> InferredOutputs(Node& node) {
+  std::vector<Tensor> values;
+  for (const Port& port : GraphEditor::ports(node)) {
+    if (port.knowledge != Port::Knowledge::kFull) return {};
+    values.push_back(*port.value);
+  }
+  return values;
+}
+
+// The outputs, if the inputs are constant. A node that fails is left to fail when it runs.
+std::vector<Tensor> ComputedOutputs(const Node& node) {
+  if (!std::ranges::all_of(node.inputs(), Rewriter::Constant)) return {};
+  std::vector<Tensor> inputs;
+  int64_t input_bytes = 0;
+  for (const Endpoint& input : node.inputs()) {
+    inputs.push_back(*Rewriter::Constant(input));
+    input_bytes += Bytes(input.type(), input.shape());
+  }
+  int64_t output_bytes = 0;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    output_bytes += Bytes(node.output_type(i), node.output_shape(i));
+  }
+  if (output_bytes > std::max(kAlwaysFoldedBytes, kMaxGrowth * input_bytes)) return {};
+  return EvaluateNode(node, inputs).value_or(std::vector<Tensor>());
+}
+
+// Marks each node that waits for an effect or a control edge, itself or through its inputs.
+class Waiting {
+ public:
+  explicit Waiting(const Graph& graph) : waits_(graph.num_nodes()) {
+    for (const Node* node : graph.nodes()) {
+      waits_[node->id()] = !node->control_inputs().empty() ||
+                           (node->schema().traits.stateful && node->type_string() != "_Feed") ||
+                           std::ranges::any_of(node->inputs(), [&](const Endpoint& in) {
+                             return (*this)(*in.node);
+                           });
+    }
+  }
+
+  bool operator()(const Node& node) const { return waits_[node.id()]; }
+
+ private:
+  std::vector<bool> waits_;
+};
+
+}  // namespace
+
+void FoldConstants(Rewriter& rewriter) {
+  const Waiting waits(rewriter.graph());
+  rewriter.ForEachNode([&](Node& node) {
+    // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
+    if (node.num_inputs() == 0 || waits(node)) return;
+    std::vector<Tensor> outputs = InferredOutputs(node);
+    if (outputs.empty()) outputs = ComputedOutputs(node);
+    if (outputs.empty()) return;
+    Endpoints values;
+    for (Tensor& output : outputs) values.push_back(rewriter.AddConstant(node, std::move(output)));
+    rewriter.Replace(node, values);
+  });
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,32 @@
+#include "runnel/executor/passes/passes.h"
+
+namespace runnel::internal {
+namespace {
+
+void Simplify(Rewriter& rewriter) {
+  RemoveIdentities(rewriter);
+  FoldConstants(rewriter);
+  MergeCommonSubexpressions(rewriter);
+}
+
+}  // namespace
+
+void Simplify(Subgraph& subgraph) {
+  Rewriter rewriter(subgraph);
+  Simplify(rewriter);
+}
+
+void Optimize(Subgraph& subgraph) {
+  Rewriter rewriter(subgraph);
+  Simplify(rewriter);
+
+  // Layouts.
+
+  // Formulas with kernels of their own, before other passes take their nodes.
+
+  // Products and convolutions absorb their neighbours.
+
+  // Whatever element-wise work is left.
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,44 @@
+#include <algorithm>
+
+#include "runnel/executor/passes/passes.h"
+
+namespace runnel::internal {
+namespace {
+
+// A feed or a constant is there before the run begins, and so is a NoOp of such things.
+bool IsAlwaysDone(const Node* node) {
+  return node->num_inputs() == 0 && node->control_inputs().empty() &&
+         (node->IsConstant() || node->type_string() == "_Feed" || node->type_string() == "NoOp");
+}
+
+bool IsIdentity(const Node& node) {
+  if (!node.schema().traits.view) return false;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    const PartialShape& from = node.input(i).shape();
+    const PartialShape& to = node.output_shape(i);
+    // A view that narrows its input's shape checks something, and so does one with a fed parameter.
+    const bool same = node.schema().traits.identity
+                          ? to.unknown_rank() || from == to ||
+                                (from.IsFullyDefined() && from.IsCompatibleWith(to))
+                          : from.IsFullyDefined() && from == to;
+    if (!same || node.input_type(i) != node.output_type(i)) return false;
+  }
+  return std::all_of(node.inputs().begin() + node.num_outputs(), node.inputs().end(),
+                     Rewriter::Constant);
+}
+
+}  // namespace
+
+void RemoveIdentities(Rewriter& rewriter) {
+  rewriter.ForEachNode([&](Node& node) {
+    rewriter.DropControlInputs(node, IsAlwaysDone);
+    // An IdentityN also makes each output wait for all its inputs.
+    const auto is_ready = [](const Endpoint& input) { return IsAlwaysDone(input.node); };
+    if (node.control_inputs().empty() && IsIdentity(node) &&
+        (node.num_outputs() == 1 || std::ranges::all_of(node.inputs(), is_ready))) {
+      rewriter.Replace(node, absl::MakeConstSpan(node.inputs()).first(node.num_outputs()));
+    }
+  });
+}
+
+}  // namespace runnel::internal

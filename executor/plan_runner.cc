@@ -1,0 +1,132 @@
+#include "runnel/executor/plan_runner.h"
+
+#include "runnel/executor/scheduler.h"
+
+namespace runnel::internal {
+
+absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
+  plan_ = nullptr;
+  if (plan->arena_bytes > arena_.size()) {
+    arena_ = Buffer();
+    arena_ = Buffer::Allocate(plan->arena_bytes);
+    if (!arena_) {
+      return Error(absl::StatusCode::kResourceExhausted, "out of memory: the run needs ",
+                   plan->arena_bytes, " bytes for its intermediate tensors");
+    }
+  }
+  bases_.resize(kFirstSlotBase + plan->num_slots);
+  bases_[kArenaBase] = reinterpret_cast<uintptr_t>(arena_.data());
+  slots_.resize(plan->num_slots);
+  last_variants_.assign(plan->num_variants, nullptr);
+  plan_ = std::move(plan);
+  return absl::OkStatus();
+}
+
+absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>& results,
+                             RunContext& context) {
+  const Plan& plan = *plan_;
+  feeds_ = feeds;
+  for (int i = 0; i < std::ssize(feeds); ++i) SetBase(i, feeds[i]);
+  absl::Status status = plan.tasks.empty()
+                            ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
+                            : RunTasks(plan, *this, context.control());
+  if (!status.ok()) {
+    for (Tensor& slot : slots_) TensorAccess::Release(slot);
+    return status;
+  }
+  for (const TensorSource& fetch : plan.fetches) results.push_back(Share(fetch));
+  for (const int slot : plan.slots_left_at_end) TensorAccess::Release(slots_[slot]);
+  return status;
+}
+
+absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
+  RunControl& control = context.control();
+  const bool is_watched = control.is_interruptible() || control.is_profiled();
+  const Step* const steps = plan_->steps.data();
+  const Operand* const operands = plan_->operands.data();
+  KernelContext kernel_context({.bases = bases_.data(), .environment = &context});
+  int i = begin;
+  try {
+    for (; i < end; ++i) {
+      const Step& step = steps[i];
+      kernel_context.frame().inputs = operands + step.first_input;
+      kernel_context.frame().outputs = operands + step.first_output;
+      if (!is_watched) [[likely]] {
+        const absl::Status status =
+            step.slot_work ? RunStep(step, kernel_context) : step.kernel(kernel_context);
+        if (!status.ok()) return AtStep(status, i);
+        continue;
+      }
+      RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
+      const StepOrigin* origin = control.is_profiled() ? &plan_->origins[i] : nullptr;
+      context.set_origin(origin);
+      const int64_t start_ns = origin ? RunControl::NowNanoseconds() : 0;
+      RUNNEL_RETURN_IF_ERROR(
+          AtStep(step.slot_work ? RunStep(step, kernel_context) : step.kernel(kernel_context), i));
+      if (origin) control.Record(*origin, start_ns, false);
+    }
+  } catch (...) {
+    RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
+    return AtStep(CaughtException(), i);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context) {
+  const SlotWork& work = *step.slot_work;
+  if (work.on_tensors()) {
+    RUNNEL_RETURN_IF_ERROR(RunOnTensors(work, *kernel_context.frame().environment));
+  } else {
+    for (const auto& [slot, tensor] : work.outputs) {
+      RUNNEL_RETURN_IF_ERROR(TensorAccess::Allocate(tensor.type, tensor.shape, slots_[slot]));
+      SetBase(slot, slots_[slot]);
+    }
+    if (step.kernel) RUNNEL_RETURN_IF_ERROR(step.kernel(kernel_context));
+  }
+  for (const int slot : work.released_slots) TensorAccess::Release(slots_[slot]);
+  return absl::OkStatus();
+}
+
+absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunEnvironment& environment) {
+  absl::InlinedVector<const Tensor*, 8> inputs;
+  absl::InlinedVector<Tensor, 2> parts;
+  for (const TensorSource& source : work.inputs) {
+    if (source.is_part) {
+      parts.reserve(work.inputs.size());
+      inputs.push_back(&parts.emplace_back(Share(source)));
+    } else {
+      inputs.push_back(source.slot < 0 ? &source.constant : &Slot(source.slot));
+    }
+  }
+  const PreparedKernel* kernel = work.fixed_kernel.get();
+  if (!kernel) {
+    auto& variant = last_variants_[work.variants_index];
+    RUNNEL_RETURN_IF_ERROR(work.variants->Select(inputs, environment, variant));
+    kernel = &variant->kernel;
+  }
+  Tensor* const outputs = work.outputs.empty() ? nullptr : &slots_[work.outputs[0].slot];
+  RUNNEL_RETURN_IF_ERROR(kernel->Run(inputs, {outputs, work.outputs.size()}, environment));
+  for (const auto& [slot, expected] : work.outputs) {
+    // Later steps were prepared for what inference promised.
+    if (!expected.shape.IsCompatibleWith(slots_[slot].shape())) {
+      return InvalidArgument("an output has shape ", slots_[slot].shape(),
+                             ", but the graph's other shapes need ", expected.shape);
+    }
+    SetBase(slot, slots_[slot]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanRunner::AtStep(const absl::Status& status, int step) const {
+  if (status.ok()) return status;
+  const StepOrigin& origin = plan_->origins[step];
+  return WithContext(status, NodeLabel(origin.name, origin.schema->name, origin.source));
+}
+
+Tensor PlanRunner::Share(const TensorSource& source) const {
+  if (source.slot < 0) return source.constant;
+  if (!source.is_part) return Slot(source.slot);
+  return TensorAccess::Alias(Slot(source.slot), source.offset, source.part.type, source.part.shape);
+}
+
+}  // namespace runnel::internal

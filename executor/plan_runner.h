@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runnel/executor/plan.h"
+#include "runnel/executor/run_context.h"
+
+namespace runnel::internal {
+
+// The memory in which a plan runs: its arena and its slots. It serves one run at a time, and is
+// kept for the next, which may be of another plan.
+class PlanRunner {
+ public:
+  // Null before the first Bind.
+  const Plan* plan() const { return plan_.get(); }
+  absl::Status Bind(std::shared_ptr<const Plan> plan);
+
+  // Runs the plan on feeds of its types and shapes. On success `results`, which starts empty, holds
+  // the fetches; they may share memory with feeds, with constants and with each other.
+  absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>& results,
+                   RunContext& context);
+
+  // Runs steps [begin, end) of the run that is under way. Threads may run different steps at once.
+  absl::Status RunSteps(int begin, int end, RunContext& context);
+
+ private:
+  absl::Status RunStep(const Step& step, KernelContext& kernel_context);
+  absl::Status RunOnTensors(const SlotWork& work, RunEnvironment& environment);
+  absl::Status AtStep(const absl::Status& status, int step) const;
+
+  const Tensor& Slot(int slot) const {
+    return slot < std::ssize(feeds_) ? feeds_[slot] : slots_[slot];
+  }
+  Tensor Share(const TensorSource& source) const;
+  void SetBase(int slot, const Tensor& tensor) {
+    bases_[kFirstSlotBase + slot] = reinterpret_cast<uintptr_t>(tensor.data());
+  }
+
+  std::shared_ptr<const Plan> plan_;
+  Buffer arena_;
+  std::vector<uintptr_t> bases_;
+  std::vector<Tensor> slots_;  // The feeds' entries stay empty.
+  std::vector<std::shared_ptr<const KernelVariants::Variant>> last_variants_;
+  absl::Span<const Tensor> feeds_;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,143 @@
+#include "runnel/executor/planner.h"
+
+#include <algorithm>
+
+#include "runnel/executor/draft.h"
+#include "runnel/executor/memory_planner.h"
+#include "runnel/executor/partition.h"
+
+namespace runnel::internal {
+namespace {
+
+// Writes a draft whose memory is planned in the compact form that runs read.
+class Assembler {
+ public:
+  Assembler(Draft& draft, Plan& plan)
+      : draft_(draft), plan_(plan), is_kept_(draft.storages.size()) {}
+
+  void Run(const Subgraph& subgraph) {
+    for (const Node* feed : subgraph.feeds) plan_.feeds.push_back(draft_.output(*feed, 0).tensor);
+    NumberSlots();
+    plan_.steps.reserve(draft_.steps.size());
+    plan_.origins.reserve(draft_.steps.size());
+    for (DraftStep& step : draft_.steps) AddStep(step);
+    for (const Endpoint& fetch : subgraph.results->inputs()) plan_.fetches.push_back(Source(fetch));
+  }
+
+ private:
+  // In the order of the storages, so that each step's outputs are consecutive.
+  void NumberSlots() {
+    std::vector<bool> is_released(draft_.storages.size());
+    for (const DraftStep& step : draft_.steps) {
+      for (const int storage : step.released_storages) is_released[storage] = true;
+    }
+    plan_.num_slots = static_cast<int>(plan_.feeds.size());
+    for (size_t i = 0; i < draft_.storages.size(); ++i) {
+      if (draft_.storages[i].kind != Storage::Kind::kSlot) continue;
+      draft_.storages[i].slot = plan_.num_slots++;
+      if (!is_released[i]) plan_.slots_left_at_end.push_back(draft_.storages[i].slot);
+    }
+  }
+
+  void AddStep(DraftStep& draft) {
+    const Node& node = *draft.node;
+    plan_.origins.push_back(
+        {node.name(), &node.schema(), node.spec().source, draft.prepared.flops});
+    SlotWork work;
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      const Value& output = draft_.output(node, i);
+      const Storage& storage = draft_.storages[output.storage];
+      if (storage.kind == Storage::Kind::kSlot && !output.is_view) {
+        work.outputs.push_back({storage.slot, output.tensor});
+      }
+    }
+    for (const int storage : draft.released_storages) {
+      work.released_slots.push_back(draft_.storages[storage].slot);
+    }
+    Step& step = plan_.steps.emplace_back();
+    if (draft.on_tensors) {
+      AddTensorKernel(draft, work);
+    } else if (draft.prepared.kernel) {
+      AddOperands(draft, step);
+      step.kernel = std::move(draft.prepared.kernel);
+    }
+    if (!step.kernel || !work.outputs.empty() || !work.released_slots.empty()) {
+      step.slot_work = std::make_unique<SlotWork>(std::move(work));
+    }
+  }
+
+  void AddTensorKernel(DraftStep& draft, SlotWork& work) {
+    for (int i = 0; i < draft.node->num_inputs(); ++i) {
+      work.inputs.push_back(IsDropped(draft, i) ? TensorSource() : Source(draft.node->input(i)));
+    }
+    if (draft.variants) {
+      work.variants = std::move(draft.variants);
+      work.variants_index = plan_.num_variants++;
+    } else {
+      work.fixed_kernel = std::make_unique<PreparedKernel>(std::move(draft.prepared));
+    }
+  }
+
+  void AddOperands(const DraftStep& draft, Step& step) {
+    const Node& node = *draft.node;
+    std::vector<Operand>& operands = plan_.operands;
+    step.first_input = operands.size();
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      const Value& input = draft_.value(node.input(i));
+      operands.push_back(IsDropped(draft, i) ? Operand() : Locate(input.storage, input.offset));
+    }
+    if (draft.scratch >= 0) operands.push_back(Locate(draft.scratch, 0));
+    step.first_output = operands.size();
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      const Value& output = draft_.output(node, i);
+      operands.push_back(Locate(output.storage, output.offset));
+    }
+  }
+
+  bool IsDropped(const DraftStep& step, int input) const {
+    return std::ranges::count(step.prepared.dropped_inputs, input) > 0 &&
+           draft_.storages[draft_.value(step.node->input(input)).storage].constant;
+  }
+
+  Operand Locate(int index, size_t offset) {
+    const Storage& storage = draft_.storages[index];
+    if (storage.kind == Storage::Kind::kArena) return {storage.offset + offset, kArenaBase};
+    if (!storage.constant) return {offset, kFirstSlotBase + storage.slot};
+    if (!is_kept_[index]) plan_.constants.push_back(*storage.constant);
+    is_kept_[index] = true;
+    return {reinterpret_cast<uintptr_t>(storage.constant->data()) + offset, kAbsoluteBase};
+  }
+
+  TensorSource Source(const Endpoint& output) const {
+    const Value& value = draft_.value(output);
+    const Storage& storage = draft_.storages[value.storage];
+    if (storage.constant) {
+      return {.constant = TensorAccess::Alias(*storage.constant, value.offset, value.tensor.type,
+                                              value.tensor.shape)};
+    }
+    return {.slot = storage.slot,
+            .is_part = value.is_view,
+            .part = value.tensor,
+            .offset = value.offset};
+  }
+
+  Draft& draft_;
+  Plan& plan_;
+  std::vector<bool> is_kept_;  // By storage.
+};
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(const Subgraph& subgraph, KernelCache& cache,
+                              RunEnvironment& environment) {
+  RUNNEL_ASSIGN_OR_RETURN(Draft draft, MakeDraft(subgraph, cache, environment));
+  const Partition partition(draft.steps, environment.num_threads());
+  Plan plan;
+  plan.tasks = partition.tasks();
+  plan.first_tasks = partition.first_tasks();
+  plan.arena_bytes = PlanMemory(draft, partition);
+  Assembler(draft, plan).Run(subgraph);
+  return plan;
+}
+
+}  // namespace runnel::internal

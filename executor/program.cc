@@ -1,0 +1,188 @@
+#include "runnel/executor/program.h"
+
+#include <algorithm>
+
+#include "runnel/executor/passes/passes.h"
+#include "runnel/executor/planner.h"
+
+namespace runnel::internal {
+namespace {
+
+// Plans share their weights and their arenas, so a plan weighs little more than its steps. This
+// keeps a thousand plans of a small graph, and a few of a very large one.
+constexpr size_t kPlanCacheSteps = 1 << 16;
+constexpr size_t kMinPlanSteps = 64;
+constexpr size_t kMinPlansCached = 4;
+
+// A node whose op is unknown does not say what it gives, but its readers say what they take.
+DataType TypeThatReadersTake(const Graph& graph, const Endpoint& output) {
+  for (const Node* reader : graph.nodes()) {
+    const auto found = std::ranges::find(reader->inputs(), output);
+    if (found == reader->inputs().end() || reader->num_outputs() == 0) continue;
+    int64_t index = found - reader->inputs().begin();
+    for (const ArgSchema& arg : reader->schema().inputs) {
+      const int64_t length = ArgLength(arg, reader->attrs());
+      if (index < length) return ArgType(arg, reader->attrs(), index);
+      index -= length;
+    }
+  }
+  return DT_INVALID;
+}
+
+Program::FeedRule RuleFor(const Graph& graph, const Endpoint& fed) {
+  Program::FeedRule rule{.name = fed.name(), .type = fed.type()};
+  if (rule.type == DT_INVALID) {
+    rule.type = TypeThatReadersTake(graph, fed);
+  } else if (fed.node->type_string().starts_with("Placeholder")) {
+    rule.shape = fed.node->attrs()["shape"].Shape();
+  }
+  return rule;
+}
+
+bool Fits(const Plan& plan, absl::Span<const Tensor> feeds) {
+  return std::ranges::equal(plan.feeds, feeds, [](const TensorType& planned, const Tensor& feed) {
+    return feed.IsInitialized() && feed.dtype() == planned.type && feed.shape() == planned.shape;
+  });
+}
+
+absl::Status MakeIndependent(std::vector<Tensor>& results) {
+  for (Tensor& result : results) {
+    if (TensorAccess::IsSoleOwner(result)) continue;
+    RUNNEL_ASSIGN_OR_RETURN(result, result.DeepCopy());
+  }
+  return absl::OkStatus();
+}
+
+bool LiesWithin(absl::Span<const Tensor> feeds, const std::vector<Tensor>& tensors) {
+  return !std::less()(feeds.data(), tensors.data()) &&
+         std::less()(feeds.data(), tensors.data() + tensors.size());
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Program>> Program::Extract(std::shared_ptr<Runtime> runtime,
+                                                          const Graph& graph,
+                                                          absl::Span<const Endpoint> feeds,
+                                                          absl::Span<const Endpoint> fetches,
+                                                          absl::Span<Node* const> targets) {
+  std::vector<FeedRule> rules;
+  std::vector<Feed> described;
+  for (const Endpoint& feed : feeds) {
+    const FeedRule& rule = rules.emplace_back(RuleFor(graph, feed));
+    described.push_back({feed, rule.type, rule.shape});
+  }
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, ExtractSubgraph(graph, described, fetches, targets));
+  return std::make_shared<Program>(std::move(runtime), std::move(rules), std::move(subgraph));
+}
+
+Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph)
+    : runtime_(std::move(runtime)),
+      feeds_(std::move(feeds)),
+      subgraph_(std::move(subgraph)),
+      plans_(kPlanCacheSteps) {}
+
+absl::Status Program::Compile() {
+  const auto is_fixed = [](const FeedRule& feed) { return feed.shape.IsFullyDefined(); };
+  if (std::ranges::all_of(feeds_, is_fixed)) {
+    RUNNEL_ASSIGN_OR_RETURN(only_plan_, OptimizeAndPlan(std::exchange(subgraph_, {})));
+  } else if (runtime_->optimize) {
+    Simplify(subgraph_);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> Program::OptimizeAndPlan(Subgraph subgraph) const {
+  if (runtime_->optimize) Optimize(subgraph);
+  const RunOptions unlimited;
+  RunControl control(runtime_->pool, unlimited, nullptr);
+  std::unique_ptr<Team> team;
+  RunContext context(control, team);
+  RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(subgraph, runtime_->kernels, context));
+  return std::make_shared<const Plan>(std::move(plan));
+}
+
+absl::Status Program::CheckFeeds(absl::Span<const Tensor> feeds) const {
+  if (feeds.size() != feeds_.size()) {
+    return InvalidArgument("the callable takes ", feeds_.size(), " feeds, got ", feeds.size());
+  }
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const auto& [name, type, shape] = feeds_[i];
+    if (!feeds[i].IsInitialized()) {
+      return InvalidArgument("the feed for \"", name, "\" is not initialised");
+    }
+    if (type != DT_INVALID && feeds[i].dtype() != type) {
+      return InvalidArgument("the feed for \"", name, "\" must be ", type, ", got ",
+                             feeds[i].dtype());
+    }
+    if (!shape.IsCompatibleWith(feeds[i].shape())) {
+      return InvalidArgument("the feed for \"", name, "\" must have shape ", shape, ", got ",
+                             feeds[i].shape());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Tensor> feeds) const {
+  RUNNEL_RETURN_IF_ERROR(CheckFeeds(feeds));
+  if (only_plan_) return only_plan_;
+  std::string key;
+  for (const Tensor& feed : feeds) {
+    AppendToKey(feed.dtype(), key);
+    AppendShapeToKey(feed.shape(), key);
+  }
+  if (std::shared_ptr<const Plan> plan = plans_.Find(key)) return plan;
+
+  std::vector<Feed> described;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    described.push_back({{subgraph_.feeds[i], 0}, feeds[i].dtype(), feeds[i].shape()});
+  }
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised,
+                          ExtractSubgraph(*subgraph_.graph, described, subgraph_.results->inputs(),
+                                          subgraph_.results->control_inputs()));
+  RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
+                          OptimizeAndPlan(std::move(specialised)));
+  plans_.Insert(std::move(key), plan,
+                std::clamp(plan->steps.size(), kMinPlanSteps, kPlanCacheSteps / kMinPlansCached));
+  return plan;
+}
+
+absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
+                            RunControl& control) const {
+  if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
+    RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(feeds));
+    RUNNEL_RETURN_IF_ERROR(state.runner.Bind(std::move(plan)));
+  }
+  if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
+  RunContext context(control, state.team);
+  RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
+  return MakeIndependent(state.results);
+}
+
+absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
+                          const RunOptions& options, Profile* profile) const try {
+  // Freeing the last results first lets the new ones take their memory, which is in the cache.
+  if (outputs && !LiesWithin(feeds, *outputs)) outputs->clear();
+  const int64_t start_ns = profile ? RunControl::NowNanoseconds() : 0;
+  RunControl control(runtime_->pool, options, profile);
+  std::unique_ptr<RunState> state = states_.Take();
+  absl::Status status;
+  if (runtime_->pool.is_borrowed()) {
+    runtime_->pool.Execute([&] { status = RunIn(*state, feeds, control); });
+  } else {
+    status = RunIn(*state, feeds, control);
+  }
+  if (!status.ok()) state->results.clear();
+  if (outputs) outputs->swap(state->results);
+  state->results.clear();
+  states_.Return(std::move(state));
+  if (profile) {
+    ++profile->runs;
+    profile->wall_ns += RunControl::NowNanoseconds() - start_ns;
+  }
+  return status;
+} catch (...) {
+  if (outputs) outputs->clear();
+  return CaughtException();
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runnel/executor/object_pool.h"
+#include "runnel/executor/plan_runner.h"
+#include "runnel/executor/recent_cache.h"
+#include "runnel/graph/subgraph.h"
+#include "runnel/ops/kernel_cache.h"
+
+namespace runnel::internal {
+
+// What the programs of one session share.
+struct Runtime {
+  explicit Runtime(const SessionOptions& options) : optimize(options.optimize), pool(options) {}
+
+  const bool optimize;
+  const ThreadPool pool;
+  KernelCache kernels;
+};
+
+// The part of a graph that one list of feeds, fetches and targets needs, with a plan for each set
+// of feed shapes that it has met lately.
+class Program {
+ public:
+  // The type and shape that a feed must have.
+  struct FeedRule {
+    std::string name;
+    DataType type = DT_INVALID;  // Any, if invalid.
+    PartialShape shape;
+  };
+
+  // The first half of preparing, and all that reads `graph`.
+  static absl::StatusOr<std::shared_ptr<Program>> Extract(std::shared_ptr<Runtime> runtime,
+                                                          const Graph& graph,
+                                                          absl::Span<const Endpoint> feeds,
+                                                          absl::Span<const Endpoint> fetches,
+                                                          absl::Span<Node* const> targets);
+  Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph);
+
+  // The second half: plans if the feeds' shapes are fixed, and otherwise does what all plans share.
+  absl::Status Compile();
+
+  // See Callable::Run.
+  absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
+                   const RunOptions& options, Profile* profile) const;
+
+  // The plan that a run with these feeds would use.
+  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds) const;
+
+ private:
+  struct RunState {
+    PlanRunner runner;
+    std::unique_ptr<Team> team;
+    std::vector<Tensor> results;
+  };
+
+  absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
+  absl::StatusOr<std::shared_ptr<const Plan>> OptimizeAndPlan(Subgraph subgraph) const;
+  absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, RunControl& control) const;
+
+  const std::shared_ptr<Runtime> runtime_;
+  const std::vector<FeedRule> feeds_;
+  // Once compiled, a program has one of these two.
+  Subgraph subgraph_;
+  std::shared_ptr<const Plan> only_plan_;
+
+  mutable RecentCache<Plan> plans_;
+  mutable ObjectPool<RunState> states_;
+};
+
+}  // namespace runnel::internal

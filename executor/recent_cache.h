@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace runnel::internal {
+
+// The values that were used last, up to a total weight, and always the very last. Thread-safe.
+template <typename T>
+class RecentCache {
+ public:
+  explicit RecentCache(size_t capacity) : capacity_(capacity) {}
+
+  // Null if absent.
+  std::shared_ptr<const T> Find(absl::string_view key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = places_.find(key);
+    if (found == places_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->value;
+  }
+
+  // Does nothing if the key is present.
+  void Insert(std::string key, std::shared_ptr<const T> value, size_t weight) {
+    Entries evicted;  // Destroyed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    if (places_.contains(key)) return;
+    entries_.push_front({std::move(key), std::move(value), weight});
+    places_.emplace(entries_.front().key, entries_.begin());
+    for (weight_ += weight; weight_ > capacity_ && entries_.size() > 1;) {
+      weight_ -= entries_.back().weight;
+      places_.erase(entries_.back().key);
+      evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
+    }
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::shared_ptr<const T> value;
+    size_t weight;
+  };
+  using Entries = std::list<Entry>;
+
+  const size_t capacity_;
+  std::mutex mutex_;
+  Entries entries_;  // The latest first.
+  absl::flat_hash_map<absl::string_view, typename Entries::iterator> places_;
+  size_t weight_ = 0;
+};
+
+}  // namespace runnel::internal

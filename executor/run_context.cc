@@ -1,0 +1,55 @@
+#include "runnel/executor/run_context.h"
+
+#include <limits>
+#include <stdexcept>
+#include <thread>
+
+namespace runnel::internal {
+namespace {
+
+// How much work may pass between two looks at the deadline.
+constexpr double kInterruptNanoseconds = 5e6;
+
+}  // namespace
+
+absl::Status RunControl::CheckInterrupt() const {
+  if (options_.cancellation && options_.cancellation->IsCancelled()) {
+    return absl::CancelledError("the run was cancelled");
+  }
+  if (options_.deadline && RunOptions::Clock::now() >= *options_.deadline) {
+    return absl::DeadlineExceededError("the run timed out: its deadline has passed");
+  }
+  return absl::OkStatus();
+}
+
+int64_t RunControl::NowNanoseconds() {
+  return std::chrono::nanoseconds(RunOptions::Clock::now().time_since_epoch()).count();
+}
+
+void RunControl::Record(const StepOrigin& origin, int64_t start_ns, bool is_assist) {
+  const int64_t duration_ns = NowNanoseconds() - start_ns;
+  const std::lock_guard lock(profile_mutex_);
+  profile_->events.push_back({origin.name, origin.schema->name, pool_.CurrentThread(), start_ns,
+                              duration_ns, is_assist ? 0 : origin.flops, is_assist});
+}
+
+void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
+  const double total = static_cast<double>(count) * nanoseconds_each;
+  const bool must_watch = control_.is_interruptible() && total > kInterruptNanoseconds;
+  if ((Team::ThreadsFor(total, num_threads()) == 1 && !must_watch) || (team_ && team_->is_busy())) {
+    return body(0, count);
+  }
+  if (!team_) team_ = std::make_unique<Team>(control_.pool());
+  const double max_piece = must_watch ? kInterruptNanoseconds : std::numeric_limits<double>::max();
+  if (!must_watch && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);
+
+  const std::thread::id leader = std::this_thread::get_id();
+  team_->Run(count, nanoseconds_each, max_piece, [&](int64_t begin, int64_t end) {
+    if (!CheckInterrupt().ok()) throw std::runtime_error("interrupted");
+    const int64_t start_ns = RunControl::NowNanoseconds();
+    body(begin, end);
+    if (origin_ && std::this_thread::get_id() != leader) control_.Record(*origin_, start_ns, true);
+  });
+}
+
+}  // namespace runnel::internal

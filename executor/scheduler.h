@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runnel/executor/plan_runner.h"
+
+namespace runnel::internal {
+
+// Runs the plan's tasks in the pool's arena, each once its predecessors have ended. After the first
+// error no task begins, and that error is returned.
+absl::Status RunTasks(const Plan& plan, PlanRunner& runner, RunControl& control);
+
+}  // namespace runnel::internal

@@ -1,0 +1,208 @@
+#include "runnel/executor/session.h"
+
+#include <shared_mutex>
+
+#include "runnel/executor/program.h"
+#include "runnel/graph/import.h"
+#include "runnel/ops/builtin_ops.h"
+
+namespace runnel {
+namespace {
+
+using internal::Program;
+
+// Each keeps an arena, so programs that fetch ever new lists must not pile up.
+constexpr size_t kMaxPrograms = 64;
+
+struct Request {
+  Endpoints feeds;
+  Endpoints fetches;
+  std::vector<Node*> targets;
+
+  std::string Key() const {
+    std::string key;
+    for (const Endpoints* list : {&feeds, &fetches}) {
+      internal::AppendToKey(static_cast<int>(list->size()), key);
+      for (const Endpoint& tensor : *list) {
+        internal::AppendToKey(tensor.node->id(), key);
+        internal::AppendToKey(tensor.index, key);
+      }
+    }
+    for (const Node* target : targets) internal::AppendToKey(target->id(), key);
+    return key;
+  }
+};
+
+absl::Status AddTensor(const Graph& graph, absl::string_view name, Endpoints& list) {
+  RUNNEL_ASSIGN_OR_RETURN(list.emplace_back(), internal::FindTensor(graph, name));
+  return absl::OkStatus();
+}
+
+absl::Status AddOutputs(const Graph& graph, const std::vector<std::string>& fetches,
+                        const std::vector<std::string>& targets, Request& request) {
+  for (const std::string& name : fetches)
+    RUNNEL_RETURN_IF_ERROR(AddTensor(graph, name, request.fetches));
+  for (const std::string& name : targets) {
+    RUNNEL_ASSIGN_OR_RETURN(request.targets.emplace_back(), internal::FindTarget(graph, name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckInGraph(const Graph& graph, const Request& request) {
+  const auto is_here = [&](const Node* node) { return graph.Contains(node); };
+  if (!std::ranges::all_of(request.feeds, is_here, &Endpoint::node) ||
+      !std::ranges::all_of(request.fetches, is_here, &Endpoint::node) ||
+      !std::ranges::all_of(request.targets, is_here)) {
+    return InvalidArgument("a feed, fetch or target is empty, or belongs to another graph");
+  }
+  for (const Endpoint& feed : request.feeds) {
+    if (feed.type() == DT_INVALID)
+      RUNNEL_RETURN_IF_ERROR(internal::FindTensor(graph, feed.name()).status());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+class Session::State {
+ public:
+  State(std::shared_ptr<const Graph> graph, const SessionOptions& options)
+      : runtime_(std::make_shared<internal::Runtime>(options)),
+        graph_(std::move(graph)),
+        num_threads_(options.num_threads) {}
+
+  absl::Status Import(GraphDef&& graph_def, bool must_be_first) try {
+    const std::unique_lock lock(mutex_);
+    RUNNEL_RETURN_IF_ERROR(CheckUsable());
+    if (graph_ && must_be_first) {
+      return absl::AlreadyExistsError("the session has a graph already; Extend adds to it");
+    }
+    if (graph_ && !own_graph_) {
+      return absl::FailedPreconditionError("the session's graph is built elsewhere");
+    }
+    std::shared_ptr<Graph> graph = own_graph_ ? own_graph_ : NewGraph();
+    RUNNEL_RETURN_IF_ERROR(ImportGraphDef(std::move(graph_def), graph.get()));
+    graph_ = own_graph_ = std::move(graph);
+    return absl::OkStatus();
+  } catch (...) {
+    return internal::CaughtException();
+  }
+
+  absl::StatusOr<Callable> Prepare(
+      absl::FunctionRef<absl::Status(const Graph&, Request&)> resolve) try {
+    std::shared_lock lock(mutex_);
+    RUNNEL_RETURN_IF_ERROR(CheckUsable());
+    if (!graph_)
+      return absl::FailedPreconditionError("the session has no graph; call Create first");
+    Request request;
+    RUNNEL_RETURN_IF_ERROR(resolve(*graph_, request));
+    std::string key = request.Key();
+    if (auto program = programs_->Find(key)) return Callable(std::move(program));
+
+    RUNNEL_ASSIGN_OR_RETURN(
+        const std::shared_ptr<Program> program,
+        Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
+    lock.unlock();  // Compiling runs parallel loops, and needs the graph no more.
+    RUNNEL_RETURN_IF_ERROR(program->Compile());
+    lock.lock();
+    if (programs_) programs_->Insert(std::move(key), program, 1);
+    return Callable(program);
+  } catch (...) {
+    return internal::CaughtException();
+  }
+
+  void Close() {
+    const std::unique_lock lock(mutex_);
+    programs_.reset();
+    graph_ = own_graph_ = nullptr;
+    runtime_ = nullptr;
+  }
+
+ private:
+  absl::Status CheckUsable() const {
+    if (!runtime_) return absl::FailedPreconditionError("the session is closed");
+    if (num_threads_ < 0)
+      return InvalidArgument("num_threads must not be negative, got ", num_threads_);
+    return absl::OkStatus();
+  }
+
+  std::shared_mutex mutex_;
+  std::shared_ptr<internal::Runtime> runtime_;  // Null once closed.
+  std::shared_ptr<const Graph> graph_;
+  std::shared_ptr<Graph> own_graph_;  // The same graph, if Create made it.
+  std::optional<internal::RecentCache<Program>> programs_{kMaxPrograms};
+  const int num_threads_;
+};
+
+Session::Session(const SessionOptions& options) : Session(nullptr, options) {}
+Session::Session(std::shared_ptr<const Graph> graph, const SessionOptions& options)
+    : state_(std::make_unique<State>(std::move(graph), options)) {}
+Session::~Session() = default;
+
+absl::Status Session::Create(const GraphDef& graph_def) { return Create(GraphDef(graph_def)); }
+absl::Status Session::Create(GraphDef&& graph_def) {
+  return state_->Import(std::move(graph_def), true);
+}
+absl::Status Session::Extend(const GraphDef& graph_def) { return Extend(GraphDef(graph_def)); }
+absl::Status Session::Extend(GraphDef&& graph_def) {
+  return state_->Import(std::move(graph_def), false);
+}
+
+absl::Status Session::Run(const NamedTensors& feeds, const std::vector<std::string>& fetches,
+                          const std::vector<std::string>& targets,
+                          std::vector<Tensor>* outputs) const {
+  return Run(RunOptions(), feeds, fetches, targets, outputs);
+}
+
+absl::Status Session::Run(const RunOptions& options, const NamedTensors& feeds,
+                          const std::vector<std::string>& fetches,
+                          const std::vector<std::string>& targets, std::vector<Tensor>* outputs,
+                          Profile* profile) const {
+  if (outputs) outputs->clear();
+  absl::InlinedVector<Tensor, 4> values;
+  const auto resolve = [&](const Graph& graph, Request& request) {
+    for (const auto& [name, value] : feeds) {
+      RUNNEL_RETURN_IF_ERROR(AddTensor(graph, name, request.feeds));
+      values.push_back(value);
+    }
+    return AddOutputs(graph, fetches, targets, request);
+  };
+  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, state_->Prepare(resolve));
+  return callable.Run(values, outputs, options, profile);
+}
+
+absl::StatusOr<Callable> Session::Prepare(const CallableOptions& names) const {
+  return state_->Prepare([&](const Graph& graph, Request& request) {
+    for (const std::string& name : names.feeds)
+      RUNNEL_RETURN_IF_ERROR(AddTensor(graph, name, request.feeds));
+    return AddOutputs(graph, names.fetches, names.targets, request);
+  });
+}
+
+absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
+                                          absl::Span<const Endpoint> fetches,
+                                          absl::Span<Node* const> targets) const {
+  return state_->Prepare([&](const Graph& graph, Request& request) {
+    request = {{feeds.begin(), feeds.end()},
+               {fetches.begin(), fetches.end()},
+               {targets.begin(), targets.end()}};
+    return CheckInGraph(graph, request);
+  });
+}
+
+absl::Status Session::MakeCallable(const CallableOptions& names, CallableHandle* handle) const {
+  RUNNEL_ASSIGN_OR_RETURN(*handle, Prepare(names));
+  return absl::OkStatus();
+}
+
+absl::Status Session::ReleaseCallable(CallableHandle& handle) const {
+  handle = Callable();
+  return absl::OkStatus();
+}
+
+absl::Status Session::Close() {
+  state_->Close();
+  return absl::OkStatus();
+}
+
+}  // namespace runnel
