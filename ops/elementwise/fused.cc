@@ -10,26 +10,13 @@ namespace {
 constexpr size_t kCodeWidth = 3;
 constexpr size_t kParameterWidth = 2;
 
-absl::StatusOr<Formula> ReadFormula(const AttrMap& attrs, int num_inputs) {
+Formula ReadFormula(const AttrMap& attrs) {
   const std::vector<int64_t>& code = attrs["code"].Ints();
-  const std::vector<float>& parameters = attrs["parameters"].Floats();
-  const size_t size = code.size() / kCodeWidth;
-  if (num_inputs > simd::kMaxInputs || size == 0 || size > simd::kMaxInstructions ||
-      parameters.size() != size * kParameterWidth) {
-    return InvalidArgument("malformed formula: ", num_inputs, " inputs, ", size,
-                           " instructions and ", parameters.size(), " parameters");
-  }
-  Formula formula(size);
-  for (size_t i = 0; i < size; ++i) {
+  Formula formula(code.size() / kCodeWidth);
+  for (size_t i = 0; i < formula.size(); ++i) {
     const int64_t* fields = &code[i * kCodeWidth];
-    const auto is_earlier = [&](uint64_t value) { return value < num_inputs + i; };
-    if (fields[0] < 0 || fields[0] >= simd::kNumOpcodes || !is_earlier(fields[1]) ||
-        !is_earlier(fields[2])) {
-      return InvalidArgument("malformed formula: instruction ", i, " is ",
-                             absl::MakeConstSpan(fields, kCodeWidth));
-    }
-    const float* constants = &parameters[i * kParameterWidth];
-    formula[i] = {{static_cast<simd::Opcode>(fields[0]), {constants[0], constants[1]}},
+    const float* parameters = &attrs["parameters"].Floats()[i * kParameterWidth];
+    formula[i] = {{static_cast<simd::Opcode>(fields[0]), {parameters[0], parameters[1]}},
                   static_cast<int>(fields[1]),
                   static_cast<int>(fields[2])};
   }
@@ -37,12 +24,12 @@ absl::StatusOr<Formula> ReadFormula(const AttrMap& attrs, int num_inputs) {
 }
 
 absl::Status FusedShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const Formula formula, ReadFormula(c.attrs(), c.num_inputs()));
   const absl::Status status = BroadcastShape(c);
   const std::vector<std::string>& origins = c.attr("origins").Strings();
-  if (status.ok() || origins.size() != formula.size()) return status;
+  if (status.ok() || origins.empty()) return status;
 
   // Finds the node that would have failed by itself.
+  const Formula formula = ReadFormula(c.attrs());
   std::vector<PartialShape> shapes;
   for (int i = 0; i < c.num_inputs(); ++i) shapes.push_back(c.input(i));
   for (size_t i = 0; i < formula.size(); ++i) {
@@ -56,8 +43,7 @@ absl::Status FusedShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> MakeFused(KernelSetup& setup) {
-  RUNNEL_ASSIGN_OR_RETURN(const Formula formula, ReadFormula(setup.attrs(), setup.num_inputs()));
-  return FormulaKernel(setup, formula);
+  return FormulaKernel(setup, ReadFormula(setup.attrs()));
 }
 
 }  // namespace
