@@ -23,10 +23,12 @@ void Optimize(Subgraph& subgraph) {
   // Layouts.
 
   // Formulas with kernels of their own, before other passes take their nodes.
+  RecognizeActivations(rewriter);
 
   // Products and convolutions absorb their neighbours.
 
   // Whatever element-wise work is left.
+  FuseElementwise(rewriter);
 }
 
 }  // namespace runnel::internal

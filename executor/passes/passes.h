@@ -21,4 +21,10 @@ void FoldConstants(Rewriter& rewriter);
 // Merges pure nodes that have the same op, attrs and inputs.
 void MergeCommonSubexpressions(Rewriter& rewriter);
 
+// Replaces the formulas of GELU and swish by _Gelu and _Swish.
+void RecognizeActivations(Rewriter& rewriter);
+
+// Replaces groups of element-wise float nodes by _FusedElementwise nodes, which give the same bits.
+void FuseElementwise(Rewriter& rewriter);
+
 }  // namespace runnel::internal
