@@ -1,0 +1,148 @@
+// Tasks and memory as they are planned, and random graphs against a node-by-node evaluation.
+
+#include "runnel/executor/plan.h"
+
+#include <random>
+
+#include "runnel/tests/executor/test_graph.h"
+
+namespace runnel::test {
+namespace {
+
+Endpoint Tower(TestGraph& g, Endpoint x, int height) {
+  const int64_t width = x.shape().dim(1);
+  for (int i = 0; i < height; ++i) x = g.Add("MatMul", {x, g.Weights({width, width}, -0.2, 0.2)});
+  return x;
+}
+
+TEST(PlanTest, ASmallGraphRunsOnTheCallingThread) {
+  TestGraph g;
+  const Endpoint x = g.Feed({2, 4});
+  EXPECT_TRUE(g.PlanFor({Tower(g, x, 3), Tower(g, x, 3)}, {.num_threads = 4})->tasks.empty());
+}
+
+TEST(PlanTest, EachIndependentChainIsOneTask) {
+  TestGraph g;
+  const Endpoint x = g.Feed({32, 64});
+  Endpoints towers;
+  for (int i = 0; i < 6; ++i) towers.push_back(Tower(g, x, 8));
+  const auto plan = g.PlanFor(towers, {.num_threads = 4});
+  EXPECT_EQ(plan->tasks.size(), 6);
+  EXPECT_EQ(plan->first_tasks.size(), 6);
+  EXPECT_TRUE(g.PlanFor(towers, {.num_threads = 1})->tasks.empty());
+}
+
+TEST(PlanTest, AChainReusesTwoRegions) {
+  TestGraph g;
+  const auto plan = g.PlanFor({Tower(g, g.Feed({8, 16}), 50)}, {.num_threads = 1});
+  EXPECT_EQ(plan->arena_bytes, 2 * 8 * 16 * sizeof(float));
+}
+
+TEST(PlanTest, ElementwiseStepsWorkInPlaceButNeverOnAFeed) {
+  TestGraph g;
+  Endpoint y = g.Feed({64});
+  const Tensor before = g.feed_values()[0].DeepCopy().value();
+  for (int i = 0; i < 10; ++i) y = g.Add("AddV2", {y, y});
+  EXPECT_EQ(g.PlanFor({y}, {.optimize = false})->arena_bytes, 64 * sizeof(float));
+  RUNNEL_EXPECT_OK(g.Run({y}, {.optimize = false}));
+  ExpectEqual(g.feed_values()[0], before);
+}
+
+TEST(PlanTest, ViewsAreNoSteps) {
+  TestGraph g;
+  const Endpoint rows =
+      g.Add("Unpack", {g.Add("Reshape", {g.Feed({6}), g.Ints({2, 3})})}, {{"num", 2}});
+  EXPECT_EQ(g.PlanFor({g.Add("Sub", {rows, {rows.node, 1}})}, {.optimize = false})->steps.size(),
+            1);
+}
+
+TEST(PlanTest, KeepsNoUnpackedWeights) {
+  TestGraph g;
+  const auto plan = g.PlanFor({Tower(g, g.Feed({8, 64}), 3)}, {});
+  EXPECT_TRUE(plan->constants.empty());
+}
+
+// Square matrices through views, in-place ops, products and steps of unknown shape.
+Endpoints AddRandomNodes(TestGraph& g, std::mt19937& random, int side) {
+  Endpoints values = {g.Feed({side, side}), g.Feed({side, side})};
+  const Endpoint fed_shape = g.Feed(AsTensor<int32_t>({side, side}));
+  const auto pick = [&] {
+    return values[random() % 2 ? values.size() - 1 : random() % values.size()];
+  };
+  for (int count = 10 + static_cast<int>(random() % 60); count > 0; --count) {
+    const Endpoint a = pick();
+    const Endpoint b = pick();
+    switch (random() % 16) {
+      case 0:
+        values.push_back(g.Add("Reshape", {a, fed_shape}));
+        break;
+      case 1:
+      case 2: {
+        const Endpoint halves = g.Add("Unpack", {g.Add("Pack", {a, b})}, {{"num", 2}});
+        values.insert(values.end(), {halves, {halves.node, 1}});
+        break;
+      }
+      case 3:
+      case 4:
+        values.push_back(g.Add("Sub", {a, {g.Add("Unpack", {b}, {{"num", side}}).node, side / 2}}));
+        break;
+      case 5:
+        values.push_back(g.Add("Identity", {a}, {}, {b.node}));
+        break;
+      case 6:
+      case 7:
+      case 8:
+        values.push_back(g.Add(random() % 2 ? "Sub" : "AddV2", {a, b}));
+        break;
+      case 9:
+        values.push_back(g.Add("Relu", {a}));
+        break;
+      default:
+        values.push_back(g.Add("Softmax", {g.Add("MatMul", {a, b})}));
+    }
+  }
+  return {values.back(), pick(), pick(), pick(), pick(), pick()};
+}
+
+std::vector<std::vector<Tensor>> EvaluateEachNode(const TestGraph& g) {
+  std::vector<std::vector<Tensor>> outputs(g.graph()->num_nodes());
+  for (size_t i = 0; i < g.feeds().size(); ++i)
+    outputs[g.feeds()[i].node->id()] = {g.feed_values()[i]};
+  for (const Node* node : g.graph()->nodes()) {
+    if (!outputs[node->id()].empty()) continue;
+    std::vector<Tensor> inputs;
+    for (const Endpoint& input : node->inputs())
+      inputs.push_back(outputs[input.node->id()][input.index]);
+    outputs[node->id()] = internal::EvaluateNode(*node, inputs).value();
+  }
+  return outputs;
+}
+
+TEST(PlanTest, RandomGraphsGiveTheSameBitsOnAnyNumberOfThreads) {
+  int plans_with_tasks = 0;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    TestGraph g;
+    const Endpoints fetches = AddRandomNodes(g, random, seed % 3 == 0 ? 5 : 56);
+    const auto want = EvaluateEachNode(g);
+    plans_with_tasks +=
+        !g.PlanFor(fetches, {.num_threads = kManyThreads, .optimize = false})->tasks.empty();
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const auto fused, g.Run(fetches, {.num_threads = 1}));
+    for (const int threads : {1, 2, kManyThreads}) {
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto plain,
+                                  g.Run(fetches, {.num_threads = threads, .optimize = false}));
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto optimized, g.Run(fetches, {.num_threads = threads}));
+      for (size_t i = 0; i < fetches.size(); ++i) {
+        ASSERT_TRUE(plain[i].tensor_data() ==
+                    want[fetches[i].node->id()][fetches[i].index].tensor_data());
+        ASSERT_TRUE(optimized[i].tensor_data() == fused[i].tensor_data());
+        ExpectClose(plain[i], optimized[i], 1e-3, 1e-3);
+      }
+    }
+  }
+  EXPECT_GE(plans_with_tasks, 5);
+}
+
+}  // namespace
+}  // namespace runnel::test
