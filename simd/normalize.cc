@@ -187,6 +187,38 @@ void LayerNormRows(const float* input, const float* scale, const float* offset, 
   }
 }
 
+void StandardizeByColumn(const float* input, const Standardization& by, float* output, size_t rows,
+                         size_t columns) {
+  const RowLayout layout(columns);
+  const auto [mean, scale, offset] = by;
+  const Floats last_mean = layout.LoadLast(mean);
+  const Floats last_scale = layout.LoadLast(scale);
+  const Floats last_offset = layout.LoadLast(offset);
+  for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
+    const Floats last = layout.LoadLast(input);
+    for (size_t i = 0; i < layout.body(); i += kLanes) {
+      const Floats x = LoadFloats(input + i) - LoadFloats(mean + i);
+      StoreFloats(hn::MulAdd(x, LoadFloats(scale + i), LoadFloats(offset + i)), output + i);
+    }
+    layout.StoreLast(hn::MulAdd(last - last_mean, last_scale, last_offset), output);
+  }
+}
+
+void StandardizeByRow(const float* input, const Standardization& by, float* output, size_t rows,
+                      size_t columns) {
+  const RowLayout layout(columns);
+  for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
+    const Floats mean = Splat(by.mean[r]);
+    const Floats scale = Splat(by.scale[r]);
+    const Floats offset = Splat(by.offset[r]);
+    const Floats last = layout.LoadLast(input);
+    for (size_t i = 0; i < layout.body(); i += kLanes) {
+      StoreFloats(hn::MulAdd(LoadFloats(input + i) - mean, scale, offset), output + i);
+    }
+    layout.StoreLast(hn::MulAdd(last - mean, scale, offset), output);
+  }
+}
+
 }  // namespace
 }  // namespace runnel::internal::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -197,6 +229,8 @@ namespace runnel::internal::simd {
 HWY_EXPORT(SoftmaxRows);
 HWY_EXPORT(LogSoftmaxRows);
 HWY_EXPORT(LayerNormRows);
+HWY_EXPORT(StandardizeByColumn);
+HWY_EXPORT(StandardizeByRow);
 
 void Softmax(const float* input, float* output, size_t rows, size_t columns) {
   HWY_DYNAMIC_DISPATCH(SoftmaxRows)(input, output, rows, columns);
@@ -209,6 +243,16 @@ void LogSoftmax(const float* input, float* output, size_t rows, size_t columns) 
 void LayerNorm(const float* input, const float* scale, const float* offset, float epsilon,
                float* output, size_t rows, size_t columns) {
   HWY_DYNAMIC_DISPATCH(LayerNormRows)(input, scale, offset, epsilon, output, rows, columns);
+}
+
+void StandardizeColumns(const float* input, const Standardization& by, float* output, size_t rows,
+                        size_t columns) {
+  HWY_DYNAMIC_DISPATCH(StandardizeByColumn)(input, by, output, rows, columns);
+}
+
+void StandardizeRows(const float* input, const Standardization& by, float* output, size_t rows,
+                     size_t columns) {
+  HWY_DYNAMIC_DISPATCH(StandardizeByRow)(input, by, output, rows, columns);
 }
 
 }  // namespace runnel::internal::simd

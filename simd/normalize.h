@@ -15,4 +15,16 @@ void LogSoftmax(const float* input, float* output, size_t rows, size_t columns);
 void LayerNorm(const float* input, const float* scale, const float* offset, float epsilon,
                float* output, size_t rows, size_t columns);
 
+// (x - mean) * scale + offset, where each of the three has an entry for each column, or for each
+// row.
+struct Standardization {
+  const float* mean;
+  const float* scale;
+  const float* offset;
+};
+void StandardizeColumns(const float* input, const Standardization& by, float* output, size_t rows,
+                        size_t columns);
+void StandardizeRows(const float* input, const Standardization& by, float* output, size_t rows,
+                     size_t columns);
+
 }  // namespace runnel::internal::simd

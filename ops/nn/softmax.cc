@@ -20,8 +20,9 @@ Kernel RowKernel(int64_t rows, int64_t columns) {
   if (rows == 1) {
     return [columns](KernelContext& c) { kRows(c.input<T>(0), c.output<T>(), 1, columns); };
   }
+  constexpr double kNanosecondsEach = std::is_same_v<T, float> ? 0.4 : 6;
   return [rows, columns](KernelContext& c) {
-    c.ParallelFor(rows, 5 + kSoftmaxNanoseconds<T> * columns, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(rows, 5 + kNanosecondsEach * columns, [&](int64_t begin, int64_t end) {
       kRows(c.input<T>(0) + begin * columns, c.output<T>() + begin * columns, end - begin, columns);
     });
   };

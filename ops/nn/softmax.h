@@ -7,10 +7,6 @@
 
 namespace runnel::internal {
 
-// A rough time for one element, for KernelContext::ParallelFor.
-template <typename T>
-inline constexpr double kSoftmaxNanoseconds = sizeof(T) == sizeof(float) ? 0.4 : 6;
-
 inline void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
   simd::Softmax(input, output, rows, columns);
 }

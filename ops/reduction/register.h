@@ -6,6 +6,22 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterReductionOps(OpRegistry& /*registry*/) {}
+void RegisterAxisReductionOps(OpRegistry& registry);
+void RegisterArgExtremeOps(OpRegistry& registry);
+void RegisterScanOps(OpRegistry& registry);
+void RegisterTopKOps(OpRegistry& registry);
+void RegisterSegmentOps(OpRegistry& registry);
+void RegisterUnsortedSegmentOps(OpRegistry& registry);
+void RegisterBincountOps(OpRegistry& registry);
+
+inline void RegisterReductionOps(OpRegistry& registry) {
+  RegisterAxisReductionOps(registry);
+  RegisterArgExtremeOps(registry);
+  RegisterScanOps(registry);
+  RegisterTopKOps(registry);
+  RegisterSegmentOps(registry);
+  RegisterUnsortedSegmentOps(registry);
+  RegisterBincountOps(registry);
+}
 
 }  // namespace runnel::internal

@@ -1,0 +1,211 @@
+#include "runnel/ops/nn/pool_kernel.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "runnel/ops/shared/dispatch.h"
+#include "runnel/simd/index_range.h"
+#include "runnel/simd/pool.h"
+
+namespace runnel::internal {
+namespace {
+
+using simd::IndexRange;
+using simd::PoolRun;
+
+// With fewer channels than AVX2 has lanes, vectors must run along the width instead.
+constexpr size_t kVectorChannels = 8;
+// Wide rows are cut into spans of about this many outputs, so that the threads can share even one
+// row, and the lines of the narrow path stay in L1.
+constexpr size_t kSpanElements = 2048;
+
+template <PoolKind kKind, typename T>
+void FoldTaps(const PoolRun& run, const void* input, void* output) {
+  constexpr bool kMax = kKind == PoolKind::kMax;
+  const T* from = static_cast<const T*>(input);
+  T* to = static_cast<T*>(output);
+  if constexpr (std::is_same_v<T, float>) {
+    (kMax ? simd::MaxPool : simd::AveragePool)(run, from, to);
+  } else {
+    const size_t length = run.length;
+    for (size_t p = 0; p < run.pixels; ++p, to += length) {
+      std::fill_n(to, length, kMax ? std::numeric_limits<T>::lowest() : T{0});
+      for (size_t a = 0; a < run.taps[0]; ++a) {
+        for (size_t b = 0; b < run.taps[1]; ++b) {
+          for (size_t c = 0; c < run.taps[2]; ++c) {
+            const T* tap =
+                from + p * run.step + a * run.strides[0] + b * run.strides[1] + c * run.strides[2];
+            for (size_t i = 0; i < length; ++i)
+              to[i] = kMax ? std::max(to[i], tap[i]) : to[i] + tap[i];
+          }
+        }
+      }
+      for (size_t i = 0; !kMax && i < length; ++i) to[i] /= static_cast<T>(run.divisor);
+    }
+  }
+}
+
+// Copies `pixels` runs of `length` elements that are `step` apart, and closes the gaps.
+template <typename T>
+void Subsample(const void* input, void* output, size_t pixels, size_t length, size_t step) {
+  for (size_t i = 0; i < length; ++i) {
+    const T* from = static_cast<const T*>(input) + i;
+    T* to = static_cast<T*>(output) + i;
+    for (size_t p = 0; p < pixels; ++p) to[p * length] = from[p * step];
+  }
+}
+
+struct PoolLoops {
+  decltype(&FoldTaps<PoolKind::kMax, float>) fold;
+  decltype(&Subsample<float>) subsample;
+};
+
+template <PoolKind kKind, typename Types>
+PoolLoops PickLoops(Types types, DataType type) {
+  return ForType(types, type,
+                 []<typename T>() { return PoolLoops{&FoldTaps<kKind, T>, &Subsample<T>}; });
+}
+
+// The input positions under the window of output position `at`.
+IndexRange Covered(const WindowAxis& axis, size_t at) {
+  const int64_t start = static_cast<int64_t>(at) * axis.stride - axis.pad_before;
+  return {static_cast<size_t>(std::clamp<int64_t>(start, 0, axis.input)),
+          static_cast<size_t>(std::clamp<int64_t>(start + axis.size, 0, axis.input))};
+}
+
+// The output positions whose windows touch no padding.
+IndexRange Interior(const WindowAxis& axis) {
+  const size_t begin = simd::CeilDiv(axis.pad_before, axis.stride);
+  const int64_t last_start = axis.input + axis.pad_before - axis.size;
+  return {begin, last_start < 0 ? 0 : static_cast<size_t>(last_start / axis.stride + 1)};
+}
+
+class PoolKernel {
+ public:
+  PoolKernel(PoolLoops loops, DataType type, int64_t images, const std::array<WindowAxis, 3>& axes,
+             int64_t channels)
+      : loops_(loops),
+        planes_(axes[0]),
+        height_(axes[1]),
+        width_(axes[2]),
+        channels_(channels),
+        pixel_bytes_(channels * DataTypeSize(type)),
+        interior_(Interior(width_)),
+        span_(std::clamp<size_t>(kSpanElements / channels, 4, std::max<int64_t>(width_.output, 4))),
+        spans_(simd::CeilDiv(width_.output, span_)),
+        units_(images * planes_.output * height_.output * spans_) {
+    double taps = 1;
+    for (const WindowAxis& axis : axes)
+      taps *= static_cast<double>(std::min(axis.size, axis.input));
+    nanoseconds_each_ = 30 + 0.02 * (taps + 2) * static_cast<double>(span_ * pixel_bytes_);
+  }
+
+  void operator()(KernelContext& c) const {
+    c.ParallelFor(units_, nanoseconds_each_, [&](int64_t begin, int64_t end) {
+      for (int64_t unit = begin; unit < end; ++unit) {
+        const size_t first = unit % spans_ * span_;
+        PoolSpan(c, unit / spans_, {first, std::min<size_t>(first + span_, width_.output)});
+      }
+    });
+  }
+
+ private:
+  // Input rows whose pixels, from position `first` on, lie at `data`. The first two entries of
+  // `run` go through the rows, and its divisor counts them.
+  struct Rows {
+    const std::byte* data;
+    size_t first;
+    PoolRun run;
+  };
+
+  void PoolSpan(const KernelContext& c, size_t output_row, IndexRange span) const {
+    const size_t output_plane = output_row / height_.output;
+    const IndexRange planes = Covered(planes_, output_plane % planes_.output);
+    const IndexRange lines = Covered(height_, output_row % height_.output);
+    const size_t input_row =
+        (output_plane / planes_.output * planes_.input + planes.begin) * height_.input +
+        lines.begin;
+    const size_t row_elements = width_.input * channels_;
+    Rows rows{.data = c.input<std::byte>(0) + input_row * width_.input * pixel_bytes_,
+              .first = 0,
+              .run = {.taps = {planes.size(), lines.size(), 1},
+                      .strides = {height_.input * row_elements, row_elements, channels_},
+                      .divisor = planes.size() * lines.size()}};
+    std::byte* dense = nullptr;
+    if (channels_ < kVectorChannels && width_.input > 0) dense = FoldIntoOneRow(rows, span);
+
+    std::byte* output = c.output<std::byte>() + output_row * width_.output * pixel_bytes_;
+    for (size_t x = span.begin; x < span.end;) {
+      const bool inside = x >= interior_.begin && x < interior_.end;
+      const size_t pixels = inside ? std::min(span.end, interior_.end) - x : 1;
+      PoolPixels(rows, x, pixels, dense, output + x * pixel_bytes_);
+      x += pixels;
+    }
+  }
+
+  // Replaces `rows` by their fold, as far as `span` covers them. Returns room for one more such
+  // row.
+  std::byte* FoldIntoOneRow(Rows& rows, IndexRange span) const {
+    const IndexRange covered{Covered(width_, span.begin).begin, Covered(width_, span.end - 1).end};
+    const size_t bytes = covered.size() * pixel_bytes_;
+    auto* line = static_cast<std::byte*>(ThreadScratch(2 * bytes));
+    if (rows.run.divisor != 1) {
+      PoolRun down = rows.run;
+      down.length = covered.size() * channels_;
+      down.divisor = 1;
+      loops_.fold(down, rows.data + covered.begin * pixel_bytes_, line);
+      rows.data = line;
+      rows.first = covered.begin;
+      rows.run.taps[0] = rows.run.taps[1] = 1;
+    }
+    return line + bytes;
+  }
+
+  // Pools output pixels from `x` on, whose windows are all of one size. Given room in `dense`, and
+  // where that fills vectors better, it pools at every input position and keeps what it needs.
+  void PoolPixels(const Rows& rows, size_t x, size_t pixels, std::byte* dense,
+                  std::byte* output) const {
+    const IndexRange covered = Covered(width_, x);
+    const std::byte* input = rows.data + (covered.begin - rows.first) * pixel_bytes_;
+    PoolRun run = rows.run;
+    run.taps[2] = covered.size();
+    run.divisor *= covered.size();
+    const size_t step = width_.stride * channels_;
+    if (dense == nullptr || pixels == 1 || step > 2 * kVectorChannels) {
+      run.length = channels_;
+      run.pixels = pixels;
+      run.step = step;
+      return loops_.fold(run, input, output);
+    }
+    run.length = (pixels - 1) * step + channels_;
+    if (width_.stride == 1) return loops_.fold(run, input, output);
+    loops_.fold(run, input, dense);
+    loops_.subsample(dense, output, pixels, channels_, step);
+  }
+
+  PoolLoops loops_;
+  WindowAxis planes_;
+  WindowAxis height_;
+  WindowAxis width_;
+  size_t channels_;
+  size_t pixel_bytes_;
+  IndexRange interior_;
+  size_t span_;   // Output pixels in a unit of work.
+  size_t spans_;  // Units in an output row.
+  size_t units_;
+  double nanoseconds_each_;
+};
+
+}  // namespace
+
+Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
+                      const std::array<WindowAxis, 3>& axes, int64_t channels) {
+  using MaxTypes = FloatTypes::With<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>;
+  const PoolLoops loops =
+      kind == PoolKind::kMax
+          ? PickLoops<PoolKind::kMax>(MaxTypes(), type == DT_QINT8 ? DT_INT8 : type)
+          : PickLoops<PoolKind::kAverage>(FloatTypes(), type);
+  return PoolKernel(loops, type, images, axes, channels);
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,16 @@
+// The kernel of every pooling op.
+#pragma once
+
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/window.h"
+
+namespace runnel::internal {
+
+enum class PoolKind { kMax, kAverage };
+
+// Pools input 0, of shape [images, planes, height, width, channels], into output 0. Every size must
+// be known, and the dilations 1. Padding takes no part in a maximum or in an average.
+Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
+                      const std::array<WindowAxis, 3>& axes, int64_t channels);
+
+}  // namespace runnel::internal

@@ -1,0 +1,138 @@
+// Reductions over the rows that share an id, wherever they lie.
+
+#include <algorithm>
+#include <limits>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/reduction/register.h"
+#include "runnel/ops/shared/reducer.h"
+#include "runnel/simd/index_range.h"
+
+namespace runnel::internal {
+namespace {
+
+absl::Status UnsortedSegmentShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "num_segments"));
+  const std::optional<int64_t> segments = c.input_int(2);
+  if (segments && *segments < 0) {
+    return InvalidArgument("num_segments must not be negative, got ", *segments);
+  }
+  const PartialShape& data = c.input(0);
+  const PartialShape& ids = c.input(1);
+  if (data.unknown_rank() || ids.unknown_rank()) return absl::OkStatus();
+  if (!ids.IsCompatibleWith(data.Subshape(0, ids.rank()))) {
+    return InvalidArgument("the shape of data must begin with that of segment_ids, got ", data,
+                           " and ", ids);
+  }
+  c.set_output(0, Concatenate({segments.value_or(kUnknownDim)}, data.Subshape(ids.rank())));
+  return absl::OkStatus();
+}
+
+// The largest finite value of a floating-point type.
+double LargestFinite(DataType type) {
+  switch (type) {
+    case DT_HALF:
+      return 0x1.ffcp15;
+    case DT_BFLOAT16:
+      return 0x1.fep127;
+    case DT_FLOAT:
+      return std::numeric_limits<float>::max();
+    default:
+      return std::numeric_limits<double>::max();
+  }
+}
+
+template <typename T>
+void ReplaceInfinity(void* results, size_t count, double limit) {
+  T* first = static_cast<T*>(results);
+  std::replace(first, first + count, static_cast<T>(limit * std::numeric_limits<T>::infinity()),
+               static_cast<T>(limit));
+}
+
+struct UnsortedSegmentKernel {
+  absl::Status operator()(KernelContext& c) const {
+    const IntegerView ids(c.input(1), id_type);
+    for (int64_t i = 0; i < rows; ++i) {
+      if (ids[i] < segments) continue;
+      return InvalidArgument("segment_ids[", i, "] is ", ids[i], ", but num_segments is ",
+                             segments);
+    }
+    // Each part reads every id and takes the rows of its own segments, which pays for wide rows.
+    const int64_t parts = width >= 16 ? std::min<int64_t>(c.num_threads(), segments) : 1;
+    const double nanoseconds = 0.5 * static_cast<double>((rows + segments) * width) / parts;
+    c.ParallelFor(parts, nanoseconds, [&](int64_t begin, int64_t end) {
+      const simd::IndexRange all{0, static_cast<size_t>(segments)};
+      const simd::IndexRange own{all.Part(begin, parts).begin, all.Part(end - 1, parts).end};
+      const size_t count = own.size() * width;
+      std::byte* totals = c.scratch<std::byte>() + own.begin * width * reducer.total_bytes;
+      std::byte* results = c.output<std::byte>() + own.begin * width * reducer.element_bytes;
+      reducer.elements.columns(nullptr, totals, 0, count, 0);
+      reducer.scatter(c.input(0), ids, rows, width, own.begin, own.end, c.scratch());
+      reducer.finish(totals, results, count, 0);
+      if (replace_infinity != nullptr) replace_infinity(results, count, limit);
+    });
+    return absl::OkStatus();
+  }
+
+  Reducer reducer;
+  int64_t rows;
+  int64_t width;
+  int64_t segments;
+  DataType id_type;
+  // An extreme of floats starts from the finite `limit` where the reducer starts from an infinity.
+  decltype(&ReplaceInfinity<float>) replace_infinity = nullptr;
+  double limit = 0;
+};
+
+bool IsExtreme(ReductionKind kind) {
+  return kind == ReductionKind::kMax || kind == ReductionKind::kMin;
+}
+
+absl::StatusOr<Kernel> UnsortedSegments(ReductionKind kind, KernelSetup& s) {
+  const DataType type = s.input_type(0);
+  UnsortedSegmentKernel kernel{.reducer = Reducer::For(kind, type),
+                               .rows = s.input(1).num_elements(),
+                               .width = s.output(0).Count(1),
+                               .segments = s.output(0).dim(0),
+                               .id_type = s.input_type(1)};
+  if (IsExtreme(kind) && DataTypeIsFloating(type)) {
+    kernel.replace_infinity = type == DT_FLOAT ? &ReplaceInfinity<float> : &ReplaceInfinity<double>;
+    kernel.limit = (kind == ReductionKind::kMax ? -1 : 1) * LargestFinite(s.attr("T").Type());
+  }
+  s.ReserveScratch(s.output(0).num_elements() * kernel.reducer.total_bytes);
+  return kernel;
+}
+
+void Define(OpRegistry& registry, absl::string_view name, ReductionKind kind,
+            absl::string_view doc) {
+  registry.Define(name)
+      .Doc(doc)
+      .Input("data: T")
+      .Input("segment_ids: Tindices")
+      .Parameter("num_segments: Tnumsegments")
+      .Output("output: T")
+      .Attr(IsExtreme(kind) ? "T: {realnumbertype}" : "T: {numbertype}")
+      .Attr(kind == ReductionKind::kSum ? "Tindices: {int16, int32, int64}"
+                                        : "Tindices: {int32, int64}")
+      .Attr("Tnumsegments: {int32, int64} = DT_INT32")
+      .ComputesInFloat()
+      .Shape(UnsortedSegmentShape)
+      .Kernel([kind](KernelSetup& s) { return UnsortedSegments(kind, s); });
+}
+
+}  // namespace
+
+void RegisterUnsortedSegmentOps(OpRegistry& registry) {
+  using enum ReductionKind;
+  Define(registry, "UnsortedSegmentSum", kSum,
+         "Adds the rows that share an id, dropping those with a negative one.");
+  Define(registry, "UnsortedSegmentProd", kProduct,
+         "Multiplies the rows that share an id, dropping those with a negative one.");
+  Define(registry, "UnsortedSegmentMax", kMax,
+         "Gives the maximum of the rows that share an id; an unused id gets the lowest number.");
+  Define(registry, "UnsortedSegmentMin", kMin,
+         "Gives the minimum of the rows that share an id; an unused id gets the highest number.");
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,26 @@
+// The inner loop of pooling: folding the taps of a window, for a run of channels at once.
+#pragma once
+
+#include <cstddef>
+
+namespace runnel::internal::simd {
+
+// For each pixel p and each i below `length`, output[p * length + i] is the fold of
+//
+//   input[p * step + i + a * strides[0] + b * strides[1] + c * strides[2]]
+//
+// over all a, b and c below the three `taps`. The output may not overlap the input.
+struct PoolRun {
+  size_t taps[3] = {1, 1, 1};
+  size_t strides[3] = {};
+  size_t length = 0;
+  size_t pixels = 1;
+  size_t step = 0;
+  size_t divisor = 1;  // Of an average.
+};
+
+// Passes over NaN, and gives no less than the lowest finite float.
+void MaxPool(const PoolRun& run, const float* input, float* output);
+void AveragePool(const PoolRun& run, const float* input, float* output);
+
+}  // namespace runnel::internal::simd
