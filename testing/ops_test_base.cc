@@ -3,6 +3,7 @@
 #include "runnel/graph/attr_proto.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/ops/custom/kernel_table.h"
 #include "runnel/proto/node_def.pb.h"
 #include "runnel/testing/lone_node.h"
 
@@ -38,19 +39,17 @@ void OpsTestBase::set_node_def(const NodeDef& node_def) { *node_def_ = node_def;
 
 absl::Status OpsTestBase::InitOp() {
   node_.reset();
-  input_types_.clear();
-  output_types_.clear();
   RUNNEL_ASSIGN_OR_RETURN(const NodeSpec spec, ReadSpec(*node_def_));
-  for (const ArgSchema& arg : spec.schema->inputs) {
-    for (int64_t i = 0; i < internal::ArgLength(arg, spec.attrs); ++i) {
-      input_types_.push_back(internal::ArgType(arg, spec.attrs, i));
-    }
-  }
+  const KernelNode node(spec.name, *spec.schema, spec.attrs);
+  input_types_ = node.input_types();
+  output_types_ = node.output_types();
   auto lone = std::make_unique<internal::LoneNode>();
   RUNNEL_RETURN_IF_ERROR(lone->Build(spec.name, spec.schema->name,
                                      {input_types_.begin(), input_types_.end()}, spec.attrs));
-  for (int i = 0; i < lone->node().num_outputs(); ++i) {
-    output_types_.push_back(lone->node().output_type(i));
+  if (internal::IsUserOp(*spec.schema)) {
+    const auto make = [&] { return internal::MakeOpKernel(spec.name, *spec.schema, spec.attrs); };
+    RUNNEL_RETURN_IF_ERROR(
+        internal::AtNode(lone->cache().NodeState(spec.name, make).status(), spec));
   }
   node_ = std::move(lone);
   return absl::OkStatus();

@@ -23,7 +23,7 @@ class OpsTestBase : public ::testing::Test {
   NodeDef* node_def() { return node_def_.get(); }
   void set_node_def(const NodeDef& node_def);
 
-  // Checks node_def() against its op's signature.
+  // Checks node_def() against its op's signature, and constructs the OpKernel of a user's op.
   absl::Status InitOp();
   const DataTypeVector& input_types() const { return input_types_; }
   const DataTypeVector& output_types() const { return output_types_; }
