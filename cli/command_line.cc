@@ -1,0 +1,128 @@
+#include "runnel/cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace runnel::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr double kMaxSeconds = 1e9;  // Keeps a count of nanoseconds within 64 bits.
+
+// Adds an option that may be repeated, with one value each time.
+void AddRepeated(CLI::App& command, const std::string& flag, const std::string& form,
+                 const std::string& help, std::function<void(const std::string&)> take) {
+  const auto take_all = [take = std::move(take)](const CLI::results_t& values) {
+    for (const std::string& value : values) take(value);
+    return true;
+  };
+  command.add_option(flag, CLI::callback_t(take_all), help)->type_name(form)->take_all();
+}
+
+void AddBindings(CLI::App& command, const std::string& flag, const std::string& form,
+                 const std::string& help, std::vector<Binding>& bindings) {
+  AddRepeated(command, flag, form, help, [=, &bindings](const std::string& text) {
+    const size_t equals = text.find('=');
+    const bool has_value = equals != std::string::npos;
+    const bool fits = has_value ? equals + 1 < text.size() && form != "NAME" : form != "NAME=VALUE";
+    if (text.empty() || equals == 0 || !fits) {
+      throw CLI::ValidationError(flag + " takes " + form + ", got \"" + text + "\"");
+    }
+    bindings.push_back({text.substr(0, equals), has_value ? text.substr(equals + 1) : ""});
+  });
+}
+
+void AddSeconds(CLI::App& command, const std::string& flag, const std::string& help,
+                std::function<void(double)> take) {
+  const auto check_and_take = [=](double seconds) {
+    if (!(seconds >= 0 && seconds <= kMaxSeconds)) {
+      throw CLI::ValidationError(flag + " takes a number of seconds from 0 to 1e9");
+    }
+    take(seconds);
+  };
+  command.add_option_function<double>(flag, check_and_take, help)->type_name("SECONDS");
+}
+
+void AddModel(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option("MODEL", arguments.model, "A GraphDef: text if .pbtxt or .prototxt, else binary")
+      ->required();
+}
+
+void AddRunOptions(CLI::App& command, Arguments& arguments) {
+  AddModel(command, arguments);
+  AddBindings(command, "--feed", "NAME=VALUE",
+              "A .npy file, a .pb TensorProto, JSON such as [[1,2]], or @FILE for a file's bytes",
+              arguments.feeds);
+  AddBindings(command, "--fetch", "NAME[=FILE]",
+              "Print a tensor, or write it as .npy or .pb; by default the graph's sinks",
+              arguments.fetches);
+  AddRepeated(command, "--init", "NODE", "Run this node first, with the same feeds",
+              [&](const std::string& node) { arguments.inits.push_back(node); });
+  command
+      .add_option("--threads", arguments.threads, "The most threads that compute; by default all")
+      ->check(CLI::Range(1, kMaxThreads).description(""))
+      ->type_name("N");
+  command.add_flag("--no-optimize", arguments.no_optimize, "Run the graph as it is written");
+  AddSeconds(command, "--timeout", "End a run with an error after this long",
+             [&](double seconds) { arguments.timeout_seconds = seconds; });
+}
+
+void AddTimingOptions(CLI::App& command, Arguments& arguments) {
+  AddRunOptions(command, arguments);
+  AddSeconds(command, "--seconds", "How long to measure for; by default 1",
+             [&](double seconds) { arguments.seconds = seconds; });
+}
+
+void AddCommands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](Command command, const char* name, const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->callback([&, command] { arguments.command = command; });
+  };
+  AddRunOptions(add(Command::kRun, "run", "Run a graph once"), arguments);
+
+  CLI::App& bench = add(Command::kBench, "bench", "Time calls of a prepared graph");
+  AddTimingOptions(bench, arguments);
+  bench.add_flag("--json", arguments.json, "Print the times as one line of JSON");
+
+  CLI::App& profile = add(Command::kProfile, "profile", "Show the time by op and by node");
+  AddTimingOptions(profile, arguments);
+  profile.add_option("--trace", arguments.out, "Write a trace for Perfetto")
+      ->type_name("FILE.json");
+  profile.add_option("--nodes", arguments.max_nodes, "How many nodes to list; by default 20")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+
+  CLI::App& inspect = add(Command::kInspect, "inspect", "Show a graph's inputs, outputs and ops");
+  AddModel(inspect, arguments);
+  AddBindings(inspect, "--fetch", "NAME", "Describe only what this tensor needs",
+              arguments.fetches);
+  inspect.add_flag("--json", arguments.json, "Print one JSON object");
+
+  CLI::App& convert = add(Command::kConvert, "convert", "Copy a graph between binary and text");
+  convert.add_option("IN", arguments.model, "The GraphDef to read")->required();
+  convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
+
+  CLI::App& ops = add(Command::kOps, "ops", "List the ops, or describe one");
+  ops.add_option("NAME", arguments.op, "The op to describe");
+  ops.add_option("--out", arguments.out, "Write the signatures as an OpList")->type_name("FILE.pb");
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> ParseCommandLine(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Runs, times and inspects TensorFlow graphs.", "runnel");
+  app.require_subcommand(0, 1);
+  AddCommands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kSuccess : kWrongUsage;
+  }
+  if (!app.get_subcommands().empty()) return arguments;
+  std::cerr << app.help();
+  return kWrongUsage;
+}
+
+}  // namespace runnel::cli

@@ -1,0 +1,40 @@
+// What the user asked for. docs/command.md describes each option.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace runnel::cli {
+
+enum ExitStatus { kSuccess = 0, kRefused = 1, kWrongUsage = 2 };
+
+enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kOps };
+
+// NAME=VALUE, or NAME alone.
+struct Binding {
+  std::string name;
+  std::string value;
+};
+
+struct Arguments {
+  Command command = Command::kRun;
+  std::string model;
+  std::vector<Binding> feeds;
+  std::vector<Binding> fetches;
+  std::vector<std::string> inits;
+  int threads = 0;
+  bool no_optimize = false;
+  std::optional<double> timeout_seconds;
+  double seconds = 1;
+  bool json = false;
+  int max_nodes = 20;
+  std::string op;
+  std::string out;  // The file that `convert`, `ops` or `profile` writes.
+};
+
+// Gives an exit status once it has printed help, or what is wrong.
+std::variant<Arguments, ExitStatus> ParseCommandLine(int argc, const char* const* argv);
+
+}  // namespace runnel::cli

@@ -1,0 +1,16 @@
+// The commands. Each prints its results to standard output, and leaves errors to the caller.
+#pragma once
+
+#include "absl/status/status.h"
+#include "runnel/cli/command_line.h"
+
+namespace runnel::cli {
+
+absl::Status RunOnce(const Arguments& arguments);
+absl::Status Bench(const Arguments& arguments);
+absl::Status ShowProfile(const Arguments& arguments);
+absl::Status Inspect(const Arguments& arguments);
+absl::Status Convert(const Arguments& arguments);
+absl::Status ShowOps(const Arguments& arguments);
+
+}  // namespace runnel::cli

@@ -1,0 +1,47 @@
+// A model that is loaded and ready to call, as `run`, `bench` and `profile` need it.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/cli/command_line.h"
+#include "runnel/executor/callable.h"
+#include "runnel/graph/graph.h"
+
+namespace runnel::cli {
+
+absl::StatusOr<std::shared_ptr<const Graph>> LoadGraph(const std::string& path);
+
+class Model {
+ public:
+  enum class Unfed { kRefuse, kInvent };
+
+  // Reads the graph and the feeds, runs the --init nodes, and prepares the call. The graph is then
+  // let go, so that only the weights that the call needs stay in memory.
+  static absl::StatusOr<Model> Load(const Arguments& arguments, Unfed unfed);
+
+  absl::Status Call(Profile* profile = nullptr) {
+    return callable_.Run(feeds_, &results_, Options(), profile);
+  }
+
+  // These hand on the last call's results: those that have a file, and those that have none.
+  absl::Status WriteResults() const;
+  void PrintResults() const;
+
+ private:
+  absl::Status ReadFeeds(const Graph& graph, const Arguments& arguments, CallableOptions& names);
+  absl::Status InventFeeds(const Graph& graph, const Arguments& arguments, CallableOptions& names);
+
+  RunOptions Options() const {
+    return timeout_ ? RunOptions{.deadline = RunOptions::Clock::now() + *timeout_} : RunOptions();
+  }
+
+  Callable callable_;
+  std::optional<RunOptions::Clock::duration> timeout_;
+  std::vector<Binding> fetches_;
+  std::vector<Tensor> feeds_;
+  std::vector<Tensor> results_;
+};
+
+}  // namespace runnel::cli

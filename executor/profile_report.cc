@@ -1,0 +1,110 @@
+#include "runnel/executor/profile_report.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "runnel/io/json_string.h"
+
+namespace runnel {
+namespace {
+
+using internal::JsonString;
+
+constexpr double kNanosPerMicro = 1e3;
+
+std::vector<ProfileTotal> Totals(const Profile& profile, bool by_node) {
+  struct Sum {
+    double calls = 0, nanoseconds = 0, flops = 0;
+  };
+  std::map<std::pair<absl::string_view, absl::string_view>, Sum> sums;
+  double all_nanoseconds = 0;
+  for (const Profile::Event& event : profile.events) {
+    if (event.is_assist) continue;
+    Sum& sum = sums[{by_node ? event.node : absl::string_view(), event.op}];
+    ++sum.calls;
+    sum.nanoseconds += event.duration_ns;
+    sum.flops += event.flops;
+    all_nanoseconds += event.duration_ns;
+  }
+  const double runs = std::max<int64_t>(profile.runs, 1);
+  std::vector<ProfileTotal> totals;
+  for (const auto& [names, sum] : sums) {
+    totals.push_back({.node = std::string(names.first),
+                      .op = std::string(names.second),
+                      .calls = sum.calls / runs,
+                      .microseconds = sum.nanoseconds / kNanosPerMicro / runs,
+                      .share = sum.nanoseconds / std::max(all_nanoseconds, 1.0),
+                      .gigaflops_per_second = sum.flops / std::max(sum.nanoseconds, 1.0)});
+  }
+  std::ranges::stable_sort(totals, std::greater(), &ProfileTotal::microseconds);
+  return totals;
+}
+
+void AppendTable(std::string& text, const char* subject, const std::vector<ProfileTotal>& totals) {
+  constexpr absl::string_view kRow = "%12s %7s %8s %7s  %s\n";
+  absl::StrAppend(&text, "\n",
+                  absl::StrFormat(kRow, "us/run", "share", "GFLOP/s", "calls", subject));
+  for (const ProfileTotal& total : totals) {
+    const double rate = total.gigaflops_per_second;
+    absl::StrAppendFormat(
+        &text, kRow, absl::StrFormat("%.2f", total.microseconds),
+        absl::StrFormat("%.1f%%", 100 * total.share),
+        rate > 0 ? absl::StrFormat("%.1f", rate) : "-", absl::StrCat(total.calls),
+        total.node.empty() ? total.op : absl::StrCat(total.node, " (", total.op, ")"));
+  }
+}
+
+}  // namespace
+
+std::vector<ProfileTotal> TimeByOp(const Profile& profile) { return Totals(profile, false); }
+
+std::vector<ProfileTotal> TimeByNode(const Profile& profile) { return Totals(profile, true); }
+
+std::string ProfileReport(const Profile& profile, int max_nodes) {
+  const double runs = std::max<int64_t>(profile.runs, 1);
+  std::string text =
+      absl::StrFormat("%d %s, %.2f us a run\n", profile.runs, profile.runs == 1 ? "run" : "runs",
+                      profile.wall_ns / kNanosPerMicro / runs);
+  AppendTable(text, "op", TimeByOp(profile));
+  std::vector<ProfileTotal> nodes = TimeByNode(profile);
+  const int64_t hidden = std::ssize(nodes) - std::max(max_nodes, 0);
+  if (hidden > 0) nodes.resize(nodes.size() - hidden);
+  AppendTable(text, "node", nodes);
+  if (hidden > 0) absl::StrAppend(&text, "and ", hidden, " more\n");
+  return text;
+}
+
+std::string ProfileTrace(const Profile& profile) {
+  int64_t origin = std::numeric_limits<int64_t>::max();
+  std::set<int> threads;
+  for (const Profile::Event& event : profile.events) {
+    origin = std::min(origin, event.start_ns);
+    threads.insert(event.thread);
+  }
+  std::string json = R"({"displayTimeUnit":"ns","traceEvents":[
+{"ph":"M","pid":1,"name":"process_name","args":{"name":"Runnel"}})";
+  // Lanes count from 1, since Perfetto takes thread 0 for the system's idle task.
+  for (const int thread : threads) {
+    absl::StrAppendFormat(
+        &json,
+        ",\n"
+        R"({"ph":"M","pid":1,"tid":%d,"name":"thread_name","args":{"name":"thread %d"}})",
+        thread + 1, thread);
+  }
+  for (const Profile::Event& event : profile.events) {
+    absl::StrAppendFormat(&json,
+                          ",\n"
+                          R"({"ph":"X","pid":1,"tid":%d,"ts":%.3f,"dur":%.3f,"name":%s,)"
+                          R"("cat":"%s","args":{"op":%s,"flops":%.0f}})",
+                          event.thread + 1, (event.start_ns - origin) / kNanosPerMicro,
+                          event.duration_ns / kNanosPerMicro, JsonString(event.node),
+                          event.is_assist ? "assist" : "node", JsonString(event.op), event.flops);
+  }
+  return json + "\n]}\n";
+}
+
+}  // namespace runnel

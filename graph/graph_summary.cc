@@ -1,0 +1,193 @@
+#include "runnel/graph/graph_summary.h"
+
+#include <algorithm>
+
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/subgraph.h"
+
+namespace runnel {
+namespace {
+
+using internal::GraphEditor;
+
+bool IsPlaceholder(const Node& node) {
+  return node.type_string() == "Placeholder" || node.type_string() == "PlaceholderV2";
+}
+
+TensorSummary Declared(const Node& placeholder) {
+  return {placeholder.name(), placeholder.output_type(0), placeholder.attrs()["shape"].Shape()};
+}
+
+absl::StatusOr<std::vector<Endpoint>> FindTensors(const Graph& graph,
+                                                  const std::vector<std::string>& names) {
+  std::vector<Endpoint> tensors;
+  for (const std::string& name : names) {
+    RUNNEL_ASSIGN_OR_RETURN(tensors.emplace_back(), internal::FindTensor(graph, name));
+  }
+  return tensors;
+}
+
+// `roots` and all that they need, each after its inputs except where a cycle forbids it.
+std::vector<const Node*> InputsFirst(const Graph& graph, const std::vector<Node*>& roots) {
+  std::vector<const Node*> order;
+  std::vector<bool> seen(graph.num_nodes());
+  std::vector<std::pair<const Node*, bool>> stack;  // With whether its inputs have been pushed.
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) stack.emplace_back(*root, false);
+  while (!stack.empty()) {
+    const auto [node, is_expanded] = stack.back();
+    stack.pop_back();
+    if (is_expanded) order.push_back(node);
+    if (seen[node->id()]) continue;
+    seen[node->id()] = true;
+    stack.emplace_back(node, true);
+    for (const Node* input : node->control_inputs()) stack.emplace_back(input, false);
+    for (const Endpoint& input : node->inputs()) stack.emplace_back(input.node, false);
+  }
+  return order;
+}
+
+// Infers shapes node by node in a graph of its own, as ExtractSubgraph does, but goes on past a
+// fault: the node's place is taken by a stand-in with its declared types and unknown shapes.
+class TolerantInference {
+ public:
+  explicit TolerantInference(const Graph& source)
+      : graph_(source.registry(), GraphEditor::evaluator(source)), copies_(source.num_nodes()) {}
+
+  absl::Status Add(const Node& node) {
+    const absl::Status status = TryToCopy(node);
+    if (copies_[node.id()]) return status;
+    static const auto* const schema =
+        new OpSchema{.name = "_StandIn", .traits = {.stateful = true}};
+    Node* stand_in = GraphEditor::Append(graph_, {.name = node.name(), .schema = schema});
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      GraphEditor::ports(*stand_in).push_back({.type = node.output_type(i)});
+    }
+    copies_[node.id()] = stand_in;
+    return status;
+  }
+
+  // The node must have been added.
+  const Node& operator[](const Node* node) const { return *copies_[node->id()]; }
+
+ private:
+  // A node that reads from an unknown op, or lies on a cycle, is left out but is not at fault.
+  absl::Status TryToCopy(const Node& node) {
+    if (internal::HasUnknownOp(node)) return absl::OkStatus();
+    RUNNEL_RETURN_IF_ERROR(internal::AtNode(node.status(), node.spec()));
+    NodeSpec spec = node.spec();
+    spec.control_inputs.clear();
+    for (Endpoint& input : spec.inputs) {
+      input.node = copies_[input.node->id()];
+      if (!input.node || (input.node->schema().is_internal() && input.node->num_outputs() == 0)) {
+        return absl::OkStatus();
+      }
+    }
+    RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], GraphEditor::AddUnnamed(graph_, std::move(spec)));
+    return absl::OkStatus();
+  }
+
+  Graph graph_;
+  std::vector<Node*> copies_;
+};
+
+int64_t ContentBytes(const Tensor& tensor) {
+  if (tensor.dtype() != DT_STRING) return tensor.TotalBytes();
+  int64_t bytes = 0;
+  for (const std::string& text : tensor.flat<std::string>()) bytes += text.size();
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
+                                            const std::vector<std::string>& fetches) {
+  const std::vector<std::string> names = fetches.empty() ? FindSinks(graph) : fetches;
+  std::vector<Endpoint> outputs;
+  std::vector<Node*> roots;
+  for (const std::string& name : names) {
+    absl::StatusOr<Endpoint> output = internal::FindTensor(graph, name);
+    // A sink is not found by name only if a broken file calls it "^a" or "a:1".
+    if (!output.ok() && !fetches.empty()) return output.status();
+    outputs.push_back(output.value_or(Endpoint()));
+    if (output.ok()) roots.push_back(output->node);
+  }
+  if (fetches.empty()) roots = graph.nodes();
+
+  GraphSummary summary;
+  TolerantInference inferred(graph);
+  std::vector<const Node*> placeholders;
+  for (const Node* node : InputsFirst(graph, roots)) {
+    ++summary.nodes;
+    GraphSummary::OpUse& use = summary.ops[node->type_string()];
+    if (use.nodes++ == 0) use.first_node = node->name();
+    use.is_supported = !internal::HasUnknownOp(*node);
+    if (absl::Status status = inferred.Add(*node); !status.ok()) summary.problems.push_back(status);
+    if (IsPlaceholder(*node)) placeholders.push_back(node);
+    if (inferred[node].IsConstant()) {
+      summary.weight_bytes += ContentBytes(inferred[node].attrs()["value"].TensorValue());
+    }
+  }
+  if (const auto needed = internal::NeededNodes(graph, {}, {}, roots); !needed.ok()) {
+    summary.problems.push_back(needed.status());
+  }
+
+  std::ranges::sort(placeholders, {}, &Node::id);
+  for (const Node* node : placeholders) summary.inputs.push_back(Declared(*node));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].node) continue;
+    const Node& node = inferred[outputs[i].node];
+    const int index = outputs[i].index;
+    summary.outputs.push_back({names[i], node.output_type(index), node.output_shape(index)});
+  }
+  return summary;
+}
+
+std::vector<std::string> FindSinks(const Graph& graph) {
+  std::vector<bool> is_read(graph.num_nodes());
+  for (const Node* node : graph.nodes()) {
+    for (const Endpoint& input : node->inputs()) is_read[input.node->id()] = true;
+    for (const Node* input : node->control_inputs()) {
+      if (input->num_outputs() == 0) is_read[input->id()] = true;
+    }
+  }
+  std::vector<std::string> computed, given;
+  for (const Node* node : graph.nodes()) {
+    if (is_read[node->id()]) continue;
+    auto& sinks = node->IsConstant() || IsPlaceholder(*node) ? given : computed;
+    // Import cannot count the outputs of a broken node. Fetching its first one brings out the
+    // fault.
+    if (node->num_outputs() > 0 || !node->schema().outputs.empty() ||
+        internal::HasUnknownOp(*node)) {
+      sinks.push_back(node->name());
+    }
+    for (int i = 1; i < node->num_outputs(); ++i)
+      sinks.push_back(internal::Text(node->name(), ":", i));
+  }
+  return computed.empty() ? given : computed;
+}
+
+absl::StatusOr<DataType> TensorType(const Graph& graph, absl::string_view name) {
+  RUNNEL_ASSIGN_OR_RETURN(const Endpoint tensor, internal::FindTensor(graph, name));
+  return tensor.type();
+}
+
+absl::StatusOr<std::vector<TensorSummary>> MissingFeeds(const Graph& graph,
+                                                        const std::vector<std::string>& feeds,
+                                                        const std::vector<std::string>& fetches,
+                                                        const std::vector<std::string>& targets) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Endpoint> fed, FindTensors(graph, feeds));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Endpoint> fetched, FindTensors(graph, fetches));
+  std::vector<Node*> target_nodes;
+  for (const std::string& name : targets) {
+    RUNNEL_ASSIGN_OR_RETURN(target_nodes.emplace_back(), internal::FindTarget(graph, name));
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Node*> needed,
+                          internal::NeededNodes(graph, fed, fetched, target_nodes));
+  std::vector<TensorSummary> missing;
+  for (const Node* node : needed) {
+    if (IsPlaceholder(*node)) missing.push_back(Declared(*node));
+  }
+  return missing;
+}
+
+}  // namespace runnel
