@@ -1,6 +1,7 @@
 #include "runnel/ops/prepared_kernel.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "runnel/graph/shape_inference.h"
 #include "runnel/ops/float_adapter.h"
@@ -118,7 +119,12 @@ absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request) try {
 }
 
 absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
-                                                 absl::Span<const Tensor> inputs) try {
+                                                 absl::Span<const Tensor> inputs) {
+  return EvaluateNodeWithin(std::numeric_limits<double>::infinity(), node, inputs);
+}
+
+absl::StatusOr<std::vector<Tensor>> EvaluateNodeWithin(double max_flops, const Node& node,
+                                                       absl::Span<const Tensor> inputs) try {
   std::vector<KernelInput> described;
   std::vector<const Tensor*> pointers;
   for (const Tensor& input : inputs) {
@@ -129,6 +135,7 @@ absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
   for (int i = 0; i < node.num_outputs(); ++i) output_types[i] = node.output_type(i);
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
                           PrepareKernel({&node.spec(), described, output_types}));
+  if (prepared.flops > max_flops) return absl::ResourceExhaustedError("too much work");
   std::vector<Tensor> outputs(node.num_outputs());
   RUNNEL_RETURN_IF_ERROR(prepared.Run(pointers, absl::MakeSpan(outputs), RunEnvironment::Serial()));
   return outputs;

@@ -48,5 +48,8 @@ absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request);
 
 // Prepares and runs one node on the calling thread. It serves as a Graph's NodeEvaluator.
 absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node, absl::Span<const Tensor> inputs);
+// The same, but an error if the kernel would take more than `max_flops`.
+absl::StatusOr<std::vector<Tensor>> EvaluateNodeWithin(double max_flops, const Node& node,
+                                                       absl::Span<const Tensor> inputs);
 
 }  // namespace runnel::internal

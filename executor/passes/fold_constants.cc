@@ -11,6 +11,10 @@ namespace {
 // one, such as a big Fill, is cheaper to make in the arena than to keep.
 constexpr int64_t kAlwaysFoldedBytes = 1 << 20;
 constexpr int64_t kMaxGrowth = 4;
+// Folding is neither parallel nor interruptible, so it leaves a large product to the run. Work in
+// proportion to the inputs' size is always done.
+constexpr double kAlwaysFoldedFlops = 1e8;
+constexpr double kMaxFlopsPerByte = 8;
 
 int64_t Bytes(DataType type, const PartialShape& shape) {
   return std::clamp<int64_t>(shape.num_elements(), 0, int64_t{1} << 36) * ElementBytes(type);
@@ -40,7 +44,8 @@ std::vector<Tensor> ComputedOutputs(const Node& node) {
     output_bytes += Bytes(node.output_type(i), node.output_shape(i));
   }
   if (output_bytes > std::max(kAlwaysFoldedBytes, kMaxGrowth * input_bytes)) return {};
-  return EvaluateNode(node, inputs).value_or(std::vector<Tensor>());
+  const double max_flops = std::max(kAlwaysFoldedFlops, kMaxFlopsPerByte * input_bytes);
+  return EvaluateNodeWithin(max_flops, node, inputs).value_or(std::vector<Tensor>());
 }
 
 // Marks each node that waits for an effect or a control edge, itself or through its inputs.

@@ -62,16 +62,18 @@ TEST(PlanTest, KeepsNoUnpackedWeights) {
   EXPECT_TRUE(plan->constants.empty());
 }
 
-// Square matrices through views, in-place ops, products and steps of unknown shape.
+// Square matrices through views, in-place ops, products and steps of unknown shape, in strands that
+// now and then read from each other.
 Endpoints AddRandomNodes(TestGraph& g, std::mt19937& random, int side) {
-  Endpoints values = {g.Feed({side, side}), g.Feed({side, side})};
   const Endpoint fed_shape = g.Feed(AsTensor<int32_t>({side, side}));
-  const auto pick = [&] {
-    return values[random() % 2 ? values.size() - 1 : random() % values.size()];
-  };
-  for (int count = 10 + static_cast<int>(random() % 60); count > 0; --count) {
-    const Endpoint a = pick();
-    const Endpoint b = pick();
+  std::vector<Endpoints> strands(1 + random() % 8);
+  for (Endpoints& strand : strands) strand.push_back(g.Feed({side, side}));
+  const auto pick = [&](const Endpoints& values) { return values[random() % values.size()]; };
+  const auto any_strand = [&]() -> Endpoints& { return strands[random() % strands.size()]; };
+  for (int count = 10 + static_cast<int>(random() % 150); count > 0; --count) {
+    Endpoints& values = any_strand();
+    const Endpoint a = values.back();
+    const Endpoint b = pick(random() % 6 == 0 ? any_strand() : values);
     switch (random() % 16) {
       case 0:
         values.push_back(g.Add("Reshape", {a, fed_shape}));
@@ -101,7 +103,9 @@ Endpoints AddRandomNodes(TestGraph& g, std::mt19937& random, int side) {
         values.push_back(g.Add("Softmax", {g.Add("MatMul", {a, b})}));
     }
   }
-  return {values.back(), pick(), pick(), pick(), pick(), pick()};
+  Endpoints fetches = {pick(any_strand()), pick(any_strand())};
+  for (const Endpoints& strand : strands) fetches.push_back(strand.back());
+  return fetches;
 }
 
 std::vector<std::vector<Tensor>> EvaluateEachNode(const TestGraph& g) {
@@ -120,7 +124,7 @@ std::vector<std::vector<Tensor>> EvaluateEachNode(const TestGraph& g) {
 
 TEST(PlanTest, RandomGraphsGiveTheSameBitsOnAnyNumberOfThreads) {
   int plans_with_tasks = 0;
-  for (int seed = 0; seed < 60; ++seed) {
+  for (int seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     TestGraph g;
@@ -141,7 +145,7 @@ TEST(PlanTest, RandomGraphsGiveTheSameBitsOnAnyNumberOfThreads) {
       }
     }
   }
-  EXPECT_GE(plans_with_tasks, 5);
+  EXPECT_GE(plans_with_tasks, 10);
 }
 
 }  // namespace

@@ -53,6 +53,19 @@ TEST(FoldConstantsTest, LeavesAResultThatIsFarLargerThanItsInputs) {
   g.ExpectRewrite({g.Add("MatrixDiag", {g.Weights({1000})})}, "MatrixDiag");
 }
 
+TEST(FoldConstantsTest, LeavesALargeProductToTheRun) {
+  TestGraph g;
+  const Endpoint w = g.Weights({500, 500});
+  EXPECT_EQ(g.OptimizedOps({g.Add("MatMul", {w, w})}), "MatMul");
+}
+
+TEST(FoldConstantsTest, FoldsAKnownShape) {
+  TestGraph g;
+  const Endpoint x = g.Feed({2, 3});
+  g.ExpectRewrite({g.Add("Reshape", {g.Feed({6}), g.Add("Shape", {g.Add("Softmax", {x})})})},
+                  "Reshape");
+}
+
 TEST(FoldConstantsTest, LeavesANodeThatFailsToFailInTheRun) {
   TestGraph g;
   const Endpoint quotient = g.Add("Div", {g.Ints({1}), g.Ints({0})});
