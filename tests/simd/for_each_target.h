@@ -1,10 +1,10 @@
-#ifndef RUNNEL_TESTS_SIMD_FOR_EACH_TARGET_H_
-#define RUNNEL_TESTS_SIMD_FOR_EACH_TARGET_H_
+#pragma once
 
 #include <cstdint>
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
+#include "runnel/simd/targets.h"
 
 namespace runnel::internal::simd {
 
@@ -12,16 +12,13 @@ namespace runnel::internal::simd {
 // pinned to that target. Whatever caches a dispatched function must be made inside `body`.
 template <typename Body>
 void ForEachTarget(const Body& body) {
-  const int64_t supported = hwy::SupportedTargets() | HWY_BASELINE_SCALAR;
-  for (const int64_t target : {HWY_AVX3, HWY_AVX2, HWY_NEON, HWY_BASELINE_SCALAR}) {
-    if ((supported & target) == 0) continue;
+  for (int64_t rest = AvailableTargets(); rest != 0; rest &= rest - 1) {
+    const int64_t target = rest & -rest;
     SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
+    RestrictTargets(target);
     body();
-    hwy::SetSupportedTargetsForTest(0);
   }
+  RestrictTargets(AvailableTargets());
 }
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_TESTS_SIMD_FOR_EACH_TARGET_H_

@@ -1,0 +1,25 @@
+#include "runnel/simd/targets.h"
+
+#include <bit>
+#include <set>
+
+#include "gtest/gtest.h"
+#include "runnel/simd/interpreter.h"
+#include "tests/simd/for_each_target.h"
+
+namespace runnel::internal::simd {
+namespace {
+
+TEST(TargetsTest, FindsTheSameWideTargetsAsHighway) {
+  constexpr int64_t kWide = HWY_AVX3 | HWY_AVX2 | HWY_NEON;
+  EXPECT_EQ(AvailableTargets() & kWide, hwy::SupportedTargets() & kWide);
+}
+
+TEST(TargetsTest, EachTargetRunsItsOwnCode) {
+  std::set<const Interpreter*> seen;
+  ForEachTarget([&] { seen.insert(&GetInterpreter()); });
+  EXPECT_EQ(std::ssize(seen), std::popcount<uint64_t>(AvailableTargets()));
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd
