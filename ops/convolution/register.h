@@ -6,6 +6,6 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterConvolutionOps(OpRegistry& /*registry*/) {}
+void RegisterConvolutionOps(OpRegistry& registry);
 
 }  // namespace runnel::internal

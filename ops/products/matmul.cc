@@ -1,12 +1,13 @@
 // MatMul, its batched forms, and the fused form that rewrites make of them.
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/products/register.h"
 #include "runnel/ops/shared/batched_product.h"
 #include "runnel/ops/shared/epilogue.h"
+#include "runnel/ops/shared/strided_copy.h"
 
 namespace runnel::internal {
 namespace {
@@ -100,13 +101,6 @@ absl::Status BatchMatMulV3Shape(ShapeContext& c) {
   return MatMulShape<Batch::kBroadcast>(c);
 }
 
-Dims RowMajorStrides(const Dims& sizes) {
-  Dims strides(sizes.size());
-  std::exclusive_scan(sizes.rbegin(), sizes.rend(), strides.rbegin(), int64_t{1},
-                      std::multiplies<>());
-  return strides;
-}
-
 // Lines the batch axes of matrices with these sizes and strides up with `batch_rank` others.
 MatrixLayout Layout(const Dims& sizes, const Dims& strides, int batch_rank) {
   MatrixLayout layout{Dims(batch_rank, 0), strides.end()[-2], strides.end()[-1]};
@@ -118,7 +112,7 @@ MatrixLayout Layout(const Dims& sizes, const Dims& strides, int batch_rank) {
 
 ProductShape DescribeProduct(const KernelSetup& s) {
   Dims sizes = s.output(0).dim_sizes();
-  Dims strides = RowMajorStrides(sizes);
+  Dims strides = ElementStrides(s.output(0));
   const std::vector<int64_t>& axes = s.attr("output_axes").Ints();
   const Dims output_strides = strides;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -131,10 +125,9 @@ ProductShape DescribeProduct(const KernelSetup& s) {
                      .n = sizes.end()[-1],
                      .c = Layout(sizes, strides, batch_rank)};
   for (int i = 0; i < 2; ++i) {
-    const Dims& stored = s.input(i).dim_sizes();
-    const Dims operand = AsMatrices(stored, s.attrs(), i);
+    const Dims operand = AsMatrices(s.input(i).dim_sizes(), s.attrs(), i);
     MatrixLayout& layout = i == 0 ? shape.a : shape.b;
-    layout = Layout(operand, AsMatrices(RowMajorStrides(stored), s.attrs(), i), batch_rank);
+    layout = Layout(operand, AsMatrices(ElementStrides(s.input(i)), s.attrs(), i), batch_rank);
     layout.conjugate = s.attr(kSides[i].adjoint).Bool();
     if (i == 0) shape.k = operand.back();
   }

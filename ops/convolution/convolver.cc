@@ -1,0 +1,38 @@
+#include "runnel/ops/convolution/convolver.h"
+
+#include "runnel/ops/shared/strided_copy.h"
+#include "runnel/simd/index_range.h"
+
+namespace runnel::internal {
+namespace {
+
+size_t WholeCacheLines(size_t bytes) { return simd::CeilDiv(bytes, 64) * 64; }
+
+}  // namespace
+
+Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first) {
+  if (!channels_first) {
+    const bool has_scratch = convolver.scratch_bytes > 0;
+    if (has_scratch) s.ReserveScratch(convolver.scratch_bytes);
+    return [run = std::move(convolver.run), image_input, has_scratch](KernelContext& c) {
+      run(c, c.input(image_input), c.output(), has_scratch ? c.scratch() : nullptr);
+    };
+  }
+  const DataType type = s.output_type(0);
+  const TensorShape& in = s.input(image_input);
+  const TensorShape& out = s.output(0);
+  const auto before = StridedCopy::Transpose(type, {in.dim(0), in.dim(1), in.Count(2)}, {0, 2, 1});
+  const auto after = StridedCopy::Transpose(type, {out.dim(0), out.Count(2), out.dim(1)}, {0, 2, 1});
+  const size_t in_bytes = WholeCacheLines(in.num_elements() * DataTypeSize(type));
+  const size_t out_bytes = WholeCacheLines(out.num_elements() * DataTypeSize(type));
+  s.ReserveScratch(in_bytes + out_bytes + convolver.scratch_bytes);
+  return [=, run = std::move(convolver.run)](KernelContext& c) {
+    char* const image = c.scratch<char>();
+    char* const output = image + in_bytes;
+    before(c, c.input(image_input), image);
+    run(c, image, output, output + out_bytes);
+    after(c, output, c.output());
+  };
+}
+
+}  // namespace runnel::internal

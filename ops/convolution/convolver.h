@@ -1,0 +1,40 @@
+// The algorithms for convolution. All take channels last, and read the filter from input 1.
+#pragma once
+
+#include <functional>
+
+#include "runnel/ops/kernel.h"
+#include "runnel/simd/convolution_shape.h"
+
+namespace runnel::internal {
+
+struct Convolver {
+  std::function<void(const KernelContext&, const void* image, void* output, void* scratch)> run;
+  size_t scratch_bytes = 0;
+};
+
+// The kernel that runs `convolver` on input `image_input`. Where channels come first, it transposes
+// the image before and the output after.
+Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first);
+
+// Those for floats also apply the node's Epilogue.
+
+// A matrix product of the windows with the filter. It serves any shape.
+Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
+
+// For two dimensions, and one input channel in each group.
+Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
+
+// The side of the tiles with which Winograd's algorithm is quickest, or 0 if it would not pay.
+int BestWinogradSide(const simd::ConvolutionShape& shape);
+// For a constant filter and scale.
+Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, int side);
+
+// For double and int32.
+Convolver TypedConvolver(DataType type, const simd::ConvolutionShape& shape);
+
+// The transpose of a two-dimensional convolution: it maps a tensor of the output's shape to one of
+// the input's.
+Convolver TransposedConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
+
+}  // namespace runnel::internal

@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/epilogue.h"
+#include "runnel/simd/depthwise.h"
+
+namespace runnel::internal {
+namespace {
+
+// Each multiply-add needs a load of its own about half the time, so it is slower than a product's.
+constexpr double kMultiplyAddNanoseconds = 0.04;
+
+void ScaleFilter(const simd::ConvolutionShape& shape, const float* filter, const float* scale,
+                 float* scaled) {
+  for (size_t tap = 0; tap < shape.taps(); ++tap) {
+    for (size_t i = 0; i < shape.output_channels; ++i) *scaled++ = *filter++ * scale[i];
+  }
+}
+
+// Gives each output channel an input channel of its own.
+void RepeatChannels(const KernelContext& c, const float* image, size_t count, size_t times,
+                    float* repeated) {
+  c.ParallelFor(count, times, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) std::fill_n(repeated + i * times, times, image[i]);
+  });
+}
+
+}  // namespace
+
+Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  const Epilogue epilogue(s.attrs());
+  const size_t weights = shape.taps() * shape.output_channels;
+  std::shared_ptr<const simd::AlignedFloats> scaled;
+  if (epilogue.has_scale && epilogue.HasConstantWeights(s)) {
+    const Tensor* scale = epilogue.ConstantScale(s);
+    scaled = s.Shared<simd::AlignedFloats>("scaled filter", {s.constant(1), scale}, [&] {
+      simd::AlignedFloats filter(weights);
+      ScaleFilter(shape, FloatsOrNull(s.constant(1)), FloatsOrNull(scale), filter.data());
+      return filter;
+    });
+    s.DropInput(1);
+  }
+  const bool scales_each_run = epilogue.has_scale && scaled == nullptr;
+  const size_t inputs = s.input(0).num_elements();
+  const size_t multiplier = shape.group_outputs();
+  const size_t repeated = multiplier == 1 ? 0 : MultiplyDims(inputs, multiplier);
+
+  const auto run = [=](const KernelContext& c, const void* input, void* result, void* scratch) {
+    const float* image = static_cast<const float*>(input);
+    const float* filter = scaled != nullptr ? scaled->data() : c.input<float>(1);
+    float* const spare = static_cast<float*>(scratch);
+    if (repeated != 0) {
+      RepeatChannels(c, image, inputs, multiplier, spare);
+      image = spare;
+    }
+    if (scales_each_run) {
+      ScaleFilter(shape, filter, epilogue.Scale(c), spare + repeated);
+      filter = spare + repeated;
+    }
+    simd::LayerOutput output = epilogue.Output(c, shape.output_channels);
+    output.data = static_cast<float*>(result);
+    c.ParallelFor(shape.batch * shape.height.output,
+                  kMultiplyAddNanoseconds * weights * shape.width.output,
+                  [&](size_t begin, size_t end) {
+                    simd::ConvolveDepthwise(shape, image, filter, {begin, end}, output);
+                  });
+  };
+  return {run, (repeated + (scales_each_run ? weights : 0)) * sizeof(float)};
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,86 @@
+#include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/epilogue.h"
+#include "runnel/simd/product_split.h"
+#include "runnel/simd/window_rows.h"
+
+namespace runnel::internal {
+namespace {
+
+// Whether each window is just the pixel at its own place, so that the image is the matrix.
+bool IsPointwise(const simd::ConvolutionShape& shape) {
+  for (const simd::ConvolutionAxis& axis : {shape.planes, shape.height, shape.width}) {
+    if (axis.filter != 1 || axis.stride != 1 || axis.output != axis.input) return false;
+  }
+  return true;
+}
+
+class WindowProduct {
+ public:
+  WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
+      : shape_(shape),
+        epilogue_(s.attrs()),
+        pointwise_(IsPointwise(shape)),
+        depth_(simd::WindowRows::Depth(shape)),
+        panels_(shape.group_outputs()) {
+    if (!epilogue_.HasConstantWeights(s)) return;
+    const Tensor* filter = s.constant(1);
+    const Tensor* scale = epilogue_.ConstantScale(s);
+    const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run());
+    packed_ = s.Shared<simd::PackedMatrices>(key, {filter, scale}, [&] {
+      simd::PackedMatrices packed(shape.groups, depth_, panels_.columns());
+      for (size_t group = 0; group < shape.groups; ++group) {
+        packed.Pack(group, GroupFilter(FloatsOrNull(filter), group),
+                    GroupScale(FloatsOrNull(scale), group));
+      }
+      return packed;
+    });
+    s.DropInput(1);
+  }
+
+  void operator()(const KernelContext& c, const void* image, void* result, void*) const {
+    simd::LayerOutput output = epilogue_.Output(c, shape_.output_channels);
+    output.data = static_cast<float*>(result);
+    const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
+                                   depth_.depth(), panels_, packed_ != nullptr);
+    const size_t groups = shape_.groups;
+    c.ParallelFor(groups * split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        RunPart(c, static_cast<const float*>(image), i % groups, split[i / groups], output);
+      }
+    });
+  }
+
+ private:
+  simd::MatrixView GroupFilter(const float* filter, size_t group) const {
+    return {filter + group * panels_.columns(), shape_.output_channels};
+  }
+  const float* GroupScale(const float* scale, size_t group) const {
+    return scale == nullptr ? nullptr : scale + group * panels_.columns();
+  }
+
+  void RunPart(const KernelContext& c, const float* image, size_t group,
+               const simd::ProductPart& part, const simd::LayerOutput& whole) const {
+    const simd::MatrixRows pixels({image + group * shape_.group_inputs(), shape_.input_channels});
+    const simd::WindowRows windows(shape_, image, group);
+    const simd::RowSource& rows = pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
+    const simd::LayerOutput output = whole.From(0, group * panels_.columns());
+    if (packed_ != nullptr) return simd::Multiply(rows, *packed_, group, part, output);
+    simd::Multiply(rows, GroupFilter(c.input<float>(1), group), GroupScale(epilogue_.Scale(c), group),
+                   depth_, panels_, part, output);
+  }
+
+  simd::ConvolutionShape shape_;
+  Epilogue epilogue_;
+  bool pointwise_;
+  simd::DepthBlocks depth_;
+  simd::Panels panels_;
+  std::shared_ptr<const simd::PackedMatrices> packed_;
+};
+
+}  // namespace
+
+Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  return {WindowProduct(s, shape)};
+}
+
+}  // namespace runnel::internal
