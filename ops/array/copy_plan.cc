@@ -124,6 +124,15 @@ Kernel CopyPlan::Finish() {
   };
 }
 
+Dims StridesToBroadcast(const TensorShape& shape, int rank) {
+  const Dims dense = ElementStrides(shape);
+  Dims strides(rank);
+  for (int back = 1; back <= std::min(rank, shape.rank()); ++back) {
+    if (shape.dim(-back) != 1) strides[rank - back] = dense[shape.rank() - back];
+  }
+  return strides;
+}
+
 Kernel CopyKernel(KernelSetup& setup, CopySource source, absl::Span<const CopyAxis> axes) {
   CopyPlan plan(setup);
   plan.Add(source, axes);

@@ -50,6 +50,10 @@ class CopyPlan {
   int stage_ = 0;
 };
 
+// The strides that read a tensor of this shape as broadcast to `rank` dimensions. Dimensions past
+// that rank, which must be 1, are dropped.
+Dims StridesToBroadcast(const TensorShape& shape, int rank);
+
 // The kernel of a plan that has just one copy.
 Kernel CopyKernel(KernelSetup& setup, CopySource source, absl::Span<const CopyAxis> axes);
 

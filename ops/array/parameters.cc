@@ -73,6 +73,25 @@ absl::StatusOr<int> RankFromVector(ShapeContext& c, int vector, absl::string_vie
   return static_cast<int>(MergeDims(length, c.input(0).rank()));
 }
 
+absl::Status CheckPairs(ShapeContext& c, int pairs, int64_t rows, absl::string_view name) {
+  const PartialShape expected({rows, 2});
+  if (!c.input(pairs).IsCompatibleWith(expected) || c.input(pairs).dim(0) > kMaxRank) {
+    return InvalidArgument(name, " must have shape ", expected, ", got ", c.input(pairs));
+  }
+  const PartialInts values(c, pairs);
+  for (int64_t i = 0; i < values.size(); ++i) {
+    if (values[i].value_or(0) < 0) {
+      return InvalidArgument(name, " must not be negative, got ", values);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCountFits(int64_t count, DataType type, absl::string_view name) {
+  if (type != DT_INT32 || count <= std::numeric_limits<int32_t>::max()) return absl::OkStatus();
+  return InvalidArgument(name, " is int32, which cannot hold ", count);
+}
+
 std::string PositionText(int64_t flat, const TensorShape& shape) {
   if (shape.rank() == 0) return "";
   Dims position(shape.rank());

@@ -49,6 +49,13 @@ inline int PositiveAxis(int64_t axis, int rank) {
 // neither tells.
 absl::StatusOr<int> RankFromVector(ShapeContext& c, int vector, absl::string_view name);
 
+// An error unless input `pairs` is a matrix with two columns, `rows` rows (which may be
+// kUnknownDim) and no negative element.
+absl::Status CheckPairs(ShapeContext& c, int pairs, int64_t rows, absl::string_view name);
+
+// An error if `type`, the value of the attr `name`, is int32 and cannot hold `count`.
+absl::Status CheckCountFits(int64_t count, DataType type, absl::string_view name);
+
 // The position of element `flat` in a tensor of this shape, as "[1,2]"; "" for a scalar.
 std::string PositionText(int64_t flat, const TensorShape& shape);
 

@@ -1,0 +1,192 @@
+// Ops that write or accumulate slices at given indices. Updates apply in order, on one thread, so
+// repeated indices give the same bits on every run.
+
+#include <algorithm>
+
+#include "runnel/ops/array/copy_plan.h"
+#include "runnel/ops/array/index_resolver.h"
+#include "runnel/ops/array/parameters.h"
+#include "runnel/ops/array/register.h"
+#include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/run_mover.h"
+
+namespace runnel::internal {
+namespace {
+
+enum class Combination { kReplace, kAdd, kSubtract, kMinimum, kMaximum };
+
+// Input `indices` is followed by the updates, which go into a tensor of this shape.
+absl::Status ScatterShape(ShapeContext& c, int indices_input, const PartialShape& shape) {
+  const PartialShape& indices = c.input(indices_input);
+  const PartialShape& updates = c.input(indices_input + 1);
+  RUNNEL_RETURN_IF_ERROR(CheckBadIndicesPolicy(c.attrs()));
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(shape, 1, "the result"));
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(indices, 1, "indices"));
+  const int64_t depth = indices.dim(-1);
+  if (!shape.unknown_rank() && depth != kUnknownDim) {
+    if (depth > shape.rank()) {
+      return InvalidArgument("indices ", indices, " name ", depth,
+                             " dimensions, but the result is ", shape);
+    }
+    const PartialShape expected =
+        Concatenate(indices.Subshape(0, -1), shape.Subshape(static_cast<int>(depth)));
+    if (!expected.IsCompatibleWith(updates)) {
+      return InvalidArgument("updates must have shape ", expected, " for indices ", indices,
+                             " into ", shape, ", got ", updates);
+    }
+  }
+  if (shape.num_elements() == 0 && updates.num_elements() > 0) {
+    return InvalidArgument("updates ", updates, " have no place in the empty shape ", shape);
+  }
+  c.set_output(0, shape);
+  return absl::OkStatus();
+}
+
+absl::Status ScatterNdShape(ShapeContext& c) {
+  const PartialInts given(c, 2);
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 1, "shape"));
+  PartialShape shape = PartialShape::OfRank(given.size());
+  for (int i = 0; i < shape.rank(); ++i) {
+    if (given[i].value_or(0) < 0) {
+      return InvalidArgument("shape must not hold a negative size, got ", given);
+    }
+    shape.set_dim(i, given[i].value_or(kUnknownDim));
+  }
+  return ScatterShape(c, 0, shape);
+}
+
+template <Combination kCombination, typename T>
+inline void Combine(T& value, const T& update) {
+  if constexpr (kCombination == Combination::kAdd) value += update;
+  if constexpr (kCombination == Combination::kSubtract) value -= update;
+  if constexpr (kCombination == Combination::kMinimum) value = std::min(value, update);
+  if constexpr (kCombination == Combination::kMaximum) value = std::max(value, update);
+}
+
+template <Combination kCombination, typename T>
+inline void CombineRun(const T* __restrict update, int64_t width, T* __restrict run) {
+  // Compilers vectorise a loop whose length is that of a vector.
+  constexpr int64_t kLanes = std::max<int64_t>(16 / sizeof(T), 1);
+  int64_t i = 0;
+  for (; i + kLanes <= width; i += kLanes) {
+    for (int64_t j = 0; j < kLanes; ++j) Combine<kCombination>(run[i + j], update[i + j]);
+  }
+  for (; i < width; ++i) Combine<kCombination>(run[i], update[i]);
+}
+
+template <Combination kCombination, typename T>
+void CombineRuns(const void* updates, const int64_t* positions, int64_t count, int64_t bytes,
+                 void* output) {
+  const int64_t width = bytes / static_cast<int64_t>(sizeof(T));
+  for (int64_t i = 0; i < count; ++i) {
+    if (positions[i] < 0) continue;
+    CombineRun<kCombination>(static_cast<const T*>(updates) + i * width, width,
+                             static_cast<T*>(output) + positions[i] * width);
+  }
+}
+
+using CombineLoop = void (*)(const void*, const int64_t*, int64_t, int64_t, void*);
+
+// Sums of integers wrap around, and complex numbers add as pairs of floats.
+template <Combination kCombination>
+CombineLoop SumLoop(DataType type) {
+  return ForType(NumberTypes(), type, []<typename T>() -> CombineLoop {
+    if constexpr (std::is_integral_v<T>) {
+      return &CombineRuns<kCombination, std::make_unsigned_t<T>>;
+    } else {
+      return &CombineRuns<kCombination, std::conditional_t<std::is_same_v<T, double>, T, float>>;
+    }
+  });
+}
+
+template <Combination kCombination>
+CombineLoop ExtremeLoop(DataType type) {
+  return ForType(RealTypes(), type, []<typename T>() { return &CombineRuns<kCombination, T>; });
+}
+
+// Null for kReplace.
+CombineLoop LoopFor(Combination combination, DataType type) {
+  using enum Combination;
+  switch (combination) {
+    case kAdd:
+      if (type == DT_STRING) return &CombineRuns<kAdd, std::string>;
+      return type == DT_BOOL ? ExtremeLoop<kMaximum>(DT_UINT8) : SumLoop<kAdd>(type);
+    case kSubtract:
+      return SumLoop<kSubtract>(type);
+    case kMinimum:
+      return ExtremeLoop<kMinimum>(type);
+    case kMaximum:
+      return ExtremeLoop<kMaximum>(type);
+    default:
+      return nullptr;
+  }
+}
+
+// Starts from zeros if the indices are input 0, and otherwise from that input.
+Kernel Scatter(KernelSetup& s, int indices, Combination combination) {
+  const DataType type = s.output_type(0);
+  const TensorShape& shape = s.output(0);
+  const void* zero = indices == 0 ? ZeroElement(type) : nullptr;
+  return [zero, updates = indices + 1, combine = LoopFor(combination, type),
+          start = StridedCopy(type, {{shape.num_elements(), zero ? 0 : 1, 1}}),
+          resolver = IndexResolver::ForTuples(s, indices, shape),
+          mover = RunMover(type, shape.Count(static_cast<int>(s.input(indices).dim(-1))))](
+             KernelContext& c) {
+    if (!resolver.Resolve(c)) return resolver.Error(c);
+    start(c, zero ? zero : c.input(0), c.output(0));
+    const auto* positions = c.scratch<int64_t>();
+    if (combine) {
+      combine(c.input(updates), positions, resolver.count(), mover.bytes(), c.output(0));
+    } else {
+      mover.Scatter(c.input(updates), positions, resolver.count(), c.output(0));
+    }
+    return absl::OkStatus();
+  };
+}
+
+void DefineTensorScatter(OpRegistry& registry, absl::string_view name, Combination combination,
+                         absl::string_view types, absl::string_view effect) {
+  const bool replaces = combination == Combination::kReplace;
+  OpBuilder op = registry.Define(name);
+  op.Doc(Text("Gives a copy of a tensor in which the slices at given indices ", effect, "."))
+      .Input("tensor: T")
+      .Input("indices: Tindices")
+      .Input("updates: T")
+      .Output("output: T")
+      .Attr(types)
+      .Attr(replaces ? "Tindices: {int16, int32, int64, uint16}" : "Tindices: {int32, int64}")
+      .Attr(kBadIndicesPolicySpec)
+      .Shape([](ShapeContext& c) { return ScatterShape(c, 1, c.input(0)); })
+      .Kernel([combination](KernelSetup& s) { return Scatter(s, 1, combination); });
+  replaces ? op.MovesElements() : op.ComputesInFloat();
+}
+
+}  // namespace
+
+void RegisterScatteringOps(OpRegistry& registry) {
+  using enum Combination;
+  registry.Define("ScatterNd")
+      .Doc("Adds slices, at given tuples of indices, to zeros of a given shape.")
+      .Input("indices: Tindices")
+      .Input("updates: T")
+      .Parameter("shape: Tindices")
+      .Output("output: T")
+      .Attr("T: {numbertype, bool, string}")
+      .Attr("Tindices: {int16, int32, int64}")
+      .Attr(kBadIndicesPolicySpec)
+      .ComputesInFloat()
+      .Shape(ScatterNdShape)
+      .Kernel([](KernelSetup& s) { return Scatter(s, 0, kAdd); });
+  DefineTensorScatter(registry, "TensorScatterUpdate", kReplace, "T: type",
+                      "are replaced; the last write wins");
+  DefineTensorScatter(registry, "TensorScatterAdd", kAdd, "T: {numbertype, bool}",
+                      "have the updates added");
+  DefineTensorScatter(registry, "TensorScatterSub", kSubtract, "T: numbertype",
+                      "have the updates subtracted");
+  DefineTensorScatter(registry, "TensorScatterMin", kMinimum, "T: realnumbertype",
+                      "take any update that is smaller");
+  DefineTensorScatter(registry, "TensorScatterMax", kMaximum, "T: realnumbertype",
+                      "take any update that is larger");
+}
+
+}  // namespace runnel::internal
