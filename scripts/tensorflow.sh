@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Sourced by the scripts that need a real TensorFlow. On first use it installs one (2.5 GB) from
+# conda-forge into $RUNNEL_PEERS, and it sets $python to that installation's Python.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export RUNNEL_PEERS=${RUNNEL_PEERS:-$HOME/.cache/runnel/peers}
+export PYTHONPATH=$root/tests:$root/bench PYTHONDONTWRITEBYTECODE=1 TF_CPP_MIN_LOG_LEVEL=3
+
+# install_peer FOLDER PACKAGE...
+install_peer() {
+  local prefix=$RUNNEL_PEERS/$1
+  [[ -d $prefix/conda-meta ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is needed to install ${*:2}" >&2
+    exit 1
+  fi
+  micromamba create -y -q -p "$prefix" -c conda-forge "${@:2}" >&2
+}
+
+install_peer tensorflow tensorflow-cpu=2.19.1 'libtensorflow_cc=2.19.1=cpu*' python=3.12
+# shellcheck disable=SC2034 # Used by the scripts that source this one.
+python=$RUNNEL_PEERS/tensorflow/bin/python

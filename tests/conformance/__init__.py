@@ -1,0 +1,1 @@
+"""Records what TensorFlow makes of small graphs, and holds Runnel against it."""

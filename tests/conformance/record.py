@@ -1,0 +1,80 @@
+"""Writes TensorFlow's answers for the small cases into recorded/, for the C++ test to replay.
+
+A family's file is a gzipped AttrValue.ListValue with a NameAttrList for each case; recorded_case.h
+gives the attrs. signatures.pb.gz is an OpList of every op that a recorded case runs.
+"""
+
+import argparse
+import gzip
+from pathlib import Path
+
+import tensorflow as tf
+from tensorflow.core.framework.attr_value_pb2 import AttrValue, NameAttrList
+from tensorflow.core.framework.op_def_pb2 import OpList
+from tensorflow.python.framework import op_def_registry
+
+from conformance import families
+
+FOLDER = Path(__file__).parent / "recorded"
+MAX_CASE_BYTES = 32 << 10  # Compressed. Larger cases are left to scripts/check-conformance.
+
+
+def _packed(message):
+    return gzip.compress(message.SerializeToString(deterministic=True), mtime=0)
+
+
+def _as_proto(case):
+    proto = NameAttrList(name=case.name)
+    attr = proto.attr
+    attr["graph"].s = case.graph
+    attr["feed_names"].list.s.extend(name.encode() for name in case.feeds)
+    attr["feeds"].list.tensor.extend(map(tf.make_tensor_proto, case.feeds.values()))
+    attr["fetches"].list.s.extend(name.encode() for name in case.fetches)
+    attr["want"].list.tensor.extend(map(tf.make_tensor_proto, case.want or []))
+    attr["mentions"].list.s.extend(word.encode() for word in case.mentions)
+    attr["slack"].f = case.slack
+    for shape in case.shapes or []:
+        sizes = shape and [None if size == -1 else size for size in shape]
+        attr["shapes"].list.shape.append(tf.TensorShape(sizes).as_proto())
+    return proto
+
+
+def _write_family(family, verbose):
+    recorder = families.record(family, seed=0)
+    protos = [_as_proto(case) for case in recorder.cases]
+    small = [proto for proto in protos if len(_packed(proto)) <= MAX_CASE_BYTES]
+    size = (FOLDER / f"{family}.pb.gz").write_bytes(_packed(AttrValue.ListValue(func=small)))
+    print(f"{family}: kept {len(small)} of {len(protos)} cases in {size >> 10} KiB")
+    for reason in recorder.dropped if verbose else []:
+        print("  dropped", " ".join(reason.split())[:160])
+
+
+def _write_signatures():
+    names = set()
+    for family in families.NAMES:
+        packed = (FOLDER / f"{family}.pb.gz").read_bytes()
+        for case in AttrValue.ListValue.FromString(gzip.decompress(packed)).func:
+            names.update(n.op for n in tf.compat.v1.GraphDef.FromString(case.attr["graph"].s).node)
+    signatures = OpList(op=filter(None, map(op_def_registry.get, sorted(names))))
+    for op in signatures.op:
+        for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
+            part.ClearField("description")
+        op.ClearField("summary")
+    (FOLDER / "signatures.pb.gz").write_bytes(_packed(signatures))
+
+
+def main():
+    parser = argparse.ArgumentParser("record-conformance", description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "families", nargs="*", default=families.NAMES, help=" ".join(families.NAMES)
+    )
+    parser.add_argument("--verbose", action="store_true", help="list what TensorFlow refused")
+    args = parser.parse_args()
+    FOLDER.mkdir(exist_ok=True)
+    for family in args.families:
+        _write_family(family, args.verbose)
+    _write_signatures()
+
+
+if __name__ == "__main__":
+    main()
