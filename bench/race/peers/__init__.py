@@ -1,0 +1,1 @@
+"""The other runtimes, each behind its fastest entry point."""

@@ -1,0 +1,122 @@
+// TensorFlow's C++ runtime behind the options of `runnel run` and `runnel bench`, through its
+// fastest entry point, a prepared callable. `build N` times building a graph of N nodes.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tensorflow/cc/ops/const_op.h"
+#include "tensorflow/cc/ops/math_ops.h"
+#include "tensorflow/core/public/session.h"
+
+namespace {
+
+namespace tf = tensorflow;
+using Clock = std::chrono::steady_clock;
+
+struct Request {
+  tf::SessionOptions options;
+  tf::CallableOptions names;
+  std::vector<tf::Tensor> feeds;
+  std::vector<std::string> fetch_files;
+  double seconds = 1;
+};
+
+void Must(const absl::Status& status) {
+  if (status.ok()) return;
+  std::fprintf(stderr, "%s\n", status.ToString().c_str());
+  std::_Exit(1);
+}
+
+double MicrosSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
+}
+
+void TimeBuilding(int nodes) {
+  const auto start = Clock::now();
+  const tf::Scope root = tf::Scope::NewRootScope();
+  tf::Output sum = tf::ops::Const(root, 0.0f);
+  for (int i = 0; i < nodes / 2; ++i) sum = tf::ops::Add(root, sum, tf::ops::Const(root, 1.0f));
+  tf::GraphDef graph;
+  Must(root.ToGraphDef(&graph));
+  std::printf("{\"ns_per_node\": %.0f}\n", 1e3 * MicrosSince(start) / graph.node_size());
+}
+
+void ApplyOption(const std::string& flag, const std::string& value, Request& request) {
+  const size_t equals = value.find('=');
+  const std::string name = value.substr(0, equals), file = value.substr(equals + 1);
+  tf::ConfigProto& config = request.options.config;
+  if (flag == "--feed") {
+    tf::TensorProto proto;
+    Must(tf::ReadBinaryProto(tf::Env::Default(), file, &proto));
+    if (!request.feeds.emplace_back().FromProto(proto)) Must(absl::InvalidArgumentError(file));
+    request.names.add_feed(name);
+  } else if (flag == "--fetch") {
+    request.names.add_fetch(name);
+    request.fetch_files.push_back(file);
+  } else if (flag == "--seconds") {
+    request.seconds = std::stod(value);
+  } else if (flag == "--threads") {
+    config.set_intra_op_parallelism_threads(std::stoi(value));
+    if (config.inter_op_parallelism_threads() == 0) {
+      config.set_inter_op_parallelism_threads(std::stoi(value));
+    }
+  } else if (flag == "--inter-op") {  // -1 runs the nodes on the calling thread.
+    config.set_inter_op_parallelism_threads(std::stoi(value));
+  } else {
+    Must(absl::InvalidArgumentError("unknown option " + flag));
+  }
+}
+
+template <typename Call>
+void PrintMedian(Call call, double seconds) {
+  call();
+  std::vector<double> times;
+  for (const auto start = Clock::now(); times.empty() || MicrosSince(start) < seconds * 1e6;) {
+    const auto before = Clock::now();
+    call();
+    times.push_back(MicrosSince(before));
+  }
+  std::sort(times.begin(), times.end());
+  std::printf("{\"median_us\": %.3f}\n", times[times.size() / 2]);
+}
+
+void Run(const std::string& model, const Request& request, bool is_timed) {
+  tf::GraphDef graph;
+  Must(tf::ReadBinaryProto(tf::Env::Default(), model, &graph));
+  const std::unique_ptr<tf::Session> session(tf::NewSession(request.options));
+  Must(session->Create(std::move(graph)));
+  tf::Session::CallableHandle handle;
+  Must(session->MakeCallable(request.names, &handle));
+  std::vector<tf::Tensor> results;
+  const auto call = [&] { Must(session->RunCallable(handle, request.feeds, &results, nullptr)); };
+  call();
+  if (is_timed) PrintMedian(call, request.seconds);
+  for (size_t i = 0; i < results.size(); ++i) {
+    tf::TensorProto proto;
+    results[i].AsProtoTensorContent(&proto);
+    Must(tf::WriteBinaryProto(tf::Env::Default(), request.fetch_files[i], proto));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  std::erase(words, "--json");
+  if (words.empty() || words.size() % 2 != 0) {
+    Must(absl::InvalidArgumentError("usage: run|bench MODEL [--OPTION VALUE]..., or build N"));
+  }
+  if (words[0] == "build") {
+    TimeBuilding(std::stoi(words[1]));
+  } else {
+    Request request;
+    for (size_t i = 2; i < words.size(); i += 2) ApplyOption(words[i], words[i + 1], request);
+    Run(words[1], request, words[0] == "bench");
+  }
+  std::fflush(stdout);
+  std::_Exit(0);  // TensorFlow's static destructors are no part of a run.
+}

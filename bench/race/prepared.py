@@ -1,0 +1,48 @@
+"""A workload as files: its frozen graph, its feeds and TensorFlow's answer, made once and kept."""
+
+import hashlib
+import os
+import pickle
+from pathlib import Path
+from typing import NamedTuple
+
+import tensorflow.compat.v1 as tf1
+
+from conformance import recorder
+from race import frozen_keras, workloads
+
+PEERS_FOLDER = Path(os.environ["RUNNEL_PEERS"])
+_SLACK = 10  # Rounding errors add up through a hundred layers.
+
+
+class Prepared(NamedTuple):
+    case: recorder.Case
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "graph.pb"
+
+
+def prepare(name: str, workload: workloads.Workload) -> Prepared:
+    sources = [Path(str(module.__file__)) for module in (workloads, frozen_keras, recorder)]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    folder = PEERS_FOLDER / "workloads" / f"{name}-{digest}"
+    if not (folder / "case.pickle").exists():
+        _write(name, workload, folder)
+    return Prepared(pickle.loads((folder / "case.pickle").read_bytes()), folder)
+
+
+def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
+    c = recorder.Recorder(name, seed=0)
+    c.graph(name, *workload(c), slack=_SLACK, declared="static")
+    if not c.cases:
+        raise RuntimeError(f"TensorFlow refuses {c.dropped[0]}")
+    case = c.cases[0]
+    output = case.fetches[0].split(":")[0]
+    needed = tf1.graph_util.extract_sub_graph(tf1.GraphDef.FromString(case.graph), [output])
+    case.graph = b""  # It has a file of its own.
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "graph.pb").write_bytes(needed.SerializeToString())
+    (folder / "ends.pickle").write_bytes(pickle.dumps((case.feeds, output)))
+    (folder / "case.pickle").write_bytes(pickle.dumps(case))
