@@ -23,6 +23,7 @@ void Optimize(Subgraph& subgraph) {
   // Layouts.
 
   // Formulas with kernels of their own, before other passes take their nodes.
+  RecognizeLayerNorm(rewriter);
   RecognizeActivations(rewriter);
 
   // Products and convolutions absorb their neighbours.

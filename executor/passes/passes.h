@@ -21,6 +21,9 @@ void FoldConstants(Rewriter& rewriter);
 // Merges pure nodes that have the same op, attrs and inputs.
 void MergeCommonSubexpressions(Rewriter& rewriter);
 
+// Replaces the formulas of layer normalisation along the last axis by _LayerNorm.
+void RecognizeLayerNorm(Rewriter& rewriter);
+
 // Replaces the formulas of GELU and swish by _Gelu and _Swish.
 void RecognizeActivations(Rewriter& rewriter);
 
