@@ -45,11 +45,14 @@ class RowLayout {
     StoreFloats(last, row + columns_ - kLanes);
   }
 
+  // `last`, with zeros in the lanes that repeat other elements.
+  HWY_INLINE Floats Fresh(Floats last) const { return hn::IfThenElseZero(fresh_, last); }
+
   // In every lane, the sum of `last` and of term(x, i) for the vectors and bundles x of the body,
   // which start at column i.
   template <typename Term>
   HWY_INLINE Floats Sum(const float* row, Floats last, Term term) const {
-    Floats total = hn::IfThenElseZero(fresh_, last);
+    Floats total = Fresh(last);
     size_t i = 0;
     while (i + 4 * kLanes <= body_) {
       Floats block = Splat(0);
@@ -132,13 +135,36 @@ HWY_INLINE void SoftmaxGroup(const RowLayout& layout, const float* input, float*
   }
 }
 
-void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+// Rows of one or two vectors stay in registers, and take so few instructions that they overlap.
+template <bool kHasBody>
+HWY_NOINLINE void SoftmaxShortRows(const float* input, float* output, size_t rows, size_t columns) {
+  const RowLayout layout(columns);
+  for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
+    Floats last = layout.LoadLast(input);
+    Floats first = kHasBody ? LoadFloats(input) : last;
+    const Floats max = hn::MaxOfLanes(kFloats, kHasBody ? hn::Max(first, last) : last);
+    first = ExpOfNonPositive(first - max);
+    last = ExpOfNonPositive(last - max);
+    const Floats fresh = layout.Fresh(last);
+    const Floats sum = hn::SumOfLanes(kFloats, kHasBody ? first + fresh : fresh);
+    if constexpr (kHasBody) StoreFloats(first / sum, output);
+    layout.StoreLast(last / sum, output);
+  }
+}
+
+HWY_NOINLINE void SoftmaxLongRows(const float* input, float* output, size_t rows, size_t columns) {
   const RowLayout layout(columns);
   size_t r = 0;
   for (; columns <= kGroupColumns && r + kGroupRows <= rows; r += kGroupRows) {
     SoftmaxGroup<kGroupRows>(layout, input + r * columns, output + r * columns, columns);
   }
   for (; r < rows; ++r) SoftmaxGroup<1>(layout, input + r * columns, output + r * columns, columns);
+}
+
+void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+  if (columns <= kLanes) return SoftmaxShortRows<false>(input, output, rows, columns);
+  if (columns <= 2 * kLanes) return SoftmaxShortRows<true>(input, output, rows, columns);
+  SoftmaxLongRows(input, output, rows, columns);
 }
 
 void LogSoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
