@@ -60,7 +60,8 @@ struct ProductPart {
   IndexRange panels;
 };
 
-// Computes a part of the product of `a` with matrix `index` of `b`.
+// Computes a part of the product of `a` with matrix `index` of `b`. The output may take the place
+// of its residual.
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output);
 

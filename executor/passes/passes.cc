@@ -27,6 +27,12 @@ void Optimize(Subgraph& subgraph) {
   RecognizeActivations(rewriter);
 
   // Products and convolutions absorb their neighbours.
+  FoldDilations(rewriter);
+  FoldPadding(rewriter);
+  FoldScalesAndBiases(rewriter);
+  FuseResiduals(rewriter);
+  FuseActivations(rewriter);
+  AbsorbTransposes(rewriter);
 
   // Whatever element-wise work is left.
   FuseElementwise(rewriter);

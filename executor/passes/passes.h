@@ -27,6 +27,25 @@ void RecognizeLayerNorm(Rewriter& rewriter);
 // Replaces the formulas of GELU and swish by _Gelu and _Swish.
 void RecognizeActivations(Rewriter& rewriter);
 
+// Makes a convolution between SpaceToBatchND and BatchToSpaceND a dilated one.
+void FoldDilations(Rewriter& rewriter);
+
+// Has a convolution pad its own input, in place of a Pad with zeros.
+void FoldPadding(Rewriter& rewriter);
+
+// Gives a product or convolution the biases, batch norms, and arithmetic with per-channel constants
+// that follow it.
+void FoldScalesAndBiases(Rewriter& rewriter);
+
+// Has a product or convolution add a tensor of its output's shape.
+void FuseResiduals(Rewriter& rewriter);
+
+// Has a product or convolution apply the activation that follows it.
+void FuseActivations(Rewriter& rewriter);
+
+// Has a product read its operands and write its result through strides, in place of Transposes.
+void AbsorbTransposes(Rewriter& rewriter);
+
 // Replaces groups of element-wise float nodes by _FusedElementwise nodes, which give the same bits.
 void FuseElementwise(Rewriter& rewriter);
 

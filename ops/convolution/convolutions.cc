@@ -66,7 +66,8 @@ absl::StatusOr<Geometry> Measure(Form form, const AttrMap& attrs, const PartialS
 
 template <Form kForm>
 absl::Status ConvolutionShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry, Measure(kForm, c.attrs(), c.input(0), c.input(1)));
+  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry,
+                          Measure(kForm, c.attrs(), c.input(0), c.input(1)));
   c.set_output(0, geometry.OutputShape());
   return Epilogue(c.attrs()).CheckShapes(c, geometry.OutputShape());
 }
@@ -84,7 +85,8 @@ Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, b
 
 template <Form kForm>
 absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
-  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry, Measure(kForm, s.attrs(), s.input(0), s.input(1)));
+  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry,
+                          Measure(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(Flops(shape));
   return ConvolverKernel(s, ChooseConvolver(s, shape, kForm != Form::k3D), /*image_input=*/0,
@@ -101,10 +103,12 @@ absl::Status BackpropInputShape(ShapeContext& c) {
     sizes.InsertDim(0, kUnknownDim);
     sizes.InsertDim(layout.channel_dim(), c.input(1).dim(2));
   }
-  if (sizes.rank() != 4) return InvalidArgument("input_sizes must have 4 or 2 elements, got ", sizes);
+  if (sizes.rank() != 4)
+    return InvalidArgument("input_sizes must have 4 or 2 elements, got ", sizes);
   sizes.set_dim(0, MergeDims(sizes.dim(0), gradient.dim(0)));
   RUNNEL_RETURN_IF_ERROR(sizes.Validate());
-  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry, Measure(Form::k2D, c.attrs(), sizes, c.input(1)));
+  RUNNEL_ASSIGN_OR_RETURN(const Geometry geometry,
+                          Measure(Form::k2D, c.attrs(), sizes, c.input(1)));
   if (!geometry.OutputShape().IsCompatibleWith(gradient)) {
     return InvalidArgument("out_backprop is ", gradient, ", but convolving an input of ", sizes,
                            " with a filter of ", c.input(1), " gives ", geometry.OutputShape());
@@ -155,7 +159,8 @@ void DefineFused(OpRegistry& registry, absl::string_view name) {
 void RegisterConvolutionOps(OpRegistry& registry) {
   AddPlanarAttrs(
       registry.Define("Conv2D")
-          .Doc("Slides a filter over images, in groups if it has fewer input channels than they do.")
+          .Doc(
+              "Slides a filter over images, in groups if it has fewer input channels than they do.")
           .Input("input: T")
           .Input("filter: T")
           .Output("output: T")

@@ -22,7 +22,8 @@ Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, boo
   const TensorShape& in = s.input(image_input);
   const TensorShape& out = s.output(0);
   const auto before = StridedCopy::Transpose(type, {in.dim(0), in.dim(1), in.Count(2)}, {0, 2, 1});
-  const auto after = StridedCopy::Transpose(type, {out.dim(0), out.Count(2), out.dim(1)}, {0, 2, 1});
+  const auto after =
+      StridedCopy::Transpose(type, {out.dim(0), out.Count(2), out.dim(1)}, {0, 2, 1});
   const size_t in_bytes = WholeCacheLines(in.num_elements() * DataTypeSize(type));
   const size_t out_bytes = WholeCacheLines(out.num_elements() * DataTypeSize(type));
   s.ReserveScratch(in_bytes + out_bytes + convolver.scratch_bytes);

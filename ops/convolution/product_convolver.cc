@@ -22,6 +22,7 @@ class WindowProduct {
         pointwise_(IsPointwise(shape)),
         depth_(simd::WindowRows::Depth(shape)),
         panels_(shape.group_outputs()) {
+    if (epilogue_.has_residual) s.AllowInPlace(epilogue_.residual_input());
     if (!epilogue_.HasConstantWeights(s)) return;
     const Tensor* filter = s.constant(1);
     const Tensor* scale = epilogue_.ConstantScale(s);
@@ -43,11 +44,12 @@ class WindowProduct {
     const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
                                    depth_.depth(), panels_, packed_ != nullptr);
     const size_t groups = shape_.groups;
-    c.ParallelFor(groups * split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        RunPart(c, static_cast<const float*>(image), i % groups, split[i / groups], output);
-      }
-    });
+    c.ParallelFor(
+        groups * split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) {
+            RunPart(c, static_cast<const float*>(image), i % groups, split[i / groups], output);
+          }
+        });
   }
 
  private:
@@ -62,11 +64,12 @@ class WindowProduct {
                const simd::ProductPart& part, const simd::LayerOutput& whole) const {
     const simd::MatrixRows pixels({image + group * shape_.group_inputs(), shape_.input_channels});
     const simd::WindowRows windows(shape_, image, group);
-    const simd::RowSource& rows = pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
+    const simd::RowSource& rows =
+        pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
     const simd::LayerOutput output = whole.From(0, group * panels_.columns());
     if (packed_ != nullptr) return simd::Multiply(rows, *packed_, group, part, output);
-    simd::Multiply(rows, GroupFilter(c.input<float>(1), group), GroupScale(epilogue_.Scale(c), group),
-                   depth_, panels_, part, output);
+    simd::Multiply(rows, GroupFilter(c.input<float>(1), group),
+                   GroupScale(epilogue_.Scale(c), group), depth_, panels_, part, output);
   }
 
   simd::ConvolutionShape shape_;

@@ -40,13 +40,15 @@ void CollectLine(const simd::ConvolutionShape& shape, const void* shares, simd::
     if (top % height.stride != 0 || top / height.stride >= height.output) continue;
     const size_t source = line / height.input * height.output + top / height.stride;
     if (source < band.begin || source >= band.end) continue;
-    const T* from = static_cast<const T*>(shares) + (source - band.begin) * width.output * pixel_shares;
+    const T* from =
+        static_cast<const T*>(shares) + (source - band.begin) * width.output * pixel_shares;
     for (size_t tap_x = 0; tap_x < width.filter; ++tap_x) {
       const simd::IndexRange inside = width.Inside(tap_x);
       for (size_t group = 0; group < groups; ++group) {
         const T* tap = from + (group * shape.taps() + tap_y * width.filter + tap_x) * run;
         for (size_t x = inside.begin; x < inside.end; ++x) {
-          AddRun(tap + x * pixel_shares, run, to + width.Position(x, tap_x) * channels + group * run);
+          AddRun(tap + x * pixel_shares, run,
+                 to + width.Position(x, tap_x) * channels + group * run);
         }
       }
     }
@@ -92,7 +94,8 @@ Convolver TransposedConvolver(KernelSetup& s, const simd::ConvolutionShape& shap
       (band.end == lines ? last_band : whole_band)
           .Run(c, static_cast<const char*>(input) + offset, c.input(1), shares);
       const size_t first_line = band.begin / shape.height.output * shape.height.input;
-      const size_t count = simd::CeilDiv(band.end, shape.height.output) * shape.height.input - first_line;
+      const size_t count =
+          simd::CeilDiv(band.end, shape.height.output) * shape.height.input - first_line;
       c.ParallelFor(count, 0.3 * band.size() * line_shares / count, [&](size_t i, size_t end) {
         for (; i < end; ++i) collect(shape, shares, band, first_line + i, result);
       });

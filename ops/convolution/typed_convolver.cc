@@ -20,8 +20,9 @@ void ConvolveLine(DataType type, const simd::ConvolutionShape& shape, const char
     const size_t y = height.Position(line % height.output, tap / width.filter % height.filter);
     const simd::IndexRange inside = width.Inside(tap % width.filter);
     if (z >= planes.input || y >= height.input || inside.size() == 0) continue;
-    const size_t pixel = ((plane / planes.output * planes.input + z) * height.input + y) * width.input +
-                         width.Position(inside.begin, tap % width.filter);
+    const size_t pixel =
+        ((plane / planes.output * planes.input + z) * height.input + y) * width.input +
+        width.Position(inside.begin, tap % width.filter);
     const int64_t step = inside.size() == 1 ? 0 : width.stride * in_channels;
     for (size_t group = 0; group < groups; ++group) {
       const size_t in = pixel * in_channels + group * shape.group_inputs();

@@ -81,10 +81,13 @@ class WinogradLayer {
   void RunByBlocks(const KernelContext& c, const float* image,
                    const simd::LayerOutput& output) const {
     const size_t channels = std::max(inputs_, outputs_);
-    const size_t block_tiles = std::max(kFewestBlockTiles, kBlockFloats / plan_.points() / channels);
+    const size_t block_tiles =
+        std::max(kFewestBlockTiles, kBlockFloats / plan_.points() / channels);
     const size_t threads = c.num_threads();
-    const size_t even_blocks = simd::CeilDiv(std::max<size_t>(1, plan_.tiles() / block_tiles), threads) * threads;
-    const size_t blocks = std::clamp<size_t>(plan_.tiles() / (kFewestBlockTiles / 2), 1, even_blocks);
+    const size_t even_blocks =
+        simd::CeilDiv(std::max<size_t>(1, plan_.tiles() / block_tiles), threads) * threads;
+    const size_t blocks =
+        std::clamp<size_t>(plan_.tiles() / (kFewestBlockTiles / 2), 1, even_blocks);
     const size_t stride = simd::CeilDiv(plan_.tiles(), blocks) * channels + kSkew;
     c.ParallelFor(blocks, TotalTime(plan_) / blocks, [&](int64_t begin, int64_t end) {
       float* const points =
@@ -111,7 +114,8 @@ class WinogradLayer {
       plan_.TransformInput(image, {begin, end}, points + begin * inputs_, in_stride);
     });
     c.ParallelFor(plan_.points(), ProductTime(tiles, inputs_, outputs_), [&](size_t p, size_t end) {
-      for (; p < end; ++p) MultiplyPoint(p, tiles, points + p * in_stride, products + p * out_stride);
+      for (; p < end; ++p)
+        MultiplyPoint(p, tiles, points + p * in_stride, products + p * out_stride);
     });
     c.ParallelFor(tiles, TileTransformTime(plan_, outputs_), [&](size_t begin, size_t end) {
       plan_.TransformOutput(products + begin * outputs_, out_stride, {begin, end}, output);

@@ -227,7 +227,9 @@ absl::StatusOr<Kernel> Einsum(KernelSetup& s) {
     return std::move(planner).Finish();
   }
   // A label that the output repeats names a diagonal, and everything else is zero.
-  const auto repeats = [&](int64_t label) { return std::ranges::count(equation.output, label) > 1; };
+  const auto repeats = [&](int64_t label) {
+    return std::ranges::count(equation.output, label) > 1;
+  };
   if (std::ranges::any_of(equation.output, repeats)) planner.ZeroOutput();
 
   const size_t labels = equation.sizes.size();
@@ -247,8 +249,9 @@ absl::StatusOr<Kernel> Einsum(KernelSetup& s) {
 
 void RegisterEinsumOps(OpRegistry& registry) {
   registry.Define("Einsum")
-      .Doc("Multiplies and sums the elements of one or two tensors as an equation such as "
-           "\"ij,jk->ik\" says.")
+      .Doc(
+          "Multiplies and sums the elements of one or two tensors as an equation such as "
+          "\"ij,jk->ik\" says.")
       .Input("inputs: N * T")
       .Output("output: T")
       .Attr("equation: string")

@@ -79,7 +79,8 @@ absl::StatusOr<EinsumEquation> EinsumEquation::Parse(absl::string_view text,
   std::string alphabet;
   for (size_t i = 0; i < inputs.size(); ++i) {
     RUNNEL_ASSIGN_OR_RETURN(const Term term, ParseTerm(inputs[i]));
-    const int extra = operands[i].unknown_rank() ? 0 : operands[i].rank() - std::ssize(term.letters);
+    const int extra =
+        operands[i].unknown_rank() ? 0 : operands[i].rank() - std::ssize(term.letters);
     if (extra < 0 || (extra > 0 && !term.has_ellipsis())) {
       return InvalidArgument("subscripts \"", inputs[i], "\" do not fit input ", i, ", which is ",
                              operands[i]);

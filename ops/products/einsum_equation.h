@@ -7,8 +7,9 @@
 
 namespace runnel::internal {
 
-// Every axis has a label, which is an index into `sizes`. The axes under an ellipsis get labels too,
-// lined up from the right; only they may have size 1 in an operand and another size in `sizes`.
+// Every axis has a label, which is an index into `sizes`. The axes under an ellipsis get labels
+// too, lined up from the right; only they may have size 1 in an operand and another size in
+// `sizes`.
 struct EinsumEquation {
   // If an operand's rank is unknown and decides the output's, `output_rank_known` is false and the
   // rest means nothing.

@@ -49,19 +49,23 @@ TEST(ConvolutionTest, EveryAlgorithmMatchesDoubles) {
   ExpectFloatsMatchDoubles("Conv2D", {1, 9, 8, 3}, {3, 5, 3, 9}, Sliding("SAME", {1, 2, 3, 1}));
   ExpectFloatsMatchDoubles("Conv2D", {1, 9, 8, 4}, {3, 2, 4, 3},
                            With(Sliding("VALID"), "dilations", Ints{1, 2, 3, 1}));
-  ExpectFloatsMatchDoubles("Conv2D", {1, 2, 2, 9}, {1, 1, 9, 9},
-                           With(Sliding("EXPLICIT"), "explicit_paddings", Ints{0, 0, 3, 0, 1, 2, 0, 0}));
-  ExpectFloatsMatchDoubles("Conv2D", {2, 30, 29, 32}, {3, 3, 32, 40}, same);  // Large Winograd tiles.
+  ExpectFloatsMatchDoubles(
+      "Conv2D", {1, 2, 2, 9}, {1, 1, 9, 9},
+      With(Sliding("EXPLICIT"), "explicit_paddings", Ints{0, 0, 3, 0, 1, 2, 0, 0}));
+  ExpectFloatsMatchDoubles("Conv2D", {2, 30, 29, 32}, {3, 3, 32, 40},
+                           same);  // Large Winograd tiles.
   ExpectFloatsMatchDoubles("Conv2D", {1, 6, 6, 128}, {3, 3, 128, 128}, same);  // Small ones.
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {2, 9, 9, 11}, {3, 3, 11, 1}, same);
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {1, 9, 9, 5}, {2, 3, 5, 3}, same);
-  ExpectFloatsMatchDoubles("Conv3D", {2, 4, 5, 6, 3}, {3, 2, 3, 3, 10}, Sliding("SAME", {1, 2, 1, 2, 1}));
+  ExpectFloatsMatchDoubles("Conv3D", {2, 4, 5, 6, 3}, {3, 2, 3, 3, 10},
+                           Sliding("SAME", {1, 2, 1, 2, 1}));
 }
 
 TEST(ConvolutionTest, ChannelsMayComeFirst) {
-  ExpectEqual(RunOp("Conv2D", {IotaTensor(DT_FLOAT, {1, 2, 1, 3}), IotaTensor(DT_FLOAT, {1, 1, 2, 2})},
-                    With(Sliding("VALID", {1, 1, 1, 2}), "data_format", "NCHW")),
-              AsTensor<float>({6, 10, 9, 17}, {1, 2, 1, 2}));
+  ExpectEqual(
+      RunOp("Conv2D", {IotaTensor(DT_FLOAT, {1, 2, 1, 3}), IotaTensor(DT_FLOAT, {1, 1, 2, 2})},
+            With(Sliding("VALID", {1, 1, 1, 2}), "data_format", "NCHW")),
+      AsTensor<float>({6, 10, 9, 17}, {1, 2, 1, 2}));
 }
 
 TEST(ConvolutionTest, AnEmptyImageWithPaddingGivesZeros) {
@@ -74,9 +78,11 @@ TEST(ConvolutionTest, ErrorsGiveBothShapes) {
   const Tensor image(DT_FLOAT, {1, 4, 4, 6});
   RUNNEL_EXPECT_ERROR(RunOp("Conv2D", {image, Tensor(DT_FLOAT, {1, 1, 4, 2})}, Sliding("SAME")),
                       "multiple", "[1,4,4,6]", "[1,1,4,2]");
-  RUNNEL_EXPECT_ERROR(RunOp("Conv2D", {image, Tensor(DT_FLOAT, {1, 1, 2, 4})}, Sliding("SAME")), "3 groups");
-  RUNNEL_EXPECT_ERROR(RunOp("DepthwiseConv2dNative", {image, Tensor(DT_FLOAT, {1, 1, 2, 1})}, Sliding("SAME")),
-                      "channels differ", "[1,4,4,6]", "[1,1,2,1]");
+  RUNNEL_EXPECT_ERROR(RunOp("Conv2D", {image, Tensor(DT_FLOAT, {1, 1, 2, 4})}, Sliding("SAME")),
+                      "3 groups");
+  RUNNEL_EXPECT_ERROR(
+      RunOp("DepthwiseConv2dNative", {image, Tensor(DT_FLOAT, {1, 1, 2, 1})}, Sliding("SAME")),
+      "channels differ", "[1,4,4,6]", "[1,1,2,1]");
 }
 
 double Dot(const Tensor& a, const Tensor& b) {
@@ -100,18 +106,24 @@ void ExpectTransposeOfConvolution(const TensorShape& image, const TensorShape& f
 
 TEST(BackpropInputTest, IsTheTransposeOfConv2D) {
   ExpectTransposeOfConvolution({2, 9, 8, 11}, {3, 2, 11, 5}, Sliding("SAME", {1, 2, 3, 1}));
-  ExpectTransposeOfConvolution({1, 9, 8, 6}, {3, 3, 2, 9}, With(Sliding("VALID"), "dilations", Ints{1, 2, 3, 1}));
-  ExpectTransposeOfConvolution({2, 3, 7, 6}, {2, 2, 3, 4}, With(Sliding("SAME", {1, 1, 2, 2}), "data_format", "NCHW"));
+  ExpectTransposeOfConvolution({1, 9, 8, 6}, {3, 3, 2, 9},
+                               With(Sliding("VALID"), "dilations", Ints{1, 2, 3, 1}));
+  ExpectTransposeOfConvolution({2, 3, 7, 6}, {2, 2, 3, 4},
+                               With(Sliding("SAME", {1, 1, 2, 2}), "data_format", "NCHW"));
   ExpectTransposeOfConvolution({3, 41, 60, 3}, {9, 9, 3, 2}, Sliding("SAME"));  // Two bands.
 }
 
 TEST(BackpropInputTest, ChecksTheGradientsShape) {
   const Tensor filter(DT_FLOAT, {2, 2, 3, 4});
-  ExpectShapes(InferShapes("Conv2DBackpropInput", {AsTensor<int32_t>({5, 6}), filter, {DT_FLOAT, {7, 4, 5, 4}}},
-                           Sliding("VALID")), "[7,5,6,3]");
-  RUNNEL_EXPECT_ERROR(RunOp("Conv2DBackpropInput",
-                            {AsTensor<int32_t>({1, 5, 6, 3}), filter, Tensor(DT_FLOAT, {1, 5, 6, 4})},
-                            Sliding("VALID")), "out_backprop is [1,5,6,4]", "[1,4,5,4]");
+  ExpectShapes(
+      InferShapes("Conv2DBackpropInput",
+                  {AsTensor<int32_t>({5, 6}), filter, {DT_FLOAT, {7, 4, 5, 4}}}, Sliding("VALID")),
+      "[7,5,6,3]");
+  RUNNEL_EXPECT_ERROR(
+      RunOp("Conv2DBackpropInput",
+            {AsTensor<int32_t>({1, 5, 6, 3}), filter, Tensor(DT_FLOAT, {1, 5, 6, 4})},
+            Sliding("VALID")),
+      "out_backprop is [1,5,6,4]", "[1,4,5,4]");
 }
 
 }  // namespace

@@ -74,12 +74,14 @@ TEST(EinsumTest, AnEllipsisBroadcasts) {
 }
 
 TEST(EinsumTest, AnEmptySumIsZero) {
-  ExpectEqual(RunOp("Einsum", {Tensor(DT_FLOAT, {3, 0})}, {{"equation", "ij->i"}}), Tensor(DT_FLOAT, {3}));
+  ExpectEqual(RunOp("Einsum", {Tensor(DT_FLOAT, {3, 0})}, {{"equation", "ij->i"}}),
+              Tensor(DT_FLOAT, {3}));
 }
 
 TEST(EinsumTest, InfersShapesFromEitherOperand) {
-  ExpectShapes(InferShapes("Einsum", {{DT_FLOAT}, {DT_FLOAT, {5, 3, 4}}}, {{"equation", "bij,bjk->bik"}}),
-               "[5,?,4]");
+  ExpectShapes(
+      InferShapes("Einsum", {{DT_FLOAT}, {DT_FLOAT, {5, 3, 4}}}, {{"equation", "bij,bjk->bik"}}),
+      "[5,?,4]");
   ExpectShapes(InferShapes("Einsum", {{DT_FLOAT}}, {{"equation", "...i->..."}}), "<unknown>");
 }
 

@@ -6,8 +6,8 @@ namespace runnel::test {
 namespace {
 
 TEST(MatMulTest, MultipliesEveryType) {
-  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT32, DT_INT64, DT_UINT8,
-                              DT_UINT16, DT_COMPLEX64}) {
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT32, DT_INT64,
+                              DT_UINT8, DT_UINT16, DT_COMPLEX64}) {
     ExpectEqual(RunOp("MatMul", {IotaTensor(type, {2, 3}), IotaTensor(type, {3, 5})}),
                 TensorOf(type, {2, 5}, {25, 28, 31, 34, 37, 70, 82, 94, 106, 118}));
   }
@@ -41,26 +41,31 @@ TEST(MatMulTest, IntegersWrap) {
 
 TEST(MatMulTest, AnEmptySumIsZero) {
   for (const DataType type : {DT_FLOAT, DT_DOUBLE}) {
-    ExpectEqual(RunOp("MatMul", {Tensor(type, {2, 0}), Tensor(type, {0, 9})}), Tensor(type, {2, 9}));
+    ExpectEqual(RunOp("MatMul", {Tensor(type, {2, 0}), Tensor(type, {0, 9})}),
+                Tensor(type, {2, 9}));
   }
 }
 
 TEST(MatMulTest, OnlyAnAdjointConjugates) {
   const Tensor i = AsTensor<complex64>({complex64(0, 1)}, {1, 1});
-  ExpectEqual(RunOp("MatMul", {i, i}, {{"transpose_a", true}}), TensorOf(DT_COMPLEX64, {1, 1}, {-1}));
+  ExpectEqual(RunOp("MatMul", {i, i}, {{"transpose_a", true}}),
+              TensorOf(DT_COMPLEX64, {1, 1}, {-1}));
   ExpectEqual(RunOp("BatchMatMul", {i, i}, {{"adj_x", true}}), TensorOf(DT_COMPLEX64, {1, 1}, {1}));
 }
 
 TEST(MatMulTest, BatchesBroadcast) {
-  ExpectEqual(RunOp("BatchMatMulV2", {IotaTensor(DT_FLOAT, {2, 1, 1, 2}), IotaTensor(DT_FLOAT, {3, 2, 1})}),
-              AsTensor<float>({1, 3, 5, 3, 13, 23}, {2, 3, 1, 1}));
-  ExpectShapes(InferShapes("BatchMatMulV2", {{DT_FLOAT, {-1, 1, -1, 2, 3}}, {DT_FLOAT, {-1, 5, -1, 4}}}),
-               "[?,?,5,2,4]");
+  ExpectEqual(
+      RunOp("BatchMatMulV2", {IotaTensor(DT_FLOAT, {2, 1, 1, 2}), IotaTensor(DT_FLOAT, {3, 2, 1})}),
+      AsTensor<float>({1, 3, 5, 3, 13, 23}, {2, 3, 1, 1}));
+  ExpectShapes(
+      InferShapes("BatchMatMulV2", {{DT_FLOAT, {-1, 1, -1, 2, 3}}, {DT_FLOAT, {-1, 5, -1, 4}}}),
+      "[?,?,5,2,4]");
 }
 
 TEST(MatMulTest, BytesWiden) {
   const Tensor x = AsTensor<int8_t>({-100, 100}, {1, 2}), y = AsTensor<uint8_t>({200, 1}, {2, 1});
-  ExpectEqual(RunOp("BatchMatMulV3", {x, y}, {{"Tout", DT_INT32}}), AsTensor<int32_t>({-19900}, {1, 1}));
+  ExpectEqual(RunOp("BatchMatMulV3", {x, y}, {{"Tout", DT_INT32}}),
+              AsTensor<int32_t>({-19900}, {1, 1}));
   RUNNEL_EXPECT_ERROR(RunOp("BatchMatMulV3", {x, y}, {{"Tout", DT_DOUBLE}}), "int8", "double");
 }
 

@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <cmath>
+
+#include "runnel/executor/passes/layer.h"
+#include "runnel/executor/passes/passes.h"
+
+namespace runnel::internal {
+namespace {
+
+// A scalar becomes a vector, so an empty tensor with an absurd number of channels is left alone.
+constexpr int64_t kMaxChannels = 1 << 20;
+
+// x * scale + shift, channel by channel. Doubles keep a chain of these from adding up roundings.
+struct Affine {
+  explicit Affine(int64_t channels) : scale(channels, 1), shift(channels, 0) {}
+
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+// A value for each channel, if `value` is a constant that varies along no other axis.
+std::optional<std::vector<double>> PerChannel(const Endpoint& value, int64_t channels) {
+  const Tensor* constant = Rewriter::Constant(value);
+  if (!constant || constant->dtype() != DT_FLOAT) return std::nullopt;
+  const auto elements = constant->flat<float>();
+  if (constant->NumElements() == 1) return std::vector<double>(channels, elements(0));
+  if (constant->NumElements() != channels || constant->dim_size(-1) != channels)
+    return std::nullopt;
+  return std::vector<double>(elements.begin(), elements.end());
+}
+
+std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t channels) {
+  const AttrMap& attrs = node.attrs();
+  if (attrs["is_training"].Bool() || !attrs["data_format"].String().ends_with('C')) return {};
+  for (int i = 1; i < node.num_outputs(); ++i) {
+    if (rewriter.Uses({&node, i}) > 0) return {};
+  }
+  const auto scale = PerChannel(node.input(1), channels);
+  const auto offset = PerChannel(node.input(2), channels);
+  const auto mean = PerChannel(node.input(3), channels);
+  const auto variance = PerChannel(node.input(4), channels);
+  if (!scale || !offset || !mean || !variance) return {};
+  Affine affine(channels);
+  for (int64_t i = 0; i < channels; ++i) {
+    affine.scale[i] = (*scale)[i] / std::sqrt((*variance)[i] + attrs["epsilon"].Float());
+    affine.shift[i] = (*offset)[i] - (*mean)[i] * affine.scale[i];
+  }
+  return affine;
+}
+
+enum class Form { kOther, kAdd, kSubtract, kMultiply, kDivide, kBatchNorm };
+
+Form FormOf(const Node& node) {
+  const std::string& op = node.type_string();
+  if (op == "Add" || op == "AddV2" || op == "BiasAddV1") return Form::kAdd;
+  if (op == "BiasAdd" && node.attrs()["data_format"].String() == "NHWC") return Form::kAdd;
+  if (op == "Sub") return Form::kSubtract;
+  if (op == "Mul") return Form::kMultiply;
+  if (op == "RealDiv" || op == "Div") return Form::kDivide;
+  return op.starts_with("FusedBatchNorm") ? Form::kBatchNorm : Form::kOther;
+}
+
+// What a node of two inputs does to its input `input`, if the other is constant.
+std::optional<Affine> OfArithmetic(const Node& node, Form form, int input, int64_t channels) {
+  const auto constant = PerChannel(node.input(1 - input), channels);
+  if (!constant || (form == Form::kDivide && input == 1)) return {};
+  Affine affine(channels);
+  for (int64_t i = 0; i < channels; ++i) {
+    const double c = (*constant)[i];
+    if (form == Form::kMultiply || form == Form::kDivide) {
+      affine.scale[i] = form == Form::kMultiply ? c : 1 / c;
+    } else if (form == Form::kSubtract && input == 0) {
+      affine.shift[i] = -c;
+    } else {
+      affine.scale[i] = form == Form::kSubtract ? -1 : 1;
+      affine.shift[i] = c;
+    }
+  }
+  return affine;
+}
+
+bool All(const std::vector<double>& values, double value) {
+  return std::ranges::count(values, value) == std::ssize(values);
+}
+
+// Nothing stands for a vector of `neutral` values.
+std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
+                                  const std::vector<double>& values, double neutral) {
+  if (All(values, neutral)) return std::nullopt;
+  Tensor vector(DT_FLOAT, {std::ssize(values)});
+  std::ranges::copy(values, vector.flat<float>().data());
+  return rewriter.AddConstant(like, std::move(vector));
+}
+
+bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& layer) {
+  const int64_t channels = std::ssize(next.scale);
+  if (layer.residual && !All(next.scale, 1)) return false;
+  auto scale = layer.scale ? PerChannel(*layer.scale, channels) : std::vector<double>(channels, 1);
+  auto bias = layer.bias ? PerChannel(*layer.bias, channels) : std::vector<double>(channels, 0);
+  if (!scale || !bias) return false;
+  for (int64_t i = 0; i < channels; ++i) {
+    (*scale)[i] *= next.scale[i];
+    (*bias)[i] = (*bias)[i] * next.scale[i] + next.shift[i];
+    // Weights that are scaled to infinity would sum to NaN.
+    if (!(std::abs((*scale)[i]) <= std::numeric_limits<float>::max())) return false;
+  }
+  layer.scale = AddVector(rewriter, node, *scale, 1);
+  layer.bias = AddVector(rewriter, node, *bias, 0);
+  return true;
+}
+
+bool Absorb(Rewriter& rewriter, Node& node, Form form, int input, Layer& layer) {
+  const int64_t channels = node.output_shape(0).dim(-1);
+  if (layer.has_activation() || channels < 1 || channels > kMaxChannels) return false;
+  // A first bias need not be constant.
+  if (form == Form::kAdd && !layer.bias &&
+      node.input(1 - input).shape() == PartialShape{channels}) {
+    layer.bias = node.input(1 - input);
+    return true;
+  }
+  const std::optional<Affine> affine = form == Form::kBatchNorm
+                                           ? OfBatchNorm(rewriter, node, channels)
+                                           : OfArithmetic(node, form, input, channels);
+  return affine && Compose(rewriter, node, *affine, layer);
+}
+
+}  // namespace
+
+void FoldScalesAndBiases(Rewriter& rewriter) {
+  rewriter.ForEachNode([&](Node& node) {
+    const Form form = FormOf(node);
+    if (form == Form::kOther) return;
+    for (int input = 0; input < (form == Form::kBatchNorm ? 1 : 2); ++input) {
+      const auto absorb = [&](Layer& layer) { return Absorb(rewriter, node, form, input, layer); };
+      if (ExtendLayer(rewriter, node, input, absorb)) return;
+    }
+  });
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <cmath>
+
+#include "runnel/executor/passes/layer.h"
+#include "runnel/executor/passes/passes.h"
+
+namespace runnel::internal {
+namespace {
+
+using simd::Activation;
+using enum Activation::Kind;
+
+constexpr std::pair<absl::string_view, Activation> kPlainActivations[] = {
+    {"Relu", Activation::Relu()},
+    {"Relu6", Activation::Relu6()},
+    {"Tanh", {kTanh}},
+    {"Sigmoid", {kSigmoid}},
+    {"_Swish", {kSwish}},
+    {"Elu", {kElu}},
+    {"Selu", {kSelu}},
+    {"Softplus", {kSoftplus}}};
+
+// NaN unless `value` is a float constant of one element.
+float Bound(const Endpoint& value) {
+  const Tensor* constant = Rewriter::Constant(value);
+  if (!constant || constant->dtype() != DT_FLOAT || constant->NumElements() != 1) return NAN;
+  return constant->scalar<float>()();
+}
+
+std::optional<Activation> ClampIfOrdered(float min, float max) {
+  if (!(min <= max)) return std::nullopt;
+  return Activation::Clamp(min, max);
+}
+
+// What `node` does to its input `input`, if it is an activation.
+std::optional<Activation> ActivationOf(const Node& node, int input) {
+  constexpr float kInfinity = Activation::kInfinity;
+  const std::string& op = node.type_string();
+  if (op == "Maximum") return ClampIfOrdered(Bound(node.input(1 - input)), kInfinity);
+  if (op == "Minimum") return ClampIfOrdered(-kInfinity, Bound(node.input(1 - input)));
+  if (input != 0) return std::nullopt;
+  if (op == "ClipByValue") return ClampIfOrdered(Bound(node.input(1)), Bound(node.input(2)));
+  if (op == "LeakyRelu") return Activation::LeakyRelu(node.attrs()["alpha"].Float());
+  if (op == "_Gelu") return Activation{node.attrs()["approximate"].Bool() ? kGeluTanh : kGelu};
+  for (const auto& [name, activation] : kPlainActivations) {
+    if (op == name) return activation;
+  }
+  return std::nullopt;
+}
+
+// Two clamps in a row are one clamp.
+bool Append(const Activation& next, Layer& layer) {
+  const Activation first = layer.activation;
+  if (first.kind == kNone) {
+    layer.activation = next;
+  } else if (first.kind == kClamp && next.kind == kClamp) {
+    layer.activation = Activation::Clamp(std::clamp(first.min, next.min, next.max),
+                                         std::clamp(first.max, next.min, next.max));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+void FuseActivations(Rewriter& rewriter) {
+  rewriter.ForEachNode([&](Node& node) {
+    for (int input = 0; input < std::min(2, node.num_inputs()); ++input) {
+      const std::optional<Activation> activation = ActivationOf(node, input);
+      const auto absorb = [&](Layer& layer) { return Append(*activation, layer); };
+      if (activation && ExtendLayer(rewriter, node, input, absorb)) return;
+    }
+  });
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,117 @@
+#include "runnel/executor/passes/layer.h"
+
+#include "runnel/ops/shared/epilogue.h"
+
+namespace runnel::internal {
+namespace {
+
+absl::string_view FusedOp(absl::string_view op) {
+  if (op == "Conv2D" || op == "_FusedConv2D") return "_FusedConv2D";
+  if (op == "DepthwiseConv2dNative" || op == "_FusedDepthwiseConv2D")
+    return "_FusedDepthwiseConv2D";
+  if (op == "MatMul" || op == "BatchMatMul" || op == "BatchMatMulV2" || op == "BatchMatMulV3" ||
+      op == "_FusedMatMul") {
+    return "_FusedMatMul";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Layer> Layer::Of(const Node& node) {
+  const absl::string_view op = FusedOp(node.type_string());
+  const AttrMap& attrs = node.attrs();
+  if (op.empty() || node.input_type(0) != DT_FLOAT || node.input_type(1) != DT_FLOAT ||
+      node.output_type(0) != DT_FLOAT || node.output_shape(0).unknown_rank() ||
+      attrs["data_format"].String() == "NCHW") {
+    return std::nullopt;
+  }
+  // The fused op broadcasts, so it would not refuse batches that turn out to differ.
+  if (node.type_string() == "BatchMatMul" &&
+      !(node.input(0).shape().IsFullyDefined() && node.input(1).shape().IsFullyDefined())) {
+    return std::nullopt;
+  }
+  Layer layer{op, node.input(0), node.input(1)};
+  if (layer.is_product()) {
+    layer.attrs.Set("transpose_a", attrs["transpose_a"].Bool() || attrs["adj_x"].Bool());
+    layer.attrs.Set("transpose_b", attrs["transpose_b"].Bool() || attrs["adj_y"].Bool());
+    for (const char* name : {"a_axes", "b_axes", "output_axes"}) {
+      layer.attrs.Set(name, attrs[name].Ints());
+    }
+  } else {
+    for (const char* name : {"strides", "padding", "explicit_paddings", "dilations"}) {
+      layer.attrs.Set(name, attrs[name]);
+    }
+  }
+  const Epilogue epilogue(attrs);
+  if (epilogue.has_scale) layer.scale = node.input(epilogue.scale_input());
+  if (epilogue.has_bias) layer.bias = node.input(epilogue.bias_input());
+  if (epilogue.has_residual) layer.residual = node.input(epilogue.residual_input());
+  layer.activation = epilogue.activation;
+  return layer;
+}
+
+Node* Layer::Add(Rewriter& rewriter, const Node& like) const {
+  Endpoints inputs = {input, weights};
+  for (const std::optional<Endpoint>& part : {scale, bias, residual}) {
+    if (part) inputs.push_back(*part);
+  }
+  Epilogue epilogue;
+  epilogue.has_scale = scale.has_value();
+  epilogue.has_bias = bias.has_value();
+  epilogue.has_residual = residual.has_value();
+  epilogue.activation = activation;
+  AttrMap all_attrs = attrs;
+  epilogue.WriteTo(all_attrs);
+  return rewriter.Add(like, op, std::move(inputs), std::move(all_attrs));
+}
+
+void Layer::Replace(Rewriter& rewriter, Node& old) const {
+  Node* fused = Add(rewriter, old);
+  if (fused && fused->output_shape(0) == old.output_shape(0)) rewriter.Replace(old, {fused, 0});
+}
+
+bool ExtendLayer(Rewriter& rewriter, Node& node, int input,
+                 absl::FunctionRef<bool(Layer&)> absorb) {
+  const Endpoint source = BeforeReshape(rewriter, node.input(input));
+  const PartialShape shape = node.input(input).shape();
+  if (!rewriter.IsPrivate(source) || node.output_shape(0) != shape ||
+      source.shape().dim(-1) != shape.dim(-1)) {
+    return false;
+  }
+  std::optional<Layer> layer = Layer::Of(*source.node);
+  if (!layer || !absorb(*layer)) return false;
+  if (layer->residual) layer->residual = Reshaped(rewriter, node, *layer->residual, source.shape());
+  Node* fused = layer->Add(rewriter, node);
+  if (!fused) return false;
+  rewriter.Replace(node, Reshaped(rewriter, node, {fused, 0}, shape));
+  return true;
+}
+
+Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value) {
+  const Node& node = *value.node;
+  const std::string& op = node.type_string();
+  const bool reshapes = op == "Reshape" || op == "Squeeze" || op == "ExpandDims";
+  if (!reshapes || !rewriter.IsPrivate(value) || !value.shape().IsFullyDefined() ||
+      !node.input(0).shape().IsFullyDefined() ||
+      (node.num_inputs() > 1 && !Rewriter::Constant(node.input(1)))) {
+    return value;
+  }
+  return node.input(0);
+}
+
+Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
+                  const PartialShape& shape) {
+  if (value.shape() == shape) return value;
+  const Endpoint sizes =
+      rewriter.AddConstant(like, MakeInts(DT_INT64, {shape.rank()}, shape.dim_sizes()));
+  return {rewriter.Add(like, "Reshape", {value, sizes}), 0};
+}
+
+std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count) {
+  const Tensor* constant = Rewriter::Constant(value);
+  if (!constant || constant->NumElements() != count) return std::nullopt;
+  return ReadInts(*constant);
+}
+
+}  // namespace runnel::internal

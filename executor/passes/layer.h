@@ -1,0 +1,50 @@
+// What the passes that grow products and convolutions into fused ops share.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "runnel/executor/passes/rewriter.h"
+#include "runnel/simd/activation.h"
+
+namespace runnel::internal {
+
+// A float product, or a float convolution with channels last, as the parts of its fused op. A pass
+// reads one from a node, changes some parts, and adds the result to the graph.
+struct Layer {
+  static std::optional<Layer> Of(const Node& node);
+
+  bool is_product() const { return op == "_FusedMatMul"; }
+  bool has_activation() const { return activation.kind != simd::Activation::Kind::kNone; }
+
+  // Null if the op refuses these parts.
+  Node* Add(Rewriter& rewriter, const Node& like) const;
+  // Puts the layer in the place of `old`, if it gives the same shape.
+  void Replace(Rewriter& rewriter, Node& old) const;
+
+  absl::string_view op;
+  Endpoint input;
+  Endpoint weights;
+  AttrMap attrs;  // All but the epilogue's.
+  std::optional<Endpoint> scale;
+  std::optional<Endpoint> bias;
+  std::optional<Endpoint> residual;
+  simd::Activation activation;
+};
+
+// Makes `node` part of the layer that gives its input `input`, if nothing else reads that layer
+// and `absorb` succeeds in changing it so. A reshape that keeps the channels may stand between the
+// two. Returns whether the graph changed.
+bool ExtendLayer(Rewriter& rewriter, Node& node, int input, absl::FunctionRef<bool(Layer&)> absorb);
+
+// The input of a private node that only gives it another shape; otherwise `value` itself.
+Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value);
+// `value` under the fully defined `shape`, which has as many elements.
+Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
+                  const PartialShape& shape);
+
+// The elements of an int32 or int64 constant, if it has `count` of them.
+std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count);
+
+}  // namespace runnel::internal
