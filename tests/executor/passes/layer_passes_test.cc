@@ -1,0 +1,176 @@
+// The passes that grow products and convolutions into fused ops.
+
+#include <cmath>
+
+#include "runnel/tests/executor/test_graph.h"
+
+namespace runnel::test {
+namespace {
+
+using Ints = std::vector<int64_t>;
+
+class LayerPassesTest : public testing::Test {
+ protected:
+  Endpoint Dense(const Endpoint& x) {
+    return g.Add("MatMul", {x, g.Weights({x.shape().dim(1), 12})});
+  }
+
+  Endpoint Convolve(const Endpoint& x, const TensorShape& filter, const char* padding = "SAME",
+                    const char* op = "Conv2D") {
+    return g.Add(op, {x, g.Weights(filter, -0.3, 0.3)},
+                 {{"strides", Ints{1, 1, 1, 1}}, {"padding", padding}});
+  }
+
+  Endpoint BatchNorm(const Endpoint& x, bool training = false) {
+    const TensorShape n = {x.shape().dim(-1)};
+    return g.Add("FusedBatchNormV3",
+                 {x, g.Weights(n), g.Weights(n), g.Weights(n), g.Weights(n, 0.5, 2)},
+                 {{"is_training", training}});
+  }
+
+  Endpoint Pairs(const std::vector<int32_t>& values) {
+    return g.Const(AsTensor<int32_t>(values, {std::ssize(values) / 2, 2}));
+  }
+
+  TestGraph g;
+};
+
+TEST_F(LayerPassesTest, EveryKindOfLayerTakesANormAResidualAndAnActivation) {
+  const Endpoint x = g.Feed({1, 12, 13, 16});
+  const auto finish = [&](const Endpoint& y) {
+    return g.Add("Relu6", {g.Add("AddV2", {x, BatchNorm(y)})});
+  };
+  g.ExpectRewrite({finish(Convolve(x, {1, 1, 16, 16}))}, "_FusedConv2D");
+  g.ExpectRewrite({finish(Convolve(x, {3, 3, 16, 16}))}, "_FusedConv2D", 5e-5);
+  g.ExpectRewrite({finish(Convolve(x, {3, 3, 16, 1}, "SAME", "DepthwiseConv2dNative"))},
+                  "_FusedDepthwiseConv2D");
+  g.ExpectRewrite({finish(g.Add("BatchMatMulV2", {x, g.Weights({16, 16})}))}, "_FusedMatMul");
+}
+
+TEST_F(LayerPassesTest, ArithmeticWithChannelConstantsFoldsInEitherOrder) {
+  Endpoint y = g.Add("BiasAdd", {Dense(g.Feed({5, 7})), g.Weights({12})});
+  y = g.Add("Mul", {g.Weights({1, 12}), y});
+  y = g.Add("Sub", {g.Weights({12}), y});
+  y = g.Add("RealDiv", {y, g.Scalar(3)});
+  g.ExpectRewrite({g.Add("Sub", {y, g.Scalar(2)})}, "_FusedMatMul");
+}
+
+TEST_F(LayerPassesTest, FedWeightsAndBiasesAreFusedToo) {
+  for (const auto [m, n] : {std::pair(5, 12), {1, 12}, {12, 1}}) {
+    const Endpoint product = g.Add("MatMul", {g.Feed({m, 20}), g.Feed({20, n})});
+    const Endpoint y = g.Add("BiasAdd", {g.Add("Mul", {product, g.Weights({n})}), g.Feed({n})});
+    g.ExpectRewrite({g.Add("Relu", {g.Add("AddV2", {y, g.Feed({m, n})})})}, "_FusedMatMul");
+  }
+  const Endpoint y = g.Add("DepthwiseConv2dNative", {g.Feed({1, 4, 4, 5}), g.Feed({3, 3, 5, 2})},
+                           {{"strides", Ints{1, 1, 1, 1}}, {"padding", "SAME"}});
+  g.ExpectRewrite({BatchNorm(y)}, "_FusedDepthwiseConv2D");
+}
+
+TEST_F(LayerPassesTest, WhatIsNotPerChannelOrNotLinearStays) {
+  const Endpoint x = g.Feed({12, 7});
+  g.ExpectRewrite({g.Add("Mul", {Dense(x), g.Weights({12, 1})})}, "MatMul Mul");
+  g.ExpectRewrite({g.Add("Mul", {Dense(x), g.Weights({1, 1, 12})})}, "MatMul Mul");
+  g.ExpectRewrite({g.Add("RealDiv", {g.Scalar(1), Dense(x)})}, "MatMul RealDiv");
+  g.ExpectRewrite({g.Add("Mul", {Dense(x), g.Scalar(INFINITY)})}, "MatMul Mul");
+  g.ExpectRewrite({g.Add("AddV2", {Dense(x), g.Feed({12, 1})})}, "MatMul AddV2");
+  g.ExpectRewrite({g.Add("Mul", {g.Add("Relu", {Dense(x)}), g.Scalar(-2)})}, "_FusedMatMul Mul");
+  g.ExpectRewrite({g.Add("Mul", {g.Add("AddV2", {Dense(x), g.Feed({12, 12})}), g.Scalar(2)})},
+                  "_FusedMatMul Mul");
+  g.ExpectRewrite({BatchNorm(Convolve(g.Feed({1, 3, 3, 2}), {1, 1, 2, 2}), /*training=*/true)},
+                  "Conv2D FusedBatchNormV3");
+}
+
+TEST_F(LayerPassesTest, ALayerThatIsFetchedOrWaitedForKeepsItsValue) {
+  const Endpoint y = Dense(g.Feed({5, 7}));
+  g.ExpectRewrite({y, g.Add("Relu", {y})}, "MatMul Relu");
+  g.ExpectRewrite({g.Add("AddV2", {y, y})}, "MatMul AddV2");
+  g.ExpectRewrite({g.Add("Relu", {y}, {}, {y.node})}, "MatMul Relu");
+}
+
+TEST_F(LayerPassesTest, EveryActivationFuses) {
+  const Endpoint x = g.Feed({5, 7});
+  for (const char* op :
+       {"Relu", "Relu6", "LeakyRelu", "Tanh", "Sigmoid", "Elu", "Selu", "Softplus"}) {
+    g.ExpectRewrite({g.Add(op, {Dense(x)})}, "_FusedMatMul");
+  }
+  const Endpoint y = Dense(x);
+  g.ExpectRewrite({g.Add("Mul", {y, g.Add("Sigmoid", {y})})}, "_FusedMatMul");
+}
+
+TEST_F(LayerPassesTest, ClampsCombineEvenWhenTheyDoNotOverlap) {
+  for (const float high : {0.5f, -1.f}) {
+    const Endpoint y = g.Add("Maximum", {g.Scalar(-0.5), Dense(g.Feed({5, 7}))});
+    g.ExpectRewrite({g.Add("Minimum", {y, g.Scalar(high)})}, "_FusedMatMul");
+  }
+}
+
+TEST_F(LayerPassesTest, AnEpilogueCrossesAReshapeThatKeepsTheChannels) {
+  const Endpoint x = g.Feed({6, 7});
+  Endpoint y = g.Add("Reshape", {Dense(x), g.Ints({2, 3, 12})});
+  y = g.Add("AddV2", {g.Add("BiasAdd", {y, g.Weights({12})}), g.Feed({2, 3, 12})});
+  g.ExpectRewrite({g.Add("Relu", {y})}, "Reshape _FusedMatMul Reshape");
+  g.ExpectRewrite(
+      {g.Add("BiasAdd", {g.Add("Reshape", {Dense(x), g.Ints({12, 6})}), g.Weights({6})})},
+      "MatMul Reshape BiasAdd");
+}
+
+TEST_F(LayerPassesTest, OnlyZerosAroundTheImageBecomePadding) {
+  const Endpoint x = g.Feed({1, 5, 6, 3});
+  const Endpoint around = Pairs({0, 0, 2, 0, 1, 3, 0, 0});
+  g.ExpectRewrite({Convolve(g.Add("Pad", {x, around}), {3, 3, 3, 4}, "VALID")}, "_FusedConv2D");
+  g.ExpectRewrite({Convolve(g.Add("PadV2", {x, around, g.Scalar(1)}), {3, 3, 3, 4}, "VALID")},
+                  "PadV2 Conv2D");
+  g.ExpectRewrite(
+      {Convolve(g.Add("Pad", {x, Pairs({0, 0, 0, 0, 0, 0, 1, 0})}), {1, 1, 4, 4}, "VALID")},
+      "Pad Conv2D");
+}
+
+TEST_F(LayerPassesTest, SpaceToBatchPairsBecomeDilations) {
+  const Endpoint block = g.Ints({2, 3});
+  Endpoint y = g.Add("SpaceToBatchND", {g.Feed({2, 7, 8, 3}), block, Pairs({2, 3, 3, 4})});
+  y = Convolve(y, {3, 3, 3, 1}, "VALID", "DepthwiseConv2dNative");
+  g.ExpectRewrite({g.Add("BatchToSpaceND", {y, block, Pairs({0, 1, 0, 1})})},
+                  "_FusedDepthwiseConv2D");
+
+  y = g.Add("SpaceToBatchND", {g.Feed({1, 11, 3}), g.Ints({2}), Pairs({4, 1})});
+  y = Convolve(g.Add("ExpandDims", {y, g.Ints({1})}), {1, 3, 3, 4}, "VALID");
+  y = g.Add("Squeeze", {y}, {{"squeeze_dims", Ints{1}}});
+  g.ExpectRewrite({g.Add("BatchToSpaceND", {y, g.Ints({2}), Pairs({0, 1})})},
+                  "Reshape _FusedConv2D Reshape");
+}
+
+TEST_F(LayerPassesTest, AttentionNeedsNoTransposes) {
+  const auto permuted = [&](const Endpoint& x, const std::vector<int32_t>& axes) {
+    return g.Add("Transpose", {x, g.Ints(axes)});
+  };
+  const auto heads = [&] { return g.Feed({2, 7, 3, 10}); };
+  const Endpoint scores =
+      g.Add("BatchMatMulV2", {permuted(heads(), {0, 2, 1, 3}), permuted(heads(), {0, 2, 3, 1})});
+  const Endpoint mixed = g.Add("BatchMatMulV2", {scores, permuted(heads(), {0, 2, 1, 3})});
+  g.ExpectRewrite({permuted(mixed, {2, 0, 1, 3})}, "_FusedMatMul _FusedMatMul");
+  g.ExpectRewrite({permuted(mixed, {0, 1, 3, 2})}, "_FusedMatMul _FusedMatMul Transpose");
+  g.ExpectRewrite({g.Add("BatchMatMulV2", {permuted(heads(), {3, 0, 1, 2}), g.Weights({3, 4})})},
+                  "Transpose BatchMatMulV2");
+}
+
+TEST_F(LayerPassesTest, TheThreadCountChangesNoBit) {
+  AllowManyThreads();
+  const Endpoint few_tiles = Convolve(g.Feed({1, 14, 14, 64}), {3, 3, 64, 64});
+  Endpoint y = Convolve(g.Feed({1, 41, 43, 3}), {3, 3, 3, 24});
+  y = Convolve(Convolve(y, {3, 3, 24, 40}), {5, 5, 40, 1}, "SAME", "DepthwiseConv2dNative");
+  const Endpoint in_place = g.Add("AddV2", {Convolve(g.Add("Abs", {y}), {1, 1, 40, 40}), y});
+  const Endpoints fetches = {few_tiles, g.Add("Neg", {g.Add("Tanh", {in_place})}),
+                             g.Add("MatMul", {g.Feed({1, 600}), g.Feed({600, 1000})})};
+  g.ExpectSameAsPlain(fetches, 1e-4);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const std::vector<Tensor> serial, g.Run(fetches, {.num_threads = 1}));
+  for (const int threads : {2, 3, kManyThreads}) {
+    for (size_t i = 0; i < fetches.size(); ++i) {
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto outputs,
+                                  g.Run({fetches[i]}, {.num_threads = threads}));
+      ExpectEqual(outputs[0], serial[i], Tolerance::kNone);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace runnel::test
