@@ -86,8 +86,12 @@ const Port& InferValue(const Endpoint& output, NodeEvaluator evaluator) {
     auto& ports = GraphEditor::ports(node);
     if (!IsExamined(pending.back())) {
       if (node.IsConstant()) {
-        ports[0].value = std::make_shared<Tensor>(node.attrs()["value"].TensorValue());
-        ports[0].knowledge = Knowledge::kFull;
+        // An imported constant may be faulty, or not yet expanded.
+        const Tensor& value = node.attrs()["value"].TensorValue();
+        if (value.IsInitialized() && value.dtype() == ports[0].type) {
+          ports[0].value = std::make_shared<Tensor>(value);
+          ports[0].knowledge = Knowledge::kFull;
+        }
       } else if (evaluator && MayEvaluate(node)) {
         std::ranges::remove_copy_if(node.inputs(), std::back_inserter(pending), IsExamined);
         if (pending.size() > depth) continue;

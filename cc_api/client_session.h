@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "runnel/cc_api/scope.h"
+#include "runnel/executor/session.h"
+
+namespace runnel {
+
+// Runs the graph of a scope, which may go on growing while no call is under way. Every method is
+// safe to call from many threads at once. If the scope has an error, running and preparing return
+// it.
+class ClientSession {
+ public:
+  // Literals take the type of the tensor that they feed, if it holds them exactly.
+  using FeedType = std::unordered_map<Output, Input::Initializer, OutputHash>;
+  using CallableHandle = Callable;
+
+  explicit ClientSession(const Scope& scope, const SessionOptions& options = {});
+
+  // Computes `fetches`, and runs `targets` for their effects. Any Output may be fed. On failure
+  // `outputs` is left empty; it may be null if the results are not wanted.
+  absl::Status Run(const std::vector<Output>& fetches, std::vector<Tensor>* outputs) const;
+  absl::Status Run(const FeedType& feeds, const std::vector<Output>& fetches,
+                   std::vector<Tensor>* outputs) const;
+  absl::Status Run(const FeedType& feeds, const std::vector<Output>& fetches,
+                   const std::vector<Operation>& targets, std::vector<Tensor>* outputs) const;
+  absl::Status Run(const RunOptions& options, const FeedType& feeds,
+                   const std::vector<Output>& fetches, const std::vector<Operation>& targets,
+                   std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
+
+  // For running the same thing many times, at the least cost.
+  absl::StatusOr<Callable> Prepare(const std::vector<Output>& feeds,
+                                   const std::vector<Output>& fetches,
+                                   const std::vector<Operation>& targets = {}) const;
+
+  // The same by names, as TensorFlow spells it.
+  absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;
+  absl::Status RunCallable(const CallableHandle& handle, absl::Span<const Tensor> feeds,
+                           std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
+  absl::Status ReleaseCallable(CallableHandle& handle) const;
+
+ private:
+  Scope scope_;
+  Session session_;
+};
+
+}  // namespace runnel

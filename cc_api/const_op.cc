@@ -1,0 +1,49 @@
+#include "runnel/cc_api/const_op.h"
+
+#include "runnel/cc_api/conversion.h"
+#include "runnel/cc_api/scope_state.h"
+#include "runnel/tensor/tensor_proto.h"
+
+namespace runnel {
+namespace {
+
+using internal::ScopeAccess;
+
+// A tensor that the caller cannot change.
+absl::StatusOr<Tensor> OwnValue(const Input::Initializer& value, DataType type) {
+  absl::StatusOr<Tensor> tensor = internal::ValueAs(value, DT_INVALID);
+  if (!tensor.ok()) return tensor;
+  if (type != DT_INVALID && type != tensor->dtype()) return internal::Converted(*tensor, type);
+  if (!value.is_literal) return tensor->DeepCopy();
+  return tensor;
+}
+
+Output Build(const Scope& scope, absl::StatusOr<Tensor>&& value, std::source_location where) {
+  if (!scope.ok()) return Output(ScopeAccess::Finish(scope, nullptr), 0);
+  internal::GraphState& state = ScopeAccess::state(scope);
+  NodeSpec spec = ScopeAccess::NewSpec(scope, state.const_schema, "Const", where);
+  const absl::StatusOr<Node*> node =
+      value.ok() ? internal::AddConst(*state.graph, std::move(spec), *std::move(value))
+                 : internal::AtNode(value.status(), spec);
+  return Output(ScopeAccess::Finish(scope, node), 0);
+}
+
+}  // namespace
+
+absl::StatusOr<Node*> internal::AddConst(Graph& graph, NodeSpec&& spec, Tensor&& value) {
+  spec.attrs.Set("dtype", value.dtype());
+  spec.attrs.Set("value", std::move(value));
+  return graph.AddNode(std::move(spec));
+}
+
+Output internal::BuildConst(const Scope& scope, const Input::Initializer& value, DataType type,
+                            std::source_location where) {
+  return Build(scope, OwnValue(value, type), where);
+}
+
+Output ops::ConstFromProto(const Scope& scope, const TensorProto& proto,
+                           std::source_location where) {
+  return Build(scope, TensorFromProto(proto), where);
+}
+
+}  // namespace runnel

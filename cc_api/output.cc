@@ -1,0 +1,62 @@
+#include "runnel/cc_api/output.h"
+
+#include "absl/hash/hash.h"
+#include "runnel/graph/graph.h"
+
+namespace runnel {
+
+Operation::Operation(const Operation& other) = default;
+Operation::Operation(Operation&& other) noexcept
+    : node_(std::exchange(other.node_, nullptr)), context_(std::move(other.context_)) {}
+Operation& Operation::operator=(const Operation& other) = default;
+Operation& Operation::operator=(Operation&& other) noexcept {
+  node_ = std::exchange(other.node_, nullptr);
+  context_ = std::move(other.context_);
+  return *this;
+}
+Operation::~Operation() = default;
+
+Output Operation::input(int i) const {
+  const Endpoint source = i >= 0 && i < num_inputs() ? node_->input(i) : Endpoint();
+  Operation producer = *this;
+  producer.node_ = source.node;
+  return Output(std::move(producer), source.index);
+}
+
+Output Operation::output(int i) const { return Output(*this, i); }
+
+uint64_t Operation::hash(int index) const { return absl::Hash<Endpoint>()({node_, index}); }
+
+PartialShape Output::shape() const {
+  return node() ? node()->output_shape(index_) : PartialShape();
+}
+
+std::string Output::name() const { return node() ? Endpoint{node(), index_}.name() : ""; }
+
+OpOutputs::OpOutputs(const Operation& op, int arg) : missing_(op, op.num_outputs()) {
+  const int end = internal::ArgOutput(op, arg + 1).index();
+  for (int i = internal::ArgOutput(op, arg).index(); i < end; ++i) emplace_back(op, i);
+}
+
+OpOutputs::OpOutputs(const OpOutputs& other) = default;
+OpOutputs& OpOutputs::operator=(const OpOutputs& other) = default;
+OpOutputs::~OpOutputs() = default;
+
+namespace internal {
+
+Output ArgOutput(const Operation& op, int arg) {
+  int64_t index = 0;
+  for (int i = 0; op.node() && i < arg; ++i) {
+    index += ArgLength(op.node()->schema().outputs.at(i), op.node()->attrs());
+  }
+  return Output(op, static_cast<int>(index));
+}
+
+absl::Status CheckBelongs(const Graph& graph, const Node* node) {
+  if (graph.Contains(node)) return absl::OkStatus();
+  if (!node) return InvalidArgument("is empty: it was never set, or it could not be built");
+  return InvalidArgument("(node \"", node->name(), "\") belongs to another graph");
+}
+
+}  // namespace internal
+}  // namespace runnel
