@@ -28,6 +28,18 @@ genrule(name = "{name}_missing", outs = ["{name}_missing.h"], cmd = "echo '{mess
 cc_library(name = "{name}", hdrs = ["{name}_missing.h"])
 """
 
+# Abseil and Protocol Buffers are 30 shared libraries, whose loading is most of a short run. The
+# target :archives links their static forms instead, where the system has them.
+def _archive_flags(ctx):
+    flags = []
+    for modules in (_LIBRARIES["absl"], _LIBRARIES["protobuf"]):
+        folder = ctx.execute(["pkg-config", "--variable=libdir", modules[0]]).stdout.strip()
+        for flag in ctx.execute(["pkg-config", "--libs-only-l"] + modules).stdout.strip().split(" "):
+            archive = "{}/lib{}.a".format(folder, flag[len("-l"):])
+            if flag.startswith(("-labsl", "-lprotobuf")) and ctx.path(archive).exists:
+                flags.append("-Wl," + archive)
+    return ["-Wl,--start-group"] + flags + ["-Wl,--end-group"]
+
 def _system_libraries(ctx):
     build = 'package(default_visibility = ["//visibility:public"])\n'
     for name, modules in _LIBRARIES.items():
@@ -42,6 +54,7 @@ def _system_libraries(ctx):
             linkopts = [flag for flag in flags if flag[:2] in ("-l", "-L") or flag == "-pthread"],
             defines = [flag[2:] for flag in flags if flag.startswith("-D")],
         )
+    build += _FOUND.format(name = "archives", linkopts = _archive_flags(ctx), defines = [])
     ctx.file("BUILD.bazel", build)
 
 _system_repository = repository_rule(
