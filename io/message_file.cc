@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
@@ -96,6 +97,10 @@ absl::Status ParseText(absl::string_view text, absl::string_view source,
                        protobuf::Message& message) {
   if (IsUtf16(text)) return InvalidArgument(source, ": the text is UTF-16; save it as UTF-8");
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  if (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n')) {
+    // Only a line feed ends a comment.
+    return ParseText(absl::StrReplaceAll(text, {{"\r", "\n"}}), source, message);
+  }
   TextErrors errors(source);
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);

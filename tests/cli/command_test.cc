@@ -1,0 +1,230 @@
+// Drives the built command as a user's shell would.
+
+#include <sys/wait.h>
+
+#include "absl/strings/str_format.h"
+#include "gmock/gmock.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/util/json_util.h"
+#include "runnel/io/tensor_file.h"
+#include "runnel/proto/op_def.pb.h"
+#include "runnel/testing/expect_tensor.h"
+#include "runnel/testing/test_tensors.h"
+#include "runnel/tests/io/scratch_folder.h"
+
+namespace runnel {
+namespace {
+
+using test::AsTensor;
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+std::string Input(absl::string_view name, absl::string_view type,
+                  absl::string_view shape = "unknown_rank: true") {
+  return absl::StrFormat(R"(node { name: "%s" op: "Placeholder"
+    attr { key: "dtype" value { type: %s } } attr { key: "shape" value { shape { %s } } } })",
+                         name, type, shape);
+}
+
+std::string Op(absl::string_view name, absl::string_view op, absl::string_view inputs) {
+  return absl::StrFormat(
+      R"(node { name: "%s" op: "%s" input: [%s] attr { key: "T" value { type: DT_FLOAT } } })",
+      name, op, inputs);
+}
+
+// y = x * [1, 10].
+const std::string kScale = Input("x", "DT_FLOAT", "dim { size: -1 } dim { size: 2 }") + R"(
+  node { name: "w" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+    attr { key: "value" value { tensor {
+      dtype: DT_FLOAT tensor_shape { dim { size: 2 } } float_val: [1, 10] } } } })" +
+                           Op("y", "Mul", "'x', 'w'");
+
+google::protobuf::Struct ParseJson(const std::string& text) {
+  google::protobuf::Struct object;
+  EXPECT_TRUE(google::protobuf::util::JsonStringToMessage(text, &object).ok()) << text;
+  return object;
+}
+
+class Command : public test::InScratchFolder {
+ protected:
+  Command() { Put("m.pbtxt", kScale); }
+
+  // What a success prints, which is all on standard output.
+  std::string Output(const std::string& words) {
+    EXPECT_EQ(Execute(words), 0) << words;
+    EXPECT_EQ(Get("err"), "") << words;
+    return Get("out");
+  }
+
+  // What a failure prints, which is all on standard error.
+  std::string Error(const std::string& words, int status = 1) {
+    EXPECT_EQ(Execute(words), status) << words;
+    EXPECT_EQ(Get("out"), "") << words;
+    return Get("err");
+  }
+
+  // A command that feeds `value` to an input of `type`, and prints it.
+  std::string Echo(const std::string& type, const std::string& value) {
+    Put("echo.pbtxt", Input("x", type));
+    return "run echo.pbtxt --feed 'x=" + value + "'";
+  }
+
+ private:
+  int Execute(const std::string& words) const {
+    const std::string line = "'" + (start_ / "cli/runnel").string() + "' >out 2>err " + words;
+    const int status = std::system(line.c_str());
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+};
+
+TEST_F(Command, RunPrintsTheSinksWithAnyOptions) {
+  for (const std::string options :
+       {"", "--threads 1", "--threads 64", "--no-optimize", "--timeout 60", "--init w --init y"}) {
+    EXPECT_EQ(Output("run " + options + " m.pbtxt --feed x=[[1,2]]"), "y: float[1,2] [[1, 20]]\n");
+  }
+}
+
+TEST_F(Command, RunWritesSomeFetchesAndPrintsTheOthers) {
+  EXPECT_EQ(Output("run m.pbtxt --feed x=[[1,2]] --fetch y=y.npy --fetch w --fetch y:0=y.pb"),
+            "w: float[2] [1, 10]\n");
+  test::ExpectEqual(ReadTensor("y.npy"), AsTensor<float>({1, 20}, {1, 2}));
+  test::ExpectEqual(ReadTensor("y.pb"), AsTensor<float>({1, 20}, {1, 2}));
+}
+
+TEST_F(Command, AFailedRunWritesNoFile) {
+  Put("y.npy", "old");
+  EXPECT_THAT(Error("run m.pbtxt --feed x=[[1,2]] --fetch y=y.npy --fetch w=absent/w.npy"),
+              HasSubstr("absent/w.npy"));
+  EXPECT_THAT(Error("run m.pbtxt --fetch w=w.npy --fetch y=y.npy"), HasSubstr("\"x\""));
+  EXPECT_EQ(Get("y.npy"), "old");
+  EXPECT_THAT(Listing(), testing::ElementsAre("err", "m.pbtxt", "out", "y.npy"));
+}
+
+TEST_F(Command, LiteralsTakeTheInputsType) {
+  EXPECT_EQ(Output(Echo("DT_DOUBLE", "[1, 0.1]")), "x: double[2] [1, 0.1]\n");
+  EXPECT_EQ(Output(Echo("DT_HALF", "-2.5")), "x: half[] -2.5\n");
+  EXPECT_EQ(Output(Echo("DT_UINT64", "18446744073709551615")),
+            "x: uint64[] 18446744073709551615\n");
+  EXPECT_EQ(Output(Echo("DT_BOOL", "[true, 0]")), "x: bool[2] [true, false]\n");
+  EXPECT_EQ(Output(Echo("DT_INT8", "[[], []]")), "x: int8[2,0] []\n");
+  EXPECT_EQ(Output(Echo("DT_STRING", R"(["a=b", "c.npy"])")),
+            "x: string[2] [\"a=b\", \"c.npy\"]\n");
+  Put("note.npy", "any bytes");
+  EXPECT_EQ(Output(Echo("DT_STRING", "@note.npy")), "x: string[] \"any bytes\"\n");
+}
+
+TEST_F(Command, LiteralsThatDoNotFitAreRefused) {
+  EXPECT_THAT(Error(Echo("DT_UINT8", "[1, 256]")),
+              AllOf(HasSubstr("feed \"x\""), HasSubstr("256")));
+  EXPECT_THAT(Error(Echo("DT_INT32", "1.5")), HasSubstr("1.5"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "1e39")), HasSubstr("1e+39"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "[[1], [2, 3]]")), HasSubstr("1 and 2"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "[1, [2]]")), HasSubstr("mixed"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "null")), HasSubstr("null"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "data.csv")), HasSubstr("not a .npy file"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", std::string(50'000, '[') + std::string(50'000, ']'))),
+              HasSubstr("nested"));
+}
+
+TEST_F(Command, NumPyFilesAreConvertedAndTensorProtosAreNot) {
+  RUNNEL_ASSERT_OK(WriteTensors({{"real.npy", Tensor(0.5)},
+                                 {"real.pb", Tensor(0.5)},
+                                 {"small.npy", Tensor(int64_t{7})},
+                                 {"large.npy", Tensor(int64_t{1} << 32)}}));
+  EXPECT_EQ(Output(Echo("DT_FLOAT", "real.npy")), "x: float[] 0.5\n");
+  EXPECT_EQ(Output(Echo("DT_INT32", "small.npy")), "x: int32[] 7\n");
+  EXPECT_THAT(Error(Echo("DT_INT32", "large.npy")), HasSubstr("4294967296"));
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "real.pb")), AllOf(HasSubstr("double"), HasSubstr("float")));
+}
+
+TEST_F(Command, RefusalsExitWith1AndSayWhy) {
+  EXPECT_THAT(Error("run absent.pb"), HasSubstr("runnel: absent.pb: cannot open"));
+  EXPECT_THAT(Error("run m.pbtxt --feed xx=1"), HasSubstr("did you mean \"x\"?"));
+  EXPECT_THAT(Error("run m.pbtxt --fetch w --init y"), HasSubstr("\"x\""));
+  EXPECT_THAT(Error("run m.pbtxt --feed x=[[1,2]] --timeout 0"), HasSubstr("deadline"));
+  EXPECT_THAT(Error("run m.pbtxt --fetch w >/dev/full"), HasSubstr("standard output"));
+  Put("empty.pb", "");
+  EXPECT_THAT(Error("run empty.pb"), HasSubstr("no nodes"));
+}
+
+TEST_F(Command, WrongUsageExitsWith2) {
+  for (const char* words :
+       {"", "fly", "run", "run m.pbtxt --fast", "run m.pbtxt --feed x", "run m.pbtxt --fetch y=",
+        "run m.pbtxt --fetch y w", "run m.pbtxt --threads 0", "run m.pbtxt --timeout nan",
+        "bench m.pbtxt --seconds -1", "inspect m.pbtxt --fetch y=y.pb", "convert m.pbtxt"}) {
+    EXPECT_THAT(Error(words, 2), HasSubstr("--help")) << words;
+  }
+}
+
+TEST_F(Command, EveryCommandHasHelp) {
+  for (const std::string name : {"run", "bench", "profile", "inspect", "convert", "ops"}) {
+    EXPECT_THAT(Output("--help"), HasSubstr("  " + name + " "));
+    EXPECT_THAT(Output(name + " --help"), HasSubstr("Usage: runnel " + name));
+  }
+}
+
+TEST_F(Command, BenchInventsTheSameFeedsEachTime) {
+  const auto times = ParseJson(Output("bench m.pbtxt --seconds 0.01 --json --fetch y=a.npy"));
+  EXPECT_GT(times.fields().at("min_us").number_value(), 0);
+  EXPECT_GE(times.fields().at("median_us").number_value(),
+            times.fields().at("min_us").number_value());
+  EXPECT_THAT(Output("bench m.pbtxt --seconds 0 --fetch y=b.npy"), HasSubstr("median "));
+  EXPECT_EQ(ReadTensor("a.npy")->shape(), TensorShape({1, 2}));
+  EXPECT_EQ(Get("a.npy"), Get("b.npy"));
+  Put("m.pbtxt", Input("x", "DT_FLOAT"));
+  EXPECT_THAT(Error("bench m.pbtxt"), HasSubstr("input \"x\": its rank is unknown"));
+}
+
+TEST_F(Command, ProfileListsNodesAndWritesATrace) {
+  EXPECT_THAT(Output("profile m.pbtxt --no-optimize --trace t.json"),
+              ContainsRegex("100.0% .* 1  y \\(Mul\\)"));
+  EXPECT_GT(ParseJson(Get("t.json")).fields().at("traceEvents").list_value().values_size(), 2);
+}
+
+TEST_F(Command, InspectDescribesTheGraph) {
+  EXPECT_EQ(Output("inspect m.pbtxt --json"),
+            R"({"inputs": [{"name": "x", "dtype": "float", "shape": [-1, 2]}], )"
+            R"("outputs": [{"name": "y", "dtype": "float", "shape": [-1, 2]}], )"
+            R"("nodes": 3, "weight_bytes": 8, "ops": {"Const": 1, "Mul": 1, "Placeholder": 1}, )"
+            R"("unsupported_ops": [], "problems": []})"
+            "\n");
+  EXPECT_THAT(Output("inspect m.pbtxt --fetch w"),
+              AllOf(HasSubstr("Nodes: 1\n"), HasSubstr("w: float[2]\n")));
+  EXPECT_THAT(Error("inspect m.pbtxt --fetch yy"), HasSubstr("did you mean \"y\"?"));
+}
+
+TEST_F(Command, InspectShowsEveryFaultAndAllThatIsSound) {
+  Put("m.pbtxt", kScale + Op("q", "Qr", "'x'") + Op("c", "Cholesky", "'q'") +
+                     Op(R"(a\"\377)", "Neg", "'c'") + Op("lonely", "Mul", "'x'") +
+                     Op("ping", "Neg", "'pong'") + Op("pong", "Neg", "'ping'"));
+  EXPECT_THAT(
+      Output("inspect m.pbtxt"),
+      AllOf(HasSubstr("y: float[?,2]\n"), HasSubstr("Cholesky (node \"c\")\n  Qr (node \"q\")"),
+            HasSubstr("node \"lonely\" (Mul): "), HasSubstr("cycle")));
+  const auto summary = ParseJson(Output("inspect m.pbtxt --json"));
+  EXPECT_EQ(summary.fields().at("problems").list_value().values_size(), 2);
+}
+
+TEST_F(Command, ConvertKeepsAGraphOfUnknownOps) {
+  const std::string text = "node {\n  name: \"a\"\n  op: \"Qr\"\n  input: \"nowhere\"\n}\n";
+  Put("a.pbtxt", text);
+  EXPECT_EQ(Output("convert a.pbtxt b.pb"), "");
+  EXPECT_EQ(Output("convert b.pb c.pbtxt"), "");
+  EXPECT_EQ(Get("c.pbtxt"), text);
+  EXPECT_EQ(Output("convert c.pbtxt /dev/stdout"), Get("b.pb"));
+}
+
+TEST_F(Command, OpsListsDescribesAndWrites) {
+  EXPECT_THAT(Output("ops"), AllOf(HasSubstr("\nMatMul "), testing::Not(HasSubstr("\n_"))));
+  EXPECT_THAT(Output("ops MatMul"),
+              AllOf(HasSubstr("a: T\n"), HasSubstr("transpose_a: bool = false")));
+  EXPECT_THAT(Error("ops matmul"), HasSubstr("did you mean \"MatMul\"?"));
+  EXPECT_EQ(Output("ops --out ops.pb"), "");
+  OpList list;
+  ASSERT_TRUE(list.ParseFromString(Get("ops.pb")));
+  EXPECT_EQ(list.op_size(), std::ranges::count(Output("ops"), '\n'));
+}
+
+}  // namespace
+}  // namespace runnel
