@@ -59,6 +59,8 @@ def _write_signatures():
     for op in signatures.op:
         for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
             part.ClearField("description")
+        for argument in [*op.input_arg, *op.output_arg]:
+            argument.ClearField("experimental_full_type")
         op.ClearField("summary")
     (FOLDER / "signatures.pb.gz").write_bytes(_packed(signatures))
 

@@ -1,0 +1,82 @@
+#include "tests/conformance/recorded_case.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <stdexcept>
+
+#include "google/protobuf/io/gzip_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl.h"
+#include "runnel/tensor/tensor_proto.h"
+
+namespace runnel::conformance {
+namespace {
+
+constexpr char kFolder[] = "tests/conformance/recorded/";
+
+template <typename Message>
+Message ReadRecorded(const std::string& name) {
+  const std::string path = kFolder + name + ".pb.gz";
+  std::ifstream file(path, std::ios::binary);
+  google::protobuf::io::IstreamInputStream packed(&file);
+  google::protobuf::io::GzipInputStream unpacked(&packed);
+  Message message;
+  if (!file || !message.ParseFromZeroCopyStream(&unpacked) || unpacked.ZlibErrorCode() < 0) {
+    throw std::runtime_error("cannot read " + path);
+  }
+  return message;
+}
+
+RecordedCase Decode(NameAttrList& proto) {
+  auto& attr = *proto.mutable_attr();
+  const auto strings = [&](const char* name) {
+    return std::vector<std::string>(attr[name].list().s().begin(), attr[name].list().s().end());
+  };
+  const auto tensors = [&](const char* name) {
+    std::vector<Tensor> values;
+    for (const TensorProto& value : attr[name].list().tensor()) {
+      values.push_back(TensorFromProto(value).value());
+    }
+    return values;
+  };
+  RecordedCase decoded{.name = proto.name(),
+                       .feed_names = strings("feed_names"),
+                       .feeds = tensors("feeds"),
+                       .fetches = strings("fetches"),
+                       .want = tensors("want"),
+                       .mentions = strings("mentions"),
+                       .slack = attr["slack"].f()};
+  for (const TensorShapeProto& shape : attr["shapes"].list().shape())
+    decoded.shapes.emplace_back(shape);
+  if (!decoded.graph.ParseFromString(attr["graph"].s())) {
+    throw std::runtime_error("cannot parse the graph of " + proto.name());
+  }
+  return decoded;
+}
+
+}  // namespace
+
+std::vector<std::string> FamilyNames() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(kFolder)) {
+    names.push_back(entry.path().stem().stem());
+  }
+  std::erase(names, "signatures");
+  std::ranges::sort(names);
+  return names;
+}
+
+const std::vector<RecordedCase>& FamilyCases(const std::string& family) {
+  static std::map<std::string, std::vector<RecordedCase>> families;
+  std::vector<RecordedCase>& cases = families[family];
+  if (!cases.empty()) return cases;
+  auto list = ReadRecorded<AttrValue::ListValue>(family);
+  for (NameAttrList& proto : *list.mutable_func()) cases.push_back(Decode(proto));
+  if (cases.empty()) throw std::runtime_error("the family " + family + " has no cases");
+  return cases;
+}
+
+OpList RecordedSignatures() { return ReadRecorded<OpList>("signatures"); }
+
+}  // namespace runnel::conformance

@@ -1,0 +1,33 @@
+// The cases that scripts/record-conformance wrote into recorded/.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/proto/graph.pb.h"
+#include "runnel/proto/op_def.pb.h"
+#include "runnel/tensor/tensor.h"
+
+namespace runnel::conformance {
+
+// Stored as a NameAttrList, with an attr for each member but the name.
+struct RecordedCase {
+  std::string name;
+  GraphDef graph;
+  std::vector<std::string> feed_names;
+  std::vector<Tensor> feeds;
+  std::vector<std::string> fetches;
+  std::vector<Tensor> want;           // Empty if the run must be refused.
+  std::vector<std::string> mentions;  // What the refusal must say, in any letter case.
+  std::vector<PartialShape> shapes;   // What TensorFlow infers. Empty if it was not asked.
+  double slack = 1;                   // See Difference.
+
+  bool is_refused() const { return want.empty(); }
+};
+
+// These throw if a file is missing or damaged.
+std::vector<std::string> FamilyNames();
+const std::vector<RecordedCase>& FamilyCases(const std::string& family);
+OpList RecordedSignatures();
+
+}  // namespace runnel::conformance
