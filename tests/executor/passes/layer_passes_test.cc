@@ -56,7 +56,7 @@ TEST_F(LayerPassesTest, ArithmeticWithChannelConstantsFoldsInEitherOrder) {
 }
 
 TEST_F(LayerPassesTest, FedWeightsAndBiasesAreFusedToo) {
-  for (const auto [m, n] : {std::pair(5, 12), {1, 12}, {12, 1}}) {
+  for (const auto& [m, n] : {std::pair(5, 12), {1, 12}, {12, 1}}) {
     const Endpoint product = g.Add("MatMul", {g.Feed({m, 20}), g.Feed({20, n})});
     const Endpoint y = g.Add("BiasAdd", {g.Add("Mul", {product, g.Weights({n})}), g.Feed({n})});
     g.ExpectRewrite({g.Add("Relu", {g.Add("AddV2", {y, g.Feed({m, n})})})}, "_FusedMatMul");
