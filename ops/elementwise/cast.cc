@@ -22,9 +22,9 @@ To Convert(From x) {
     // Both limits are exact in a float, being zero or powers of two.
     using Limits = std::numeric_limits<To>;
     constexpr From kLowest = Limits::min();
-    constexpr From kTooHigh = From(Limits::max() / 2 + 1) * 2;
+    constexpr From kTooHigh = From(uint64_t{1} << (Limits::digits - 1)) * 2;
     if (x >= kTooHigh) return Limits::max();
-    return x == x ? static_cast<To>(std::max(x, kLowest)) : To();
+    return std::isnan(x) ? To() : static_cast<To>(std::max(x, kLowest));
   } else {
     return static_cast<To>(x);
   }

@@ -29,10 +29,10 @@ absl::Status SelectShape(ShapeContext& c) {
 
 template <typename T>
 void SelectRun(const void* const* inputs, uint32_t scalars, void* output, size_t count) {
-  const auto* condition = static_cast<const bool*>(inputs[0]);
+  const auto* condition = static_cast<const uint8_t*>(inputs[0]);
   for (size_t i = 0; i < count; ++i) {
     // An index, unlike a branch, costs the same however hard the condition is to predict.
-    const int source = 2 - condition[scalars & 1 ? 0 : i];
+    const int source = 2 - (condition[scalars & 1 ? 0 : i] != 0);
     const size_t at = i * (~scalars >> source & 1);
     static_cast<T*>(output)[i] = static_cast<const T*>(inputs[source])[at];
   }

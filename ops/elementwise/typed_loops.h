@@ -1,6 +1,7 @@
 // Loops made from a function of single elements, for the types and ops that have no vector code.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
@@ -105,12 +106,12 @@ constexpr auto Wrapping(T x) {
 
 // The larger and the smaller of two numbers: NaN if either is, and `a` if they are equal.
 template <typename T>
-constexpr T Larger(T a, T b) {
-  return a < b || b != b ? b : a;
+T Larger(T a, T b) {
+  return a < b || std::isnan(b) ? b : a;
 }
 template <typename T>
-constexpr T Smaller(T a, T b) {
-  return b < a || b != b ? b : a;
+T Smaller(T a, T b) {
+  return b < a || std::isnan(b) ? b : a;
 }
 
 }  // namespace runnel::internal
