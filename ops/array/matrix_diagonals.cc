@@ -84,9 +84,9 @@ class BandCopy {
   // A diagonal is planned as it is copied, since a band may have any number of them.
   void Copy(const KernelContext& c, const void* source, void* destination, bool packs) const {
     const int64_t longest = band_.LongestDiagonal(rows_, columns_);
-    for (int64_t k = band_.lower; k <= band_.upper; ++k) {
+    const int64_t last = std::min(band_.upper, columns_ - 1);
+    for (int64_t k = std::max(band_.lower, 1 - rows_); k <= last; ++k) {
       const int64_t length = Band{k, k}.LongestDiagonal(rows_, columns_);
-      if (length <= 0) continue;
       const bool at_right = (k >= 0 && upper_at_right_) || (k <= 0 && lower_at_right_);
       int64_t from = k >= 0 ? k : -k * columns_;
       int64_t to = (band_.upper - k) * longest + (at_right ? longest - length : 0);
@@ -121,8 +121,9 @@ absl::StatusOr<PartialShape> MatrixSize(ShapeContext& c, Band band, int64_t leng
     RUNNEL_ASSIGN_OR_RETURN(rows, ScalarParameter(c, 2, "num_rows"));
     RUNNEL_ASSIGN_OR_RETURN(columns, ScalarParameter(c, 3, "num_cols"));
   }
-  if (!rows || !columns) return PartialShape::OfRank(2);
-  if (length == kUnknownDim) return PartialShape({*rows, *columns});
+  if (!rows || !columns || length == kUnknownDim) {
+    return PartialShape({rows.value_or(kUnknownDim), columns.value_or(kUnknownDim)});
+  }
   const int64_t least_rows = length - std::min<int64_t>(band.upper, 0);
   const int64_t least_columns = length + std::max<int64_t>(band.lower, 0);
   if (*rows == -1 && *columns == -1) rows = columns = std::max(least_rows, least_columns);
@@ -198,9 +199,10 @@ absl::Status MatrixSetDiagShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> MatrixSetDiag(KernelSetup& s) {
+  s.AllowInPlace(0);
   return [whole = StridedCopy(s.output_type(0), {{s.output(0).num_elements(), 1, 1}}),
           band = BandCopy(s, s.output(0), ReadBand(s, 2))](KernelContext& c) {
-    whole(c, c.input(0), c.output(0));
+    if (c.input(0) != c.output(0)) whole(c, c.input(0), c.output(0));
     band.Unpack(c, c.input(1), c.output(0));
   };
 }

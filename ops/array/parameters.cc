@@ -59,6 +59,7 @@ absl::StatusOr<std::optional<int64_t>> ScalarParameter(ShapeContext& c, int inpu
 absl::StatusOr<int> AxisParameter(ShapeContext& c, int input, const PartialShape& shape,
                                   absl::string_view name) {
   RUNNEL_ASSIGN_OR_RETURN(const std::optional<int64_t> axis, ScalarParameter(c, input, name));
+  if (!axis && shape.rank() == 1) return 0;
   if (!axis || shape.unknown_rank()) return -1;
   return NormalizeAxis(*axis, shape.rank(), name);
 }

@@ -36,7 +36,7 @@ class PartialInts {
 absl::StatusOr<std::optional<int64_t>> ScalarParameter(ShapeContext& c, int input,
                                                        absl::string_view name);
 
-// The dimension of `shape` that an axis input names, or -1 if the axis or the rank is unknown.
+// The dimension of `shape` that an axis input names, or -1 if that is not known yet.
 absl::StatusOr<int> AxisParameter(ShapeContext& c, int input, const PartialShape& shape,
                                   absl::string_view name = "axis");
 

@@ -7,8 +7,15 @@
 namespace runnel::internal {
 namespace {
 
+// Old graphs give the value as a vector of one, and a single size as a scalar.
 absl::Status FillShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "value"));
+  if (!c.input(1).IsCompatibleWith({1})) RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "value"));
+  if (c.input(0).rank() == 0) {
+    const std::optional<int64_t> size = c.input_int(0);
+    if (size && *size < 0) return InvalidArgument("dims must not be negative, got ", *size);
+    c.set_output(0, {size.value_or(kUnknownDim)});
+    return absl::OkStatus();
+  }
   RUNNEL_ASSIGN_OR_RETURN(const PartialShape shape, c.input_as_shape(0, "dims"));
   c.set_output(0, shape);
   return absl::OkStatus();

@@ -127,13 +127,15 @@ Kernel Scatter(KernelSetup& s, int indices, Combination combination) {
   const DataType type = s.output_type(0);
   const TensorShape& shape = s.output(0);
   const void* zero = indices == 0 ? ZeroElement(type) : nullptr;
+  if (!zero) s.AllowInPlace(0);
   return [zero, updates = indices + 1, combine = LoopFor(combination, type),
           start = StridedCopy(type, {{shape.num_elements(), zero ? 0 : 1, 1}}),
           resolver = IndexResolver::ForTuples(s, indices, shape),
           mover = RunMover(type, shape.Count(static_cast<int>(s.input(indices).dim(-1))))](
              KernelContext& c) {
     if (!resolver.Resolve(c)) return resolver.Error(c);
-    start(c, zero ? zero : c.input(0), c.output(0));
+    const void* initial = zero ? zero : c.input(0);
+    if (initial != c.output(0)) start(c, initial, c.output(0));
     const auto* positions = c.scratch<int64_t>();
     if (combine) {
       combine(c.input(updates), positions, resolver.count(), mover.bytes(), c.output(0));

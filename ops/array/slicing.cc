@@ -99,11 +99,12 @@ absl::StatusOr<Kernel> Update(KernelSetup& s) {
   const int64_t offset = spec.Locate(ElementStrides(s.input(0)), strides);
   CopyAxes axes = AxesToFill(slice, StridesToBroadcast(s.input(4), slice.rank()));
   for (int i = 0; i < slice.rank(); ++i) axes[i].destination_stride = strides[i];
-  CopyPlan plan(s);
-  plan.Add(CopySource::Input(0), {{s.input(0).num_elements(), 1, 1}});
-  plan.NextStage();
-  plan.Add(CopySource::Input(4), axes, offset);
-  return plan.Finish();
+  s.AllowInPlace(0);
+  return [whole = StridedCopy(s.input_type(0), {{s.input(0).num_elements(), 1, 1}}),
+          update = StridedCopy(s.input_type(0), axes, 0, offset)](KernelContext& c) {
+    if (c.input(0) != c.output(0)) whole(c, c.input(0), c.output(0));
+    update(c, c.input(4), c.output(0));
+  };
 }
 
 OpBuilder DefineStrided(OpRegistry& registry, absl::string_view name, absl::string_view index) {
