@@ -21,6 +21,7 @@ void Optimize(Subgraph& subgraph) {
   Simplify(rewriter);
 
   // Layouts.
+  MergeTransposes(rewriter);
 
   // Formulas with kernels of their own, before other passes take their nodes.
   RecognizeLayerNorm(rewriter);

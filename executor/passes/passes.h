@@ -24,6 +24,10 @@ void MergeCommonSubexpressions(Rewriter& rewriter);
 // Replaces the formulas of layer normalisation along the last axis by _LayerNorm.
 void RecognizeLayerNorm(Rewriter& rewriter);
 
+// Merges or cancels a Transpose with the one before it, also across element-wise ops of one array,
+// and cancels chains of reshapes that come back to the shape they began with.
+void MergeTransposes(Rewriter& rewriter);
+
 // Replaces the formulas of GELU and swish by _Gelu and _Swish.
 void RecognizeActivations(Rewriter& rewriter);
 
