@@ -60,8 +60,7 @@ absl::Status SplitVShape(ShapeContext& c) {
     return InvalidArgument("size_splits must be a vector of ", c.num_outputs(),
                            " sizes, got shape ", c.input(1));
   }
-  RUNNEL_ASSIGN_OR_RETURN(int axis, AxisParameter(c, 2, input, "split_dim"));
-  if (input.rank() == 1) axis = 0;  // No other is possible, even if split_dim is not known yet.
+  RUNNEL_ASSIGN_OR_RETURN(const int axis, AxisParameter(c, 2, input, "split_dim"));
   if (axis < 0) return SetAllOutputs(c, PartialShape::OfRank(input.rank()));
 
   const PartialInts sizes(c, 1);
