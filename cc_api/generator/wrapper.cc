@@ -69,6 +69,7 @@ std::string MemberName(const std::string& op, const std::string& name) {
     return "axis";
   }
   if (op == "Where" && name == "input") return "condition";
+  if (op == "Select" && (name == "t" || name == "e")) return name == "t" ? "x" : "y";
   const std::set<std::string> taken = {
       "and", "attrs", "auto",      "bool", "case",   "class", "const",  "default",  "delete",
       "do",  "else",  "float",     "for",  "if",     "int",   "new",    "node",     "not",
