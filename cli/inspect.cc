@@ -61,7 +61,8 @@ std::vector<std::string> TensorLines(const std::vector<TensorSummary>& tensors) 
 void PrintText(const GraphSummary& summary) {
   std::vector<std::pair<std::string, GraphSummary::OpUse>> by_count(summary.ops.begin(),
                                                                     summary.ops.end());
-  std::ranges::stable_sort(by_count, {}, [](const auto& entry) { return -entry.second.nodes; });
+  std::ranges::sort(by_count, {},
+                    [](const auto& op) { return std::pair(-op.second.nodes, op.first); });
   std::vector<std::string> ops, unsupported, problems;
   for (const auto& [op, use] : by_count) {
     ops.push_back(absl::StrFormat("%6d %s", use.nodes, op));

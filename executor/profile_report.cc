@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -40,7 +41,9 @@ std::vector<ProfileTotal> Totals(const Profile& profile, bool by_node) {
                       .share = sum.nanoseconds / std::max(all_nanoseconds, 1.0),
                       .gigaflops_per_second = sum.flops / std::max(sum.nanoseconds, 1.0)});
   }
-  std::ranges::stable_sort(totals, std::greater(), &ProfileTotal::microseconds);
+  std::ranges::sort(totals, [](const ProfileTotal& a, const ProfileTotal& b) {
+    return std::tie(b.microseconds, a.node, a.op) < std::tie(a.microseconds, b.node, b.op);
+  });
   return totals;
 }
 
