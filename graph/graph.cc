@@ -65,20 +65,19 @@ const OpRegistry& Graph::registry() const { return *storage_->registry; }
 
 namespace internal {
 
-Node* GraphEditor::Append(Graph& graph, NodeSpec spec) {
+Node* GraphEditor::Append(Graph& graph, NodeSpec&& spec) {
   Graph::Storage& storage = *graph.storage_;
-  return storage.nodes.emplace_back(
-      &storage.owned.emplace_back(graph.num_nodes(), std::move(spec)));
+  return storage.nodes.emplace_back(storage.owned.Add(graph.num_nodes(), std::move(spec)));
 }
 
-absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec spec) {
+absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec&& spec) {
   RUNNEL_RETURN_IF_ERROR(AtNode(CompleteAndCheck(spec), spec));
   Node* node = Append(graph, std::move(spec));
   MakePorts(*node);
   const absl::Status status = AtNode(InferShapes(*node, evaluator(graph)), node->spec());
   if (status.ok()) return node;
   graph.storage_->nodes.pop_back();
-  graph.storage_->owned.pop_back();
+  graph.storage_->owned.RemoveLast();
   return status;
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph.h"
+#include "runnel/graph/node_store.h"
 
 namespace runnel {
 
@@ -23,7 +24,7 @@ struct Graph::Storage {
 
   const OpRegistry* registry;
   NodeEvaluator evaluator;
-  std::deque<Node> owned;
+  internal::NodeStore owned;
   std::vector<Node*> nodes;
   absl::flat_hash_set<Node*, ByName, ByName> named;
   std::deque<OpSchema> unknown_ops;  // Stand-ins that hold only a name and an error.
@@ -44,9 +45,9 @@ class GraphEditor {
   static void NoteError(Node& node, const absl::Status& error) { node.status_.Update(error); }
 
   // Adds a node with no checks and no outputs. FindNode does not see it.
-  static Node* Append(Graph& graph, NodeSpec spec);
+  static Node* Append(Graph& graph, NodeSpec&& spec);
   // As Graph::AddNode, for a node that FindNode need not see and whose name need not be unique.
-  static absl::StatusOr<Node*> AddUnnamed(Graph& graph, NodeSpec spec);
+  static absl::StatusOr<Node*> AddUnnamed(Graph& graph, NodeSpec&& spec);
   // Gives the node its outputs' types. Its attrs have passed CheckAttrs.
   static void MakePorts(Node& node);
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "runnel/graph/node.h"
+
+namespace runnel::internal {
+
+// Owns nodes, at addresses that never change. They lie in blocks that grow until they fill huge
+// pages, since page faults are a third of the cost of building a large graph.
+class NodeStore {
+ public:
+  NodeStore() = default;
+  NodeStore(const NodeStore&) = delete;
+  NodeStore& operator=(const NodeStore&) = delete;
+  ~NodeStore();
+
+  Node* Add(int id, NodeSpec&& spec);
+  // Takes back the latest Add.
+  void RemoveLast();
+
+ private:
+  struct Block {
+    Node* nodes() const { return static_cast<Node*>(memory.data()); }
+    size_t capacity() const { return memory.size() / sizeof(Node); }
+
+    Buffer memory;
+    size_t size = 0;
+  };
+
+  std::vector<Block> blocks_;
+};
+
+}  // namespace runnel::internal
