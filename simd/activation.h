@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_ACTIVATION_H_
-#define RUNNEL_SIMD_ACTIVATION_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -45,5 +44,3 @@ struct Activation {
 void Activate(const Activation& activation, float* values, size_t count);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_ACTIVATION_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_COMPARE_H_
-#define RUNNEL_SIMD_COMPARE_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -21,5 +20,3 @@ void Compare(Comparison comparison, RunOrScalar a, RunOrScalar b, bool* output, 
 void Select(const bool* condition, RunOrScalar a, RunOrScalar b, float* output, size_t count);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_COMPARE_H_

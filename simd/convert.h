@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_CONVERT_H_
-#define RUNNEL_SIMD_CONVERT_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -16,5 +15,3 @@ void Bfloat16ToFloat(const uint16_t* input, float* output, size_t count);
 void FloatToBfloat16(const float* input, uint16_t* output, size_t count);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_CONVERT_H_

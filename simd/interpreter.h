@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_INTERPRETER_H_
-#define RUNNEL_SIMD_INTERPRETER_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -67,5 +66,3 @@ struct Interpreter {
 const Interpreter& GetInterpreter();
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_INTERPRETER_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_OPCODE_H_
-#define RUNNEL_SIMD_OPCODE_H_
+#pragma once
 
 #include <cstdint>
 
@@ -60,5 +59,3 @@ struct Operation {
 };
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_OPCODE_H_

@@ -1,5 +1,4 @@
-#ifndef RUNNEL_SIMD_PROGRAM_H_
-#define RUNNEL_SIMD_PROGRAM_H_
+#pragma once
 
 #include <cstddef>
 #include <cstdint>
@@ -52,5 +51,3 @@ void ApplyUnary(const Operation& operation, const float* input, float* output, s
 int RelativeCost(Opcode opcode);
 
 }  // namespace runnel::internal::simd
-
-#endif  // RUNNEL_SIMD_PROGRAM_H_

@@ -71,7 +71,8 @@ TEST(ProgramTest, RandomFormulasMatchTheirOperationsOneByOne) {
     std::mt19937 random(1);
     for (int trial = 0; trial < 400; ++trial) {
       const int num_inputs = 1 + random() % (trial % 8 == 0 ? kMaxInputs : 3);
-      const uint32_t scalars = random() & random();
+      uint32_t scalars = random();
+      scalars &= random();
       const size_t count = random() % 300;
       std::vector<std::vector<float>> inputs;
       std::vector<const void*> pointers;
