@@ -129,9 +129,11 @@ Partition::Partition(const std::vector<DraftStep>& steps, int num_threads) {
     }
     while (all_before <= i && i - all_before < kWindow && near[i - all_before]) ++all_before;
   }
-  const auto longest_first = [&](int a, int b) { return paths[a] > paths[b]; };
-  std::ranges::stable_sort(first_tasks_, longest_first);
-  for (Task& task : tasks_) std::ranges::stable_sort(task.successors, longest_first);
+  const auto longest_first = [&](int a, int b) {
+    return std::pair(-paths[a], a) < std::pair(-paths[b], b);
+  };
+  std::ranges::sort(first_tasks_, longest_first);
+  for (Task& task : tasks_) std::ranges::sort(task.successors, longest_first);
 }
 
 bool Partition::Precedes(int earlier, int later) const {

@@ -11,8 +11,12 @@ namespace runnel::internal::simd {
 namespace {
 
 TEST(TargetsTest, FindsTheSameWideTargetsAsHighway) {
-  constexpr int64_t kWide = HWY_AVX3 | HWY_AVX2 | HWY_NEON;
+#if HWY_ARCH_ARM_A64
+  EXPECT_NE(AvailableTargets() & HWY_NEON, 0);  // Every such CPU has it.
+#else
+  constexpr int64_t kWide = HWY_AVX3 | HWY_AVX2;
   EXPECT_EQ(AvailableTargets() & kWide, hwy::SupportedTargets() & kWide);
+#endif
 }
 
 TEST(TargetsTest, EachTargetRunsItsOwnCode) {

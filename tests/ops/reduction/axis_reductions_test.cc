@@ -178,8 +178,7 @@ TEST(TopKTest, MatchesAStableSort) {
     const int32_t* values = x.flat<int32_t>().data();
     std::vector<int32_t> order(700);
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](int a, int b) { return values[a] > values[b]; });
+    std::ranges::sort(order, {}, [&](int i) { return std::pair(-values[i], i); });
     order.resize(k);
     ExpectEqual(RunOpOutputs("TopK", {x}, {{"k", k}})->at(1), AsTensor<int32_t>(order));
   }
