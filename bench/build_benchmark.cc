@@ -1,6 +1,8 @@
 // The time to build a chain of additions and to turn it into a GraphDef.
 
-#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <chrono>
 
@@ -10,21 +12,38 @@
 namespace runnel {
 namespace {
 
-void Build(benchmark::State& state) {
+// Negative on failure.
+double SecondsToBuild(int64_t nodes) {
   using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  const Scope root = Scope::NewRootScope();
+  Output sum = ops::Const(root, 0.0f);
+  for (int64_t i = 0; i < nodes / 2; ++i) sum = ops::Add(root, sum, ops::Const(root, 1.0f));
+  GraphDef graph;
+  if (!root.ToGraphDef(&graph).ok()) return -1;
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// A program builds its graph once, on a fresh heap, so each iteration has a process of its own.
+void Build(benchmark::State& state) {
   const int64_t nodes = state.range(0);
+  auto* seconds = static_cast<double*>(
+      mmap(nullptr, sizeof(double), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  if (seconds == MAP_FAILED) return state.SkipWithError("mmap failed");
   for (auto _ : state) {
-    // A program builds its graph once, in memory that it has not touched yet.
-    malloc_trim(0);
-    const Clock::time_point start = Clock::now();
-    const Scope root = Scope::NewRootScope();
-    Output sum = ops::Const(root, 0.0f);
-    for (int64_t i = 0; i < nodes / 2; ++i) sum = ops::Add(root, sum, ops::Const(root, 1.0f));
-    GraphDef graph;
-    const absl::Status status = root.ToGraphDef(&graph);
-    state.SetIterationTime(std::chrono::duration<double>(Clock::now() - start).count());
-    if (!status.ok()) state.SkipWithError(status.ToString().c_str());
+    *seconds = -1;
+    if (fork() == 0) {
+      *seconds = SecondsToBuild(nodes);
+      _exit(0);
+    }
+    wait(nullptr);
+    if (*seconds < 0) {
+      state.SkipWithError("building failed");
+      break;
+    }
+    state.SetIterationTime(*seconds);
   }
+  munmap(seconds, sizeof(double));
   state.counters["per_node"] =
       benchmark::Counter(static_cast<double>(nodes), benchmark::Counter::kIsIterationInvariantRate |
                                                          benchmark::Counter::kInvert);

@@ -62,6 +62,7 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
       std::clamp<double>(max_piece_nanoseconds / total * num_chunks_, 1, kMaxChunksPerLane),
       std::memory_order_relaxed);
   body_ = &body;
+  resting_.store(false, std::memory_order_relaxed);
   unfinished_chunks_.store(num_chunks_, std::memory_order_relaxed);
   num_lanes_.store(threads, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i) {
@@ -96,14 +97,19 @@ void Team::Recruit(int threads) {
 
 void Team::Help(int lane) {
   uint32_t seen;
+  uint32_t demand;
+  const auto must_leave = [&] {
+    return disbanding_.load(std::memory_order_relaxed) ||
+           (resting_.load(std::memory_order_relaxed) && TaskGroup::Demand() != demand);
+  };
   const auto has_news = [&] {
-    return epoch_.load(std::memory_order_acquire) != seen ||
-           disbanding_.load(std::memory_order_relaxed);
+    return epoch_.load(std::memory_order_acquire) != seen || must_leave();
   };
   do {
     seen = epoch_.load(std::memory_order_acquire);
+    demand = TaskGroup::Demand();
     Work(lane);
-  } while (SpinUntil(has_news) && !disbanding_.load(std::memory_order_relaxed));
+  } while (SpinUntil(has_news) && !must_leave());
   lanes_[lane].has_helper.store(false, std::memory_order_release);
 }
 

@@ -27,6 +27,10 @@ class Team {
   // Whether a loop is under way, so that a call of Run would be a nested one.
   bool is_busy() const { return body_ != nullptr; }
 
+  // Ends a run. The helpers wait a moment for the next, unless other work asks for their threads.
+  void Rest() {
+    if (has_spawned_) resting_.store(true, std::memory_order_relaxed);
+  }
   // Sends the helpers away, and waits until they are gone. Run may be called again.
   void Disband();
 
@@ -54,6 +58,7 @@ class Team {
   std::atomic<uint32_t> max_piece_ = 1;
   std::atomic<int> num_lanes_ = 0;
   std::atomic<uint32_t> epoch_ = 0;  // Changes with each loop.
+  std::atomic<bool> resting_ = false;
   std::atomic<bool> disbanding_ = false;
 
   alignas(kAlignment) std::atomic<int64_t> unfinished_chunks_ = 0;

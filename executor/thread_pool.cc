@@ -1,12 +1,19 @@
 #include "runnel/executor/thread_pool.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "oneapi/tbb/global_control.h"
 #include "oneapi/tbb/task_arena.h"
 #include "oneapi/tbb/task_group.h"
 
 namespace runnel::internal {
+
+namespace {
+
+std::atomic<uint32_t> demand = 0;
+
+}  // namespace
 
 struct ThreadPool::OwnArena : tbb::task_arena {
   using task_arena::task_arena;
@@ -46,7 +53,11 @@ TaskGroup::~TaskGroup() = default;
 
 void TaskGroup::Spawn(void (*task)(void*, int), void* context, int index) {
   group_->tasks.run([=] { task(context, index); });
+  // Increments may be lost, since only a change matters.
+  demand.store(Demand() + 1, std::memory_order_relaxed);
 }
+
+uint32_t TaskGroup::Demand() { return demand.load(std::memory_order_relaxed); }
 
 void TaskGroup::Wait() { group_->tasks.wait(); }
 

@@ -1,6 +1,7 @@
 // All that the executor uses of oneTBB.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
@@ -43,6 +44,10 @@ class TaskGroup {
   void Spawn(void (*task)(void* context, int index), void* context, int index);
   // Runs tasks, this group's or others', until all of this group's have ended.
   void Wait();
+
+  // A number that changes when any group in the process has been given tasks since it was last
+  // read. A task that is merely waiting should then give up its thread.
+  static uint32_t Demand();
 
  private:
   struct Group;

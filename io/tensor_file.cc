@@ -41,7 +41,8 @@ absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
   if (proto.dtype() == DT_INVALID) {
     return InvalidArgument(path, ": is not a TensorProto: it has no dtype");
   }
-  return InFile(TensorFromProto(std::move(proto)), path);
+  // A copy is aligned for the widest vectors, which the proto's own bytes are not.
+  return InFile(TensorFromProto(proto), path);
 }
 
 absl::Status WriteTensor(const std::string& path, const Tensor& tensor) {

@@ -12,7 +12,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 }  // namespace
 
-AlignedFloats::AlignedFloats(size_t count) : count_(count) {
+AlignedFloats::AlignedFloats(size_t count) {
   size_t bytes = 0;
   if (__builtin_mul_overflow(count, sizeof(float), &bytes)) throw std::bad_alloc();
   // Weights stream through the caches once a run, and on small pages every 4 KB misses the TLB.

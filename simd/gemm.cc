@@ -12,6 +12,9 @@ namespace {
 constexpr size_t kBandRows = 120;
 // The block of B that the bands share takes half of the smallest L2 cache in common use.
 constexpr size_t kBlockFloats = (256 << 10) / sizeof(float);
+// Weights that are packed already can be prefetched from the L3 cache, so their blocks are larger,
+// and A is read fewer times.
+constexpr size_t kPackedBlockFloats = (2 << 20) / sizeof(float);
 constexpr size_t kMaxLanes = 16;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
@@ -101,24 +104,26 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
 // `fetch(block_index, panels, workspace)` gives the PackedBlock.
 template <typename Fetch>
 void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& layout,
-                    const ProductPart& part, const LayerOutput& output, const Fetch& fetch) {
+                    const ProductPart& part, const LayerOutput& output, size_t block_floats,
+                    const Fetch& fetch) {
   if (part.rows.size() == 0 || part.panels.size() == 0) return;
   Workspace& workspace = ThreadWorkspace();
   const size_t bands = CeilDiv(part.rows.size(), kBandRows);
   const size_t panel_floats = std::max<size_t>(1, depth[0].size()) * layout.usual_width();
-  const size_t groups = part.panels.size() * panel_floats <= kBlockFloats
+  const size_t groups = part.panels.size() * panel_floats <= block_floats
                             ? 1
-                            : CeilDiv(part.panels.size(), kBlockFloats / panel_floats);
+                            : CeilDiv(part.panels.size(), block_floats / panel_floats);
   for (size_t group = 0; group < groups; ++group) {
     const IndexRange panels = part.panels.Part(group, groups);
     for (size_t i = 0; i < depth.count(); ++i) {
       const DepthBlock block = depth[i];
       const PackedBlock b = fetch(i, panels, workspace);
+      const bool stays_cached = panels.size() * panel_floats <= kBlockFloats;
       for (size_t band = 0; band < bands; ++band) {
-        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), block,
-                     i + 1 == depth.count(),
-                     {b.data, band + 1 == bands ? b.next : nullptr, b.cached || band > 0}, layout,
-                     panels, output, workspace);
+        MultiplyBand(
+            a, part.rows.Part(band, bands, layout.tiles().tile_rows), block, i + 1 == depth.count(),
+            {b.data, band + 1 == bands ? b.next : nullptr, b.cached || (band > 0 && stays_cached)},
+            layout, panels, output, workspace);
       }
     }
   }
@@ -150,18 +155,21 @@ void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output) {
   const DepthBlocks& depth = b.depth();
-  MultiplyBlocks(a, depth, b.panels(), part, output, [&](size_t i, IndexRange panels, Workspace&) {
-    // After the last block a thread most likely goes on to the next panels, or the next matrix.
-    const float* next = i + 1 < depth.count() ? b.panel(index, depth[i + 1], panels.begin)
-                        : panels.end < b.panels().count() ? b.panel(index, depth[0], panels.end)
-                                                          : b.panel(index + 1, depth[0], 0);
-    return PackedBlock{b.panel(index, depth[i], panels.begin), next};
-  });
+  MultiplyBlocks(a, depth, b.panels(), part, output, kPackedBlockFloats,
+                 [&](size_t i, IndexRange panels, Workspace&) {
+                   // After the last block a thread most likely goes on to the next panels, or the
+                   // next matrix.
+                   const float* next =
+                       i + 1 < depth.count() ? b.panel(index, depth[i + 1], panels.begin)
+                       : panels.end < b.panels().count() ? b.panel(index, depth[0], panels.end)
+                                                         : b.panel(index + 1, depth[0], 0);
+                   return PackedBlock{b.panel(index, depth[i], panels.begin), next};
+                 });
 }
 
 void Multiply(const RowSource& a, const MatrixView& b, const float* scale, const DepthBlocks& depth,
               const Panels& panels, const ProductPart& part, const LayerOutput& output) {
-  MultiplyBlocks(a, depth, panels, part, output,
+  MultiplyBlocks(a, depth, panels, part, output, kBlockFloats,
                  [&](size_t i, IndexRange group, Workspace& workspace) {
                    const DepthBlock block = depth[i];
                    PackPanels(b, scale, {block.first, block.first + block.size()}, panels, group,

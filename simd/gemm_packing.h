@@ -21,10 +21,16 @@ void TransposeFloats(const float* from, size_t from_stride, size_t rows, size_t 
 class PackedMatrices {
  public:
   PackedMatrices(size_t count, const DepthBlocks& depth, size_t columns)
+      : PackedMatrices(depth, Panels(columns), nullptr) {
+    owned_ = AlignedFloats(count * matrix_size());
+    data_ = owned_.data();
+  }
+  // In the caller's aligned memory, which has matrix_size() floats for each matrix.
+  PackedMatrices(const DepthBlocks& depth, const Panels& panels, float* memory)
       : depth_(depth),
-        panels_(columns),
-        width_(panels_.packed_column(panels_.count())),
-        floats_(count * matrix_size()) {}
+        panels_(panels),
+        width_(panels.packed_column(panels.count())),
+        data_(memory) {}
 
   const DepthBlocks& depth() const { return depth_; }
   const Panels& panels() const { return panels_; }
@@ -32,18 +38,21 @@ class PackedMatrices {
 
   // Fills matrix `index` from `b`. If `scale` is not null, column j is multiplied by scale[j].
   void Pack(size_t index, const MatrixView& b, const float* scale = nullptr) {
-    for (size_t i = 0; i < depth_.count(); ++i) {
-      const DepthBlock block = depth_[i];
-      PackPanels(b, scale, {block.first, block.first + block.size()}, panels_, {0, panels_.count()},
-                 panel(index, block, 0));
-    }
+    for (size_t i = 0; i < depth_.count(); ++i) PackPart(index, b, scale, i, {0, panels_.count()});
+  }
+  // The same for some panels of one block of the depth. Threads may pack different parts at once.
+  void PackPart(size_t index, const MatrixView& b, const float* scale, size_t block_index,
+                IndexRange panels) {
+    const DepthBlock block = depth_[block_index];
+    PackPanels(b, scale, {block.first, block.first + block.size()}, panels_, panels,
+               panel(index, block, panels.begin));
   }
 
   float* panel(size_t index, const DepthBlock& block, size_t panel) {
-    return floats_.data() + Offset(index, block, panel);
+    return data_ + Offset(index, block, panel);
   }
   const float* panel(size_t index, const DepthBlock& block, size_t panel) const {
-    return floats_.data() + Offset(index, block, panel);
+    return data_ + Offset(index, block, panel);
   }
 
  private:
@@ -55,7 +64,8 @@ class PackedMatrices {
   DepthBlocks depth_;
   Panels panels_;
   size_t width_;
-  AlignedFloats floats_;
+  AlignedFloats owned_;
+  float* data_;
 };
 
 }  // namespace runnel::internal::simd

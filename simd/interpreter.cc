@@ -24,6 +24,10 @@ constexpr size_t kLanes = hn::MaxLanes(kTag);
 constexpr size_t kWideVectors = 8;
 constexpr size_t kWideLanes = kWideVectors * kLanes;
 
+constexpr size_t kLineFloats = 16;
+// A run this long is unlikely to lie in the L1 cache.
+constexpr size_t kUncachedCount = 8192;
+
 // What stays the same from step to step.
 struct Frame {
   const void* const* inputs;
@@ -186,12 +190,34 @@ HWY_NOINLINE void RunTail(const Code& code, Frame& frame, size_t offset, size_t 
   std::copy_n(results, count, output);
 }
 
+// A long formula is more instructions than the core can look past, so it would meet each block's
+// cache misses one by one. Returns how many elements it did.
+HWY_NOINLINE size_t RunPrefetching(const Code& code, Frame& frame, size_t count) {
+  constexpr size_t kAhead = 4 * kWideLanes;
+  const float* streams[kMaxInputs + 1] = {frame.output};
+  size_t num_streams = 1;
+  for (int i = 0; i < code.num_inputs; ++i) {
+    if (code.run_inputs >> i & 1)
+      streams[num_streams++] = static_cast<const float*>(frame.inputs[i]);
+  }
+  size_t offset = 0;
+  for (; count - offset >= kAhead + kWideLanes; offset += kWideLanes) {
+    for (size_t s = 0; s < num_streams; ++s) {
+      for (size_t i = 0; i < kWideLanes; i += kLineFloats) {
+        __builtin_prefetch(streams[s] + offset + kAhead + i);
+      }
+    }
+    Wide::Start(code.steps, frame, offset);
+  }
+  return offset;
+}
+
 void Run(const Code& code, const void* const* inputs, float* output, size_t count) {
   Frame frame;
   frame.inputs = inputs;
   frame.output = output;
   const Step* steps = code.steps;
-  size_t offset = 0;
+  size_t offset = count >= kUncachedCount ? RunPrefetching(code, frame, count) : 0;
   for (; count - offset >= kWideLanes; offset += kWideLanes) Wide::Start(steps, frame, offset);
   for (; count - offset >= kLanes; offset += kLanes) Narrow::Start(steps, frame, offset);
   if (offset < count) RunTail(code, frame, offset, count - offset);

@@ -7,7 +7,7 @@
 namespace runnel {
 
 absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto);
-// Takes over large contents instead of copying them.
+// Takes over large contents instead of copying them. They are then aligned only to 16 bytes.
 absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto);
 
 }  // namespace runnel

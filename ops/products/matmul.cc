@@ -172,6 +172,7 @@ absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
   const bool packed = epilogue.HasConstantWeights(s) && s.attr("b_axes").Ints().empty() &&
                       product.Pack(s, *s.constant(1), epilogue.ConstantScale(s));
   if (packed) s.DropInput(1);
+  product.UseScratch(s);
   if (epilogue.has_residual && product.CanOverwriteResidual())
     s.AllowInPlace(epilogue.residual_input());
   return [product, epilogue, packed](KernelContext& c) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/ops/shared/typed_product.h"
@@ -13,6 +14,12 @@ namespace {
 
 // A dot product shorter than this spends most of its time adding up the lanes of a vector.
 constexpr int64_t kShortestDot = 16;
+// Packing b block by block reads all of a once for each block. That costs more than packing b
+// first, once a no longer fits the L2 cache and b has several blocks.
+constexpr int64_t kLargeOperandFloats = (512 << 10) / sizeof(float);
+constexpr int64_t kFewestRowsToPackFirst = 192;
+constexpr int64_t kFewestColumnsToPackFirst = 192;
+constexpr double kPackingNanosecondsPerFloat = 0.3;
 
 // Drops the batch axes of one element, and makes rows of those over which only a and c move.
 void Simplify(ProductShape& shape) {
@@ -101,6 +108,31 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   return true;
 }
 
+void BatchedProduct::UseScratch(KernelSetup& setup) {
+  packs_into_scratch_ = method_ == Method::kTiles && packed_ == nullptr && count_ == 1 &&
+                        shape_.m >= kFewestRowsToPackFirst &&
+                        shape_.n >= kFewestColumnsToPackFirst &&
+                        shape_.m * shape_.k >= kLargeOperandFloats;
+  if (!packs_into_scratch_) return;
+  setup.ReserveScratch(simd::PackedMatrices(depth_, panels_, nullptr).matrix_size() *
+                       sizeof(float));
+}
+
+simd::PackedMatrices BatchedProduct::PackIntoScratch(const KernelContext& context, const float* b,
+                                                     const float* scale) const {
+  simd::PackedMatrices packed(depth_, panels_, context.scratch<float>());
+  const size_t panels = panels_.count();
+  const double nanoseconds = kPackingNanosecondsPerFloat * depth_[0].size() * panels_.usual_width();
+  context.ParallelFor(depth_.count() * panels, nanoseconds, [&](size_t begin, size_t end) {
+    while (begin < end) {
+      const simd::IndexRange part{begin % panels, std::min(panels, begin % panels + end - begin)};
+      packed.PackPart(0, View(b, shape_.b, shape_.n), scale, begin / panels, part);
+      begin += part.size();
+    }
+  });
+  return packed;
+}
+
 BatchedProduct::Offsets BatchedProduct::OffsetsOf(int64_t index) const {
   Offsets offsets;
   for (int axis = std::ssize(shape_.batch) - 1; index > 0; --axis) {
@@ -132,15 +164,18 @@ void BatchedProduct::Run(const KernelContext& context, const float* a, const flo
 
 void BatchedProduct::RunTiles(const KernelContext& context, const float* a, const float* b,
                               const float* scale, const simd::LayerOutput& output) const {
+  std::optional<simd::PackedMatrices> packed_now;
+  const simd::PackedMatrices* const packed =
+      packs_into_scratch_ ? &packed_now.emplace(PackIntoScratch(context, b, scale)) : packed_.get();
   const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k, panels_,
-                                 packed_ != nullptr);
+                                 packed != nullptr);
   const int64_t parts = split.count();
   context.ParallelFor(count_ * parts, split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const Offsets at = OffsetsOf(i / parts);
       const simd::MatrixRows rows(View(a + at.a, shape_.a, shape_.k));
-      if (packed_ != nullptr) {
-        simd::Multiply(rows, *packed_, at.b / (shape_.k * shape_.n), split[i % parts],
+      if (packed != nullptr) {
+        simd::Multiply(rows, *packed, at.b / (shape_.k * shape_.n), split[i % parts],
                        Shifted(output, at.c));
       } else {
         simd::Multiply(rows, View(b + at.b, shape_.b, shape_.n), scale, depth_, panels_,

@@ -41,6 +41,9 @@ class BatchedProduct {
   // which may be null. Returns whether it did, in which case Run reads neither.
   bool Pack(KernelSetup& setup, const Tensor& b, const Tensor* scale);
 
+  // Lets Run use the kernel's scratch memory, where packing all of a large `b` first is quicker.
+  void UseScratch(KernelSetup& setup);
+
   // Whether the output may take the place of the residual.
   bool CanOverwriteResidual() const { return method_ == Method::kTiles; }
 
@@ -59,6 +62,8 @@ class BatchedProduct {
   void RunTyped(const KernelContext& context, const char* a, const char* b, char* c) const;
   void RunTiles(const KernelContext& context, const float* a, const float* b, const float* scale,
                 const simd::LayerOutput& output) const;
+  simd::PackedMatrices PackIntoScratch(const KernelContext& context, const float* b,
+                                       const float* scale) const;
   void RunVectors(const KernelContext& context, const float* a, const float* b, const float* scale,
                   const simd::LayerOutput& output) const;
 
@@ -69,6 +74,7 @@ class BatchedProduct {
   simd::DepthBlocks depth_;
   simd::Panels panels_;
   std::shared_ptr<const simd::PackedMatrices> packed_;
+  bool packs_into_scratch_ = false;
 };
 
 }  // namespace runnel::internal
