@@ -121,7 +121,9 @@ class PoolKernel {
   void PoolSpan(const KernelContext& c, size_t output_row, IndexRange span) const {
     const size_t output_plane = output_row / height_.output;
     const IndexRange planes = Covered(planes_, output_plane % planes_.output);
-    const IndexRange lines = Covered(height_, output_row % height_.output);
+    // An image without columns may have any number of lines, and none of them is worth a visit.
+    const IndexRange lines =
+        width_.input == 0 ? IndexRange{} : Covered(height_, output_row % height_.output);
     const size_t input_row =
         (output_plane / planes_.output * planes_.input + planes.begin) * height_.input +
         lines.begin;
@@ -132,7 +134,7 @@ class PoolKernel {
                       .strides = {height_.input * row_elements, row_elements, channels_},
                       .divisor = planes.size() * lines.size()}};
     std::byte* dense = nullptr;
-    if (channels_ < kVectorChannels && width_.input > 0) dense = FoldIntoOneRow(rows, span);
+    if (channels_ < kVectorChannels && lines.size() > 0) dense = FoldIntoOneRow(rows, span);
 
     std::byte* output = c.output<std::byte>() + output_row * width_.output * pixel_bytes_;
     for (size_t x = span.begin; x < span.end;) {

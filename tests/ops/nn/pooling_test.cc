@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <random>
 
 #include "runnel/testing/expect_status.h"
@@ -136,6 +137,17 @@ TEST(PoolingTest, AHugeWindowCostsNoMoreThanTheImage) {
   ExpectEqual(RunOp("MaxPool", {IotaTensor(DT_FLOAT, {1, 2, 2, 1})},
                     Window({1, huge, huge, 1}, {1, 1, huge, 1}, "SAME")),
               AsTensor<float>({3, 3}, {1, 2, 1, 1}));
+}
+
+TEST(PoolingTest, APaddedEmptyImageCostsNothingWhateverItsOtherSide) {
+  const int64_t huge = int64_t{1} << 50;
+  const Tensor lowest = AsTensor<float>({std::numeric_limits<float>::lowest()}, {1, 1, 1, 1});
+  AttrMap tall = Window({1, huge, 2, 1}, {1, 1, 1, 1}, "EXPLICIT");
+  tall.Set("explicit_paddings", Dims{0, 0, 0, 0, 1, 1, 0, 0});
+  ExpectEqual(RunOp("MaxPool", {Tensor(DT_FLOAT, {1, huge, 0, 1})}, tall), lowest);
+  AttrMap wide = Window({1, 2, huge, 1}, {1, 1, 1, 1}, "EXPLICIT");
+  wide.Set("explicit_paddings", Dims{0, 0, 1, 1, 0, 0, 0, 0});
+  ExpectEqual(RunOp("MaxPool", {Tensor(DT_FLOAT, {1, 0, huge, 1})}, wide), lowest);
 }
 
 TEST(PoolingTest, InfersPartialShapes) {
