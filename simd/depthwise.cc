@@ -108,9 +108,15 @@ struct Kernel {
 template <typename D, size_t kTaps, size_t kStride>
 constexpr Kernel kKernel = {kTaps, kStride, &ConvolveSegment<D, kTaps, kStride>};
 
-Kernel ChooseKernel(const ConvolutionShape& shape) {
-  if (shape.output_channels < hn::Lanes(Floats())) return kKernel<hn::CappedTag<float, 1>, 1, 1>;
+Kernel ChooseKernel([[maybe_unused]] const ConvolutionShape& shape) {
 #if HWY_TARGET != HWY_SCALAR
+  const size_t channels = shape.output_channels;
+  // Channels too few for a whole vector may still fill a half or a quarter of one.
+  if (channels < hn::Lanes(Floats())) {
+    if (channels >= 8) return kKernel<hn::CappedTag<float, 8>, 1, 1>;
+    if (channels >= 4) return kKernel<hn::CappedTag<float, 4>, 1, 1>;
+    return kKernel<hn::CappedTag<float, 1>, 1, 1>;
+  }
   for (const Kernel& kernel : {kKernel<Floats, 3, 1>, kKernel<Floats, 3, 2>, kKernel<Floats, 5, 1>,
                                kKernel<Floats, 5, 2>}) {
     const ConvolutionAxis& width = shape.width;

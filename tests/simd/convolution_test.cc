@@ -104,7 +104,7 @@ TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
   ForEachTarget([] {
     Dice dice;
     for (int repeat = 0; repeat < 120; ++repeat) {
-      const size_t channels = dice.OneOf({1, 3, 8, 16, 19, 35});
+      const size_t channels = dice.OneOf({1, 3, 5, 8, 11, 16, 19, 35});
       const ConvolutionShape shape{.batch = dice.Between(1, 2),
                                    .height = RandomAxis(dice, 2),
                                    .width = RandomAxis(dice, repeat % 12 == 0 ? 130 : 18),
