@@ -12,16 +12,17 @@
 namespace runnel {
 namespace {
 
-// Negative on failure.
-double SecondsToBuild(int64_t nodes) {
+// Sets `seconds`, unless building fails, and ends the process.
+[[noreturn]] void BuildAndExit(int64_t nodes, double& seconds) {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
   const Scope root = Scope::NewRootScope();
   Output sum = ops::Const(root, 0.0f);
   for (int64_t i = 0; i < nodes / 2; ++i) sum = ops::Add(root, sum, ops::Const(root, 1.0f));
   GraphDef graph;
-  if (!root.ToGraphDef(&graph).ok()) return -1;
-  return std::chrono::duration<double>(Clock::now() - start).count();
+  if (root.ToGraphDef(&graph).ok())
+    seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  _exit(0);
 }
 
 // A program builds its graph once, on a fresh heap, so each iteration has a process of its own.
@@ -32,10 +33,7 @@ void Build(benchmark::State& state) {
   if (seconds == MAP_FAILED) return state.SkipWithError("mmap failed");
   for (auto _ : state) {
     *seconds = -1;
-    if (fork() == 0) {
-      *seconds = SecondsToBuild(nodes);
-      _exit(0);
-    }
+    if (fork() == 0) BuildAndExit(nodes, *seconds);
     wait(nullptr);
     if (*seconds < 0) {
       state.SkipWithError("building failed");

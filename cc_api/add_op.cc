@@ -89,7 +89,7 @@ class InputConnector {
                       .device = spec_.device,
                       .source = spec_.source};
     RUNNEL_ASSIGN_OR_RETURN(spec_.inputs.emplace_back().node,
-                            AddConst(*state_.graph, std::move(constant), std::move(value)));
+                            AddConst(state_, std::move(constant), std::move(value)));
     return absl::OkStatus();
   }
 

@@ -23,17 +23,17 @@ Output Build(const Scope& scope, absl::StatusOr<Tensor>&& value, std::source_loc
   internal::GraphState& state = ScopeAccess::state(scope);
   NodeSpec spec = ScopeAccess::NewSpec(scope, state.const_schema, "Const", where);
   const absl::StatusOr<Node*> node =
-      value.ok() ? internal::AddConst(*state.graph, std::move(spec), *std::move(value))
+      value.ok() ? internal::AddConst(state, std::move(spec), *std::move(value))
                  : internal::AtNode(value.status(), spec);
   return Output(ScopeAccess::Finish(scope, node), 0);
 }
 
 }  // namespace
 
-absl::StatusOr<Node*> internal::AddConst(Graph& graph, NodeSpec&& spec, Tensor&& value) {
+absl::StatusOr<Node*> internal::AddConst(GraphState& state, NodeSpec&& spec, Tensor&& value) {
   spec.attrs.Set("dtype", value.dtype());
-  spec.attrs.Set("value", std::move(value));
-  return graph.AddNode(std::move(spec));
+  spec.attrs.Set("value", state.ValueAttr(std::move(value)));
+  return state.graph->AddNode(std::move(spec));
 }
 
 Output internal::BuildConst(const Scope& scope, const Input::Initializer& value, DataType type,

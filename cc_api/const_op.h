@@ -9,9 +9,6 @@ namespace internal {
 Output BuildConst(const Scope& scope, const Input::Initializer& value, DataType type,
                   std::source_location where);
 
-// Adds the Const node that `spec` begins, which takes over `value`.
-absl::StatusOr<Node*> AddConst(Graph& graph, NodeSpec&& spec, Tensor&& value);
-
 }  // namespace internal
 
 namespace ops {

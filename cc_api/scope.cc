@@ -155,6 +155,16 @@ std::string GraphState::UnusedName(std::string name) {
   return name;
 }
 
+Attribute GraphState::ValueAttr(Tensor&& value) {
+  if (value.dims() > 0 || !IsPlain(value.dtype())) return std::move(value);
+  Attribute& recent = recent_scalars[absl::HashOf(value.tensor_data()) % recent_scalars.size()];
+  const Tensor& held = recent.TensorValue();
+  if (held.dtype() != value.dtype() || held.tensor_data() != value.tensor_data()) {
+    recent = std::move(value);
+  }
+  return recent;
+}
+
 std::optional<Scope> ScopeAccess::ScopeOf(const Operation& op) {
   if (!op.context_) return std::nullopt;
   return Scope(op.context_);

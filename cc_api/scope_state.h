@@ -1,6 +1,7 @@
 // What lies behind a Scope, for the code that adds nodes.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,11 +15,15 @@ struct GraphState {
   // `name`, or else the first of name_1, name_2... that no node has and that is not reserved.
   std::string UnusedName(std::string name);
 
+  // `value` as an attr. Graphs repeat a few scalars very often, so recent ones are shared.
+  Attribute ValueAttr(Tensor&& value);
+
   std::shared_ptr<Graph> graph;
   const OpSchema* const_schema = nullptr;
   absl::Status status;
   absl::flat_hash_set<std::string> reserved_names;      // Such as those of sub-scopes.
   absl::flat_hash_map<std::string, int> last_suffixes;  // Of the names that have needed one.
+  std::array<Attribute, 64> recent_scalars;             // By hash.
 };
 
 // The part of a scope that its Operations keep. It holds no Operation, so that a long chain of
@@ -30,6 +35,9 @@ struct ScopeContext {
   std::vector<std::string> colocation;  // The value of the attr "_class".
   bool exit_on_error = false;
 };
+
+// Adds the Const node that `spec` begins, which takes over `value`.
+absl::StatusOr<Node*> AddConst(GraphState& state, NodeSpec&& spec, Tensor&& value);
 
 struct ScopeAccess {
   static GraphState& state(const Scope& scope) { return *scope.context_->state; }

@@ -46,13 +46,13 @@ absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) {
   if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
   RUNNEL_RETURN_IF_ERROR(internal::AtNode(CheckPlaceInGraph(*this, spec), spec));
   RUNNEL_ASSIGN_OR_RETURN(Node * node, internal::GraphEditor::AddUnnamed(*this, std::move(spec)));
-  storage_->named.insert(node);
+  storage_->named.insert(Storage::Named(node));
   return node;
 }
 
 Node* Graph::FindNode(absl::string_view name) const {
   const auto found = storage_->named.find(name);
-  return found == storage_->named.end() ? nullptr : *found;
+  return found == storage_->named.end() ? nullptr : found->node;
 }
 
 const std::vector<Node*>& Graph::nodes() const { return storage_->nodes; }

@@ -13,20 +13,29 @@ namespace runnel {
 class FunctionDefLibrary;
 
 struct Graph::Storage {
-  // Lets a set of nodes be searched by name.
+  // An entry keeps its hash, so that the table can grow without visiting every node.
+  struct Named {
+    explicit Named(Node* node) : node(node), hash(absl::HashOf(absl::string_view(node->name()))) {}
+
+    Node* node;
+    size_t hash;
+  };
+  // Lets the entries be searched by name.
   struct ByName {
     using is_transparent = void;
-    static absl::string_view Name(absl::string_view name) { return name; }
-    static absl::string_view Name(const Node* node) { return node->name(); }
-    size_t operator()(const auto& key) const { return absl::Hash<absl::string_view>()(Name(key)); }
-    bool operator()(const auto& a, const auto& b) const { return Name(a) == Name(b); }
+    size_t operator()(const Named& entry) const { return entry.hash; }
+    size_t operator()(absl::string_view name) const { return absl::HashOf(name); }
+    bool operator()(const Named& a, absl::string_view name) const { return a.node->name() == name; }
+    bool operator()(const Named& a, const Named& b) const {
+      return a.hash == b.hash && (*this)(a, b.node->name());
+    }
   };
 
   const OpRegistry* registry;
   NodeEvaluator evaluator;
   internal::NodeStore owned;
   std::vector<Node*> nodes;
-  absl::flat_hash_set<Node*, ByName, ByName> named;
+  absl::flat_hash_set<Named, ByName, ByName> named;
   std::deque<OpSchema> unknown_ops;  // Stand-ins that hold only a name and an error.
   std::shared_ptr<const FunctionDefLibrary> library;
 };

@@ -23,8 +23,8 @@ class Importer {
     Node& node = *GraphEditor::Append(graph_, {.name = std::move(*def.mutable_name()),
                                                .schema = Schema(def.op()),
                                                .device = std::move(*def.mutable_device())});
-    const auto [twin, is_first] = GraphEditor::storage(graph_).named.insert(&node);
-    if (!is_first) GraphEditor::NoteError(**twin, InvalidArgument("two nodes have this name"));
+    const auto [twin, is_first] = GraphEditor::storage(graph_).named.emplace(&node);
+    if (!is_first) GraphEditor::NoteError(*twin->node, InvalidArgument("two nodes have this name"));
     GraphEditor::NoteError(node, ReadAttrs(def, GraphEditor::spec(node)));
     // Whatever else is wrong is found again when a run needs the node.
     if (CheckAttrs(node.spec()).ok() &&
