@@ -48,6 +48,17 @@ std::vector<Tensor> ComputedOutputs(const Node& node) {
   return EvaluateNodeWithin(max_flops, node, inputs).value_or(std::vector<Tensor>());
 }
 
+// Frees the constants that only the replaced `node` read. Otherwise a long chain would hold the
+// value of every link until the pass ends.
+void ReleaseUnusedInputs(const Rewriter& rewriter, const Node& node) {
+  for (const Endpoint& input : node.inputs()) {
+    if (input.node->IsConstant() && rewriter.Uses(input) == 0 &&
+        !rewriter.HasControlEdges(*input.node)) {
+      GraphEditor::spec(*input.node).attrs.Set("value", Tensor());
+    }
+  }
+}
+
 // Marks each node that waits for an effect or a control edge, itself or through its inputs.
 class Waiting {
  public:
@@ -80,6 +91,7 @@ void FoldConstants(Rewriter& rewriter) {
     Endpoints values;
     for (Tensor& output : outputs) values.push_back(rewriter.AddConstant(node, std::move(output)));
     rewriter.Replace(node, values);
+    ReleaseUnusedInputs(rewriter, node);
   });
 }
 

@@ -57,7 +57,10 @@ Form FormOf(const Node& node) {
   if (op == "Sub") return Form::kSubtract;
   if (op == "Mul") return Form::kMultiply;
   if (op == "RealDiv" || op == "Div") return Form::kDivide;
-  return op.starts_with("FusedBatchNorm") ? Form::kBatchNorm : Form::kOther;
+  if (op == "FusedBatchNorm" || op == "FusedBatchNormV2" || op == "FusedBatchNormV3") {
+    return Form::kBatchNorm;
+  }
+  return Form::kOther;
 }
 
 // What a node of two inputs does to its input `input`, if the other is constant.

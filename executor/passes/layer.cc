@@ -31,6 +31,11 @@ std::optional<Layer> Layer::Of(const Node& node) {
       !(node.input(0).shape().IsFullyDefined() && node.input(1).shape().IsFullyDefined())) {
     return std::nullopt;
   }
+  // Nor would it refuse a MatMul's operand that turns out to be a batch.
+  if (node.type_string() == "MatMul" &&
+      (node.input(0).shape().rank() != 2 || node.input(1).shape().rank() != 2)) {
+    return std::nullopt;
+  }
   Layer layer{op, node.input(0), node.input(1)};
   if (layer.is_product()) {
     layer.attrs.Set("transpose_a", attrs["transpose_a"].Bool() || attrs["adj_x"].Bool());
@@ -84,7 +89,10 @@ bool ExtendLayer(Rewriter& rewriter, Node& node, int input,
   if (layer->residual) layer->residual = Reshaped(rewriter, node, *layer->residual, source.shape());
   Node* fused = layer->Add(rewriter, node);
   if (!fused) return false;
-  rewriter.Replace(node, Reshaped(rewriter, node, {fused, 0}, shape));
+  // With no reshape between, `shape` may be partial, and the new layer's may be better known.
+  Endpoint result{fused, 0};
+  if (source != node.input(input)) result = Reshaped(rewriter, node, result, shape);
+  rewriter.Replace(node, result);
   return true;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "runnel/graph/shape_context.h"
+#include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -85,6 +87,31 @@ TEST_F(LayerPassesTest, ALayerThatIsFetchedOrWaitedForKeepsItsValue) {
   g.ExpectRewrite({y, g.Add("Relu", {y})}, "MatMul Relu");
   g.ExpectRewrite({g.Add("AddV2", {y, y})}, "MatMul AddV2");
   g.ExpectRewrite({g.Add("Relu", {y}, {}, {y.node})}, "MatMul Relu");
+}
+
+TEST_F(LayerPassesTest, AnInputWhoseShapeBecomesKnownDuringTheRewritesIsFused) {
+  const Endpoint x =
+      g.Add("PlaceholderWithDefault", {g.Feed({2, 5, 7})}, {{"shape", PartialShape::OfRank(3)}});
+  g.ExpectRewrite({g.Add("Relu", {g.Add("BatchMatMulV2", {x, g.Weights({7, 12})})})},
+                  "_FusedMatMul");
+}
+
+TEST_F(LayerPassesTest, AMatMulStillRefusesAnOperandThatTurnsOutToBeABatch) {
+  const Endpoint sizes = g.Feed(AsTensor<int32_t>({2, 2, 7}));
+  const Endpoint x = g.Add("Squeeze", {g.Add("Reshape", {g.Feed({28}), sizes})});
+  const Endpoint y = g.Add("Relu", {g.Add("MatMul", {x, g.Weights({7, 12})})});
+  RUNNEL_EXPECT_ERROR(g.Run({y}), "must have rank 2");
+}
+
+TEST_F(LayerPassesTest, AnOpThatIsOnlyNamedLikeABatchNormStays) {
+  GlobalOpRegistry()
+      .Define("FusedBatchNormLike")
+      .Input("x: float")
+      .Output("y: float")
+      .Attr("data_format: string = 'NHWC'")
+      .Shape(UnchangedShape);
+  EXPECT_EQ(g.OptimizedOps({g.Add("FusedBatchNormLike", {Dense(g.Feed({5, 7}))})}),
+            "MatMul FusedBatchNormLike");
 }
 
 TEST_F(LayerPassesTest, EveryActivationFuses) {

@@ -1,5 +1,7 @@
 // Pruning, identity removal, constant folding and common subexpressions.
 
+#include <sys/resource.h>
+
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -57,6 +59,20 @@ TEST(FoldConstantsTest, LeavesALargeProductToTheRun) {
   TestGraph g;
   const Endpoint w = g.Weights({500, 500});
   EXPECT_EQ(g.OptimizedOps({g.Add("MatMul", {w, w})}), "MatMul");
+}
+
+TEST(FoldConstantsTest, DoesNotHoldEveryValueOfALongChain) {
+  const auto peak_megabytes = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss / 1024;
+  };
+  TestGraph g;
+  Endpoint y = g.Weights({512, 512});  // A megabyte.
+  for (int i = 0; i < 1000; ++i) y = g.Add("Neg", {y});
+  const auto before = peak_megabytes();
+  g.ExpectRewrite({y}, "");
+  EXPECT_LT(peak_megabytes() - before, 500);
 }
 
 TEST(FoldConstantsTest, FoldsAKnownShape) {
