@@ -24,7 +24,8 @@ struct SessionOptions {
   // The most threads that compute one run, the caller's included. 0: all that oneTBB allows, which
   // also caps any other value. With 1 no thread is started.
   int num_threads = 0;
-  // If set, parallel work runs in this arena, which must outlive the session and its callables.
+  // If set, runs take place in this arena, which must outlive the session and its callables. Its
+  // size then takes the place of any `num_threads` but 1.
   ArenaPointer arena;
   // False runs the graph as it is written, with no rewrites or fusion.
   bool optimize = true;
@@ -42,6 +43,7 @@ class Cancellation {
 
 // A run notices its deadline and its cancellation between nodes, and between the pieces of a large
 // node's work. It then ends with DEADLINE_EXCEEDED or CANCELLED, and the session stays usable.
+// The planning that a first run does is not interrupted.
 struct RunOptions {
   using Clock = std::chrono::steady_clock;
 

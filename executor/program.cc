@@ -71,7 +71,8 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Extract(std::shared_ptr<Runtim
     const FeedRule& rule = rules.emplace_back(RuleFor(graph, feed));
     described.push_back({feed, rule.type, rule.shape});
   }
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, ExtractSubgraph(graph, described, fetches, targets));
+  RUNNEL_ASSIGN_OR_RETURN(
+      Subgraph subgraph, ExtractSubgraph(graph, described, fetches, targets, Unfed::kTakesDefault));
   return std::make_shared<Program>(std::move(runtime), std::move(rules), std::move(subgraph));
 }
 

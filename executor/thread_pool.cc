@@ -25,8 +25,9 @@ ThreadPool::ThreadPool(const SessionOptions& options) : borrowed_(options.arena.
   size_t limit = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   if (borrowed_) {
     limit = std::min<size_t>(limit, static_cast<tbb::task_arena*>(borrowed_)->max_concurrency());
+  } else if (options.num_threads > 0) {
+    limit = std::min<size_t>(limit, options.num_threads);
   }
-  if (options.num_threads > 0) limit = std::min<size_t>(limit, options.num_threads);
   num_threads_ = static_cast<int>(limit);
   if (!borrowed_ && num_threads_ > 1) own_ = std::make_unique<OwnArena>(num_threads_);
 }

@@ -25,6 +25,17 @@ absl::Status NoSuchOutput(const Endpoint& output) {
                output.node->num_outputs() == 1 ? " output" : " outputs");
 }
 
+// The ends of a subgraph belong to no registry.
+const OpSchema* FeedSchema() {
+  static const auto* const schema = new OpSchema{.name = "_Feed", .traits = {.stateful = true}};
+  return schema;
+}
+
+const OpSchema* ResultsSchema() {
+  static const auto* const schema = new OpSchema{.name = "_Results", .traits = {.stateful = true}};
+  return schema;
+}
+
 // A depth-first walk with its own stack, since a graph may be a million nodes deep.
 class Walk {
  public:
@@ -39,8 +50,12 @@ class Walk {
   Node* Source(const Endpoint& output) const {
     return has_feed_[output.node->id()] && feeds_.contains(output) ? nullptr : output.node;
   }
-  // A node whose only output is fed has, in effect, run already.
-  Node* Source(Node* node) const { return node->num_outputs() <= 1 ? Source({node, 0}) : node; }
+  // A control edge from a fed placeholder waits for nothing. Other nodes still run for it.
+  Node* Source(Node* node) const {
+    const bool only_stands_in =
+        node->type_string().starts_with("Placeholder") || &node->schema() == FeedSchema();
+    return only_stands_in ? Source({node, 0}) : node;
+  }
 
   absl::Status Visit(Node* root) {
     RUNNEL_RETURN_IF_ERROR(Enter(root));
@@ -117,17 +132,6 @@ absl::Status CheckOpsAreKnown(const std::vector<Node*>& nodes) {
                users.size() == 1 ? " op" : " ops", " that Runnel lacks: ", list);
 }
 
-// The ends of a subgraph belong to no registry.
-const OpSchema* FeedSchema() {
-  static const auto* const schema = new OpSchema{.name = "_Feed", .traits = {.stateful = true}};
-  return schema;
-}
-
-const OpSchema* ResultsSchema() {
-  static const auto* const schema = new OpSchema{.name = "_Results", .traits = {.stateful = true}};
-  return schema;
-}
-
 class Copier {
  public:
   explicit Copier(const Graph& source) : copies_(source.num_nodes()) {
@@ -143,10 +147,15 @@ class Copier {
     return InvalidArgument("tensor \"", feed.tensor.name(), "\" is fed twice");
   }
 
-  absl::Status Copy(const Node& node) {
+  absl::Status Copy(const Node& node, Unfed unfed) {
     RUNNEL_RETURN_IF_ERROR(AtNode(node.status(), node.spec()));
     NodeSpec spec = node.spec();
     Translate(spec);
+    if (unfed == Unfed::kTakesDefault && node.type_string() == "PlaceholderWithDefault") {
+      // Inference can then see the default's shape and value.
+      spec.schema = subgraph_.graph->registry().Find("Identity");
+      spec.attrs = {{"T", node.attrs()["dtype"]}};
+    }
     RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()],
                             GraphEditor::AddUnnamed(*subgraph_.graph, std::move(spec)));
     return absl::OkStatus();
@@ -210,7 +219,7 @@ absl::StatusOr<std::vector<Node*>> NeededNodes(const Graph& graph, absl::Span<co
 
 absl::StatusOr<Subgraph> ExtractSubgraph(const Graph& graph, absl::Span<const Feed> feeds,
                                          absl::Span<const Endpoint> fetches,
-                                         absl::Span<Node* const> targets) {
+                                         absl::Span<Node* const> targets, Unfed unfed) {
   Copier copier(graph);
   std::vector<Endpoint> fed;
   for (const Feed& feed : feeds) {
@@ -220,7 +229,7 @@ absl::StatusOr<Subgraph> ExtractSubgraph(const Graph& graph, absl::Span<const Fe
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Node*> needed,
                           NeededNodes(graph, fed, fetches, targets));
   RUNNEL_RETURN_IF_ERROR(CheckOpsAreKnown(needed));
-  for (const Node* node : needed) RUNNEL_RETURN_IF_ERROR(copier.Copy(*node));
+  for (const Node* node : needed) RUNNEL_RETURN_IF_ERROR(copier.Copy(*node, unfed));
   return copier.Finish(fetches, targets);
 }
 

@@ -34,11 +34,15 @@ absl::StatusOr<std::vector<Node*>> NeededNodes(const Graph& graph, absl::Span<co
                                                absl::Span<const Endpoint> fetches,
                                                absl::Span<Node* const> targets);
 
+// What a PlaceholderWithDefault that is not among the feeds stands for.
+enum class Unfed { kMayYetBeFed, kTakesDefault };
+
 // Copies those nodes. Fails with all the unknown ops among them, or else with the first fault.
 // Placeholders that are not fed are kept.
 absl::StatusOr<Subgraph> ExtractSubgraph(const Graph& graph, absl::Span<const Feed> feeds,
                                          absl::Span<const Endpoint> fetches,
-                                         absl::Span<Node* const> targets);
+                                         absl::Span<Node* const> targets,
+                                         Unfed unfed = Unfed::kMayYetBeFed);
 
 // Whether import found no op of the node's name.
 bool HasUnknownOp(const Node& node);

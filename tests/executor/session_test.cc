@@ -122,6 +122,30 @@ TEST(EmptySessionTest, SaysWhatIsMissing) {
   RUNNEL_EXPECT_ERROR(Session({.num_threads = -2}).Create(GraphDef()), "-2");
 }
 
+TEST(FeedsTest, AControlEdgeStillRunsANodeWhoseOutputIsFed) {
+  TestGraph g;
+  const Endpoint x = g.Feed(AsTensor<int32_t>({0}));
+  const Endpoint check = g.Add("Div", {x, x});
+  const Endpoint y = g.Add("Neg", {x}, {}, {x.node, check.node});
+  RUNNEL_EXPECT_ERROR(
+      Session(g.graph()).Run({{x.name(), g.feed_values()[0]}, {check.name(), Tensor(1)}},
+                             {y.name()}, {}, nullptr),
+      "zero");
+}
+
+TEST(FeedsTest, ADefaultServesUntilItIsFed) {
+  TestGraph g;
+  const Endpoint size =
+      g.Add("PlaceholderWithDefault", {g.Ints({3})}, {{"shape", PartialShape({1})}});
+  const Endpoint ones = g.Add("Fill", {size, g.Feed(Tensor(1.0f))});
+  EXPECT_EQ(g.Run({ones})->at(0).shape(), TensorShape({3}));
+  std::vector<Tensor> out;
+  RUNNEL_ASSERT_OK(Session(g.graph()).Run(
+      {{g.feeds()[0].name(), Tensor(1.0f)}, {size.name(), AsTensor<int32_t>({2})}}, {ones.name()},
+      {}, &out));
+  ExpectEqual(out[0], AsTensor<float>({1, 1}));
+}
+
 TEST(ResultsTest, ShareMemoryWithNothing) {
   TestGraph g;
   const Endpoint x = g.Feed({2, 2});
