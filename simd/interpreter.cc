@@ -1,3 +1,8 @@
+// A step is eight long chains of instructions, which run sooner if they are interleaved.
+#ifndef __clang__
+#pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+
 #include "runnel/simd/interpreter.h"
 
 #include <algorithm>
@@ -23,10 +28,6 @@ constexpr size_t kLanes = hn::MaxLanes(kTag);
 // The calling conventions of x86-64 and AArch64 both pass eight vectors in registers.
 constexpr size_t kWideVectors = 8;
 constexpr size_t kWideLanes = kWideVectors * kLanes;
-
-constexpr size_t kLineFloats = 16;
-// A run this long is unlikely to lie in the L1 cache.
-constexpr size_t kUncachedCount = 8192;
 
 // What stays the same from step to step.
 struct Frame {
@@ -109,6 +110,18 @@ struct Machine {
     Enter(step + 1, frame, offset, x...);
   }
 
+  template <Opcode kOpcode, bool kScalar>
+  static void Restart(const Step* step, Frame& frame, size_t offset, Accumulator<kIndex>... x) {
+    const float* first = Address<false>(step->first, frame, offset);
+    const float* address = Address<kScalar>(step->operand, frame, offset);
+    float* temporary = frame.temporaries[step->saved];
+    (hn::Store(x, kTag, temporary + kIndex * kLanes), ...);
+    ((x = math::EvaluateBinary<kOpcode>(Fetch<false>(first, kIndex),
+                                        Fetch<kScalar>(address, kIndex))),
+     ...);
+    Enter(step + 1, frame, offset, x...);
+  }
+
   static void Save(const Step* step, Frame& frame, size_t offset, Accumulator<kIndex>... x) {
     float* temporary = frame.temporaries[step->operand.index];
     (hn::Store(x, kTag, temporary + kIndex * kLanes), ...);
@@ -170,6 +183,19 @@ Routine BinaryRoutine(Opcode opcode, Operand::Kind kind, bool reversed) {
                   : BinaryRoutineAmong<false, false>(opcode, kAll);
 }
 
+template <bool kScalar, size_t... kIndex>
+Routine RestartRoutineAmong(Opcode opcode, std::index_sequence<kIndex...>) {
+  static constexpr Wide::Function kWide[] = {Wide::Restart<Opcode{kIndex}, kScalar>...};
+  static constexpr Narrow::Function kNarrow[] = {Narrow::Restart<Opcode{kIndex}, kScalar>...};
+  return MakeRoutine(kWide[static_cast<size_t>(opcode)], kNarrow[static_cast<size_t>(opcode)]);
+}
+
+Routine RestartRoutine(Opcode opcode, Operand::Kind kind) {
+  constexpr std::make_index_sequence<kNumBinaryOpcodes> kAll;
+  return kind == Operand::Kind::kScalar ? RestartRoutineAmong<true>(opcode, kAll)
+                                        : RestartRoutineAmong<false>(opcode, kAll);
+}
+
 // Runs the last `count` elements, fewer than a vector, on padded copies.
 HWY_NOINLINE void RunTail(const Code& code, Frame& frame, size_t offset, size_t count) {
   float padded[kMaxInputs][kLanes];
@@ -190,34 +216,12 @@ HWY_NOINLINE void RunTail(const Code& code, Frame& frame, size_t offset, size_t 
   std::copy_n(results, count, output);
 }
 
-// A long formula is more instructions than the core can look past, so it would meet each block's
-// cache misses one by one. Returns how many elements it did.
-HWY_NOINLINE size_t RunPrefetching(const Code& code, Frame& frame, size_t count) {
-  constexpr size_t kAhead = 4 * kWideLanes;
-  const float* streams[kMaxInputs + 1] = {frame.output};
-  size_t num_streams = 1;
-  for (int i = 0; i < code.num_inputs; ++i) {
-    if (code.run_inputs >> i & 1)
-      streams[num_streams++] = static_cast<const float*>(frame.inputs[i]);
-  }
-  size_t offset = 0;
-  for (; count - offset >= kAhead + kWideLanes; offset += kWideLanes) {
-    for (size_t s = 0; s < num_streams; ++s) {
-      for (size_t i = 0; i < kWideLanes; i += kLineFloats) {
-        __builtin_prefetch(streams[s] + offset + kAhead + i);
-      }
-    }
-    Wide::Start(code.steps, frame, offset);
-  }
-  return offset;
-}
-
 void Run(const Code& code, const void* const* inputs, float* output, size_t count) {
   Frame frame;
   frame.inputs = inputs;
   frame.output = output;
   const Step* steps = code.steps;
-  size_t offset = count >= kUncachedCount ? RunPrefetching(code, frame, count) : 0;
+  size_t offset = 0;
   for (; count - offset >= kWideLanes; offset += kWideLanes) Wide::Start(steps, frame, offset);
   for (; count - offset >= kLanes; offset += kLanes) Narrow::Start(steps, frame, offset);
   if (offset < count) RunTail(code, frame, offset, count - offset);
@@ -228,6 +232,7 @@ const Interpreter& TargetInterpreter() {
       .load = LoadRoutine,
       .unary = UnaryRoutine,
       .binary = BinaryRoutine,
+      .restart = RestartRoutine,
       .save = MakeRoutine(Wide::Save, Narrow::Save),
       .store = MakeRoutine(Wide::Store, Narrow::Store),
       .run = Run,

@@ -37,6 +37,9 @@ struct Step {
   Routine routine;
   Operand operand;
   float parameters[2] = {};
+  // Only for a restart.
+  Operand first;
+  uint8_t saved = 0;
 };
 
 // A sequence of steps that begins with a load and ends with the store.
@@ -54,6 +57,9 @@ struct Interpreter {
   Routine (*unary)(Opcode opcode);
   // accumulator = opcode(accumulator, operand), or opcode(operand, accumulator) if `reversed`
   Routine (*binary)(Opcode opcode, Operand::Kind kind, bool reversed);
+  // saved = accumulator; accumulator = opcode(first, operand), where `first` is not a scalar. Each
+  // branch of a formula begins so, and one step saves two jumps.
+  Routine (*restart)(Opcode opcode, Operand::Kind kind);
   // temporary = accumulator
   Routine save;
   // output = accumulator

@@ -38,31 +38,39 @@ class Assembler {
     const Opcode opcode = squares ? Opcode::kSquare : operation.opcode;
     const bool binary = IsBinary(opcode);
 
-    if (accumulator_ >= 0 &&
-        (last_use_[accumulator_] > result || (binary && a == accumulator_ && b == accumulator_))) {
-      Save();
-    }
+    const bool saves = accumulator_ >= 0 && (last_use_[accumulator_] > result ||
+                                             (binary && a == accumulator_ && b == accumulator_));
     const bool reversed = binary && a != accumulator_ && b == accumulator_;
-    if (a != accumulator_ && !reversed) {
-      steps_.push_back({interpreter_.load(homes_[a].kind), homes_[a]});
-    }
-    if (binary) {
-      const Operand other = homes_[reversed ? a : b];
-      steps_.push_back({interpreter_.binary(opcode, other.kind, reversed), other});
-      Release(b, result);
+    const bool loads = a != accumulator_ && !reversed;
+    if (saves) homes_[accumulator_] = NewTemporary();
+
+    if (saves && loads && (binary || opcode == Opcode::kSquare) &&
+        homes_[a].kind != Operand::Kind::kScalar) {
+      const Operand other = homes_[binary ? b : a];
+      steps_.push_back({.routine = interpreter_.restart(binary ? opcode : Opcode::kMul, other.kind),
+                        .operand = other,
+                        .first = homes_[a],
+                        .saved = homes_[accumulator_].index});
     } else {
-      steps_.push_back(
-          {interpreter_.unary(opcode), {}, {operation.parameters[0], operation.parameters[1]}});
+      if (saves) steps_.push_back({interpreter_.save, homes_[accumulator_]});
+      if (loads) steps_.push_back({interpreter_.load(homes_[a].kind), homes_[a]});
+      if (binary) {
+        const Operand other = homes_[reversed ? a : b];
+        steps_.push_back({interpreter_.binary(opcode, other.kind, reversed), other});
+      } else {
+        steps_.push_back(
+            {interpreter_.unary(opcode), {}, {operation.parameters[0], operation.parameters[1]}});
+      }
     }
+    if (binary) Release(b, result);
     Release(a, result);
     accumulator_ = result;
   }
 
-  void Save() {
+  Operand NewTemporary() {
     const int temporary = std::countr_one(busy_temporaries_);
     busy_temporaries_ |= uint32_t{1} << temporary;
-    homes_[accumulator_] = {Operand::Kind::kTemporary, static_cast<uint8_t>(temporary)};
-    steps_.push_back({interpreter_.save, homes_[accumulator_]});
+    return {Operand::Kind::kTemporary, static_cast<uint8_t>(temporary)};
   }
 
   void Release(int value, int user) {

@@ -1,6 +1,7 @@
 #include "runnel/simd/reduce.h"
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -71,7 +72,7 @@ struct InFloat {
   static HWY_INLINE float Combine(float a, float b) {
     if constexpr (kFold == Fold::kProduct) return a * b;
     const float extreme = kFold == Fold::kMax ? std::max(a, b) : std::min(a, b);
-    return b != b ? b : extreme;
+    return std::isnan(b) ? b : extreme;
   }
   static HWY_INLINE Floats Combine(Floats a, Floats b) {
     if constexpr (kFold == Fold::kProduct) return a * b;
