@@ -28,6 +28,7 @@ struct TensorSource {
   bool is_part = false;  // If so, `part` and `offset` describe it.
   TensorType part;
   size_t offset = 0;
+  bool is_last_use = false;  // Of a fetch, which may then take the slot's tensor away.
 };
 
 struct SlotOutput {

@@ -34,7 +34,13 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
     return status;
   }
-  for (const TensorSource& fetch : plan.fetches) results.push_back(Share(fetch));
+  for (const TensorSource& fetch : plan.fetches) {
+    if (fetch.is_last_use) {
+      results.push_back(std::move(slots_[fetch.slot]));
+    } else {
+      results.push_back(Share(fetch));
+    }
+  }
   for (const int slot : plan.slots_left_at_end) TensorAccess::Release(slots_[slot]);
   return status;
 }

@@ -22,6 +22,12 @@ class Assembler {
     plan_.origins.reserve(draft_.steps.size());
     for (DraftStep& step : draft_.steps) AddStep(step);
     for (const Endpoint& fetch : subgraph.results->inputs()) plan_.fetches.push_back(Source(fetch));
+    std::vector<bool> is_fetched_later(plan_.num_slots);
+    for (auto fetch = plan_.fetches.rbegin(); fetch != plan_.fetches.rend(); ++fetch) {
+      if (fetch->slot < std::ssize(plan_.feeds)) continue;
+      fetch->is_last_use = !fetch->is_part && !is_fetched_later[fetch->slot];
+      is_fetched_later[fetch->slot] = true;
+    }
   }
 
  private:

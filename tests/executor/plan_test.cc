@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "runnel/testing/run_op.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -60,6 +61,25 @@ TEST(PlanTest, KeepsNoUnpackedWeights) {
   TestGraph g;
   const auto plan = g.PlanFor({Tower(g, g.Feed({8, 64}), 3)}, {});
   EXPECT_TRUE(plan->constants.empty());
+}
+
+TEST(PlanTest, ALargeFedMatrixIsPackedInTheArena) {
+  for (const bool transposed : {false, true}) {
+    TestGraph g;
+    const Tensor a = RandomTensor(DT_INT32, {203, 700}, 1, -9, 9);
+    const Tensor b = RandomTensor(
+        DT_INT32, transposed ? TensorShape({211, 700}) : TensorShape({700, 211}), 2, -9, 9);
+    const auto as_float = [](const Tensor& x) {
+      return RunOp("Cast", {x}, {{"DstT", DT_FLOAT}}).value();
+    };
+    const AttrMap attrs = {{"transpose_b", transposed}};
+    const Endpoint product = g.Add("MatMul", {g.Feed(as_float(a)), g.Feed(as_float(b))}, attrs);
+    EXPECT_GE(g.PlanFor({product}, {})->arena_bytes, b.TotalBytes());
+    const Tensor exact = as_float(RunOp("MatMul", {a, b}, attrs).value());
+    for (const int threads : {1, 2, kManyThreads}) {
+      ExpectEqual(g.Run({product}, {.num_threads = threads})->at(0), exact, Tolerance::kNone);
+    }
+  }
 }
 
 // Square matrices through views, in-place ops, products and steps of unknown shape, in strands that

@@ -69,10 +69,10 @@ TEST_P(SchedulerTest, IndependentNodesRunAtOnce) {
   RUNNEL_EXPECT_OK(Run(nodes));
 }
 
-TEST_P(SchedulerTest, ALargeLoopUsesEveryThreadAndNoMore) {
+TEST_P(SchedulerTest, ALargeLoopUsesEveryThreadAndNoMoreInRunAfterRun) {
   std::mutex mutex;
   std::set<std::thread::id> threads;
-  RUNNEL_EXPECT_OK(Run({Act([&](KernelContext& c) {
+  const Endpoint loop = Act([&](KernelContext& c) {
     c.ParallelFor(1000, 1e6, [&](int64_t, int64_t) {
       std::unique_lock lock(mutex);
       const bool is_new = threads.insert(std::this_thread::get_id()).second;
@@ -80,9 +80,16 @@ TEST_P(SchedulerTest, ALargeLoopUsesEveryThreadAndNoMore) {
       EXPECT_TRUE(!is_new || Meet(GetParam()));
     });
     return absl::OkStatus();
-  })}));
-  EXPECT_EQ(threads.size(), GetParam());
-  EXPECT_TRUE(threads.contains(std::this_thread::get_id()));
+  });
+  const Session sessions[] = {Session(g_.graph(), {.num_threads = GetParam()}),
+                              Session(g_.graph(), {.num_threads = GetParam()})};
+  for (const int turn : {0, 0, 1, 0, 1, 1}) {
+    threads.clear();
+    arrived_ = 0;
+    RUNNEL_EXPECT_OK(sessions[turn].Run({}, {loop.name()}, {}, nullptr));
+    EXPECT_EQ(threads.size(), GetParam());
+    EXPECT_TRUE(threads.contains(std::this_thread::get_id()));
+  }
 }
 
 TEST_P(SchedulerTest, LoopsCoverEachUnitOnceAlsoWhenNested) {
