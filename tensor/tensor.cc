@@ -140,8 +140,9 @@ absl::StatusOr<Tensor> Tensor::Reshaped(const TensorShape& shape) const {
 
 bool Tensor::CopyFrom(const Tensor& other, const TensorShape& shape) {
   absl::StatusOr<Tensor> reshaped = other.Reshaped(shape);
-  if (reshaped.ok()) *this = *std::move(reshaped);
-  return reshaped.ok();
+  if (!reshaped.ok()) return false;
+  *this = *std::move(reshaped);
+  return true;
 }
 
 namespace internal {

@@ -125,8 +125,9 @@ absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) {
 
 bool Tensor::FromProto(const TensorProto& proto) {
   absl::StatusOr<Tensor> tensor = TensorFromProto(proto);
-  if (tensor.ok()) *this = *std::move(tensor);
-  return tensor.ok();
+  if (!tensor.ok()) return false;
+  *this = *std::move(tensor);
+  return true;
 }
 
 void Tensor::AsProtoTensorContent(TensorProto* proto) const {

@@ -2,6 +2,7 @@
 // so that one selection serves every type.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "runnel/graph/shape_rules.h"
@@ -45,7 +46,7 @@ uint64_t KeyOf(T x) {
   if constexpr (std::is_floating_point_v<T>) {
     const auto bits = std::bit_cast<uint64_t>(x + 0.0);
     const uint64_t negative = std::bit_cast<int64_t>(bits) >> 63;
-    return x != x ? ~uint64_t{0} : bits ^ (negative | kSign);
+    return std::isnan(x) ? ~uint64_t{0} : bits ^ (negative | kSign);
   } else {
     return static_cast<uint64_t>(x) ^ (std::is_signed_v<T> ? kSign : 0);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <limits>
 #include <type_traits>
@@ -56,8 +57,10 @@ struct Folding {
     } else if constexpr (kIsProduct) {
       return a * b;
     } else {
-      const Total extreme = kFold == Fold::kMax ? std::max(a, b) : std::min(a, b);
-      return b != b ? b : extreme;
+      if constexpr (std::is_floating_point_v<Total>) {
+        if (std::isnan(b)) return b;
+      }
+      return kFold == Fold::kMax ? std::max(a, b) : std::min(a, b);
     }
   }
 };
