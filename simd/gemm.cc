@@ -1,6 +1,7 @@
 #include "runnel/simd/gemm.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -16,11 +17,17 @@ constexpr size_t kBlockFloats = (256 << 10) / sizeof(float);
 // and A is read fewer times.
 constexpr size_t kPackedBlockFloats = (2 << 20) / sizeof(float);
 constexpr size_t kMaxLanes = 16;
+// Rows that lie a multiple of 4 KB apart compete for one set of the L1 cache. A copy with another
+// stride pays for itself over this many columns.
+constexpr size_t kCacheWayBytes = 4096;
+constexpr size_t kFewestColumnsToSpread = 512;
+constexpr size_t kSpreadStride = DepthBlocks::kMaxSize + 16;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
   alignas(64) float packed_block[kBlockFloats + DepthBlocks::kMaxSize * kMaxLanes];
   alignas(64) float copied_rows[kBandRows * DepthBlocks::kMaxSize];
+  alignas(64) float spread_rows[kBandRows * kSpreadStride];
   alignas(64) float narrow_c[kBandRows * kMaxLanes];
   const float* runs[kBandRows * DepthBlocks::kMaxTaps];
 };
@@ -34,6 +41,17 @@ void CopyRows(const float* from, size_t from_stride, size_t rows, size_t columns
               size_t to_stride) {
   for (size_t j = 0; j < columns; ++j) {
     for (size_t i = 0; i < rows; ++i) to[i * to_stride + j] = from[i * from_stride + j];
+  }
+}
+
+// Moves the located rows, each one run of `length` floats, if they would share a cache set.
+void SpreadRows(size_t rows, size_t length, Workspace& workspace) {
+  const auto address = [&](size_t i) { return reinterpret_cast<uintptr_t>(workspace.runs[i]); };
+  if (rows < 2 || (address(1) - address(0)) % kCacheWayBytes != 0) return;
+  for (size_t i = 0; i < rows; ++i) {
+    float* const copy = workspace.spread_rows + i * kSpreadStride;
+    std::copy_n(workspace.runs[i], length, copy);
+    workspace.runs[i] = copy;
   }
 }
 
@@ -69,6 +87,9 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
                   const PackedBlock& b, const Panels& layout, IndexRange panels,
                   const LayerOutput& output, Workspace& workspace) {
   a.Locate(rows, block, workspace.runs, workspace.copied_rows);
+  if (block.taps.size() == 1 && layout.packed_width(panels) >= kFewestColumnsToSpread) {
+    SpreadRows(rows.size(), block.size(), workspace);
+  }
   const bool first = block.first == 0;
   Strip strip{.runs = workspace.runs,
               .rows = rows.size(),

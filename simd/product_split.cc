@@ -13,7 +13,7 @@ constexpr size_t kRowsToHideReading = 3;
 constexpr double kShortestPart = 1500;
 // Spare parts even out threads that start late or run slowly, but each starts on cold caches.
 constexpr double kShortSparePart = 15e3;
-constexpr double kLongSparePart = 500e3;
+constexpr double kLongSparePart = 1e6;
 
 // Fewer rows than this do not hide the fetching of the weights from memory.
 constexpr size_t kComfortableRows = 48;

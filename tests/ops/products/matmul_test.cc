@@ -19,8 +19,12 @@ TEST(MatMulTest, EveryMethodAgreesWithIntegers) {
     const auto values = ints.flat<int32_t>();
     return TensorOf(type, ints.shape(), std::vector<double>(values.begin(), values.end()));
   };
-  for (const auto [m, k, n] :
-       {std::array<int64_t, 3>{1, 40, 300}, {300, 40, 1}, {1, 150, 1}, {37, 5, 19}, {5, 1, 1}}) {
+  for (const auto [m, k, n] : {std::array<int64_t, 3>{1, 40, 300},
+                               {300, 40, 1},
+                               {1, 150, 1},
+                               {37, 5, 19},
+                               {5, 1, 1},
+                               {7, 1024, 515}}) {
     for (int variant = 0; variant < 8; ++variant) {
       const bool ta = variant & 1, tb = variant & 2;
       const AttrMap attrs = {{"adj_x", ta}, {"adj_y", tb}};
