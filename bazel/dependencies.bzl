@@ -11,12 +11,23 @@ _LIBRARIES = {
         "absl_strings",
     ],
     "benchmark": ["benchmark"],
+    "gif": ["libgif"],
     "gtest": ["gmock"],
     "gtest_main": ["gmock_main"],
     "highway": ["libhwy"],
+    "isal": ["libisal"],
+    "jpeg": ["libjpeg"],
+    "kissfft": ["kissfft-float"],
+    "png": ["libpng"],
     "protobuf": ["protobuf"],
+    "re2": ["re2"],
     "tbb": ["tbb"],
+    "utf8proc": ["libutf8proc"],
+    "zlib": ["zlib"],
 }
+
+# These have no pkg-config module.
+_PLAIN_LIBRARIES = ["farmhash", "leveldb"]
 
 _FOUND = """
 cc_library(name = "{name}", linkopts = {linkopts}, defines = {defines})
@@ -54,6 +65,8 @@ def _system_libraries(ctx):
             linkopts = [flag for flag in flags if flag[:2] in ("-l", "-L") or flag == "-pthread"],
             defines = [flag[2:] for flag in flags if flag.startswith("-D")],
         )
+    for name in _PLAIN_LIBRARIES:
+        build += _FOUND.format(name = name, linkopts = ["-l" + name], defines = [])
     build += _FOUND.format(name = "archives", linkopts = _archive_flags(ctx), defines = [])
     ctx.file("BUILD.bazel", build)
 

@@ -8,11 +8,6 @@ namespace {
 // A miss costs about a microsecond, so a long search would not pay.
 constexpr size_t kMaxVariants = 16;
 
-bool SameElements(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != DT_STRING) return a.tensor_data() == b.tensor_data();
-  return std::ranges::equal(a.flat<std::string>(), b.flat<std::string>());
-}
-
 }  // namespace
 
 std::vector<bool> ParameterInputs(const Node& node) {
@@ -40,7 +35,7 @@ bool KernelVariants::Fits(const Variant& variant, absl::Span<const Tensor* const
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (roles_[i] == Role::kConstant) continue;
     if (inputs[i]->shape() != variant.shapes[i]) return false;
-    if (roles_[i] == Role::kParameter && !SameElements(*inputs[i], *parameter++)) return false;
+    if (roles_[i] == Role::kParameter && !SameBits(*inputs[i], *parameter++)) return false;
   }
   return true;
 }

@@ -9,16 +9,8 @@
 namespace runnel {
 namespace {
 
+using internal::SameBits;
 using internal::Text;
-
-bool SameBits(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
-  if (a.data() == b.data()) return true;
-  if (a.NumElements() != b.NumElements()) return false;
-  if (a.dtype() != DT_STRING) return a.tensor_data() == b.tensor_data();
-  const auto* first = static_cast<const std::string*>(a.data());
-  return std::equal(first, first + a.NumElements(), static_cast<const std::string*>(b.data()));
-}
 
 template <typename T>
 std::string ListText(const std::vector<T>& values) {

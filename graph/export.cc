@@ -1,6 +1,7 @@
 // Graphs and nodes as protos.
 
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/versions.h"
 #include "runnel/proto/graph.pb.h"
@@ -32,7 +33,7 @@ void Graph::ToGraphDef(GraphDef* graph_def) const {
   graph_def->Clear();
   graph_def->mutable_node()->Reserve(num_nodes());
   for (const Node* node : nodes()) NodeToProto(*node, *graph_def->add_node());
-  if (storage_->library) *graph_def->mutable_library() = *storage_->library;
+  if (storage_->library) *graph_def->mutable_library() = storage_->library->proto();
   graph_def->mutable_versions()->set_producer(internal::kGraphDefVersion);
 }
 

@@ -10,7 +10,9 @@
 
 namespace runnel {
 
-class FunctionDefLibrary;
+namespace internal {
+class FunctionLibrary;
+}
 
 struct Graph::Storage {
   // An entry keeps its hash, so that the table can grow without visiting every node.
@@ -36,8 +38,9 @@ struct Graph::Storage {
   internal::NodeStore owned;
   std::vector<Node*> nodes;
   absl::flat_hash_set<Named, ByName, ByName> named;
-  std::deque<OpSchema> unknown_ops;  // Stand-ins that hold only a name and an error.
-  std::shared_ptr<const FunctionDefLibrary> library;
+  // Of functions that are called by name, and stand-ins for unknown ops that hold only an error.
+  std::deque<OpSchema> own_schemas;
+  std::shared_ptr<internal::FunctionLibrary> library;  // Null if there are no functions.
 };
 
 namespace internal {
@@ -45,6 +48,7 @@ namespace internal {
 class GraphEditor {
  public:
   static Graph::Storage& storage(Graph& graph) { return *graph.storage_; }
+  static const Graph::Storage& storage(const Graph& graph) { return *graph.storage_; }
   static NodeEvaluator evaluator(const Graph& graph) { return graph.storage_->evaluator; }
 
   static NodeSpec& spec(Node& node) { return node.spec_; }

@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/tensor_name.h"
@@ -54,7 +55,7 @@ class Importer {
     if (schema) return schema;
     schema = graph_.registry().Find(op);
     if (schema && !schema->is_internal()) return schema;
-    return schema = &GraphEditor::storage(graph_).unknown_ops.emplace_back(
+    return schema = &GraphEditor::storage(graph_).own_schemas.emplace_back(
                OpSchema{.name = op, .status = absl::NotFoundError("Runnel has no such op")});
   }
 
@@ -104,6 +105,9 @@ absl::Status CheckImportable(const GraphDef& graph_def, const Graph& graph) {
 
 absl::Status ImportGraphDef(GraphDef graph_def, Graph* graph) {
   RUNNEL_RETURN_IF_ERROR(internal::CheckImportable(graph_def, *graph));
+  if (graph_def.has_library()) {
+    internal::LibraryOf(*graph).Add(std::move(*graph_def.mutable_library()));
+  }
   auto& storage = internal::GraphEditor::storage(*graph);
   const int first = graph->num_nodes();
   storage.named.reserve(first + graph_def.node_size());
@@ -111,11 +115,6 @@ absl::Status ImportGraphDef(GraphDef graph_def, Graph* graph) {
   for (NodeDef& def : *graph_def.mutable_node()) importer.AddNode(def);
   for (int i = 0; i < graph_def.node_size(); ++i) {
     importer.Connect(graph_def.node(i), *graph->nodes()[first + i]);
-  }
-  if (graph_def.has_library()) {
-    auto library = std::make_shared<FunctionDefLibrary>(std::move(*graph_def.mutable_library()));
-    if (storage.library) library->MergeFrom(*storage.library);
-    storage.library = std::move(library);
   }
   return absl::OkStatus();
 }

@@ -4,12 +4,17 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "runnel/graph/contents.h"
 #include "runnel/graph/op_schema.h"
 
 namespace runnel {
 
 class Node;
 class NodeDef;
+
+namespace internal {
+struct Region;
+}
 
 // One output of a node.
 struct Endpoint {
@@ -45,6 +50,7 @@ struct NodeSpec {
   AttrMap attrs;
   std::string device;  // Kept for files; everything runs on the CPU.
   SourceLine source;
+  std::shared_ptr<const internal::Region> region;  // Only the library's own nodes have one.
 };
 
 namespace internal {
@@ -60,6 +66,7 @@ struct Port {
   PartialShape shape;
   // Where it is partial, the type's lowest number stands for each unknown element.
   std::shared_ptr<const Tensor> value;
+  std::shared_ptr<const Contents> contents;  // Of a handle; null if nothing is known.
 };
 
 // "train.cc:41: node "y" (MatMul)": how an error names its node.

@@ -100,6 +100,18 @@ void InferAttrsFromInputs(NodeSpec& spec) {
   }
 }
 
+// Kernels that serve "any type" move numbers and strings, and would take a handle for a string.
+absl::Status CheckHandles(const NodeSpec& spec, const std::vector<ArgSchema>& args) {
+  for (const ArgSchema& arg : args) {
+    const int64_t count = arg.type_list_attr.empty() ? 1 : ArgLength(arg, spec.attrs);
+    for (int64_t i = 0; i < count && arg.type == DT_INVALID; ++i) {
+      const DataType type = ArgType(arg, spec.attrs, i);
+      if (IsHandle(type)) return InvalidArgument(arg.name, " cannot be of type ", type);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckInputs(const NodeSpec& spec) {
   const int64_t wanted = CountTensors(spec.schema->inputs, spec.attrs);
   if (std::max(wanted, CountTensors(spec.schema->outputs, spec.attrs)) > kMaxNodeArity) {
@@ -158,6 +170,10 @@ absl::Status CompleteAndCheck(NodeSpec& spec) {
     if (!value.stored() || !spec.schema->FindAttr(name)) continue;
     RUNNEL_ASSIGN_OR_RETURN(Attribute expanded, Expanded(value));
     spec.attrs.Set(name, std::move(expanded));  // Replaces in place, so the loop stays valid.
+  }
+  if (!spec.schema->traits.takes_handles) {
+    RUNNEL_RETURN_IF_ERROR(CheckHandles(spec, spec.schema->inputs));
+    RUNNEL_RETURN_IF_ERROR(CheckHandles(spec, spec.schema->outputs));
   }
   return CheckInputs(spec);
 }

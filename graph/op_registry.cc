@@ -8,6 +8,25 @@
 #include "runnel/graph/op_spec.h"
 
 namespace runnel {
+namespace {
+
+std::shared_ptr<const OpSchema> FormOnHandles(const OpSchema& schema) {
+  if (!schema.traits.takes_handles || (std::ranges::none_of(schema.inputs, &ArgSchema::is_ref) &&
+                                       std::ranges::none_of(schema.outputs, &ArgSchema::is_ref))) {
+    return nullptr;
+  }
+  auto form = std::make_shared<OpSchema>(schema);
+  for (std::vector<ArgSchema>* args : {&form->inputs, &form->outputs}) {
+    for (ArgSchema& arg : *args) {
+      if (!std::exchange(arg.is_ref, false)) continue;
+      arg.type = DT_RESOURCE;
+      arg.type_attr.clear();
+    }
+  }
+  return form;
+}
+
+}  // namespace
 
 OpBuilder::OpBuilder(OpRegistry& registry, absl::string_view name)
     : registry_(registry), schema_(std::make_unique<OpSchema>()) {
@@ -19,6 +38,7 @@ OpBuilder::OpBuilder(OpBuilder&& other) noexcept = default;
 OpBuilder::~OpBuilder() {
   if (!schema_) return;
   schema_->status.Update(internal::ResolveArgs(*schema_));
+  schema_->on_handles = FormOnHandles(*schema_);
   registry_.Add(std::move(schema_));
 }
 
@@ -62,6 +82,21 @@ OpBuilder& OpBuilder::Stateful() {
   return *this;
 }
 
+OpBuilder& OpBuilder::ReadsState() {
+  schema_->traits.reads_state = true;
+  return Stateful();
+}
+
+OpBuilder& OpBuilder::TakesHandles() {
+  schema_->traits.takes_handles = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Structural() {
+  schema_->traits.structural = true;
+  return TakesHandles();
+}
+
 OpBuilder& OpBuilder::Commutative() {
   schema_->traits.commutative = true;
   return *this;
@@ -69,7 +104,7 @@ OpBuilder& OpBuilder::Commutative() {
 
 OpBuilder& OpBuilder::Identity() {
   schema_->traits.identity = true;
-  return View();
+  return TakesHandles().View();
 }
 
 OpBuilder& OpBuilder::View() {

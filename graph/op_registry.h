@@ -38,6 +38,15 @@ class OpBuilder {
   // The op has effects, or may give other results for the same inputs: it is never folded, merged
   // with a twin, or skipped.
   OpBuilder& Stateful();
+  // The op is stateful but has no effect, so a run that does not need its values may skip it. It
+  // writes no variable.
+  OpBuilder& ReadsState();
+  // A type attr may be DT_RESOURCE or DT_VARIANT, which are otherwise allowed only where the
+  // signature fixes them. And when the op runs, each Ref argument is a DT_RESOURCE handle; its
+  // shape function sees that form as well as the written one.
+  OpBuilder& TakesHandles();
+  // The op is a call or a part of control flow. It has no kernel, since it is gone before planning.
+  OpBuilder& Structural();
   // The two inputs may be swapped.
   OpBuilder& Commutative();
   // Output i is input i. The op needs no kernel, and rewrites remove it.

@@ -40,11 +40,16 @@ struct AttrSchema {
 // What rewrites and planning may assume of an op. OpBuilder describes each.
 struct OpTraits {
   bool stateful = false;
+  bool reads_state = false;
+  bool takes_handles = false;
+  bool structural = false;
   bool commutative = false;
   bool identity = false;
   bool view = false;
   bool moves_elements = false;
   bool computes_in_float = false;
+
+  bool has_effect() const { return stateful && !reads_state; }
 };
 
 struct OpSchema {
@@ -56,6 +61,8 @@ struct OpSchema {
   OpTraits traits;
   ShapeFunction shape_function;  // If null, the outputs' shapes are unknown.
   std::shared_ptr<const KernelFactory> kernel;
+  // The op as it runs, if it has Ref arguments: see OpBuilder::TakesHandles.
+  std::shared_ptr<const OpSchema> on_handles;
   absl::Status status;  // What is wrong with the definition. Every use of the op returns it.
 
   // Rewrites make internal ops, whose names begin with '_'. They are in no file and no listing.

@@ -8,12 +8,10 @@ namespace {
 // More than any shape, padding or permutation has.
 constexpr int64_t kMaxUnknownValues = 1024;
 
-bool HoldsInts(DataType type) { return type == DT_INT32 || type == DT_INT64; }
-
 }  // namespace
 
 std::optional<Dims> ShapeContext::input_ints(int i) {
-  const Tensor* value = HoldsInts(input_type(i)) ? input_value(i) : nullptr;
+  const Tensor* value = internal::IsIndex(input_type(i)) ? input_value(i) : nullptr;
   if (!value) return std::nullopt;
   return internal::ReadInts(*value);
 }

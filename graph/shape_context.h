@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "runnel/graph/attr.h"
+#include "runnel/graph/contents.h"
 
 namespace runnel {
 
@@ -29,6 +30,11 @@ class ShapeContext {
   // States the elements of an int32 or int64 output that follow from shapes alone, with
   // kUnknownValue for the others. Call it after set_output.
   virtual void set_output_ints(int /*i*/, absl::Span<const int64_t> /*values*/) {}
+
+  // What lies behind a handle; null if nothing is known, as is so when a kernel is about to be
+  // made. An output's shape that was inferred from it is checked when the kernel has run.
+  virtual const internal::Contents* input_contents(int /*i*/) const { return nullptr; }
+  virtual void set_output_contents(int /*i*/, const internal::Contents& /*contents*/) {}
 
   // The input's value, or null if it is not known yet.
   virtual const Tensor* input_value(int i) = 0;

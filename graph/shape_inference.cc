@@ -23,6 +23,13 @@ class NodeShapeContext final : public ShapeContext {
     SetKnownInts(values, port(i));
   }
 
+  const Contents* input_contents(int i) const override {
+    return GraphEditor::port(node_.inputs().at(i)).contents.get();
+  }
+  void set_output_contents(int i, const Contents& contents) override {
+    port(i).contents = std::make_shared<Contents>(contents);
+  }
+
   const Tensor* input_value(int i) override {
     const Port& source = InferValue(node_.inputs().at(i), evaluator_);
     return source.knowledge == Port::Knowledge::kFull ? source.value.get() : nullptr;
@@ -58,7 +65,13 @@ absl::Status RunShapeFunction(const OpSchema& schema, ShapeContext& context) {
 absl::Status InferShapes(Node& node, NodeEvaluator evaluator) {
   NodeShapeContext context(node, evaluator);
   RUNNEL_RETURN_IF_ERROR(RunShapeFunction(node.schema(), context));
-  for (const Port& port : GraphEditor::ports(node)) RUNNEL_RETURN_IF_ERROR(port.shape.Validate());
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    Port& port = GraphEditor::ports(node)[i];
+    RUNNEL_RETURN_IF_ERROR(port.shape.Validate());
+    if (!IsHandle(port.type)) continue;
+    port.shape = PartialShape::Scalar();
+    if (node.schema().traits.identity) port.contents = GraphEditor::port(node.input(i)).contents;
+  }
   return absl::OkStatus();
 }
 

@@ -13,8 +13,6 @@ using Knowledge = Port::Knowledge;
 // Shapes, paddings and index lists are small; computing weights is the work of constant folding.
 constexpr int64_t kMaxElementsToEvaluate = 4096;
 
-bool HoldsInts(DataType type) { return type == DT_INT32 || type == DT_INT64; }
-
 int64_t UnknownMark(DataType type) {
   return type == DT_INT32 ? std::numeric_limits<int32_t>::min() : kUnknownValue;
 }
@@ -40,7 +38,7 @@ bool MayEvaluate(Node& node) {
 // Whether the node's outputs would hold this input's unknown marks unchanged.
 bool Carries(const Node& node, int input) {
   const OpSchema& schema = node.schema();
-  if (!schema.traits.moves_elements || !HoldsInts(node.input_type(input))) return false;
+  if (!schema.traits.moves_elements || !IsIndex(node.input_type(input))) return false;
   const ArgSchema& arg = ArgAt(schema.inputs, node.attrs(), input);
   return !arg.is_parameter && !arg.type_attr.empty() &&
          arg.type_attr == schema.outputs[0].type_attr;
@@ -115,7 +113,7 @@ Dims KnownInts(const Port& port) {
 }
 
 void SetKnownInts(absl::Span<const int64_t> values, Port& port) {
-  if (!HoldsInts(port.type) || port.shape.num_elements() != std::ssize(values)) return;
+  if (!IsIndex(port.type) || port.shape.num_elements() != std::ssize(values)) return;
   Dims marked(values.begin(), values.end());
   bool partial = false;
   for (int64_t& value : marked) {

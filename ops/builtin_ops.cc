@@ -1,13 +1,25 @@
 #include "runnel/ops/builtin_ops.h"
 
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/backward/register.h"
+#include "runnel/ops/control/register.h"
 #include "runnel/ops/convolution/register.h"
 #include "runnel/ops/core/register.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/files/register.h"
+#include "runnel/ops/image/register.h"
+#include "runnel/ops/lists/register.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/ops/parsing/register.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/products/register.h"
+#include "runnel/ops/random/register.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/ops/signal/register.h"
+#include "runnel/ops/sparse/register.h"
+#include "runnel/ops/state/register.h"
+#include "runnel/ops/strings/register.h"
+#include "runnel/ops/tables/register.h"
 
 namespace runnel {
 
@@ -22,6 +34,18 @@ OpRegistry& GlobalOpRegistry() {
     internal::RegisterProductOps(*ops);
     internal::RegisterConvolutionOps(*ops);
     internal::RegisterNnOps(*ops);
+    internal::RegisterStateOps(*ops);
+    internal::RegisterControlOps(*ops);
+    internal::RegisterListOps(*ops);
+    internal::RegisterRandomOps(*ops);
+    internal::RegisterTableOps(*ops);
+    internal::RegisterFileOps(*ops);
+    internal::RegisterImageOps(*ops);
+    internal::RegisterSignalOps(*ops);
+    internal::RegisterParsingOps(*ops);
+    internal::RegisterStringOps(*ops);
+    internal::RegisterSparseOps(*ops);
+    internal::RegisterBackwardOps(*ops);
     return ops;
   }();
   return *registry;

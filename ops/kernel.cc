@@ -39,6 +39,8 @@ absl::StatusOr<std::shared_ptr<void>> KernelSetup::NodeState(
   return request_.cache ? request_.cache->NodeState(node_name(), make) : make();
 }
 
+internal::KernelCache* KernelSetup::session() const { return request_.cache; }
+
 void KernelSetup::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const {
   KernelContext({.environment = request_.environment}).ParallelFor(count, nanoseconds_each, body);
 }

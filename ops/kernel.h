@@ -106,6 +106,9 @@ class KernelSetup {
   absl::StatusOr<std::shared_ptr<void>> NodeState(
       absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make);
 
+  // What the session's kernels share, such as its variables. Null for a node that runs alone.
+  internal::KernelCache* session() const;
+
   // As KernelContext::ParallelFor.
   void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const;
 

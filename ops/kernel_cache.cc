@@ -66,4 +66,11 @@ absl::StatusOr<std::shared_ptr<void>> KernelCache::NodeState(
   return state;
 }
 
+Handle KernelCache::Resource(const std::string& key, absl::FunctionRef<Handle()> make) {
+  const std::lock_guard lock(resources_mutex_);
+  Handle& resource = resources_[key];
+  if (!resource) resource = make();
+  return resource;
+}
+
 }  // namespace runnel::internal

@@ -21,6 +21,10 @@ class KernelCache {
   absl::StatusOr<std::shared_ptr<void>> NodeState(
       const std::string& node, absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make);
 
+  // The session's resource called `key`, such as a variable or a table. `make` is called on first
+  // use, and must not call back.
+  Handle Resource(const std::string& key, absl::FunctionRef<Handle()> make);
+
  private:
   std::mutex shared_mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<const void>> shared_;
@@ -28,6 +32,9 @@ class KernelCache {
 
   std::mutex states_mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<void>> states_;
+
+  std::mutex resources_mutex_;
+  absl::flat_hash_map<std::string, Handle> resources_;
 };
 
 // Appends the bytes of `value` to a cache key.

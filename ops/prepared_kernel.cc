@@ -110,8 +110,10 @@ absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request) try {
   }
   RequestShapeContext context(request, prepared);
   RUNNEL_RETURN_IF_ERROR(RunShapeFunction(*request.node->schema, context));
-  for (const KernelOutput& output : prepared.outputs)
+  for (KernelOutput& output : prepared.outputs) {
     RUNNEL_RETURN_IF_ERROR(output.shape.Validate());
+    if (IsHandle(output.type)) output.shape = TensorShape();
+  }
   RUNNEL_RETURN_IF_ERROR(MakeKernel(request, prepared));
   return prepared;
 } catch (...) {

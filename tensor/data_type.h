@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,7 @@
 #include "runnel/proto/types.pb.h"
 #include "runnel/tensor/element_types.h"
 
-// Calls X(C++ type, DataType) for each type that a Tensor can hold.
+// Calls X(C++ type, DataType) for each type that a Tensor can hold, handles aside.
 #define RUNNEL_INTERNAL_FOR_EACH_TYPE(X) \
   X(float, DT_FLOAT)                     \
   X(double, DT_DOUBLE)                   \
@@ -57,7 +58,7 @@ std::string DataTypeString(DataType type);
 // The inverse, which also takes NumPy's "float16", "float32" and "float64". False if unknown.
 bool DataTypeFromString(absl::string_view name, DataType* type);
 
-// The bytes of one element; 0 for strings, and for types that a Tensor cannot hold.
+// The bytes of one element; 0 for strings, handles, and types that a Tensor cannot hold.
 int DataTypeSize(DataType type);
 
 bool DataTypeIsFloating(DataType type);
@@ -70,6 +71,13 @@ DataType BaseType(DataType type);
 
 namespace internal {
 
+// The element of a resource or variant tensor: see handle.h.
+using Handle = std::shared_ptr<class Object>;
+
+constexpr bool IsHandle(DataType type) { return type == DT_RESOURCE || type == DT_VARIANT; }
+
+constexpr bool IsIndex(DataType type) { return type == DT_INT32 || type == DT_INT64; }
+
 // The bytes that one element takes in a Tensor's buffer; 0 if a Tensor cannot hold the type.
 constexpr int ElementBytes(DataType type) {
   switch (type) {
@@ -79,12 +87,12 @@ constexpr int ElementBytes(DataType type) {
     RUNNEL_INTERNAL_FOR_EACH_TYPE(RUNNEL_INTERNAL_CASE)
 #undef RUNNEL_INTERNAL_CASE
     default:
-      return 0;
+      return IsHandle(type) ? sizeof(Handle) : 0;
   }
 }
 
 // Whether the elements are plain bytes, which memcpy may move and which need no construction.
-constexpr bool IsPlain(DataType type) { return type != DT_STRING; }
+constexpr bool IsPlain(DataType type) { return type != DT_STRING && !IsHandle(type); }
 
 // Calls visit(std::type_identity<T>()) with the C++ type of `type`. False if there is none.
 template <typename Visitor>

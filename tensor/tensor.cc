@@ -18,6 +18,9 @@ absl::Status CheckCanHold(DataType type, const TensorShape& shape) {
     return internal::Error(absl::StatusCode::kUnimplemented, "tensors of type ", type,
                            " are not supported");
   }
+  if (internal::IsHandle(type) && shape.rank() != 0) {
+    return InvalidArgument("a tensor of type ", type, " must be a scalar, got shape ", shape);
+  }
   if (shape.IsFullyDefined()) return absl::OkStatus();
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
   return InvalidArgument("a tensor needs a fully known shape, got ", shape);
@@ -28,8 +31,13 @@ absl::Status OutOfMemory(DataType type, const TensorShape& shape, size_t bytes) 
                          shape, " needs ", bytes, " bytes");
 }
 
-void DestroyStrings(void* data, size_t bytes) {
-  std::destroy_n(static_cast<std::string*>(data), bytes / sizeof(std::string));
+template <typename T>
+Buffer AllocateObjects(size_t bytes) {
+  Buffer buffer = Buffer::Allocate(bytes, [](void* data, size_t size) {
+    std::destroy_n(static_cast<T*>(data), size / sizeof(T));
+  });
+  std::uninitialized_default_construct_n(static_cast<T*>(buffer.data()), buffer.size() / sizeof(T));
+  return buffer;
 }
 
 // The buffer of a wrapping tensor holds the caller's callback in place of elements.
@@ -79,6 +87,7 @@ absl::StatusOr<Tensor> Tensor::Allocate(DataType type, const TensorShape& shape)
 absl::StatusOr<Tensor> Tensor::Wrap(DataType type, const TensorShape& shape, void* data,
                                     size_t bytes, Release release) {
   RUNNEL_RETURN_IF_ERROR(CheckCanHold(type, shape));
+  if (internal::IsHandle(type)) return InvalidArgument("only ops make tensors of type ", type);
   const size_t needed = shape.num_elements() * ElementBytes(type);
   if (bytes < needed || (data == nullptr && needed > 0)) {
     return InvalidArgument("a tensor of ", type, shape, " needs ", needed,
@@ -124,6 +133,8 @@ absl::StatusOr<Tensor> Tensor::DeepCopy() const {
   RUNNEL_ASSIGN_OR_RETURN(Tensor copy, Allocate(type_, shape_));
   if (IsPlain(type_)) {
     std::memcpy(copy.data_, data_, TotalBytes());
+  } else if (internal::IsHandle(type_)) {
+    *static_cast<internal::Handle*>(copy.data_) = *static_cast<internal::Handle*>(data_);
   } else {
     std::copy_n(flat<std::string>().data(), NumElements(), copy.flat<std::string>().data());
   }
@@ -159,19 +170,30 @@ Tensor TensorAccess::Alias(const Tensor& base, size_t byte_offset, DataType type
 
 absl::Status TensorAccess::Allocate(DataType type, const TensorShape& shape, Tensor& tensor) {
   const int element_bytes = ElementBytes(type);
-  if (element_bytes == 0 || !shape.IsFullyDefined()) return CheckCanHold(type, shape);
-  const size_t bytes = shape.num_elements() * element_bytes;
-  Buffer buffer = Buffer::Allocate(bytes, IsPlain(type) ? nullptr : DestroyStrings);
-  if (!buffer) return OutOfMemory(type, shape, bytes);
-  if (!IsPlain(type)) {
-    std::uninitialized_default_construct_n(static_cast<std::string*>(buffer.data()),
-                                           shape.num_elements());
+  if (element_bytes == 0 || !shape.IsFullyDefined() || (IsHandle(type) && shape.rank() != 0)) {
+    return CheckCanHold(type, shape);
   }
+  const size_t bytes = shape.num_elements() * element_bytes;
+  Buffer buffer = IsPlain(type)    ? Buffer::Allocate(bytes)
+                  : IsHandle(type) ? AllocateObjects<Handle>(bytes)
+                                   : AllocateObjects<std::string>(bytes);
+  if (!buffer) return OutOfMemory(type, shape, bytes);
   tensor.data_ = buffer.data();
   tensor.buffer_ = std::move(buffer);
   tensor.type_ = type;
   tensor.shape_ = shape;
   return absl::OkStatus();
+}
+
+bool SameBits(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
+  if (a.data() == b.data()) return true;
+  if (a.NumElements() != b.NumElements()) return false;
+  if (IsPlain(a.dtype())) return a.tensor_data() == b.tensor_data();
+  if (IsHandle(a.dtype()))
+    return *static_cast<Handle*>(a.data()) == *static_cast<Handle*>(b.data());
+  const auto* first = static_cast<const std::string*>(a.data());
+  return std::equal(first, first + a.NumElements(), static_cast<const std::string*>(b.data()));
 }
 
 Dims ReadInts(const Tensor& tensor) {

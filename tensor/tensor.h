@@ -162,6 +162,9 @@ struct TensorAccess {
   }
 };
 
+// Whether two tensors have the same type, shape and bits.
+bool SameBits(const Tensor& a, const Tensor& b);
+
 // The elements of an int32 or int64 tensor.
 Dims ReadInts(const Tensor& tensor);
 

@@ -93,6 +93,10 @@ absl::Status CheckContentSize(DataType type, const TensorShape& shape, size_t by
 absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
   const TensorShape shape(proto.tensor_shape());
   const std::string& content = proto.tensor_content();
+  if (internal::IsHandle(proto.dtype())) {
+    return internal::Error(absl::StatusCode::kUnimplemented, "stored tensors of type ",
+                           proto.dtype(), " are not supported");
+  }
   RUNNEL_RETURN_IF_ERROR(CheckContentSize(proto.dtype(), shape, content.size()));
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(proto.dtype(), shape));
   absl::Status status;
@@ -114,7 +118,7 @@ absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
 absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) {
   const DataType type = proto.dtype();
   const size_t bytes = proto.tensor_content().size();
-  if (bytes < kMinBytesToAdopt || type == DT_STRING || type == DT_BOOL) {
+  if (bytes < kMinBytesToAdopt || !internal::IsPlain(type) || type == DT_BOOL) {
     return TensorFromProto(proto);
   }
   const TensorShape shape(proto.tensor_shape());

@@ -5,7 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "runnel/tensor/tensor.h"
+#include "runnel/tensor/handle.h"
 
 namespace runnel {
 namespace {
@@ -84,6 +84,10 @@ class Printer {
 
 std::string Tensor::SummarizeValue(int64_t max_entries) const {
   if (!IsInitialized()) return "<not initialised>";
+  if (internal::IsHandle(type_)) {
+    const internal::Object* object = internal::ObjectOf(*this);
+    return absl::StrCat("<", object ? object->Describe() : "empty", ">");
+  }
   if (NumElements() == 0) return "[]";
   return Printer(*this, max_entries).Print();
 }

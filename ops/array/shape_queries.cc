@@ -49,6 +49,7 @@ Kernel Answer(KernelSetup& s, Question question) {
 
 OpBuilder DefineQuestion(OpRegistry& registry, absl::string_view name, Question question) {
   OpBuilder op = registry.Define(name);
+  op.TakesHandles();
   op.ShapeClosure([question](ShapeContext& c) {
       return AnswerShape(c, question);
     }).Kernel([question](KernelSetup& s) { return Answer(s, question); });

@@ -52,6 +52,7 @@ void RegisterSourceOps(OpRegistry& registry) {
       .Attr("dtype: type")
       .Attr("shape: shape = { unknown_rank: true }")
       .Stateful()
+      .TakesHandles()
       .Shape(DeclaredShape)
       .Kernel(UnfedPlaceholder);
   registry.Define("PlaceholderV2")
@@ -60,6 +61,7 @@ void RegisterSourceOps(OpRegistry& registry) {
       .Attr("dtype: type")
       .Attr("shape: shape")
       .Stateful()
+      .TakesHandles()
       .Shape(DeclaredShape)
       .Kernel(UnfedPlaceholder);
   registry.Define("PlaceholderWithDefault")

@@ -1,0 +1,84 @@
+#include "runnel/ops/state/variable.h"
+
+#include <cstring>
+
+namespace runnel::internal {
+namespace {
+
+// Each write to a frozen variable costs its readers a new plan. New weights may be loaded now and
+// then, but a variable that is trained between evaluations must soon stop being frozen.
+constexpr int kMaxThaws = 4;
+
+}  // namespace
+
+std::string Variable::Describe() const { return Text("variable \"", name_, "\""); }
+
+bool Variable::IsInitialized() const {
+  const std::lock_guard lock(mutex_);
+  return value_.IsInitialized();
+}
+
+absl::Status Variable::CheckHolds(DataType type) const {
+  if (!value_.IsInitialized()) {
+    return Error(absl::StatusCode::kFailedPrecondition, Describe(),
+                 " is uninitialised: run its initialiser, or restore it, first");
+  }
+  if (value_.dtype() == type) return absl::OkStatus();
+  return InvalidArgument(Describe(), " holds ", value_.dtype(), ", not ", type);
+}
+
+absl::StatusOr<Tensor> Variable::Read(DataType type) const {
+  const std::lock_guard lock(mutex_);
+  RUNNEL_RETURN_IF_ERROR(CheckHolds(type));
+  return value_;
+}
+
+bool Variable::BeginWrite() {
+  for (const auto& watcher : std::exchange(watchers_, {})) {
+    if (const auto stale = watcher.lock()) *stale = true;
+  }
+  // Packed weights are known by their source's buffer, so a frozen one is never written again.
+  if (!std::exchange(is_frozen_, false)) return TensorAccess::IsSoleOwner(value_);
+  ++thaws_;
+  return false;
+}
+
+absl::Status Variable::Assign(const Tensor& value) {
+  std::unique_lock lock(mutex_);
+  if (!is_frozen_ && IsPlain(value.dtype()) && value.dtype() == value_.dtype() &&
+      value.shape() == value_.shape() && BeginWrite()) {
+    std::memcpy(value_.data(), value.data(), value.TotalBytes());
+    return absl::OkStatus();
+  }
+  lock.unlock();
+  RUNNEL_ASSIGN_OR_RETURN(Tensor copy, value.DeepCopy());
+  Adopt(std::move(copy));
+  return absl::OkStatus();
+}
+
+void Variable::Adopt(Tensor value) {
+  const std::lock_guard lock(mutex_);
+  BeginWrite();
+  std::swap(value_, value);
+}
+
+absl::Status Variable::Update(DataType type, absl::FunctionRef<absl::Status(Tensor&)> change) {
+  const std::lock_guard lock(mutex_);
+  RUNNEL_RETURN_IF_ERROR(CheckHolds(type));
+  if (is_frozen_ || !TensorAccess::IsSoleOwner(value_)) {
+    RUNNEL_ASSIGN_OR_RETURN(value_, value_.DeepCopy());
+  }
+  BeginWrite();
+  return change(value_);
+}
+
+Tensor Variable::Freeze(const std::shared_ptr<std::atomic<bool>>& stale) {
+  const std::lock_guard lock(mutex_);
+  if (thaws_ >= kMaxThaws) return {};
+  std::erase_if(watchers_, [](const auto& watcher) { return watcher.expired(); });
+  watchers_.push_back(stale);
+  is_frozen_ = value_.IsInitialized();
+  return value_;
+}
+
+}  // namespace runnel::internal

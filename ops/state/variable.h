@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "runnel/tensor/handle.h"
+
+namespace runnel::internal {
+
+// The state behind a reference or resource variable. Thread-safe. A tensor that it has given out
+// never changes: a write goes to new memory while anything else still sees the old.
+class Variable final : public Object {
+ public:
+  static constexpr const char* kKind = "a variable";
+
+  explicit Variable(std::string name) : name_(std::move(name)) {}
+
+  std::string Describe() const override;
+  const std::string& name() const { return name_; }
+
+  bool IsInitialized() const;
+  // The present value. An error names the variable if it has none, or one of another type.
+  absl::StatusOr<Tensor> Read(DataType type) const;
+
+  // Copies `value`, which may be a feed that its owner will change.
+  absl::Status Assign(const Tensor& value);
+  // Takes `value`, whose elements nothing will write again.
+  void Adopt(Tensor value);
+  // Lets `change` write the elements of the present value, with no other read or write under way.
+  absl::Status Update(DataType type, absl::FunctionRef<absl::Status(Tensor&)> change);
+
+  // For a plan that takes the variable for a constant: the present value, or nothing if there is
+  // none or the variable has proved to change. In the first two cases, the next write sets `stale`.
+  Tensor Freeze(const std::shared_ptr<std::atomic<bool>>& stale);
+
+ private:
+  absl::Status CheckHolds(DataType type) const;
+  // Tells the plans that froze the value. Returns whether its memory may be written.
+  bool BeginWrite();
+
+  const std::string name_;
+  mutable std::mutex mutex_;
+  Tensor value_;
+  std::vector<std::weak_ptr<std::atomic<bool>>> watchers_;
+  bool is_frozen_ = false;
+  int thaws_ = 0;
+};
+
+}  // namespace runnel::internal
