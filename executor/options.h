@@ -3,6 +3,8 @@
 #include <atomic>
 #include <chrono>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace runnel {
 
@@ -29,6 +31,14 @@ struct SessionOptions {
   ArenaPointer arena;
   // False runs the graph as it is written, with no rewrites or fusion.
   bool optimize = true;
+
+  // A graph that holds anything from a GraphDef is not trusted with files. Its ops may read only
+  // under these folders and a SavedModel's own, and write only under the writable ones. Neither
+  // ".." nor a symbolic link leads out of them.
+  std::vector<std::string> readable_folders;
+  std::vector<std::string> writable_folders;
+  // Holds a graph that the program built with a Scope to those folders too.
+  bool restrict_files = false;
 };
 
 // Lets one thread stop the runs of others.

@@ -13,7 +13,9 @@ namespace runnel::internal {
 
 // What the programs of one session share.
 struct Runtime {
-  explicit Runtime(const SessionOptions& options) : optimize(options.optimize), pool(options) {}
+  explicit Runtime(const SessionOptions& options) : optimize(options.optimize), pool(options) {
+    kernels.files().Set(options.readable_folders, options.writable_folders, options.restrict_files);
+  }
 
   const bool optimize;
   const ThreadPool pool;

@@ -3,6 +3,7 @@
 #include <shared_mutex>
 
 #include "runnel/executor/program.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/import.h"
 #include "runnel/ops/builtin_ops.h"
 
@@ -99,6 +100,7 @@ class Session::State {
     std::string key = request.Key();
     if (auto program = programs_->Find(key)) return Callable(std::move(program));
 
+    if (internal::GraphEditor::storage(*graph_).has_imports) runtime_->kernels.files().apply = true;
     RUNNEL_ASSIGN_OR_RETURN(
         const std::shared_ptr<Program> program,
         Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));

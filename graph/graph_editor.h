@@ -41,6 +41,7 @@ struct Graph::Storage {
   // Of functions that are called by name, and stand-ins for unknown ops that hold only an error.
   std::deque<OpSchema> own_schemas;
   std::shared_ptr<internal::FunctionLibrary> library;  // Null if there are no functions.
+  bool has_imports = false;                            // Whether anything came from a GraphDef.
 };
 
 namespace internal {

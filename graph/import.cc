@@ -109,6 +109,7 @@ absl::Status ImportGraphDef(GraphDef graph_def, Graph* graph) {
     internal::LibraryOf(*graph).Add(std::move(*graph_def.mutable_library()));
   }
   auto& storage = internal::GraphEditor::storage(*graph);
+  storage.has_imports = true;
   const int first = graph->num_nodes();
   storage.named.reserve(first + graph_def.node_size());
   internal::Importer importer(*graph, graph_def.versions().producer());

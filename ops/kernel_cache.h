@@ -1,14 +1,30 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
+
+// Where a session's kernels may open files: see SessionOptions, and ops/files/file_access.h.
+struct FileRules {
+  void Set(const std::vector<std::string>& to_read, const std::vector<std::string>& to_write,
+           bool restricted) {
+    readable = to_read;
+    writable = to_write;
+    apply = restricted;
+  }
+
+  std::vector<std::string> readable;
+  std::vector<std::string> writable;
+  std::atomic<bool> apply = false;  // A graph that grows may turn it on.
+};
 
 // What the kernels of one session share. Thread-safe.
 class KernelCache {
@@ -25,7 +41,11 @@ class KernelCache {
   // use, and must not call back.
   Handle Resource(const std::string& key, absl::FunctionRef<Handle()> make);
 
+  FileRules& files() { return files_; }
+
  private:
+  FileRules files_;
+
   std::mutex shared_mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<const void>> shared_;
   size_t sweep_at_ = 64;

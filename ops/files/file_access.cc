@@ -1,0 +1,81 @@
+#include "runnel/ops/files/file_access.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "runnel/io/file.h"
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel_cache.h"
+
+namespace runnel::internal {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxPathBytes = 4096;  // Linux's own limit.
+
+// Where `path` leads, with no links or dots, whether or not its last parts exist yet. Nothing if
+// that could change once they do: after a link to nowhere, or ".." below a missing folder.
+std::optional<fs::path> Resolve(const fs::path& path) {
+  std::error_code error;
+  fs::path present = fs::absolute(path, error);
+  if (error) return std::nullopt;
+  std::vector<fs::path> missing;
+  while (present.has_relative_path() && !fs::exists(fs::symlink_status(present, error))) {
+    if (present.filename() == "..") return std::nullopt;
+    if (present.has_filename() && present.filename() != ".") missing.push_back(present.filename());
+    present = present.parent_path();
+  }
+  fs::path resolved = fs::canonical(present, error);
+  if (error) return std::nullopt;
+  for (auto part = missing.rbegin(); part != missing.rend(); ++part) resolved /= *part;
+  return resolved;
+}
+
+bool IsUnderAny(const fs::path& resolved, const std::vector<std::string>& folders) {
+  return std::ranges::any_of(folders, [&](const std::string& name) {
+    const std::optional<fs::path> folder = Resolve(name);
+    return folder && std::ranges::mismatch(*folder, resolved).in1 == folder->end();
+  });
+}
+
+}  // namespace
+
+FileAccess::FileAccess(const KernelSetup& setup)
+    : rules_(setup.session() ? &setup.session()->files() : nullptr) {}
+
+absl::Status FileAccess::Check(const std::string& path, bool is_write) const {
+  if (path.empty() || path.size() > kMaxPathBytes || path.find('\0') != std::string::npos) {
+    return InvalidArgument("a path must have 1 to ", kMaxPathBytes, " bytes and no NUL, got \"",
+                           absl::CHexEscape(path.substr(0, 100)), "\"");
+  }
+  if (!rules_ || !rules_->apply) return absl::OkStatus();
+  const char* const action = is_write ? "write" : "read";
+  const auto refuse = [&](const auto&... reason) {
+    return Error(absl::StatusCode::kPermissionDenied, path, ": the graph may not ", action,
+                 reason...);
+  };
+  const std::optional<fs::path> resolved = Resolve(path);
+  if (!resolved) return refuse(" through a broken link, or \"..\" after a missing folder");
+  if (!IsUnderAny(*resolved, rules_->writable) &&
+      (is_write || !IsUnderAny(*resolved, rules_->readable))) {
+    return refuse(" in \"", resolved->parent_path().native(),
+                  "\"; to allow it, add that folder to ",
+                  "SessionOptions::", is_write ? "writable" : "readable",
+                  "_folders, or give the command --allow-", action);
+  }
+  // Opening a pipe or a device could wait for ever.
+  std::error_code error;
+  if (fs::is_other(fs::status(*resolved, error))) return refuse(" a pipe, a socket or a device");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> FileAccess::Read(const std::string& path) const {
+  RUNNEL_RETURN_IF_ERROR(CheckRead(path));
+  return ReadFile(path);
+}
+
+}  // namespace runnel::internal
