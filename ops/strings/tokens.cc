@@ -1,0 +1,369 @@
+// Cutting strings into tokens, and joining tokens.
+
+#include <algorithm>
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/row_splits.h"
+#include "runnel/ops/strings/register.h"
+
+namespace runnel::internal {
+namespace {
+
+absl::Status StringJoinShape(ShapeContext& c) {
+  PartialShape shape;
+  bool all_scalars = true;
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (c.input(i).rank() == 0) continue;
+    if (!shape.IsCompatibleWith(c.input(i))) {
+      return InvalidArgument("the inputs must be scalars or have one shape, got ", shape, " and ",
+                             c.input(i));
+    }
+    shape = MergeShapes(shape, c.input(i));
+    all_scalars = false;
+  }
+  c.set_output(0, all_scalars ? PartialShape::Scalar() : shape);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> StringJoin(KernelSetup& s) {
+  Dims steps;
+  for (int i = 0; i < s.num_inputs(); ++i) steps.push_back(s.input(i).rank() > 0);
+  return [steps, count = s.output(0).num_elements(),
+          separator = s.attr("separator").String()](KernelContext& c) {
+    c.ParallelFor(count, 20.0 * steps.size(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        std::string& joined = c.output<std::string>()[i];
+        for (int input = 0; input < std::ssize(steps); ++input) {
+          if (input > 0) joined += separator;
+          joined += c.input<std::string>(input)[i * steps[input]];
+        }
+      }
+    });
+  };
+}
+
+absl::Status ReduceJoinShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtMost(c.input(1), 1, "reduction_indices"));
+  const PartialShape& input = c.input(0);
+  const bool keep_dims = c.attr("keep_dims").Bool();
+  const std::optional<Dims> axes = c.input_ints(1);
+  if (!axes || input.unknown_rank()) {
+    if (keep_dims) c.set_output(0, PartialShape::OfRank(input.rank()));
+    return absl::OkStatus();
+  }
+  std::bitset<kMaxRank> joined;
+  for (const int64_t given : *axes) {
+    RUNNEL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, input.rank()));
+    if (joined[axis]) return InvalidArgument("axis ", axis, " is given twice in ", *axes);
+    joined[axis] = true;
+  }
+  Dims sizes;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (!joined[axis] || keep_dims) sizes.push_back(joined[axis] ? 1 : input.dim(axis));
+  }
+  c.set_output(0, sizes);
+  return absl::OkStatus();
+}
+
+// Some of a tensor's axes, fastest first, along which its elements are counted.
+class AxisWalk {
+ public:
+  void Add(const TensorShape& shape, int axis) {
+    sizes_.push_back(shape.dim(axis));
+    strides_.push_back(shape.Count(axis + 1));
+    count_ *= shape.dim(axis);
+  }
+
+  int64_t count() const { return count_; }
+  int64_t Offset(int64_t i) const {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < sizes_.size(); i /= sizes_[axis++]) {
+      offset += i % sizes_[axis] * strides_[axis];
+    }
+    return offset;
+  }
+
+ private:
+  Dims sizes_;
+  Dims strides_;
+  int64_t count_ = 1;
+};
+
+absl::StatusOr<Kernel> ReduceJoin(KernelSetup& s) {
+  const TensorShape& shape = s.input(0);
+  Dims axes = s.ints(1);
+  AxisWalk joined;
+  for (int64_t& axis : axes) {
+    if (axis < 0) axis += shape.rank();
+    joined.Add(shape, static_cast<int>(axis));
+  }
+  AxisWalk kept;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    if (std::ranges::count(axes, axis) == 0) kept.Add(shape, axis);
+  }
+  return [joined, kept, separator = s.attr("separator").String()](KernelContext& c) {
+    c.ParallelFor(kept.count(), 20.0 * joined.count(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t first = kept.Offset(i);
+        std::string& text = c.output<std::string>()[i];
+        for (int64_t j = 0; j < joined.count(); ++j) {
+          if (j > 0) text += separator;
+          text += c.input<std::string>(0)[first + joined.Offset(j)];
+        }
+      }
+    });
+  };
+}
+
+using Tokens = std::vector<absl::string_view>;
+
+absl::Status SplitShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "input"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "the separator"));
+  c.set_output(0, {kUnknownDim, 2});
+  c.set_output(1, {kUnknownDim});
+  c.set_output(2, {2});
+  return absl::OkStatus();
+}
+
+// Gives a sparse matrix whose rows are the tokens that `split` appends for each string.
+absl::Status GiveTokens(KernelContext& c, int64_t rows,
+                        absl::FunctionRef<void(absl::string_view, Tokens&)> split) {
+  Tokens tokens;
+  std::vector<int64_t> starts(rows + 1);
+  for (int64_t row = 0; row < rows; ++row) {
+    split(c.input<std::string>(0)[row], tokens);
+    starts[row + 1] = std::ssize(tokens);
+  }
+  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {std::ssize(tokens), 2}));
+  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::ssize(tokens)}));
+  int64_t* indices = c.output<int64_t>(0);
+  std::string* values = c.output<std::string>(1);
+  int64_t widest = 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    widest = std::max(widest, starts[row + 1] - starts[row]);
+    for (int64_t i = starts[row]; i < starts[row + 1]; ++i) {
+      indices[2 * i] = row;
+      indices[2 * i + 1] = i - starts[row];
+      values[i].append(tokens[i].data(), tokens[i].size());
+    }
+  }
+  c.output<int64_t>(2)[0] = rows;
+  c.output<int64_t>(2)[1] = widest;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> StringSplit(KernelSetup& s) {
+  return [rows = s.input(0).dim(0), skip_empty = s.attr("skip_empty").Bool()](KernelContext& c) {
+    std::bitset<256> delimiters;
+    for (const char byte : *c.input<std::string>(1)) delimiters[static_cast<uint8_t>(byte)] = true;
+    return GiveTokens(c, rows, [&](absl::string_view text, Tokens& tokens) {
+      if (delimiters.none() || text.empty()) {
+        for (const char& byte : text) tokens.emplace_back(&byte, 1);
+        return;
+      }
+      for (size_t start = 0, end = 0; end <= text.size(); ++end) {
+        if (end < text.size() && !delimiters[static_cast<uint8_t>(text[end])]) continue;
+        if (end > start || !skip_empty) tokens.emplace_back(text.data() + start, end - start);
+        start = end + 1;
+      }
+    });
+  };
+}
+
+// These two make at most `cuts` cuts, and the rest is then the last token.
+void SplitAtWhiteSpace(absl::string_view text, uint64_t cuts, Tokens& tokens) {
+  if (cuts > 0) text = absl::StripLeadingAsciiWhitespace(text);
+  for (; cuts > 0; --cuts) {
+    if (text.empty()) return;
+    const size_t size = std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
+    tokens.push_back(text.substr(0, size));
+    text = absl::StripLeadingAsciiWhitespace(text.substr(size));
+  }
+  tokens.push_back(text);
+}
+
+void SplitAtSeparator(absl::string_view text, absl::string_view separator, uint64_t cuts,
+                      Tokens& tokens) {
+  for (; cuts > 0; --cuts) {
+    const size_t size = text.find(separator);
+    if (size == absl::string_view::npos) break;
+    tokens.push_back(text.substr(0, size));
+    text.remove_prefix(size + separator.size());
+  }
+  tokens.push_back(text);
+}
+
+absl::StatusOr<Kernel> StringSplitV2(KernelSetup& s) {
+  const auto cuts = static_cast<uint64_t>(s.attr("maxsplit").Int());  // Negative is no limit.
+  return [rows = s.input(0).dim(0), cuts](KernelContext& c) {
+    const std::string& separator = *c.input<std::string>(1);
+    return GiveTokens(c, rows, [&](absl::string_view text, Tokens& tokens) {
+      if (separator.empty()) return SplitAtWhiteSpace(text, cuts, tokens);
+      SplitAtSeparator(text, separator, cuts, tokens);
+    });
+  };
+}
+
+// Padding makes text in proportion to the square of a width, whatever the input.
+constexpr int64_t kMaxNGramWidth = 4096;
+
+absl::Status StringNGramsShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "data"));
+  RUNNEL_ASSIGN_OR_RETURN(const PartialShape splits, WithRank(c.input(1), 1, "data_splits"));
+  for (const int64_t width : c.attr("ngram_widths").Ints()) {
+    if (width >= 1 && width <= kMaxNGramWidth) continue;
+    return InvalidArgument("ngram_widths must be in [1, ", kMaxNGramWidth, "], got ", width);
+  }
+  c.set_output(0, {kUnknownDim});
+  c.set_output(1, splits);
+  return absl::OkStatus();
+}
+
+class NGramMaker {
+ public:
+  explicit NGramMaker(const KernelSetup& s)
+      : tokens_(s.input(0).dim(0)),
+        rows_(s.input(1).dim(0) - 1),
+        split_type_(s.input_type(1)),
+        widths_(s.attr("ngram_widths").Ints()),
+        padding_(std::min(s.attr("pad_width").Int(), kMaxNGramWidth)),
+        keeps_short_rows_(s.attr("preserve_short_sequences").Bool()),
+        separator_(s.attr("separator").String()),
+        left_pad_(s.attr("left_pad").String()),
+        right_pad_(s.attr("right_pad").String()) {}
+
+  absl::Status operator()(KernelContext& c) const {
+    const IntegerView splits(c.input(1), split_type_);
+    if (rows_ < 0 && tokens_ == 0) return c.AllocateOutput(0, {0});
+    RUNNEL_RETURN_IF_ERROR(CheckRowSplits(splits, rows_ + 1, tokens_, "data_splits"));
+    int64_t total = 0;
+    StoreIndex(0, split_type_, c.output(1), 0);
+    for (int64_t row = 0; row < rows_; ++row) {
+      // As in TensorFlow, padding alone makes n-grams only if some row has a token.
+      if (tokens_ > 0) total += CountInRow(splits[row + 1] - splits[row]);
+      RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, split_type_));
+      StoreIndex(total, split_type_, c.output(1), row + 1);
+    }
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {total}));
+    if (total == 0) return absl::OkStatus();
+    const IntegerView starts(c.output(1), split_type_);
+    c.ParallelFor(rows_, 30.0 * total / rows_, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        FillRow({c.input<std::string>(0) + splits[row],
+                 static_cast<size_t>(splits[row + 1] - splits[row])},
+                {c.output<std::string>(0) + starts[row],
+                 static_cast<size_t>(starts[row + 1] - starts[row])});
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  int64_t PaddingFor(int64_t width) const {
+    return padding_ < 0 ? width - 1 : std::min(padding_, width - 1);
+  }
+  int64_t CountOfWidth(int64_t tokens, int64_t width) const {
+    return std::max<int64_t>(tokens + 2 * PaddingFor(width) - width + 1, 0);
+  }
+  int64_t CountInRow(int64_t tokens) const {
+    int64_t count = 0;
+    for (const int64_t width : widths_) count += CountOfWidth(tokens, width);
+    return count == 0 && tokens > 0 && keeps_short_rows_ ? 1 : count;
+  }
+
+  void FillRow(absl::Span<const std::string> tokens, absl::Span<std::string> ngrams) const {
+    const int64_t size = std::ssize(tokens);
+    std::string* next = ngrams.begin();
+    for (const int64_t width : widths_) {
+      const int64_t first = -PaddingFor(width);
+      const int64_t last = first + CountOfWidth(size, width);
+      for (int64_t i = first; i < last; ++i) Join(tokens, i, i + width, *next++);
+    }
+    const int64_t padding = std::max<int64_t>(padding_, 0);
+    if (next != ngrams.end()) Join(tokens, -padding, size + padding, *next);
+  }
+
+  // Places before and after the tokens hold the pads.
+  void Join(absl::Span<const std::string> tokens, int64_t begin, int64_t end,
+            std::string& ngram) const {
+    for (int64_t i = begin; i < end; ++i) {
+      if (i > begin) ngram += separator_;
+      ngram += i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_;
+    }
+  }
+
+  int64_t tokens_;
+  int64_t rows_;
+  DataType split_type_;
+  std::vector<int64_t> widths_;
+  int64_t padding_;  // Negative for as much as each width allows.
+  bool keeps_short_rows_;
+  std::string separator_;
+  std::string left_pad_;
+  std::string right_pad_;
+};
+
+OpBuilder DefineSplit(OpRegistry& registry, absl::string_view name, absl::string_view separator) {
+  OpBuilder op = registry.Define(name);
+  op.Input("input: string")
+      .Input(separator)
+      .Output("indices: int64")
+      .Output("values: string")
+      .Output("shape: int64")
+      .Shape(SplitShape);
+  return op;
+}
+
+}  // namespace
+
+void RegisterTokenOps(OpRegistry& registry) {
+  registry.Define("StringJoin")
+      .Doc("Joins the inputs element by element. A scalar serves every element.")
+      .Input("inputs: N * string")
+      .Output("output: string")
+      .Attr("N: int >= 0")
+      .Attr("separator: string = ''")
+      .Shape(StringJoinShape)
+      .Kernel(StringJoin);
+  registry.Define("ReduceJoin")
+      .Doc("Joins strings along some axes, in the order in which the axes are given.")
+      .Input("inputs: string")
+      .Parameter("reduction_indices: int32")
+      .Output("output: string")
+      .Attr("keep_dims: bool = false")
+      .Attr("separator: string = ''")
+      .Shape(ReduceJoinShape)
+      .Kernel(ReduceJoin);
+  DefineSplit(registry, "StringSplit", "delimiter: string")
+      .Doc("Cuts strings at any byte of delimiter, or into bytes if it is empty: a sparse matrix.")
+      .Attr("skip_empty: bool = true")
+      .Kernel(StringSplit);
+  DefineSplit(registry, "StringSplitV2", "sep: string")
+      .Doc("Cuts strings at sep, or at runs of white space if it is empty: a sparse matrix.")
+      .Attr("maxsplit: int = -1")
+      .Kernel(StringSplitV2);
+  registry.Define("StringNGrams")
+      .Doc("Joins each run of neighbouring tokens in ragged rows, for each of several widths.")
+      .Input("data: string")
+      .Input("data_splits: Tsplits")
+      .Output("ngrams: string")
+      .Output("ngrams_splits: Tsplits")
+      .Attr("separator: string")
+      .Attr("ngram_widths: list(int) >= 0")
+      .Attr("left_pad: string")
+      .Attr("right_pad: string")
+      .Attr("pad_width: int")
+      .Attr("preserve_short_sequences: bool")
+      .Attr("Tsplits: {int32, int64} = DT_INT64")
+      .Shape(StringNGramsShape)
+      .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> { return NGramMaker(s); });
+}
+
+}  // namespace runnel::internal
