@@ -94,7 +94,10 @@ bool FollowsFromInputs(const OpSchema& op, const std::string& attr) {
 void NameClass(Wrapper& wrapper) {
   const std::string& op = wrapper.op->name;
   const auto takes_its_name = [&](const auto& entry) { return entry.second == op; };
-  if (ClassNames().contains(op)) {
+  if (op == "While") {
+    // A program that uses both namespaces must still find runnel::While, which takes lambdas.
+    wrapper.name = "FunctionalWhile";
+  } else if (ClassNames().contains(op)) {
     wrapper.name = ClassNames().at(op);
     wrapper.aliases.push_back(op);
   } else {

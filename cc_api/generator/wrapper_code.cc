@@ -20,6 +20,7 @@ struct CppType {
   std::string parameter;
   std::string field;  // Owns its value, so that Attrs can be kept.
   bool is_list = false;
+  std::string converter;  // What makes the attr, if no constructor of Attribute does.
 };
 
 CppType TypeOf(const AttrSchema& attr) {
@@ -53,6 +54,11 @@ CppType TypeOf(const AttrSchema& attr) {
       return list("runnel::DataType");
     case AttrKind::kShapeList:
       return list("runnel::PartialTensorShape");
+    case AttrKind::kFunc:
+      return {"absl::string_view", "std::string", false, "internal::FunctionAttr"};
+    case AttrKind::kFuncList:
+      return {"const std::vector<std::string>&", "std::vector<std::string>", true,
+              "internal::FunctionListAttr"};
     default:
       return {"const runnel::Attribute&", "runnel::Attribute"};
   }
@@ -98,6 +104,7 @@ std::string Literal(const Attribute& value) {
     case AttrKind::kShapeList:
       return ListLiteral(value.Shapes());
     default:
+      if (value.list_size() == 0) return "{}";
       throw std::invalid_argument("no C++ literal for the default " + value.DebugString());
   }
 }
@@ -175,14 +182,20 @@ std::string Class(const Wrapper& wrapper) {
   return text + "\n";
 }
 
+std::string AttrEntry(const AttrSchema& attr, const std::string& value) {
+  const std::string converter = TypeOf(attr).converter;
+  return Substitute(converter.empty() ? "{\"$0\", $2}" : "{\"$0\", $1($2)}", attr.name, converter,
+                    value);
+}
+
 std::string Constructor(const Wrapper& wrapper) {
   Strings inputs, attrs;
   for (const Wrapper::Arg& arg : wrapper.inputs) inputs.push_back(arg.name);
   for (const Wrapper::Attr& attr : wrapper.required_attrs) {
-    attrs.push_back(Substitute("{\"$0\", $1}", attr.schema->name, attr.name));
+    attrs.push_back(AttrEntry(*attr.schema, attr.name));
   }
   for (const Wrapper::Attr& attr : wrapper.optional_attrs) {
-    attrs.push_back(Substitute("{\"$0\", attrs.$1_}", attr.schema->name, attr.name));
+    attrs.push_back(AttrEntry(*attr.schema, Text("attrs.", attr.name, "_")));
   }
   std::string text = Substitute(
       "$0::$0($1)\n    : operation(internal::BuildOp(scope, \"$2\", \"$0\", {$3}, {$4}, where))",
@@ -216,7 +229,8 @@ std::string WrapperSource(const std::vector<Wrapper>& wrappers) {
   std::string constructors;
   for (const Wrapper& wrapper : wrappers) constructors += Constructor(wrapper);
   return Text(kNotice,
-              "#include \"runnel/cc_api/op_wrappers.h\"\n\n#include \"runnel/cc_api/add_op.h\"\n\n"
+              "#include \"runnel/cc_api/op_wrappers.h\"\n\n#include \"runnel/cc_api/add_op.h\"\n"
+              "#include \"runnel/graph/function_library.h\"\n\n"
               "namespace runnel::ops {\n\n",
               constructors, "}  // namespace runnel::ops\n");
 }
