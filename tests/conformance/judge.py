@@ -46,6 +46,8 @@ def run_arguments(case, folder):
     for i, (name, value) in enumerate(case.feeds.items()):
         (folder / f"feed_{i}.pb").write_bytes(tf.make_tensor_proto(value).SerializeToString())
         arguments += ["--feed", f"{name}={folder}/feed_{i}.pb"]
+    for name in case.inits:
+        arguments += ["--init", name]
     for i, name in enumerate(case.fetches):
         (folder / f"got_{i}.pb").unlink(missing_ok=True)
         arguments += ["--fetch", f"{name}={folder}/got_{i}.pb"]

@@ -1,7 +1,7 @@
 """Writes TensorFlow's answers for the small cases into recorded/, for the C++ test to replay.
 
 A family's file is a gzipped AttrValue.ListValue with a NameAttrList for each case; recorded_case.h
-gives the attrs. signatures.pb.gz is an OpList of every op that a recorded case runs.
+gives the attrs. Its namesake in signatures/ is an OpList of every op that those cases run.
 """
 
 import argparse
@@ -31,6 +31,10 @@ def _as_proto(case):
     attr["feeds"].list.tensor.extend(map(tf.make_tensor_proto, case.feeds.values()))
     attr["fetches"].list.s.extend(name.encode() for name in case.fetches)
     attr["want"].list.tensor.extend(map(tf.make_tensor_proto, case.want or []))
+    if case.inits:
+        attr["inits"].list.s.extend(name.encode() for name in case.inits)
+    if case.want_again is not None:
+        attr["want_again"].list.tensor.extend(map(tf.make_tensor_proto, case.want_again))
     attr["mentions"].list.s.extend(word.encode() for word in case.mentions)
     attr["slack"].f = case.slack
     for shape in case.shapes or []:
@@ -44,17 +48,18 @@ def _write_family(family, verbose):
     protos = [_as_proto(case) for case in recorder.cases]
     small = [proto for proto in protos if len(_packed(proto)) <= MAX_CASE_BYTES]
     size = (FOLDER / f"{family}.pb.gz").write_bytes(_packed(AttrValue.ListValue(func=small)))
+    _write_signatures(family, small)
     print(f"{family}: kept {len(small)} of {len(protos)} cases in {size >> 10} KiB")
     for reason in recorder.dropped if verbose else []:
         print("  dropped", " ".join(reason.split())[:160])
 
 
-def _write_signatures():
+def _write_signatures(family, cases):
     names = set()
-    for family in families.NAMES:
-        packed = (FOLDER / f"{family}.pb.gz").read_bytes()
-        for case in AttrValue.ListValue.FromString(gzip.decompress(packed)).func:
-            names.update(n.op for n in tf.compat.v1.GraphDef.FromString(case.attr["graph"].s).node)
+    for case in cases:
+        graph = tf.compat.v1.GraphDef.FromString(case.attr["graph"].s)
+        for nodes in [graph.node, *(function.node_def for function in graph.library.function)]:
+            names.update(node.op for node in nodes)
     signatures = OpList(op=filter(None, map(op_def_registry.get, sorted(names))))
     for op in signatures.op:
         for part in [op, *op.input_arg, *op.output_arg, *op.attr]:
@@ -62,7 +67,7 @@ def _write_signatures():
         for argument in [*op.input_arg, *op.output_arg]:
             argument.ClearField("experimental_full_type")
         op.ClearField("summary")
-    (FOLDER / "signatures.pb.gz").write_bytes(_packed(signatures))
+    (FOLDER / "signatures" / f"{family}.pb.gz").write_bytes(_packed(signatures))
 
 
 def main():
@@ -72,10 +77,9 @@ def main():
     )
     parser.add_argument("--verbose", action="store_true", help="list what TensorFlow refused")
     args = parser.parse_args()
-    FOLDER.mkdir(exist_ok=True)
+    (FOLDER / "signatures").mkdir(parents=True, exist_ok=True)
     for family in args.families:
         _write_family(family, args.verbose)
-    _write_signatures()
 
 
 if __name__ == "__main__":

@@ -46,7 +46,9 @@ RecordedCase Decode(NameAttrList& proto) {
                        .fetches = strings("fetches"),
                        .want = tensors("want"),
                        .mentions = strings("mentions"),
-                       .slack = attr["slack"].f()};
+                       .slack = attr["slack"].f(),
+                       .inits = strings("inits")};
+  if (attr.count("want_again") > 0) decoded.want_again = tensors("want_again");
   for (const TensorShapeProto& shape : attr["shapes"].list().shape())
     decoded.shapes.emplace_back(shape);
   if (!decoded.graph.ParseFromString(attr["graph"].s())) {
@@ -77,6 +79,8 @@ const std::vector<RecordedCase>& FamilyCases(const std::string& family) {
   return cases;
 }
 
-OpList RecordedSignatures() { return ReadRecorded<OpList>("signatures"); }
+OpList RecordedSignatures(const std::string& family) {
+  return ReadRecorded<OpList>("signatures/" + family);
+}
 
 }  // namespace runnel::conformance

@@ -1,6 +1,7 @@
 // The cases that scripts/record-conformance wrote into recorded/.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ struct RecordedCase {
   std::vector<std::string> mentions;  // What the refusal must say, in any letter case.
   std::vector<PartialShape> shapes;   // What TensorFlow infers. Empty if it was not asked.
   double slack = 1;                   // See Difference.
+  std::vector<std::string> inits;     // Nodes to run first, each in a run of its own.
+  // What a second call gives, if that differs from the first. Empty if TensorFlow's fails.
+  std::optional<std::vector<Tensor>> want_again;
 
   bool is_refused() const { return want.empty(); }
 };
@@ -28,6 +32,6 @@ struct RecordedCase {
 // These throw if a file is missing or damaged.
 std::vector<std::string> FamilyNames();
 const std::vector<RecordedCase>& FamilyCases(const std::string& family);
-OpList RecordedSignatures();
+OpList RecordedSignatures(const std::string& family);
 
 }  // namespace runnel::conformance

@@ -1,5 +1,6 @@
 """Builds graphs with TensorFlow, and records what TensorFlow makes of them."""
 
+import contextlib
 import dataclasses
 import zlib
 
@@ -37,9 +38,8 @@ class Case:
     shapes: list[list[int] | None] | None = None  # What TensorFlow infers without running.
     slack: float = 1  # Multiplies the tolerance. 8-bit integers may differ by slack - 1.
     mentions: tuple[str, ...] = ()  # What the refusal must say.
-
-    def ops(self):
-        return {node.op for node in tf1.GraphDef.FromString(self.graph).node}
+    inits: tuple[str, ...] = ()  # Nodes to run first, each in a run of its own with the feeds.
+    want_again: list[np.ndarray] | None = None  # Of a second call, if it differs. []: it fails.
 
 
 class Recorder:
@@ -95,25 +95,37 @@ class Recorder:
     def bad(self, op, *mentions, **arguments):
         """Records a mistake, which must end in an error that contains each of `mentions`."""
         build, feeds = _one_op(op, arguments)
-        if case := self._build(op, build, feeds, "unknown"):
-            try:
-                _run(case)
-                self.dropped.append(f"{op}: TensorFlow accepts it")
-            except tf.errors.OpError:
-                self.cases.append(dataclasses.replace(case, mentions=mentions))
+        self.graph(op, build, *feeds, refused=True, mentions=mentions)
 
-    def graph(self, label, build, *feeds, slack=1, want=None, declared=None):
+    def graph(
+        self, label, build, *feeds,
+        slack=1, want=None, declared=None, refused=False, mentions=(), steps=0, v1=False,
+    ):
         """Records build(*placeholders).
 
+        Variables and tables are initialised first. Then the nodes that `build` has added to the
+        collection "step" run, `steps` times over.
+
         `want` stands in where TensorFlow has no answer, or a wrong one. `declared` is how much of
-        each Placeholder's shape is given: "static", all but the "batch", or "unknown".
+        each Placeholder's shape is given: "static", all but the "batch", or "unknown". A `refused`
+        graph must end in an error that contains each of `mentions`. With `v1`, branches and loops
+        are written with Switch and Merge rather than with functions.
         """
-        declared = declared or self.pick(["static", "static", "batch"])
-        if case := self._build(label, build, feeds, declared):
-            try:
-                self.cases.append(dataclasses.replace(case, want=want or _run(case), slack=slack))
-            except tf.errors.OpError as error:
+        declared = declared or ("unknown" if refused else self.pick(["static", "static", "batch"]))
+        tf1.disable_control_flow_v2() if v1 else tf1.enable_control_flow_v2()
+        if not (case := self._build(label, build, feeds, declared, steps)):
+            return
+        case.slack, case.mentions = slack, tuple(mentions)
+        try:
+            case.want, case.want_again = (want, None) if want else _run(case)
+        except tf.errors.OpError as error:
+            if not refused:
                 self.dropped.append(f"{label}: {error.message}")
+                return
+        if refused and case.want is not None:
+            self.dropped.append(f"{label}: TensorFlow accepts it")
+        else:
+            self.cases.append(case)
 
     def text(self, label, graph_text, fetches, want, mentions=(), **feeds):
         """Records a graph in text format, with an answer that is given. None means refused."""
@@ -124,12 +136,15 @@ class Recorder:
     def _name(self, label):
         return f"{self.family}/{label}/{len(self.cases)}"
 
-    def _build(self, label, build, feeds, declared):
+    def _build(self, label, build, feeds, declared, steps):
         """A case with no answer yet, or None if TensorFlow refuses to build it."""
         try:
             with tf.Graph().as_default() as graph:
                 inputs = [_placeholder(f"in{i}", f.value, declared) for i, f in enumerate(feeds)]
                 fetches = [tf.convert_to_tensor(t).name for t in tf.nest.flatten(build(*inputs))]
+                inits = [variable.initializer for variable in tf1.global_variables()]
+                inits += tf1.get_collection(tf1.GraphKeys.TABLE_INITIALIZERS)
+                inits += tf1.get_collection("step") * steps
         except (TypeError, ValueError) as error:
             self.dropped.append(f"{label}: {error}")
             return None
@@ -141,6 +156,7 @@ class Recorder:
             fetches,
             want=None,
             shapes=_inferred_shapes(graph_def, fetches),
+            inits=tuple(node.name.partition(":")[0] for node in inits),
         )
 
 
@@ -164,14 +180,25 @@ def _placeholder(name, value, declared):
 
 
 def _run(case):
-    with tf.Graph().as_default():
+    """Returns Case.want and Case.want_again."""
+    with tf.Graph().as_default() as graph, tf1.Session(config=_PLAIN) as session:
         graph_def = tf1.GraphDef.FromString(case.graph)
         outputs = tf.import_graph_def(graph_def, return_elements=case.fetches, name="")
-        with tf1.Session(config=_PLAIN) as session:
-            values = session.run(outputs, case.feeds)
-    return [
-        np.asarray(v, string if t.dtype == tf.string else None) for t, v in zip(outputs, values)
-    ]
+
+        def call():
+            types = [string if t.dtype == tf.string else None for t in outputs]
+            return list(map(np.array, session.run(outputs, case.feeds), types))
+
+        for name in case.inits:
+            session.run(graph.get_operation_by_name(name), case.feeds)
+        first, second = call(), []
+        with contextlib.suppress(tf.errors.OpError):
+            second = call()
+    return first, None if list(map(_bits, first)) == list(map(_bits, second)) else second
+
+
+def _bits(value):
+    return value.shape, value.tolist() if value.dtype == string else value.tobytes()
 
 
 def _inferred_shapes(graph_def, names):

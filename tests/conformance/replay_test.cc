@@ -25,18 +25,39 @@ constexpr int kManyThreads = 4;
 
 bool SameBits(const Tensor& a, const Tensor& b) { return Attribute(a) == Attribute(b); }
 
-// Runs twice, since a warm call takes another path than the first, on memory that has been used.
+// Empty if the results are the wanted ones.
+std::string Mismatch(const RecordedCase& c, const std::vector<Tensor>& got,
+                     const std::vector<Tensor>& want) {
+  for (size_t i = 0; i < want.size(); ++i) {
+    const std::string difference = Difference(got.at(i), want[i], c.slack);
+    if (!difference.empty()) return c.fetches[i] + ": " + difference;
+  }
+  return "";
+}
+
+// Calls twice, since a warm call takes another path than the first, on memory that has been used.
 Results RunCase(const RecordedCase& c, const GraphDef& graph, const SessionOptions& options) {
   Session session(options);
   RUNNEL_RETURN_IF_ERROR(session.Create(graph));
+  std::vector<Tensor> first, second;
+  for (const std::string& node : c.inits) {
+    RUNNEL_ASSIGN_OR_RETURN(const Callable init,
+                            session.Prepare({.feeds = c.feed_names, .targets = {node}}));
+    RUNNEL_RETURN_IF_ERROR(init.Run(c.feeds, &first));
+  }
   RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
                           session.Prepare({.feeds = c.feed_names, .fetches = c.fetches}));
-  std::vector<Tensor> first, second;
   const absl::Status status = callable.Run(c.feeds, &first);
-  EXPECT_EQ(callable.Run(c.feeds, &second).ok(), status.ok()) << c.name;
-  EXPECT_TRUE(std::ranges::equal(first, second, SameBits)) << c.name << ": a second call differs";
+  const absl::Status again = callable.Run(c.feeds, &second);
+  if (!c.want_again) {
+    EXPECT_EQ(again.ok(), status.ok()) << c.name;
+    EXPECT_TRUE(std::ranges::equal(first, second, SameBits)) << c.name << ": a second call differs";
+  } else if (status.ok() && !c.want_again->empty()) {
+    EXPECT_EQ(again.ok() ? Mismatch(c, second, *c.want_again) : again.ToString(), "")
+        << c.name << ", in a second call";
+  }
   RUNNEL_RETURN_IF_ERROR(status);
-  return second;
+  return first;
 }
 
 // Empty if the results are the recorded ones.
@@ -50,12 +71,7 @@ std::string Problem(const RecordedCase& c, const Results& results) {
     }
     return results.ok() ? "must be refused" : "";
   }
-  if (!results.ok()) return "refused: " + message;
-  for (size_t i = 0; i < c.want.size(); ++i) {
-    const std::string difference = Difference(results->at(i), c.want[i], c.slack);
-    if (!difference.empty()) return c.fetches[i] + ": " + difference;
-  }
-  return "";
+  return results.ok() ? Mismatch(c, *results, c.want) : "refused: " + message;
 }
 
 // Through a Graph, to text, and from there to binary.
@@ -128,9 +144,6 @@ TEST_P(Family, InfersShapesAtLeastAsWellAsTensorFlow) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Recorded, Family, testing::ValuesIn(FamilyNames()),
-                         [](const auto& info) { return info.param; });
-
 // The arguments in order, and the attrs' types and defaults in any order.
 std::set<std::string> SignatureFacts(const OpDef& op) {
   std::set<std::string> facts;
@@ -147,8 +160,8 @@ std::set<std::string> SignatureFacts(const OpDef& op) {
   return facts;
 }
 
-TEST(Ops, HaveTensorFlowsSignatures) {
-  const OpList recorded = RecordedSignatures();
+TEST_P(Family, HasTensorFlowsSignatures) {
+  const OpList recorded = RecordedSignatures(GetParam());
   ASSERT_GT(recorded.op_size(), 0);
   for (const OpDef& theirs : recorded.op()) {
     const OpSchema* ours = GlobalOpRegistry().Find(theirs.name());
@@ -159,6 +172,9 @@ TEST(Ops, HaveTensorFlowsSignatures) {
   }
 }
 
+INSTANTIATE_TEST_SUITE_P(Recorded, Family, testing::ValuesIn(FamilyNames()),
+                         [](const auto& info) { return info.param; });
+
 TEST(Ops, EachHasARecordedCase) {
   std::set<std::string> without_a_case;
   for (const OpSchema* op : GlobalOpRegistry().List()) without_a_case.insert(op->name);
@@ -166,6 +182,9 @@ TEST(Ops, EachHasARecordedCase) {
     for (const RecordedCase& c : FamilyCases(family)) {
       if (c.is_refused()) continue;
       for (const NodeDef& node : c.graph.node()) without_a_case.erase(node.op());
+      for (const FunctionDef& function : c.graph.library().function()) {
+        for (const NodeDef& node : function.node_def()) without_a_case.erase(node.op());
+      }
     }
   }
   EXPECT_THAT(without_a_case, testing::IsEmpty());
