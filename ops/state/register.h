@@ -6,6 +6,14 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterStateOps(OpRegistry&) {}
+void RegisterOptimizerOps(OpRegistry& registry);
+void RegisterVariableOps(OpRegistry& registry);
+void RegisterVariableSliceOps(OpRegistry& registry);
+
+inline void RegisterStateOps(OpRegistry& registry) {
+  RegisterOptimizerOps(registry);
+  RegisterVariableOps(registry);
+  RegisterVariableSliceOps(registry);
+}
 
 }  // namespace runnel::internal

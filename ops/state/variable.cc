@@ -1,6 +1,10 @@
 #include "runnel/ops/state/variable.h"
 
+#include <algorithm>
+#include <array>
 #include <cstring>
+#include <span>
+#include <utility>
 
 namespace runnel::internal {
 namespace {
@@ -12,6 +16,12 @@ constexpr int kMaxThaws = 4;
 }  // namespace
 
 std::string Variable::Describe() const { return Text("variable \"", name_, "\""); }
+
+bool Variable::Clear() {
+  const std::lock_guard lock(mutex_);
+  BeginWrite();
+  return std::exchange(value_, Tensor()).IsInitialized();
+}
 
 bool Variable::IsInitialized() const {
   const std::lock_guard lock(mutex_);
@@ -33,6 +43,12 @@ absl::StatusOr<Tensor> Variable::Read(DataType type) const {
   return value_;
 }
 
+absl::StatusOr<TensorShape> Variable::Shape() const {
+  const std::lock_guard lock(mutex_);
+  RUNNEL_RETURN_IF_ERROR(CheckHolds(value_.dtype()));
+  return value_.shape();
+}
+
 bool Variable::BeginWrite() {
   for (const auto& watcher : std::exchange(watchers_, {})) {
     if (const auto stale = watcher.lock()) *stale = true;
@@ -41,6 +57,16 @@ bool Variable::BeginWrite() {
   if (!std::exchange(is_frozen_, false)) return TensorAccess::IsSoleOwner(value_);
   ++thaws_;
   return false;
+}
+
+absl::Status Variable::CheckAssignable(const Tensor& value, ShapeRule rule) const {
+  const std::lock_guard lock(mutex_);
+  if (value_.IsInitialized()) RUNNEL_RETURN_IF_ERROR(CheckHolds(value.dtype()));
+  const bool keeps_shape = rule == ShapeRule::kDeclaredAndPresent && value_.IsInitialized();
+  const PartialShape& shape = keeps_shape ? value_.shape() : declared_shape_;
+  if (rule == ShapeRule::kAny || shape.IsCompatibleWith(value.shape())) return absl::OkStatus();
+  return InvalidArgument(Describe(), " has shape ", shape, ", but the value has shape ",
+                         value.shape());
 }
 
 absl::Status Variable::Assign(const Tensor& value) {
@@ -62,14 +88,38 @@ void Variable::Adopt(Tensor value) {
   std::swap(value_, value);
 }
 
-absl::Status Variable::Update(DataType type, absl::FunctionRef<absl::Status(Tensor&)> change) {
-  const std::lock_guard lock(mutex_);
+absl::Status Variable::BeginUpdate(DataType type) {
   RUNNEL_RETURN_IF_ERROR(CheckHolds(type));
   if (is_frozen_ || !TensorAccess::IsSoleOwner(value_)) {
     RUNNEL_ASSIGN_OR_RETURN(value_, value_.DeepCopy());
   }
   BeginWrite();
+  return absl::OkStatus();
+}
+
+absl::Status Variable::Update(DataType type, absl::FunctionRef<absl::Status(Tensor&)> change) {
+  const std::lock_guard lock(mutex_);
+  RUNNEL_RETURN_IF_ERROR(BeginUpdate(type));
   return change(value_);
+}
+
+absl::Status Variable::UpdateTogether(
+    absl::Span<Variable* const> variables, DataType type,
+    absl::FunctionRef<absl::Status(absl::Span<Tensor* const>)> change) {
+  // Locks are taken in order of address, so two updates cannot wait for each other.
+  std::array<Variable*, kMaxUpdatedTogether> copy;
+  const std::span sorted(copy.begin(), std::ranges::partial_sort_copy(variables, copy).out);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
+    return InvalidArgument((*twice)->Describe(), " is given twice");
+  }
+  std::array<std::unique_lock<std::mutex>, kMaxUpdatedTogether> locks;
+  for (size_t i = 0; i < sorted.size(); ++i) locks[i] = std::unique_lock(sorted[i]->mutex_);
+  std::array<Tensor*, kMaxUpdatedTogether> values;
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    RUNNEL_RETURN_IF_ERROR(variables[i]->BeginUpdate(type));
+    values[i] = &variables[i]->value_;
+  }
+  return change({values.data(), sorted.size()});
 }
 
 Tensor Variable::Freeze(const std::shared_ptr<std::atomic<bool>>& stale) {

@@ -1,0 +1,46 @@
+#include "runnel/ops/state/resource.h"
+
+#include "runnel/ops/kernel_cache.h"
+
+namespace runnel::internal {
+namespace {
+
+// The shared name by which TensorFlow asks for a resource that is not shared.
+constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+constexpr char kDefaultContainer[] = "localhost";
+
+}  // namespace
+
+Kernel ResourceHandle(KernelSetup& s, absl::string_view kind,
+                      absl::FunctionRef<Handle(std::string name)> make) {
+  const std::string& shared_name = s.attr("shared_name").String();
+  const Attribute* by_node_name = s.attrs().Find("use_node_name_sharing");
+  const bool is_private =
+      shared_name == kAnonymous || (shared_name.empty() && by_node_name && !by_node_name->Bool());
+  const std::string& name = is_private || shared_name.empty() ? s.node_name() : shared_name;
+  std::string container = s.attr("container").String();
+  if (container.empty()) container = kDefaultContainer;
+
+  const std::string key =
+      Text(is_private ? "private " : "", kind, container.size(), ":", container, name);
+  const std::string& debug_name = s.attr("debug_name").String();
+  const auto create = [&] { return make(is_private && !debug_name.empty() ? debug_name : name); };
+  Handle resource = s.session() ? s.session()->Resource(key, create) : create();
+  s.UseTensors();
+  s.set_flops(1);
+  return [handle = MakeHandle(DT_RESOURCE, std::move(resource))](KernelContext& c) {
+    return c.set_output(0, handle);
+  };
+}
+
+KernelFactory::Function OnHandles(KernelFactory::Function factory) {
+  return [factory = std::move(factory)](KernelSetup& s) -> absl::StatusOr<Kernel> {
+    for (const ArgSchema& arg : s.schema().inputs) {
+      if (!arg.is_ref) continue;
+      return InvalidArgument("input ", arg.name, " must be a variable or a table, not a value");
+    }
+    return factory(s);
+  };
+}
+
+}  // namespace runnel::internal
