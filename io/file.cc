@@ -20,11 +20,6 @@ namespace fs = std::filesystem;
 constexpr int kMaxLinks = 40;  // Linux's own limit.
 constexpr size_t kPipeBytes = 64 << 10;
 
-absl::Status SystemError(const std::string& path, const char* action, int number = errno) {
-  return Error(absl::ErrnoToStatusCode(number), path, ": cannot ", action, ": ",
-               std::generic_category().message(number));
-}
-
 // Where a path leads, whether or not a file is there yet.
 struct Destination {
   fs::path path;
@@ -73,6 +68,11 @@ int CreateBeside(const fs::path& target, std::string& name) {
 }
 
 }  // namespace
+
+absl::Status SystemError(const std::string& path, const char* action, int number) {
+  return Error(absl::ErrnoToStatusCode(number), path, ": cannot ", action, ": ",
+               std::generic_category().message(number));
+}
 
 InputFile::InputFile(std::string path, size_t max_bytes)
     : path_(std::move(path)),

@@ -1,6 +1,7 @@
 // Reading and writing whole files. Every error begins with the file's path.
 #pragma once
 
+#include <cerrno>
 #include <limits>
 #include <string>
 
@@ -19,6 +20,9 @@ absl::Status WriteFile(const std::string& path, absl::string_view bytes);
 bool HasExtension(absl::string_view path, absl::string_view extension);
 
 namespace internal {
+
+// "path: cannot read: Permission denied".
+absl::Status SystemError(const std::string& path, const char* action, int number = errno);
 
 // A file that is open for reading. It may be a pipe.
 class InputFile {

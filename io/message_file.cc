@@ -9,10 +9,12 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "google/protobuf/empty.pb.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "runnel/io/file.h"
+#include "runnel/io/file_kind.h"
 
 namespace runnel::internal {
 namespace {
@@ -93,6 +95,30 @@ class TextErrors : public protobuf::io::ErrorCollector {
   absl::Status first_unknown_field_;
 };
 
+// Text may spell out the message in an Any, under its name in TensorFlow's package. The fields of
+// one that Runnel lacks are all skipped.
+class AnyTypeFinder : public protobuf::TextFormat::Finder {
+ public:
+  const protobuf::Descriptor* FindAnyType(const protobuf::Message&, const std::string&,
+                                          const std::string& name) const override {
+    const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
+        absl::StrReplaceAll(name, {{"tensorflow.", "runnel."}}));
+    return type ? type : protobuf::Empty::descriptor();
+  }
+};
+
+// An error if the bytes that begin with `head` are known to be something other than `message`.
+absl::Status CheckKind(bool parsed, absl::string_view head, absl::string_view source,
+                       const protobuf::Message& message) {
+  const std::string& type = message.GetDescriptor()->name();
+  if (type == "GraphDef" && BeginsAsSavedModel(head)) {
+    return InvalidArgument(source, ": is a SavedModel, not a GraphDef; use LoadSavedModel");
+  }
+  const absl::string_view kind = parsed ? "" : ForeignKind(head);
+  if (kind.empty()) return absl::OkStatus();
+  return InvalidArgument(source, ": is not a ", type, ", but ", kind);
+}
+
 absl::Status ParseText(absl::string_view text, absl::string_view source,
                        protobuf::Message& message) {
   if (IsUtf16(text)) return InvalidArgument(source, ": the text is UTF-16; save it as UTF-8");
@@ -102,14 +128,16 @@ absl::Status ParseText(absl::string_view text, absl::string_view source,
     return ParseText(absl::StrReplaceAll(text, {{"\r", "\n"}}), source, message);
   }
   TextErrors errors(source);
+  const AnyTypeFinder finder;
   protobuf::TextFormat::Parser parser;
+  parser.SetFinder(&finder);
   parser.RecordErrorsTo(&errors);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxDepth);
   protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  if (parser.Parse(&stream, &message) && errors.first_error().ok()) {
-    return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
-  }
+  const bool parsed = parser.Parse(&stream, &message) && errors.first_error().ok();
+  RUNNEL_RETURN_IF_ERROR(CheckKind(parsed, text, source, message));
+  if (parsed) return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
   if (!LooksLikeText(text)) {
     return InvalidArgument(source, ": was read as text, but looks binary; a binary ",
                            message.GetDescriptor()->name(), "'s name ends in .pb");
@@ -121,11 +149,10 @@ absl::Status ParseText(absl::string_view text, absl::string_view source,
 // `head` is the start of the bytes that `message` was parsed from.
 absl::Status CheckBinary(bool parsed, absl::string_view head, absl::string_view source,
                          const protobuf::Message& message) {
-  if (parsed && (head.empty() || HasKnownField(message))) return absl::OkStatus();
+  parsed = parsed && (head.empty() || HasKnownField(message));
+  RUNNEL_RETURN_IF_ERROR(CheckKind(parsed, head, source, message));
+  if (parsed) return absl::OkStatus();
   const std::string& type = message.GetDescriptor()->name();
-  if (absl::StartsWith(head, "version https://git-lfs")) {
-    return InvalidArgument(source, ": is a Git LFS pointer, not a ", type, "; run git lfs pull");
-  }
   if (LooksLikeText(head) || IsUtf16(head)) {
     return InvalidArgument(source, ": was read as binary, but looks like text; a text ", type,
                            "'s name ends in .pbtxt");

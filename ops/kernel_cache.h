@@ -23,6 +23,7 @@ struct FileRules {
 
   std::vector<std::string> readable;
   std::vector<std::string> writable;
+  std::string own_checkpoint;       // The prefix of a SavedModel's variables, set before any run.
   std::atomic<bool> apply = false;  // A graph that grows may turn it on.
 };
 

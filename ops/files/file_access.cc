@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "runnel/io/durable_file.h"
 #include "runnel/io/file.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/kernel_cache.h"
@@ -76,6 +77,19 @@ absl::Status FileAccess::Check(const std::string& path, bool is_write) const {
 absl::StatusOr<std::string> FileAccess::Read(const std::string& path) const {
   RUNNEL_RETURN_IF_ERROR(CheckRead(path));
   return ReadFile(path);
+}
+
+absl::StatusOr<CheckpointReader> FileAccess::OpenCheckpoint(const std::string& prefix) const {
+  if (rules_ && !prefix.empty() && prefix == rules_->own_checkpoint) {
+    return CheckpointReader::Open(prefix);
+  }
+  return CheckpointReader::Open(prefix, [&](const std::string& path) { return CheckRead(path); });
+}
+
+absl::Status FileAccess::CheckWriteCheckpoint(const std::string& prefix) const {
+  RUNNEL_RETURN_IF_ERROR(CheckWrite(IndexPath(prefix)));
+  // The index may be a link into an allowed folder, but the other files are made beside the link.
+  return CheckWrite(TemporaryName(prefix));
 }
 
 }  // namespace runnel::internal

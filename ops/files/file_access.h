@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runnel/tensor/status.h"
+#include "runnel/io/checkpoint_reader.h"
 
 namespace runnel {
 class KernelSetup;
@@ -26,6 +26,11 @@ class FileAccess {
 
   // The bytes of a file that passes CheckRead.
   absl::StatusOr<std::string> Read(const std::string& path) const;
+
+  // A SavedModel may open its own checkpoint wherever its links lead, though only as a checkpoint.
+  absl::StatusOr<CheckpointReader> OpenCheckpoint(const std::string& prefix) const;
+  // CheckWrite for the files whose names begin with `prefix`.
+  absl::Status CheckWriteCheckpoint(const std::string& prefix) const;
 
  private:
   absl::Status Check(const std::string& path, bool is_write) const;

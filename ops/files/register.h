@@ -6,6 +6,6 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterFileOps(OpRegistry&) {}
+void RegisterFileOps(OpRegistry& registry);
 
 }  // namespace runnel::internal

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/tensor/tensor.h"
+
+namespace runnel {
+
+// The tensors of a checkpoint in TensorFlow's format. Thread-safe. It keeps the files open, so a
+// later save under the same name does not disturb it. Every error begins with a file's path.
+class CheckpointReader {
+ public:
+  // Is asked before each file is opened.
+  using PathCheck = std::function<absl::Status(const std::string& path)>;
+
+  // `prefix` is the path of the index file without ".index". Fails if a shard is missing or short.
+  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix,
+                                               const PathCheck& check = nullptr);
+
+  // Sorted.
+  std::vector<std::string> Names() const;
+  bool Contains(const std::string& name) const;
+
+  // Reads a tensor, whether it was saved whole or in slices, and verifies its checksum. `slice` may
+  // ask for a part in TensorFlow's notation: rows 4 to 6 of a 10 x 20 matrix are "10 20 4,3:-".
+  absl::StatusOr<Tensor> Read(const std::string& name, absl::string_view slice = "") const;
+
+ private:
+  class Files;
+
+  explicit CheckpointReader(std::shared_ptr<const Files> files) : files_(std::move(files)) {}
+
+  std::shared_ptr<const Files> files_;
+};
+
+namespace internal {
+
+inline std::string IndexPath(const std::string& prefix) { return prefix + ".index"; }
+
+}  // namespace internal
+}  // namespace runnel

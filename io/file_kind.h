@@ -1,0 +1,16 @@
+// Telling what a file is from its first bytes, so that one of the wrong kind can be named.
+#pragma once
+
+#include "absl/strings/string_view.h"
+
+namespace runnel::internal {
+
+// "an HDF5 file" and the like, with advice; or nothing. A good graph may begin like some of these,
+// so ask only about a file that could not be read.
+absl::string_view ForeignKind(absl::string_view head);
+
+// For both the binary and the text form. Neither holds for a file that begins in an unusual way.
+bool BeginsAsSavedModel(absl::string_view head);
+bool BeginsAsGraphDef(absl::string_view head);
+
+}  // namespace runnel::internal

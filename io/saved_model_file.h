@@ -1,0 +1,74 @@
+// The protos of a SavedModel, read without loading it.
+#pragma once
+
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "runnel/graph/graph_summary.h"
+#include "runnel/proto/saved_model.pb.h"
+
+namespace runnel {
+
+inline constexpr char kSavedModelTagServe[] = "serve";
+inline constexpr char kSavedModelTagTrain[] = "train";
+inline constexpr char kSavedModelTagGpu[] = "gpu";
+inline constexpr char kSavedModelTagTpu[] = "tpu";
+inline constexpr char kDefaultServingSignatureDefKey[] = "serving_default";
+
+// Whether the folder holds saved_model.pb or saved_model.pbtxt.
+bool MaybeSavedModelDirectory(const std::string& folder);
+// Whether `path` is for the functions below rather than for ReadGraph: a folder, or a file that
+// begins as a SavedModel does. A GraphDef that is called saved_model.pb is not.
+bool IsSavedModel(const std::string& path);
+
+// `path` is the model's folder, or its binary or text file.
+absl::Status ReadSavedModel(const std::string& path, SavedModel* model);
+// Writes that file alone, in the format that its name gives. Fields that saved_model.proto lacks
+// are kept in binary, and left out of text.
+absl::Status WriteSavedModel(const std::string& path, const SavedModel& model);
+
+// Reads the graph that has exactly these tags. With none: the only graph, or the one for "serve".
+absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
+                                            const std::unordered_set<std::string>& tags,
+                                            MetaGraphDef* meta_graph);
+
+// A SignatureDef in plain form. Inputs and outputs are sorted by key.
+struct Signature {
+  // A sparse tensor "x" has the keys "x/indices", "x/values" and "x/dense_shape", and the parts of
+  // another composite tensor have "x/0", "x/1" and so on.
+  struct Entry {
+    std::string key;
+    TensorSummary tensor;
+    Tensor default_value;  // For an input that is not given. It usually holds nothing.
+  };
+
+  // Null if absent.
+  const Entry* FindInput(absl::string_view name) const;
+  const Entry* FindOutput(absl::string_view name) const;
+
+  std::string key;
+  std::vector<Entry> inputs;
+  std::vector<Entry> outputs;
+};
+
+using SignatureDefs = google::protobuf::Map<std::string, SignatureDef>;
+
+// Sorted, and without those that only name an init or a train op.
+std::vector<std::string> SignatureKeys(const SignatureDefs& signatures);
+// With no key: "serving_default", or the only signature. An error lists the keys.
+absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures, const std::string& key);
+
+namespace internal {
+
+inline constexpr char kSavedModelFile[] = "saved_model.pb";
+inline constexpr char kSavedModelTextFile[] = "saved_model.pbtxt";
+inline constexpr char kAssetsFolder[] = "assets";
+inline constexpr char kVariablesPrefix[] = "variables/variables";
+inline constexpr char kMainOpCollection[] = "saved_model_main_op";
+
+// The file that ReadSavedModel reads.
+absl::StatusOr<std::string> FindSavedModelFile(const std::string& path);
+
+}  // namespace internal
+}  // namespace runnel

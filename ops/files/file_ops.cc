@@ -1,0 +1,209 @@
+// The ops that read and write files and checkpoints. They state no cost, so the executor takes them
+// for slow and opaque work.
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "runnel/graph/shape_rules.h"
+#include "runnel/io/checkpoint_reader.h"
+#include "runnel/io/checkpoint_writer.h"
+#include "runnel/io/durable_file.h"
+#include "runnel/io/file.h"
+#include "runnel/io/tensor_slice.h"
+#include "runnel/ops/files/file_access.h"
+#include "runnel/ops/files/register.h"
+#include "runnel/ops/kernel.h"
+
+namespace runnel::internal {
+namespace {
+
+const std::string& StringAt(const KernelContext& c, int input, int64_t i = 0) {
+  return c.input_tensor(input).flat<std::string>()(i);
+}
+
+absl::Status ReadFileShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 0, "filename"));
+  return ScalarShape(c);
+}
+
+absl::StatusOr<Kernel> ReadFileKernel(KernelSetup& s) {
+  s.UseTensors();
+  return [access = FileAccess(s)](KernelContext& c) -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(std::string contents, access.Read(StringAt(c, 0)));
+    return c.set_output(0, Tensor(std::move(contents)));
+  };
+}
+
+absl::Status WriteFileShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 0, "filename"));
+  return CheckRank(c.input(1), 0, "contents");
+}
+
+absl::StatusOr<Kernel> WriteFileKernel(KernelSetup& s) {
+  s.UseTensors();
+  return [access = FileAccess(s)](KernelContext& c) -> absl::Status {
+    const std::string& path = StringAt(c, 0);
+    RUNNEL_RETURN_IF_ERROR(access.CheckWrite(path));
+    RUNNEL_RETURN_IF_ERROR(MakeFolder(FolderOf(path)));
+    return WriteFile(path, StringAt(c, 1));
+  };
+}
+
+absl::Status ShardedFilenameShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 0, "basename"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "shard"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "num_shards"));
+  return ScalarShape(c);
+}
+
+absl::StatusOr<Kernel> ShardedFilename(KernelSetup&) {
+  return [](KernelContext& c) {
+    *c.output<std::string>() = absl::StrFormat("%s-%05d-of-%05d", *c.input<std::string>(0),
+                                               *c.input<int32_t>(1), *c.input<int32_t>(2));
+  };
+}
+
+// The three inputs that SaveV2 and RestoreV2 begin with.
+absl::Status CheckNames(const ShapeContext& c, int num_tensors) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 0, "prefix"));
+  for (const int i : {1, 2}) {
+    if (c.input(i).IsCompatibleWith({num_tensors})) continue;
+    return InvalidArgument(i == 1 ? "tensor_names" : "shape_and_slices", " must have shape [",
+                           num_tensors, "], with an element for each tensor, got ", c.input(i));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SaveShape(ShapeContext& c) { return CheckNames(c, c.num_inputs() - 3); }
+
+absl::StatusOr<Kernel> Save(KernelSetup& s) {
+  s.UseTensors();
+  return [access = FileAccess(s), count = s.num_inputs() - 3](KernelContext& c) -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(StringAt(c, 0)));
+    std::vector<CheckpointTensor> tensors;
+    for (int i = 0; i < count; ++i) {
+      tensors.push_back({StringAt(c, 1, i), c.input_tensor(3 + i), StringAt(c, 2, i)});
+    }
+    return WriteCheckpoint(StringAt(c, 0), tensors);
+  };
+}
+
+absl::Status RestoreShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckNames(c, c.num_outputs()));
+  const Tensor* specs = c.input_value(2);
+  for (int i = 0; specs && i < c.num_outputs(); ++i) {
+    const std::string& spec = specs->flat<std::string>()(i);
+    if (spec.empty()) continue;
+    RUNNEL_ASSIGN_OR_RETURN(const TensorSlice slice, TensorSlice::Parse(spec));
+    c.set_output(i, slice.shape());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> Restore(KernelSetup& s) {
+  s.UseTensors();
+  return [access = FileAccess(s), types = s.attr("dtypes").Types()](KernelContext& c) {
+    const absl::StatusOr<CheckpointReader> reader = access.OpenCheckpoint(StringAt(c, 0));
+    RUNNEL_RETURN_IF_ERROR(reader.status());
+    for (int i = 0; i < std::ssize(types); ++i) {
+      RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+      const std::string& name = StringAt(c, 1, i);
+      RUNNEL_ASSIGN_OR_RETURN(Tensor value, reader->Read(name, StringAt(c, 2, i)));
+      if (value.dtype() != types[i]) {
+        return InvalidArgument(StringAt(c, 0), ": \"", name, "\" has type ", value.dtype(),
+                               ", not ", types[i]);
+      }
+      RUNNEL_RETURN_IF_ERROR(c.set_output(i, std::move(value)));
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status MergeShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "checkpoint_prefixes"));
+  return CheckRank(c.input(1), 0, "destination_prefix");
+}
+
+absl::StatusOr<Kernel> Merge(KernelSetup& s) {
+  s.UseTensors();
+  return [access = FileAccess(s), removes_folders = s.attr("delete_old_dirs").Bool(),
+          allows_missing = s.attr("allow_missing_files").Bool()](KernelContext& c) -> absl::Status {
+    const std::string& destination = StringAt(c, 1);
+    RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(destination));
+    std::vector<std::string> sources;
+    for (const std::string& prefix : c.input_tensor(0).flat<std::string>()) {
+      RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(prefix));
+      std::error_code error;
+      if (allows_missing && !std::filesystem::exists(IndexPath(prefix), error)) continue;
+      sources.push_back(prefix);
+    }
+    if (sources.empty()) return InvalidArgument("there is no checkpoint to merge");
+    RUNNEL_RETURN_IF_ERROR(MergeCheckpoints(sources, destination));
+    for (const std::string& prefix : sources) {
+      if (removes_folders) rmdir(FolderOf(prefix).c_str());  // Only if it is empty.
+    }
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+void RegisterFileOps(OpRegistry& registry) {
+  registry.Define("ReadFile")
+      .Doc("Reads all of a file.")
+      .Input("filename: string")
+      .Output("contents: string")
+      .ReadsState()
+      .Shape(ReadFileShape)
+      .Kernel(ReadFileKernel);
+  registry.Define("WriteFile")
+      .Doc("Replaces a file at once, and makes its folder.")
+      .Input("filename: string")
+      .Input("contents: string")
+      .Stateful()
+      .Shape(WriteFileShape)
+      .Kernel(WriteFileKernel);
+  registry.Define("ShardedFilename")
+      .Doc("Names one shard of several: \"basename-00001-of-00004\".")
+      .Input("basename: string")
+      .Input("shard: int32")
+      .Input("num_shards: int32")
+      .Output("filename: string")
+      .Shape(ShardedFilenameShape)
+      .Kernel(ShardedFilename);
+  registry.Define("SaveV2")
+      .Doc("Writes tensors, or slices of them, as a checkpoint.")
+      .Input("prefix: string")
+      .Input("tensor_names: string")
+      .Input("shape_and_slices: string")
+      .Input("tensors: dtypes")
+      .Attr("dtypes: list(type) >= 1")
+      .Stateful()
+      .Shape(SaveShape)
+      .Kernel(Save);
+  registry.Define("RestoreV2")
+      .Doc("Reads tensors, or slices of them, from a checkpoint.")
+      .Input("prefix: string")
+      .Input("tensor_names: string")
+      .Input("shape_and_slices: string")
+      .Output("tensors: dtypes")
+      .Attr("dtypes: list(type) >= 1")
+      .ReadsState()
+      .Shape(RestoreShape)
+      .Kernel(Restore);
+  registry.Define("MergeV2Checkpoints")
+      .Doc("Makes one checkpoint of several, which it uses up.")
+      .Input("checkpoint_prefixes: string")
+      .Input("destination_prefix: string")
+      .Attr("delete_old_dirs: bool = true")
+      .Attr("allow_missing_files: bool = false")
+      .Stateful()
+      .Shape(MergeShape)
+      .Kernel(Merge);
+}
+
+}  // namespace runnel::internal
