@@ -4,6 +4,8 @@
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/const_op.h"
+#include "runnel/cc_api/grad_op_registry.h"
+#include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/op_wrappers.h"
 #include "runnel/cc_api/operators.h"
 #include "runnel/cc_api/scope.h"

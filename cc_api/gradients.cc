@@ -1,0 +1,325 @@
+#include "runnel/cc_api/gradients.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "runnel/cc_api/gradients/context.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/shape_inference.h"
+
+namespace runnel {
+namespace internal {
+namespace {
+
+Endpoint EndpointOf(const Output& output) { return {output.node(), output.index()}; }
+
+// Imported nodes may have names that a new node may not.
+std::string GradientName(const Node& node) {
+  std::string name = node.name();
+  std::ranges::replace_if(
+      name, [](char c) { return !absl::ascii_isalnum(c) && c != '/' && c != '.'; }, '_');
+  return name + "_grad";
+}
+
+absl::Status CheckTensors(const Graph& graph, const OutputList& tensors, absl::string_view name,
+                          bool may_be_absent = false) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Output& tensor = tensors[i];
+    if (may_be_absent && tensor == NoGradient()) continue;
+    const absl::Status status = CheckBelongs(graph, tensor.node());
+    if (!status.ok()) return InvalidArgument(name, "[", i, "] ", status.message());
+    // A node of an unknown op has no outputs to count.
+    if (tensor.type() != DT_INVALID || !tensor.node()->schema().status.ok()) continue;
+    RUNNEL_RETURN_IF_ERROR(CheckForGradient(*tensor.node()));
+    if (tensor.type() != DT_INVALID) continue;
+    return InvalidArgument(name, "[", i, "] (\"", tensor.name(), "\") does not exist");
+  }
+  return absl::OkStatus();
+}
+
+// The message goes on from a subject.
+absl::Status CheckFits(const Endpoint& gradient, const Endpoint& tensor) {
+  if (tensor.type() == DT_RESOURCE) return absl::OkStatus();
+  if (gradient.type() == tensor.type() && gradient.shape().IsCompatibleWith(tensor.shape())) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("is ", gradient.type(), gradient.shape(), ", but \"", tensor.name(),
+                         "\" is ", tensor.type(), tensor.shape());
+}
+
+// The nodes between some inputs and some outputs. No step recurses, since a graph may be a million
+// nodes deep.
+class Path {
+ public:
+  Path(const Graph& graph, const OutputList& outputs, const OutputList& inputs)
+      : graph_(graph), states_(graph.num_nodes()) {
+    for (const Output& input : inputs) inputs_.insert(EndpointOf(input));
+    for (const Output& output : outputs) AddAncestors(output.node());
+    InferImportedShapes();
+    SpreadFromInputs();
+    SpreadFromOutputs(outputs);
+  }
+
+  // Whether a gradient for the tensor would get to one of the inputs.
+  bool Wants(const Endpoint& tensor) const {
+    return inputs_.contains(tensor) || FlowsThrough(tensor);
+  }
+
+  // The nodes to differentiate, each before its inputs.
+  absl::StatusOr<std::vector<Node*>> Nodes() const {
+    std::vector<Node*> nodes;
+    std::copy_if(ancestors_.rbegin(), ancestors_.rend(), std::back_inserter(nodes),
+                 [&](const Node* node) { return state(node).is_on_path; });
+    RUNNEL_RETURN_IF_ERROR(CheckHaveGradients(nodes));
+    for (Node* node : nodes) {
+      RUNNEL_RETURN_IF_ERROR(state(node).fault);
+      if (!state(node).closes_cycle) continue;
+      return AtNode(InvalidArgument("cannot differentiate a cycle"), node->spec());
+    }
+    return nodes;
+  }
+
+ private:
+  // Which of a node's outputs depend on the inputs. Integers do only if an input is an integer.
+  enum class Reach : uint8_t { kNone, kDifferentiable, kIntegersToo };
+  struct State {
+    bool is_entered = false;
+    bool is_finished = false;
+    bool closes_cycle = false;
+    bool was_inferred = false;
+    bool is_on_path = false;
+    Reach reach = Reach::kNone;
+    absl::Status fault;
+    std::vector<Node*> readers;
+  };
+
+  State& state(const Node* node) { return states_[node->id()]; }
+  const State& state(const Node* node) const { return states_[node->id()]; }
+
+  // Appends the node and all that it reads, each after its inputs.
+  void AddAncestors(Node* root) {
+    if (std::exchange(state(root).is_entered, true)) return;
+    std::vector<std::pair<Node*, int>> stack = {{root, 0}};
+    while (!stack.empty()) {
+      Node* node = stack.back().first;
+      const int edge = stack.back().second++;
+      if (edge == node->num_inputs()) {
+        state(node).is_finished = true;
+        ancestors_.push_back(node);
+        stack.pop_back();
+        continue;
+      }
+      Node* source = node->input(edge).node;
+      state(source).readers.push_back(node);
+      if (!std::exchange(state(source).is_entered, true)) {
+        stack.emplace_back(source, 0);
+      } else if (!state(source).is_finished) {
+        state(node).closes_cycle = true;
+      }
+    }
+  }
+
+  // Import leaves shapes unknown, and gradients are simpler where they are known.
+  void InferImportedShapes() {
+    for (Node* node : ancestors_) {
+      auto& ports = GraphEditor::ports(*node);
+      const auto is_unknown = [](const Port& port) { return port.shape.unknown_rank(); };
+      const auto is_new = [&](const Endpoint& input) { return state(input.node).was_inferred; };
+      const bool is_settled = !ports.empty() && std::ranges::none_of(ports, is_unknown) &&
+                              std::ranges::none_of(node->inputs(), is_new);
+      if (is_settled || state(node).closes_cycle) continue;
+      absl::Status& fault = state(node).fault;
+      fault = CheckForGradient(*node);
+      if (!fault.ok()) continue;
+      const auto before = ports;
+      fault = AtNode(InferShapes(*node, GraphEditor::evaluator(graph_)), node->spec());
+      if (!fault.ok()) ports = before;
+      state(node).was_inferred = !std::ranges::equal(ports, before, {}, &Port::shape, &Port::shape);
+    }
+  }
+
+  bool FlowsThrough(const Endpoint& tensor) const {
+    const Reach reach = state(tensor.node).reach;
+    const DataType type = tensor.type();
+    if (DataTypeIsInteger(type)) return reach == Reach::kIntegersToo;
+    return reach != Reach::kNone && (IsDifferentiable(type) || type == DT_INVALID);
+  }
+
+  void SpreadFromInputs() {
+    std::vector<Node*> pending(ancestors_.rbegin(), ancestors_.rend());
+    std::vector<bool> is_pending(states_.size(), true);
+    while (!pending.empty()) {
+      Node* node = pending.back();
+      pending.pop_back();
+      is_pending[node->id()] = false;
+      Reach reach = Reach::kNone;
+      for (const Endpoint& input : node->inputs()) {
+        if (!Wants(input)) continue;
+        const bool is_integer = DataTypeIsInteger(input.type());
+        reach = std::max(reach, is_integer ? Reach::kIntegersToo : Reach::kDifferentiable);
+      }
+      if (reach == state(node).reach) continue;
+      const std::optional<GradientFunction> function = FindGradient(node->schema());
+      if (function && !*function) continue;
+      state(node).reach = reach;
+      // Only in a cycle has a reader been looked at already.
+      for (Node* reader : state(node).readers) {
+        if (!is_pending[reader->id()]) pending.push_back(reader);
+        is_pending[reader->id()] = true;
+      }
+    }
+  }
+
+  void SpreadFromOutputs(const OutputList& outputs) {
+    std::vector<Endpoint> pending;
+    for (const Output& output : outputs) pending.push_back(EndpointOf(output));
+    while (!pending.empty()) {
+      const Endpoint tensor = pending.back();
+      pending.pop_back();
+      if (!FlowsThrough(tensor) || std::exchange(state(tensor.node).is_on_path, true)) continue;
+      pending.insert(pending.end(), tensor.node->inputs().begin(), tensor.node->inputs().end());
+    }
+  }
+
+  static absl::Status CheckHaveGradients(const std::vector<Node*>& nodes) {
+    std::map<absl::string_view, std::vector<const Node*>> lacking;
+    for (const Node* node : nodes) {
+      if (!FindGradient(node->schema())) lacking[node->type_string()].push_back(node);
+    }
+    if (lacking.empty()) return absl::OkStatus();
+    std::string message = Text("no gradient is defined for ", lacking.size(),
+                               lacking.size() == 1 ? " op" : " ops", " on the path");
+    const char* separator = ": ";
+    for (const auto& [op, users] : lacking) {
+      message += Text(std::exchange(separator, ", "), op, " (node \"", users.back()->name(), "\"");
+      message += users.size() == 1 ? ")" : Text(" and ", users.size() - 1, " more)");
+    }
+    return absl::NotFoundError(message);
+  }
+
+  const Graph& graph_;
+  absl::flat_hash_set<Endpoint> inputs_;
+  std::vector<State> states_;  // By node id.
+  std::vector<Node*> ancestors_;
+};
+
+// The gradients that have arrived at each tensor, as a path is walked backwards.
+class Backpropagation {
+ public:
+  Backpropagation(const Scope& scope, const Path& path) : scope_(scope), path_(path) {}
+
+  void Add(const Endpoint& tensor, const Endpoint& gradient) {
+    if (gradient.node) arrived_[tensor].emplace_back(scope_, gradient);
+  }
+
+  // Call it only when nothing more can arrive. Empty if nothing has.
+  Endpoint Total(const Endpoint& tensor) {
+    const auto found = arrived_.find(tensor);
+    if (found == arrived_.end()) return {};
+    Terms& terms = found->second;
+    if (terms.size() > 1) terms = {Op("AddN", {terms})};
+    return terms[0].endpoint();
+  }
+
+  absl::Status Differentiate(Node& node) {
+    std::vector<Endpoint> arrived;
+    for (int i = 0; i < node.num_outputs(); ++i) arrived.push_back(Total({&node, i}));
+    if (std::ranges::none_of(arrived, &Endpoint::node)) return scope_.status();
+    std::vector<bool> wanted;
+    for (const Endpoint& input : node.inputs()) wanted.push_back(path_.Wants(input));
+    const Scope scope = scope_.NewSubScope(GradientName(node));
+    GradientContext context(scope, node, std::move(arrived), std::move(wanted));
+    if (const GradientFunction function = FindGradient(node.schema()).value_or(nullptr)) {
+      function(context);
+    }
+    RUNNEL_RETURN_IF_ERROR(context.status());
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      const Endpoint& gradient = context.results()[i];
+      if (!gradient.node || !context.wants(i)) continue;
+      absl::Status status = CheckBelongs(*scope.graph(), gradient.node);
+      if (status.ok()) status = CheckFits(gradient, node.input(i));
+      if (!status.ok()) return InvalidArgument("the result for input ", i, " ", status.message());
+      Add(node.input(i), gradient);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Scope& scope_;
+  const Path& path_;
+  absl::flat_hash_map<Endpoint, Terms> arrived_;
+};
+
+// Without `weights`, each is 1.
+absl::StatusOr<OutputList> Gradients(const Scope& scope, const OutputList& outputs,
+                                     const OutputList& inputs, const OutputList* weights) {
+  RUNNEL_RETURN_IF_ERROR(scope.status());
+  const Graph& graph = *scope.graph();
+  RUNNEL_RETURN_IF_ERROR(CheckTensors(graph, outputs, "outputs"));
+  RUNNEL_RETURN_IF_ERROR(CheckTensors(graph, inputs, "inputs"));
+  OutputList roots = outputs;
+  if (weights) {
+    if (weights->size() != outputs.size()) {
+      return InvalidArgument("grad_inputs must hold a tensor for each of the ", outputs.size(),
+                             " outputs, got ", weights->size());
+    }
+    RUNNEL_RETURN_IF_ERROR(CheckTensors(graph, *weights, "grad_inputs", true));
+    roots.clear();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if ((*weights)[i].node()) roots.push_back(outputs[i]);
+    }
+  }
+  const Path path(graph, roots, inputs);
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Node*> nodes, path.Nodes());
+
+  const Scope inner = scope.NewSubScope("gradients");
+  Backpropagation backward(inner, path);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Endpoint output = EndpointOf(outputs[i]);
+    if ((weights && !(*weights)[i].node()) || !path.Wants(output)) continue;
+    if (!weights && IsHandle(output.type())) {
+      return InvalidArgument("outputs[", i, "] is a ", output.type(), ", which needs grad_inputs");
+    }
+    const Endpoint seed = weights ? EndpointOf((*weights)[i]) : OnesFor({inner, output}).endpoint();
+    RUNNEL_RETURN_IF_ERROR(scope.status());
+    const absl::Status status = CheckFits(seed, output);
+    if (!status.ok()) return InvalidArgument("grad_inputs[", i, "] ", status.message());
+    backward.Add(output, seed);
+  }
+  for (Node* node : nodes) {
+    const absl::Status status = backward.Differentiate(*node);
+    if (!status.ok()) return AtNode(WithContext(status, "in its gradient"), node->spec());
+  }
+  OutputList gradients;
+  for (const Output& input : inputs) {
+    gradients.push_back(InScope(scope, backward.Total(EndpointOf(input))));
+  }
+  RUNNEL_RETURN_IF_ERROR(scope.status());
+  return gradients;
+}
+
+absl::Status Deliver(absl::StatusOr<OutputList> gradients, OutputList* target) {
+  if (!target) return InvalidArgument("grad_outputs must not be null");
+  *target = gradients.value_or(OutputList());
+  return gradients.status();
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::Status AddSymbolicGradients(const Scope& scope, const std::vector<Output>& outputs,
+                                  const std::vector<Output>& inputs,
+                                  const std::vector<Output>& grad_inputs,
+                                  std::vector<Output>* grad_outputs) {
+  return internal::Deliver(internal::Gradients(scope, outputs, inputs, &grad_inputs), grad_outputs);
+}
+
+absl::Status AddSymbolicGradients(const Scope& scope, const std::vector<Output>& outputs,
+                                  const std::vector<Output>& inputs,
+                                  std::vector<Output>* grad_outputs) {
+  return internal::Deliver(internal::Gradients(scope, outputs, inputs, nullptr), grad_outputs);
+}
+
+}  // namespace runnel
