@@ -6,6 +6,14 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterImageOps(OpRegistry&) {}
+void RegisterResizingOps(OpRegistry& registry);
+void RegisterSuppressionOps(OpRegistry& registry);
+void RegisterColorSpaceOps(OpRegistry& registry);
+
+inline void RegisterImageOps(OpRegistry& registry) {
+  RegisterResizingOps(registry);
+  RegisterSuppressionOps(registry);
+  RegisterColorSpaceOps(registry);
+}
 
 }  // namespace runnel::internal

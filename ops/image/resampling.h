@@ -1,0 +1,47 @@
+// The loops that resize one image, a row at a time. They read any of kResizedTypes and give floats.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "runnel/ops/image/sampling.h"
+#include "runnel/tensor/data_type.h"
+
+namespace runnel::internal {
+
+// The attr of an op that resizes. It must also be ComputesInFloat, unless it only moves pixels.
+inline constexpr char kResizedTypes[] =
+    "T: {int8, uint8, int16, uint16, int32, int64, bfloat16, half, float, double}";
+
+// One image of a batch, with its channels innermost.
+struct ImageView {
+  const void* Row(int64_t y) const {
+    return static_cast<const char*>(pixels) + y * width * channels * ElementBytes(type);
+  }
+  // The image that lies `count` images further on.
+  ImageView Next(int64_t count) const {
+    return {Row(count * height), type, height, width, channels};
+  }
+
+  const void* pixels;
+  DataType type;
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+};
+
+// Bilinear interpolation: first along `columns`, then along `rows`. Row i of the result begins at
+// output[i * output_stride]. Uses ThreadScratch.
+void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
+                absl::Span<const Blend> columns, float* output, int64_t output_stride);
+
+// The same for the `low` pixel of each Blend alone.
+void PickImage(const ImageView& image, absl::Span<const Blend> rows,
+               absl::Span<const Blend> columns, float* output, int64_t output_stride);
+
+// One row of a filtered image: the sum of `rows` is filtered by `columns`, and multiplied by
+// `factor`. Uses ThreadScratch.
+void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
+               float factor, float* output);
+
+}  // namespace runnel::internal

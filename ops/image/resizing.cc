@@ -1,0 +1,400 @@
+// Resizing batches of images, its gradients, and CropAndResize.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/image/register.h"
+#include "runnel/ops/image/resampling.h"
+#include "runnel/ops/kernel.h"
+
+namespace runnel::internal {
+namespace {
+
+absl::Status CheckAlignment(const ShapeContext& c) {
+  if (c.attr("align_corners").Bool() && c.attr("half_pixel_centers").Bool()) {
+    return InvalidArgument("align_corners and half_pixel_centers cannot both be true");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckImages(const PartialShape& shape, absl::string_view name) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(shape, 4, name));
+  if (shape.dim(1) == 0 || shape.dim(2) == 0) {
+    return InvalidArgument(name, " must have a height and a width of at least 1, got ", shape);
+  }
+  return absl::OkStatus();
+}
+
+// Sets the output to `batch` images with the channels of input 0, and the size that `input` holds.
+absl::Status SetResizedOutput(ShapeContext& c, int64_t batch, int input, absl::string_view name) {
+  if (!c.input(input).IsCompatibleWith({2})) {
+    return InvalidArgument(name, " must hold a height and a width, but has shape ", c.input(input));
+  }
+  Dims size = c.input_partial_ints(input).value_or(Dims{kUnknownValue, kUnknownValue});
+  for (int64_t& side : size) {
+    if (side == kUnknownValue) {
+      side = kUnknownDim;
+    } else if (side <= 0) {
+      return InvalidArgument(name, " must be positive, got ", side);
+    }
+  }
+  c.set_output(0, {batch, size[0], size[1], c.input(0).dim(3)});
+  return absl::OkStatus();
+}
+
+absl::Status ResizeShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
+  RUNNEL_RETURN_IF_ERROR(CheckImages(c.input(0), "images"));
+  return SetResizedOutput(c, c.input(0).dim(0), 1, "size");
+}
+
+absl::Status ResizeGradShape(ShapeContext& c) {
+  const PartialShape& grads = c.input(0);
+  const PartialShape& original = c.input(1);
+  RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
+  RUNNEL_RETURN_IF_ERROR(CheckImages(grads, "grads"));
+  RUNNEL_RETURN_IF_ERROR(CheckImages(original, "original_image"));
+  if (!DimsAgree(grads.dim(0), original.dim(0)) || !DimsAgree(grads.dim(3), original.dim(3))) {
+    return InvalidArgument("grads and original_image must agree in batch and channels, got ", grads,
+                           " and ", original);
+  }
+  c.set_output(0, {MergeDims(grads.dim(0), original.dim(0)), original.dim(1), original.dim(2),
+                   MergeDims(grads.dim(3), original.dim(3))});
+  return absl::OkStatus();
+}
+
+absl::Status CheckSides(const KernelSetup& s) {
+  for (const TensorShape* shape : {&s.input(0), &s.output(0)}) {
+    if (std::max(shape->dim(1), shape->dim(2)) <= kMaxResizedSide) continue;
+    return InvalidArgument("an image to resize may be at most ", kMaxResizedSide,
+                           " pixels high and wide, got ", *shape);
+  }
+  return absl::OkStatus();
+}
+
+enum Direction { kForward, kBackward };
+
+ResizedAxis AxisOf(const KernelSetup& s, int dimension, Direction direction = kForward) {
+  ResizedAxis axis = {s.input(0).dim(dimension), s.output(0).dim(dimension),
+                      s.attr("align_corners").Bool(), s.attr("half_pixel_centers").Bool()};
+  if (direction == kBackward) std::swap(axis.original, axis.resized);
+  return axis;
+}
+
+// What every kernel here knows: the layout of input 0, and the rows of the output.
+struct Layout {
+  explicit Layout(const KernelSetup& s)
+      : first{nullptr, s.input_type(0), s.input(0).dim(1), s.input(0).dim(2), s.input(0).dim(3)},
+        height(s.output(0).dim(1)),
+        rows(s.output(0).Count(0, 2)),
+        row_size(s.output(0).Count(2)) {}
+
+  ImageView Image(const KernelContext& c, int64_t index) const {
+    ImageView image = first;
+    image.pixels = c.input(0);
+    return image.Next(index);
+  }
+
+  ImageView first;
+  int64_t height;
+  int64_t rows;  // Of the whole batch.
+  int64_t row_size;
+};
+
+// The kernel of a separable filter, or of its transpose.
+struct Filtering {
+  Filtering(KernelSetup& s, Filter (*make)(const ResizedAxis&), Direction direction)
+      : layout(s), rows(make(AxisOf(s, 1, direction))), columns(make(AxisOf(s, 2, direction))) {
+    if (direction == kBackward) {
+      rows = rows.Transposed(s.output(0).dim(1));
+      columns = columns.Transposed(s.output(0).dim(2));
+    }
+    const double row_taps = static_cast<double>(rows.num_taps()) / rows.size();
+    row_flops = 2 * (row_taps * layout.first.width + columns.num_taps()) * layout.first.channels;
+    s.set_flops(row_flops * layout.rows);
+    gives_doubles = s.output_type(0) == DT_DOUBLE;
+  }
+
+  void operator()(KernelContext& c) const {
+    c.ParallelFor(layout.rows, 20 + 0.15 * row_flops, [&](int64_t begin, int64_t end) {
+      std::vector<float> narrow(gives_doubles ? layout.row_size : 0);
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t start = row * layout.row_size;
+        FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height], columns, factor,
+                  gives_doubles ? narrow.data() : c.output<float>() + start);
+        if (gives_doubles) std::copy(narrow.begin(), narrow.end(), c.output<double>() + start);
+      }
+    });
+  }
+
+  Layout layout;
+  Filter rows;
+  Filter columns;
+  float factor = 1;
+  double row_flops;
+  bool gives_doubles;
+};
+
+template <Filter (*kMake)(const ResizedAxis&), Direction kDirection>
+absl::StatusOr<Kernel> Filtered(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  return Filtering(s, kMake, kDirection);
+}
+
+absl::StatusOr<Kernel> ResizeArea(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  Filtering filtering(s, AreaFilter, kForward);
+  filtering.factor = 1 / (ScaleOf(AxisOf(s, 1)) * ScaleOf(AxisOf(s, 2)));
+  return filtering;
+}
+
+absl::StatusOr<Kernel> ResizeBilinear(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  // Blending an infinity with itself would give NaN.
+  if (s.input(0) == s.output(0)) return Filtering(s, NearestFilter, kForward);
+  return [layout = Layout(s), rows = LinearBlends(AxisOf(s, 1)),
+          columns = LinearBlends(AxisOf(s, 2))](KernelContext& c) {
+    c.ParallelFor(layout.rows, 10 + 0.7 * layout.row_size, [&](int64_t begin, int64_t end) {
+      while (begin < end) {
+        const auto part = absl::MakeConstSpan(rows).subspan(begin % layout.height, end - begin);
+        BlendImage(layout.Image(c, begin / layout.height), part, columns,
+                   c.output<float>() + begin * layout.row_size, layout.row_size);
+        begin += std::ssize(part);
+      }
+    });
+  };
+}
+
+// kBytes is the size of a pixel, or 0 where only `bytes` tells.
+template <size_t kBytes>
+void PickPixels(const char* row, const Filter& columns, size_t bytes, char* output) {
+  if constexpr (kBytes > 0) bytes = kBytes;
+  const Filter::Tap* taps = columns[0].data();
+  for (int64_t x = 0, count = columns.size(); x < count; ++x) {
+    std::memcpy(output + x * bytes, row + taps[x].index * bytes, bytes);
+  }
+}
+
+absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  const size_t bytes = s.input(0).dim(3) * DataTypeSize(s.input_type(0));
+  // Grey and RGB pixels, of bytes and of floats.
+  const auto pick = bytes == 1    ? PickPixels<1>
+                    : bytes == 3  ? PickPixels<3>
+                    : bytes == 4  ? PickPixels<4>
+                    : bytes == 12 ? PickPixels<12>
+                                  : PickPixels<0>;
+  return [layout = Layout(s), rows = NearestFilter(AxisOf(s, 1)),
+          columns = NearestFilter(AxisOf(s, 2)), pick, bytes](KernelContext& c) {
+    const size_t row_bytes = columns.size() * bytes;
+    const double nanoseconds = 10 + 0.5 * columns.size() + 0.05 * row_bytes;
+    c.ParallelFor(layout.rows, nanoseconds, [&](int64_t begin, int64_t end) {
+      const void* previous = nullptr;
+      for (int64_t row = begin; row < end; ++row) {
+        const void* source =
+            layout.Image(c, row / layout.height).Row(rows[row % layout.height][0].index);
+        char* output = c.output<char>() + row * row_bytes;
+        if (std::exchange(previous, source) == source) {
+          std::memcpy(output, output - row_bytes, row_bytes);
+        } else {
+          pick(static_cast<const char*>(source), columns, bytes, output);
+        }
+      }
+    });
+  };
+}
+
+// Adds each pixel of `row` to the pixel of `sums` that `columns` names for it. Integers wrap.
+template <typename T>
+void AddPixels(const void* row, const Filter& columns, int64_t channels, void* sums) {
+  for (int64_t x = 0; x < columns.size(); ++x) {
+    const T* from = static_cast<const T*>(row) + x * channels;
+    T* to = static_cast<T*>(sums) + columns[x][0].index * channels;
+    for (int64_t i = 0; i < channels; ++i) to[i] += from[i];
+  }
+}
+
+absl::StatusOr<Kernel> ResizeNearestNeighborGrad(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  const DataType type = s.input_type(0);
+  if (type == DT_FLOAT) return Filtering(s, NearestFilter, kBackward);
+  const auto add = type == DT_DOUBLE  ? AddPixels<double>
+                   : type == DT_INT32 ? AddPixels<uint32_t>
+                                      : AddPixels<uint8_t>;
+  const Layout layout(s);
+  return [layout, add, row_bytes = layout.row_size * DataTypeSize(type),
+          rows = NearestFilter(AxisOf(s, 1, kBackward)).Transposed(layout.height),
+          columns = NearestFilter(AxisOf(s, 2, kBackward)),
+          nanoseconds = 1.0 * s.input(0).num_elements() / layout.rows](KernelContext& c) {
+    c.ParallelFor(layout.rows, nanoseconds, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const ImageView image = layout.Image(c, row / layout.height);
+        char* sums = c.output<char>() + row * row_bytes;
+        std::memset(sums, 0, row_bytes);
+        for (const Filter::Tap tap : rows[row % layout.height]) {
+          add(image.Row(tap.index), columns, image.channels, sums);
+        }
+      }
+    });
+  };
+}
+
+absl::Status CropAndResizeShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckImages(c.input(0), "image"));
+  const PartialShape& boxes = c.input(1);
+  const PartialShape& indices = c.input(2);
+  if (!boxes.IsCompatibleWith({kUnknownDim, 4}) || !indices.IsCompatibleWith({boxes.dim(0)})) {
+    return InvalidArgument("boxes and box_ind must have shapes [n,4] and [n], got ", boxes, " and ",
+                           indices);
+  }
+  return SetResizedOutput(c, MergeDims(boxes.dim(0), indices.dim(0)), 3, "crop_size");
+}
+
+// The samples of a box along one axis that fall inside the image. They are consecutive.
+struct CropAxis {
+  // The box runs from `from` to `to`, where 0 and 1 are the image's first and last pixels.
+  void Place(float from, float to, int64_t size, int64_t samples, bool nearest) {
+    const auto last = static_cast<float>(size - 1);
+    const float step = samples > 1 ? (to - from) * last / static_cast<float>(samples - 1) : 0;
+    const float start = samples > 1 ? from * last : static_cast<float>(0.5 * (from + to) * last);
+    first = 0;
+    blends.clear();
+    for (int64_t i = 0; i < samples; ++i) {
+      const float position = start + static_cast<float>(i) * step;
+      if (!(position >= 0 && position <= last)) continue;
+      if (blends.empty()) first = i;
+      blends.push_back(BlendAt(nearest ? std::round(position) : position, size));
+    }
+  }
+
+  int64_t first = 0;
+  std::vector<Blend> blends;
+};
+
+struct CropAndResizeKernel {
+  absl::Status operator()(KernelContext& c) const {
+    const int64_t count = layout.rows / layout.height;
+    const float* boxes = c.input<float>(1);
+    const int32_t* indices = c.input<int32_t>(2);
+    for (int64_t i = 0; i < count; ++i) {
+      if (indices[i] < 0 || indices[i] >= batch) {
+        return InvalidArgument("box_ind[", i, "] is ", indices[i], ", outside [0, ", batch, ")");
+      }
+      for (const float edge : absl::MakeConstSpan(boxes + 4 * i, 4)) {
+        if (!std::isfinite(edge)) return InvalidArgument("box ", i, " must be finite, got ", edge);
+      }
+    }
+    const int64_t crop_size = layout.height * layout.row_size;
+    c.ParallelFor(count, 100 + crop_size, [&](int64_t begin, int64_t end) {
+      CropAxis rows;
+      CropAxis columns;
+      for (int64_t i = begin; i < end; ++i) {
+        const ImageView image = layout.Image(c, indices[i]);
+        const float* box = boxes + 4 * i;
+        rows.Place(box[0], box[2], image.height, layout.height, nearest);
+        columns.Place(box[1], box[3], image.width, width, nearest);
+        Crop(image, rows, columns, c.output<float>() + i * crop_size);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+  void Crop(const ImageView& image, const CropAxis& rows, const CropAxis& columns,
+            float* crop) const {
+    if (std::ssize(rows.blends) < layout.height || std::ssize(columns.blends) < width) {
+      std::fill_n(crop, layout.height * layout.row_size, outside);
+    }
+    crop += rows.first * layout.row_size + columns.first * image.channels;
+    (nearest ? PickImage : BlendImage)(image, rows.blends, columns.blends, crop, layout.row_size);
+  }
+
+  Layout layout;
+  int64_t batch;
+  int64_t width;
+  bool nearest;
+  float outside;
+};
+
+absl::StatusOr<Kernel> CropAndResize(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  s.set_flops(9.0 * s.output(0).num_elements());
+  return CropAndResizeKernel{Layout(s), s.input(0).dim(0), s.output(0).dim(2),
+                             s.attr("method").String() == "nearest",
+                             s.attr("extrapolation_value").Float()};
+}
+
+OpBuilder DefineResize(OpRegistry& registry, absl::string_view name, absl::string_view output) {
+  OpBuilder op = registry.Define(name);
+  op.Input("images: T").Parameter("size: int32").Output(output).Attr(kResizedTypes);
+  op.Attr("align_corners: bool = false").Shape(ResizeShape);
+  return op;
+}
+
+OpBuilder DefineResizeGrad(OpRegistry& registry, absl::string_view name) {
+  OpBuilder op = registry.Define(name);
+  op.Input("grads: float").Input("original_image: T").Output("output: T").Attr("T: {floattype}");
+  op.Attr("align_corners: bool = false").Attr("half_pixel_centers: bool = false");
+  op.ComputesInFloat().Shape(ResizeGradShape);
+  return op;
+}
+
+}  // namespace
+
+void RegisterResizingOps(OpRegistry& registry) {
+  DefineResize(registry, "ResizeBilinear", "resized_images: float")
+      .Doc("Resizes a batch of images by bilinear interpolation.")
+      .Attr("half_pixel_centers: bool = false")
+      .ComputesInFloat()
+      .Kernel(ResizeBilinear);
+  DefineResize(registry, "ResizeBicubic", "resized_images: float")
+      .Doc("Resizes a batch of images by bicubic interpolation.")
+      .Attr("half_pixel_centers: bool = false")
+      .ComputesInFloat()
+      .Kernel(Filtered<CubicFilter, kForward>);
+  DefineResize(registry, "ResizeNearestNeighbor", "resized_images: T")
+      .Doc("Resizes a batch of images by taking the nearest pixel.")
+      .Attr("half_pixel_centers: bool = false")
+      .Kernel(ResizeNearestNeighbor);
+  DefineResize(registry, "ResizeArea", "resized_images: float")
+      .Doc("Resizes a batch of images by averaging the area that each new pixel covers.")
+      .ComputesInFloat()
+      .Kernel(ResizeArea);
+
+  DefineResizeGrad(registry, "ResizeBilinearGrad")
+      .Doc("The gradient of ResizeBilinear with respect to its images.")
+      .Kernel(Filtered<LinearFilter, kBackward>);
+  DefineResizeGrad(registry, "ResizeBicubicGrad")
+      .Doc("The gradient of ResizeBicubic with respect to its images.")
+      .Kernel(Filtered<CubicFilter, kBackward>);
+  registry.Define("ResizeNearestNeighborGrad")
+      .Doc("The gradient of ResizeNearestNeighbor with respect to its images, of the given size.")
+      .Input("grads: T")
+      .Parameter("size: int32")
+      .Output("output: T")
+      .Attr("T: {uint8, int8, int32, floattype}")
+      .Attr("align_corners: bool = false")
+      .Attr("half_pixel_centers: bool = false")
+      .ComputesInFloat()
+      .Shape(ResizeShape)
+      .Kernel(ResizeNearestNeighborGrad);
+
+  registry.Define("CropAndResize")
+      .Doc("Cuts boxes out of a batch of images, and resizes them all to one size.")
+      .Input("image: T")
+      .Input("boxes: float")
+      .Input("box_ind: int32")
+      .Parameter("crop_size: int32")
+      .Output("crops: float")
+      .Attr(kResizedTypes)
+      .Attr("method: {'bilinear', 'nearest'} = 'bilinear'")
+      .Attr("extrapolation_value: float = 0")
+      .ComputesInFloat()
+      .Shape(CropAndResizeShape)
+      .Kernel(CropAndResize);
+}
+
+}  // namespace runnel::internal

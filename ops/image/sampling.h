@@ -1,0 +1,72 @@
+// Where the pixels of a resized axis lie on the original one. The arithmetic is in float and in
+// TensorFlow's order, since a coordinate that rounds otherwise may pick another pixel.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace runnel::internal {
+
+// The longest side that can be resized. Beyond it a float cannot tell neighbouring pixels apart.
+inline constexpr int64_t kMaxResizedSide = int64_t{1} << 24;
+
+// Both sizes are in [1, kMaxResizedSide].
+struct ResizedAxis {
+  int64_t original;
+  int64_t resized;
+  bool align_corners;
+  bool half_pixel_centers;
+};
+
+// The value `low + (high - low) * fraction`, where `low` and `high` are the pixels so numbered.
+struct Blend {
+  int32_t low;
+  int32_t high;
+  float fraction;
+};
+
+// The two pixels around `position`, on an axis of `size` pixels. Outside it, the nearest end.
+Blend BlendAt(float position, int64_t size);
+
+// For each pixel of one axis, the pixels of another whose weighted sum it is.
+class Filter {
+ public:
+  struct Tap {
+    int32_t index;
+    float weight;
+  };
+
+  int64_t size() const { return static_cast<int64_t>(starts_.size()) - 1; }
+  int64_t num_taps() const { return static_cast<int64_t>(taps_.size()); }
+  absl::Span<const Tap> operator[](int64_t i) const {
+    return {taps_.data() + starts_[i], starts_[i + 1] - starts_[i]};
+  }
+
+  // Pixels are built in order: their taps, then EndPixel.
+  void AddTap(int64_t index, float weight) {
+    taps_.push_back({static_cast<int32_t>(index), weight});
+  }
+  void EndPixel() { starts_.push_back(taps_.size()); }
+
+  // The filter that carries gradients back to the `size` pixels that this one reads.
+  Filter Transposed(int64_t size) const;
+
+ private:
+  std::vector<Tap> taps_;
+  std::vector<size_t> starts_ = {0};
+};
+
+// Original pixels for each resized one.
+float ScaleOf(const ResizedAxis& axis);
+
+std::vector<Blend> LinearBlends(const ResizedAxis& axis);
+Filter LinearFilter(const ResizedAxis& axis);
+Filter CubicFilter(const ResizedAxis& axis);
+// One tap for each pixel.
+Filter NearestFilter(const ResizedAxis& axis);
+// A pixel's weights sum to ScaleOf(axis).
+Filter AreaFilter(const ResizedAxis& axis);
+
+}  // namespace runnel::internal
