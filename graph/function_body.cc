@@ -1,0 +1,140 @@
+#include "runnel/graph/function_body.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/node_check.h"
+#include "runnel/graph/node_importer.h"
+#include "runnel/graph/versions.h"
+
+namespace runnel::internal {
+namespace {
+
+// In a function a tensor is "argument", "node:output:index", or all of a list, "node:output".
+absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tensors) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(name, absl::MaxSplits(':', 2));
+  Node* node = graph.FindNode(parts[0]);
+  const auto missing = [&] { return InvalidArgument("\"", name, "\" is not in the function"); };
+  if (!node) return missing();
+  // A broken node's outputs cannot be counted, and its own fault comes first.
+  if (parts.size() == 1 || (node->num_outputs() == 0 && !CheckAttrs(node->spec()).ok())) {
+    tensors.push_back({node, 0});
+    return absl::OkStatus();
+  }
+  int64_t first = 0;
+  for (const ArgSchema& arg : node->schema().outputs) {
+    const int64_t length = std::min(ArgLength(arg, node->attrs()), kMaxNodeArity);
+    if (arg.name != parts[1]) {
+      first += length;
+      continue;
+    }
+    int64_t index = 0;
+    if (parts.size() == 3 &&
+        (!absl::SimpleAtoi(parts[2], &index) || index < 0 || index >= length)) {
+      return missing();
+    }
+    for (const int64_t end = parts.size() == 3 ? index + 1 : length; index < end; ++index) {
+      tensors.push_back({node, static_cast<int>(first + index)});
+    }
+    return absl::OkStatus();
+  }
+  return missing();
+}
+
+absl::Status Connect(const Graph& graph, const NodeDef& def, NodeSpec& spec) {
+  for (absl::string_view input : def.input()) {
+    if (!absl::ConsumePrefix(&input, "^")) {
+      RUNNEL_RETURN_IF_ERROR(Resolve(graph, input, spec.inputs));
+    } else if (Node* source = graph.FindNode(input)) {
+      spec.control_inputs.push_back(source);
+    } else {
+      return InvalidArgument("\"", input, "\" is not in the function");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddArguments(const OpDef& signature, const AttrMap& bindings, NodeImporter& importer,
+                          FunctionBody& body) {
+  for (const OpDef::ArgDef& arg : signature.input_arg()) {
+    const DataType type = arg.type_attr().empty() ? arg.type() : bindings[arg.type_attr()].Type();
+    if (type == DT_INVALID || !arg.number_attr().empty()) {
+      return InvalidArgument("argument \"", arg.name(), "\" must be one tensor of a known type");
+    }
+    NodeDef def;
+    def.set_name(arg.name());
+    def.set_op("Placeholder");
+    (*def.mutable_attr())["dtype"].set_type(type);
+    body.arguments.push_back({&importer.Add(def), 0});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FindResults(const FunctionDef& function, FunctionBody& body) {
+  for (const OpDef::ArgDef& arg : function.signature().output_arg()) {
+    const auto found = function.ret().find(arg.name());
+    if (found == function.ret().end()) return InvalidArgument("nothing gives \"", arg.name(), "\"");
+    RUNNEL_RETURN_IF_ERROR(Resolve(*body.graph, found->second, body.results));
+  }
+  for (const auto& [key, name] : function.control_ret()) {
+    Node* node = body.graph->FindNode(name);
+    if (!node) return InvalidArgument("\"", name, "\" is not in the function");
+    body.effects.push_back(node);
+  }
+  std::ranges::sort(body.effects, {}, &Node::id);
+  if (!body.effects.empty()) return absl::OkStatus();
+  // Older functions list no effects, and all of theirs take place.
+  for (Node* node : body.graph->nodes()) {
+    if (node->schema().traits.has_effect() && !node->type_string().starts_with("Placeholder")) {
+      body.effects.push_back(node);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<FunctionBody> Import(const Graph& owner, const FunctionDef& function,
+                                    AttrMap bindings) {
+  for (const OpDef::AttrDef& attr : function.signature().attr()) {
+    if (!attr.has_default_value() || bindings.Find(attr.name())) continue;
+    RUNNEL_ASSIGN_OR_RETURN(Attribute value, AttributeFromProto(attr.default_value()));
+    bindings.Set(attr.name(), std::move(value));
+  }
+  FunctionBody body{std::make_unique<Graph>(owner.registry(), GraphEditor::evaluator(owner))};
+  NodeImporter importer(*body.graph, LibraryOf(owner), kGraphDefVersion, bindings);
+  RUNNEL_RETURN_IF_ERROR(AddArguments(function.signature(), bindings, importer, body));
+  for (const NodeDef& stored : function.node_def()) {
+    NodeDef def = stored;
+    importer.Add(def);
+  }
+  for (int i = 0; i < function.node_def_size(); ++i) {
+    Node& node = *body.graph->nodes()[body.arguments.size() + i];
+    GraphEditor::NoteError(node,
+                           Connect(*body.graph, function.node_def(i), GraphEditor::spec(node)));
+  }
+  RUNNEL_RETURN_IF_ERROR(FindResults(function, body));
+  return body;
+}
+
+}  // namespace
+
+absl::StatusOr<FunctionBody> ImportFunction(const Graph& owner, absl::string_view name,
+                                            AttrMap bindings) {
+  const FunctionDef* function = LibraryOf(owner).Find(name);
+  if (!function) return InvalidArgument("the graph's library has no function \"", name, "\"");
+  absl::StatusOr<FunctionBody> body = Import(owner, *function, std::move(bindings));
+  if (!body.ok()) return WithContext(body.status(), Text("function \"", name, "\""));
+  return body;
+}
+
+absl::StatusOr<AttrMap> BindingsOf(const NameAttrList& function) {
+  AttrMap bindings;
+  for (const auto& [name, proto] : function.attr()) {
+    RUNNEL_ASSIGN_OR_RETURN(Attribute value, AttributeFromProto(proto));
+    bindings.Set(name, std::move(value));
+  }
+  return bindings;
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,40 @@
+// The loop that a While and a frame both become.
+
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/lowering.h"
+
+namespace runnel::internal {
+
+Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph condition,
+              Subgraph body, Endpoints& outputs) {
+  // An input that the body hands back is no variable, so constants such as weights stay constant.
+  Region loop{.kind = Region::Kind::kLoop};
+  const std::vector<PartialShape>& declared = like.attrs["output_shapes"].Shapes();
+  NodeSpec& results = GraphEditor::spec(*body.results);
+  Endpoints next;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    std::vector<Node*> waits;
+    if (SkipIdentities(results.inputs[i], &waits).node == body.feeds[i]) {
+      results.control_inputs.insert(results.control_inputs.end(), waits.begin(), waits.end());
+      continue;
+    }
+    loop.carried.push_back(i);
+    next.push_back(results.inputs[i]);
+    if (declared.size() == inputs.size()) loop.declared_shapes.push_back(declared[i]);
+  }
+  results.inputs = next;
+  loop.bodies = {std::make_shared<Subgraph>(std::move(condition)),
+                 std::make_shared<Subgraph>(std::move(body))};
+  Node* node = sketch.AddRegion(like, std::move(loop), std::move(inputs), like.control_inputs,
+                                TypesOf(next));
+
+  const std::vector<int>& carried = node->spec().region->carried;
+  for (int i = 0, output = 0; i < node->num_inputs(); ++i) {
+    const bool is_carried = output < std::ssize(carried) && carried[output] == i;
+    outputs.push_back(is_carried ? Endpoint{node, output++}
+                                 : sketch.AddIdentity(like, node->input(i), {node}));
+  }
+  return node;
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,70 @@
+// A sketch is a Subgraph whose nodes have checked types, but no shapes yet. While it is being
+// lowered, it may still hold calls and control-flow ops.
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "runnel/graph/region.h"
+
+namespace runnel::internal {
+
+DataTypeVector OutputTypes(const Node& node);
+DataTypeVector TypesOf(absl::Span<const Endpoint> values);
+
+// The value that a chain of Identity nodes hands on. If `waits` is given, it gets their control
+// inputs.
+Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits = nullptr);
+
+// Edits a sketch. New nodes are not checked, and the sketch is in no order until Tidy.
+class Sketch {
+ public:
+  explicit Sketch(Subgraph& subgraph) : subgraph_(subgraph) {}
+
+  Node* Add(NodeSpec spec, const DataTypeVector& output_types);
+  // These take the name and the source line of `like`.
+  Node* Add(const NodeSpec& like, absl::string_view op, Endpoints inputs, AttrMap attrs,
+            std::vector<Node*> waits = {});
+  Endpoint AddIdentity(const NodeSpec& like, const Endpoint& value, std::vector<Node*> waits = {});
+  Node* AddNoOp(const NodeSpec& like, std::vector<Node*> waits);
+  Node* AddRegion(const NodeSpec& like, Region region, Endpoints inputs, std::vector<Node*> waits,
+                  const DataTypeVector& output_types);
+
+  // Makes a node of one output an Identity of `value`, or a node of none a NoOp. It keeps its
+  // control inputs.
+  void MakeIdentity(Node& node, const Endpoint& value);
+  void MakeNoOp(Node& node);
+
+  // At the next Tidy, whatever reads `from` or waits for it turns to `to`.
+  void Redirect(const Endpoint& from, const Endpoint& to) { values_[from] = to; }
+  void Redirect(const Node* from, Node* to) { waits_[from] = to; }
+
+  // Drops the nodes that are not needed, and sorts the rest. Fails on a cycle.
+  absl::Status Tidy();
+
+ private:
+  Subgraph& subgraph_;
+  absl::flat_hash_map<Endpoint, Endpoint> values_;
+  absl::flat_hash_map<const Node*, Node*> waits_;
+};
+
+// Part of a graph, copied as a sketch of its own.
+struct Outline {
+  Subgraph body;
+  Endpoints captures;        // The outer value for each feed.
+  std::vector<Node*> waits;  // The outer nodes that members wait for.
+  std::vector<const Node*> members;
+};
+
+// Copies the members that `fetches` and `targets` need. The first feeds stand for `captures`, and
+// one is added for each other value that comes from outside.
+absl::StatusOr<Outline> MakeOutline(const Graph& graph, const Endpoints& captures,
+                                    absl::Span<const Endpoint> fetches,
+                                    absl::Span<Node* const> targets,
+                                    absl::FunctionRef<bool(const Node&)> is_member);
+
+// A whole copy. The bodies of regions are shared.
+Subgraph CopySketch(const Subgraph& subgraph);
+
+}  // namespace runnel::internal

@@ -1,0 +1,267 @@
+// Branches of the first form. A node below a Switch has a guard: the conditions that must all hold
+// for it to run. Nodes with one guard are gathered into regions, so no single node checks anything.
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/lowering.h"
+#include "runnel/graph/lowering/role.h"
+
+namespace runnel::internal {
+namespace {
+
+// A condition is twice the number of a predicate, plus 1 if that must be true.
+using Guard = std::vector<int>;  // Sorted.
+
+// Several times the depth of any written nesting, since tf.case adds a level for each case.
+constexpr size_t kMaxConditions = 1024;
+
+bool IsMerge(const Node& node) {
+  return node.spec().region && node.spec().region->kind == Region::Kind::kMerge;
+}
+
+// The guard that holds exactly when one of the two does, if there is such a guard.
+std::optional<Guard> Either(const Guard& a, const Guard& b) {
+  if (std::ranges::includes(a, b)) return b;
+  if (std::ranges::includes(b, a)) return a;
+  Guard differing;
+  std::ranges::set_symmetric_difference(a, b, std::back_inserter(differing));
+  if (differing.size() != 2 || (differing[0] ^ 1) != differing[1]) return std::nullopt;
+  Guard common;
+  std::ranges::set_intersection(a, b, std::back_inserter(common));
+  return common;
+}
+
+class SwitchLowerer {
+ public:
+  SwitchLowerer(Lowering& lowering, Subgraph& subgraph)
+      : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph) {}
+
+  absl::Status Run() {
+    std::vector<std::string> fetch_names;
+    for (const Endpoint& fetch : subgraph_.results->inputs()) fetch_names.push_back(fetch.name());
+    for (Node* node : std::vector(subgraph_.graph->nodes())) Replace(*node);
+    RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
+    for (Node* node : subgraph_.graph->nodes()) {
+      RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node), node->spec()));
+    }
+    for (Node* node : subgraph_.graph->nodes()) SkipGates(*node);
+    RequireFetches(fetch_names);
+    RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
+    FindGroups();
+    for (const Group& group : groups_) RUNNEL_RETURN_IF_ERROR(AddRegion(group));
+    return sketch_.Tidy();
+  }
+
+ private:
+  // An Identity that stands for one output of a Switch. Its last control input gives the predicate.
+  struct Gate {
+    Endpoint predicate;
+    bool wanted;
+  };
+
+  struct Group {
+    const Guard* guard;
+    std::vector<Node*> members;
+    Endpoints outputs;           // Those that are read from outside.
+    std::vector<Node*> awaited;  // The members that are waited for from outside.
+  };
+
+  Node* AddMerge(const NodeSpec& like, const Endpoints& inputs, std::string refusal = "") {
+    return sketch_.AddRegion(like, {.kind = Region::Kind::kMerge, .refusal = std::move(refusal)},
+                             inputs, like.control_inputs, {inputs[0].type(), DT_INT32, DT_BOOL});
+  }
+
+  void Replace(Node& node) {
+    if (RoleOf(node) == Role::kSwitch) {
+      // An Identity of the predicate's own, so that the gate follows it through redirections.
+      const Endpoint predicate = sketch_.AddIdentity(node.spec(), node.input(1));
+      std::vector<Node*> waits = node.control_inputs();
+      waits.push_back(predicate.node);
+      for (int i = 0; i < 2; ++i) {
+        const Endpoint gate = sketch_.AddIdentity(node.spec(), node.input(0), waits);
+        gates_[gate.node] = {predicate, i == 1};
+        sketch_.Redirect({&node, i}, gate);
+      }
+      sketch_.Redirect(&node, sketch_.AddIdentity(node.spec(), node.input(0), waits).node);
+    } else if (RoleOf(node) == Role::kMerge) {
+      Node* merge = AddMerge(node.spec(), node.inputs());
+      for (int i = 0; i < 2; ++i) sketch_.Redirect({&node, i}, {merge, i});
+      sketch_.Redirect(&node, merge);
+    }
+  }
+
+  const Guard* Intern(Guard guard) {
+    return guard.empty() ? nullptr : &*known_guards_.insert(std::move(guard)).first;
+  }
+
+  // Null if the node always runs.
+  const Guard* GuardOf(const Node* node) const {
+    const auto found = guards_.find(node);
+    return found == guards_.end() ? nullptr : found->second;
+  }
+
+  const Guard* Both(const Guard* a, const Guard* b) {
+    if (!a || !b || a == b) return a ? a : b;
+    Guard both;
+    std::ranges::set_union(*a, *b, std::back_inserter(both));
+    return Intern(std::move(both));
+  }
+
+  const Guard* Condition(const Endpoint& predicate, bool wanted) {
+    const auto [number, is_new] = predicate_numbers_.emplace(predicate, predicates_.size());
+    if (is_new) predicates_.push_back(predicate);
+    return Intern({2 * number->second + (wanted ? 1 : 0)});
+  }
+
+  const Guard* MergeGuard(Node& merge) {
+    std::optional<Guard> guard;
+    for (const Endpoint& input : merge.inputs()) {
+      const Guard* own = GuardOf(input.node);
+      if (!own) return nullptr;
+      guard = guard ? Either(*guard, *own) : *own;
+      if (!guard) return Condition({&merge, 2}, true);
+    }
+    return Intern(std::move(guard).value_or(Guard()));
+  }
+
+  absl::Status FindGuard(Node& node) {
+    if (RoleOf(node) == Role::kControlTrigger)
+      sketch_.MakeNoOp(node);
+    else if (&node != subgraph_.results)
+      SetGuard(node);
+    const Guard* guard = GuardOf(&node);
+    if (!guard || guard->size() <= kMaxConditions) return absl::OkStatus();
+    return InvalidArgument("depends on more than ", kMaxConditions, " conditions");
+  }
+
+  void SetGuard(Node& node) {
+    const Guard* guard = nullptr;
+    if (IsMerge(node)) {
+      guard = MergeGuard(node);
+    } else {
+      for (const Endpoint& input : node.inputs()) guard = Both(guard, GuardOf(input.node));
+      for (const Node* input : node.control_inputs()) guard = Both(guard, GuardOf(input));
+    }
+    if (const auto gate = gates_.find(&node); gate != gates_.end()) {
+      guard = Both(guard, Condition(SkipIdentities(gate->second.predicate), gate->second.wanted));
+    }
+    if (guard) guards_[&node] = guard;
+  }
+
+  // A guarded node takes a value from before its Switch, so a constant is one in every region.
+  void SkipGates(Node& node) {
+    if (IsMerge(node) || &node == subgraph_.results) return;
+    NodeSpec& spec = GraphEditor::spec(node);
+    for (Endpoint& input : spec.inputs) {
+      if (!gates_.contains(input.node)) continue;
+      for (Node* wait : input.node->control_inputs()) {
+        if (std::ranges::count(spec.control_inputs, wait) == 0) spec.control_inputs.push_back(wait);
+      }
+      input = input.node->input(0);
+    }
+  }
+
+  void RequireFetches(const std::vector<std::string>& names) {
+    Endpoints& fetches = GraphEditor::spec(*subgraph_.results).inputs;
+    for (size_t i = 0; i < fetches.size(); ++i) {
+      if (!GuardOf(fetches[i].node)) continue;
+      fetches[i] = {AddMerge({.name = fetches[i].node->name()}, {fetches[i]},
+                             Text("tensor \"", names[i], "\" has no value: it lies in a branch ",
+                                  "that was not taken")),
+                    0};
+    }
+  }
+
+  // A merge has the guard of its outputs, but always runs.
+  const Guard* OwnGuard(const Node* node) const { return IsMerge(*node) ? nullptr : GuardOf(node); }
+
+  // Nodes with one guard share a region if the guard changes equally often on their longest ways to
+  // the results. Every edge between regions then leads to a lower count, so they form no cycle.
+  void FindGroups() {
+    const std::vector<Node*>& nodes = subgraph_.graph->nodes();
+    std::vector<int> changes(nodes.size());
+    std::map<std::pair<const Guard*, int>, Group*> by_key;
+    group_of_.assign(nodes.size(), nullptr);
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      const Guard* guard = OwnGuard(*node);
+      const int own = changes[(*node)->id()];
+      const auto reach = [&](const Node* source) {
+        int& count = changes[source->id()];
+        count = std::max(count, own + (OwnGuard(source) == guard ? 0 : 1));
+      };
+      for (const Endpoint& input : (*node)->inputs()) reach(input.node);
+      for (const Node* input : (*node)->control_inputs()) reach(input);
+      if (!guard) continue;
+      Group*& group = by_key[{guard, own}];
+      if (!group) group = &groups_.emplace_back(guard);
+      group->members.push_back(*node);
+      group_of_[(*node)->id()] = group;
+    }
+    FindUsesFromOutside();
+  }
+
+  void FindUsesFromOutside() {
+    absl::flat_hash_set<Endpoint> seen;
+    const auto use = [&](const Group* user, const Endpoint& value) {
+      Group* group = group_of_[value.node->id()];
+      if (!group || group == user || !seen.insert(value).second) return;
+      value.index < 0 ? group->awaited.push_back(value.node) : group->outputs.push_back(value);
+    };
+    for (const Node* node : subgraph_.graph->nodes()) {
+      for (const Endpoint& input : node->inputs()) use(group_of_[node->id()], input);
+      for (Node* input : node->control_inputs()) use(group_of_[node->id()], {input, -1});
+    }
+    for (const Group& group : groups_) {
+      for (const int condition : *group.guard) use(&group, predicates_[condition / 2]);
+    }
+  }
+
+  absl::Status AddRegion(const Group& group) {
+    const auto is_member = [&](const Node& node) { return group_of_[node.id()] == &group; };
+    RUNNEL_ASSIGN_OR_RETURN(Outline outline, MakeOutline(*subgraph_.graph, {}, group.outputs,
+                                                         group.awaited, is_member));
+    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(outline.body));
+    Region region{.kind = Region::Kind::kWhen,
+                  .bodies = {std::make_shared<Subgraph>(std::move(outline.body))}};
+    Endpoints inputs;
+    for (const int condition : *group.guard) {
+      inputs.push_back(predicates_[condition / 2]);
+      region.wanted.push_back(condition % 2 == 1);
+    }
+    inputs.insert(inputs.end(), outline.captures.begin(), outline.captures.end());
+    Node* node = sketch_.AddRegion(group.members[0]->spec(), std::move(region), std::move(inputs),
+                                   std::move(outline.waits), TypesOf(group.outputs));
+    for (int i = 0; i < node->num_outputs(); ++i) sketch_.Redirect(group.outputs[i], {node, i});
+    for (const Node* member : group.awaited) sketch_.Redirect(member, node);
+    return absl::OkStatus();
+  }
+
+  Lowering& lowering_;
+  Subgraph& subgraph_;
+  Sketch sketch_;
+  absl::flat_hash_map<const Node*, Gate> gates_;
+  Endpoints predicates_;
+  absl::flat_hash_map<Endpoint, int> predicate_numbers_;
+  std::set<Guard> known_guards_;
+  absl::flat_hash_map<const Node*, const Guard*> guards_;
+  std::deque<Group> groups_;
+  std::vector<Group*> group_of_;  // By node id.
+};
+
+}  // namespace
+
+absl::Status LowerSwitches(Lowering& lowering, Subgraph& sketch) {
+  const auto is_of_a_branch = [](const Node* node) {
+    const Role role = RoleOf(*node);
+    return role == Role::kSwitch || role == Role::kMerge || role == Role::kControlTrigger;
+  };
+  if (std::ranges::none_of(sketch.graph->nodes(), is_of_a_branch)) return absl::OkStatus();
+  return SwitchLowerer(lowering, sketch).Run();
+}
+
+}  // namespace runnel::internal

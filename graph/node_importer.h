@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "runnel/graph/function_library.h"
+
+namespace runnel::internal {
+
+// Turns NodeDefs into nodes that have no edges yet. A fault is noted in its node.
+class NodeImporter {
+ public:
+  // `bindings` gives the values of attr placeholders, which only functions have.
+  NodeImporter(Graph& graph, const FunctionLibrary& library, int producer, AttrMap bindings = {})
+      : graph_(graph), library_(library), producer_(producer), bindings_(std::move(bindings)) {}
+
+  // Takes over what it can of `def`, but leaves its inputs.
+  Node& Add(NodeDef& def);
+
+ private:
+  const OpSchema* Schema(const std::string& op);
+  absl::Status ReadAttrs(NodeDef& def, NodeSpec& spec) const;
+
+  Graph& graph_;
+  const FunctionLibrary& library_;
+  const int producer_;
+  const AttrMap bindings_;
+  absl::flat_hash_map<std::string, const OpSchema*> schemas_;
+};
+
+}  // namespace runnel::internal
