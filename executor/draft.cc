@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/region.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -12,6 +15,7 @@ constexpr double kFlopsPerNanosecond = 80;
 // Guesses for a step whose shapes are unknown, and for a user's kernel, which may do anything.
 constexpr double kUnknownShapeNanoseconds = 1000;
 constexpr double kOpaqueNanoseconds = 50000;
+constexpr double kNestedNodeNanoseconds = 100;
 
 constexpr int kNoStep = -1;
 
@@ -19,10 +23,26 @@ size_t Bytes(const TensorType& tensor) {
   return std::max<int64_t>(tensor.shape.num_elements(), 0) * ElementBytes(tensor.type);
 }
 
+// The one output, if it follows from shapes alone. Folding leaves such a node where it comes after
+// an effect, but its readers can still be prepared for the value.
+const Tensor* InferredValue(const Node& node) {
+  if (node.num_outputs() != 1 || node.schema().traits.stateful) return nullptr;
+  const Port& port = GraphEditor::port({const_cast<Node*>(&node), 0});
+  return port.knowledge == Port::Knowledge::kFull ? port.value.get() : nullptr;
+}
+
+// A branch is taken to be small work for each of its nodes, and a loop to be large.
+double RegionNanoseconds(const Region& region) {
+  if (region.kind == Region::Kind::kLoop || region.height > 0) return kOpaqueNanoseconds;
+  int nodes = 0;
+  for (const auto& body : region.bodies) nodes = std::max(nodes, body->graph->num_nodes());
+  return kNestedNodeNanoseconds * nodes;
+}
+
 class Drafter {
  public:
-  Drafter(const Subgraph& subgraph, KernelCache& cache, RunEnvironment& environment)
-      : subgraph_(subgraph), cache_(cache), environment_(environment) {}
+  Drafter(const Subgraph& subgraph, const PlanOptions& options, RunEnvironment& environment)
+      : subgraph_(subgraph), options_(options), environment_(environment) {}
 
   absl::StatusOr<Draft> Run() && {
     const Graph& graph = *subgraph_.graph;
@@ -46,8 +66,11 @@ class Drafter {
       AddOutput({value.dtype(), value.shape()}, Storage::Kind::kConstant).constant = &value;
     } else if (node.id() < std::ssize(subgraph_.feeds)) {
       AddOutput(InferredType(node, 0), Storage::Kind::kFeed).slot = node.id();
+    } else if (const Tensor* value = InferredValue(node)) {
+      AddOutput({value->dtype(), value->shape()}, Storage::Kind::kConstant).constant = value;
     } else {
-      RUNNEL_RETURN_IF_ERROR(Prepare(step));
+      RUNNEL_RETURN_IF_ERROR(node.spec().region ? PrepareRegion(step) : Prepare(step));
+      OrderAfterOtherUsersOfState(step);
       AddOperands(step);
       Estimate(step);
     }
@@ -70,9 +93,49 @@ class Drafter {
     };
     for (const Endpoint& input : node.inputs()) add(input.node);
     for (const Node* input : node.control_inputs()) add(input);
+    SortAndDropRepeats(steps);
+    return steps;
+  }
+
+  static void SortAndDropRepeats(absl::InlinedVector<int, 2>& steps) {
     std::ranges::sort(steps);
     steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
-    return steps;
+  }
+
+  // Steps that use variables, tables or arrays keep their order where one of them writes, even if
+  // the graph leaves it open. So results do not depend on how threads are timed.
+  void OrderAfterOtherUsersOfState(DraftStep& step) {
+    const auto is_resource = [](const Endpoint& input) { return input.type() == DT_RESOURCE; };
+    const OpTraits& traits = step.node->schema().traits;
+    if (!traits.stateful || !step.on_tensors ||
+        std::ranges::none_of(step.node->inputs(), is_resource)) {
+      return;
+    }
+    if (last_writer_ != kNoStep) step.predecessors.push_back(last_writer_);
+    if (traits.has_effect()) {
+      for (const int reader : std::exchange(readers_, {})) step.predecessors.push_back(reader);
+      last_writer_ = next_step();
+    } else {
+      readers_.push_back(next_step());
+    }
+    SortAndDropRepeats(step.predecessors);
+  }
+
+  absl::Status PrepareRegion(DraftStep& step) {
+    const Node& node = *step.node;
+    std::vector<Feed> feeds = DescribeFeeds(node, GraphEditor::evaluator(*subgraph_.graph));
+    const Region& region = *node.spec().region;
+    aliases_.clear();
+    aliases_.reserve(feeds.size());
+    for (int i = 0; i < std::ssize(feeds); ++i) {
+      const Tensor* value = ConstantOf(draft_.value(node.input(region.num_selectors() + i)));
+      if (value && !std::ranges::binary_search(region.carried, i)) {
+        feeds[i].value = std::make_shared<Tensor>(*value);
+      }
+    }
+    step.region = MakeRegionStep(node, feeds, options_);
+    step.on_tensors = true;
+    return absl::OkStatus();
   }
 
   absl::Status Prepare(DraftStep& step) {
@@ -91,14 +154,14 @@ class Drafter {
     if (!known) {
       std::vector<bool> constant;
       for (const KernelInput& input : inputs_) constant.push_back(input.value != nullptr);
-      step.variants = std::make_unique<KernelVariants>(node, constant, cache_);
+      step.variants = std::make_unique<KernelVariants>(node, constant, *options_.cache);
       step.on_tensors = true;
       return absl::OkStatus();
     }
     absl::InlinedVector<DataType, 4> output_types;
     for (int i = 0; i < node.num_outputs(); ++i) output_types.push_back(node.output_type(i));
     RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({&node.spec(), inputs_, output_types,
-                                                          &cache_, &environment_}));
+                                                          options_.cache, &environment_}));
     const auto is_sized = [](const KernelOutput& output) { return output.shape.IsFullyDefined(); };
     step.on_tensors =
         step.prepared.uses_tensors || !std::ranges::all_of(step.prepared.outputs, is_sized);
@@ -115,7 +178,7 @@ class Drafter {
   void AddOperands(DraftStep& step) {
     const Node& node = *step.node;
     for (int i = 0; i < node.num_outputs(); ++i) {
-      if (step.variants) {
+      if (step.variants || step.region) {
         AddStepOutput(InferredType(node, i), Storage::Kind::kSlot);
         continue;
       }
@@ -154,6 +217,7 @@ class Drafter {
     if (step.prepared.kernel || step.variants) {
       step.nanoseconds += std::max(bytes / kBytesPerNanosecond, flops / kFlopsPerNanosecond);
     }
+    if (step.region) step.nanoseconds += RegionNanoseconds(*node.spec().region);
     if (step.variants) step.nanoseconds += kUnknownShapeNanoseconds;
     const bool is_opaque =
         step.variants ? !node.schema().shape_function : step.prepared.uses_tensors && flops == 0;
@@ -190,10 +254,12 @@ class Drafter {
   int next_step() const { return static_cast<int>(draft_.steps.size()); }
 
   const Subgraph& subgraph_;
-  KernelCache& cache_;
+  const PlanOptions& options_;
   RunEnvironment& environment_;
   Draft draft_;
   std::vector<int> done_after_;  // By node id: the step after which the node is done.
+  int last_writer_ = kNoStep;
+  std::vector<int> readers_;  // Since then.
 
   // Of the node at hand.
   std::vector<KernelInput> inputs_;
@@ -203,9 +269,9 @@ class Drafter {
 
 }  // namespace
 
-absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, KernelCache& cache,
+absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, const PlanOptions& options,
                                 RunEnvironment& environment) {
-  return Drafter(subgraph, cache, environment).Run();
+  return Drafter(subgraph, options, environment).Run();
 }
 
 }  // namespace runnel::internal

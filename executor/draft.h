@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "runnel/executor/plan.h"
-#include "runnel/graph/subgraph.h"
+#include "runnel/executor/planner.h"
 
 namespace runnel::internal {
 
@@ -36,6 +35,7 @@ struct DraftStep {
   const Node* node = nullptr;
   PreparedKernel prepared;
   std::unique_ptr<KernelVariants> variants;  // In place of `prepared`.
+  std::unique_ptr<RegionStep> region;        // Likewise.
   bool on_tensors = false;
   int scratch = -1;                          // A storage.
   absl::InlinedVector<int, 2> predecessors;  // Sorted, each once.
@@ -58,9 +58,8 @@ struct Draft {
   std::vector<int> first_value;  // By node id.
 };
 
-// Prepares a kernel for each node whose shapes are known. The feeds' shapes must be. The draft
-// points into `subgraph`.
-absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, KernelCache& cache,
+// Prepares a kernel for each node whose shapes are known. The draft points into `subgraph`.
+absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, const PlanOptions& options,
                                 RunEnvironment& environment);
 
 }  // namespace runnel::internal

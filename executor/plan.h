@@ -1,10 +1,12 @@
 // A graph compiled for one set of feed shapes. It is immutable, so concurrent runs share it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
 #include "runnel/executor/kernel_variants.h"
+#include "runnel/executor/region_step.h"
 #include "runnel/ops/prepared_kernel.h"
 
 namespace runnel::internal {
@@ -43,13 +45,14 @@ struct SlotWork {
   std::vector<int> released_slots;  // Those that the step is the last to need.
 
   // A step that works on whole tensors has its inputs here, its outputs in consecutive slots, and
-  // one of the two kinds of kernel.
+  // one of the three ways to compute them.
   std::vector<TensorSource> inputs;
   std::unique_ptr<const PreparedKernel> fixed_kernel;
   std::unique_ptr<const KernelVariants> variants;
-  int variants_index = 0;  // Counts the steps that have variants.
+  std::unique_ptr<const RegionStep> region;
+  int state_index = 0;  // Counts the steps that have variants, or those that have a region.
 
-  bool on_tensors() const { return fixed_kernel || variants; }
+  bool on_tensors() const { return fixed_kernel || variants || region; }
 };
 
 // Only what a warm run reads, so that many steps fit the cache.
@@ -58,6 +61,8 @@ struct Step {
   uint32_t first_input = 0;  // Into Plan::operands.
   uint32_t first_output = 0;
   std::unique_ptr<SlotWork> slot_work;
+
+  bool has_region() const { return slot_work && slot_work->region; }
 };
 
 // For errors and profiles.
@@ -92,7 +97,11 @@ struct Plan {
   size_t arena_bytes = 0;
   int num_slots = 0;
   int num_variants = 0;
+  int num_regions = 0;
   std::vector<int> slots_left_at_end;
+
+  // Set once a variable is written that the plan takes for a constant. Null if there is none.
+  std::shared_ptr<const std::atomic<bool>> is_stale;
 };
 
 }  // namespace runnel::internal

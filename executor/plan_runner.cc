@@ -16,7 +16,9 @@ absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
   }
   bases_.resize(kFirstSlotBase + plan->num_slots);
   bases_[kArenaBase] = reinterpret_cast<uintptr_t>(arena_.data());
-  slots_.resize(plan->num_slots);
+  slots_.assign(plan->num_slots, Tensor());
+  region_states_.clear();
+  region_states_.resize(plan->num_regions);
   last_variants_.assign(plan->num_variants, nullptr);
   plan_ = std::move(plan);
   return absl::OkStatus();
@@ -27,6 +29,7 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
   const Plan& plan = *plan_;
   feeds_ = feeds;
   for (int i = 0; i < std::ssize(feeds); ++i) SetBase(i, feeds[i]);
+  if (!plan.tasks.empty()) context.RestTeam();
   absl::Status status = plan.tasks.empty()
                             ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
                             : RunTasks(plan, *this, context.control());
@@ -59,16 +62,19 @@ absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
       kernel_context.frame().outputs = operands + step.first_output;
       if (!is_watched) [[likely]] {
         const absl::Status status =
-            step.slot_work ? RunStep(step, kernel_context) : step.kernel(kernel_context);
+            step.slot_work ? RunStep(step, kernel_context, context) : step.kernel(kernel_context);
         if (!status.ok()) return AtStep(status, i);
         continue;
       }
       RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
-      const StepOrigin* origin = control.is_profiled() ? &plan_->origins[i] : nullptr;
+      // A region's own steps are recorded in its place.
+      const StepOrigin* origin =
+          control.is_profiled() && !step.has_region() ? &plan_->origins[i] : nullptr;
       context.set_origin(origin);
       const int64_t start_ns = origin ? RunControl::NowNanoseconds() : 0;
-      RUNNEL_RETURN_IF_ERROR(
-          AtStep(step.slot_work ? RunStep(step, kernel_context) : step.kernel(kernel_context), i));
+      RUNNEL_RETURN_IF_ERROR(AtStep(
+          step.slot_work ? RunStep(step, kernel_context, context) : step.kernel(kernel_context),
+          i));
       if (origin) control.Record(*origin, start_ns, false);
     }
   } catch (...) {
@@ -78,13 +84,16 @@ absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context) {
+absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context,
+                                 RunContext& context) {
   const SlotWork& work = *step.slot_work;
   if (work.on_tensors()) {
-    RUNNEL_RETURN_IF_ERROR(RunOnTensors(work, *kernel_context.frame().environment));
+    RUNNEL_RETURN_IF_ERROR(RunOnTensors(work, context));
   } else {
     for (const auto& [slot, tensor] : work.outputs) {
-      RUNNEL_RETURN_IF_ERROR(TensorAccess::Allocate(tensor.type, tensor.shape, slots_[slot]));
+      if (!slots_[slot].IsInitialized()) {
+        RUNNEL_RETURN_IF_ERROR(TensorAccess::Allocate(tensor.type, tensor.shape, slots_[slot]));
+      }
       SetBase(slot, slots_[slot]);
     }
     if (step.kernel) RUNNEL_RETURN_IF_ERROR(step.kernel(kernel_context));
@@ -93,7 +102,7 @@ absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context
   return absl::OkStatus();
 }
 
-absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunEnvironment& environment) {
+absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunContext& context) {
   absl::InlinedVector<const Tensor*, 8> inputs;
   absl::InlinedVector<Tensor, 2> parts;
   for (const TensorSource& source : work.inputs) {
@@ -104,19 +113,26 @@ absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunEnvironment& envi
       inputs.push_back(source.slot < 0 ? &source.constant : &Slot(source.slot));
     }
   }
-  const PreparedKernel* kernel = work.fixed_kernel.get();
-  if (!kernel) {
-    auto& variant = last_variants_[work.variants_index];
-    RUNNEL_RETURN_IF_ERROR(work.variants->Select(inputs, environment, variant));
-    kernel = &variant->kernel;
+  const absl::Span<Tensor> outputs(work.outputs.empty() ? nullptr : &slots_[work.outputs[0].slot],
+                                   work.outputs.size());
+  if (work.region) {
+    for (Tensor& output : outputs) TensorAccess::Release(output);
+    RUNNEL_RETURN_IF_ERROR(
+        work.region->Run(inputs, outputs, region_states_[work.state_index], context));
+  } else if (work.variants) {
+    auto& variant = last_variants_[work.state_index];
+    RUNNEL_RETURN_IF_ERROR(work.variants->Select(inputs, context, variant));
+    RUNNEL_RETURN_IF_ERROR(variant->kernel.Run(inputs, outputs, context));
+  } else {
+    RUNNEL_RETURN_IF_ERROR(work.fixed_kernel->Run(inputs, outputs, context));
   }
-  Tensor* const outputs = work.outputs.empty() ? nullptr : &slots_[work.outputs[0].slot];
-  RUNNEL_RETURN_IF_ERROR(kernel->Run(inputs, {outputs, work.outputs.size()}, environment));
   for (const auto& [slot, expected] : work.outputs) {
+    if (!slots_[slot].IsInitialized()) continue;  // Dead, so no kernel will read it.
     // Later steps were prepared for what inference promised.
     if (!expected.shape.IsCompatibleWith(slots_[slot].shape())) {
-      return InvalidArgument("an output has shape ", slots_[slot].shape(),
-                             ", but the graph's other shapes need ", expected.shape);
+      return InvalidArgument(work.region ? "a branch's or loop's " : "an ", "output has shape ",
+                             slots_[slot].shape(), ", but the graph's other shapes need ",
+                             expected.shape);
     }
     SetBase(slot, slots_[slot]);
   }
@@ -124,7 +140,7 @@ absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunEnvironment& envi
 }
 
 absl::Status PlanRunner::AtStep(const absl::Status& status, int step) const {
-  if (status.ok()) return status;
+  if (status.ok() || plan_->steps[step].has_region()) return status;
   const StepOrigin& origin = plan_->origins[step];
   return WithContext(status, NodeLabel(origin.name, origin.schema->name, origin.source));
 }

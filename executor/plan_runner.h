@@ -21,12 +21,21 @@ class PlanRunner {
   absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>& results,
                    RunContext& context);
 
+  // Offers a tensor that the caller is done with as the memory of the next run's result `fetch`.
+  void Recycle(size_t fetch, Tensor& spent) {
+    const TensorSource& source = plan_->fetches[fetch];
+    if (source.is_last_use && IsPlain(spent.dtype()) && spent.shape() == source.part.shape &&
+        TensorAccess::IsSoleOwner(spent)) {
+      slots_[source.slot] = std::move(spent);
+    }
+  }
+
   // Runs steps [begin, end) of the run that is under way. Threads may run different steps at once.
   absl::Status RunSteps(int begin, int end, RunContext& context);
 
  private:
-  absl::Status RunStep(const Step& step, KernelContext& kernel_context);
-  absl::Status RunOnTensors(const SlotWork& work, RunEnvironment& environment);
+  absl::Status RunStep(const Step& step, KernelContext& kernel_context, RunContext& context);
+  absl::Status RunOnTensors(const SlotWork& work, RunContext& context);
   absl::Status AtStep(const absl::Status& status, int step) const;
 
   const Tensor& Slot(int slot) const {
@@ -42,6 +51,7 @@ class PlanRunner {
   std::vector<uintptr_t> bases_;
   std::vector<Tensor> slots_;  // The feeds' entries stay empty.
   std::vector<std::shared_ptr<const KernelVariants::Variant>> last_variants_;
+  std::vector<std::unique_ptr<RegionStep::State>> region_states_;
   absl::Span<const Tensor> feeds_;
 };
 

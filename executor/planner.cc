@@ -5,6 +5,7 @@
 #include "runnel/executor/draft.h"
 #include "runnel/executor/memory_planner.h"
 #include "runnel/executor/partition.h"
+#include "runnel/executor/passes/passes.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,7 +79,10 @@ class Assembler {
     }
     if (draft.variants) {
       work.variants = std::move(draft.variants);
-      work.variants_index = plan_.num_variants++;
+      work.state_index = plan_.num_variants++;
+    } else if (draft.region) {
+      work.region = std::move(draft.region);
+      work.state_index = plan_.num_regions++;
     } else {
       work.fixed_kernel = std::make_unique<PreparedKernel>(std::move(draft.prepared));
     }
@@ -134,9 +138,10 @@ class Assembler {
 
 }  // namespace
 
-absl::StatusOr<Plan> MakePlan(const Subgraph& subgraph, KernelCache& cache,
+absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
                               RunEnvironment& environment) {
-  RUNNEL_ASSIGN_OR_RETURN(Draft draft, MakeDraft(subgraph, cache, environment));
+  if (options.optimize) Optimize(subgraph);
+  RUNNEL_ASSIGN_OR_RETURN(Draft draft, MakeDraft(subgraph, options, environment));
   const Partition partition(draft.steps, environment.num_threads());
   Plan plan;
   plan.tasks = partition.tasks();

@@ -5,9 +5,15 @@
 
 namespace runnel::internal {
 
-// Compiles a subgraph whose feeds have known shapes, for the threads of `environment`. The plan
-// needs `cache` but not `subgraph`, and keeps only the constants that its kernels still read.
-absl::StatusOr<Plan> MakePlan(const Subgraph& subgraph, KernelCache& cache,
+// How a session makes its plans, nested ones too.
+struct PlanOptions {
+  bool optimize = true;
+  KernelCache* cache = nullptr;  // Must outlive the plans.
+};
+
+// Rewrites and compiles a subgraph, for the threads of `environment`. Where a feed's shape is not
+// fully known, the plan serves any that fits. It keeps only the constants that its kernels read.
+absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
                               RunEnvironment& environment);
 
 }  // namespace runnel::internal

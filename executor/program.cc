@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "runnel/executor/frozen_variables.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/planner.h"
+#include "runnel/ops/state/variable.h"
 
 namespace runnel::internal {
 namespace {
@@ -39,7 +41,10 @@ Program::FeedRule RuleFor(const Graph& graph, const Endpoint& fed) {
   return rule;
 }
 
+bool IsSet(const std::atomic<bool>* flag) { return flag && *flag; }
+
 bool Fits(const Plan& plan, absl::Span<const Tensor> feeds) {
+  if (IsSet(plan.is_stale.get())) return false;
   return std::ranges::equal(plan.feeds, feeds, [](const TensorType& planned, const Tensor& feed) {
     return feed.IsInitialized() && feed.dtype() == planned.type && feed.shape() == planned.shape;
   });
@@ -77,28 +82,58 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Extract(std::shared_ptr<Runtim
 }
 
 Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph)
-    : runtime_(std::move(runtime)),
-      feeds_(std::move(feeds)),
-      subgraph_(std::move(subgraph)),
-      plans_(kPlanCacheSteps) {}
+    : runtime_(std::move(runtime)), feeds_(std::move(feeds)), source_(std::move(subgraph)) {}
+
+Program::Compilation::Compilation() : plans(kPlanCacheSteps) {}
 
 absl::Status Program::Compile() {
-  const auto is_fixed = [](const FeedRule& feed) { return feed.shape.IsFullyDefined(); };
-  if (std::ranges::all_of(feeds_, is_fixed)) {
-    RUNNEL_ASSIGN_OR_RETURN(only_plan_, OptimizeAndPlan(std::exchange(subgraph_, {})));
-  } else if (runtime_->optimize) {
-    Simplify(subgraph_);
+  // A fed handle might be of any variable, and be written.
+  const auto is_handle = [](const FeedRule& feed) { return feed.type == DT_RESOURCE; };
+  if (runtime_->optimize && HasVariables(source_) && std::ranges::none_of(feeds_, is_handle)) {
+    return CurrentCompilation().status();
   }
+  RUNNEL_ASSIGN_OR_RETURN(compilation_, Compile(std::exchange(source_, {}), nullptr));
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Plan>> Program::OptimizeAndPlan(Subgraph subgraph) const {
-  if (runtime_->optimize) Optimize(subgraph);
+absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::Compile(
+    Subgraph subgraph, std::shared_ptr<std::atomic<bool>> is_stale) const {
+  auto compilation = std::make_shared<Compilation>();
+  compilation->is_stale = std::move(is_stale);
+  const auto is_fixed = [](const FeedRule& feed) { return feed.shape.IsFullyDefined(); };
+  if (std::ranges::all_of(feeds_, is_fixed)) {
+    RUNNEL_ASSIGN_OR_RETURN(compilation->only_plan, PlanOf(std::move(subgraph), *compilation));
+  } else {
+    if (runtime_->optimize) Simplify(subgraph);
+    compilation->subgraph = std::move(subgraph);
+  }
+  return compilation;
+}
+
+absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentCompilation() const {
+  std::unique_lock lock(mutex_);
+  if (compilation_ && !IsSet(compilation_->is_stale.get())) return compilation_;
+  lock.unlock();  // Compiling runs parallel loops.
+  const auto is_stale = std::make_shared<std::atomic<bool>>();
+  const Subgraph frozen = FreezeVariables(
+      source_, runtime_->kernels, [&](Variable& variable) { return variable.Freeze(is_stale); });
+  std::vector<Feed> feeds;
+  for (const FeedRule& feed : feeds_) feeds.push_back({.type = feed.type, .shape = feed.shape});
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Specialize(frozen, feeds));
+  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::move(subgraph), is_stale));
+  lock.lock();
+  return compilation_ = std::move(compilation);
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanOf(Subgraph subgraph,
+                                                            const Compilation& compilation) const {
   const RunOptions unlimited;
   RunControl control(runtime_->pool, unlimited, nullptr);
   std::unique_ptr<Team> team;
   RunContext context(control, team);
-  RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(subgraph, runtime_->kernels, context));
+  RUNNEL_ASSIGN_OR_RETURN(
+      Plan plan, MakePlan(std::move(subgraph), {runtime_->optimize, &runtime_->kernels}, context));
+  plan.is_stale = compilation.is_stale;
   return std::make_shared<const Plan>(std::move(plan));
 }
 
@@ -125,25 +160,24 @@ absl::Status Program::CheckFeeds(absl::Span<const Tensor> feeds) const {
 
 absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Tensor> feeds) const {
   RUNNEL_RETURN_IF_ERROR(CheckFeeds(feeds));
-  if (only_plan_) return only_plan_;
+  RUNNEL_ASSIGN_OR_RETURN(const auto compilation, CurrentCompilation());
+  if (compilation->only_plan) return compilation->only_plan;
   std::string key;
   for (const Tensor& feed : feeds) {
     AppendToKey(feed.dtype(), key);
     AppendShapeToKey(feed.shape(), key);
   }
-  if (std::shared_ptr<const Plan> plan = plans_.Find(key)) return plan;
+  if (std::shared_ptr<const Plan> plan = compilation->plans.Find(key)) return plan;
 
   std::vector<Feed> described;
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    described.push_back({{subgraph_.feeds[i], 0}, feeds[i].dtype(), feeds[i].shape()});
-  }
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised,
-                          ExtractSubgraph(*subgraph_.graph, described, subgraph_.results->inputs(),
-                                          subgraph_.results->control_inputs()));
+  for (const Tensor& feed : feeds)
+    described.push_back({.type = feed.dtype(), .shape = feed.shape()});
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised, Specialize(compilation->subgraph, described));
   RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
-                          OptimizeAndPlan(std::move(specialised)));
-  plans_.Insert(std::move(key), plan,
-                std::clamp(plan->steps.size(), kMinPlanSteps, kPlanCacheSteps / kMinPlansCached));
+                          PlanOf(std::move(specialised), *compilation));
+  compilation->plans.Insert(
+      std::move(key), plan,
+      std::clamp(plan->steps.size(), kMinPlanSteps, kPlanCacheSteps / kMinPlansCached));
   return plan;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "runnel/executor/object_pool.h"
@@ -58,17 +59,31 @@ class Program {
     std::vector<Tensor> results;
   };
 
+  // All that depends on the values of frozen variables. It has a subgraph, or its only plan.
+  struct Compilation {
+    Compilation();
+
+    std::shared_ptr<std::atomic<bool>> is_stale;  // Null if the program has no variables.
+    Subgraph subgraph;
+    std::shared_ptr<const Plan> only_plan;
+    mutable RecentCache<Plan> plans;
+  };
+
+  absl::StatusOr<std::shared_ptr<const Compilation>> Compile(
+      Subgraph subgraph, std::shared_ptr<std::atomic<bool>> is_stale) const;
+  // Compiles anew if a frozen variable has been written.
+  absl::StatusOr<std::shared_ptr<const Compilation>> CurrentCompilation() const;
   absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
-  absl::StatusOr<std::shared_ptr<const Plan>> OptimizeAndPlan(Subgraph subgraph) const;
+  absl::StatusOr<std::shared_ptr<const Plan>> PlanOf(Subgraph subgraph,
+                                                     const Compilation& compilation) const;
   absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, RunControl& control) const;
 
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<FeedRule> feeds_;
-  // Once compiled, a program has one of these two.
-  Subgraph subgraph_;
-  std::shared_ptr<const Plan> only_plan_;
+  Subgraph source_;  // Once compiled, it is kept only if it has variables to freeze.
 
-  mutable RecentCache<Plan> plans_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const Compilation> compilation_;
   mutable ObjectPool<RunState> states_;
 };
 

@@ -48,6 +48,11 @@ class RunContext final : public RunEnvironment {
   // The step that other threads' pieces are recorded under, if the run is profiled.
   void set_origin(const StepOrigin* origin) { origin_ = origin; }
 
+  // Lets the team's helpers go to other work.
+  void RestTeam() {
+    if (team_) team_->Rest();
+  }
+
   int num_threads() const override { return control_.pool().num_threads(); }
   // Throws if the run is interrupted, since a kernel cannot go on from half a loop.
   void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) override;

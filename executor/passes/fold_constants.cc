@@ -64,8 +64,7 @@ class Waiting {
  public:
   explicit Waiting(const Graph& graph) : waits_(graph.num_nodes()) {
     for (const Node* node : graph.nodes()) {
-      waits_[node->id()] = !node->control_inputs().empty() ||
-                           (node->schema().traits.stateful && node->type_string() != "_Feed") ||
+      waits_[node->id()] = !node->control_inputs().empty() || node->schema().traits.has_effect() ||
                            std::ranges::any_of(node->inputs(), [&](const Endpoint& in) {
                              return (*this)(*in.node);
                            });
@@ -84,7 +83,7 @@ void FoldConstants(Rewriter& rewriter) {
   const Waiting waits(rewriter.graph());
   rewriter.ForEachNode([&](Node& node) {
     // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
-    if (node.num_inputs() == 0 || waits(node)) return;
+    if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;

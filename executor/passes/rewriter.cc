@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 
 namespace runnel::internal {
@@ -57,13 +58,8 @@ Node* Rewriter::Add(const Node& like, absl::string_view op, Endpoints inputs, At
   return node;
 }
 
-Endpoint Rewriter::AddConstant(const Node& like, Tensor value) {
-  Node* node =
-      GraphEditor::Append(*subgraph_.graph, {.name = like.name(),
-                                             .schema = graph().registry().Find("Const"),
-                                             .attrs = {{"dtype", value.dtype()}, {"value", value}},
-                                             .source = like.spec().source});
-  GraphEditor::ports(*node).push_back({.type = value.dtype(), .shape = value.shape()});
+Endpoint Rewriter::AddConstant(const Node& like, const Tensor& value) {
+  Node* node = AppendConstant(*subgraph_.graph, like.spec(), value);
   Register(*node);
   changed_ = true;
   return {node, 0};

@@ -35,7 +35,7 @@ class Rewriter {
   // A node, with the name, source line and control inputs of `like`. Type attrs and defaults may be
   // left out. Null if the op refuses its inputs, in which case the pass should do nothing.
   Node* Add(const Node& like, absl::string_view op, Endpoints inputs, AttrMap attrs = {});
-  Endpoint AddConstant(const Node& like, Tensor value);
+  Endpoint AddConstant(const Node& like, const Tensor& value);
 
   // Makes the readers of `old`'s outputs read `values`, which must not depend on `old`. Outputs
   // past those given must be unused. Control edges at both ends of `old` are kept.

@@ -1,0 +1,181 @@
+#include "runnel/executor/frozen_variables.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "runnel/graph/copier.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/lowering.h"
+#include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/state/variable.h"
+
+namespace runnel::internal {
+namespace {
+
+bool NamesVariable(const Node& node) {
+  const std::string& op = node.type_string();
+  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
+}
+
+bool IsCarried(const Region& region, int input) {
+  return std::ranges::binary_search(region.carried, input);
+}
+
+// Which variable each handle of one subgraph is known to stand for.
+class Handles {
+ public:
+  Handles(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds, KernelCache& session) {
+    for (size_t i = 0; i < of_feeds.size(); ++i) variables_[{subgraph.feeds[i], 0}] = of_feeds[i];
+    for (Node* node : subgraph.graph->nodes()) {
+      if (NamesVariable(*node)) {
+        // The session keeps the variable. A node that fails is left to fail when it runs.
+        const Tensor handle = HandleOf(*node, session).value_or(Tensor());
+        variables_[{node, 0}] = dynamic_cast<Variable*>(ObjectOf(handle));
+      }
+      for (int i = 0; node->schema().traits.identity && i < node->num_outputs(); ++i) {
+        if (Variable* variable = (*this)[node->input(i)]) variables_[{node, i}] = variable;
+      }
+    }
+  }
+
+  // Null if the value is not known to be a variable's handle.
+  Variable* operator[](const Endpoint& value) const {
+    const auto found = value.type() == DT_RESOURCE ? variables_.find(value) : variables_.end();
+    return found == variables_.end() ? nullptr : found->second;
+  }
+
+  std::vector<Variable*> OfFeeds(const Node& node) const {
+    const Region& region = *node.spec().region;
+    std::vector<Variable*> feeds;
+    for (int i = region.num_selectors(); i < node.num_inputs(); ++i) {
+      feeds.push_back(IsCarried(region, i) ? nullptr : (*this)[node.input(i)]);
+    }
+    return feeds;
+  }
+
+ private:
+  absl::flat_hash_map<Endpoint, Variable*> variables_;
+};
+
+class Freezer {
+ public:
+  Freezer(KernelCache& session, absl::FunctionRef<Tensor(Variable&)> value_of)
+      : session_(session), value_of_(value_of) {}
+
+  // A handle that goes where it is not followed may be written there.
+  void FindWritten(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
+    const Handles handles(subgraph, of_feeds, session_);
+    for (const Node* node : subgraph.graph->nodes()) {
+      const Region* region = node->spec().region.get();
+      for (int i = 0; i < node->num_inputs(); ++i) {
+        Variable* variable = handles[node->input(i)];
+        if (!variable) continue;
+        const bool is_safe = region ? !region->bodies.empty() && !IsCarried(*region, i)
+                                    : node->schema().traits.identity ||
+                                          (node != subgraph.results && OnlyReads(*node));
+        if (!is_safe) written_.insert(variable);
+      }
+      if (!region) continue;
+      for (const auto& body : region->bodies) FindWritten(*body, handles.OfFeeds(*node));
+    }
+  }
+
+  Subgraph Freeze(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
+    Subgraph copy = CopySketch(subgraph);
+    const Handles handles(copy, of_feeds, session_);
+    for (Node* node : std::vector(copy.graph->nodes())) {
+      if (node->spec().region) {
+        Region region = *node->spec().region;
+        for (auto& body : region.bodies) {
+          body = std::make_shared<Subgraph>(Freeze(*body, handles.OfFeeds(*node)));
+        }
+        SetRegion(std::move(region), GraphEditor::spec(*node));
+      } else if (node->num_inputs() > 0 && node != copy.results && OnlyReads(*node)) {
+        if (const Tensor* value = Value(handles[node->input(0)])) ReadConstant(copy, *node, *value);
+      }
+    }
+    Sketch(copy).Tidy().IgnoreError();  // Constants make no cycle.
+    return copy;
+  }
+
+ private:
+  static bool OnlyReads(const Node& node) {
+    return node.schema().traits.reads_state && std::ranges::none_of(OutputTypes(node), IsHandle);
+  }
+
+  // Null unless the variable is frozen.
+  const Tensor* Value(Variable* variable) {
+    if (!variable || written_.contains(variable)) return nullptr;
+    const auto [entry, is_new] = values_.try_emplace(variable);
+    if (is_new) entry->second = value_of_(*variable);
+    return entry->second.IsInitialized() ? &entry->second : nullptr;
+  }
+
+  // Turns the node into the plain op that does the same to `value`. A read of the wrong type stays,
+  // and fails when it runs.
+  static void ReadConstant(Subgraph& subgraph, Node& node, const Tensor& value) {
+    const Attribute* type = node.attrs().Find("dtype");
+    if (type && BaseType(type->Type()) != value.dtype()) return;
+    const auto constant = [&](const Tensor& tensor) {
+      return Endpoint{AppendConstant(*subgraph.graph, node.spec(), tensor), 0};
+    };
+    NodeSpec& spec = GraphEditor::spec(node);
+    const auto become = [&](absl::string_view op, Endpoints inputs, AttrMap attrs) {
+      std::vector<Node*>& waits = spec.control_inputs;
+      SkipIdentities(spec.inputs[0], &waits);
+      spec.schema = subgraph.graph->registry().Find(op);
+      spec.inputs = std::move(inputs);
+      spec.attrs = std::move(attrs);
+    };
+    const std::string& op = node.type_string();
+    if (op == "ReadVariableOp") {
+      become("Identity", {constant(value)}, {{"T", value.dtype()}});
+    } else if (op == "VarIsInitializedOp" || op == "IsVariableInitialized") {
+      become("Identity", {constant(Tensor(true))}, {{"T", DT_BOOL}});
+    } else if (op == "VariableShape") {
+      become("Shape", {constant(value)}, {{"out_type", spec.attrs["out_type"]}});
+    } else if (op == "ResourceGatherNd") {
+      become("GatherNd", {constant(value), node.input(1)}, {});
+    } else if (const int64_t axis = spec.attrs["batch_dims"].Int();
+               op == "ResourceGather" && axis >= 0) {
+      become("GatherV2", {constant(value), node.input(1), constant(Tensor(axis))},
+             {{"batch_dims", axis}});
+    }
+  }
+
+  KernelCache& session_;
+  absl::FunctionRef<Tensor(Variable&)> value_of_;
+  absl::flat_hash_set<Variable*> written_;
+  absl::flat_hash_map<Variable*, Tensor> values_;
+};
+
+}  // namespace
+
+bool HasVariables(const Subgraph& subgraph) {
+  return std::ranges::any_of(subgraph.graph->nodes(), [](const Node* node) {
+    const Region* region = node->spec().region.get();
+    return region
+               ? std::ranges::any_of(region->bodies, [](auto& body) { return HasVariables(*body); })
+               : NamesVariable(*node);
+  });
+}
+
+absl::StatusOr<Tensor> HandleOf(const Node& node, KernelCache& session) {
+  const DataType type = DT_RESOURCE;
+  RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
+                          PrepareKernel({&node.spec(), {}, {&type, 1}, &session}));
+  Tensor handle;
+  RUNNEL_RETURN_IF_ERROR(prepared.Run({}, {&handle, 1}, RunEnvironment::Serial()));
+  return handle;
+}
+
+Subgraph FreezeVariables(const Subgraph& subgraph, KernelCache& session,
+                         absl::FunctionRef<Tensor(Variable&)> value_of) {
+  Freezer freezer(session, value_of);
+  freezer.FindWritten(subgraph, {});
+  Subgraph frozen = freezer.Freeze(subgraph, {});
+  PruneRegions(frozen);
+  return frozen;
+}
+
+}  // namespace runnel::internal
