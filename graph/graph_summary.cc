@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/subgraph.h"
+#include "runnel/graph/lowering/lowering.h"
+#include "runnel/graph/op_census.h"
 
 namespace runnel {
 namespace {
@@ -90,6 +91,20 @@ class TolerantInference {
   std::vector<Node*> copies_;
 };
 
+// Only a lowered graph shows what calls, branches and loops give.
+void InferThroughControlFlow(const Graph& graph, const std::vector<Endpoint>& outputs,
+                             GraphSummary& summary) {
+  const absl::StatusOr<internal::Subgraph> lowered =
+      internal::ExtractSubgraph(graph, {}, outputs, {});
+  if (lowered.ok()) {
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      summary.outputs[i].shape = lowered->results->input(i).shape();
+    }
+  } else if (summary.problems.empty() && !absl::IsUnimplemented(lowered.status())) {
+    summary.problems.push_back(lowered.status());
+  }
+}
+
 int64_t ContentBytes(const Tensor& tensor) {
   if (tensor.dtype() != DT_STRING) return tensor.TotalBytes();
   int64_t bytes = 0;
@@ -116,11 +131,15 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
   GraphSummary summary;
   TolerantInference inferred(graph);
   std::vector<const Node*> placeholders;
-  for (const Node* node : InputsFirst(graph, roots)) {
-    ++summary.nodes;
-    GraphSummary::OpUse& use = summary.ops[node->type_string()];
-    if (use.nodes++ == 0) use.first_node = node->name();
-    use.is_supported = !internal::HasUnknownOp(*node);
+  const std::vector<const Node*> nodes = InputsFirst(graph, roots);
+  for (const auto& [op, users] : internal::CountOps(graph, nodes)) {
+    summary.nodes += users.count;
+    GraphSummary::OpUse& use = summary.ops[op];
+    use.nodes = users.count;
+    use.first_node = users.first;
+    use.is_supported = users.is_known;
+  }
+  for (const Node* node : nodes) {
     if (absl::Status status = inferred.Add(*node); !status.ok()) summary.problems.push_back(status);
     if (IsPlaceholder(*node)) placeholders.push_back(node);
     if (inferred[node].IsConstant()) {
@@ -138,6 +157,10 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
     const Node& node = inferred[outputs[i].node];
     const int index = outputs[i].index;
     summary.outputs.push_back({names[i], node.output_type(index), node.output_shape(index)});
+  }
+  if (std::ranges::any_of(nodes, [](const Node* node) { return internal::NeedsLowering(*node); })) {
+    std::erase(outputs, Endpoint());
+    InferThroughControlFlow(graph, outputs, summary);
   }
   return summary;
 }
