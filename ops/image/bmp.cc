@@ -1,0 +1,74 @@
+// Uncompressed BMP of 8, 24 or 32 bits a pixel.
+
+#include <cstdlib>
+
+#include "runnel/ops/image/codecs.h"
+
+namespace runnel::internal {
+namespace {
+
+// Where the header's fields lie.
+enum Field {
+  kPixelOffset = 10,
+  kInfoBytes = 14,
+  kWidth = 18,
+  kHeight = 22,
+  kBitsPerPixel = 28,
+  kCompression = 30,
+  kFieldsEnd = 34,
+};
+
+uint32_t ReadField(absl::string_view file, Field field, int bytes = 4) {
+  uint32_t value = 0;
+  for (int i = 0; i < bytes; ++i) value |= uint32_t{static_cast<uint8_t>(file[field + i])} << 8 * i;
+  return value;
+}
+
+// The file holds grey, or blue, green, red and perhaps alpha.
+void ConvertRow(const uint8_t* from, int stored, int64_t width, int channels, uint8_t* to) {
+  for (int64_t x = 0; x < width; ++x, from += stored, to += channels) {
+    for (int i = 0; i < channels; ++i) {
+      to[i] = i == 3 ? (stored == 4 ? from[3] : 255) : from[stored == 1 ? 0 : 2 - i];
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadBmp(absl::string_view file, int channels) {
+  if (file.size() < kFieldsEnd) return TruncatedImage("BMP", file);
+  if (const uint32_t bytes = ReadField(file, kInfoBytes); bytes < 40) {
+    return InvalidArgument("a BMP's info header must have 40 bytes or more, got ", bytes);
+  }
+  const uint32_t bits = ReadField(file, kBitsPerPixel, 2);
+  if (bits != 8 && bits != 24 && bits != 32) {
+    return InvalidArgument("a BMP must have 8, 24 or 32 bits a pixel, got ", bits);
+  }
+  // Method 3 only states the channels' masks.
+  if (const uint32_t method = ReadField(file, kCompression); method != 0 && method != 3) {
+    return InvalidArgument("a BMP must not be compressed, but this one uses method ", method);
+  }
+  const int stored = static_cast<int>(bits / 8);
+  if (channels == 0) channels = stored;
+  if (channels == 1 && stored != 1) {
+    return InvalidArgument("a colour BMP is decoded to 3 or 4 channels, not 1");
+  }
+  // Rows go from the bottom up, unless the height is negative.
+  const int64_t signed_height = static_cast<int32_t>(ReadField(file, kHeight));
+  const int64_t height = std::abs(signed_height);
+  const int64_t width = ReadField(file, kWidth);
+  RUNNEL_RETURN_IF_ERROR(CheckImageSize("BMP", height, width));
+  const int64_t row_bytes = (width * stored + 3) / 4 * 4;
+  const int64_t offset = ReadField(file, kPixelOffset);
+  if (offset + height * row_bytes > std::ssize(file)) return TruncatedImage("BMP", file);
+
+  RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(DT_UINT8, {height, width, channels}));
+  const auto* rows = reinterpret_cast<const uint8_t*>(file.data()) + offset;
+  for (int64_t y = 0; y < height; ++y) {
+    ConvertRow(rows + (signed_height < 0 ? y : height - 1 - y) * row_bytes, stored, width, channels,
+               static_cast<uint8_t*>(image.data()) + y * width * channels);
+  }
+  return image;
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,286 @@
+// JPEG, through libjpeg-turbo.
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <new>
+#include <vector>
+
+#include "runnel/ops/image/codecs.h"
+
+// This needs <cstdio> before it.
+#include <jpeglib.h>
+// And this needs <jpeglib.h>.
+#include <jerror.h>
+
+namespace runnel::internal {
+namespace {
+
+// Each scan of a progressive file costs a pass over the image, and may take only a few bytes.
+// Encoders write about ten.
+constexpr int kMaxScans = 500;
+
+// Where libjpeg's errors go.
+struct Trap : jpeg_error_mgr {
+  Trap() {
+    jpeg_std_error(this);
+    output_message = [](j_common_ptr) {};
+    error_exit = [](j_common_ptr codec) {
+      Trap& trap = *static_cast<Trap*>(codec->err);
+      trap.format_message(codec, trap.message);
+      std::longjmp(trap.target, 1);
+    };
+  }
+
+  std::jmp_buf target;
+  char message[JMSG_LENGTH_MAX] = "";
+};
+
+// Adobe's programs store the four inks inverted.
+void InksToRgb(const JSAMPLE* inks, bool is_inverted, int64_t count, JSAMPLE* rgb) {
+  const int flip = is_inverted ? 0 : 255;
+  for (int64_t x = 0; x < count; ++x, inks += 4) {
+    for (int i = 0; i < 3; ++i) *rgb++ = (inks[i] ^ flip) * (inks[3] ^ flip) / 255;
+  }
+}
+
+class JpegReader {
+ public:
+  JpegReader(absl::string_view file, const JpegReadOptions& options)
+      : file_(file), options_(options) {}
+  JpegReader(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&codec_); }
+
+  absl::StatusOr<Dims> ReadHeader() {
+    source_ = {.next_input_byte = reinterpret_cast<const JOCTET*>(file_.data()),
+               .bytes_in_buffer = file_.size(),
+               .init_source = [](j_decompress_ptr) {},
+               .fill_input_buffer = OnEndOfFile,
+               .skip_input_data = Skip,
+               .resync_to_restart = jpeg_resync_to_restart,
+               .term_source = [](j_decompress_ptr) {}};
+    progress_.progress_monitor = CountScans;
+    codec_.err = &trap_;
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      jpeg_create_decompress(&codec_);
+      codec_.client_data = this;
+      codec_.src = &source_;
+      codec_.progress = &progress_;
+      jpeg_read_header(&codec_, TRUE);
+    }));
+    return Dims{codec_.image_height, codec_.image_width, codec_.num_components};
+  }
+
+  absl::StatusOr<Tensor> Read() {
+    RUNNEL_ASSIGN_OR_RETURN(const Dims stated, ReadHeader());
+    RUNNEL_RETURN_IF_ERROR(CheckImageSize("JPEG", stated[0], stated[1]));
+    const int64_t channels = options_.channels ? options_.channels : std::min<int>(stated[2], 3);
+    if (channels != 1 && channels != 3) {
+      return InvalidArgument("a JPEG is decoded to 1 or 3 channels, not ", channels);
+    }
+    const bool has_inks =
+        codec_.jpeg_color_space == JCS_CMYK || codec_.jpeg_color_space == JCS_YCCK;
+    if (has_inks && channels == 1) {
+      return InvalidArgument("a CMYK JPEG is decoded to 3 channels, not 1");
+    }
+    codec_.out_color_space = has_inks ? JCS_CMYK : channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    codec_.do_fancy_upsampling = options_.fancy_upscaling;
+    codec_.dct_method = options_.accurate_dct ? JDCT_ISLOW : JDCT_IFAST;
+    codec_.scale_num = 1;
+    codec_.scale_denom = options_.ratio;
+    RUNNEL_RETURN_IF_ERROR(Try([&] { jpeg_calc_output_dimensions(&codec_); }));
+    RUNNEL_ASSIGN_OR_RETURN(const Window window, ChooseWindow());
+
+    // libjpeg moves the window's left edge back to the start of a block.
+    auto left = static_cast<JDIMENSION>(window.left);
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      jpeg_start_decompress(&codec_);
+      if (!options_.window) return;
+      auto width = static_cast<JDIMENSION>(window.width);
+      jpeg_crop_scanline(&codec_, &left, &width);
+      jpeg_skip_scanlines(&codec_, window.top);
+    }));
+    RUNNEL_ASSIGN_OR_RETURN(Tensor image,
+                            Tensor::Allocate(DT_UINT8, {window.height, window.width, channels}));
+    RUNNEL_RETURN_IF_ERROR(ReadRows(window.left - left, image));
+    return image;
+  }
+
+ private:
+  using Window = JpegReadOptions::Window;
+
+  template <typename Body>
+  absl::Status Try(const Body& body) {
+    if (RunsToEnd(trap_.target, body)) return absl::OkStatus();
+    if (is_truncated_) return TruncatedImage("JPEG", file_);
+    if (codec_.input_scan_number > kMaxScans) {
+      return InvalidArgument("a JPEG may have at most ", kMaxScans, " scans, but this has more");
+    }
+    return InvalidArgument("cannot decode the JPEG: ", trap_.message);
+  }
+
+  static boolean OnEndOfFile(j_decompress_ptr codec) {
+    JpegReader& reader = *static_cast<JpegReader*>(codec->client_data);
+    reader.is_truncated_ = true;
+    if (!reader.options_.recover_truncated) ERREXIT(codec, JERR_INPUT_EOF);
+    static constexpr JOCTET kEndOfImage[] = {0xff, JPEG_EOI};
+    codec->src->next_input_byte = kEndOfImage;
+    codec->src->bytes_in_buffer = sizeof(kEndOfImage);
+    return TRUE;
+  }
+
+  static void Skip(j_decompress_ptr codec, long count) {
+    const size_t skipped = std::min<size_t>(std::max(count, 0L), codec->src->bytes_in_buffer);
+    codec->src->next_input_byte += skipped;
+    codec->src->bytes_in_buffer -= skipped;
+  }
+
+  static void CountScans(j_common_ptr codec) {
+    JpegReader& reader = *static_cast<JpegReader*>(codec->client_data);
+    if (reader.codec_.input_scan_number > kMaxScans) std::longjmp(reader.trap_.target, 1);
+  }
+
+  absl::StatusOr<Window> ChooseWindow() const {
+    const int64_t height = codec_.output_height;
+    const int64_t width = codec_.output_width;
+    const Window w = options_.window.value_or(Window{0, 0, height, width});
+    if (w.top >= 0 && w.left >= 0 && w.height > 0 && w.width > 0 && w.top + w.height <= height &&
+        w.left + w.width <= width) {
+      return w;
+    }
+    return InvalidArgument("crop_window ", Dims{w.top, w.left, w.height, w.width},
+                           " (y, x, height, width) must lie inside the image, which is ", width,
+                           " wide and ", height, " high");
+  }
+
+  // Fills `image`, leaving out the first `margin` pixels of each row that libjpeg gives.
+  absl::Status ReadRows(int64_t margin, Tensor& image) {
+    const int64_t height = image.dim_size(0);
+    const int64_t width = image.dim_size(1);
+    const int64_t row_bytes = width * image.dim_size(2);
+    const int64_t given_bytes = int64_t{codec_.output_width} * codec_.output_components;
+    const bool has_inks = codec_.out_color_space == JCS_CMYK;
+    std::vector<JSAMPLE> given(given_bytes == row_bytes ? 0 : given_bytes);
+    auto* pixels = static_cast<JSAMPLE*>(image.data());
+    rows_read_ = 0;
+    absl::Status status = Try([&] {
+      for (; rows_read_ < height; ++rows_read_) {
+        JSAMPLE* row = pixels + rows_read_ * row_bytes;
+        JSAMPROW target = given.empty() ? row : given.data();
+        if (jpeg_read_scanlines(&codec_, &target, 1) != 1) ERREXIT(&codec_, JERR_INPUT_EOF);
+        const JSAMPLE* wanted = target + margin * codec_.output_components;
+        if (has_inks) {
+          InksToRgb(wanted, codec_.saw_Adobe_marker, width, row);
+        } else if (!given.empty()) {
+          std::memcpy(row, wanted, row_bytes);
+        }
+      }
+    });
+    const float fraction = static_cast<float>(rows_read_) / static_cast<float>(height);
+    if (status.ok() || !is_truncated_ || !(fraction >= options_.acceptable_fraction)) return status;
+    std::memset(pixels + rows_read_ * row_bytes, 0, (height - rows_read_) * row_bytes);
+    return absl::OkStatus();
+  }
+
+  absl::string_view file_;
+  JpegReadOptions options_;
+  bool is_truncated_ = false;
+  int64_t rows_read_ = 0;
+  Trap trap_;
+  jpeg_source_mgr source_ = {};
+  jpeg_progress_mgr progress_ = {};
+  jpeg_decompress_struct codec_ = {};
+};
+
+// Collects what libjpeg writes.
+struct StringDestination : jpeg_destination_mgr {
+  StringDestination() : jpeg_destination_mgr() {
+    init_destination = [](j_compress_ptr codec) { Grow(codec); };
+    empty_output_buffer = Grow;
+    term_destination = [](j_compress_ptr) {};
+  }
+
+  static boolean Grow(j_compress_ptr codec) {
+    auto& self = *static_cast<StringDestination*>(codec->dest);
+    const size_t used = self.file.size();
+    try {
+      self.file.resize(2 * used + 4096);
+    } catch (const std::bad_alloc&) {
+      // An exception must not pass through C, nor a jump leave a handler.
+    }
+    if (self.file.size() == used) ERREXIT1(codec, JERR_OUT_OF_MEMORY, 0);
+    self.next_output_byte = reinterpret_cast<JOCTET*>(self.file.data()) + used;
+    self.free_in_buffer = self.file.size() - used;
+    return TRUE;
+  }
+
+  std::string file;
+};
+
+void Configure(const Pixels& pixels, const JpegWriteOptions& options, jpeg_compress_struct& codec) {
+  codec.image_height = pixels.height;
+  codec.image_width = pixels.width;
+  codec.input_components = static_cast<int>(pixels.channels);
+  codec.in_color_space = pixels.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&codec);
+  codec.optimize_coding = options.optimize_size;
+  codec.density_unit = options.density_in_centimetres ? 2 : 1;
+  codec.X_density = options.x_density;
+  codec.Y_density = options.y_density;
+  jpeg_set_quality(&codec, options.quality, /*force_baseline=*/TRUE);
+  if (options.progressive) jpeg_simple_progression(&codec);
+  if (!options.chroma_downsampling) {
+    codec.comp_info[0].h_samp_factor = codec.comp_info[0].v_samp_factor = 1;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options) {
+  return JpegReader(file, options).Read();
+}
+
+absl::StatusOr<Dims> ReadJpegShape(absl::string_view file) {
+  return JpegReader(file, {}).ReadHeader();
+}
+
+absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(CheckImageSize("JPEG", pixels.height, pixels.width));
+  if (pixels.channels != 1 && pixels.channels != 3) {
+    return InvalidArgument("a JPEG has 1 or 3 channels, got ", pixels.channels);
+  }
+  // XMP goes in an APP1 segment, after this name and its NUL.
+  constexpr char kXmpName[] = "http://ns.adobe.com/xap/1.0/";
+  constexpr size_t kMaxXmpBytes = 65533 - sizeof(kXmpName);
+  if (options.xmp_metadata.size() > kMaxXmpBytes) {
+    return InvalidArgument("xmp_metadata may have at most ", kMaxXmpBytes, " bytes, got ",
+                           options.xmp_metadata.size());
+  }
+  const std::string xmp = std::string(kXmpName, sizeof(kXmpName)) + options.xmp_metadata;
+
+  Trap trap;
+  StringDestination destination;
+  jpeg_compress_struct codec = {};
+  codec.err = &trap;
+  const bool is_written = RunsToEnd(trap.target, [&] {
+    jpeg_create_compress(&codec);
+    codec.dest = &destination;
+    Configure(pixels, options, codec);
+    jpeg_start_compress(&codec, TRUE);
+    if (!options.xmp_metadata.empty()) {
+      jpeg_write_marker(&codec, JPEG_APP0 + 1, reinterpret_cast<const JOCTET*>(xmp.data()),
+                        xmp.size());
+    }
+    auto* row = static_cast<JSAMPLE*>(const_cast<void*>(pixels.data));
+    for (int64_t y = 0; y < pixels.height; ++y, row += pixels.width * pixels.channels) {
+      jpeg_write_scanlines(&codec, &row, 1);
+    }
+    jpeg_finish_compress(&codec);
+  });
+  jpeg_destroy_compress(&codec);
+  if (!is_written) return InvalidArgument("cannot write the JPEG: ", trap.message);
+  destination.file.resize(destination.file.size() - destination.free_in_buffer);
+  return std::move(destination.file);
+}
+
+}  // namespace runnel::internal

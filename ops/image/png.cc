@@ -1,0 +1,195 @@
+// PNG, through libpng.
+
+#include <png.h>
+
+#include <bit>
+#include <cstdio>
+#include <cstring>
+#include <new>
+
+#include "runnel/ops/image/codecs.h"
+
+namespace runnel::internal {
+namespace {
+
+// Where libpng's errors go.
+struct Trap {
+  static void OnError(png_structp png, const char* text) {
+    Trap& trap = *static_cast<Trap*>(png_get_error_ptr(png));
+    std::snprintf(trap.message, sizeof(trap.message), "%s", text);
+    std::longjmp(trap.target, 1);
+  }
+  static void OnWarning(png_structp, const char*) {}
+
+  std::jmp_buf target;
+  char message[128] = "";
+};
+
+// PNG stores the high byte first.
+void UseNativeByteOrder(png_structp png) {
+  if (std::endian::native == std::endian::little) png_set_swap(png);
+}
+
+// CheckImageSize sets the limit instead.
+void LiftSizeLimits(png_structp png) { png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); }
+
+class PngReader {
+ public:
+  explicit PngReader(absl::string_view file) : file_(file), rest_(file) {}
+  PngReader(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  absl::StatusOr<Tensor> Read(int channels, DataType type) {
+    RUNNEL_RETURN_IF_ERROR(Try([&] { ReadHeader(); }));
+    if (!info_) return absl::ResourceExhaustedError("out of memory");
+    const int64_t height = png_get_image_height(png_, info_);
+    const int64_t width = png_get_image_width(png_, info_);
+    RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", height, width));
+    if (channels == 0) channels = OwnChannels();
+
+    int passes = 1;
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      ChooseChannels(channels);
+      if (type == DT_UINT8) png_set_strip_16(png_);
+      if (type == DT_UINT16) UseNativeByteOrder(png_);
+      passes = png_set_interlace_handling(png_);
+      png_read_update_info(png_, info_);
+    }));
+    const DataType read_type = png_get_bit_depth(png_, info_) == 16 ? DT_UINT16 : DT_UINT8;
+    const size_t row_bytes = width * channels * ElementBytes(read_type);
+    if (png_get_rowbytes(png_, info_) != row_bytes) {
+      return InvalidArgument("the PNG cannot be converted to ", channels, " channels of ", type);
+    }
+
+    RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
+    auto* bytes = static_cast<png_byte*>(image.data());
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int64_t y = 0; y < height; ++y) png_read_row(png_, bytes + y * row_bytes, nullptr);
+      }
+      png_read_end(png_, nullptr);
+    }));
+    if (read_type != type) {
+      // Doubling each byte multiplies it by 257, which takes 255 to 65535.
+      for (int64_t i = image.NumElements() - 1; i >= 0; --i) {
+        bytes[2 * i] = bytes[2 * i + 1] = bytes[i];
+      }
+    }
+    return image;
+  }
+
+ private:
+  template <typename Body>
+  absl::Status Try(const Body& body) {
+    if (RunsToEnd(trap_.target, body)) return absl::OkStatus();
+    if (is_truncated_) return TruncatedImage("PNG", file_);
+    return InvalidArgument("the PNG is damaged: ", trap_.message);
+  }
+
+  static void Supply(png_structp png, png_bytep to, size_t count) {
+    PngReader& reader = *static_cast<PngReader*>(png_get_io_ptr(png));
+    reader.is_truncated_ = count > reader.rest_.size();
+    if (reader.is_truncated_) png_error(png, "");
+    std::memcpy(to, reader.rest_.data(), count);
+    reader.rest_.remove_prefix(count);
+  }
+
+  void ReadHeader() {
+    png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, Trap::OnError, Trap::OnWarning);
+    info_ = png_create_info_struct(png_);
+    if (!info_) return;
+    png_set_read_fn(png_, this, Supply);
+    LiftSizeLimits(png_);
+    // These do not affect pixels, and libpng would inflate them or allocate what they claim.
+    static constexpr png_byte kSkipped[] = "tEXt\0zTXt\0iTXt\0sPLT\0pCAL\0sCAL\0eXIf";
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, kSkipped, sizeof(kSkipped) / 5);
+    png_read_info(png_, info_);
+  }
+
+  bool HasTransparentColors() const { return png_get_valid(png_, info_, PNG_INFO_tRNS); }
+
+  int OwnChannels() const {
+    if (png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE) {
+      return png_get_channels(png_, info_);
+    }
+    return HasTransparentColors() ? 4 : 3;
+  }
+
+  void ChooseChannels(int channels) {
+    const int color_type = png_get_color_type(png_, info_);
+    const bool has_color = color_type & PNG_COLOR_MASK_COLOR;
+    if (color_type == PNG_COLOR_TYPE_PALETTE) png_set_palette_to_rgb(png_);
+    if (!has_color) png_set_expand_gray_1_2_4_to_8(png_);
+    if (!has_color && channels >= 3) png_set_gray_to_rgb(png_);
+    // The weights of red and green in ITU-R BT.601, as in JPEG.
+    if (has_color && channels < 3) png_set_rgb_to_gray(png_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+
+    if (channels % 2 == 1) {
+      png_set_strip_alpha(png_);
+    } else if (HasTransparentColors()) {
+      png_set_tRNS_to_alpha(png_);
+    } else if (!(color_type & PNG_COLOR_MASK_ALPHA)) {
+      png_set_add_alpha(png_, 0xffff, PNG_FILLER_AFTER);
+    }
+  }
+
+  absl::string_view file_;
+  absl::string_view rest_;
+  bool is_truncated_ = false;
+  Trap trap_;
+  png_structp png_ = nullptr;
+  png_infop info_ = nullptr;
+};
+
+void AppendToString(png_structp png, png_bytep bytes, size_t count) {
+  try {
+    static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(bytes), count);
+    return;
+  } catch (const std::bad_alloc&) {
+    // An exception must not pass through C, nor a jump leave a handler.
+  }
+  png_error(png, "out of memory");
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type) {
+  return PngReader(file).Read(channels, type);
+}
+
+absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression) {
+  RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", pixels.height, pixels.width));
+  if (pixels.channels < 1 || pixels.channels > 4) {
+    return InvalidArgument("a PNG has from 1 to 4 channels, got ", pixels.channels);
+  }
+  const int color_type = (pixels.channels >= 3 ? PNG_COLOR_MASK_COLOR : 0) |
+                         (pixels.channels % 2 == 0 ? PNG_COLOR_MASK_ALPHA : 0);
+  const int sample_bytes = ElementBytes(pixels.type);
+  std::string file;
+  Trap trap;
+  png_structp png = nullptr;
+  png_infop info = nullptr;
+  const bool is_written = RunsToEnd(trap.target, [&] {
+    png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &trap, Trap::OnError, Trap::OnWarning);
+    info = png_create_info_struct(png);
+    if (!info) return;
+    png_set_write_fn(png, &file, AppendToString, [](png_structp) {});
+    LiftSizeLimits(png);
+    png_set_compression_level(png, compression);
+    png_set_IHDR(png, info, pixels.width, pixels.height, 8 * sample_bytes, color_type,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_write_info(png, info);
+    UseNativeByteOrder(png);
+    const int64_t row_bytes = pixels.width * pixels.channels * sample_bytes;
+    for (int64_t y = 0; y < pixels.height; ++y) {
+      png_write_row(png, static_cast<const png_byte*>(pixels.data) + y * row_bytes);
+    }
+    png_write_end(png, nullptr);
+  });
+  png_destroy_write_struct(&png, &info);
+  if (!is_written) return InvalidArgument("cannot write the PNG: ", trap.message);
+  if (file.empty()) return absl::ResourceExhaustedError("out of memory");
+  return file;
+}
+
+}  // namespace runnel::internal
