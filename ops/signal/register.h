@@ -6,6 +6,16 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterSignalOps(OpRegistry&) {}
+void RegisterComplexOps(OpRegistry& registry);
+void RegisterTransformOps(OpRegistry& registry);
+void RegisterWavOps(OpRegistry& registry);
+void RegisterSpeechFeatureOps(OpRegistry& registry);
+
+inline void RegisterSignalOps(OpRegistry& registry) {
+  RegisterComplexOps(registry);
+  RegisterTransformOps(registry);
+  RegisterWavOps(registry);
+  RegisterSpeechFeatureOps(registry);
+}
 
 }  // namespace runnel::internal
