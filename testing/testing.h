@@ -5,4 +5,5 @@
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/ops_test_base.h"
 #include "runnel/testing/run_op.h"
+#include "runnel/testing/test_images.h"
 #include "runnel/testing/test_tensors.h"
