@@ -84,6 +84,8 @@ void FoldConstants(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {
     // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
     if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
+    // No Const can hold a list.
+    if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return;
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;

@@ -3,6 +3,7 @@
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/lists/variants.h"
 
 namespace runnel::internal {
 namespace {
@@ -102,8 +103,14 @@ void RegisterRepeatingOps(OpRegistry& registry) {
       .Input("x: T")
       .Output("y: T")
       .Attr("T: type")
-      .Shape(UnchangedShape)
-      .Kernel([](KernelSetup& s) { return FillFrom(s, CopySource::Zero()); });
+      .TakesHandles()
+      .Shape([](ShapeContext& c) {
+        return IsHandle(c.input_type(0)) ? VariantZerosShape(c) : UnchangedShape(c);
+      })
+      .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> {
+        if (IsHandle(s.input_type(0))) return VariantZeros(s);
+        return FillFrom(s, CopySource::Zero());
+      });
   registry.Define("OnesLike")
       .Doc("Makes ones of the input's type and shape.")
       .Input("x: T")

@@ -8,10 +8,12 @@ namespace runnel::internal {
 
 void RegisterSwitchOps(OpRegistry& registry);
 void RegisterFunctionOps(OpRegistry& registry);
+void RegisterReportOps(OpRegistry& registry);
 
 inline void RegisterControlOps(OpRegistry& registry) {
   RegisterSwitchOps(registry);
   RegisterFunctionOps(registry);
+  RegisterReportOps(registry);
 }
 
 }  // namespace runnel::internal

@@ -5,6 +5,7 @@
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/elementwise/string_loops.h"
+#include "runnel/ops/lists/variants.h"
 
 namespace runnel::internal {
 namespace {
@@ -19,6 +20,7 @@ absl::StatusOr<Kernel> MakeAdd(KernelSetup& setup) {
 }
 
 absl::Status AddNShape(ShapeContext& c) {
+  if (c.input_type(0) == DT_VARIANT) return VariantSumShape(c);
   RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, CommonShape(c, 0, c.num_inputs()));
   c.set_output(0, std::move(shape));
   return absl::OkStatus();
@@ -27,6 +29,7 @@ absl::Status AddNShape(ShapeContext& c) {
 absl::StatusOr<Kernel> MakeAddN(KernelSetup& setup) {
   const int num_inputs = setup.num_inputs();
   const DataType type = setup.input_type(0);
+  if (type == DT_VARIANT) return VariantSum(setup);
   if (type == DT_FLOAT && num_inputs > 1 && num_inputs <= simd::kMaxInputs) {
     return ElementwiseKernel(setup, AddLoops());
   }
@@ -124,7 +127,8 @@ void RegisterSums(OpRegistry& registry) {
       .Input("inputs: N * T")
       .Output("sum: T")
       .Attr("N: int >= 1")
-      .Attr(TypeAttr(AddLoops()))
+      .Attr(TypeAttr(AddLoops(), "variant"))
+      .TakesHandles()
       .Shape(AddNShape)
       .ComputesInFloat()
       .Kernel(MakeAddN);

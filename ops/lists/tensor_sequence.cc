@@ -1,0 +1,152 @@
+#include "runnel/ops/lists/tensor_sequence.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace runnel::internal {
+namespace {
+
+// Copying a branch takes an atomic increment for each child. With eight, a write to a list of a
+// thousand takes about thirty; wider branches would take more, narrower ones more allocations.
+constexpr int kBits = 3;
+constexpr int kWidth = 1 << kBits;
+
+using Tree = std::shared_ptr<const void>;
+using Branch = std::array<Tree, kWidth>;
+
+struct Leaf {
+  explicit Leaf(Tensor element) : element(std::move(element)) {}
+
+  // Only the outermost destructor on a thread frees handles, and it does so one after another.
+  ~Leaf() {
+    if (!IsHandle(element.dtype())) return;
+    thread_local std::vector<Tensor>* outermost = nullptr;
+    if (outermost) {
+      outermost->push_back(std::move(element));
+      return;
+    }
+    std::vector<Tensor> pending;
+    outermost = &pending;
+    element = Tensor();
+    while (!pending.empty()) {
+      const Tensor next = std::move(pending.back());
+      pending.pop_back();
+    }
+    outermost = nullptr;
+  }
+
+  Tensor element;
+};
+
+const Branch& AsBranch(const void* tree) { return *static_cast<const Branch*>(tree); }
+const Tensor& AsElement(const void* tree) { return static_cast<const Leaf*>(tree)->element; }
+
+int64_t Capacity(int levels) { return int64_t{1} << (kBits * levels); }
+int ChildFor(int64_t index, int levels) { return (index >> (kBits * (levels - 1))) % kWidth; }
+
+Tree WithLeaf(const Tree& tree, int levels, int64_t index, Tree leaf) {
+  if (levels == 0) return leaf;
+  auto copy = tree ? std::make_shared<Branch>(AsBranch(tree.get())) : std::make_shared<Branch>();
+  Tree& child = (*copy)[ChildFor(index, levels)];
+  child = WithLeaf(child, levels - 1, index, std::move(leaf));
+  return copy;
+}
+
+// The first `count` places of the tree.
+Tree Truncated(const Tree& tree, int levels, int64_t count) {
+  if (!tree || count == 0) return nullptr;
+  if (count >= Capacity(levels)) return tree;
+  auto copy = std::make_shared<Branch>();
+  const int last = ChildFor(count, levels);
+  const Branch& branch = AsBranch(tree.get());
+  std::copy_n(branch.begin(), last, copy->begin());
+  (*copy)[last] = Truncated(branch[last], levels - 1, count % Capacity(levels - 1));
+  return copy;
+}
+
+absl::Status VisitLeaves(const Tree& tree, int levels, int64_t first,
+                         TensorSequence::Visitor visit) {
+  if (!tree) return absl::OkStatus();
+  if (levels == 0) return visit(first, AsElement(tree.get()));
+  for (const Tree& child : AsBranch(tree.get())) {
+    RUNNEL_RETURN_IF_ERROR(VisitLeaves(child, levels - 1, first, visit));
+    first += Capacity(levels - 1);
+  }
+  return absl::OkStatus();
+}
+
+Tensor Part(const Tensor& tensor, int64_t first_row, const TensorShape& shape) {
+  const size_t row_bytes = tensor.shape().Count(1) * ElementBytes(tensor.dtype());
+  return TensorAccess::Alias(tensor, first_row * row_bytes, tensor.dtype(), shape);
+}
+
+}  // namespace
+
+TensorSequence TensorSequence::RowsOf(Tensor tensor) {
+  TensorSequence sequence;
+  sequence.size_ = sequence.num_rows_ = tensor.dim_size(0);
+  sequence.rows_ = std::make_shared<Tensor>(std::move(tensor));
+  return sequence;
+}
+
+const Tensor* TensorSequence::whole() const {
+  const bool is_whole = rows_ && !root_ && num_rows_ == size_ && size_ == rows_->dim_size(0);
+  return is_whole ? rows_.get() : nullptr;
+}
+
+const Tensor* TensorSequence::FindWritten(int64_t index) const {
+  const void* tree = index < Capacity(levels_) ? root_.get() : nullptr;
+  for (int levels = levels_; tree && levels > 0; --levels) {
+    tree = AsBranch(tree)[ChildFor(index, levels)].get();
+  }
+  return tree ? &AsElement(tree) : nullptr;
+}
+
+Tensor TensorSequence::Get(int64_t index) const {
+  if (const Tensor* written = FindWritten(index)) return *written;
+  return index < num_rows_ ? Row(*rows_, index) : Tensor();
+}
+
+void TensorSequence::Set(int64_t index, Tensor element) {
+  for (; index >= Capacity(levels_); ++levels_) {
+    if (root_) root_ = std::make_shared<Branch>(Branch{root_});
+  }
+  num_writes_ += FindWritten(index) == nullptr;
+  root_ = WithLeaf(root_, levels_, index, std::make_shared<Leaf>(std::move(element)));
+}
+
+void TensorSequence::Append(Tensor element) { Set(size_++, std::move(element)); }
+
+void TensorSequence::Resize(int64_t size) {
+  if (size < size_) root_ = Truncated(root_, levels_, size);
+  size_ = size;
+  num_rows_ = std::min(num_rows_, size);
+  num_writes_ = std::min(num_writes_, size);
+}
+
+absl::Status TensorSequence::ForEach(Visitor visit) const {
+  for (int64_t i = 0; i < num_rows_; ++i) {
+    if (!FindWritten(i)) RUNNEL_RETURN_IF_ERROR(visit(i, Row(*rows_, i)));
+  }
+  return VisitLeaves(root_, levels_, 0, visit);
+}
+
+absl::Status TensorSequence::ForEachShape(Visitor visit) const {
+  int64_t row = 0;
+  while (row < num_rows_ && FindWritten(row)) ++row;
+  if (row < num_rows_) RUNNEL_RETURN_IF_ERROR(visit(row, Row(*rows_, row)));
+  return VisitLeaves(root_, levels_, 0, visit);
+}
+
+Tensor Rows(const Tensor& tensor, int64_t begin, int64_t count) {
+  TensorShape shape = tensor.shape();
+  shape.set_dim(0, count);
+  return Part(tensor, begin, shape);
+}
+
+Tensor Row(const Tensor& tensor, int64_t index) {
+  return Part(tensor, index, TensorShape(tensor.shape().Subshape(1)));
+}
+
+}  // namespace runnel::internal

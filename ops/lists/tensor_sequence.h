@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "runnel/tensor/tensor.h"
+
+namespace runnel::internal {
+
+// A sequence of tensors, any of which may be unset. A copy costs nothing, and changing it leaves
+// the original as it is: the elements are the leaves of a radix tree, of which a write copies one
+// path. Unset elements take no memory. Sequences may hold handles to one another to any depth, and
+// are still freed without recursion.
+class TensorSequence {
+ public:
+  using Visitor = absl::FunctionRef<absl::Status(int64_t index, const Tensor& element)>;
+
+  TensorSequence() = default;
+  // The slices of `tensor` along its first dimension, which it must have. They share its memory.
+  static TensorSequence RowsOf(Tensor tensor);
+
+  int64_t size() const { return size_; }
+  // An upper bound on the number of elements that are set.
+  int64_t weight() const { return num_rows_ + num_writes_; }
+  // The tensor that RowsOf was given, if nothing has changed since; otherwise null.
+  const Tensor* whole() const;
+
+  // `index` is in [0, size()). An unset element is a tensor that is not initialised.
+  Tensor Get(int64_t index) const;
+  void Set(int64_t index, Tensor element);
+  void Append(Tensor element);
+  // New elements are unset.
+  void Resize(int64_t size);
+
+  // Visits the elements that are set, until the visitor fails.
+  absl::Status ForEach(Visitor visit) const;
+  // The same, but of the untouched slices of RowsOf, which are all alike, only the first.
+  absl::Status ForEachShape(Visitor visit) const;
+
+ private:
+  const Tensor* FindWritten(int64_t index) const;
+
+  int64_t size_ = 0;
+  // The tree has `levels_` of branches above its leaves. A subtree with no leaf is null.
+  std::shared_ptr<const void> root_;
+  int levels_ = 0;
+  int64_t num_writes_ = 0;
+  // An element below `num_rows_` that the tree lacks is that slice of `rows_`.
+  std::shared_ptr<const Tensor> rows_;
+  int64_t num_rows_ = 0;
+};
+
+// Slices [begin, begin + count) of `tensor` along its first dimension, sharing its memory.
+Tensor Rows(const Tensor& tensor, int64_t begin, int64_t count);
+// One slice, without that dimension.
+Tensor Row(const Tensor& tensor, int64_t index);
+
+}  // namespace runnel::internal
