@@ -9,6 +9,7 @@
 #include "runnel/cc_api/op_wrappers.h"
 #include "runnel/cc_api/operators.h"
 #include "runnel/cc_api/scope.h"
+#include "runnel/cc_api/variables.h"
 #include "runnel/executor/session.h"
 #include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
