@@ -8,6 +8,7 @@
 #include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/op_wrappers.h"
 #include "runnel/cc_api/operators.h"
+#include "runnel/cc_api/optimizers.h"
 #include "runnel/cc_api/scope.h"
 #include "runnel/cc_api/variables.h"
 #include "runnel/executor/session.h"
