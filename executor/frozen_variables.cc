@@ -12,11 +12,6 @@
 namespace runnel::internal {
 namespace {
 
-bool NamesVariable(const Node& node) {
-  const std::string& op = node.type_string();
-  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
-}
-
 bool IsCarried(const Region& region, int input) {
   return std::ranges::binary_search(region.carried, input);
 }
@@ -150,6 +145,11 @@ class Freezer {
 };
 
 }  // namespace
+
+bool NamesVariable(const Node& node) {
+  const std::string& op = node.type_string();
+  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
+}
 
 bool HasVariables(const Subgraph& subgraph) {
   return std::ranges::any_of(subgraph.graph->nodes(), [](const Node* node) {

@@ -9,6 +9,7 @@ namespace runnel::internal {
 
 class Variable;
 
+bool NamesVariable(const Node& node);
 // Whether a node at any depth names a variable.
 bool HasVariables(const Subgraph& subgraph);
 

@@ -2,6 +2,7 @@
 
 #include <shared_mutex>
 
+#include "runnel/executor/freeze.h"
 #include "runnel/executor/program.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/import.h"
@@ -92,9 +93,7 @@ class Session::State {
   absl::StatusOr<Callable> Prepare(
       absl::FunctionRef<absl::Status(const Graph&, Request&)> resolve) try {
     std::shared_lock lock(mutex_);
-    RUNNEL_RETURN_IF_ERROR(CheckUsable());
-    if (!graph_)
-      return absl::FailedPreconditionError("the session has no graph; call Create first");
+    RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
     Request request;
     RUNNEL_RETURN_IF_ERROR(resolve(*graph_, request));
     std::string key = request.Key();
@@ -113,6 +112,14 @@ class Session::State {
     return internal::CaughtException();
   }
 
+  absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) try {
+    const std::shared_lock lock(mutex_);
+    RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
+    return internal::Freeze(*graph_, names, runtime_->kernels);
+  } catch (...) {
+    return internal::CaughtException();
+  }
+
   void Close() {
     const std::unique_lock lock(mutex_);
     programs_.reset();
@@ -126,6 +133,12 @@ class Session::State {
     if (num_threads_ < 0)
       return InvalidArgument("num_threads must not be negative, got ", num_threads_);
     return absl::OkStatus();
+  }
+
+  absl::Status CheckHasGraph() const {
+    RUNNEL_RETURN_IF_ERROR(CheckUsable());
+    if (graph_) return absl::OkStatus();
+    return absl::FailedPreconditionError("the session has no graph; call Create first");
   }
 
   std::shared_mutex mutex_;
@@ -200,6 +213,10 @@ absl::Status Session::MakeCallable(const CallableOptions& names, CallableHandle*
 absl::Status Session::ReleaseCallable(CallableHandle& handle) const {
   handle = Callable();
   return absl::OkStatus();
+}
+
+absl::StatusOr<GraphDef> Session::Freeze(const CallableOptions& names) const {
+  return state_->Freeze(names);
 }
 
 absl::Status Session::Close() {

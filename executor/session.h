@@ -53,6 +53,13 @@ class Session {
   }
   absl::Status ReleaseCallable(CallableHandle& handle) const;
 
+  // A graph that computes `names.fetches` with no session state: pruned, with calls inlined and
+  // constants folded, in standard ops. Variables become constants of their present values, and
+  // tables fill themselves on each run. The feeds become Placeholders, and they and the fetches
+  // keep their names; a PlaceholderWithDefault that is not a feed becomes its default. It is an
+  // error if computing the fetches may write a variable or a table. Needs runnel/proto/graph.pb.h.
+  absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) const;
+
   // Lets go of the graph; later calls fail. Callables keep what they need, and go on working.
   absl::Status Close();
 

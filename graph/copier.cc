@@ -30,6 +30,16 @@ Node* AppendConstant(Graph& graph, const NodeSpec& like, const Tensor& value) {
   return node;
 }
 
+absl::StatusOr<Node*> AddInferredCopy(Graph& graph, const Node& node, NodeSpec spec) {
+  if (!spec.region) return GraphEditor::AddUnnamed(graph, std::move(spec));
+  Node* copy = GraphEditor::Append(graph, std::move(spec));
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    GraphEditor::ports(*copy).push_back({.type = node.output_type(i)});
+  }
+  InferRegionShapes(*copy, GraphEditor::evaluator(graph));
+  return copy;
+}
+
 Copier::Copier(const Graph& source, Unfed unfed)
     : unfed_(unfed), subgraph_(NewSubgraph(source)), copies_(source.num_nodes()) {}
 
@@ -77,15 +87,7 @@ absl::StatusOr<NodeSpec> Copier::SpecFor(const Node& node) const {
 
 absl::Status Copier::Copy(const Node& node) {
   RUNNEL_ASSIGN_OR_RETURN(NodeSpec spec, SpecFor(node));
-  if (!spec.region) {
-    RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], GraphEditor::AddUnnamed(graph(), std::move(spec)));
-    return absl::OkStatus();
-  }
-  Node* copy = copies_[node.id()] = GraphEditor::Append(graph(), std::move(spec));
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    GraphEditor::ports(*copy).push_back({.type = node.output_type(i)});
-  }
-  InferRegionShapes(*copy, GraphEditor::evaluator(graph()));
+  RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], AddInferredCopy(graph(), node, std::move(spec)));
   return absl::OkStatus();
 }
 

@@ -46,6 +46,9 @@ class Copier {
   absl::flat_hash_map<Endpoint, Node*> fed_;
 };
 
+// Adds a copy of `node` from its spec with edges into `graph`, checks it, and infers its shapes.
+absl::StatusOr<Node*> AddInferredCopy(Graph& graph, const Node& node, NodeSpec spec);
+
 // Adds a Const with no checks.
 Node* AppendConstant(Graph& graph, const NodeSpec& like, const Tensor& value);
 

@@ -31,6 +31,8 @@ bool MayEvaluate(Node& node) {
       node.type_string() == "PlaceholderWithDefault") {
     return false;
   }
+  // A constant could not say what lies behind a handle.
+  if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return false;
   return std::ranges::all_of(node.inputs(), IsSmall, &Endpoint::shape) &&
          std::ranges::all_of(GraphEditor::ports(node), IsSmall, &Port::shape);
 }

@@ -41,6 +41,7 @@ std::vector<Tensor> ComputedOutputs(const Node& node) {
   }
   int64_t output_bytes = 0;
   for (int i = 0; i < node.num_outputs(); ++i) {
+    if (IsHandle(node.output_type(i))) return {};
     output_bytes += Bytes(node.output_type(i), node.output_shape(i));
   }
   if (output_bytes > std::max(kAlwaysFoldedBytes, kMaxGrowth * input_bytes)) return {};

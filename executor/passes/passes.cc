@@ -3,9 +3,15 @@
 namespace runnel::internal {
 namespace {
 
+// Each round may settle the conditions of the branches inside those that the last one inlined.
+constexpr int kMaxRounds = 4;
+
 void Simplify(Rewriter& rewriter) {
-  RemoveIdentities(rewriter);
-  FoldConstants(rewriter);
+  for (int round = 1;; ++round) {
+    RemoveIdentities(rewriter);
+    FoldConstants(rewriter);
+    if (round == kMaxRounds || !InlineTakenBranches(rewriter)) break;
+  }
   MergeCommonSubexpressions(rewriter);
 }
 

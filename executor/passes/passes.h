@@ -18,6 +18,9 @@ void RemoveIdentities(Rewriter& rewriter);
 // Computes the pure nodes whose inputs are constant, and the values that follow from shapes.
 void FoldConstants(Rewriter& rewriter);
 
+// Replaces a branch whose condition is constant by the nodes that it runs. Returns whether it did.
+bool InlineTakenBranches(Rewriter& rewriter);
+
 // Merges pure nodes that have the same op, attrs and inputs.
 void MergeCommonSubexpressions(Rewriter& rewriter);
 

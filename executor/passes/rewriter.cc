@@ -58,6 +58,13 @@ Node* Rewriter::Add(const Node& like, absl::string_view op, Endpoints inputs, At
   return node;
 }
 
+Node* Rewriter::AddCopy(const Node& node, NodeSpec spec) {
+  Node* copy = AddInferredCopy(*subgraph_.graph, node, std::move(spec)).value_or(nullptr);
+  if (copy) Register(*copy);
+  changed_ = true;
+  return copy;
+}
+
 Endpoint Rewriter::AddConstant(const Node& like, const Tensor& value) {
   Node* node = AppendConstant(*subgraph_.graph, like.spec(), value);
   Register(*node);

@@ -35,6 +35,8 @@ class Rewriter {
   // A node, with the name, source line and control inputs of `like`. Type attrs and defaults may be
   // left out. Null if the op refuses its inputs, in which case the pass should do nothing.
   Node* Add(const Node& like, absl::string_view op, Endpoints inputs, AttrMap attrs = {});
+  // A copy of a node of another subgraph, from its spec with edges into this one. Null likewise.
+  Node* AddCopy(const Node& node, NodeSpec spec);
   Endpoint AddConstant(const Node& like, const Tensor& value);
 
   // Makes the readers of `old`'s outputs read `values`, which must not depend on `old`. Outputs

@@ -49,6 +49,11 @@ absl::StatusOr<TensorShape> Variable::Shape() const {
   return value_.shape();
 }
 
+Tensor Variable::Snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return value_;
+}
+
 bool Variable::BeginWrite() {
   for (const auto& watcher : std::exchange(watchers_, {})) {
     if (const auto stale = watcher.lock()) *stale = true;

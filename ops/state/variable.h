@@ -34,6 +34,9 @@ class Variable final : public Resource {
   enum class ShapeRule { kAny, kDeclared, kDeclaredAndPresent };
   // An error if `value` breaks the rule, or has another type than the present value.
   absl::Status CheckAssignable(const Tensor& value, ShapeRule rule) const;
+  // The same, or a tensor that holds nothing.
+  Tensor Snapshot() const;
+
   // Copies `value`, which may be a feed that its owner will change.
   absl::Status Assign(const Tensor& value);
   // Takes `value`, whose elements nothing will write again.

@@ -1,0 +1,108 @@
+#include "runnel/executor/freeze.h"
+
+#include <algorithm>
+
+#include "runnel/executor/frozen_variables.h"
+#include "runnel/executor/passes/passes.h"
+#include "runnel/graph/copier.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/lowering.h"
+#include "runnel/graph/lowering/raising.h"
+#include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/state/variable.h"
+
+namespace runnel::internal {
+namespace {
+
+bool NamesTable(const Node& node) {
+  return node.num_inputs() == 0 && node.output_type(0) == DT_RESOURCE &&
+         node.attrs().Find("key_dtype");
+}
+
+absl::Status CheckIsFrozen(const Node& node, KernelCache& session) {
+  const auto is_resource = [](const Endpoint& input) { return input.type() == DT_RESOURCE; };
+  if (node.type_string().starts_with("LookupTable") && node.schema().traits.has_effect() &&
+      std::ranges::any_of(node.inputs(), is_resource)) {
+    return InvalidArgument("cannot be frozen: it changes a table");
+  }
+  if (!NamesVariable(node)) return absl::OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(node, session));
+  RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, ObjectAs<Variable>(handle));
+  RUNNEL_RETURN_IF_ERROR(variable->Read(BaseType(node.attrs()["dtype"].Type())).status());
+  return InvalidArgument(variable->Describe(),
+                         " cannot be frozen: computing the outputs may write it");
+}
+
+// Has a table's readers wait for a node that fills it with its present entries.
+absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCache& session) {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(table, session));
+  const Attribute& keys = table.attrs()["key_dtype"];
+  const Attribute& values = table.attrs()["value_dtype"];
+  Node* twin = sketch.Add(table.spec(), OutputTypes(table));
+  const Node* reader = sketch.Add(table.spec(), "LookupTableExportV2", {{twin, 0}},
+                                  {{"Tkeys", keys}, {"Tvalues", values}});
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> entries, EvaluateNode(*reader, {handle}));
+  Endpoints inputs = {{twin, 0}};
+  for (const Tensor& part : entries) {
+    inputs.push_back({AppendConstant(*subgraph.graph, table.spec(), part), 0});
+  }
+  Node* filler =
+      sketch.Add(table.spec(), "LookupTableImportV2", inputs, {{"Tin", keys}, {"Tout", values}});
+  sketch.Redirect({&table, 0}, sketch.AddIdentity(table.spec(), {twin, 0}, {filler}));
+  return absl::OkStatus();
+}
+
+// Folds constants at every depth, and fills the tables. A body with a fault stays as it is.
+absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
+  Sketch sketch(subgraph);
+  for (Node* node : std::vector(subgraph.graph->nodes())) {
+    RUNNEL_RETURN_IF_ERROR(AtNode(CheckIsFrozen(*node, session), node->spec()));
+    if (NamesTable(*node)) {
+      RUNNEL_RETURN_IF_ERROR(AtNode(FillTable(subgraph, sketch, *node, session), node->spec()));
+    }
+    if (!node->spec().region) continue;
+    Region region = *node->spec().region;
+    for (auto& body : region.bodies) {
+      absl::StatusOr<Subgraph> specialised =
+          Specialize(*body, DescribeFeeds(*node, GraphEditor::evaluator(*subgraph.graph)));
+      if (specialised.ok()) Simplify(*specialised);
+      body = std::make_shared<Subgraph>(specialised.ok() ? *std::move(specialised)
+                                                         : CopySketch(*body));
+      RUNNEL_RETURN_IF_ERROR(Fold(*body, session));
+    }
+    SetRegion(std::move(region), GraphEditor::spec(*node));
+  }
+  return sketch.Tidy();
+}
+
+}  // namespace
+
+absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names,
+                                KernelCache& session) {
+  std::vector<Feed> feeds;
+  for (const std::string& name : names.feeds) {
+    RUNNEL_ASSIGN_OR_RETURN(const Endpoint fed, FindTensor(graph, name));
+    const bool has_shape = fed.node->type_string().starts_with("Placeholder");
+    feeds.push_back(
+        {fed, fed.type(), has_shape ? fed.node->attrs()["shape"].Shape() : PartialShape()});
+  }
+  Endpoints fetches;
+  for (const std::string& name : names.fetches) {
+    RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), FindTensor(graph, name));
+  }
+  std::vector<Node*> targets;
+  for (const std::string& name : names.targets) {
+    RUNNEL_ASSIGN_OR_RETURN(targets.emplace_back(), FindTarget(graph, name));
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const Subgraph needed,
+                          ExtractSubgraph(graph, feeds, fetches, targets, Unfed::kTakesDefault));
+  const Subgraph constant = FreezeVariables(
+      needed, session, [](const Variable& variable) { return variable.Snapshot(); });
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
+  Simplify(frozen);
+  RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));
+  PruneRegions(frozen);
+  return Raise(frozen, names.feeds, names.fetches);
+}
+
+}  // namespace runnel::internal

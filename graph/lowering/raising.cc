@@ -1,0 +1,253 @@
+#include "runnel/graph/lowering/raising.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_set.h"
+#include "runnel/graph/copier.h"
+#include "runnel/graph/function_export.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/sketch.h"
+#include "runnel/graph/node_check.h"
+#include "runnel/graph/tensor_name.h"
+
+namespace runnel::internal {
+namespace {
+
+using Kind = Region::Kind;
+
+bool MayBeDead(const Node* node) {
+  const Region* region = node->spec().region.get();
+  return region && (region->kind == Kind::kWhen || region->kind == Kind::kMerge);
+}
+
+// Builds the standard graph for one subgraph. The first error sticks, and nodes are added all the
+// same, so that the callers need not check each.
+class Raiser {
+ public:
+  Raiser(const Subgraph& subgraph, FunctionLibrary& library, absl::Status& status)
+      : subgraph_(subgraph),
+        library_(library),
+        status_(status),
+        graph_(subgraph.graph->registry()),
+        outputs_(subgraph.graph->num_nodes()),
+        nodes_(subgraph.graph->num_nodes()) {}
+
+  // Keeps a name for a later call of AddExactly.
+  void Reserve(absl::string_view name) { taken_.emplace(name); }
+
+  Node* AddExactly(NodeSpec spec, absl::string_view op) {
+    spec.schema = graph_.registry().Find(op);
+    status_.Update(AtNode(CompleteAndCheck(spec), spec));
+    Node* node = GraphEditor::Append(graph_, std::move(spec));
+    GraphEditor::storage(graph_).named.emplace(node);
+    GraphEditor::MakePorts(*node);
+    return node;
+  }
+
+  Node* Add(NodeSpec spec, absl::string_view op) {
+    const std::string stem = spec.name;
+    while (!taken_.insert(spec.name).second) spec.name = Text(stem, "_", ++suffixes_[stem]);
+    return AddExactly(std::move(spec), op);
+  }
+
+  static NodeSpec PlaceholderFor(const Node& feed) {
+    return {.name = feed.name(),
+            .attrs = {{"dtype", feed.output_type(0)}, {"shape", feed.output_shape(0)}}};
+  }
+
+  void Record(const Node& node, Node* raised) {
+    nodes_[node.id()] = raised;
+    for (int i = 0; i < raised->num_outputs(); ++i) outputs_[node.id()].push_back({raised, i});
+  }
+
+  // Adds all but the feeds, and gives the results node's edges.
+  NodeSpec AddNodes() {
+    for (const Node* node : subgraph_.graph->nodes()) {
+      if (&node->schema() == FeedSchema() || node == subgraph_.results) continue;
+      node->spec().region ? AddRegion(*node) : AddPlain(*node);
+    }
+    return Translated(*subgraph_.results);
+  }
+
+  Graph& graph() { return graph_; }
+
+ private:
+  NodeSpec Translated(const Node& node) const {
+    NodeSpec spec{.name = node.name()};
+    for (const Endpoint& input : node.inputs()) {
+      spec.inputs.push_back(outputs_[input.node->id()].at(input.index));
+    }
+    for (const Node* input : node.control_inputs()) {
+      spec.control_inputs.push_back(nodes_[input->id()]);
+    }
+    return spec;
+  }
+
+  void AddPlain(const Node& node) {
+    NodeSpec spec = Translated(node);
+    // Other attrs, such as "_class", may name nodes that are gone.
+    for (const AttrSchema& attr : node.schema().attrs) {
+      spec.attrs.Set(attr.name, node.attrs()[attr.name]);
+    }
+    std::string op = node.type_string();
+    if (op == "NoOp" && std::ranges::any_of(node.control_inputs(), MayBeDead)) {
+      op = "ControlTrigger";
+    } else if (op == "RefIdentity") {
+      op = "Identity";
+      spec.attrs = {};
+    } else if (&node.schema() != graph_.registry().Find(op) && graph_.registry().Find(op + "V2")) {
+      op += "V2";  // The table ops' second version is the first, on handles.
+    }
+    Record(node, Add(std::move(spec), op));
+  }
+
+  // `loop` is given for a loop's body, which must hand back the inputs that do not change.
+  std::string AddFunction(const Subgraph& body, absl::string_view kind,
+                          const Region* loop = nullptr) {
+    Raiser raiser(body, library_, status_);
+    std::vector<Node*> arguments;
+    for (const Node* feed : body.feeds) {
+      arguments.push_back(raiser.Add(PlaceholderFor(*feed), "Placeholder"));
+      raiser.Record(*feed, arguments.back());
+    }
+    NodeSpec ends = raiser.AddNodes();
+    if (loop) {
+      Endpoints all;
+      for (Node* argument : arguments) all.push_back({argument, 0});
+      for (size_t i = 0; i < loop->carried.size(); ++i) all[loop->carried[i]] = ends.inputs[i];
+      ends.inputs = std::move(all);
+    }
+    for (Endpoint& result : ends.inputs) {
+      result = {raiser.Add({.name = "result", .inputs = {result}}, "Identity"), 0};
+    }
+    if (!ends.control_inputs.empty()) {
+      ends.control_inputs = {
+          raiser.Add({.name = "effects", .control_inputs = ends.control_inputs}, "ControlTrigger")};
+    }
+    std::string name = library_.UnusedName(kind);
+    library_.Add(ExportFunction(raiser.graph(), name, arguments, ends.inputs, ends.control_inputs));
+    return name;
+  }
+
+  void AddMerge(const Node& node, NodeSpec spec) {
+    Node* merge = Add(std::move(spec), "Merge");
+    Record(node, merge);
+    if (!is_liveness_read_.contains(&node)) return;
+    const NodeSpec is_live{.name = node.name() + "/is_live", .inputs = {{merge, 1}, {merge, 1}}};
+    outputs_[node.id()].push_back({Add(is_live, "Equal"), 0});
+  }
+
+  // A call that waits for a Switch on each selector.
+  void AddWhen(const Node& node, NodeSpec spec) {
+    const Region& region = *node.spec().region;
+    for (int i = 0; i < region.num_selectors(); ++i) {
+      Node* gate = Add(
+          {.name = node.name() + "/switch", .inputs = {spec.inputs[i], spec.inputs[i]}}, "Switch");
+      spec.control_inputs.push_back(
+          Add({.name = node.name() + "/taken", .inputs = {{gate, region.wanted[i] ? 1 : 0}}},
+              "Identity"));
+    }
+    spec.inputs.erase(spec.inputs.begin(), spec.inputs.begin() + region.num_selectors());
+    spec.attrs = {{"Tin", TypesOf(spec.inputs)},
+                  {"Tout", OutputTypes(node)},
+                  {"f", FunctionAttr(AddFunction(*region.bodies[0], "branch"))}};
+    Record(node, Add(std::move(spec), "StatefulPartitionedCall"));
+  }
+
+  void AddLoop(const Node& node, NodeSpec spec) {
+    const Region& region = *node.spec().region;
+    spec.attrs = {{"T", TypesOf(spec.inputs)},
+                  {"cond", FunctionAttr(AddFunction(*region.bodies[0], "loop_condition"))},
+                  {"body", FunctionAttr(AddFunction(*region.bodies[1], "loop_body", &region))}};
+    Node* loop = nodes_[node.id()] = Add(std::move(spec), "While");
+    for (const int index : region.carried) outputs_[node.id()].push_back({loop, index});
+  }
+
+  void AddRegion(const Node& node) {
+    const Region& region = *node.spec().region;
+    NodeSpec spec = Translated(node);
+    if (region.kind == Kind::kMerge) return AddMerge(node, std::move(spec));
+    if (region.kind == Kind::kWhen) return AddWhen(node, std::move(spec));
+    if (region.kind == Kind::kLoop) return AddLoop(node, std::move(spec));
+    std::vector<std::string> branches;
+    for (const auto& body : region.bodies) branches.push_back(AddFunction(*body, "branch"));
+    spec.attrs = {{"Tin", TypesOf(absl::MakeConstSpan(spec.inputs).subspan(1))},
+                  {"Tout", OutputTypes(node)}};
+    if (region.kind == Kind::kIf) {
+      spec.attrs.Set("then_branch", FunctionAttr(branches[0]));
+      spec.attrs.Set("else_branch", FunctionAttr(branches[1]));
+    } else {
+      spec.attrs.Set("branches", FunctionListAttr(branches));
+    }
+    Record(node, Add(std::move(spec), region.kind == Kind::kIf ? "If" : "Case"));
+  }
+
+  absl::flat_hash_set<const Node*> FindLivenessReads() const {
+    absl::flat_hash_set<const Node*> merges;
+    for (const Node* node : subgraph_.graph->nodes()) {
+      for (const Endpoint& input : node->inputs()) {
+        if (input.index == 2 && MayBeDead(input.node)) merges.insert(input.node);
+      }
+    }
+    return merges;
+  }
+
+  const Subgraph& subgraph_;
+  FunctionLibrary& library_;
+  absl::Status& status_;
+  Graph graph_;
+  std::vector<Endpoints> outputs_;  // By the subgraph's node ids.
+  std::vector<Node*> nodes_;
+  const absl::flat_hash_set<const Node*> is_liveness_read_ = FindLivenessReads();
+  absl::flat_hash_set<std::string> taken_;
+  absl::flat_hash_map<std::string, int> suffixes_;
+};
+
+}  // namespace
+
+absl::StatusOr<GraphDef> Raise(const Subgraph& subgraph, absl::Span<const std::string> feed_names,
+                               absl::Span<const std::string> result_names) {
+  FunctionLibrary library;
+  absl::Status status;
+  Raiser raiser(subgraph, library, status);
+  for (const auto& names : {feed_names, result_names}) {
+    for (const std::string& name : names) raiser.Reserve(ParseTensorName(name).node);
+  }
+  for (size_t i = 0; i < feed_names.size(); ++i) {
+    const TensorName name = ParseTensorName(feed_names[i]);
+    if (name.index != 0) {
+      return InvalidArgument("input \"", feed_names[i],
+                             "\" cannot become a Placeholder: it is not ",
+                             "its node's first output");
+    }
+    NodeSpec spec = Raiser::PlaceholderFor(*subgraph.feeds[i]);
+    spec.name = std::string(name.node);
+    raiser.Record(*subgraph.feeds[i], raiser.AddExactly(std::move(spec), "Placeholder"));
+  }
+  const NodeSpec ends = raiser.AddNodes();
+
+  // The results of one node stay one node's. An output that is not wanted repeats one that is.
+  std::map<std::string, Endpoints> by_node;
+  for (size_t i = 0; i < result_names.size(); ++i) {
+    const TensorName name = ParseTensorName(result_names[i]);
+    Endpoints& values = by_node[std::string(name.node)];
+    values.resize(std::max<size_t>(values.size(), name.index + 1), ends.inputs[i]);
+    values[name.index] = ends.inputs[i];
+  }
+  for (const auto& [name, values] : by_node) {
+    if (!raiser.graph().FindNode(name)) {
+      raiser.AddExactly({.name = name, .inputs = values, .control_inputs = ends.control_inputs},
+                        values.size() == 1 ? "Identity" : "IdentityN");
+    } else if (values.size() > 1) {
+      return InvalidArgument("node \"", name, "\" cannot be both an input and give other outputs");
+    }
+  }
+  RUNNEL_RETURN_IF_ERROR(status);
+  GraphDef graph_def;
+  raiser.graph().ToGraphDef(&graph_def);
+  if (library.proto().function_size() > 0) *graph_def.mutable_library() = library.proto();
+  return graph_def;
+}
+
+}  // namespace runnel::internal
