@@ -13,6 +13,8 @@
 #include "runnel/cc_api/variables.h"
 #include "runnel/executor/session.h"
 #include "runnel/graph/import.h"
+#include "runnel/io/example.h"
 #include "runnel/io/graph_file.h"
+#include "runnel/io/record_file.h"
 #include "runnel/ops/custom/register_op.h"
 #include "runnel/tensor/tensor_proto.h"

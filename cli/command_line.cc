@@ -53,7 +53,8 @@ void AddModel(CLI::App& command, Arguments& arguments) {
 void AddRunOptions(CLI::App& command, Arguments& arguments) {
   AddModel(command, arguments);
   AddBindings(command, "--feed", "NAME=VALUE",
-              "A .npy file, a .pb TensorProto, JSON such as [[1,2]], or @FILE for a file's bytes",
+              "A .npy file, a .pb TensorProto, a .tfrecord[.gz] file, JSON such as [[1,2]], or "
+              "@FILE for a file's bytes",
               arguments.feeds);
   AddBindings(command, "--fetch", "NAME[=FILE]",
               "Print a tensor, or write it as .npy or .pb; by default the graph's sinks",
@@ -106,6 +107,16 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& ops = add(Command::kOps, "ops", "List the ops, or describe one");
   ops.add_option("NAME", arguments.op, "The op to describe");
   ops.add_option("--out", arguments.out, "Write the signatures as an OpList")->type_name("FILE.pb");
+
+  CLI::App& records = add(Command::kRecords, "records", "Count and show a TFRecord file's records");
+  records.add_option("FILE", arguments.model, "The TFRecord file")->required();
+  records.add_option("--head", arguments.head, "How many records to print; by default 3")
+      ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()).description(""))
+      ->type_name("N");
+  records
+      .add_option("--compression", arguments.compression,
+                  "By default gzip for .gz, zlib for .zlib or .zz, else none")
+      ->check(CLI::IsMember({"none", "gzip", "zlib"}));
 }
 
 }  // namespace

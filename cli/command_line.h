@@ -1,6 +1,7 @@
 // What the user asked for. docs/command.md describes each option.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <variant>
@@ -10,7 +11,7 @@ namespace runnel::cli {
 
 enum ExitStatus { kSuccess = 0, kRefused = 1, kWrongUsage = 2 };
 
-enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kOps };
+enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kOps, kRecords };
 
 // NAME=VALUE, or NAME alone.
 struct Binding {
@@ -30,6 +31,8 @@ struct Arguments {
   double seconds = 1;
   bool json = false;
   int max_nodes = 20;
+  int64_t head = 3;         // How many records to print.
+  std::string compression;  // Of a record file; empty to go by its name.
   std::string op;
   std::string out;  // The file that `convert`, `ops` or `profile` writes.
 };

@@ -12,5 +12,6 @@ absl::Status ShowProfile(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
 absl::Status Convert(const Arguments& arguments);
 absl::Status ShowOps(const Arguments& arguments);
+absl::Status ShowRecords(const Arguments& arguments);
 
 }  // namespace runnel::cli

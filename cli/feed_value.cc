@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "runnel/cli/json_text.h"
+#include "runnel/cli/records.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_format.h"
 #include "runnel/io/tensor_file.h"
@@ -112,13 +113,14 @@ absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type) {
     RUNNEL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(value.substr(1)));
     return Tensor(std::move(bytes));
   }
+  if (IsRecordFileName(value)) return ReadRecordFeed(value);
   if (HasExtension(value, ".npy")) return ReadNumPyFeed(value, type);
   if (HasExtension(value, ".pb") || MessageFormatOf(value) == MessageFormat::kText) {
     return ReadTensor(value);
   }
   const Literal literal = ParseLiteral(value);
   if (!literal.is_json) {
-    return InvalidArgument("the value is not a .npy file, a .pb file, @FILE or JSON: ",
+    return InvalidArgument("the value is not a .npy, .pb or .tfrecord file, @FILE or JSON: ",
                            literal.error);
   }
   if (!literal.error.empty()) return InvalidArgument(literal.error);

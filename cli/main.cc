@@ -23,6 +23,8 @@ absl::Status Dispatch(const Arguments& arguments) {
       return Convert(arguments);
     case Command::kOps:
       return ShowOps(arguments);
+    case Command::kRecords:
+      return ShowRecords(arguments);
   }
   return absl::InternalError("unknown command");
 }

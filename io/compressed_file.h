@@ -1,0 +1,81 @@
+// Files that are read or written as a stream, through zlib or as they are.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/io/file.h"
+
+struct z_stream_s;
+
+namespace runnel {
+
+enum class Compression { kNone, kGzip, kZlib };
+
+// Gzip for .gz, zlib for .zlib and .zz, in any letter case; otherwise none.
+Compression CompressionOf(absl::string_view path);
+
+namespace internal {
+
+// How a file that begins with these bytes seems to be compressed.
+Compression CompressionOfBytes(absl::string_view start);
+
+// "gzip", "zlib" or "none".
+absl::string_view CompressionName(Compression compression);
+
+class DecompressingReader {
+ public:
+  DecompressingReader(const std::string& path, Compression compression);
+  ~DecompressingReader();
+
+  // Gives fewer than `count` bytes only at the end, or where all that precedes an error is read.
+  size_t Read(char* bytes, size_t count);
+
+  // Of opening or reading the file, with its path.
+  const absl::Status& file_status() const { return file_.status(); }
+  // What is wrong with the compressed data that follows what has been read, without the path.
+  const absl::Status& damage() const { return damage_; }
+  uint64_t file_bytes_read() const { return file_bytes_read_; }
+
+ private:
+  absl::string_view ReadFileBlock();
+  absl::string_view InflateBlock();
+
+  InputFile file_;
+  const Compression compression_;
+  std::unique_ptr<z_stream_s> stream_;  // Null without compression.
+  std::vector<char> file_block_;
+  std::vector<char> inflated_block_;
+  absl::string_view unread_;
+  uint64_t file_bytes_read_ = 0;
+  bool inside_stream_ = false;
+  absl::Status damage_;
+};
+
+// Creates or empties the file. The first error is kept, and nothing is written after it.
+class CompressingWriter {
+ public:
+  CompressingWriter(std::string path, Compression compression);
+  ~CompressingWriter();
+
+  const absl::Status& status() const { return status_; }
+  void Write(absl::string_view bytes);
+  void Close();
+
+ private:
+  void Deflate(absl::string_view bytes, int flush);
+  void WriteToFile(absl::string_view bytes);
+  void NoteSystemError();
+
+  const std::string path_;
+  std::FILE* file_;
+  std::unique_ptr<z_stream_s> stream_;  // Null without compression.
+  std::vector<char> block_;
+  absl::Status status_;
+};
+
+}  // namespace internal
+}  // namespace runnel
