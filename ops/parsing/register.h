@@ -6,6 +6,6 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterParsingOps(OpRegistry&) {}
+void RegisterParsingOps(OpRegistry& registry);
 
 }  // namespace runnel::internal

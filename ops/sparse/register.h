@@ -6,6 +6,16 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterSparseOps(OpRegistry&) {}
+void RegisterCrossOps(OpRegistry& registry);
+void RegisterRaggedOps(OpRegistry& registry);
+void RegisterSparseLayoutOps(OpRegistry& registry);
+void RegisterSparseSumOps(OpRegistry& registry);
+
+inline void RegisterSparseOps(OpRegistry& registry) {
+  RegisterCrossOps(registry);
+  RegisterRaggedOps(registry);
+  RegisterSparseLayoutOps(registry);
+  RegisterSparseSumOps(registry);
+}
 
 }  // namespace runnel::internal

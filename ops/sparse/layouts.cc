@@ -1,0 +1,368 @@
+// Ops that move the entries of a sparse tensor. SparseReorder and SparseSlice pass indices that lie
+// outside the shape, since feature columns mark unknown words with -1 and then slice them away.
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/element_runs.h"
+#include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/sparse/register.h"
+#include "runnel/ops/sparse/sparse_tensor.h"
+
+namespace runnel::internal {
+namespace {
+
+using Ints = absl::Span<const int64_t>;
+
+Ints IntsOf(const KernelContext& c, int input, int64_t count, int64_t row = 0) {
+  return Ints(c.input<int64_t>(input) + row * count, count);
+}
+
+absl::Status SparseToDenseShape(ShapeContext& c) {
+  const PartialShape& indices = c.input(0);
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtMost(indices, 2, "sparse_indices"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(3), 0, "default_value"));
+  RUNNEL_ASSIGN_OR_RETURN(const PartialShape shape, c.input_as_shape(1, "output_shape"));
+  PartialShape matrix = indices;  // A scalar is one index, and a vector lists indices of rank 1.
+  while (matrix.rank() == 0 || matrix.rank() == 1) matrix.AddDim(1);
+  const PartialShape values = c.input(2).rank() == 0 ? PartialShape() : c.input(2);
+  RUNNEL_RETURN_IF_ERROR(CheckSparseTensor(matrix, values, c.input(1)).status());
+  c.set_output(0, shape);
+  return absl::OkStatus();
+}
+
+Dims IndexAt(IntegerView indices, int64_t entry, int rank) {
+  Dims index(rank);
+  for (int axis = 0; axis < rank; ++axis) index[axis] = indices[entry * rank + axis];
+  return index;
+}
+
+absl::StatusOr<Kernel> SparseToDense(KernelSetup& s) {
+  const int64_t entries = s.input(0).rank() > 0 ? s.input(0).dim(0) : 1;
+  if (s.output(0).rank() == 0 && entries > 1) {
+    return InvalidArgument("a scalar has one element, but there are ", entries, " indices");
+  }
+  s.ReserveScratch(entries * sizeof(int64_t));
+  return [entries, shape = s.output(0), index_type = s.input_type(0), type = s.output_type(0),
+          mover = RunMover(s.output_type(0), 1), has_one_value = s.input(2).rank() == 0,
+          must_rise = s.attr("validate_indices").Bool()](KernelContext& c) {
+    const IntegerView indices(c.input(0), index_type);
+    const Ints sizes = shape.dim_sizes();
+    const int rank = shape.rank();
+    int64_t* positions = c.scratch<int64_t>();
+    for (int64_t i = 0; i < entries; ++i) {
+      int64_t position = 0;
+      for (int axis = 0; axis < rank; ++axis) {
+        const int64_t index = indices[i * rank + axis];
+        if (!IsBelow(index, sizes[axis])) return IndexOutside(i, IndexAt(indices, i, rank), sizes);
+        position = position * sizes[axis] + index;
+      }
+      if (must_rise && i > 0 && position <= positions[i - 1]) {
+        return InvalidArgument("index ", IndexAt(indices, i, rank), " (entry ", i, ") is ",
+                               position == positions[i - 1]
+                                   ? "repeated"
+                                   : "out of order; SparseReorder sorts a sparse tensor");
+      }
+      positions[i] = position;
+    }
+    FillElements(type, c.input(3), shape.num_elements(), c.output());
+    if (has_one_value) {
+      for (int64_t i = 0; i < entries; ++i) mover.Scatter(c.input(2), positions + i, 1, c.output());
+    } else {
+      mover.Scatter(c.input(2), positions, entries, c.output());
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status SparseReshapeShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckSparseTensor(c.input(0), {}, c.input(1)));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 1, "new_shape"));
+  c.set_output(0, {size.entries, c.input(2).dim(0)});
+  c.set_output(1, {c.input(2).dim(0)});
+  return absl::OkStatus();
+}
+
+// A sparse tensor's shape may be far larger than a dense one's.
+absl::StatusOr<int64_t> CountElements(Ints sizes) {
+  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) {
+    return InvalidArgument("a shape must not hold a negative size, got ", sizes);
+  }
+  if (std::ranges::count(sizes, 0) > 0) return 0;
+  int64_t count = 1;
+  for (const int64_t size : sizes) {
+    if (!__builtin_mul_overflow(count, size, &count)) continue;
+    return InvalidArgument("the shape ", sizes, " has more elements than int64 can count");
+  }
+  return count;
+}
+
+// Sets `sizes` to `wanted`, with a -1 replaced so that it has as many elements as `old_sizes`.
+absl::Status ResolveShape(Ints old_sizes, Ints wanted, absl::Span<int64_t> sizes) {
+  if (std::ranges::count(wanted, -1) > 1) {
+    return InvalidArgument("new_shape may hold only one -1, got ", wanted);
+  }
+  std::ranges::replace_copy(wanted, sizes.begin(), -1, 1);
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t total, CountElements(old_sizes));
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t given, CountElements(sizes));
+  const size_t free_axis = std::ranges::find(wanted, -1) - wanted.begin();
+  if (free_axis == wanted.size() ? given != total : given == 0 || total % given != 0) {
+    return InvalidArgument("cannot reshape ", old_sizes, " to ", wanted);
+  }
+  if (free_axis < wanted.size()) sizes[free_axis] = total / given;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> SparseReshape(KernelSetup& s) {
+  return [entries = s.input(0).dim(0), old_rank = s.input(1).dim(0),
+          rank = s.input(2).dim(0)](KernelContext& c) {
+    const Ints old_sizes = IntsOf(c, 1, old_rank);
+    const absl::Span<int64_t> sizes(c.output<int64_t>(1), rank);
+    RUNNEL_RETURN_IF_ERROR(ResolveShape(old_sizes, IntsOf(c, 2, rank), sizes));
+    if (old_rank == 0 && rank == 0) return absl::OkStatus();
+    const bool is_unchanged = old_sizes == sizes;
+    for (int64_t i = 0; i < entries; ++i) {
+      const Ints old_index = IntsOf(c, 0, old_rank, i);
+      uint64_t position = 0;
+      for (int64_t axis = 0; axis < old_rank; ++axis) {
+        if (!IsBelow(old_index[axis], old_sizes[axis]))
+          return IndexOutside(i, old_index, old_sizes);
+        position = position * old_sizes[axis] + old_index[axis];
+      }
+      if (is_unchanged || rank == 0) continue;
+      int64_t* index = c.output<int64_t>(0) + i * rank;
+      for (int64_t axis = rank - 1; axis > 0; --axis) {
+        index[axis] = static_cast<int64_t>(position % sizes[axis]);
+        position /= sizes[axis];
+      }
+      index[0] = static_cast<int64_t>(position);
+    }
+    if (is_unchanged) std::copy_n(c.input<int64_t>(0), entries * rank, c.output<int64_t>(0));
+    return absl::OkStatus();
+  };
+}
+
+absl::StatusOr<SparseSize> CheckFirstInputs(const ShapeContext& c) {
+  return CheckSparseTensor(c.input(0), c.input(1), c.input(2));
+}
+
+absl::Status SparseReorderShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
+  c.set_output(0, {size.entries, size.rank});
+  c.set_output(1, {size.entries});
+  return absl::OkStatus();
+}
+
+// Moves the entries of inputs 0 and 1 to outputs 0 and 1.
+class EntryMover {
+ public:
+  explicit EntryMover(const KernelSetup& s)
+      : entries(s.input(0).dim(0)),
+        rank(s.input(0).dim(1)),
+        indices_(DT_INT64, rank),
+        values_(s.input_type(1), 1) {}
+
+  // Output entry i is input entry sources[i].
+  void Gather(const KernelContext& c, const int64_t* sources, int64_t count) const {
+    if (count == 0) return;
+    if (rank > 0) indices_.Gather(c.input(0), sources, count, c.output(0));
+    values_.Gather(c.input(1), sources, count, c.output(1));
+  }
+  // Input entry i becomes output entry targets[i].
+  void Scatter(const KernelContext& c, const int64_t* targets) const {
+    indices_.Scatter(c.input(0), targets, entries, c.output(0));
+    values_.Scatter(c.input(1), targets, entries, c.output(1));
+  }
+
+  absl::Status Allocate(KernelContext& c, int64_t count) const {
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {count, rank}));
+    return c.AllocateOutput(1, {count});
+  }
+
+  const int64_t entries;
+  const int64_t rank;
+
+ private:
+  RunMover indices_;
+  RunMover values_;
+};
+
+absl::StatusOr<Kernel> SparseReorder(KernelSetup& s) {
+  s.ReserveScratch(s.input(0).dim(0) * sizeof(int64_t));
+  return [mover = EntryMover(s)](KernelContext& c) {
+    const absl::Span<int64_t> order(c.scratch<int64_t>(), mover.entries);
+    std::iota(order.begin(), order.end(), 0);
+    const auto precedes = [&](int64_t a, int64_t b) {
+      const Ints first = IntsOf(c, 0, mover.rank, a);
+      const auto [x, y] = std::ranges::mismatch(first, IntsOf(c, 0, mover.rank, b));
+      return x == first.end() ? a < b : *x < *y;
+    };
+    if (!std::ranges::is_sorted(order, precedes)) std::ranges::sort(order, precedes);
+    mover.Gather(c, order.data(), mover.entries);
+  };
+}
+
+absl::Status SparseFillEmptyRowsShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(3), 0, "default_value"));
+  if (size.rank == 0) return InvalidArgument("the sparse tensor must have rows, got a scalar");
+  const std::optional<Dims> sizes = c.input_partial_ints(2);
+  const bool knows_rows = sizes && (sizes->front() != kUnknownValue || c.input_value(2));
+  if (knows_rows && sizes->front() < 0) {
+    return InvalidArgument("the number of rows must not be negative, got ", sizes->front());
+  }
+  c.set_output(0, {kUnknownDim, size.rank});
+  c.set_output(1, {kUnknownDim});
+  c.set_output(2, {knows_rows ? sizes->front() : kUnknownDim});
+  c.set_output(3, {size.entries});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> SparseFillEmptyRows(KernelSetup& s) {
+  s.ReserveScratch(s.output(2).dim(0) * sizeof(int64_t));
+  return
+      [mover = EntryMover(s), rows = s.output(2).dim(0), type = s.input_type(1)](KernelContext& c) {
+        const int64_t* indices = c.input<int64_t>(0);
+        const int64_t rank = mover.rank;
+        int64_t* next_in_row = c.scratch<int64_t>();  // At first, the number of entries in the row.
+        std::fill_n(next_in_row, rows, 0);
+        for (int64_t i = 0; i < mover.entries; ++i) {
+          const int64_t row = indices[i * rank];
+          if (!IsBelow(row, rows))
+            return IndexOutside(i, IntsOf(c, 0, rank, i), IntsOf(c, 2, rank));
+          ++next_in_row[row];
+        }
+        const int64_t empty_rows = std::count(next_in_row, next_in_row + rows, 0);
+        RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, mover.entries + empty_rows));
+        for (int64_t row = 0, next = 0; row < rows; ++row) {
+          const int64_t count = std::exchange(next_in_row[row], next);
+          c.output<bool>(2)[row] = count == 0;
+          if (count == 0) {
+            int64_t* index = c.output<int64_t>(0) + next * rank;
+            std::fill_n(index, rank, 0);
+            index[0] = row;
+            CopyElements(type, c.input(3), 1, c.output<char>(1) + next * ElementBytes(type));
+          }
+          next += std::max<int64_t>(count, 1);
+        }
+        int64_t* targets = c.output<int64_t>(3);
+        for (int64_t i = 0; i < mover.entries; ++i) targets[i] = next_in_row[indices[i * rank]]++;
+        mover.Scatter(c, targets);
+        return absl::OkStatus();
+      };
+}
+
+absl::Status SparseSliceShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
+  if (!c.input(3).IsCompatibleWith({size.rank}) || !c.input(4).IsCompatibleWith({size.rank})) {
+    return InvalidArgument("start and size must have an element for each of ", size.rank,
+                           " dimensions, got shapes ", c.input(3), " and ", c.input(4));
+  }
+  c.set_output(0, {kUnknownDim, size.rank});
+  c.set_output(1, {kUnknownDim});
+  c.set_output(2, {size.rank});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
+  s.ReserveScratch(s.input(0).dim(0) * sizeof(int64_t));
+  return [mover = EntryMover(s)](KernelContext& c) {
+    const int64_t rank = mover.rank;
+    const Ints shape = IntsOf(c, 2, rank);
+    const Ints start = IntsOf(c, 3, rank);
+    const Ints size = IntsOf(c, 4, rank);
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      if (shape[axis] < 0 || start[axis] < 0 || size[axis] < 0) {
+        return InvalidArgument("shape, start and size must not be negative, got ", shape, ", ",
+                               start, " and ", size);
+      }
+      c.output<int64_t>(2)[axis] = std::clamp<int64_t>(shape[axis] - start[axis], 0, size[axis]);
+    }
+    int64_t* kept = c.scratch<int64_t>();
+    int64_t count = 0;
+    for (int64_t i = 0; i < mover.entries; ++i) {
+      const Ints index = IntsOf(c, 0, rank, i);
+      bool is_inside = true;
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        is_inside &= index[axis] >= start[axis] && index[axis] - start[axis] < size[axis];
+      }
+      if (is_inside) kept[count++] = i;
+    }
+    RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, count));
+    mover.Gather(c, kept, count);
+    int64_t* index = c.output<int64_t>(0);
+    for (int64_t i = 0; i < count; ++i) {
+      for (const int64_t first : start) *index++ -= first;
+    }
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+void RegisterSparseLayoutOps(OpRegistry& registry) {
+  registry.Define("SparseToDense")
+      .Doc("Makes a tensor with the given values at some indices, and a default elsewhere.")
+      .Input("sparse_indices: Tindices")
+      .Parameter("output_shape: Tindices")
+      .Input("sparse_values: T")
+      .Input("default_value: T")
+      .Output("dense: T")
+      .Attr("validate_indices: bool = true")
+      .Attr("T: type")
+      .Attr("Tindices: {int32, int64}")
+      .Shape(SparseToDenseShape)
+      .Kernel(SparseToDense);
+  registry.Define("SparseReshape")
+      .Doc("Gives a sparse tensor's indices under a new shape, which may hold one -1.")
+      .Input("input_indices: int64")
+      .Input("input_shape: int64")
+      .Input("new_shape: int64")
+      .Output("output_indices: int64")
+      .Output("output_shape: int64")
+      .Shape(SparseReshapeShape)
+      .Kernel(SparseReshape);
+  registry.Define("SparseReorder")
+      .Doc("Sorts a sparse tensor's entries into row-major order.")
+      .Input("input_indices: int64")
+      .Input("input_values: T")
+      .Input("input_shape: int64")
+      .Output("output_indices: int64")
+      .Output("output_values: T")
+      .Attr("T: type")
+      .Shape(SparseReorderShape)
+      .Kernel(SparseReorder);
+  registry.Define("SparseFillEmptyRows")
+      .Doc("Puts a default value at the start of each empty row of a sparse tensor.")
+      .Input("indices: int64")
+      .Input("values: T")
+      .Parameter("dense_shape: int64")
+      .Input("default_value: T")
+      .Output("output_indices: int64")
+      .Output("output_values: T")
+      .Output("empty_row_indicator: bool")
+      .Output("reverse_index_map: int64")
+      .Attr("T: type")
+      .Shape(SparseFillEmptyRowsShape)
+      .Kernel(SparseFillEmptyRows);
+  registry.Define("SparseSlice")
+      .Doc("Takes the entries of a sparse tensor that lie within a box.")
+      .Input("indices: int64")
+      .Input("values: T")
+      .Input("shape: int64")
+      .Input("start: int64")
+      .Input("size: int64")
+      .Output("output_indices: int64")
+      .Output("output_values: T")
+      .Output("output_shape: int64")
+      .Attr("T: type")
+      .Shape(SparseSliceShape)
+      .Kernel(SparseSlice);
+}
+
+}  // namespace runnel::internal
