@@ -9,7 +9,7 @@ from typing import Any, Callable
 import keras
 import tensorflow as tf
 
-from conformance.dtypes import f32
+from conformance.dtypes import f32, string
 from conformance.recorder import Recorder
 from race.frozen_keras import frozen_application
 
@@ -91,6 +91,46 @@ def matmul(c: Recorder) -> Recipe:
     return tf.matmul, c.x([1024, 1024]), c.x([1024, 1024])
 
 
+def lstm(c: Recorder) -> Recipe:
+    """A while loop of 100 LSTM steps, 128 units."""
+    weights, bias = c.array([160, 512], f32, -0.1, 0.1), c.array([512], f32, -0.1, 0.1)
+
+    def build(x: Tensor) -> Tensor:
+        def step(t: Tensor, h: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            gates = tf.matmul(tf.concat([tf.gather(x, t), h], 1), weights) + bias
+            i, f, g, o = tf.split(gates, 4, 1)
+            cell = tf.sigmoid(f) * cell + tf.sigmoid(i) * tf.tanh(g)
+            return t + 1, tf.sigmoid(o) * tf.tanh(cell), cell
+
+        start = (0, tf.zeros([1, 128]), tf.zeros([1, 128]))
+        return tf.while_loop(lambda t, *_: t < 100, step, start)[1]
+
+    return build, c.x([100, 1, 32])
+
+
+def examples(c: Recorder) -> Recipe:
+    """256 tf.Examples of 8 numbers and 8 words, parsed, hashed, embedded and scored."""
+    numbers = {f"number{i}": tf.io.FixedLenFeature([1], tf.float32) for i in range(8)}
+    words = {f"word{i}": tf.io.FixedLenFeature([], tf.string) for i in range(8)}
+
+    def example() -> Any:
+        message = tf.train.Example()
+        for number, word in zip(numbers, words):
+            message.features.feature[number].float_list.value.append(c.rng.random())
+            message.features.feature[word].bytes_list.value.append(b"token%d" % c.int(0, 9999))
+        return message.SerializeToString()
+
+    def embed(x: Tensor) -> Tensor:
+        return tf.gather(c.array([5000, 16]), tf.strings.to_hash_bucket_fast(x, 5000))
+
+    def build(x: Tensor) -> Tensor:
+        parsed = tf.io.parse_example(x, numbers | words)
+        columns = [embed(column) if key in words else column for key, column in parsed.items()]
+        return _dense(c, _dense(c, tf.concat(columns, 1), 64, tf.nn.relu), 1, tf.sigmoid)
+
+    return build, c.feed([example() for _ in range(256)], string)
+
+
 def encoder(c: Recorder) -> Recipe:
     """A transformer encoder: 4 layers, width 256, 4 heads, 128 tokens."""
 
@@ -164,7 +204,9 @@ def _by_name(*workloads: Workload) -> dict[str, Workload]:
     return {workload.__name__: workload for workload in workloads}
 
 
-STANDARD = _by_name(tiny, chain, dag, towers, mlp, formula, matmul, encoder, mobilenet, resnet)
+STANDARD = _by_name(
+    tiny, chain, dag, towers, mlp, formula, matmul, lstm, examples, encoder, mobilenet, resnet
+)
 EXTRA = _by_name(efficientnet, densenet, inception, mobilenet8, odd)
 
 
