@@ -41,6 +41,9 @@ class ClientSession {
                            std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
   absl::Status ReleaseCallable(CallableHandle& handle) const;
 
+  const Scope& scope() const { return scope_; }
+  const Session& session() const { return session_; }
+
  private:
   Scope scope_;
   Session session_;

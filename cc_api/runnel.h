@@ -2,13 +2,16 @@
 #pragma once
 
 #include "runnel/cc_api/add_op.h"
+#include "runnel/cc_api/checkpoint.h"
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/grad_op_registry.h"
 #include "runnel/cc_api/gradients.h"
+#include "runnel/cc_api/model_export.h"
 #include "runnel/cc_api/op_wrappers.h"
 #include "runnel/cc_api/operators.h"
 #include "runnel/cc_api/optimizers.h"
+#include "runnel/cc_api/saved_model.h"
 #include "runnel/cc_api/scope.h"
 #include "runnel/cc_api/variables.h"
 #include "runnel/executor/session.h"

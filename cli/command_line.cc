@@ -46,8 +46,24 @@ void AddSeconds(CLI::App& command, const std::string& flag, const std::string& h
 
 void AddModel(CLI::App& command, Arguments& arguments) {
   command
-      .add_option("MODEL", arguments.model, "A GraphDef: text if .pbtxt or .prototxt, else binary")
+      .add_option("MODEL", arguments.model,
+                  "A SavedModel's folder or file, or a GraphDef: text if .pbtxt, else binary")
       ->required();
+  command
+      .add_option("--signature", arguments.signature,
+                  "Of a SavedModel; by default serving_default, or the only one")
+      ->type_name("KEY");
+  AddRepeated(command, "--tag", "TAG", "Of a SavedModel with several graphs; by default serve",
+              [&](const std::string& tag) { arguments.tags.push_back(tag); });
+}
+
+void AddLoadOptions(CLI::App& command, Arguments& arguments) {
+  AddRepeated(command, "--init", "NODE", "Run this node first, with the same feeds",
+              [&](const std::string& node) { arguments.inits.push_back(node); });
+  AddRepeated(command, "--allow-read", "FOLDER", "Let the graph read the files in this folder",
+              [&](const std::string& folder) { arguments.readable_folders.push_back(folder); });
+  AddRepeated(command, "--allow-write", "FOLDER", "Let the graph read and write in this folder",
+              [&](const std::string& folder) { arguments.writable_folders.push_back(folder); });
 }
 
 void AddRunOptions(CLI::App& command, Arguments& arguments) {
@@ -57,10 +73,9 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
               "@FILE for a file's bytes",
               arguments.feeds);
   AddBindings(command, "--fetch", "NAME[=FILE]",
-              "Print a tensor, or write it as .npy or .pb; by default the graph's sinks",
+              "Print a tensor, or write it as .npy or .pb; by default the model's outputs",
               arguments.fetches);
-  AddRepeated(command, "--init", "NODE", "Run this node first, with the same feeds",
-              [&](const std::string& node) { arguments.inits.push_back(node); });
+  AddLoadOptions(command, arguments);
   command
       .add_option("--threads", arguments.threads, "The most threads that compute; by default all")
       ->check(CLI::Range(1, kMaxThreads).description(""))
@@ -101,7 +116,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   inspect.add_flag("--json", arguments.json, "Print one JSON object");
 
   CLI::App& convert = add(Command::kConvert, "convert", "Copy a graph between binary and text");
-  convert.add_option("IN", arguments.model, "The GraphDef to read")->required();
+  convert.add_option("IN", arguments.model, "The GraphDef or SavedModel to read")->required();
   convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
 
   CLI::App& ops = add(Command::kOps, "ops", "List the ops, or describe one");

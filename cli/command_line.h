@@ -22,9 +22,13 @@ struct Binding {
 struct Arguments {
   Command command = Command::kRun;
   std::string model;
+  std::string signature;
+  std::vector<std::string> tags;
   std::vector<Binding> feeds;
   std::vector<Binding> fetches;
   std::vector<std::string> inits;
+  std::vector<std::string> readable_folders;
+  std::vector<std::string> writable_folders;
   int threads = 0;
   bool no_optimize = false;
   std::optional<double> timeout_seconds;

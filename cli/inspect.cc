@@ -8,13 +8,23 @@
 #include "absl/strings/str_join.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/json_text.h"
-#include "runnel/cli/model.h"
+#include "runnel/cli/model_file.h"
 #include "runnel/graph/graph_summary.h"
+#include "runnel/graph/import.h"
+#include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {
 namespace {
 
 constexpr size_t kMaxProblemsPrinted = 20;
+
+std::vector<TensorSummary> ByKey(const std::vector<Signature::Entry>& entries) {
+  std::vector<TensorSummary> tensors;
+  for (const Signature::Entry& entry : entries) {
+    tensors.push_back({entry.key, entry.tensor.dtype, entry.tensor.shape});
+  }
+  return tensors;
+}
 
 std::string TensorsAsJson(const std::vector<TensorSummary>& tensors) {
   return absl::StrJoin(tensors, ", ", [](std::string* json, const TensorSummary& tensor) {
@@ -26,8 +36,12 @@ std::string TensorsAsJson(const std::vector<TensorSummary>& tensors) {
   });
 }
 
-void PrintJson(const GraphSummary& summary) {
-  std::vector<std::string> ops, unsupported, problems;
+void PrintJson(const GraphSummary& summary, const std::vector<Signature>& signatures) {
+  std::vector<std::string> ops, unsupported, problems, calls;
+  for (const auto& [key, inputs, outputs] : signatures) {
+    calls.push_back(absl::StrFormat(R"(%s: {"inputs": [%s], "outputs": [%s]})", JsonQuoted(key),
+                                    TensorsAsJson(ByKey(inputs)), TensorsAsJson(ByKey(outputs))));
+  }
   for (const auto& [op, use] : summary.ops) {
     ops.push_back(absl::StrCat(JsonQuoted(op), ": ", use.nodes));
     if (!use.is_supported) unsupported.push_back(JsonQuoted(op));
@@ -37,11 +51,11 @@ void PrintJson(const GraphSummary& summary) {
   }
   std::cout << absl::StreamFormat(
       R"({"inputs": [%s], "outputs": [%s], "nodes": %d, "weight_bytes": %d, "ops": {%s}, )"
-      R"("unsupported_ops": [%s], "problems": [%s]})"
+      R"("unsupported_ops": [%s], "problems": [%s], "signatures": {%s}})"
       "\n",
       TensorsAsJson(summary.inputs), TensorsAsJson(summary.outputs), summary.nodes,
       summary.weight_bytes, absl::StrJoin(ops, ", "), absl::StrJoin(unsupported, ", "),
-      absl::StrJoin(problems, ", "));
+      absl::StrJoin(problems, ", "), absl::StrJoin(calls, ", "));
 }
 
 void PrintSection(const char* title, const std::vector<std::string>& lines) {
@@ -58,7 +72,17 @@ std::vector<std::string> TensorLines(const std::vector<TensorSummary>& tensors) 
   return lines;
 }
 
-void PrintText(const GraphSummary& summary) {
+std::vector<std::string> SignatureLines(const std::vector<Signature>& signatures) {
+  std::vector<std::string> lines;
+  for (const auto& [key, inputs, outputs] : signatures) {
+    lines.push_back(key);
+    for (const std::string& line : TensorLines(ByKey(inputs))) lines.push_back("  in  " + line);
+    for (const std::string& line : TensorLines(ByKey(outputs))) lines.push_back("  out " + line);
+  }
+  return lines;
+}
+
+void PrintText(const GraphSummary& summary, const std::vector<Signature>& signatures) {
   std::vector<std::pair<std::string, GraphSummary::OpUse>> by_count(summary.ops.begin(),
                                                                     summary.ops.end());
   std::ranges::sort(by_count, {},
@@ -78,6 +102,7 @@ void PrintText(const GraphSummary& summary) {
         absl::StrCat("and ", summary.problems.size() - kMaxProblemsPrinted, " more"));
   }
   std::cout << "Nodes: " << summary.nodes << "\nWeights: " << summary.weight_bytes << " bytes\n";
+  PrintSection("Signatures", SignatureLines(signatures));
   PrintSection("Inputs", TensorLines(summary.inputs));
   PrintSection("Outputs", TensorLines(summary.outputs));
   PrintSection("Ops", ops);
@@ -85,14 +110,43 @@ void PrintText(const GraphSummary& summary) {
   PrintSection("Problems", problems);
 }
 
+// Gives the summary the user's names, and what the signature declares where inference knows less.
+void ApplySignature(const ModelFile& file, bool is_whole, GraphSummary& summary) {
+  for (TensorSummary& input : summary.inputs) input.name = file.InputKey(input.name);
+  if (is_whole) summary.inputs = ByKey(file.signature()->inputs);
+  for (size_t i = 0; i < file.fetches().size(); ++i) {
+    TensorSummary& output = summary.outputs[i];
+    output.name = file.fetches()[i].name;
+    const Signature::Entry* declared = file.signature()->FindOutput(output.name);
+    if (!declared) continue;
+    if (output.dtype == DT_INVALID) output.dtype = declared->tensor.dtype;
+    if (output.shape.unknown_rank()) output.shape = declared->tensor.shape;
+  }
+}
+
 }  // namespace
 
 absl::Status Inspect(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> graph, LoadGraph(arguments.model));
-  std::vector<std::string> fetches;
-  for (const Binding& fetch : arguments.fetches) fetches.push_back(fetch.name);
-  RUNNEL_ASSIGN_OR_RETURN(const GraphSummary summary, SummarizeGraph(*graph, fetches));
-  arguments.json ? PrintJson(summary) : PrintText(summary);
+  RUNNEL_ASSIGN_OR_RETURN(ModelFile file,
+                          ModelFile::Read(arguments, ModelFile::Outputs::kOptional));
+  MetaGraphDef& model = file.meta_graph();
+  std::vector<std::string> fetches = file.tensors().fetches;
+  std::vector<Signature> signatures;
+  for (const std::string& key : SignatureKeys(model.signature_def())) {
+    RUNNEL_ASSIGN_OR_RETURN(signatures.emplace_back(), FindSignature(model.signature_def(), key));
+    for (const Signature::Entry& output : signatures.back().outputs) {
+      if (file.fetches().empty()) fetches.push_back(output.tensor.name);
+    }
+  }
+  const std::unique_ptr<Graph> graph = NewGraph();
+  RUNNEL_RETURN_IF_ERROR(
+      About(arguments.model, ImportGraphDef(std::move(*model.mutable_graph_def()), graph.get())));
+  const bool is_whole = arguments.fetches.empty();
+  RUNNEL_ASSIGN_OR_RETURN(
+      GraphSummary summary,
+      SummarizeGraph(*graph, fetches, is_whole ? InitOps(model) : std::vector<std::string>()));
+  if (file.signature()) ApplySignature(file, is_whole, summary);
+  arguments.json ? PrintJson(summary, signatures) : PrintText(summary, signatures);
   return absl::OkStatus();
 }
 

@@ -2,27 +2,16 @@
 
 #include <iostream>
 
-#include "absl/strings/str_cat.h"
 #include "runnel/cli/feed_value.h"
-#include "runnel/executor/session.h"
-#include "runnel/graph/graph_summary.h"
-#include "runnel/graph/import.h"
-#include "runnel/io/graph_file.h"
+#include "runnel/cli/model_file.h"
 #include "runnel/io/tensor_file.h"
-#include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {
 namespace {
 
 constexpr int64_t kMaxValuesPrinted = 1000;
 
-absl::Status About(absl::string_view subject, const absl::Status& status) {
-  if (status.ok()) return status;
-  return absl::Status(status.code(), absl::StrCat(subject, ": ", status.message()));
-}
-
-absl::StatusOr<std::vector<Binding>> Fetches(const Graph& graph, const Arguments& arguments) {
-  if (!arguments.fetches.empty()) return arguments.fetches;
+absl::StatusOr<std::vector<Binding>> Sinks(const Graph& graph, const Arguments& arguments) {
   std::vector<Binding> sinks;
   for (std::string& name : FindSinks(graph)) sinks.push_back({.name = std::move(name)});
   if (!sinks.empty() || !arguments.inits.empty()) return sinks;
@@ -34,31 +23,28 @@ absl::StatusOr<std::vector<Binding>> Fetches(const Graph& graph, const Arguments
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Graph>> LoadGraph(const std::string& path) {
-  GraphDef graph_def;
-  RUNNEL_RETURN_IF_ERROR(ReadGraph(path, &graph_def));
-  std::shared_ptr<Graph> graph = NewGraph();
-  RUNNEL_RETURN_IF_ERROR(About(path, ImportGraphDef(std::move(graph_def), graph.get())));
-  return graph;
-}
-
 absl::StatusOr<Model> Model::Load(const Arguments& arguments, Unfed unfed) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Graph> graph, LoadGraph(arguments.model));
   Model model;
   if (arguments.timeout_seconds) {
     model.timeout_ = std::chrono::duration_cast<RunOptions::Clock::duration>(
         std::chrono::duration<double>(*arguments.timeout_seconds));
   }
-  CallableOptions names;
-  RUNNEL_ASSIGN_OR_RETURN(model.fetches_, Fetches(*graph, arguments));
-  for (const Binding& fetch : model.fetches_) names.add_fetch(fetch.name);
+  RUNNEL_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Read(arguments, ModelFile::Outputs::kNeeded));
+  RUNNEL_ASSIGN_OR_RETURN(const SavedModelBundleLite loaded, file.Load(model.Options()));
+  const Session& session = *loaded.GetSession();
+  const std::shared_ptr<const Graph> graph = session.graph();
+
+  CallableOptions names = file.tensors();
+  model.fetches_ = file.fetches();
+  if (model.fetches_.empty() && !file.signature()) {
+    RUNNEL_ASSIGN_OR_RETURN(model.fetches_, Sinks(*graph, arguments));
+    for (const Binding& sink : model.fetches_) names.add_fetch(sink.name);
+  }
   RUNNEL_RETURN_IF_ERROR(model.ReadFeeds(*graph, arguments, names));
-  if (unfed == Unfed::kInvent) {
-    RUNNEL_RETURN_IF_ERROR(model.InventFeeds(*graph, arguments, names));
+  if (file.signature() || unfed == Unfed::kInvent) {
+    RUNNEL_RETURN_IF_ERROR(model.CompleteFeeds(*graph, arguments, file, unfed, names));
   }
 
-  const Session session(graph,
-                        {.num_threads = arguments.threads, .optimize = !arguments.no_optimize});
   for (const std::string& node : arguments.inits) {
     RUNNEL_ASSIGN_OR_RETURN(const Callable init,
                             session.Prepare({.feeds = names.feeds, .targets = {node}}));
@@ -69,24 +55,34 @@ absl::StatusOr<Model> Model::Load(const Arguments& arguments, Unfed unfed) {
 }
 
 absl::Status Model::ReadFeeds(const Graph& graph, const Arguments& arguments,
-                              CallableOptions& names) {
+                              const CallableOptions& names) {
   for (const auto& [name, value] : arguments.feeds) {
-    RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(graph, name));
+    RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(graph, names.feeds[feeds_.size()]));
     absl::StatusOr<Tensor> tensor = ReadFeed(value, type);
     RUNNEL_RETURN_IF_ERROR(About("feed \"" + name + "\"", tensor.status()));
-    names.add_feed(name);
     feeds_.push_back(*std::move(tensor));
   }
   return absl::OkStatus();
 }
 
-absl::Status Model::InventFeeds(const Graph& graph, const Arguments& arguments,
-                                CallableOptions& names) {
+absl::Status Model::CompleteFeeds(const Graph& graph, const Arguments& arguments,
+                                  const ModelFile& file, Unfed unfed, CallableOptions& names) {
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<TensorSummary> inputs,
                           MissingFeeds(graph, names.feeds, names.fetches, arguments.inits));
   for (const TensorSummary& input : inputs) {
-    absl::StatusOr<Tensor> tensor = InventFeed(input.dtype, input.shape, feeds_.size());
-    RUNNEL_RETURN_IF_ERROR(About("input \"" + input.name + "\"", tensor.status()));
+    const std::string key = file.InputKey(input.name);
+    const Signature::Entry* entry = file.signature() ? file.signature()->FindInput(key) : nullptr;
+    const PartialShape& shape =
+        entry && input.shape.unknown_rank() ? entry->tensor.shape : input.shape;
+    absl::StatusOr<Tensor> tensor = entry ? entry->default_value : Tensor();
+    if (!tensor->IsInitialized() && unfed == Unfed::kInvent) {
+      tensor = InventFeed(input.dtype, shape, feeds_.size());
+    } else if (!tensor->IsInitialized()) {
+      if (!entry) continue;  // It may lie in a branch that is not taken.
+      tensor = InvalidArgument("must be fed a value of ", input.dtype, shape, ", with --feed ", key,
+                               "=VALUE");
+    }
+    RUNNEL_RETURN_IF_ERROR(About("input \"" + key + "\"", tensor.status()));
     names.add_feed(input.name);
     feeds_.push_back(*std::move(tensor));
   }

@@ -1,8 +1,7 @@
 // A model that is loaded and ready to call, as `run`, `bench` and `profile` need it.
 #pragma once
 
-#include <memory>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "runnel/cli/command_line.h"
@@ -11,7 +10,7 @@
 
 namespace runnel::cli {
 
-absl::StatusOr<std::shared_ptr<const Graph>> LoadGraph(const std::string& path);
+class ModelFile;
 
 class Model {
  public:
@@ -30,8 +29,11 @@ class Model {
   void PrintResults() const;
 
  private:
-  absl::Status ReadFeeds(const Graph& graph, const Arguments& arguments, CallableOptions& names);
-  absl::Status InventFeeds(const Graph& graph, const Arguments& arguments, CallableOptions& names);
+  absl::Status ReadFeeds(const Graph& graph, const Arguments& arguments,
+                         const CallableOptions& names);
+  // Feeds the placeholders that are left with the signature's defaults, or with invented values.
+  absl::Status CompleteFeeds(const Graph& graph, const Arguments& arguments, const ModelFile& file,
+                             Unfed unfed, CallableOptions& names);
 
   RunOptions Options() const {
     return timeout_ ? RunOptions{.deadline = RunOptions::Clock::now() + *timeout_} : RunOptions();

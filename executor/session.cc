@@ -99,7 +99,7 @@ class Session::State {
     std::string key = request.Key();
     if (auto program = programs_->Find(key)) return Callable(std::move(program));
 
-    if (internal::GraphEditor::storage(*graph_).has_imports) runtime_->kernels.files().apply = true;
+    RestrictFilesIfImported();
     RUNNEL_ASSIGN_OR_RETURN(
         const std::shared_ptr<Program> program,
         Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
@@ -120,6 +120,18 @@ class Session::State {
     return internal::CaughtException();
   }
 
+  std::shared_ptr<const Graph> graph() {
+    const std::shared_lock lock(mutex_);
+    return graph_;
+  }
+
+  std::shared_ptr<internal::KernelCache> kernels() {
+    const std::shared_lock lock(mutex_);
+    if (!graph_) return nullptr;
+    RestrictFilesIfImported();
+    return {runtime_, &runtime_->kernels};
+  }
+
   void Close() {
     const std::unique_lock lock(mutex_);
     programs_.reset();
@@ -128,6 +140,10 @@ class Session::State {
   }
 
  private:
+  void RestrictFilesIfImported() {
+    if (internal::GraphEditor::storage(*graph_).has_imports) runtime_->kernels.files().apply = true;
+  }
+
   absl::Status CheckUsable() const {
     if (!runtime_) return absl::FailedPreconditionError("the session is closed");
     if (num_threads_ < 0)
@@ -217,6 +233,12 @@ absl::Status Session::ReleaseCallable(CallableHandle& handle) const {
 
 absl::StatusOr<GraphDef> Session::Freeze(const CallableOptions& names) const {
   return state_->Freeze(names);
+}
+
+std::shared_ptr<const Graph> Session::graph() const { return state_->graph(); }
+
+std::shared_ptr<internal::KernelCache> internal::SessionAccess::kernels(const Session& session) {
+  return session.state_->kernels();
 }
 
 absl::Status Session::Close() {

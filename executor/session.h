@@ -10,6 +10,11 @@
 
 namespace runnel {
 
+namespace internal {
+class KernelCache;
+struct SessionAccess;
+}  // namespace internal
+
 // Runs a graph. Every method is safe to call from many threads at once. A tensor is named "node"
 // or "node:index".
 class Session {
@@ -60,13 +65,25 @@ class Session {
   // error if computing the fetches may write a variable or a table. Needs runnel/proto/graph.pb.h.
   absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) const;
 
+  // Null if there is none. Do not read it while Extend is under way.
+  std::shared_ptr<const Graph> graph() const;
+
   // Lets go of the graph; later calls fail. Callables keep what they need, and go on working.
   absl::Status Close();
 
  private:
+  friend struct internal::SessionAccess;
   class State;
 
   std::unique_ptr<State> state_;
 };
 
+namespace internal {
+
+struct SessionAccess {
+  // What holds the session's variables and tables. Null if the session has no graph.
+  static std::shared_ptr<KernelCache> kernels(const Session& session);
+};
+
+}  // namespace internal
 }  // namespace runnel

@@ -105,7 +105,14 @@ void InferThroughControlFlow(const Graph& graph, const std::vector<Endpoint>& ou
   }
 }
 
-int64_t ContentBytes(const Tensor& tensor) {
+int64_t WeightBytes(const Node& node) {
+  const std::string& op = node.type_string();
+  if (op == "VarHandleOp" || op == "VariableV2" || op == "Variable") {
+    return std::max<int64_t>(node.attrs()["shape"].Shape().num_elements(), 0) *
+           DataTypeSize(node.attrs()["dtype"].Type());
+  }
+  if (!node.IsConstant()) return 0;
+  const Tensor& tensor = node.attrs()["value"].TensorValue();
   if (tensor.dtype() != DT_STRING) return tensor.TotalBytes();
   int64_t bytes = 0;
   for (const std::string& text : tensor.flat<std::string>()) bytes += text.size();
@@ -115,7 +122,8 @@ int64_t ContentBytes(const Tensor& tensor) {
 }  // namespace
 
 absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
-                                            const std::vector<std::string>& fetches) {
+                                            const std::vector<std::string>& fetches,
+                                            const std::vector<std::string>& targets) {
   const std::vector<std::string> names = fetches.empty() ? FindSinks(graph) : fetches;
   std::vector<Endpoint> outputs;
   std::vector<Node*> roots;
@@ -125,6 +133,9 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
     if (!output.ok() && !fetches.empty()) return output.status();
     outputs.push_back(output.value_or(Endpoint()));
     if (output.ok()) roots.push_back(output->node);
+  }
+  for (const std::string& name : targets) {
+    RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), internal::FindTarget(graph, name));
   }
   if (fetches.empty()) roots = graph.nodes();
 
@@ -142,9 +153,7 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
   for (const Node* node : nodes) {
     if (absl::Status status = inferred.Add(*node); !status.ok()) summary.problems.push_back(status);
     if (IsPlaceholder(*node)) placeholders.push_back(node);
-    if (inferred[node].IsConstant()) {
-      summary.weight_bytes += ContentBytes(inferred[node].attrs()["value"].TensorValue());
-    }
+    summary.weight_bytes += std::min(WeightBytes(inferred[node]), INT64_MAX - summary.weight_bytes);
   }
   if (const auto needed = internal::NeededNodes(graph, {}, {}, roots); !needed.ok()) {
     summary.problems.push_back(needed.status());

@@ -26,15 +26,17 @@ struct GraphSummary {
   std::vector<TensorSummary> outputs;
   std::map<std::string, OpUse> ops;
   int nodes = 0;
-  int64_t weight_bytes = 0;  // Of the constants, once expanded.
+  int64_t weight_bytes = 0;  // Of the constants, once expanded, and the variables.
   // One for each node of a known op that cannot run, and one if there is a cycle.
   std::vector<absl::Status> problems;
 };
 
-// Describes the nodes that `fetches` need; with none, the whole graph and its sinks. A broken node
-// only leaves unknown the shapes that depend on it. Fails if a fetch is not in the graph.
+// Describes the nodes that `fetches` and `targets` need; with no fetches, the whole graph and its
+// sinks. A broken node only leaves unknown the shapes that depend on it. Fails if a name is not in
+// the graph.
 absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
-                                            const std::vector<std::string>& fetches = {});
+                                            const std::vector<std::string>& fetches = {},
+                                            const std::vector<std::string>& targets = {});
 
 // The outputs of the nodes that no other node reads. Constants and placeholders are among them only
 // if there are no others.

@@ -17,6 +17,8 @@ namespace fs = std::filesystem;
 using internal::Text;
 using TagSet = std::set<std::string>;
 
+constexpr char kInitOpKey[] = "__saved_model_init_op";
+
 // Room for a licence in comments, above a text file's first field.
 constexpr size_t kHeadBytes = 4096;
 
@@ -145,6 +147,21 @@ absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
   }
   return internal::Error(absl::StatusCode::kNotFound, path, ": has no graph with the tags ",
                          Braced(wanted), "; it has ", absl::StrJoin(present, " and "));
+}
+
+// Looks first where the newest TensorFlow puts them.
+std::vector<std::string> InitOps(const MetaGraphDef& meta_graph) {
+  const auto signature = meta_graph.signature_def().find(kInitOpKey);
+  if (signature != meta_graph.signature_def().end() &&
+      signature->second.outputs().contains(kInitOpKey)) {
+    return {signature->second.outputs().at(kInitOpKey).name()};
+  }
+  for (const char* key : {internal::kMainOpCollection, "legacy_init_op", "table_initializer"}) {
+    if (!meta_graph.collection_def().contains(key)) continue;
+    const auto& nodes = meta_graph.collection_def().at(key).node_list().value();
+    return {nodes.begin(), nodes.end()};
+  }
+  return {};
 }
 
 const Signature::Entry* Signature::FindInput(absl::string_view name) const {

@@ -33,6 +33,9 @@ absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
                                             const std::unordered_set<std::string>& tags,
                                             MetaGraphDef* meta_graph);
 
+// The nodes that a loader runs once the variables are restored, to fill tables and the like.
+std::vector<std::string> InitOps(const MetaGraphDef& meta_graph);
+
 // A SignatureDef in plain form. Inputs and outputs are sorted by key.
 struct Signature {
   // A sparse tensor "x" has the keys "x/indices", "x/values" and "x/dense_shape", and the parts of

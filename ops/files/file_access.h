@@ -18,6 +18,7 @@ struct FileRules;
 class FileAccess {
  public:
   explicit FileAccess(const KernelSetup& setup);
+  explicit FileAccess(const FileRules* rules) : rules_(rules) {}
 
   // PERMISSION_DENIED, with the way to allow it, unless the graph may read or write at `path`. The
   // file need not exist. What may be written may be read.

@@ -1,0 +1,77 @@
+#include "runnel/cc_api/checkpoint.h"
+
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "runnel/cc_api/session_resources.h"
+
+namespace runnel {
+namespace {
+
+using internal::SessionResources;
+
+absl::StatusOr<std::vector<Node*>> NodesToSave(const Graph& graph, const OutputList& chosen) {
+  std::vector<Node*> nodes;
+  for (Node* node : graph.nodes()) {
+    if (chosen.empty() && internal::IsSaved(*node)) nodes.push_back(node);
+  }
+  absl::flat_hash_set<Node*> seen;
+  for (const Output& output : chosen) {
+    const absl::Status status = internal::CheckBelongs(graph, output.node());
+    if (!status.ok()) return InvalidArgument("a variable ", status.message());
+    if (!internal::IsSaved(*output.node())) {
+      return internal::AtNode(InvalidArgument("is not a variable or a mutable table"),
+                              output.node()->spec());
+    }
+    if (seen.insert(output.node()).second) nodes.push_back(output.node());
+  }
+  if (nodes.empty()) return absl::FailedPreconditionError("the graph has no variables");
+  return nodes;
+}
+
+}  // namespace
+
+absl::Status SaveCheckpoint(const Session& session, const std::string& prefix,
+                            const CheckpointOptions& options) try {
+  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
+  RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
+  RUNNEL_ASSIGN_OR_RETURN(const auto tensors, resources.Snapshot(nodes));
+  RUNNEL_RETURN_IF_ERROR(WriteCheckpoint(prefix, tensors));
+  return internal::RecordCheckpoint(prefix, options.max_to_keep);
+} catch (...) {
+  return internal::CaughtException();
+}
+
+absl::Status RestoreCheckpoint(const Session& session, const std::string& prefix,
+                               const CheckpointOptions& options) try {
+  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
+  RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
+  std::vector<std::vector<Tensor>> values(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const std::string& name : internal::SavedNames(*nodes[i])) {
+      RUNNEL_ASSIGN_OR_RETURN(values[i].emplace_back(), reader.Read(name));
+    }
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(resources.Check(*nodes[i], values[i]), prefix));
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    RUNNEL_RETURN_IF_ERROR(resources.Store(*nodes[i], values[i]));
+  }
+  return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
+}
+
+absl::Status SaveCheckpoint(const ClientSession& session, const std::string& prefix,
+                            const CheckpointOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(session.scope().status());
+  return SaveCheckpoint(session.session(), prefix, options);
+}
+
+absl::Status RestoreCheckpoint(const ClientSession& session, const std::string& prefix,
+                               const CheckpointOptions& options) {
+  RUNNEL_RETURN_IF_ERROR(session.scope().status());
+  return RestoreCheckpoint(session.session(), prefix, options);
+}
+
+}  // namespace runnel

@@ -1,0 +1,229 @@
+#include "runnel/cc_api/model_loader.h"
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "runnel/cc_api/restore_plan.h"
+#include "runnel/cc_api/session_resources.h"
+#include "runnel/graph/subgraph.h"
+#include "runnel/graph/tensor_name.h"
+#include "runnel/io/checkpoint_reader.h"
+#include "runnel/io/message_file.h"
+
+namespace runnel::internal {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+constexpr char kAssetsCollection[] = "saved_model_assets";
+constexpr char kObjectGraphKey[] = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+absl::StatusOr<std::vector<AssetFileDef>> Assets(const MetaGraphDef& meta_graph) {
+  std::vector<AssetFileDef> assets(meta_graph.asset_file_def().begin(),
+                                   meta_graph.asset_file_def().end());
+  const auto collection = meta_graph.collection_def().find(kAssetsCollection);
+  if (!assets.empty() || collection == meta_graph.collection_def().end()) return assets;
+  for (const auto& any : collection->second.any_list().value()) {
+    RUNNEL_RETURN_IF_ERROR(ParseMessage(any.value(), MessageFormat::kBinary, kAssetsCollection,
+                                        assets.emplace_back()));
+  }
+  return assets;
+}
+
+// A stored name is usually bare, but may be a whole path from the machine that wrote it.
+std::string AssetPath(const fs::path& folder, const std::string& stored) {
+  std::error_code error;
+  if (fs::path(stored).is_relative() && fs::exists(folder / stored, error)) return folder / stored;
+  return folder / stored.substr(stored.find_last_of("/\\") + 1);
+}
+
+// TensorFlow feeds the paths to the init op alone. As constants they also reach the signatures.
+absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, Assets(meta_graph));
+  absl::flat_hash_map<absl::string_view, const AssetFileDef*> by_node;
+  for (const AssetFileDef& asset : assets) {
+    by_node.emplace(ParseTensorName(asset.tensor_info().name()).node, &asset);
+  }
+  for (NodeDef& node : *meta_graph.mutable_graph_def()->mutable_node()) {
+    const auto found = by_node.find(node.name());
+    if (found == by_node.end()) continue;
+    node.set_op("Const");
+    node.clear_input();
+    node.clear_attr();
+    auto& attrs = *node.mutable_attr();
+    attrs["dtype"].set_type(DT_STRING);
+    Tensor(AssetPath(folder, found->second->filename()))
+        .AsProtoField(attrs["value"].mutable_tensor());
+  }
+  return absl::OkStatus();
+}
+
+// The assets beside the model's file; and if that is a link, as in a build tool's tree of links,
+// those beside the file that it leads to. A folder that is itself a link could lead anywhere.
+void AllowAssets(const fs::path& file, SessionOptions& options) {
+  std::error_code error;
+  for (const fs::path& home : {file.parent_path(), fs::canonical(file, error).parent_path()}) {
+    if (home.empty() || fs::is_symlink(home / kAssetsFolder, error)) continue;
+    options.readable_folders.push_back(home / kAssetsFolder);
+  }
+}
+
+class Restorer {
+ public:
+  Restorer(const MetaGraphDef& meta_graph, const RestorePlan& plan, SessionResources resources,
+           std::string prefix)
+      : meta_graph_(meta_graph),
+        plan_(plan),
+        resources_(std::move(resources)),
+        prefix_(std::move(prefix)) {}
+
+  // From now on, only the variables that these signatures or nodes need are restored.
+  absl::Status RestrictTo(const Names& names) {
+    const Graph& graph = resources_.graph();
+    std::vector<Node*> roots;
+    for (const std::string& name : names) {
+      const absl::StatusOr<Node*> node = FindTarget(graph, name);
+      if (node.ok()) roots.push_back(*node);
+      const absl::StatusOr<Signature> signature = FindSignature(meta_graph_.signature_def(), name);
+      if (!signature.ok()) {
+        RUNNEL_RETURN_IF_ERROR(node.status());
+        continue;
+      }
+      for (const Signature::Entry& output : signature->outputs) {
+        RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), FindTarget(graph, output.tensor.name));
+      }
+    }
+    // A cycle is reported by the run that meets it.
+    const absl::StatusOr<std::vector<Node*>> nodes = NeededNodes(graph, {}, {}, roots);
+    if (!nodes.ok() || plan_.functions_name_variables) return absl::OkStatus();
+    needed_.emplace();
+    for (const Node* node : *nodes) {
+      if (!IsVariableOp(node->type_string())) continue;
+      RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, resources_.VariableOf(*node));
+      needed_->insert(variable);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Restore(const Session& session, const RunOptions& options) {
+    if (plan_.assignments) {
+      for (const auto& [name, key, slice] : *plan_.assignments) {
+        if (const Node* node = IfNeeded(name)) RUNNEL_RETURN_IF_ERROR(Assign(*node, key, slice));
+      }
+    } else {
+      const SaverDef& saver = meta_graph_.saver_def();
+      RUNNEL_RETURN_IF_ERROR(session.Run(options, {{saver.filename_tensor_name(), Tensor(prefix_)}},
+                                         {}, {saver.restore_op_name()}, nullptr));
+    }
+    return RestoreCaptures();
+  }
+
+ private:
+  // A broken variable is reported by the run that needs it.
+  const Node* IfNeeded(const std::string& name) const {
+    const Node* node = resources_.graph().FindNode(name);
+    if (!node) return nullptr;
+    const absl::StatusOr<Variable*> variable = resources_.VariableOf(*node);
+    return variable.ok() && (!needed_ || needed_->contains(*variable)) ? node : nullptr;
+  }
+
+  absl::Status Open() {
+    if (!reader_) {
+      RUNNEL_ASSIGN_OR_RETURN(reader_, CheckpointReader::Open(prefix_));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Assign(const Node& variable, const std::string& key, const std::string& slice) {
+    RUNNEL_RETURN_IF_ERROR(Open());
+    Tensor& value = values_[{key, slice}];
+    if (!value.IsInitialized()) {
+      RUNNEL_ASSIGN_OR_RETURN(value, reader_->Read(key, slice));
+    }
+    RUNNEL_RETURN_IF_ERROR(WithContext(resources_.Check(variable, {value}),
+                                       Text(IndexPath(prefix_), ": \"", key, "\"")));
+    return resources_.Store(variable, {value});
+  }
+
+  absl::Status RestoreCaptures() {
+    std::optional<absl::flat_hash_map<int, std::string>> keys;
+    for (const auto& [name, object] : plan_.captures) {
+      const Node* node = IfNeeded(name);
+      if (!node || (*resources_.VariableOf(*node))->IsInitialized()) continue;
+      if (!keys) {
+        RUNNEL_ASSIGN_OR_RETURN(keys, ReadVariableKeys());
+      }
+      if (keys->contains(object)) RUNNEL_RETURN_IF_ERROR(Assign(*node, keys->at(object), ""));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<absl::flat_hash_map<int, std::string>> ReadVariableKeys() {
+    RUNNEL_RETURN_IF_ERROR(Open());
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor stored, reader_->Read(kObjectGraphKey));
+    TrackableObjectGraph objects;
+    if (stored.dtype() == DT_STRING && stored.dims() == 0) {
+      RUNNEL_RETURN_IF_ERROR(ParseMessage(stored.scalar<std::string>()(), MessageFormat::kBinary,
+                                          Text(prefix_, ": ", kObjectGraphKey), objects));
+    }
+    return VariableKeys(meta_graph_.object_graph_def(), objects);
+  }
+
+  const MetaGraphDef& meta_graph_;
+  const RestorePlan& plan_;
+  const SessionResources resources_;
+  const std::string prefix_;
+  std::optional<absl::flat_hash_set<const Variable*>> needed_;
+  std::optional<CheckpointReader> reader_;
+  // Variables with one key share its memory, until one of them is written.
+  absl::flat_hash_map<std::pair<std::string, std::string>, Tensor> values_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
+                                                     const std::string& path,
+                                                     const LoadOptions& options) try {
+  RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(path));
+  // Assets are opened by later runs, when the current folder may be another.
+  const fs::path file = fs::absolute(found);
+  RUNNEL_RETURN_IF_ERROR(
+      WithContext(PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph), path));
+  const RestorePlan plan(meta_graph);
+
+  SessionOptions session_options = options.session;
+  AllowAssets(file, session_options);
+  auto session = std::make_unique<Session>(session_options);
+  RUNNEL_RETURN_IF_ERROR(
+      WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
+  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
+  const std::string prefix = file.parent_path() / kVariablesPrefix;
+  resources.files().own_checkpoint = prefix;
+
+  Restorer restorer(meta_graph, plan, resources, prefix);
+  const Names init_ops = InitOps(meta_graph);
+  Names wanted = options.only_for;
+  // A model whose signatures were frozen may have a saver and yet no checkpoint.
+  std::error_code error;
+  if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
+    wanted = SignatureKeys(meta_graph.signature_def());
+  }
+  if (!wanted.empty()) {
+    wanted.insert(wanted.end(), init_ops.begin(), init_ops.end());
+    RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
+  }
+  RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session, options.run));
+  if (!init_ops.empty()) {
+    RUNNEL_RETURN_IF_ERROR(WithContext(session->Run(options.run, {}, {}, init_ops, nullptr),
+                                       Text(path, ": in the init op")));
+  }
+  return session;
+} catch (...) {
+  return WithContext(CaughtException(), path);
+}
+
+}  // namespace runnel::internal

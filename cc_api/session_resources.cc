@@ -1,0 +1,122 @@
+#include "runnel/cc_api/session_resources.h"
+
+#include "runnel/graph/node_check.h"
+#include "runnel/ops/prepared_kernel.h"
+
+namespace runnel::internal {
+namespace {
+
+bool IsVariable(const Node& node) { return IsVariableOp(node.type_string()); }
+
+}  // namespace
+
+bool IsVariableOp(absl::string_view op) {
+  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
+}
+
+bool IsSaved(const Node& node) {
+  const std::string& op = node.type_string();
+  return IsVariableOp(op) || (op.starts_with("Mutable") && node.attrs().Find("key_dtype"));
+}
+
+std::vector<std::string> SavedNames(const Node& node) {
+  if (IsVariable(node)) return {node.name()};
+  return {node.name() + "-keys", node.name() + "-values"};
+}
+
+DataTypeVector SavedTypes(const Node& node) {
+  if (IsVariable(node)) return {node.attrs()["dtype"].Type()};
+  return {node.attrs()["key_dtype"].Type(), node.attrs()["value_dtype"].Type()};
+}
+
+absl::StatusOr<SessionResources> SessionResources::Of(const Session& session) {
+  SessionResources resources;
+  resources.graph_ = session.graph();
+  resources.kernels_ = SessionAccess::kernels(session);
+  if (resources.graph_ && resources.kernels_) return resources;
+  return absl::FailedPreconditionError("the session has no graph, or is closed");
+}
+
+absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
+    const NodeSpec& spec, absl::Span<const Tensor> inputs,
+    const DataTypeVector& output_types) const {
+  std::vector<KernelInput> described;
+  std::vector<const Tensor*> pointers;
+  for (const Tensor& input : inputs) {
+    described.push_back({input.dtype(), input.shape()});
+    pointers.push_back(&input);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel kernel,
+                          PrepareKernel({&spec, described, output_types, kernels_.get()}));
+  std::vector<Tensor> results(output_types.size());
+  RUNNEL_RETURN_IF_ERROR(kernel.Run(pointers, absl::MakeSpan(results), RunEnvironment::Serial()));
+  return results;
+}
+
+absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
+  absl::Status status = node.status();
+  status.Update(node.schema().status);
+  if (status.ok()) status = CheckAttrs(node.spec());
+  if (!node.schema().inputs.empty()) {
+    status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
+  }
+  RUNNEL_RETURN_IF_ERROR(AtNode(status, node.spec()));
+  const absl::StatusOr<std::vector<Tensor>> handle = RunKernel(node.spec(), {}, {DT_RESOURCE});
+  RUNNEL_RETURN_IF_ERROR(AtNode(handle.status(), node.spec()));
+  return handle->front();
+}
+
+absl::StatusOr<Variable*> SessionResources::VariableOf(const Node& node) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(node));
+  return ObjectAs<Variable>(handle);
+}
+
+absl::StatusOr<std::vector<Tensor>> SessionResources::ValuesOf(const Node& node) const {
+  const DataTypeVector types = SavedTypes(node);
+  if (IsVariable(node)) {
+    RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, VariableOf(node));
+    RUNNEL_ASSIGN_OR_RETURN(Tensor value, variable->Read(types[0]));
+    return std::vector{std::move(value)};
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor table, HandleOf(node));
+  return RunKernel({.schema = graph_->registry().Find("LookupTableExportV2"),
+                    .attrs = {{"Tkeys", types[0]}, {"Tvalues", types[1]}}},
+                   {table}, types);
+}
+
+absl::StatusOr<std::vector<CheckpointTensor>> SessionResources::Snapshot(
+    absl::Span<Node* const> nodes) const {
+  std::vector<CheckpointTensor> tensors;
+  for (const Node* node : nodes) {
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> values, ValuesOf(*node));
+    const std::vector<std::string> names = SavedNames(*node);
+    for (size_t i = 0; i < names.size(); ++i) tensors.push_back({names[i], values[i]});
+  }
+  return tensors;
+}
+
+absl::Status SessionResources::Check(const Node& node, absl::Span<const Tensor> values) const {
+  RUNNEL_RETURN_IF_ERROR(HandleOf(node).status());
+  const DataTypeVector types = SavedTypes(node);
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (values[i].dtype() == types[i]) continue;
+    return InvalidArgument("\"", node.name(), "\" holds ", types[i], ", not ", values[i].dtype());
+  }
+  if (!IsVariable(node)) return absl::OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, VariableOf(node));
+  return variable->CheckAssignable(values[0], Variable::ShapeRule::kDeclared);
+}
+
+absl::Status SessionResources::Store(const Node& node, absl::Span<const Tensor> values) const {
+  if (IsVariable(node)) {
+    RUNNEL_ASSIGN_OR_RETURN(Variable * variable, VariableOf(node));
+    variable->Adopt(values[0]);
+    return absl::OkStatus();
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor table, HandleOf(node));
+  const NodeSpec import{.schema = graph_->registry().Find("LookupTableImportV2"),
+                        .attrs = {{"Tin", values[0].dtype()}, {"Tout", values[1].dtype()}}};
+  return AtNode(RunKernel(import, {table, values[0], values[1]}, {}).status(), node.spec());
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,51 @@
+// Reaching the variables and tables of a session without adding nodes to its graph.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runnel/executor/session.h"
+#include "runnel/io/checkpoint_writer.h"
+#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/state/variable.h"
+
+namespace runnel::internal {
+
+bool IsVariableOp(absl::string_view op);
+// Whether a checkpoint holds the node's state: it is a variable or a mutable table.
+bool IsSaved(const Node& node);
+// What a checkpoint calls the tensors of such a node, as TensorFlow's Saver does: a variable has
+// its node's name, and a table has "name-keys" and "name-values".
+std::vector<std::string> SavedNames(const Node& node);
+DataTypeVector SavedTypes(const Node& node);
+
+// Every node is one of graph(), for which IsSaved holds.
+class SessionResources {
+ public:
+  static absl::StatusOr<SessionResources> Of(const Session& session);
+
+  const Graph& graph() const { return *graph_; }
+  FileRules& files() const { return kernels_->files(); }
+
+  // It lives as long as this object.
+  absl::StatusOr<Variable*> VariableOf(const Node& node) const;
+
+  // The present values, which are not copied, and which later writes do not change.
+  absl::StatusOr<std::vector<CheckpointTensor>> Snapshot(absl::Span<Node* const> nodes) const;
+  // `values` has one for each of SavedNames. Store takes only those that Check has passed.
+  absl::Status Check(const Node& node, absl::Span<const Tensor> values) const;
+  absl::Status Store(const Node& node, absl::Span<const Tensor> values) const;
+
+ private:
+  absl::StatusOr<std::vector<Tensor>> RunKernel(const NodeSpec& spec,
+                                                absl::Span<const Tensor> inputs,
+                                                const DataTypeVector& output_types) const;
+  absl::StatusOr<Tensor> HandleOf(const Node& node) const;
+  absl::StatusOr<std::vector<Tensor>> ValuesOf(const Node& node) const;
+
+  std::shared_ptr<const Graph> graph_;
+  std::shared_ptr<KernelCache> kernels_;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,109 @@
+#include "runnel/cli/model_file.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "runnel/io/graph_file.h"
+
+namespace runnel::cli {
+
+absl::Status About(absl::string_view subject, const absl::Status& status) {
+  if (status.ok()) return status;
+  return absl::Status(status.code(), absl::StrCat(subject, ": ", status.message()));
+}
+
+absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs outputs) {
+  ModelFile file(arguments);
+  const std::string& path = arguments.model;
+  file.is_saved_model_ = IsSavedModel(path);
+  if (file.is_saved_model_) {
+    RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(
+        path, {arguments.tags.begin(), arguments.tags.end()}, &file.meta_graph_));
+    RUNNEL_RETURN_IF_ERROR(About(path, file.ChooseSignature(outputs)));
+  } else {
+    RUNNEL_RETURN_IF_ERROR(ReadGraph(path, file.meta_graph_.mutable_graph_def()));
+    if (!arguments.signature.empty() || !arguments.tags.empty()) {
+      return InvalidArgument(path, ": is a GraphDef, which has no signatures or tags");
+    }
+  }
+
+  file.fetches_ = arguments.fetches;
+  if (file.fetches_.empty() && file.signature_) {
+    for (const Signature::Entry& output : file.signature_->outputs) {
+      file.fetches_.push_back({.name = output.key});
+    }
+  }
+  for (const Binding& feed : arguments.feeds) {
+    RUNNEL_ASSIGN_OR_RETURN(file.tensors_.feeds.emplace_back(), file.TensorName(feed.name, true));
+  }
+  for (const Binding& fetch : file.fetches_) {
+    RUNNEL_ASSIGN_OR_RETURN(file.tensors_.fetches.emplace_back(),
+                            file.TensorName(fetch.name, false));
+  }
+  return file;
+}
+
+absl::Status ModelFile::ChooseSignature(Outputs outputs) {
+  absl::StatusOr<Signature> found =
+      FindSignature(meta_graph_.signature_def(), arguments_->signature);
+  if (found.ok()) {
+    signature_ = *std::move(found);
+    return absl::OkStatus();
+  }
+  if (!arguments_->signature.empty() || !absl::IsNotFound(found.status())) return found.status();
+  if (outputs == Outputs::kOptional || !arguments_->fetches.empty()) return absl::OkStatus();
+  return InvalidArgument(found.status().message(), "; use --signature or --fetch");
+}
+
+absl::StatusOr<std::string> ModelFile::TensorName(const std::string& name, bool is_feed) const {
+  if (signature_) {
+    const Signature::Entry *input = signature_->FindInput(name),
+                           *output = signature_->FindOutput(name);
+    if (input || output) return (input && (is_feed || !output) ? input : output)->tensor.name;
+  }
+  const std::vector<std::string> keys = SignatureKeys(meta_graph_.signature_def());
+  const std::string node = name.substr(0, name.rfind(':'));
+  const auto is_named = [&](const NodeDef& def) { return def.name() == node; };
+  if (keys.empty() || std::ranges::any_of(meta_graph_.graph_def().node(), is_named)) return name;
+  if (!signature_) {
+    return InvalidArgument("no tensor \"", name,
+                           "\" in the graph; to use a signature's keys, give ",
+                           "--signature one of: ", absl::StrJoin(keys, ", "));
+  }
+  const auto append_key = [](std::string* text, const Signature::Entry& entry) {
+    *text += entry.key;
+  };
+  return InvalidArgument(
+      "\"", name, "\" is no tensor of the graph, and no key of signature \"", signature_->key,
+      "\", whose ", is_feed ? "inputs" : "outputs", " are: ",
+      absl::StrJoin(is_feed ? signature_->inputs : signature_->outputs, ", ", append_key));
+}
+
+std::string ModelFile::InputKey(const std::string& node) const {
+  if (!signature_) return node;
+  for (const Signature::Entry& input : signature_->inputs) {
+    if (input.tensor.name == node || input.tensor.name == node + ":0") return input.key;
+  }
+  return node;
+}
+
+absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) {
+  const Arguments& arguments = *arguments_;
+  const SessionOptions session_options = {.num_threads = arguments.threads,
+                                          .optimize = !arguments.no_optimize,
+                                          .readable_folders = arguments.readable_folders,
+                                          .writable_folders = arguments.writable_folders};
+  if (is_saved_model_) {
+    std::vector<std::string> wanted = tensors_.fetches;
+    wanted.insert(wanted.end(), arguments.inits.begin(), arguments.inits.end());
+    return LoadMetaGraph(std::move(meta_graph_), arguments.model,
+                         {.only_for = wanted, .session = session_options, .run = options});
+  }
+  auto session = std::make_unique<Session>(session_options);
+  RUNNEL_RETURN_IF_ERROR(
+      About(arguments.model, session->Create(std::move(*meta_graph_.mutable_graph_def()))));
+  return SavedModelBundleLite(std::move(session), {});
+}
+
+}  // namespace runnel::cli
