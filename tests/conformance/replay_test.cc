@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "gmock/gmock.h"
 #include "oneapi/tbb/global_control.h"
 #include "runnel/executor/session.h"
@@ -18,12 +19,11 @@
 namespace runnel::conformance {
 namespace {
 
+using internal::SameBits;
 using internal::Text;
 using Results = absl::StatusOr<std::vector<Tensor>>;
 
 constexpr int kManyThreads = 4;
-
-bool SameBits(const Tensor& a, const Tensor& b) { return Attribute(a) == Attribute(b); }
 
 // Empty if the results are the wanted ones.
 std::string Mismatch(const RecordedCase& c, const std::vector<Tensor>& got,
@@ -35,16 +35,21 @@ std::string Mismatch(const RecordedCase& c, const std::vector<Tensor>& got,
   return "";
 }
 
-// Calls twice, since a warm call takes another path than the first, on memory that has been used.
-Results RunCase(const RecordedCase& c, const GraphDef& graph, const SessionOptions& options) {
-  Session session(options);
+absl::Status Initialise(const RecordedCase& c, const GraphDef& graph, Session& session) {
   RUNNEL_RETURN_IF_ERROR(session.Create(graph));
-  std::vector<Tensor> first, second;
   for (const std::string& node : c.inits) {
     RUNNEL_ASSIGN_OR_RETURN(const Callable init,
                             session.Prepare({.feeds = c.feed_names, .targets = {node}}));
-    RUNNEL_RETURN_IF_ERROR(init.Run(c.feeds, &first));
+    RUNNEL_RETURN_IF_ERROR(init.Run(c.feeds, nullptr));
   }
+  return absl::OkStatus();
+}
+
+// Calls twice, since a warm call takes another path than the first, on memory that has been used.
+Results RunCase(const RecordedCase& c, const GraphDef& graph, const SessionOptions& options) {
+  Session session(options);
+  RUNNEL_RETURN_IF_ERROR(Initialise(c, graph, session));
+  std::vector<Tensor> first, second;
   RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
                           session.Prepare({.feeds = c.feed_names, .fetches = c.fetches}));
   const absl::Status status = callable.Run(c.feeds, &first);
@@ -124,6 +129,19 @@ TEST_P(Family, MatchesTensorFlowAfterSavingAndReloading) {
     if (c.is_refused()) continue;
     const absl::StatusOr<GraphDef> copy = SavedAndReloaded(c.graph);
     EXPECT_EQ(Problem(c, copy.ok() ? RunCase(c, *copy, {.num_threads = 1}) : copy.status()), "")
+        << c.name;
+  }
+}
+
+TEST_P(Family, MatchesTensorFlowAfterFreezing) {
+  for (RecordedCase c : cases()) {
+    Session session;
+    if (c.is_refused() || c.want_again || !Initialise(c, c.graph, session).ok()) continue;
+    const absl::StatusOr<GraphDef> frozen = session.Freeze({c.feed_names, c.fetches});
+    if (absl::StrContains(frozen.status().message(), "cannot be frozen")) continue;
+    c.inits.clear();
+    EXPECT_EQ(Problem(c, frozen.ok() ? RunCase(c, *frozen, {.num_threads = 1}) : frozen.status()),
+              "")
         << c.name;
   }
 }
