@@ -28,7 +28,8 @@ absl::Status CheckIsFrozen(const Node& node, KernelCache& session) {
   if (!NamesVariable(node)) return absl::OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(node, session));
   RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, ObjectAs<Variable>(handle));
-  RUNNEL_RETURN_IF_ERROR(variable->Read(BaseType(node.attrs()["dtype"].Type())).status());
+  RUNNEL_RETURN_IF_ERROR(WithContext(
+      variable->Read(BaseType(node.attrs()["dtype"].Type())).status(), "cannot be frozen"));
   return InvalidArgument(variable->Describe(),
                          " cannot be frozen: computing the outputs may write it");
 }

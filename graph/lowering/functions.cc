@@ -11,9 +11,6 @@
 namespace runnel::internal {
 namespace {
 
-// A few functions that each call the next twice would inline without end.
-constexpr int64_t kMaxNodesFromFunctions = 1 << 20;
-
 std::string TypeList(const DataTypeVector& types) {
   const auto append = [](std::string* text, DataType type) { AppendText(*text, type); };
   return Text("(", absl::StrJoin(types, ", ", append), ")");
@@ -54,21 +51,13 @@ class FunctionLowerer {
 
   absl::StatusOr<FunctionBody> Import(const std::string& name, AttrMap bindings,
                                       absl::Span<const Endpoint> arguments) {
-    if (std::ranges::count(lowering_.callers, name) > 0) {
-      return InvalidArgument("function \"", name, "\" is recursive, which is not supported: ",
-                             absl::StrJoin(lowering_.callers, " -> "), " -> ", name);
-    }
+    if (lowering_.calls == 0) RUNNEL_RETURN_IF_ERROR(lowering_.budget.Spend(name));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody function,
                             ImportFunction(lowering_.graph, name, std::move(bindings)));
     if (TypesOf(function.arguments) != TypesOf(arguments)) {
       return InvalidArgument("function \"", name, "\" takes ",
                              TypeList(TypesOf(function.arguments)), ", got ",
                              TypeList(TypesOf(arguments)));
-    }
-    lowering_.nodes_from_functions += function.graph->num_nodes() + 1;
-    if (lowering_.nodes_from_functions > kMaxNodesFromFunctions) {
-      return InvalidArgument("with every call inlined, the functions have more than ",
-                             kMaxNodesFromFunctions, " nodes");
     }
     return function;
   }
@@ -89,9 +78,9 @@ class FunctionLowerer {
     RUNNEL_ASSIGN_OR_RETURN(Subgraph body,
                             CopyWithHandles(copier, needed, function->results, function->effects,
                                             Text(caller.name(), "/", part)));
-    lowering_.callers.push_back(name);
+    ++lowering_.calls;
     RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(body));
-    lowering_.callers.pop_back();
+    --lowering_.calls;
     return body;
   }
 

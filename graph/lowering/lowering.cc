@@ -24,8 +24,7 @@ absl::Status Lowering::LowerSketch(Subgraph& sketch) {
 }
 
 absl::Status Lowering::CheckNesting(int more) const {
-  if (depth + more <= kMaxNesting) return absl::OkStatus();
-  return InvalidArgument("calls, branches and loops are nested more than ", kMaxNesting, " deep");
+  return depth + more <= kMaxNesting ? absl::OkStatus() : NestedTooDeep();
 }
 
 }  // namespace runnel::internal

@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "runnel/graph/copier.h"
+#include "runnel/graph/lowering/inlining_budget.h"
 #include "runnel/graph/lowering/sketch.h"
 
 namespace runnel::internal {
-
-// How deep calls, branches and loops may be nested in all. It bounds every recursion over regions.
-inline constexpr int kMaxNesting = 100;
 
 inline bool NeedsLowering(const Node& node) {
   return node.schema().traits.structural || node.schema().on_handles;
@@ -28,10 +26,10 @@ struct Lowering {
   absl::Status LowerSketch(Subgraph& sketch);
   absl::Status CheckNesting(int more) const;
 
-  const Graph& graph;                // Has the library.
-  std::vector<std::string> callers;  // The functions that are being lowered, outermost first.
-  int depth = 0;
-  int64_t nodes_from_functions = 0;
+  const Graph& graph;  // Has the library.
+  InliningBudget budget{graph};
+  int calls = 0;  // How many functions are being lowered, one within the other.
+  int depth = 0;  // The same, with the regions that are no functions.
 };
 
 // The steps, in their order.

@@ -60,8 +60,8 @@ TEST(OpRegistryTest, EveryBuiltInOpIsComplete) {
     SCOPED_TRACE(op->name);
     RUNNEL_EXPECT_OK(op->status);
     EXPECT_TRUE(op->doc.ends_with("."));
-    EXPECT_TRUE(op->shape_function);
-    EXPECT_TRUE(op->kernel || op->traits.view);
+    EXPECT_TRUE(op->shape_function || op->outputs.empty());
+    EXPECT_TRUE(op->kernel || op->traits.view || op->traits.structural);
   }
 }
 

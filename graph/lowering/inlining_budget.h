@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "runnel/graph/graph.h"
+
+namespace runnel::internal {
+
+// How deep calls, branches and loops may be nested in all. It bounds every recursion over regions.
+inline constexpr int kMaxNesting = 100;
+absl::Status NestedTooDeep();
+
+// Refuses functions that are recursive or that would grow too large, before any is copied. A few
+// that each call the next twice would otherwise inline without end.
+class InliningBudget {
+ public:
+  explicit InliningBudget(const Graph& graph) : graph_(graph) {}
+
+  // Counts one use of the function, with all that it calls. An absent function counts nothing.
+  absl::Status Spend(const std::string& function);
+
+ private:
+  absl::StatusOr<int64_t> InlinedSize(const std::string& name);
+
+  const Graph& graph_;
+  absl::flat_hash_map<std::string, int64_t> sizes_;
+  std::vector<std::string> callers_;
+  int64_t spent_ = 0;
+};
+
+}  // namespace runnel::internal
