@@ -115,6 +115,10 @@ HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] const float* parameters) {
   if constexpr (kOpcode == kClamp) {
     return AtMost(AtLeast(x, Splat(parameters[0])), Splat(parameters[1]));
   }
+  if constexpr (kOpcode == kAffine) return x * Splat(parameters[0]) + Splat(parameters[1]);
+  if constexpr (kOpcode == kStep) {
+    return hn::IfThenElse(x > Splat(parameters[0]), Splat(1), Splat(parameters[1]));
+  }
   if constexpr (kOpcode == kLeakyRelu) {
     return hn::IfThenElse(x > Splat(0), x, x * Splat(parameters[0]));
   }

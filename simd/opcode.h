@@ -17,6 +17,7 @@ enum class Opcode : uint8_t {
 
   // Of one operand.
   kAbs,
+  kAffine,  // Times the first parameter, plus the second.
   kCeil,
   kClamp,  // Between the two parameters.
   kCos,
@@ -43,6 +44,7 @@ enum class Opcode : uint8_t {
   kSoftsign,
   kSqrt,
   kSquare,
+  kStep,  // 1 above the first parameter, and elsewhere the second.
   kSwish,
   kTanh,
 };

@@ -16,7 +16,9 @@ constexpr int kMaxGroupInstructions = std::min(simd::kMaxInstructions, simd::kMa
 // and can give up their own check only once it has passed.
 bool Broadcasts(const Node& node) {
   const std::string& op = node.type_string();
-  if (op != "AddN" && op != "ClipByValue" && !op.starts_with("BiasAdd")) return true;
+  if (op != "AddN" && op != "ClipByValue" && !op.starts_with("BiasAdd") && !op.ends_with("Grad")) {
+    return true;
+  }
   if (op == "BiasAdd" && node.attrs()["data_format"].String() != "NHWC") return false;
   return std::ranges::all_of(node.inputs(),
                              [](const Endpoint& input) { return input.shape().IsFullyDefined(); });

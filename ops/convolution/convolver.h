@@ -33,8 +33,4 @@ Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape,
 // For double and int32.
 Convolver TypedConvolver(DataType type, const simd::ConvolutionShape& shape);
 
-// The transpose of a two-dimensional convolution: it maps a tensor of the output's shape to one of
-// the input's.
-Convolver TransposedConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
-
 }  // namespace runnel::internal

@@ -76,6 +76,44 @@ Formula Power(const Tensor* exponent) {
   return {};
 }
 
+// The gradients of functions of one float. Value 2 is the result of the first instruction.
+Formula Backward(absl::string_view op, const AttrMap& attrs) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const auto times = [](float factor) { return simd::Operation{kAffine, {factor, -0.f}}; };
+  constexpr simd::Operation kOneMinus = {kAffine, {-1, 1}};
+  constexpr simd::Operation kPlusOne = {kAffine, {1, 1}};
+  constexpr simd::Operation kNegativePart = {kClamp, {-kInfinity, 0}};
+
+  // Input 0 is the gradient, and input 1 the function's argument or result.
+  if (op == "ReluGrad") return {{{kStep}, 1}, {{kMul}, 2, 0}};
+  if (op == "LeakyReluGrad") return {{{kStep, {0, attrs["alpha"].Float()}}, 1}, {{kMul}, 2, 0}};
+  if (op == "Relu6Grad") {
+    return {{{kNeg}, 1}, {{kStep, {-6}}, 2}, {{kMul}, 3, 1}, {{kStep}, 4}, {{kMul}, 5, 0}};
+  }
+  if (op == "EluGrad") return {{kNegativePart, 1}, {kPlusOne, 2}, {{kMul}, 3, 0}};
+  if (op == "SeluGrad") {
+    constexpr float kScale = 1.05070099f;
+    constexpr float kScaleTimesAlpha = 1.75809934f;
+    return {{kNegativePart, 1}, {{kNeg}, 1},
+            {{kStep}, 3},       {{kAffine, {kScaleTimesAlpha - kScale, kScale}}, 4},
+            {{kAdd}, 5, 2},     {{kMul}, 6, 0}};
+  }
+  if (op == "SoftplusGrad") return {{{kSigmoid}, 1}, {{kMul}, 2, 0}};
+  if (op == "SoftsignGrad") return {{{kAbs}, 1}, {kPlusOne, 2}, {{kSquare}, 3}, {{kDiv}, 0, 4}};
+
+  // Input 0 is the function's result, and input 1 the gradient.
+  if (op == "TanhGrad") return {{{kSquare}, 0}, {kOneMinus, 2}, {{kMul}, 3, 1}};
+  if (op == "SigmoidGrad") return {{kOneMinus, 0}, {{kMul}, 2, 0}, {{kMul}, 3, 1}};
+  if (op == "SqrtGrad") return {{times(0.5f), 1}, {{kDiv}, 2, 0}};
+  if (op == "RsqrtGrad") {
+    return {{times(-0.5f), 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kMul}, 4, 0}};
+  }
+  if (op == "InvGrad" || op == "ReciprocalGrad") {
+    return {{{kNeg}, 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}};
+  }
+  return {};
+}
+
 }  // namespace
 
 Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
@@ -90,7 +128,7 @@ Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
   if (op == "LeakyRelu") return {{{kLeakyRelu, {attrs["alpha"].Float()}}, 0}};
   if (op == "Pow") return Power(last_input);
   if (op == "_Gelu") return {{{attrs["approximate"].Bool() ? kGeluTanh : kGelu}, 0}};
-  return {};
+  return Backward(op, attrs);
 }
 
 Kernel FormulaKernel(KernelSetup& setup, const Formula& formula, std::vector<TensorShape> shapes) {

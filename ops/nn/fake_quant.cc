@@ -45,7 +45,7 @@ absl::Status PerChannelShape(ShapeContext& c) {
 }
 
 // The inputs of floor((clamp(x, low, high) - low) * density - zero + half) * step.
-enum Value { kLow, kHigh, kDensity, kZero, kStep, kHalf, kX, kNumInputs };
+enum Value { kLow, kHigh, kDensity, kZero, kSpacing, kHalf, kX, kNumInputs };
 constexpr int kGridValues = kHalf;
 
 // Where the range comes from.
@@ -61,7 +61,7 @@ simd::Program MakeProgram(Range range) {
       {{kSub}, kNumInputs + 3, kZero},
       {{kAdd}, kNumInputs + 4, kHalf},
       {{kFloor}, kNumInputs + 5},
-      {{kMul}, kNumInputs + 6, kStep}};
+      {{kMul}, kNumInputs + 6, kSpacing}};
   return simd::Program(code, kNumInputs, range == Range::kChannels ? 1 << kHalf : (1 << kX) - 1);
 }
 
@@ -82,7 +82,7 @@ struct FakeQuantKernel {
     // The program for scalars divides by this entry.
     grid[kDensity * stride] = range != Range::kScalars ? density : collapsed ? 1 : step;
     grid[kZero * stride] = std::floor(0.5f - low * density);
-    grid[kStep * stride] = step;
+    grid[kSpacing * stride] = step;
   }
 
   void operator()(KernelContext& c) const {

@@ -1,0 +1,250 @@
+// The gradients of pooling. Where a window's maximum occurs twice, the first gets the gradient.
+
+#include <algorithm>
+#include <cstring>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/backward/register.h"
+#include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/window.h"
+#include "runnel/simd/pool_gradient.h"
+
+namespace runnel::internal {
+namespace {
+
+using simd::PoolRun;
+
+// The last is the gradient of the first: it picks from a tensor of the input's shape.
+enum class Kind { kMax, kAverage, kMaxSecondOrder };
+
+absl::StatusOr<Window> Slide(const AttrMap& attrs, const PartialShape& image, int spatial_rank,
+                             absl::Span<const int64_t> ksize, absl::Span<const int64_t> strides) {
+  RUNNEL_ASSIGN_OR_RETURN(const Dims sizes,
+                          ImageLayout::Of(attrs, spatial_rank).SpatialEntries(ksize, "ksize"));
+  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlideWindow(attrs, image, sizes, strides));
+  const auto is_in_reach = [](const WindowAxis& axis) {
+    return axis.pad_before < axis.size && axis.pad_after < axis.size;
+  };
+  if (std::ranges::all_of(window.axes, is_in_reach)) return window;
+  return InvalidArgument("each padding must be smaller than the window ", ksize, ", got ",
+                         attrs["explicit_paddings"].Ints());
+}
+
+Dims ListAttr(const AttrMap& attrs, absl::string_view name) {
+  return Dims(attrs[name].Ints().begin(), attrs[name].Ints().end());
+}
+
+absl::Status GradientShape(Kind kind, int spatial_rank, ShapeContext& c) {
+  PartialShape image = c.input(0);
+  if (kind == Kind::kAverage) {
+    RUNNEL_ASSIGN_OR_RETURN(image, c.input_as_shape(0, "orig_input_shape"));
+    RUNNEL_RETURN_IF_ERROR(image.Validate());
+  }
+  RUNNEL_ASSIGN_OR_RETURN(image, WithRank(image, spatial_rank + 2, "the original input"));
+  std::optional<Dims> ksize = ListAttr(c.attrs(), "ksize"),
+                      strides = ListAttr(c.attrs(), "strides");
+  if (c.num_inputs() > 3) {
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(3), 1, "ksize"));
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(4), 1, "strides"));
+    ksize = c.input_ints(3);
+    strides = c.input_ints(4);
+  }
+  PartialShape pooled = PartialShape::OfRank(image.rank());
+  if (ksize && strides) {
+    RUNNEL_ASSIGN_OR_RETURN(const Window window,
+                            Slide(c.attrs(), image, spatial_rank, *ksize, *strides));
+    pooled = window.OutputShape(window.channels);
+  }
+  const int gradient = kind == Kind::kAverage ? 1 : 2;
+  for (int i = 1; i <= gradient; ++i) {
+    const PartialShape& wanted = i == 2 && kind == Kind::kMaxSecondOrder ? image : pooled;
+    if (c.input(i).IsCompatibleWith(wanted)) continue;
+    return InvalidArgument(i == gradient ? "grad" : "orig_output", " must be ", wanted,
+                           " for an input of ", image, ", got ", c.input(i));
+  }
+  c.set_output(0, kind == Kind::kMaxSecondOrder ? MergeShapes(pooled, c.input(1)) : image);
+  return absl::OkStatus();
+}
+
+// The pointers are those of the run's first window and first output.
+using RunLoop = void (*)(const PoolRun& run, const void* input, const void* gradient, void* result);
+
+template <Kind kKind, typename T>
+void ScalarLoop(const PoolRun& run, const void* input, const void* gradient, void* result) {
+  const auto* x = static_cast<const T*>(input);
+  const auto* g = static_cast<const T*>(gradient);
+  auto* to = static_cast<T*>(result);
+  for (size_t output = 0; output < run.pixels * run.length; ++output) {
+    const size_t first = output / run.length * run.step + output % run.length;
+    size_t best = first;
+    for (size_t line = 0; line < run.taps[0] * run.taps[1]; ++line) {
+      size_t at = first + line / run.taps[1] * run.strides[0] + line % run.taps[1] * run.strides[1];
+      for (size_t tap = 0; tap < run.taps[2]; ++tap, at += run.strides[2]) {
+        if (kKind == Kind::kAverage) to[at] += g[output] / run.divisor;
+        if (kKind != Kind::kAverage && x[at] > x[best]) best = at;
+      }
+    }
+    if (kKind == Kind::kMax) to[best] += g[output];
+    if (kKind == Kind::kMaxSecondOrder) to[output] = g[best];
+  }
+}
+
+template <Kind kKind>
+RunLoop ChooseLoop(DataType type, bool suits_vectors) {
+  if (type == DT_DOUBLE) return ScalarLoop<kKind, double>;
+  if (kKind == Kind::kMaxSecondOrder || !suits_vectors) return ScalarLoop<kKind, float>;
+  return [](const PoolRun& run, const void* input, const void* gradient, void* result) {
+    const auto* g = static_cast<const float*>(gradient);
+    auto* to = static_cast<float*>(result);
+    if (kKind == Kind::kAverage) return simd::AddAveragePoolGradient(run, g, to);
+    simd::AddMaxPoolGradient(run, static_cast<const float*>(input), g, to);
+  };
+}
+
+// The positions of the input under the window of output position `at`.
+simd::IndexRange Covered(const WindowAxis& axis, int64_t at) {
+  const int64_t first = at * axis.stride - axis.pad_before;
+  return {static_cast<size_t>(std::clamp<int64_t>(first, 0, axis.input)),
+          static_cast<size_t>(std::clamp<int64_t>(first + axis.size, 0, axis.input))};
+}
+
+// Windows overlap, so each thread takes whole images.
+struct PoolGradientKernel {
+  void operator()(KernelContext& c) const {
+    const size_t inputs = axes[0].input * axes[1].input * axes[2].input * channels;
+    const size_t outputs = axes[0].output * axes[1].output * axes[2].output * channels;
+    const bool picks = kind == Kind::kMaxSecondOrder;
+    const size_t result_bytes = (picks ? outputs : inputs) * bytes;
+    c.ParallelFor(images, 0.3 * (inputs + outputs), [&](size_t image, size_t end) {
+      for (; image < end; ++image) {
+        std::memset(c.output<char>() + image * result_bytes, 0, result_bytes);
+        for (int64_t z = 0; outputs > 0 && z < axes[0].output; ++z) {
+          for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y);
+        }
+      }
+    });
+  }
+
+  // Neighbouring windows that lie wholly inside the line make one run.
+  void RunLine(const KernelContext& c, size_t image, int64_t z, int64_t y) const {
+    const auto& [planes, height, width] = axes;
+    const simd::IndexRange zs = Covered(planes, z), ys = Covered(height, y);
+    const size_t line_stride = width.input * channels;
+    const size_t input_line = (image * planes.input + zs.begin) * height.input + ys.begin;
+    const size_t output_line = (image * planes.output + z) * height.output + y;
+    const int64_t last_inside = (width.input + width.pad_before - width.size) / width.stride;
+    for (int64_t x = 0; x < width.output;) {
+      const simd::IndexRange xs = Covered(width, x);
+      const bool is_inside = static_cast<int64_t>(xs.size()) == width.size;
+      const PoolRun run = {.taps = {zs.size(), ys.size(), xs.size()},
+                           .strides = {height.input * line_stride, line_stride, channels},
+                           .length = channels,
+                           .pixels = static_cast<size_t>(
+                               is_inside ? std::min(width.output, last_inside + 1) - x : 1),
+                           .step = width.stride * channels,
+                           .divisor = zs.size() * ys.size() * xs.size()};
+      const size_t in = (input_line * line_stride + xs.begin * channels) * bytes;
+      const size_t out = (output_line * width.output + x) * channels * bytes;
+      x += run.pixels;
+      if (run.divisor == 0) continue;
+      if (kind == Kind::kAverage) {
+        loop(run, nullptr, c.input<char>(1) + out, c.output<char>() + in);
+      } else if (kind == Kind::kMax) {
+        loop(run, c.input<char>(0) + in, c.input<char>(2) + out, c.output<char>() + in);
+      } else {
+        loop(run, c.input<char>(0) + in, c.input<char>(2) + in, c.output<char>() + out);
+      }
+    }
+  }
+
+  Kind kind;
+  RunLoop loop;
+  std::array<WindowAxis, 3> axes;
+  size_t images;
+  size_t channels;
+  size_t bytes;
+};
+
+absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choose)(DataType, bool),
+                                    KernelSetup& s) {
+  const bool are_inputs = s.num_inputs() > 3;
+  const TensorShape& image = kind == Kind::kAverage ? s.output(0) : s.input(0);
+  RUNNEL_ASSIGN_OR_RETURN(
+      const Window window,
+      Slide(s.attrs(), image, spatial_rank, are_inputs ? s.ints(3) : ListAttr(s.attrs(), "ksize"),
+            are_inputs ? s.ints(4) : ListAttr(s.attrs(), "strides")));
+  // Where channels come first, each is an image of one channel.
+  const size_t channels = window.layout.channels_first ? 1 : window.channels;
+  size_t taps = 1;
+  for (const WindowAxis& axis : window.axes) taps *= std::min(axis.size, axis.input);
+  const DataType type = s.output_type(0);
+  return PoolGradientKernel{
+      kind,        choose(type, channels > 1 && taps <= simd::kMaxPoolGradientTaps),
+      window.axes, window.batch * window.channels / channels,
+      channels,    static_cast<size_t>(DataTypeSize(type))};
+}
+
+// Where an op gets its window.
+enum class Form { k2D, k2DFromInputs, k3D };
+
+// All but the doc, the padding and the types. `original` is the type attr of the forward tensors.
+template <Kind kKind>
+OpBuilder Define(OpRegistry& registry, absl::string_view name, Form form,
+                 absl::string_view original = "T") {
+  OpBuilder op = registry.Define(name);
+  if (kKind == Kind::kAverage) {
+    op.Parameter("orig_input_shape: int32");
+  } else {
+    op.Input(Text("orig_input: ", original)).Input(Text("orig_output: ", original));
+  }
+  op.Input("grad: T").Output("output: T").ComputesInFloat();
+  const int spatial_rank = form == Form::k3D ? 3 : 2;
+  for (const char* list : {"ksize", "strides"}) {
+    if (form == Form::k2DFromInputs) op.Parameter(Text(list, ": int32"));
+    if (form != Form::k2DFromInputs) op.Attr(Text(list, ": list(int) >= ", spatial_rank + 2));
+  }
+  if (kKind == Kind::kMax && form == Form::k2D) {
+    op.Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}").Attr("explicit_paddings: list(int) = []");
+  } else {
+    op.Attr("padding: {'SAME', 'VALID'}");
+  }
+  op.Attr(form == Form::k3D ? "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"
+                            : "data_format: {'NHWC', 'NCHW'} = 'NHWC'")
+      .ShapeClosure([=](ShapeContext& c) { return GradientShape(kKind, spatial_rank, c); })
+      .Kernel(
+          [=](KernelSetup& s) { return PoolGradient(kKind, spatial_rank, ChooseLoop<kKind>, s); });
+  return op;
+}
+
+}  // namespace
+
+void RegisterBackwardPoolingOps(OpRegistry& registry) {
+  using enum Kind;
+  Define<kMax>(registry, "MaxPoolGrad", Form::k2D)
+      .Doc("Gives the gradient of MaxPool, which goes to the first maximum of each window.")
+      .Attr("T: {floattype} = DT_FLOAT");
+  Define<kMax>(registry, "MaxPoolGradV2", Form::k2DFromInputs)
+      .Doc("Is MaxPoolGrad with the window's size and strides as inputs.")
+      .Attr("T: {floattype} = DT_FLOAT");
+  Define<kMax>(registry, "MaxPool3DGrad", Form::k3D, "TInput")
+      .Doc("Gives the gradient of MaxPool3D, which goes to the first maximum of each window.")
+      .Attr("T: {half, bfloat16, float} = DT_FLOAT")
+      .Attr("TInput: {half, bfloat16, float} = DT_FLOAT");
+  Define<kMaxSecondOrder>(registry, "MaxPoolGradGrad", Form::k2D)
+      .Doc("Gives the gradient of MaxPoolGrad: the element of `grad` at each window's maximum.")
+      .Attr("T: {floattype}");
+  Define<kMaxSecondOrder>(registry, "MaxPoolGradGradV2", Form::k2DFromInputs)
+      .Doc("Is MaxPoolGradGrad with the window's size and strides as inputs.")
+      .Attr("T: {floattype}");
+  Define<kMaxSecondOrder>(registry, "MaxPool3DGradGrad", Form::k3D)
+      .Doc("Gives the gradient of MaxPool3DGrad: the element of `grad` at each window's maximum.")
+      .Attr("T: {floattype}");
+  Define<kAverage>(registry, "AvgPoolGrad", Form::k2D)
+      .Doc("Gives the gradient of AvgPool.")
+      .Attr("T: {floattype}");
+  Define<kAverage>(registry, "AvgPool3DGrad", Form::k3D)
+      .Doc("Gives the gradient of AvgPool3D.")
+      .Attr("T: {floattype}");
+}
+
+}  // namespace runnel::internal
