@@ -75,7 +75,7 @@ void RegisterUnary(GradientTable& table) {
   table.Add("Erf", RUNNEL_UNARY(g * Gaussian(x)));
   table.Add("Erfc", RUNNEL_UNARY(-g * Gaussian(x)));
   table.Add("Lgamma", RUNNEL_UNARY(g * Op("Digamma", {x})));
-  table.AddLacking("Digamma");
+  table.Add("Digamma", RUNNEL_UNARY(g * Op("Polygamma", {Constant(x, 1), x})));
   table.AddZero("Ceil Floor Rint Round FloorDiv TruncateDiv");
   table.Add("Sign", [](GradientContext& c) {
     if (c.input(0).type() != DT_COMPLEX64) return c.Set(0, ZerosFor(c.input(0)));
@@ -165,6 +165,10 @@ void RegisterBinary(GradientTable& table) {
                                      (Times(g, Op("Xdivy", {x, y + 1})))));
   table.Add("Xdivy", RUNNEL_BINARY((Times(g, Op("Xdivy", {NonZero(x), y}))),
                                    (-Times(g, Op("Xdivy", {x, Squared(y)})))));
+  table.Add("Polygamma", [](GradientContext& c) {
+    const Term order = c.input(0), x = c.input(1);
+    if (c.wants(1)) c.Set(1, SumLike(c.grad() * Op("Polygamma", {order + 1, x}), x, order));
+  });
   table.Add("Maximum", [](GradientContext& c) { OfExtreme(c, "GreaterEqual"); });
   table.Add("Minimum", [](GradientContext& c) { OfExtreme(c, "LessEqual"); });
 }

@@ -6,10 +6,22 @@ class GradientTable;
 
 void RegisterCoreGradients(GradientTable& table);
 void RegisterElementwiseGradients(GradientTable& table);
+void RegisterArrayGradients(GradientTable& table);
+void RegisterIndexingGradients(GradientTable& table);
+void RegisterNnGradients(GradientTable& table);
+void RegisterProductGradients(GradientTable& table);
+void RegisterReductionGradients(GradientTable& table);
+void RegisterSignalGradients(GradientTable& table);
 
 inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterCoreGradients(table);
   RegisterElementwiseGradients(table);
+  RegisterArrayGradients(table);
+  RegisterIndexingGradients(table);
+  RegisterNnGradients(table);
+  RegisterProductGradients(table);
+  RegisterReductionGradients(table);
+  RegisterSignalGradients(table);
 }
 
 }  // namespace runnel::internal

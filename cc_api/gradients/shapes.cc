@@ -96,6 +96,8 @@ Term Packed(Operands scalars) { return Op("Pack", scalars); }
 
 Term ProductOf(Term vector) { return Op("Prod", {vector, 0}); }
 
+Term Total(Term x) { return Op("Sum", {Op("Reshape", {x, Dims{-1}}), 0}); }
+
 Term FromFront(Term axes, Term x) {
   const int rank = ValueShape(x).rank();
   std::optional<Dims> known = StaticInts(axes);

@@ -12,16 +12,18 @@ Term RankOf(Term x);
 Term SizeOf(Term x);
 Term DimOf(Term x, int axis);
 
-// Elements [begin, end) of a vector, where a negative bound counts from the end. Each bound is a
-// scalar or an integer.
+// The elements of a vector before `end`, or from `begin` on. A bound is an int32 scalar or an
+// integer, and a negative one counts from the end.
 Term Head(Term vector, Operand end);
 Term Tail(Term vector, Operand begin);
-// Vectors, end to end.
+// Tensors, end to end along their first axis.
 Term Joined(Operands vectors);
 // Scalars, as a vector.
 Term Packed(Operands scalars);
 // The product of a vector's elements.
 Term ProductOf(Term vector);
+// The sum of all elements.
+Term Total(Term x);
 // The axes of `x` that `axes` name, as int32 and counted from the front.
 Term FromFront(Term axes, Term x);
 

@@ -117,7 +117,7 @@ class Recorder:
             return
         case.slack, case.mentions = slack, tuple(mentions)
         try:
-            case.want, case.want_again = (want, None) if want else _run(case)
+            case.want, case.want_again = (want, None) if want else run(case)
         except tf.errors.OpError as error:
             if not refused:
                 self.dropped.append(f"{label}: {error.message}")
@@ -179,7 +179,7 @@ def _placeholder(name, value, declared):
     return tf1.placeholder(tf.as_dtype(value.dtype), None if declared == "unknown" else shape, name)
 
 
-def _run(case):
+def run(case):
     """Returns Case.want and Case.want_again."""
     with tf.Graph().as_default() as graph, tf1.Session(config=_PLAIN) as session:
         graph_def = tf1.GraphDef.FromString(case.graph)

@@ -12,17 +12,21 @@ _ACTIVATIONS += [tf.abs, tf.negative, tf.identity]
 
 def record(c):
     for _ in range(200):
-        shape = [c.int(1, 2), *c.shape(2, 2, c.pick([6, 6, 24])), c.pick([1, 3, 8, 20])]
+        shape = random_shape(c)
         c.graph(
             "random",
-            lambda *inputs: _random_graph(c, inputs, shape),
+            lambda *inputs: random_graph(c, inputs, shape),
             c.x(shape),
             c.x(shape),
             slack=5,
         )
 
 
-def _random_graph(c, inputs, shape):
+def random_shape(c):
+    return [c.int(1, 2), *c.shape(2, 2, c.pick([6, 6, 24])), c.pick([1, 3, 8, 20])]
+
+
+def random_graph(c, inputs, shape):
     depth, values = shape[-1], list(inputs)
 
     def weights(*dims):

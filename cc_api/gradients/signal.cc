@@ -1,0 +1,80 @@
+// Gradients of the parts of complex numbers, and of Fourier transforms.
+
+#include "runnel/cc_api/gradients/context.h"
+#include "runnel/cc_api/gradients/register.h"
+
+namespace runnel::internal {
+namespace {
+
+Term AsComplex(Term real) { return CastTo(real, DT_COMPLEX64); }
+Term AsImaginary(Term x) { return Op("Complex", {Constant(x, 0), x}); }
+
+// The transform `family` over as many dimensions as the node's own.
+std::string OfSameRank(const GradientContext& c, absl::string_view family) {
+  return Text(family, c.node().type_string().ends_with("2D") ? "2D" : "");
+}
+
+// Counted from the end.
+int FirstTransformed(const GradientContext& c) {
+  return c.node().type_string().ends_with("2D") ? -2 : -1;
+}
+
+Term CountPoints(const GradientContext& c, Term signal, DataType type) {
+  return CastTo(CastTo(ProductOf(Tail(ShapeOf(signal), FirstTransformed(c))), DT_FLOAT), type);
+}
+
+// Cuts the end off each dimension, or adds zeros there.
+Term FitTo(Term x, Term shape) {
+  const Term kept = Op("Minimum", {ShapeOf(x), shape}), zeros = Op("ZerosLike", {shape});
+  return Op("Pad",
+            {Op("Slice", {x, zeros, kept}), Op("Pack", {zeros, shape - kept}, {{"axis", 1}})});
+}
+
+// The op is the first half of a complex transform.
+void RealTransformGradient(GradientContext& c) {
+  const Term g = c.grad(), lengths = c.input(1);
+  const Term whole = FitTo(g, Joined({Head(ShapeOf(g), FirstTransformed(c)), lengths}));
+  const Term signal = Op("Real", {Op(OfSameRank(c, "IFFT").c_str(), {whole})});
+  const Term scaled = signal * CastTo(ProductOf(lengths), DT_FLOAT);
+  c.Set(0, CastTo(ReshapeLike(FitTo(scaled, ShapeOf(c.input(0))), c.input(0)), c.input(0).type()));
+}
+
+// Each bin stands for its mirror image too, unless it is its own.
+void InverseRealTransformGradient(GradientContext& c) {
+  const Term g = CastTo(c.grad(), DT_FLOAT), lengths = c.input(1);
+  const Term spectrum = Op(OfSameRank(c, "RFFT").c_str(), {g, lengths});
+  const Term doubled = Op("Range", {0, DimOf(spectrum, -1) * 2, 2});
+  const Term is_own = Op("Equal", {Op("FloorMod", {doubled, Op("Maximum", {DimOf(g, -1), 1})}), 0});
+  const Term weights = (2 - CastTo(is_own, DT_FLOAT)) / CountPoints(c, g, DT_FLOAT);
+  c.Set(0, ReshapeLike(FitTo(spectrum * AsComplex(weights), ShapeOf(c.input(0))), c.input(0)));
+}
+
+}  // namespace
+
+void RegisterSignalGradients(GradientTable& table) {
+  table.Add("Complex", [](GradientContext& c) {
+    if (c.wants(0)) c.Set(0, SumLike(Op("Real", {c.grad()}), c.input(0), c.input(1)));
+    if (c.wants(1)) c.Set(1, SumLike(Op("Imag", {c.grad()}), c.input(1), c.input(0)));
+  });
+  table.Add("Conj", [](GradientContext& c) { c.Set(0, Conjugate(c.grad())); });
+  table.Add("Real", [](GradientContext& c) { c.Set(0, AsComplex(c.grad())); });
+  table.Add("Imag", [](GradientContext& c) { c.Set(0, AsImaginary(c.grad())); });
+  table.Add("Angle",
+            [](GradientContext& c) { c.Set(0, AsImaginary(c.grad()) / Conjugate(c.input(0))); });
+  table.Add("ComplexAbs", [](GradientContext& c) {
+    c.Set(0, Op("DivNoNan", {AsComplex(c.grad()) * c.input(0), AsComplex(c.output())}));
+  });
+  table.Add("FFT FFT2D", [](GradientContext& c) {
+    const Term g = c.grad();
+    c.Set(0, Op(OfSameRank(c, "IFFT").c_str(), {g}) * CountPoints(c, g, g.type()));
+  });
+  table.Add("IFFT IFFT2D", [](GradientContext& c) {
+    const Term g = c.grad();
+    c.Set(0, Op(OfSameRank(c, "FFT").c_str(), {g}) / CountPoints(c, g, g.type()));
+  });
+  table.Add("RFFT RFFT2D", RealTransformGradient);
+  table.Add("IRFFT IRFFT2D", InverseRealTransformGradient);
+  table.AddLacking("AudioSpectrogram Mfcc");
+}
+
+}  // namespace runnel::internal
