@@ -81,6 +81,18 @@ def _time_from_python(peer: str, heat: Heat) -> float:
 
 
 def _measure(command: list[object], heat: Heat, environment: dict[str, str]) -> float:
+    return figures_of(command, heat.seconds, environment)["median_us"]
+
+
+def figures_of(
+    command: list[object], seconds: float, environment: dict[str, str]
+) -> dict[str, float]:
+    """The JSON on the last line that `command` prints, after timing for `seconds`."""
+    lines = output_of(command, seconds, environment).splitlines()
+    return {name: float(value) for name, value in json.loads(lines[-1]).items()}
+
+
+def output_of(command: list[object], seconds: float, environment: dict[str, str]) -> str:
     try:
         result = subprocess.run(
             [str(word) for word in command],
@@ -88,10 +100,10 @@ def _measure(command: list[object], heat: Heat, environment: dict[str, str]) -> 
             text=True,
             errors="replace",
             env=os.environ | environment,
-            timeout=heat.seconds + _ALLOWED_SECONDS,
+            timeout=seconds + _ALLOWED_SECONDS,
         )
     except subprocess.TimeoutExpired as error:
         raise Disqualified(f"no answer in {error.timeout:.0f} s") from None
     if result.returncode:
         raise Disqualified((result.stderr.strip() or f"exit {result.returncode}").splitlines()[-1])
-    return float(json.loads(result.stdout.splitlines()[-1])["median_us"])
+    return result.stdout

@@ -37,13 +37,13 @@ class Result:
 
 
 def table_head(contenders: list[str]) -> str:
-    titles = _row(["Workload", *(f"{_TITLES[who]}, µs" for who in contenders), "Lead"])
+    titles = row(["Workload", *(f"{_TITLES[who]}, µs" for who in contenders), "Lead"])
     return titles + "\n|---|" + "--:|" * (len(contenders) + 1)
 
 
 def table_row(result: Result, contenders: list[str]) -> str:
-    times = [_figure(result.micros[who]) if who in result.micros else "-" for who in contenders]
-    return _row([result.workload, *times, f"{result.lead:.2f}" if result.lead else "-"])
+    times = [figure(result.micros[who]) if who in result.micros else "-" for who in contenders]
+    return row([result.workload, *times, f"{result.lead:.2f}" if result.lead else "-"])
 
 
 def problem_list(results: list[Result]) -> str:
@@ -88,12 +88,12 @@ def chart(results: list[Result], threads: int) -> str:
     return "\n".join([head, *parts, "</svg>\n"])
 
 
-def _figure(micros: float) -> str:
+def figure(micros: float) -> str:
     """At least three significant digits."""
     return f"{micros:,.{max(0, 2 - math.floor(math.log10(micros)))}f}"
 
 
-def _row(cells: list[str]) -> str:
+def row(cells: list[str]) -> str:
     return "| " + " | ".join(cells) + " |"
 
 

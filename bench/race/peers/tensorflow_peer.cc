@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "tensorflow/cc/ops/const_op.h"
 #include "tensorflow/cc/ops/math_ops.h"
+#include "tensorflow/cc/saved_model/loader.h"
 #include "tensorflow/core/public/session.h"
 
 namespace {
@@ -22,6 +24,7 @@ struct Request {
   tf::CallableOptions names;
   std::vector<tf::Tensor> feeds;
   std::vector<std::string> fetch_files;
+  std::string signature = "serving_default";
   double seconds = 1;
 };
 
@@ -57,6 +60,8 @@ void ApplyOption(const std::string& flag, const std::string& value, Request& req
   } else if (flag == "--fetch") {
     request.names.add_fetch(name);
     request.fetch_files.push_back(file);
+  } else if (flag == "--signature") {
+    request.signature = value;
   } else if (flag == "--seconds") {
     request.seconds = std::stod(value);
   } else if (flag == "--threads") {
@@ -72,7 +77,7 @@ void ApplyOption(const std::string& flag, const std::string& value, Request& req
 }
 
 template <typename Call>
-void PrintMedian(Call call, double seconds) {
+double MedianMicros(Call call, double seconds) {
   call();
   std::vector<double> times;
   for (const auto start = Clock::now(); times.empty() || MicrosSince(start) < seconds * 1e6;) {
@@ -81,23 +86,52 @@ void PrintMedian(Call call, double seconds) {
     times.push_back(MicrosSince(before));
   }
   std::sort(times.begin(), times.end());
-  std::printf("{\"median_us\": %.3f}\n", times[times.size() / 2]);
+  return times[times.size() / 2];
 }
 
-void Run(const std::string& model, const Request& request, bool is_timed) {
+std::unique_ptr<tf::Session> LoadGraph(const std::string& file, const Request& request) {
   tf::GraphDef graph;
-  Must(tf::ReadBinaryProto(tf::Env::Default(), model, &graph));
-  const std::unique_ptr<tf::Session> session(tf::NewSession(request.options));
+  Must(file.ends_with(".pbtxt") ? tf::ReadTextProto(tf::Env::Default(), file, &graph)
+                                : tf::ReadBinaryProto(tf::Env::Default(), file, &graph));
+  for (tf::NodeDef& node : *graph.mutable_node()) node.clear_device();
+  std::unique_ptr<tf::Session> session(tf::NewSession(request.options));
   Must(session->Create(std::move(graph)));
+  return session;
+}
+
+// Also turns the signature's keys in `request` into the names of tensors.
+std::unique_ptr<tf::Session> LoadFolder(const std::string& folder, Request& request) {
+  tf::SavedModelBundle bundle;
+  Must(tf::LoadSavedModel(request.options, {}, folder, {"serve"}, &bundle));
+  const tf::SignatureDef& signature = bundle.GetSignatures().at(request.signature);
+  for (std::string& name : *request.names.mutable_feed()) name = signature.inputs().at(name).name();
+  for (std::string& name : *request.names.mutable_fetch()) {
+    name = signature.outputs().at(name).name();
+  }
+  return std::move(bundle.session);
+}
+
+void Run(const std::string& model, Request& request, bool is_timed) {
+  const auto start = Clock::now();
+  const std::unique_ptr<tf::Session> session =
+      std::filesystem::is_directory(model) ? LoadFolder(model, request) : LoadGraph(model, request);
   tf::Session::CallableHandle handle;
   Must(session->MakeCallable(request.names, &handle));
   std::vector<tf::Tensor> results;
   const auto call = [&] { Must(session->RunCallable(handle, request.feeds, &results, nullptr)); };
   call();
-  if (is_timed) PrintMedian(call, request.seconds);
+  const double load = MicrosSince(start);
+  if (is_timed) {
+    std::printf("{\"median_us\": %.3f, \"load_us\": %.0f}\n", MedianMicros(call, request.seconds),
+                load);
+  }
   for (size_t i = 0; i < results.size(); ++i) {
     tf::TensorProto proto;
-    results[i].AsProtoTensorContent(&proto);
+    if (results[i].dtype() == tf::DT_STRING) {
+      results[i].AsProtoField(&proto);
+    } else {
+      results[i].AsProtoTensorContent(&proto);
+    }
     Must(tf::WriteBinaryProto(tf::Env::Default(), request.fetch_files[i], proto));
   }
 }
