@@ -120,7 +120,7 @@ absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type) {
   }
   const Literal literal = ParseLiteral(value);
   if (!literal.is_json) {
-    return InvalidArgument("the value is not a .npy, .pb or .tfrecord file, @FILE or JSON: ",
+    return InvalidArgument("the value is not a .npy file, a .pb or .tfrecord file, @FILE or JSON: ",
                            literal.error);
   }
   if (!literal.error.empty()) return InvalidArgument(literal.error);

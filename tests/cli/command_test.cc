@@ -6,6 +6,8 @@
 #include "gmock/gmock.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
+#include "runnel/io/example.h"
+#include "runnel/io/record_file.h"
 #include "runnel/io/tensor_file.h"
 #include "runnel/proto/op_def.pb.h"
 #include "runnel/testing/expect_tensor.h"
@@ -83,6 +85,29 @@ TEST_F(Command, RunPrintsTheSinksWithAnyOptions) {
        {"", "--threads 1", "--threads 64", "--no-optimize", "--timeout 60", "--init w --init y"}) {
     EXPECT_EQ(Output("run " + options + " m.pbtxt --feed x=[[1,2]]"), "y: float[1,2] [[1, 20]]\n");
   }
+}
+
+TEST_F(Command, RecordsAreShownCountedAndFed) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open("a.tfrecord.gz"));
+  RUNNEL_ASSERT_OK(writer.Write(MakeExample({{"word", "cat"}, {"label", {1, 2}}, {"x", 0.5f}})));
+  RUNNEL_ASSERT_OK(writer.Write("plain"));
+  RUNNEL_ASSERT_OK(writer.Close());
+  EXPECT_EQ(Output("records a.tfrecord.gz"), R"(record 0: Example
+  label: int64[2] [1, 2]
+  word: bytes[1] ["cat"]
+  x: float[1] [0.5]
+record 1: "plain"
+2 records
+)");
+  EXPECT_EQ(Output("records a.tfrecord.gz --head 0"), "2 records\n");
+  EXPECT_THAT(Output(Echo("DT_STRING", "a.tfrecord.gz")),
+              AllOf(HasSubstr("string[2]"), HasSubstr("\"plain\"")));
+
+  Put("b.tfrecord", Get("a.tfrecord.gz"));
+  EXPECT_THAT(Error("records b.tfrecord"), HasSubstr("looks compressed"));
+  EXPECT_THAT(Error(Echo("DT_STRING", "b.tfrecord")), HasSubstr("looks compressed"));
+  EXPECT_EQ(Output("records b.tfrecord --compression gzip --head 0"), "2 records\n");
+  EXPECT_THAT(Error("records b.tfrecord --head -1", 2), HasSubstr("--head"));
 }
 
 TEST_F(Command, RunWritesSomeFetchesAndPrintsTheOthers) {

@@ -1,0 +1,183 @@
+#include "runnel/io/record_file.h"
+
+#include <array>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "runnel/io/crc32c.h"
+#include "runnel/io/example.h"
+#include "runnel/tests/io/scratch_folder.h"
+
+namespace runnel::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using Records = std::vector<std::string>;
+
+class RecordFileTest : public InScratchFolder {
+ protected:
+  static void Write(const std::string& path, const Records& records) {
+    RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open(path));
+    for (const std::string& record : records) RUNNEL_ASSERT_OK(writer.Write(record));
+    RUNNEL_ASSERT_OK(writer.Close());
+  }
+
+  // Leaves in `read_` the records that came before any error.
+  absl::Status Read(const std::string& path, const RecordReaderOptions& options = {}) {
+    read_.clear();
+    RUNNEL_ASSIGN_OR_RETURN(RecordReader reader, RecordReader::Open(path, options));
+    for (std::string record; reader.Next(&record);) read_.push_back(record);
+    return reader.status();
+  }
+
+  static std::string Noise(size_t size) {
+    std::mt19937 random(size);
+    std::string bytes(size, 0);
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    return bytes;
+  }
+
+  Records read_;
+};
+
+constexpr const char* kNames[] = {"a.tfrecord", "a.tfrecord.gz", "a.tfrecord.zlib"};
+
+TEST_F(RecordFileTest, WritesTensorFlowsBytes) {
+  Write("a.tfrecord", {"abc"});
+  EXPECT_EQ(
+      Get("a.tfrecord"),
+      std::string("\003\000\000\000\000\000\000\000\260\231\111\016\141\142\143\156\127\361\041",
+                  19));
+}
+
+TEST_F(RecordFileTest, ReadsBackWhatItWrote) {
+  for (const char* name : kNames) {
+    for (const Records& records :
+         {Records(), Records{""}, Records{"a", Noise(300'000), "", std::string(3'500'000, 'z')}}) {
+      Write(name, records);
+      RUNNEL_EXPECT_OK(Read(name));
+      EXPECT_TRUE(read_ == records) << name;
+    }
+  }
+}
+
+TEST_F(RecordFileTest, ReadsFilesThatWereJoined) {
+  for (const char* name : kNames) {
+    Write(name, {"a", "b"});
+    Put(name, Get(name) + Get(name));
+    RUNNEL_EXPECT_OK(Read(name));
+    EXPECT_THAT(read_, ElementsAre("a", "b", "a", "b"));
+  }
+}
+
+TEST_F(RecordFileTest, DamageGivesTheRecordsBeforeItAndItsPlace) {
+  Write("a.tfrecord", {"first", "second"});
+  const std::string whole = Get("a.tfrecord");
+  for (size_t at = 21; at < whole.size(); ++at) {
+    std::string flipped = whole;
+    flipped[at] ^= 4;
+    Put("a.tfrecord", flipped);
+    RUNNEL_EXPECT_ERROR(Read("a.tfrecord"), "DATA_LOSS", "a.tfrecord: record 1 at offset 21",
+                        "damaged");
+    EXPECT_THAT(read_, ElementsAre("first"));
+    if (at == 21) continue;
+    Put("a.tfrecord", whole.substr(0, at));
+    RUNNEL_EXPECT_ERROR(Read("a.tfrecord"), "record 1 at offset 21", "truncated");
+    EXPECT_THAT(read_, ElementsAre("first"));
+  }
+}
+
+TEST_F(RecordFileTest, CutCompressedFilesAreCalledTruncated) {
+  for (const char* name : {kNames[1], kNames[2]}) {
+    Write(name, {"first", Noise(200)});
+    const std::string whole = Get(name);
+    for (size_t size = 1; size < whole.size(); ++size) {
+      Put(name, whole.substr(0, size));
+      RUNNEL_EXPECT_ERROR(Read(name), name, "truncated");
+      EXPECT_TRUE(size < 150 || !read_.empty()) << size;
+    }
+  }
+}
+
+TEST_F(RecordFileTest, SaysWhenTheCompressionIsAnother) {
+  for (const char* name : kNames) Write(name, {"a"});
+  RUNNEL_EXPECT_ERROR(Read(kNames[1], {Compression::kNone}), "looks compressed with gzip");
+  RUNNEL_EXPECT_ERROR(Read(kNames[2], {Compression::kNone}), "looks compressed with zlib");
+  RUNNEL_EXPECT_ERROR(Read(kNames[0], {Compression::kGzip}), "not compressed with gzip");
+  RUNNEL_EXPECT_ERROR(Read(kNames[1], {Compression::kZlib}), "not compressed with zlib");
+  Put("text", "label,width\n1,2\n");
+  RUNNEL_EXPECT_ERROR(Read("text"), "not a TFRecord file");
+}
+
+TEST_F(RecordFileTest, ALengthThatResemblesGzipIsStillRead) {
+  Write("a.tfrecord", {Noise(0x8b1f)});
+  RUNNEL_EXPECT_OK(Read("a.tfrecord"));
+}
+
+TEST_F(RecordFileTest, RefusesARecordPastTheLimit) {
+  std::string header("\0\0\0\0\0\1\0\0", 8);
+  const uint32_t checksum = internal::MaskedCrc32c(header);
+  for (int i = 0; i < 4; ++i) header += static_cast<char>(checksum >> (8 * i));
+  Put("huge", header);
+  RUNNEL_EXPECT_ERROR(Read("huge"), "claims 1099511627776 bytes", "limit is 268435456");
+  RUNNEL_EXPECT_ERROR(Read("huge", {.max_record_bytes = ~uint64_t{0}}), "truncated after 0");
+}
+
+TEST_F(RecordFileTest, ReportsWhatTheSystemRefuses) {
+  RUNNEL_EXPECT_ERROR(Read("absent"), "NOT_FOUND", "absent");
+  RUNNEL_EXPECT_ERROR(Read("."), "directory");
+  RUNNEL_EXPECT_ERROR(RecordWriter::Open("absent/a"), "absent/a: cannot write");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter full, RecordWriter::Open("/dev/full"));
+  RUNNEL_EXPECT_OK(full.Write("buffered"));
+  RUNNEL_EXPECT_ERROR(full.Close(), "No space");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter closed, RecordWriter::Open("a.gz"));
+  RUNNEL_EXPECT_OK(closed.Close());
+  RUNNEL_EXPECT_ERROR(closed.Write("late"), "closed");
+}
+
+TEST_F(RecordFileTest, CarriesExamples) {
+  const std::string png("\x89PNG\0", 5);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open("a.gz"));
+  RUNNEL_ASSERT_OK(
+      writer.Write(MakeExample({{"image/encoded", png}, {"label", {1, 2}}, {"score", 0.5f}})));
+  RUNNEL_ASSERT_OK(writer.Close());
+  RUNNEL_ASSERT_OK(Read("a.gz"));
+  Example example;
+  ASSERT_TRUE(example.ParseFromString(read_.at(0)));
+  EXPECT_EQ(*GetFeatureValue<std::string>(example, "image/encoded"), png);
+  EXPECT_THAT(*GetFeatureValues<int64_t>(example, "label"), ElementsAre(1, 2));
+  EXPECT_EQ(*GetFeatureValue<float>(example, "score"), 0.5f);
+}
+
+TEST(ExampleTest, TakesTheKindFromTheType) {
+  const Example example = MakeExample({{"literal", "text"},
+                                       {"literals", {"a", "b"}},
+                                       {"view", std::string_view("v")},
+                                       {"strings", std::vector<std::string>{"c"}},
+                                       {"zero", 0},
+                                       {"flags", std::vector<bool>{true, false}},
+                                       {"doubles", std::array{0.25, 2.0}},
+                                       {"empty", std::vector<float>()}});
+  EXPECT_THAT(*GetFeatureValues<std::string>(example, "literal"), ElementsAre("text"));
+  EXPECT_THAT(*GetFeatureValues<std::string>(example, "literals"), ElementsAre("a", "b"));
+  EXPECT_THAT(*GetFeatureValues<std::string>(example, "view"), ElementsAre("v"));
+  EXPECT_THAT(*GetFeatureValues<std::string>(example, "strings"), ElementsAre("c"));
+  EXPECT_THAT(*GetFeatureValues<int64_t>(example, "zero"), ElementsAre(0));
+  EXPECT_THAT(*GetFeatureValues<int64_t>(example, "flags"), ElementsAre(1, 0));
+  EXPECT_THAT(*GetFeatureValues<float>(example, "doubles"), ElementsAre(0.25f, 2.f));
+  EXPECT_THAT(*GetFeatureValues<float>(example, "empty"), IsEmpty());
+  RUNNEL_EXPECT_ERROR(GetFeatureValues<int64_t>(example, "empty"), "float values, not int64");
+}
+
+TEST(ExampleTest, ErrorsNameTheFeature) {
+  const Example example = MakeExample({{"label", {1, 2}}});
+  RUNNEL_EXPECT_ERROR(GetFeatureValue<int64_t>(example, "label"), "\"label\" has 2 values");
+  RUNNEL_EXPECT_ERROR(GetFeatureValues<float>(example, "score"), "NOT_FOUND", "\"score\"");
+}
+
+}  // namespace
+}  // namespace runnel::test
