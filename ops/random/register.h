@@ -6,6 +6,6 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterRandomOps(OpRegistry&) {}
+void RegisterRandomOps(OpRegistry& registry);
 
 }  // namespace runnel::internal

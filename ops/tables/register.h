@@ -6,6 +6,6 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterTableOps(OpRegistry&) {}
+void RegisterTableOps(OpRegistry& registry);
 
 }  // namespace runnel::internal

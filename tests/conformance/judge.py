@@ -11,6 +11,7 @@ from google.protobuf import text_format
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
 from conformance.dtypes import bf16, c64, f16, f32, f64
+from conformance.recorder import ROOT
 
 # An element may be off by tolerance * (its own size + a fifth of the tensor's typical size).
 # difference.cc has the same rule.
@@ -68,7 +69,7 @@ def wrong_output(case, folder):
 
 def values(program, case, folder, flags):
     """`run` gives TensorFlow's values, or refuses with a message that names the cause."""
-    arguments = [_model(case, folder), *run_arguments(case, folder), *flags]
+    arguments = [_model(case, folder), *run_arguments(case, folder), "--allow-read", ROOT, *flags]
     result = _call([program, "run", *arguments], folder)
     if case.want is not None:
         return _failure(result) if result.returncode else wrong_output(case, folder)
@@ -121,7 +122,12 @@ def _call(command, folder):
     (folder / "command").write_text(shlex.join(command) + "\n")
     try:
         return subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
+            command,
+            cwd=ROOT,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return subprocess.CompletedProcess(command, -1, "", f"no answer in {_TIMEOUT_SECONDS} s")

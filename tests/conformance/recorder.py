@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import zlib
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +13,8 @@ from google.protobuf import text_format
 from conformance.dtypes import f32, i32, string
 
 tf.get_logger().setLevel("ERROR")
+
+ROOT = Path(__file__).resolve().parents[2]  # The paths in cases start here.
 
 # The answers come from TensorFlow's kernels alone, with none of its rewrites.
 _PLAIN = tf1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
@@ -181,7 +184,8 @@ def _placeholder(name, value, declared):
 
 def run(case):
     """Returns Case.want and Case.want_again."""
-    with tf.Graph().as_default() as graph, tf1.Session(config=_PLAIN) as session:
+    graph = tf.Graph()
+    with contextlib.chdir(ROOT), graph.as_default(), tf1.Session(config=_PLAIN) as session:
         graph_def = tf1.GraphDef.FromString(case.graph)
         outputs = tf.import_graph_def(graph_def, return_elements=case.fetches, name="")
 

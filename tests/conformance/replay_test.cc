@@ -46,7 +46,9 @@ absl::Status Initialise(const RecordedCase& c, const GraphDef& graph, Session& s
 }
 
 // Calls twice, since a warm call takes another path than the first, on memory that has been used.
-Results RunCase(const RecordedCase& c, const GraphDef& graph, const SessionOptions& options) {
+Results RunCase(const RecordedCase& c, const GraphDef& graph, SessionOptions options) {
+  // Bazel gives a test its files as links, which may lead anywhere.
+  options.readable_folders = {"/"};
   Session session(options);
   RUNNEL_RETURN_IF_ERROR(Initialise(c, graph, session));
   std::vector<Tensor> first, second;

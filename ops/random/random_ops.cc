@@ -1,0 +1,255 @@
+// Ops that draw random numbers, from the same streams as TensorFlow's CPU kernels.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/random/distributions.h"
+#include "runnel/ops/random/register.h"
+#include "runnel/ops/random/seeding.h"
+#include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/shared/run_mover.h"
+
+namespace runnel::internal {
+namespace {
+
+enum class Values { kFloats, kIntegersInRange, kAllIntegers };
+
+// Its inputs are a shape, those of the seeding, and for a range its two bounds.
+struct FillOp {
+  const char* name;
+  Seeding seeding;
+  Distribution distribution;
+  Values values = Values::kFloats;
+};
+
+absl::Status FillShape(ShapeContext& c, const FillOp& op) {
+  RUNNEL_RETURN_IF_ERROR(CheckSeeding(c, op.seeding, 1));
+  if (op.values == Values::kIntegersInRange) {
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(c.num_inputs() - 2), 0, "minval"));
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(c.num_inputs() - 1), 0, "maxval"));
+  }
+  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, c.input_as_shape(0, "shape"));
+  c.set_output(0, std::move(shape));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> Fill(KernelSetup& s, const FillOp& op) {
+  const int64_t count = s.output(0).num_elements();
+  if (count == 0) return Kernel();
+  RUNNEL_ASSIGN_OR_RETURN(StreamSource stream,
+                          SetUpStream(s, op.seeding, 1, count * kBlocksPerResult));
+  // Scalar code, which in the time of one element could do this many vector operations.
+  s.set_flops((op.distribution == Distribution::kUniform ? 200.0 : 1200.0) *
+              static_cast<double>(count));
+  return [op, count, stream = std::move(stream), type = s.output_type(0),
+          bounds = 1 + NumSeedingInputs(op.seeding)](KernelContext& c) {
+    IntegerRange range;
+    if (op.values == Values::kIntegersInRange) {
+      const int64_t low = IntegerView(c.input(bounds), type)[0];
+      const int64_t high = IntegerView(c.input(bounds + 1), type)[0];
+      if (low >= high)
+        return InvalidArgument("minval must be below maxval, got ", low, " and ", high);
+      range.low = low;
+      range.size = high - range.low;
+    }
+    FillRandomly(c, op.distribution, type, count, stream(c), range);
+    return absl::OkStatus();
+  };
+}
+
+std::string FillDoc(const FillOp& op) {
+  const char* values = op.values == Values::kIntegersInRange ? "integers in [minval, maxval)"
+                       : op.values == Values::kAllIntegers   ? "integers from all of a type's range"
+                       : op.distribution == Distribution::kUniform ? "numbers in [0, 1)"
+                       : op.distribution == Distribution::kNormal
+                           ? "standard normal numbers"
+                           : "standard normal numbers within 2 of 0";
+  const char* source = op.seeding == Seeding::kAttrs       ? "anew on each run"
+                       : op.seeding == Seeding::kSeedInput ? "as two seeds decide"
+                                                           : "as a key and a counter decide";
+  return Text("Draws random ", values, ", ", source, ".");
+}
+
+void DefineFill(OpRegistry& registry, const FillOp& fill) {
+  const bool is_stateful = fill.seeding == Seeding::kAttrs;
+  const bool has_range = fill.values == Values::kIntegersInRange;
+  const char* shape_type = fill.seeding == Seeding::kKeyCounter ? "Tshape" : "T";
+  const char* type = is_stateful && has_range ? "Tout" : "dtype";
+  const bool shape_type_defaults =
+      fill.seeding == Seeding::kKeyCounter || (!is_stateful && !has_range);
+  const char* types = has_range ? "{int32, int64}"
+                      : fill.values == Values::kAllIntegers
+                          ? "{int32, int64, uint32, uint64} = DT_UINT64"
+                      : is_stateful ? "floattype"
+                                    : "floattype = DT_FLOAT";
+  OpBuilder op = registry.Define(fill.name);
+  op.Doc(FillDoc(fill)).Parameter(Text("shape: ", shape_type));
+  DefineSeeding(op, fill.seeding);
+  if (has_range) op.Input(Text("minval: ", type)).Input(Text("maxval: ", type));
+  op.Output(Text("output: ", type))
+      .Attr(Text(type, ": ", types))
+      .Attr(Text(shape_type, ": {int32, int64}", shape_type_defaults ? " = DT_INT32" : ""))
+      .ShapeClosure([fill](ShapeContext& c) { return FillShape(c, fill); })
+      .Kernel([fill](KernelSetup& s) { return Fill(s, fill); });
+}
+
+absl::StatusOr<Kernel> Shuffle(KernelSetup& s) {
+  const TensorShape& shape = s.input(0);
+  if (shape.num_elements() <= 1 || shape.dim(0) == 1) {
+    s.ViewOutput(0, 0);
+    return Kernel();
+  }
+  const int64_t rows = shape.dim(0);
+  RUNNEL_ASSIGN_OR_RETURN(StreamSource stream, SetUpStream(s, Seeding::kAttrs, 0, (rows + 2) / 4));
+  s.ReserveScratch(rows * sizeof(int64_t));
+  return [rows, stream = std::move(stream),
+          mover = RunMover(s.input_type(0), shape.Count(1))](KernelContext& c) {
+    RandomWords words(stream(c));
+    int64_t* order = c.scratch<int64_t>();
+    std::iota(order, order + rows, int64_t{0});
+    for (int64_t i = 0; i + 1 < rows; ++i)
+      std::swap(order[i], order[i + words.Next() % (rows - i)]);
+    mover.Gather(c.input(0), order, rows, c.output());
+  };
+}
+
+absl::Status MultinomialShape(ShapeContext& c, Seeding seeding) {
+  RUNNEL_RETURN_IF_ERROR(CheckSeeding(c, seeding, 2));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 2, "logits"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "num_samples"));
+  const int64_t classes = c.input(0).dim(1), limit = LargestIndex(DT_INT32);
+  if (classes == 0 || classes > limit) {
+    return InvalidArgument("logits must have 1 to ", limit, " classes, got shape ", c.input(0));
+  }
+  const std::optional<int64_t> samples = c.input_int(1);
+  if (samples && *samples < 0)
+    return InvalidArgument("num_samples must not be negative, got ", *samples);
+  c.set_output(0, {c.input(0).dim(0), samples.value_or(kUnknownDim)});
+  return absl::OkStatus();
+}
+
+// Writes the running sums of the classes' weights. A logit that is not finite has no weight.
+template <typename T>
+void SumWeights(const void* input, int64_t row, int64_t classes, double* sums) {
+  const T* logits = static_cast<const T*>(input) + row * classes;
+  double largest = -INFINITY, sum = 0;
+  for (int64_t i = 0; i < classes; ++i) {
+    if (std::isfinite(logits[i])) largest = std::max<double>(largest, logits[i]);
+  }
+  for (int64_t i = 0; i < classes; ++i) {
+    sums[i] = sum += std::isfinite(logits[i]) ? std::exp(logits[i] - largest) : 0;
+  }
+}
+
+absl::StatusOr<Kernel> Multinomial(KernelSetup& s, Seeding seeding) {
+  const int64_t rows = s.output(0).dim(0), samples = s.output(0).dim(1),
+                classes = s.input(0).dim(1);
+  if (rows == 0 || samples == 0) return Kernel();
+  const bool is_double = s.input_type(0) == DT_DOUBLE;
+  const uint64_t results = rows * ((samples + 3) / 4) * 8;  // As TensorFlow counts them.
+  RUNNEL_ASSIGN_OR_RETURN(StreamSource source,
+                          SetUpStream(s, seeding, 2, results * kBlocksPerResult));
+  return [=, sum_weights = is_double ? SumWeights<double> : SumWeights<float>,
+          type = s.output_type(0)](KernelContext& c) {
+    const Philox stream = source(c);
+    c.ParallelFor(
+        rows, 8.0 * static_cast<double>(classes + 4 * samples), [&](int64_t begin, int64_t end) {
+          auto* sums = static_cast<double*>(ThreadScratch(classes * sizeof(double)));
+          RandomWords words(stream.After(begin * samples / 2));  // A sample takes half a block.
+          if (begin * samples % 2 == 1) UniformDouble(words);
+          for (int64_t row = begin; row < end; ++row) {
+            sum_weights(c.input(0), row, classes, sums);
+            for (int64_t i = 0; i < samples; ++i) {
+              const double point = UniformDouble(words) * sums[classes - 1];
+              StoreIndex(std::upper_bound(sums, sums + classes, point) - sums, type, c.output(),
+                         row * samples + i);
+            }
+          }
+        });
+  };
+}
+
+void DefineMultinomial(OpRegistry& registry, absl::string_view name, Seeding seeding) {
+  OpBuilder op = registry.Define(name);
+  op.Doc("Draws classes for each row of logits; the number of classes if no logit is finite.")
+      .Input("logits: T")
+      .Parameter("num_samples: int32");
+  DefineSeeding(op, seeding);
+  op.Output("output: output_dtype")
+      .Attr("T: floattype")
+      .Attr("output_dtype: {int32, int64} = DT_INT64")
+      .ComputesInFloat()
+      .ShapeClosure([seeding](ShapeContext& c) { return MultinomialShape(c, seeding); })
+      .Kernel([seeding](KernelSetup& s) { return Multinomial(s, seeding); });
+}
+
+absl::Status KeyCounterShape(ShapeContext& c) {
+  c.set_output(0, {1});
+  c.set_output(1, {2});
+  if (c.num_outputs() > 2) c.set_output(2, PartialShape::Scalar());
+  return CheckSeeding(c, Seeding::kSeedInput, 0);
+}
+
+absl::StatusOr<Kernel> KeyCounter(KernelSetup& s) {
+  RUNNEL_ASSIGN_OR_RETURN(StreamSource source, SetUpStream(s, Seeding::kSeedInput, 0, 0));
+  return [source = std::move(source), gives_algorithm = s.num_outputs() > 2](KernelContext& c) {
+    const Philox stream = source(c);
+    *c.output<uint64_t>(0) = stream.key;
+    c.output<uint64_t>(1)[0] = stream.counter_low;
+    c.output<uint64_t>(1)[1] = stream.counter_high;
+    if (gives_algorithm) *c.output<int32_t>(2) = kPhiloxAlgorithm;
+  };
+}
+
+OpBuilder DefineKeyCounter(OpRegistry& registry, absl::string_view name) {
+  OpBuilder op = registry.Define(name);
+  DefineSeeding(op, Seeding::kSeedInput);
+  op.Output("key: uint64").Output("counter: uint64").Shape(KeyCounterShape).Kernel(KeyCounter);
+  return op;
+}
+
+}  // namespace
+
+void RegisterRandomOps(OpRegistry& registry) {
+  using enum Seeding;
+  using enum Distribution;
+  static constexpr FillOp kFills[] = {
+      {"RandomUniform", kAttrs, kUniform},
+      {"RandomStandardNormal", kAttrs, kNormal},
+      {"TruncatedNormal", kAttrs, kTruncatedNormal},
+      {"RandomUniformInt", kAttrs, kUniform, Values::kIntegersInRange},
+      {"StatelessRandomUniform", kSeedInput, kUniform},
+      {"StatelessRandomNormal", kSeedInput, kNormal},
+      {"StatelessTruncatedNormal", kSeedInput, kTruncatedNormal},
+      {"StatelessRandomUniformInt", kSeedInput, kUniform, Values::kIntegersInRange},
+      {"StatelessRandomUniformV2", kKeyCounter, kUniform},
+      {"StatelessRandomNormalV2", kKeyCounter, kNormal},
+      {"StatelessTruncatedNormalV2", kKeyCounter, kTruncatedNormal},
+      {"StatelessRandomUniformIntV2", kKeyCounter, kUniform, Values::kIntegersInRange},
+      {"StatelessRandomUniformFullIntV2", kKeyCounter, kUniform, Values::kAllIntegers}};
+  for (const FillOp& fill : kFills) DefineFill(registry, fill);
+  DefineMultinomial(registry, "Multinomial", kAttrs);
+  DefineMultinomial(registry, "StatelessMultinomial", kSeedInput);
+  DefineKeyCounter(registry, "StatelessRandomGetKeyCounter")
+      .Doc("Makes a key and a counter from two seeds.");
+  DefineKeyCounter(registry, "StatelessRandomGetKeyCounterAlg")
+      .Doc("Makes a key and a counter from two seeds, and gives their algorithm's number.")
+      .Output("alg: int32");
+  registry.Define("StatelessRandomGetAlg")
+      .Doc("Gives the number of the algorithm that random ops use: 1, for Philox.")
+      .Output("alg: int32")
+      .Shape(ScalarShape)
+      .Kernel([](KernelSetup&) -> Kernel {
+        return [](KernelContext& c) { *c.output<int32_t>() = kPhiloxAlgorithm; };
+      });
+  OpBuilder shuffle = registry.Define("RandomShuffle");
+  shuffle.Doc("Puts the slices along dimension 0 in a random order, anew on each run.")
+      .Input("value: T")
+      .Output("output: T");
+  DefineSeeding(shuffle, kAttrs);
+  shuffle.Attr("T: type").Shape(UnchangedShape).Kernel(Shuffle);
+}
+
+}  // namespace runnel::internal
