@@ -19,11 +19,15 @@ absl::StatusOr<std::vector<Node*>> NodesToSave(const Graph& graph, const OutputL
   for (const Output& output : chosen) {
     const absl::Status status = internal::CheckBelongs(graph, output.node());
     if (!status.ok()) return InvalidArgument("a variable ", status.message());
-    if (!internal::IsSaved(*output.node())) {
+    Node* node = output.node();
+    // A ResourceVariable stands for a read of itself.
+    if (node->type_string() == "ReadVariableOp" && node->num_inputs() > 0)
+      node = node->input(0).node;
+    if (!internal::IsSaved(*node)) {
       return internal::AtNode(InvalidArgument("is not a variable or a mutable table"),
-                              output.node()->spec());
+                              node->spec());
     }
-    if (seen.insert(output.node()).second) nodes.push_back(output.node());
+    if (seen.insert(node).second) nodes.push_back(node);
   }
   if (nodes.empty()) return absl::FailedPreconditionError("the graph has no variables");
   return nodes;

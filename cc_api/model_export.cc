@@ -4,11 +4,13 @@
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
+#include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/saver_nodes.h"
 #include "runnel/cc_api/session_resources.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/versions.h"
+#include "runnel/io/graph_file.h"
 #include "runnel/io/saved_model_writer.h"
 #include "runnel/ops/files/file_access.h"
 
@@ -167,6 +169,19 @@ absl::Status ExportSavedModel(const ClientSession& session, const std::string& f
   return internal::WriteSavedModelFolder(folder, std::move(model));
 } catch (...) {
   return internal::CaughtException();
+}
+
+absl::Status ExportFrozenGraph(const ClientSession& session, const std::string& path,
+                               const ExportedSignature& signature) {
+  RUNNEL_RETURN_IF_ERROR(session.scope().status());
+  MetaGraphDef checked;
+  std::vector<Node*> roots;
+  RUNNEL_RETURN_IF_ERROR(
+      internal::AddSignature(*session.scope().graph(), signature, checked, roots));
+  RUNNEL_ASSIGN_OR_RETURN(const Signature found,
+                          FindSignature(checked.signature_def(), signature.key));
+  RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session.session(), found));
+  return WriteGraph(path, frozen);
 }
 
 }  // namespace runnel

@@ -26,4 +26,8 @@ struct ExportedSignature {
 absl::Status ExportSavedModel(const ClientSession& session, const std::string& folder,
                               const std::vector<ExportedSignature>& signatures);
 
+// Writes a frozen GraphDef, as WriteGraph does: see FreezeSignature.
+absl::Status ExportFrozenGraph(const ClientSession& session, const std::string& path,
+                               const ExportedSignature& signature);
+
 }  // namespace runnel

@@ -1,22 +1,18 @@
 #include "runnel/cc_api/saved_model.h"
 
 #include "absl/strings/str_join.h"
+#include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/model_loader.h"
 
 namespace runnel {
 namespace {
 
+using internal::TensorNames;
+
 absl::StatusOr<Signature> SignatureOf(const SavedModelBundleInterface& model,
                                       const std::string& key) {
   if (!model.GetSession()) return absl::FailedPreconditionError("no model is loaded");
   return FindSignature(model.GetSignatures(), key);
-}
-
-CallableOptions TensorNames(const Signature& signature) {
-  CallableOptions names;
-  for (const Signature::Entry& input : signature.inputs) names.add_feed(input.tensor.name);
-  for (const Signature::Entry& output : signature.outputs) names.add_fetch(output.tensor.name);
-  return names;
 }
 
 // One for each of the signature's inputs.
@@ -63,6 +59,11 @@ absl::StatusOr<std::map<std::string, Tensor>> SavedModelBundleInterface::Run(
 absl::StatusOr<Callable> SavedModelBundleInterface::Prepare(const std::string& signature) const {
   RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
   return GetSession()->Prepare(TensorNames(found));
+}
+
+absl::StatusOr<GraphDef> SavedModelBundleInterface::Freeze(const std::string& signature) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
+  return FreezeSignature(*GetSession(), found);
 }
 
 absl::StatusOr<SavedModelBundleLite> LoadMetaGraph(MetaGraphDef meta_graph, const std::string& path,

@@ -29,6 +29,8 @@ class SavedModelBundleInterface {
   // For running it many times, at the least cost. The callable takes all the inputs and gives all
   // the outputs, each in the order of their keys.
   absl::StatusOr<Callable> Prepare(const std::string& signature = "") const;
+  // See FreezeSignature.
+  absl::StatusOr<GraphDef> Freeze(const std::string& signature = "") const;
 };
 
 // It keeps the whole proto, and so a second copy of the graph's constants.

@@ -1,5 +1,6 @@
 #include "runnel/cc_api/session_resources.h"
 
+#include "runnel/executor/frozen_variables.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/ops/prepared_kernel.h"
 
@@ -61,9 +62,8 @@ absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
     status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
   }
   RUNNEL_RETURN_IF_ERROR(AtNode(status, node.spec()));
-  const absl::StatusOr<std::vector<Tensor>> handle = RunKernel(node.spec(), {}, {DT_RESOURCE});
-  RUNNEL_RETURN_IF_ERROR(AtNode(handle.status(), node.spec()));
-  return handle->front();
+  absl::StatusOr<Tensor> handle = internal::HandleOf(node, *kernels_);
+  return handle.ok() ? handle : AtNode(handle.status(), node.spec());
 }
 
 absl::StatusOr<Variable*> SessionResources::VariableOf(const Node& node) const {

@@ -119,6 +119,13 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   convert.add_option("IN", arguments.model, "The GraphDef or SavedModel to read")->required();
   convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
 
+  CLI::App& freeze = add(Command::kFreeze, "freeze", "Write a graph with variables as constants");
+  AddModel(freeze, arguments);
+  freeze.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
+  AddBindings(freeze, "--fetch", "NAME", "Keep what this tensor needs; by default the outputs",
+              arguments.fetches);
+  AddLoadOptions(freeze, arguments);
+
   CLI::App& ops = add(Command::kOps, "ops", "List the ops, or describe one");
   ops.add_option("NAME", arguments.op, "The op to describe");
   ops.add_option("--out", arguments.out, "Write the signatures as an OpList")->type_name("FILE.pb");

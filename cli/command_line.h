@@ -11,7 +11,7 @@ namespace runnel::cli {
 
 enum ExitStatus { kSuccess = 0, kRefused = 1, kWrongUsage = 2 };
 
-enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kOps, kRecords };
+enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kFreeze, kOps, kRecords };
 
 // NAME=VALUE, or NAME alone.
 struct Binding {
@@ -38,7 +38,7 @@ struct Arguments {
   int64_t head = 3;         // How many records to print.
   std::string compression;  // Of a record file; empty to go by its name.
   std::string op;
-  std::string out;  // The file that `convert`, `ops` or `profile` writes.
+  std::string out;  // The file that `convert`, `freeze`, `ops` or `profile` writes.
 };
 
 // Gives an exit status once it has printed help, or what is wrong.

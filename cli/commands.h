@@ -11,6 +11,7 @@ absl::Status Bench(const Arguments& arguments);
 absl::Status ShowProfile(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
 absl::Status Convert(const Arguments& arguments);
+absl::Status Freeze(const Arguments& arguments);
 absl::Status ShowOps(const Arguments& arguments);
 absl::Status ShowRecords(const Arguments& arguments);
 

@@ -21,6 +21,8 @@ absl::Status Dispatch(const Arguments& arguments) {
       return Inspect(arguments);
     case Command::kConvert:
       return Convert(arguments);
+    case Command::kFreeze:
+      return Freeze(arguments);
     case Command::kOps:
       return ShowOps(arguments);
     case Command::kRecords:

@@ -2,26 +2,17 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
+#include "runnel/graph/node_name.h"
 #include "runnel/graph/shape_inference.h"
 
 namespace runnel {
 namespace {
 
-// TensorFlow's rule, so that it can load what is saved.
-bool IsValidName(absl::string_view name) {
-  const auto may_begin = [](char c) { return absl::ascii_isalnum(c) || c == '.'; };
-  const auto may_follow = [&](char c) {
-    return may_begin(c) || c == '_' || c == '/' || c == '-' || c == '>';
-  };
-  return !name.empty() && may_begin(name[0]) && std::all_of(name.begin(), name.end(), may_follow);
-}
-
 absl::Status CheckPlaceInGraph(const Graph& graph, const NodeSpec& spec) {
   if (spec.schema->is_internal()) return InvalidArgument("the op is internal");
-  if (!IsValidName(spec.name)) {
+  if (!internal::IsValidNodeName(spec.name)) {
     return InvalidArgument(
         "a name must begin with a letter, a digit or '.', and go on with those "
         "or any of _ / - >");
