@@ -20,3 +20,17 @@ install_peer() {
 install_peer tensorflow tensorflow-cpu=2.19.1 'libtensorflow_cc=2.19.1=cpu*' python=3.12
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 python=$RUNNEL_PEERS/tensorflow/bin/python
+
+# build_peer NAME FLAG...
+build_peer() {
+  local source=$root/bench/race/peers/$1.cc program=$RUNNEL_PEERS/$1
+  [[ $program -nt $source ]] || g++ -std=c++20 -O2 -DNDEBUG -w "$source" -o "$program" "${@:2}"
+}
+
+build_tensorflow_peer() {
+  local prefix=$RUNNEL_PEERS/tensorflow
+  build_peer tensorflow_peer \
+    -isystem "$prefix/include" -isystem "$prefix/lib/python3.12/site-packages/tensorflow/include" \
+    -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -ltensorflow_cc -ltensorflow_framework -lprotobuf \
+    -labsl_{status,strings,hash,raw_hash_set,log_internal_{message,check_op,nullguard}}
+}

@@ -12,7 +12,8 @@ import numpy as np
 from conformance import judge
 from race.prepared import PEERS_FOLDER, Prepared
 
-PEERS = ["tensorflow", "onednn", "xla", "tflite", "openvino"]
+INFERENCE_ONLY = ["tflite", "openvino"]
+PEERS = ["tensorflow", "onednn", "xla", *INFERENCE_ONLY]
 _ALLOWED_SECONDS = 120  # For loading and compiling, beyond the time that is measured.
 _MAX_MICROS_TO_TRY_ONE_THREAD = 3000
 
@@ -41,7 +42,7 @@ def time_peer(peer: str, heat: Heat) -> float:
 
 
 def _time_peer_as_asked(peer: str, heat: Heat) -> float:
-    if peer in ("tflite", "openvino"):
+    if peer in INFERENCE_ONLY:
         return _time_from_python(peer, heat)
     program, on_caller = PEERS_FOLDER / "tensorflow_peer", ["--inter-op", "-1"]
     if peer == "xla":
@@ -54,9 +55,12 @@ def _time_peer_as_asked(peer: str, heat: Heat) -> float:
 
 def _bench(program: Path, heat: Heat, flags: list[str], environment: dict[str, str]) -> float:
     case, folder = heat.workload
-    command = [program, "bench", heat.workload.model, *judge.run_arguments(case, folder), *flags]
-    command += ["--threads", heat.threads, "--seconds", heat.seconds, "--json"]
+    words = [heat.workload.model, *judge.run_arguments(case, folder), *flags]
+    words += ["--threads", heat.threads]
+    command = [program, "bench", *words, "--seconds", heat.seconds, "--json"]
     micros = _measure(command, heat, environment)
+    if case.want_again is not None:  # Each call changes the answer, so a first call is checked.
+        output_of([program, "run", *words], 0, environment)
     if problem := judge.wrong_output(case, folder):
         raise Disqualified(problem)
     return micros

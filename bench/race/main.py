@@ -11,11 +11,15 @@ import os
 import sys
 from pathlib import Path
 
-from race import contenders, report, workloads
+from race import contenders, report, training, workloads
 from race.prepared import prepare
 
-_WORKLOADS = workloads.STANDARD | workloads.EXTRA
-_GROUPS = {"standard": list(workloads.STANDARD), "extra": list(workloads.EXTRA)}
+_WORKLOADS = workloads.STANDARD | workloads.EXTRA | training.WORKLOADS
+_GROUPS = {
+    "standard": list(workloads.STANDARD),
+    "extra": list(workloads.EXTRA),
+    "training": list(training.WORKLOADS),
+}
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -41,6 +45,8 @@ def _parse_arguments() -> argparse.Namespace:
 def _race(name: str, field: list[str], args: argparse.Namespace) -> report.Result:
     heat = contenders.Heat(prepare(name, _WORKLOADS[name]), args.threads, args.seconds)
     result = report.Result(name)
+    if name in training.WORKLOADS:
+        field = [who for who in field if who not in contenders.INFERENCE_ONLY]
     for _, who in itertools.product(range(args.rounds), field):
         if who in result.problems:
             continue

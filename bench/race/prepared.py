@@ -9,10 +9,11 @@ from typing import NamedTuple
 import tensorflow.compat.v1 as tf1
 
 from conformance import recorder
-from race import frozen_keras, workloads
+from race import frozen_keras, training, workloads
 
 PEERS_FOLDER = Path(os.environ["RUNNEL_PEERS"])
 _SLACK = 10  # Rounding errors add up through a hundred layers.
+_STEPS = 3  # Of a training workload, before the loss that is checked.
 
 
 class Prepared(NamedTuple):
@@ -25,7 +26,8 @@ class Prepared(NamedTuple):
 
 
 def prepare(name: str, workload: workloads.Workload) -> Prepared:
-    sources = [Path(str(module.__file__)) for module in (workloads, frozen_keras, recorder)]
+    modules = workloads, training, frozen_keras, recorder
+    sources = [Path(str(module.__file__)) for module in modules]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     folder = PEERS_FOLDER / "workloads" / f"{name}-{digest}"
     if not (folder / "case.pickle").exists():
@@ -35,12 +37,13 @@ def prepare(name: str, workload: workloads.Workload) -> Prepared:
 
 def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
     c = recorder.Recorder(name, seed=0)
-    c.graph(name, *workload(c), slack=_SLACK, declared="static")
+    c.graph(name, *workload(c), slack=_SLACK, declared="static", steps=_STEPS)
     if not c.cases:
         raise RuntimeError(f"TensorFlow refuses {c.dropped[0]}")
     case = c.cases[0]
     output = case.fetches[0].split(":")[0]
-    needed = tf1.graph_util.extract_sub_graph(tf1.GraphDef.FromString(case.graph), [output])
+    graph = tf1.GraphDef.FromString(case.graph)
+    needed = tf1.graph_util.extract_sub_graph(graph, [output, *case.inits])
     case.graph = b""  # It has a file of its own.
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "graph.pb").write_bytes(needed.SerializeToString())

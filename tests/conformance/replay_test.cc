@@ -35,6 +35,12 @@ std::string Mismatch(const RecordedCase& c, const std::vector<Tensor>& got,
   return "";
 }
 
+// Bazel gives a test its files as links, which may lead anywhere.
+SessionOptions WithFiles(SessionOptions options) {
+  options.readable_folders = {"/"};
+  return options;
+}
+
 absl::Status Initialise(const RecordedCase& c, const GraphDef& graph, Session& session) {
   RUNNEL_RETURN_IF_ERROR(session.Create(graph));
   for (const std::string& node : c.inits) {
@@ -46,10 +52,8 @@ absl::Status Initialise(const RecordedCase& c, const GraphDef& graph, Session& s
 }
 
 // Calls twice, since a warm call takes another path than the first, on memory that has been used.
-Results RunCase(const RecordedCase& c, const GraphDef& graph, SessionOptions options) {
-  // Bazel gives a test its files as links, which may lead anywhere.
-  options.readable_folders = {"/"};
-  Session session(options);
+Results RunCase(const RecordedCase& c, const GraphDef& graph, const SessionOptions& options) {
+  Session session(WithFiles(options));
   RUNNEL_RETURN_IF_ERROR(Initialise(c, graph, session));
   std::vector<Tensor> first, second;
   RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
@@ -137,7 +141,7 @@ TEST_P(Family, MatchesTensorFlowAfterSavingAndReloading) {
 
 TEST_P(Family, MatchesTensorFlowAfterFreezing) {
   for (RecordedCase c : cases()) {
-    Session session;
+    Session session(WithFiles({}));
     if (c.is_refused() || c.want_again || !Initialise(c, c.graph, session).ok()) continue;
     const absl::StatusOr<GraphDef> frozen = session.Freeze({c.feed_names, c.fetches});
     if (absl::StrContains(frozen.status().message(), "cannot be frozen")) continue;

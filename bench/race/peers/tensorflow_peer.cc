@@ -24,6 +24,7 @@ struct Request {
   tf::CallableOptions names;
   std::vector<tf::Tensor> feeds;
   std::vector<std::string> fetch_files;
+  std::vector<std::string> inits;
   std::string signature = "serving_default";
   double seconds = 1;
 };
@@ -60,6 +61,8 @@ void ApplyOption(const std::string& flag, const std::string& value, Request& req
   } else if (flag == "--fetch") {
     request.names.add_fetch(name);
     request.fetch_files.push_back(file);
+  } else if (flag == "--init") {
+    request.inits.push_back(value);
   } else if (flag == "--signature") {
     request.signature = value;
   } else if (flag == "--seconds") {
@@ -115,6 +118,11 @@ void Run(const std::string& model, Request& request, bool is_timed) {
   const auto start = Clock::now();
   const std::unique_ptr<tf::Session> session =
       std::filesystem::is_directory(model) ? LoadFolder(model, request) : LoadGraph(model, request);
+  std::vector<std::pair<std::string, tf::Tensor>> feeds;
+  for (const tf::Tensor& feed : request.feeds) {
+    feeds.emplace_back(request.names.feed(feeds.size()), feed);
+  }
+  for (const std::string& node : request.inits) Must(session->Run(feeds, {}, {node}, nullptr));
   tf::Session::CallableHandle handle;
   Must(session->MakeCallable(request.names, &handle));
   std::vector<tf::Tensor> results;
