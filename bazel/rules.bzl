@@ -19,7 +19,7 @@ _COPTS = [
 _LINKOPTS = ["-Wl,--as-needed"]
 
 # The folders of docs/architecture.md. Each may use only those before it.
-_LAYERS = ["proto", "tensor", "simd", "graph", "io", "ops", "executor", "cc_api", "testing"]
+_LAYERS = ["proto", "tensor", "simd", "graph", "io", "ops", "executor", "cc_api", "testing", "compat"]
 _CLIENTS = ["bench", "cli", "examples", "tests"]
 
 def _layer_visibility():
