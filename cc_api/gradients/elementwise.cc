@@ -65,7 +65,7 @@ void RegisterUnary(GradientTable& table) {
   table.Add("Tan", RUNNEL_UNARY(Times(g, Squared(y) + 1)));
   table.Add("Sinh", RUNNEL_UNARY(Times(g, Op("Cosh", {x}))));
   table.Add("Cosh", RUNNEL_UNARY(Times(g, Op("Sinh", {x}))));
-  table.Add("Tanh", RUNNEL_UNARY(Op("TanhGrad", {y, g})));
+  table.Add("Tanh", RUNNEL_UNARY(Op("TanhGrad", {Conjugate(y), g})));
   table.Add("Asin", RUNNEL_UNARY(Over(g, Op("Sqrt", {1 - Squared(x)}))));
   table.Add("Acos", RUNNEL_UNARY(-Over(g, Op("Sqrt", {1 - Squared(x)}))));
   table.Add("Atan", RUNNEL_UNARY(Over(g, Squared(x) + 1)));
@@ -92,7 +92,7 @@ void RegisterUnary(GradientTable& table) {
 }
 
 void RegisterActivations(GradientTable& table) {
-  table.Add("Sigmoid", RUNNEL_UNARY(Op("SigmoidGrad", {y, g})));
+  table.Add("Sigmoid", RUNNEL_UNARY(Op("SigmoidGrad", {Conjugate(y), g})));
   // These read the output, so that the input need not be kept and the activation can be fused.
   table.Add("Relu", RUNNEL_UNARY(Op("ReluGrad", {g, y})));
   table.Add("Relu6", RUNNEL_UNARY(Op("Relu6Grad", {g, y})));
@@ -119,8 +119,12 @@ void OfBackwardOp(GradientContext& c, int linear, BinaryRule other) {
 
 void RegisterBackward(GradientTable& table) {
   // Here x is the forward op's result, and y its gradient.
-  table.Add("TanhGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * -2 * Conjugate(x)));
-  table.Add("SigmoidGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * (1 - Conjugate(x) * 2)));
+  table.Add("TanhGrad SigmoidGrad", [](GradientContext& c) {
+    const std::string& op = c.node().type_string();
+    const Term g = c.grad(), x = c.input(0);
+    if (c.wants(0)) c.Set(0, Times(g, c.input(1) * (op == "TanhGrad" ? x * -2 : 1 - x * 2)));
+    if (c.wants(1)) c.Set(1, Op(op.c_str(), {Conjugate(x), g}));
+  });
   table.Add("InvGrad ReciprocalGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * -2 * Conjugate(x)));
   table.Add("SqrtGrad", RUNNEL_BACKWARD(1, -Over(Conjugate(g) * z, x)));
   table.Add("RsqrtGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * -1.5 * Squared(Conjugate(x))));

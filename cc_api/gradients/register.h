@@ -12,6 +12,7 @@ void RegisterNnGradients(GradientTable& table);
 void RegisterProductGradients(GradientTable& table);
 void RegisterReductionGradients(GradientTable& table);
 void RegisterSignalGradients(GradientTable& table);
+void RegisterSparseGradients(GradientTable& table);
 
 inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterCoreGradients(table);
@@ -22,6 +23,7 @@ inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterProductGradients(table);
   RegisterReductionGradients(table);
   RegisterSignalGradients(table);
+  RegisterSparseGradients(table);
 }
 
 }  // namespace runnel::internal

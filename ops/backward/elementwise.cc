@@ -128,9 +128,9 @@ void RegisterFunctionGradients(OpRegistry& registry) {
         .Doc(Text("Gives the gradient of ", forward, ", from its output."))
         .Shape(SameShape);
   };
-  define("Tanh", Costly<InexactTypes>([]<typename T>(T y, T g) { return g * Conj(T(1) - y * y); }));
-  define("Sigmoid",
-         Costly<InexactTypes>([]<typename T>(T y, T g) { return g * Conj(y * (T(1) - y)); }));
+  // As in TensorFlow, the first two leave it to the caller to conjugate a complex y.
+  define("Tanh", Costly<InexactTypes>([]<typename T>(T y, T g) { return g * (T(1) - y * y); }));
+  define("Sigmoid", Costly<InexactTypes>([]<typename T>(T y, T g) { return g * y * (T(1) - y); }));
   define("Sqrt", Costly<InexactTypes>([]<typename T>(T y, T g) { return T(0.5) * g / Conj(y); }));
   define("Rsqrt",
          Costly<InexactTypes>([]<typename T>(T y, T g) { return T(-0.5) * g * Conj(y * y * y); }));

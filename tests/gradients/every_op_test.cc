@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/const_op.h"
@@ -164,7 +165,7 @@ TEST(GradientTable, SpeaksOfEveryOpThatMayBeDifferentiable) {
       unmarked.push_back(op->name);
     }
   }
-  EXPECT_THAT(unmarked, testing::IsEmpty()) << "give each a gradient, or a mark that it has none";
+  EXPECT_EQ(absl::StrJoin(unmarked, " "), "") << "give each a gradient, or a mark that it has none";
   for (const std::string& op : internal::BuiltInGradients().Names()) {
     if (!GlobalOpRegistry().Find(op)) unknown.push_back(op);
   }

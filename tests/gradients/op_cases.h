@@ -154,6 +154,15 @@ inline constexpr OpCase kOpCases[] = {
     {"FFT IFFT FFT2D IFFT2D", "c2,3:-0.3,0.3", kFloat},
     {"RFFT", "x2,5 i:4,", kFloat}, {"RFFT", "x2,5 i:5,", kFloat}, {"RFFT2D", "x3,4:-0.3,0.3 i:2,3", kFloat},
     {"IRFFT", "c2,4 i:4,", kFloat}, {"IRFFT", "c3 i:5,", kFloat}, {"IRFFT2D", "c2,3,3 i:3,4", kFloat},
+
+    {"SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", "x3,2 i:2,0,2,1 l:0,0,0,2"},
+    {"SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", "x3,2 i:2,0,1 i:1,1,2 i:4"},
+    {"SparseTensorDenseMatMul", "l3,2:0,0,0,2,1,1 x3 l:2,3 x3,2"},
+    {"SparseTensorDenseMatMul", "l3,2:0,0,0,2,1,1 x3 l:2,3 x3,2 adjoint_a=true adjoint_b=true"},
+    {"SparseToDense", "l2,2:0,1,1,0 l:2,3 x2 x"}, {"SparseToDense", "i:0,2 i:4, x x"},
+    {"SparseFillEmptyRows", "l3,2:2,0,0,1,2,1 x3 l:4,2 x"},
+    {"SparseReorder", "l3,2:2,0,0,1,1,1 x3 l:3,2"},
+    {"SparseSlice", "l3,2:0,1,1,1,2,0 x3 l:3,2 l:1,0 l:2,2"},
 };
 // clang-format on
 
