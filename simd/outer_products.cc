@@ -75,9 +75,10 @@ constexpr auto TilesByHeight(std::index_sequence<kLess...>) {
   return std::array{&AddToTile<kLess + 1, kVectors>...};
 }
 
-// Adds one band of rows to the sums of a packed panel that is `width` wide.
-void AddBand(const float* const* runs, size_t rows, const DepthBlock& block, const float* panel,
-             size_t width, bool is_first, float* sums, size_t sums_stride) {
+// Adds one band of rows to the sums of a panel that is `width` wide, a whole number of vectors.
+void AddBand(const float* const* runs, size_t rows, const DepthBlock& block,
+             const MatrixView& panel, size_t width, bool is_first, float* sums,
+             size_t sums_stride) {
   static constexpr std::array kTiles = {TilesByHeight<1>(std::make_index_sequence<kTileRows>()),
                                         TilesByHeight<2>(std::make_index_sequence<kTileRows>())};
   const size_t length = block.piece.size();
@@ -88,8 +89,8 @@ void AddBand(const float* const* runs, size_t rows, const DepthBlock& block, con
       for (size_t i = 0; i < tiles; ++i) {
         const IndexRange piece = IndexRange{0, length}.Part(i, tiles);
         float* corner = sums + (tap * length + piece.begin) * sums_stride + column;
-        by_height[piece.size() - 1]({runs + tap * rows, piece.begin, panel + column, width, rows,
-                                     corner, sums_stride, is_first});
+        by_height[piece.size() - 1]({runs + tap * rows, piece.begin, panel.data + column,
+                                     panel.stride, rows, corner, sums_stride, is_first});
       }
     }
   }
@@ -120,6 +121,8 @@ namespace {
 // A band of a panel of b, and the cache lines of a that one tile reads, take half of a 32 KB L1
 // cache.
 constexpr size_t kBandRows = 128;
+// Rows that lie further apart would crowd into too few sets of that cache.
+constexpr size_t kWidestUnpacked = 32;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
@@ -137,17 +140,21 @@ void SumOuterProducts(const RowSource& a, const DepthBlock& block, const MatrixV
                       const Panels& layout, const ProductPart& part, float* sums) {
   thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
   const size_t stride = layout.packed_column(layout.count());
+  const bool packs = b.transposed || stride != layout.columns() || b.stride > kWidestUnpacked;
   const size_t bands = CeilDiv(part.rows.size(), kBandRows);
   for (size_t band = 0; band < bands; ++band) {
     const IndexRange rows = part.rows.Part(band, bands);
     a.Locate(rows, block, workspace->runs, workspace->copied_rows);
-    PackPanels(b, nullptr, rows, layout, part.panels, workspace->packed);
+    if (packs) PackPanels(b, nullptr, rows, layout, part.panels, workspace->packed);
     const float* packed = workspace->packed;
     for (size_t panel = part.panels.begin; panel < part.panels.end; ++panel) {
       const size_t width = layout.packed_width({panel, panel + 1});
-      float* corner = sums + block.first * stride + layout.packed_column(panel);
+      const size_t column = layout.packed_column(panel);
+      const MatrixView view = packs ? MatrixView{packed, width}
+                                    : MatrixView{b.data + rows.begin * b.stride + column, b.stride};
+      float* corner = sums + block.first * stride + column;
       HWY_DYNAMIC_DISPATCH(AddBand)
-      (workspace->runs, rows.size(), block, packed, width, band == 0, corner, stride);
+      (workspace->runs, rows.size(), block, view, width, band == 0, corner, stride);
       packed += rows.size() * width;
     }
   }

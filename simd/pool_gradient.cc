@@ -18,8 +18,9 @@ using namespace math;
 HWY_INLINE Floats LoadSome(const float* from, size_t count) {
   return count == kLanes ? LoadFloats(from) : LoadFirst(from, count, Splat(0));
 }
-HWY_INLINE void AddSome(Floats x, float* to, size_t count) {
-  const Floats sum = x + LoadSome(to, count);
+template <bool kAdds = true>
+HWY_INLINE void PutSome(Floats x, float* to, size_t count) {
+  const Floats sum = kAdds ? x + LoadSome(to, count) : x;
   count == kLanes ? StoreFloats(sum, to) : StoreFirst(sum, to, count);
 }
 
@@ -33,7 +34,8 @@ HWY_INLINE void ForEachTap(const PoolRun& run, size_t first, Visit visit) {
   }
 }
 
-HWY_INLINE void AddAtMaximum(const PoolRun& run, size_t first, size_t count, const float* input,
+template <bool kAdds>
+HWY_INLINE void PutAtMaximum(const PoolRun& run, size_t first, size_t count, const float* input,
                              Floats gradient, float* result) {
   Floats best = LoadSome(input + first, count), winner = Splat(0), tap = Splat(0);
   ForEachTap(run, first, [&](size_t at) HWY_ATTR {
@@ -44,33 +46,54 @@ HWY_INLINE void AddAtMaximum(const PoolRun& run, size_t first, size_t count, con
     tap = tap + Splat(1);
   });
   ForEachTap(run, first, [&](size_t at) HWY_ATTR {
-    AddSome(hn::IfThenElseZero(winner == Splat(0), gradient), result + at, count);
+    PutSome<kAdds>(hn::IfThenElseZero(winner == Splat(0), gradient), result + at, count);
     winner = winner - Splat(1);
   });
 }
 
-HWY_INLINE void AddAtMaxima(const PoolRun& run, const float* input, const float* gradient,
+template <bool kAdds>
+HWY_INLINE void PutAtMaxima(const PoolRun& run, const float* input, const float* gradient,
                             float* result) {
   for (size_t p = 0; p < run.pixels; ++p, gradient += run.length) {
     size_t i = 0;
     for (; i + kLanes <= run.length; i += kLanes) {
-      AddAtMaximum(run, p * run.step + i, kLanes, input, LoadFloats(gradient + i), result);
+      PutAtMaximum<kAdds>(run, p * run.step + i, kLanes, input, LoadFloats(gradient + i), result);
     }
     if (const size_t rest = run.length - i; rest > 0) {
-      AddAtMaximum(run, p * run.step + i, rest, input, LoadSome(gradient + i, rest), result);
+      PutAtMaximum<kAdds>(run, p * run.step + i, rest, input, LoadSome(gradient + i, rest), result);
     }
   }
 }
 
-void MaxGradient(const PoolRun& given, const float* input, const float* gradient, float* result) {
-  PoolRun run = given;
-  if (run.taps[0] != 1 || run.taps[1] != 2 || run.taps[2] != 2) {
-    return AddAtMaxima(run, input, gradient, result);
+// The usual window of 2 x 2, for whole vectors, with its taps in registers.
+void WriteAtMaximaOfFour(const PoolRun run, const float* input, const float* gradient,
+                         float* result) {
+  const size_t right = run.strides[2], down = run.strides[1];
+  for (size_t p = 0; p < run.pixels; ++p, gradient += run.length) {
+    for (size_t i = 0, at = p * run.step; i < run.length; i += kLanes, at += kLanes) {
+      const Floats a = LoadFloats(input + at), b = LoadFloats(input + at + right);
+      const Floats c = LoadFloats(input + at + down), d = LoadFloats(input + at + down + right);
+      const auto b_wins = b > a;
+      const Floats of_two = hn::IfThenElse(b_wins, b, a);
+      const auto c_wins = c > of_two;
+      const auto d_wins = d > hn::IfThenElse(c_wins, c, of_two);
+      const Floats g = LoadFloats(gradient + i), for_three = hn::IfThenZeroElse(d_wins, g);
+      const Floats for_two = hn::IfThenZeroElse(c_wins, for_three);
+      StoreFloats(hn::IfThenZeroElse(b_wins, for_two), result + at);
+      StoreFloats(hn::IfThenElseZero(b_wins, for_two), result + at + right);
+      StoreFloats(hn::IfThenElseZero(c_wins, for_three), result + at + down);
+      StoreFloats(hn::IfThenElseZero(d_wins, g), result + at + down + right);
+    }
   }
-  // With constant counts the loops over the usual window vanish.
-  run.taps[0] = 1;
-  run.taps[1] = run.taps[2] = 2;
-  AddAtMaxima(run, input, gradient, result);
+}
+
+void MaxGradient(const PoolRun run, bool adds, const float* input, const float* gradient,
+                 float* result) {
+  if (adds) return PutAtMaxima<true>(run, input, gradient, result);
+  if (run.taps[0] == 1 && run.taps[1] == 2 && run.taps[2] == 2 && run.length % kLanes == 0) {
+    return WriteAtMaximaOfFour(run, input, gradient, result);
+  }
+  PutAtMaxima<false>(run, input, gradient, result);
 }
 
 void AverageGradient(const PoolRun& given, const float* gradient, float* result) {
@@ -81,7 +104,7 @@ void AverageGradient(const PoolRun& given, const float* gradient, float* result)
       const size_t count = std::min(kLanes, run.length - i);
       const Floats share = LoadSome(gradient + i, count) / divisor;
       ForEachTap(run, p * run.step + i,
-                 [&](size_t at) HWY_ATTR { AddSome(share, result + at, count); });
+                 [&](size_t at) HWY_ATTR { PutSome(share, result + at, count); });
     }
   }
 }
@@ -98,7 +121,12 @@ HWY_EXPORT(AverageGradient);
 
 void AddMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
                         float* result) {
-  HWY_DYNAMIC_DISPATCH(MaxGradient)(run, input, gradient, result);
+  HWY_DYNAMIC_DISPATCH(MaxGradient)(run, true, input, gradient, result);
+}
+
+void WriteMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
+                          float* result) {
+  HWY_DYNAMIC_DISPATCH(MaxGradient)(run, false, input, gradient, result);
 }
 
 void AddAveragePoolGradient(const PoolRun& run, const float* gradient, float* result) {

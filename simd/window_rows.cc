@@ -1,6 +1,7 @@
 #include "runnel/simd/window_rows.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace runnel::internal::simd {
 namespace {
@@ -21,8 +22,13 @@ size_t PixelsPerRun(const ConvolutionShape& shape) {
 void CopyAcrossEdge(const ConvolutionShape& shape, const float* line, size_t x, float* copy) {
   const size_t channels = shape.input_channels;
   for (size_t i = 0; i < shape.width.filter; ++i, ++x) {
-    std::copy_n(x < shape.width.input ? line + x * channels : kZeros, channels,
-                copy + i * channels);
+    const float* pixel = x < shape.width.input ? line + x * channels : kZeros;
+    float* to = copy + i * channels;
+    // Copies of a fixed size are single moves, where a call would cost more than the pixel.
+    size_t done = 0;
+    for (; done + 4 <= channels; done += 4) std::memcpy(to + done, pixel + done, 4 * sizeof(float));
+    if (channels & 2) std::memcpy(to + done, pixel + done, 2 * sizeof(float));
+    if (channels & 1) to[channels - 1] = pixel[channels - 1];
   }
 }
 
@@ -51,37 +57,49 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
     taps[t] = {line / height.filter, line % height.filter, tap % width.filter};
   }
 
-  // Each pass takes the rows that lie in one line of the output.
+  // Each pass takes the rows that lie in one line of the output. Lines may be only a few pixels
+  // long, so they are counted off, not found by division.
+  size_t out_x = rows.begin % width.output;
+  size_t out_y = rows.begin / width.output % height.output;
+  size_t out_z = rows.begin / width.output / height.output % planes.output;
+  size_t image = rows.begin / width.output / height.output / planes.output;
+  const size_t step = width.stride * channels;
   for (size_t row = rows.begin; row < rows.end;) {
-    const size_t out_line = row / width.output;
-    const size_t out_plane = out_line / height.output;
-    const size_t image = out_plane / planes.output;
-    const size_t out_x = row % width.output;
     const size_t count = std::min(rows.end - row, width.output - out_x);
     for (size_t t = 0; t < block.taps.size(); ++t) {
       const float** entries = runs + t * rows.size() + (row - rows.begin);
-      const size_t z = planes.Position(out_plane % planes.output, taps[t].z);
-      const size_t y = height.Position(out_line % height.output, taps[t].y);
+      const size_t z = planes.Position(out_z, taps[t].z);
+      const size_t y = height.Position(out_y, taps[t].y);
       if (z >= planes.input || y >= height.input) {
         std::fill_n(entries, count, kZeros);
         continue;
       }
       const size_t line_index = (image * planes.input + z) * height.input + y;
       const float* line = image_ + line_index * width.input * channels + block.piece.begin;
-      size_t x = width.Position(out_x, taps[t].x);
-      for (size_t i = 0; i < count; ++i, x += width.stride) {
-        if (x < whole_runs) [[likely]] {
-          entries[i] = line + x * channels;
-        } else if (pixels == 1) {
-          entries[i] = kZeros;
-        } else {
-          CopyAcrossEdge(shape_, line, x, scratch);
-          entries[i] = scratch;
-          scratch += pixels * channels;
-        }
-      }
+      const size_t first_x = width.Position(out_x, taps[t].x);
+      const auto locate_at_edge = [&](size_t i) {
+        const size_t x = first_x + i * width.stride;
+        if (x < whole_runs) return false;
+        entries[i] = pixels == 1 ? kZeros : scratch;
+        if (pixels == 1) return true;
+        CopyAcrossEdge(shape_, line, x, scratch);
+        scratch += pixels * channels;
+        return true;
+      };
+      size_t begin = 0, end = count;
+      while (begin < end && locate_at_edge(begin)) ++begin;
+      while (begin < end && locate_at_edge(end - 1)) --end;
+      size_t offset = first_x * channels + begin * step;
+#pragma GCC unroll 4
+      for (size_t i = begin; i < end; ++i, offset += step) entries[i] = line + offset;
     }
     row += count;
+    out_x = 0;
+    if (++out_y < height.output) continue;
+    out_y = 0;
+    if (++out_z < planes.output) continue;
+    out_z = 0;
+    ++image;
   }
 }
 

@@ -35,6 +35,18 @@ void MergeGradient(GradientContext& c) {
   }
 }
 
+// What these give does depend on a float that they take.
+void MarkLacking(GradientTable& table) {
+  table.AddLacking("Enter RefEnter Exit RefExit NextIteration RefNextIteration");
+  table.AddLacking(
+      "Assign AssignAdd AssignSub ScatterUpdate ScatterAdd ScatterSub ScatterMul ScatterDiv "
+      "ScatterMin ScatterMax ScatterNdUpdate ScatterNdAdd ScatterNdSub ApplyGradientDescent "
+      "ApplyMomentum ApplyAdagrad ApplyAdagradV2 ApplyRMSProp ApplyCenteredRMSProp ApplyAdam");
+  table.AddLacking("RandomShuffle LookupTableFind LookupTableFindV2 LookupTableExportV2");
+  table.AddLacking(
+      "DecodeCSV ParseExample ParseExampleV2 ParseSingleExample ParseSequenceExampleV2");
+}
+
 }  // namespace
 
 void RegisterCoreGradients(GradientTable& table) {
@@ -48,7 +60,7 @@ void RegisterCoreGradients(GradientTable& table) {
   table.Add("Switch RefSwitch", SwitchGradient);
   table.Add("Merge RefMerge", MergeGradient);
   table.AddZero("StopGradient ZerosLike OnesLike");
-  table.AddLacking("Enter RefEnter Exit RefExit NextIteration RefNextIteration");
+  MarkLacking(table);
 }
 
 }  // namespace runnel::internal

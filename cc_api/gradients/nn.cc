@@ -210,6 +210,7 @@ void RegisterResizing(GradientTable& table) {
 void RegisterNnGradients(GradientTable& table) {
   RegisterPooling(table);
   RegisterResizing(table);
+  table.AddLacking("ResizeArea CropAndResize RGBToHSV HSVToRGB NonMaxSuppressionV5");
   table.Add("BiasAdd BiasAddV1", BiasAddGradient);
   table.Add("BiasAddGrad", [](GradientContext& c) {
     c.Set(0, c.OpWithAttrs("BiasAdd", {ZerosFor(c.input(0)), c.grad()}));

@@ -72,6 +72,9 @@ void RegisterSparseGradients(GradientTable& table) {
   table.Add("SparseToDense", ToDenseGradient);
   table.Add("SparseFillEmptyRows", FillEmptyRowsGradient);
   table.Add("SparseReorder SparseSlice", MovedValuesGradient);
+  table.AddLacking(
+      "SparseBincount RaggedBincount RaggedGather RaggedRange RaggedTensorToSparse "
+      "RaggedTensorToTensor");
 }
 
 }  // namespace runnel::internal

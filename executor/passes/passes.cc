@@ -28,6 +28,7 @@ void Optimize(Subgraph& subgraph) {
 
   // Layouts.
   MergeTransposes(rewriter);
+  HoistAboveUnpooling(rewriter);
 
   // Formulas with kernels of their own, before other passes take their nodes.
   RecognizeLayerNorm(rewriter);

@@ -53,6 +53,10 @@ void FuseActivations(Rewriter& rewriter);
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
 
+// Does the ReluGrad and BiasAddGrad that follow a MaxPoolGrad on the pooled tensors, which are
+// smaller.
+void HoistAboveUnpooling(Rewriter& rewriter);
+
 // Replaces groups of element-wise float nodes by _FusedElementwise nodes, which give the same bits.
 void FuseElementwise(Rewriter& rewriter);
 

@@ -117,7 +117,7 @@ struct PoolGradientKernel {
     const size_t result_bytes = (picks ? outputs : inputs) * bytes;
     c.ParallelFor(images, 0.3 * (inputs + outputs), [&](size_t image, size_t end) {
       for (; image < end; ++image) {
-        std::memset(c.output<char>() + image * result_bytes, 0, result_bytes);
+        if (!writes_all) std::memset(c.output<char>() + image * result_bytes, 0, result_bytes);
         for (int64_t z = 0; outputs > 0 && z < axes[0].output; ++z) {
           for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y);
         }
@@ -163,6 +163,7 @@ struct PoolGradientKernel {
   size_t images;
   size_t channels;
   size_t bytes;
+  bool writes_all = false;  // Whether `loop` stores every element, rather than adding to some.
 };
 
 absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choose)(DataType, bool),
@@ -178,10 +179,22 @@ absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choos
   size_t taps = 1;
   for (const WindowAxis& axis : window.axes) taps *= std::min(axis.size, axis.input);
   const DataType type = s.output_type(0);
-  return PoolGradientKernel{
-      kind,        choose(type, channels > 1 && taps <= simd::kMaxPoolGradientTaps),
-      window.axes, window.batch * window.channels / channels,
-      channels,    static_cast<size_t>(DataTypeSize(type))};
+  const bool suits_vectors = channels > 1 && taps <= simd::kMaxPoolGradientTaps;
+  PoolGradientKernel kernel{kind,        choose(type, suits_vectors),
+                            window.axes, window.batch * window.channels / channels,
+                            channels,    static_cast<size_t>(DataTypeSize(type))};
+  const auto tiles = [](const WindowAxis& axis) {
+    return axis.size == axis.stride && axis.output * axis.size >= axis.pad_before + axis.input;
+  };
+  if (kind == Kind::kMax && type == DT_FLOAT && suits_vectors &&
+      std::ranges::all_of(window.axes, tiles)) {
+    kernel.writes_all = true;
+    kernel.loop = [](const PoolRun& run, const void* input, const void* gradient, void* result) {
+      simd::WriteMaxPoolGradient(run, static_cast<const float*>(input),
+                                 static_cast<const float*>(gradient), static_cast<float*>(result));
+    };
+  }
+  return kernel;
 }
 
 // Where an op gets its window.

@@ -117,5 +117,21 @@ TEST(BackwardElementwise, OpsAreFusedWithTheirNeighbours) {
   graph.ExpectRewrite({graph.Add("ReluGrad", {inner, y})}, "_FusedElementwise");
 }
 
+TEST(BackwardPooling, GoesAfterTheGradientsOfReluAndBias) {
+  for (const bool same_features : {true, false}) {
+    TestGraph graph;
+    const AttrMap window = {
+        {"ksize", Ints{1, 3, 3, 1}}, {"strides", Ints{1, 2, 2, 1}}, {"padding", "SAME"}};
+    const Endpoint x = graph.Feed(TensorShape{2, 5, 6, 3}), g = graph.Feed(TensorShape{2, 3, 3, 3});
+    const Endpoint unpooled =
+        graph.Add("MaxPoolGrad", {x, graph.Add("MaxPool", {x}, window), g}, window);
+    const Endpoint features = same_features ? x : graph.Feed(TensorShape{2, 5, 6, 3});
+    const Endpoint gated = graph.Add("ReluGrad", {unpooled, features});
+    graph.ExpectRewrite({graph.Add("BiasAddGrad", {gated}), gated},
+                        same_features ? "MaxPool ReluGrad BiasAddGrad MaxPoolGrad"
+                                      : "MaxPool MaxPoolGrad ReluGrad BiasAddGrad");
+  }
+}
+
 }  // namespace
 }  // namespace runnel::test
