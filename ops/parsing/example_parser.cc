@@ -112,7 +112,8 @@ class BatchParser {
   }
 
   // This and Count return false for a feature that does not suit the column; Refusal says why.
-  bool WriteFixed(const Column& column, absl::string_view feature, int64_t example) {
+  [[gnu::always_inline]] bool WriteFixed(const Column& column, absl::string_view feature,
+                                         int64_t example) {
     ValueList list;
     if (!feature.empty() && !ReadFeature(feature, merged_, list)) return false;
     char* block = ValueAt(column, example * column.block_size);
@@ -255,7 +256,7 @@ class BatchParser {
       const void* padding =
           column.is_list ? ZeroElement(column.type) : c_.input(column.default_input);
       FillElements(column.type, padding, row_sizes_[i] - cell.values, ValueAt(column, end));
-      if (column.is_list) c_.output<int64_t>(column.outputs[1])[example] = cell.steps;
+      if (column.outputs[1] >= 0) c_.output<int64_t>(column.outputs[1])[example] = cell.steps;
     }
   }
 

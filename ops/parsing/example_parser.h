@@ -10,7 +10,7 @@ namespace runnel::internal {
 
 // How one feature's values are given. Each layout has its outputs in this order.
 enum class FeatureLayout {
-  kDense,   // Values; for a feature list, also each example's number of steps.
+  kDense,   // Values; for a feature list, perhaps also each example's number of steps.
   kPadded,  // Values, in any number of blocks, padded with the default to the batch's largest.
   kSparse,  // Indices, values and the dense shape.
   kRagged,  // Values and row splits; for a feature list, the outer and then the inner splits.

@@ -60,30 +60,6 @@ MapEntry ReadEntry(absl::string_view bytes, MergedMessages& merged) {
   return ReadAnyEntry(bytes, merged);
 }
 
-DataType TypeOfKind(uint64_t tag) {
-  return tag == kFirstField              ? DT_STRING
-         : tag == kSecondField           ? DT_FLOAT
-         : tag == WireTag(3, kDelimited) ? DT_INT64
-                                         : DT_INVALID;
-}
-
-[[gnu::noinline]] bool ReadAnyFeature(absl::string_view feature, MergedMessages& merged,
-                                      ValueList& list) {
-  list.type = DT_INVALID;
-  MessageParts parts;
-  for (WireReader reader(feature); !reader.done();) {
-    uint64_t tag;
-    absl::string_view value;
-    if (!reader.ReadField(tag, value)) return false;
-    const DataType type = TypeOfKind(tag);
-    if (type == DT_INVALID) continue;
-    if (std::exchange(list.type, type) != type) parts = {};  // A oneof keeps its last kind.
-    parts.Add(value);
-  }
-  list.bytes = std::move(parts).Whole(merged);
-  return true;
-}
-
 int64_t ReadStrings(WireReader reader, std::string* values, int64_t capacity) {
   int64_t count = 0;
   while (!reader.done()) {
@@ -194,14 +170,20 @@ bool FindMapValues(absl::string_view example, uint32_t field, const KeyTable& ke
   return true;
 }
 
-bool ReadFeature(absl::string_view feature, MergedMessages& merged, ValueList& list) {
-  WireReader reader(feature);
-  uint64_t tag;
-  if (reader.ReadField(tag, list.bytes) && reader.done()) [[likely]] {
-    list.type = TypeOfKind(tag);
-    return true;
+bool ReadAnyFeature(absl::string_view feature, MergedMessages& merged, ValueList& list) {
+  list.type = DT_INVALID;
+  MessageParts parts;
+  for (WireReader reader(feature); !reader.done();) {
+    uint64_t tag;
+    absl::string_view value;
+    if (!reader.ReadField(tag, value)) return false;
+    const DataType type = TypeOfKind(tag);
+    if (type == DT_INVALID) continue;
+    if (std::exchange(list.type, type) != type) parts = {};  // A oneof keeps its last kind.
+    parts.Add(value);
   }
-  return ReadAnyFeature(feature, merged, list);
+  list.bytes = std::move(parts).Whole(merged);
+  return true;
 }
 
 int64_t ReadValues(const ValueList& list, void* values, int64_t capacity) {

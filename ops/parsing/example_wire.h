@@ -41,7 +41,27 @@ struct ValueList {
   absl::string_view bytes;
 };
 
-bool ReadFeature(absl::string_view feature, MergedMessages& merged, ValueList& list);
+// The type of the list in a Feature's field.
+constexpr DataType TypeOfKind(uint64_t tag) {
+  return tag == WireTag(1, kDelimited)   ? DT_STRING
+         : tag == WireTag(2, kDelimited) ? DT_FLOAT
+         : tag == WireTag(3, kDelimited) ? DT_INT64
+                                         : DT_INVALID;
+}
+
+bool ReadAnyFeature(absl::string_view feature, MergedMessages& merged, ValueList& list);
+
+// The same, with no call for a Feature that is one field, as writers make it.
+[[gnu::always_inline]] inline bool ReadFeature(absl::string_view feature, MergedMessages& merged,
+                                               ValueList& list) {
+  WireReader reader(feature);
+  uint64_t tag;
+  if (reader.ReadField(tag, list.bytes) && reader.done()) [[likely]] {
+    list.type = TypeOfKind(tag);
+    return true;
+  }
+  return ReadAnyFeature(feature, merged, list);
+}
 
 // The number of values, or -1 for bad bytes. The first `capacity` are stored in `values`, an array
 // of the list's type; strings there must be empty.

@@ -1,5 +1,6 @@
 // The ops that parse Examples. They differ only in how they list the features that are wanted.
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,12 +27,15 @@ struct Group {
 struct Signature {
   int rank;  // Of `serialized`; -1 where it may be 0 or 1.
   int names_input;
-  std::vector<Group>
-      groups;  // In the order of the outputs. The dense defaults are the last inputs.
+  std::vector<Group> groups;  // In the order of the outputs.
+  // The first op for sequences lists the keys of the lists that may be missing, in place of a flag
+  // for each. It gives no lengths, and one more input follows the defaults.
+  bool is_first_for_sequences = false;
 };
 
 constexpr int kFirstScalarKey = 2;
-constexpr int kMissingAssumedEmpty = 8;
+constexpr int kMayBeMissingKeys = 1;
+constexpr int kMayBeMissingFlags = 8;
 
 using enum FeatureLayout;
 
@@ -69,6 +73,18 @@ Signature SequenceVersion() {
         nullptr, 7, true}}};
 }
 
+Signature SingleSequenceVersion() {
+  return {
+      0,
+      -1,
+      {{kSparse, "context_sparse_types", "Ncontext_sparse"},
+       {kDense, "Tcontext_dense", "Ncontext_dense", "context_dense_shapes"},
+       {kSparse, "feature_list_sparse_types", "Nfeature_list_sparse", nullptr, nullptr, -1, true},
+       {kDense, "feature_list_dense_types", "Nfeature_list_dense", "feature_list_dense_shapes",
+        nullptr, -1, true}},
+      true};
+}
+
 int CountOf(const Group& group, const AttrMap& attrs) {
   return static_cast<int>(attrs[group.types_attr].list_size());
 }
@@ -92,27 +108,34 @@ absl::Status SetDenseShape(const Group& group, const PartialShape& shape, Wanted
                          group.is_list ? "" : ", but for the first dimension", ", got ", shape);
 }
 
+int OutputsOfEach(const Signature& signature, const Group& group) {
+  if (group.layout == kSparse) return 3;
+  if (group.layout == kRagged) return group.is_list ? 3 : 2;
+  return group.is_list && !signature.is_first_for_sequences ? 2 : 1;
+}
+
 // All that the attrs tell, group by group.
 absl::StatusOr<std::vector<WantedFeature>> ListFeatures(const Signature& signature,
                                                         const AttrMap& attrs, int num_inputs) {
   std::vector<WantedFeature> features;
+  const int end_of_defaults = num_inputs - signature.is_first_for_sequences;
   int first_output = 0;
   for (const Group& group : signature.groups) {
     RUNNEL_RETURN_IF_ERROR(CheckLengths(group, attrs));
     const int count = CountOf(group, attrs);
-    const int parts =
-        group.layout == kSparse ? 3 : (group.layout == kRagged ? 2 : 1) + group.is_list;
+    const int parts = OutputsOfEach(signature, group);
     for (int i = 0; i < count; ++i) {
       WantedFeature& feature = features.emplace_back();
       feature.type = attrs[group.types_attr].Types()[i];
       feature.layout = group.layout;
       feature.is_list = group.is_list;
-      for (int part = 0; part < parts; ++part)
+      for (int part = 0; part < parts; ++part) {
         feature.outputs[part] = first_output + part * count + i;
+      }
       if (group.layout == kRagged) feature.split_type = attrs[group.detail_attr].Types()[i];
       if (group.layout != kDense) continue;
       RUNNEL_RETURN_IF_ERROR(SetDenseShape(group, attrs[group.detail_attr].Shapes()[i], feature));
-      if (!group.is_list) feature.default_input = num_inputs - count + i;
+      if (!group.is_list) feature.default_input = end_of_defaults - count + i;
     }
     first_output += parts * count;
   }
@@ -138,9 +161,9 @@ absl::Status CheckKeysAndNames(const Signature& signature, const ShapeContext& c
         RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(next_key++), 0, "a key"));
       }
     }
-    if (group.is_list && group.layout == kDense) {
+    if (group.is_list && group.layout == kDense && !signature.is_first_for_sequences) {
       RUNNEL_RETURN_IF_ERROR(
-          CheckOneForEach(c.input(kMissingAssumedEmpty), group, c.attrs(), "missing flags"));
+          CheckOneForEach(c.input(kMayBeMissingFlags), group, c.attrs(), "missing flags"));
     }
   }
   if (signature.names_input < 0) return absl::OkStatus();
@@ -179,7 +202,7 @@ void SetOutputs(const WantedFeature& feature, const PartialShape& batch, ShapeCo
     PartialShape shape = batch;
     if (feature.layout == kPadded || feature.is_list) shape.AddDim(kUnknownDim);
     c.set_output(outputs[0], Concatenate(shape, feature.block));
-    if (feature.is_list) c.set_output(outputs[1], batch);
+    if (outputs[1] >= 0) c.set_output(outputs[1], batch);
   }
 }
 
@@ -202,6 +225,12 @@ absl::Status ParseShape(const Signature& signature, ShapeContext& c) {
   return absl::OkStatus();
 }
 
+bool MayBeMissing(const Signature& signature, const KernelSetup& s, const std::string& key, int i) {
+  if (!signature.is_first_for_sequences) return s.constant(kMayBeMissingFlags)->flat<bool>()[i];
+  const auto keys = s.constant(kMayBeMissingKeys)->flat<std::string>();
+  return std::find(keys.begin(), keys.end(), key) != keys.end();
+}
+
 absl::StatusOr<Kernel> Parse(const Signature& signature, KernelSetup& s) {
   RUNNEL_ASSIGN_OR_RETURN(std::vector<WantedFeature> features,
                           ListFeatures(signature, s.attrs(), s.num_inputs()));
@@ -217,7 +246,7 @@ absl::StatusOr<Kernel> Parse(const Signature& signature, KernelSetup& s) {
         feature.key = s.constant(kFirstScalarKey + number)->scalar<std::string>()();
       }
       if (feature.layout != kDense) continue;
-      feature.is_required = feature.is_list ? !s.constant(kMissingAssumedEmpty)->flat<bool>()[i]
+      feature.is_required = feature.is_list ? !MayBeMissing(signature, s, feature.key, i)
                                             : s.input(feature.default_input).num_elements() == 0;
     }
   }
@@ -249,9 +278,29 @@ OpBuilder& AddSparseAndDense(OpBuilder& op, absl::string_view sparse_count) {
       .Output("dense_values: Tdense");
 }
 
-void DefineSequenceParser(OpRegistry& registry) {
-  constexpr char kNone[] = " = []";
-  DefineParser(registry, "ParseSequenceExampleV2", SequenceVersion)
+constexpr char kNone[] = " = []";
+
+OpBuilder DefineSequenceParser(OpRegistry& registry, absl::string_view name,
+                               Signature (*signature)()) {
+  OpBuilder op = DefineParser(registry, name, signature);
+  op.Output("context_sparse_indices: Ncontext_sparse * int64")
+      .Output("context_sparse_values: context_sparse_types")
+      .Output("context_sparse_shapes: Ncontext_sparse * int64")
+      .Output("context_dense_values: Tcontext_dense")
+      .Attr("Ncontext_sparse: int >= 0 = 0")
+      .Attr(ValueTypes("Tcontext_dense", kNone))
+      .Attr(ValueTypes("context_sparse_types", kNone))
+      .Attr("context_dense_shapes: list(shape) >= 0 = []")
+      .Attr("Nfeature_list_sparse: int >= 0 = 0")
+      .Attr("Nfeature_list_dense: int >= 0 = 0")
+      .Attr(ValueTypes("feature_list_dense_types", kNone))
+      .Attr(ValueTypes("feature_list_sparse_types", kNone))
+      .Attr("feature_list_dense_shapes: list(shape) >= 0 = []");
+  return op;
+}
+
+void DefineSequenceParsers(OpRegistry& registry) {
+  DefineSequenceParser(registry, "ParseSequenceExampleV2", SequenceVersion)
       .Doc("Parses serialized SequenceExamples: their contexts, and lists with a step dimension.")
       .Input("debug_name: string")
       .Parameter("context_sparse_keys: string")
@@ -262,10 +311,6 @@ void DefineSequenceParser(OpRegistry& registry) {
       .Parameter("feature_list_ragged_keys: string")
       .Parameter("feature_list_dense_missing_assumed_empty: bool")
       .Input("context_dense_defaults: Tcontext_dense")
-      .Output("context_sparse_indices: Ncontext_sparse * int64")
-      .Output("context_sparse_values: context_sparse_types")
-      .Output("context_sparse_shapes: Ncontext_sparse * int64")
-      .Output("context_dense_values: Tcontext_dense")
       .Output("context_ragged_values: context_ragged_value_types")
       .Output("context_ragged_row_splits: context_ragged_split_types")
       .Output("feature_list_sparse_indices: Nfeature_list_sparse * int64")
@@ -276,19 +321,24 @@ void DefineSequenceParser(OpRegistry& registry) {
       .Output("feature_list_ragged_values: feature_list_ragged_value_types")
       .Output("feature_list_ragged_outer_splits: feature_list_ragged_split_types")
       .Output("feature_list_ragged_inner_splits: feature_list_ragged_split_types")
-      .Attr("Ncontext_sparse: int >= 0 = 0")
-      .Attr(ValueTypes("Tcontext_dense", kNone))
-      .Attr(ValueTypes("context_sparse_types", kNone))
       .Attr(ValueTypes("context_ragged_value_types", kNone))
       .Attr(SplitTypes("context_ragged_split_types", kNone))
-      .Attr("context_dense_shapes: list(shape) >= 0 = []")
-      .Attr("Nfeature_list_sparse: int >= 0 = 0")
-      .Attr("Nfeature_list_dense: int >= 0 = 0")
-      .Attr(ValueTypes("feature_list_dense_types", kNone))
-      .Attr(ValueTypes("feature_list_sparse_types", kNone))
       .Attr(ValueTypes("feature_list_ragged_value_types", kNone))
-      .Attr(SplitTypes("feature_list_ragged_split_types", kNone))
-      .Attr("feature_list_dense_shapes: list(shape) >= 0 = []");
+      .Attr(SplitTypes("feature_list_ragged_split_types", kNone));
+  DefineSequenceParser(registry, "ParseSingleSequenceExample", SingleSequenceVersion)
+      .Doc("Parses one serialized SequenceExample into sparse and dense tensors.")
+      .Parameter("feature_list_dense_missing_assumed_empty: string")
+      .Parameter("context_sparse_keys: Ncontext_sparse * string")
+      .Parameter("context_dense_keys: Ncontext_dense * string")
+      .Parameter("feature_list_sparse_keys: Nfeature_list_sparse * string")
+      .Parameter("feature_list_dense_keys: Nfeature_list_dense * string")
+      .Input("context_dense_defaults: Tcontext_dense")
+      .Input("debug_name: string")
+      .Output("feature_list_sparse_indices: Nfeature_list_sparse * int64")
+      .Output("feature_list_sparse_values: feature_list_sparse_types")
+      .Output("feature_list_sparse_shapes: Nfeature_list_sparse * int64")
+      .Output("feature_list_dense_values: feature_list_dense_types")
+      .Attr("Ncontext_dense: int >= 0 = 0");
 }
 
 }  // namespace
@@ -330,7 +380,7 @@ void RegisterParsingOps(OpRegistry& registry) {
       .Attr(ValueTypes("sparse_types"))
       .Attr(ValueTypes("Tdense"))
       .Attr("dense_shapes: list(shape) >= 0");
-  DefineSequenceParser(registry);
+  DefineSequenceParsers(registry);
 }
 
 }  // namespace runnel::internal

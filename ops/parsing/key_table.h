@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -17,8 +18,8 @@ class KeyTable {
 
   // A key that comes several times is known by its first place.
   explicit KeyTable(std::vector<std::string> keys) : keys_(std::move(keys)) {
-    // At most a quarter full, so that a lookup seldom takes a second probe.
-    while (size_t{1} << bits_ < 4 * keys_.size()) ++bits_;
+    // At most an eighth full, so that a lookup seldom takes a second probe.
+    while (size_t{1} << bits_ < 8 * keys_.size()) ++bits_;
     entries_.resize(size_t{1} << bits_);
     for (int i = 0; i < size(); ++i) {
       Entry& entry = entries_[Probe(keys_[i])];
@@ -27,7 +28,9 @@ class KeyTable {
   }
 
   int size() const { return static_cast<int>(keys_.size()); }
-  int Find(absl::string_view key) const { return entries_[Probe(key)].number; }
+  [[gnu::always_inline]] int Find(absl::string_view key) const {
+    return entries_[Probe(key)].number;
+  }
 
  private:
   // All of a short key.

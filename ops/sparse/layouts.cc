@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
-#include <vector>
+#include <utility>
 
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/element_runs.h"

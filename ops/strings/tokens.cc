@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -119,6 +120,43 @@ absl::StatusOr<Kernel> ReduceJoin(KernelSetup& s) {
       }
     });
   };
+}
+
+absl::Status SegmentJoinShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "num_segments"));
+  const std::optional<int64_t> segments = c.input_int(2);
+  if (segments && *segments < 0) {
+    return InvalidArgument("num_segments must not be negative, got ", *segments);
+  }
+  const PartialShape& ids = c.input(1);
+  if (ids.unknown_rank()) return absl::OkStatus();
+  if (!ids.IsCompatibleWith(c.input(0).Subshape(0, ids.rank()))) {
+    return InvalidArgument("the shape of inputs, ", c.input(0),
+                           ", must begin with that of segment_ids, ", ids);
+  }
+  c.set_output(0, Concatenate({segments.value_or(kUnknownDim)}, c.input(0).Subshape(ids.rank())));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> UnsortedSegmentJoin(KernelSetup& s) {
+  return
+      [rows = s.input(1).num_elements(), id_type = s.input_type(1), segments = s.output(0).dim(0),
+       width = s.output(0).Count(1), separator = s.attr("separator").String()](KernelContext& c) {
+        const IntegerView ids(c.input(1), id_type);
+        for (int64_t row = 0; row < rows; ++row) {
+          if (ids[row] < 0 || ids[row] >= segments) {
+            return InvalidArgument("segment_ids must be in [0, ", segments, "), got ", ids[row],
+                                   " at position ", row);
+          }
+          for (int64_t i = 0; i < width; ++i) {
+            std::string& joined = c.output<std::string>()[ids[row] * width + i];
+            if (!joined.empty())
+              joined += separator;  // As in TensorFlow, none follows an empty start.
+            joined += c.input<std::string>(0)[row * width + i];
+          }
+        }
+        return absl::OkStatus();
+      };
 }
 
 using Tokens = std::vector<absl::string_view>;
@@ -341,6 +379,17 @@ void RegisterTokenOps(OpRegistry& registry) {
       .Attr("separator: string = ''")
       .Shape(ReduceJoinShape)
       .Kernel(ReduceJoin);
+  registry.Define("UnsortedSegmentJoin")
+      .Doc("Joins the strings that have the same segment id, in order.")
+      .Input("inputs: string")
+      .Input("segment_ids: Tindices")
+      .Parameter("num_segments: Tnumsegments")
+      .Output("output: string")
+      .Attr("separator: string = ''")
+      .Attr("Tindices: {int32, int64}")
+      .Attr("Tnumsegments: {int32, int64} = DT_INT32")
+      .Shape(SegmentJoinShape)
+      .Kernel(UnsortedSegmentJoin);
   DefineSplit(registry, "StringSplit", "delimiter: string")
       .Doc("Cuts strings at any byte of delimiter, or into bytes if it is empty: a sparse matrix.")
       .Attr("skip_empty: bool = true")

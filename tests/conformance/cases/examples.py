@@ -97,6 +97,22 @@ def _sequences(c, dtype):
     for size in [1, 5]:
         c.graph("parse_sequences", parse_batch, c.feed([example() for _ in range(size)], string))
     c.graph("parse_sequence", parse_one, c.feed(example(), string))
+    c.op(
+        "ParseSingleSequenceExample",
+        serialized=c.feed(example(), string),
+        feature_list_dense_missing_assumed_empty=["absent"],
+        context_sparse_keys=["absent"],
+        context_sparse_types=[dtype],
+        context_dense_keys=["pair", "optional"],
+        context_dense_defaults=[np.zeros([0], dtype.as_numpy_dtype), default],
+        context_dense_shapes=[[2], []],
+        feature_list_sparse_keys=["sparse"],
+        feature_list_sparse_types=[dtype],
+        feature_list_dense_keys=["steps", "absent"],
+        feature_list_dense_types=[dtype, dtype],
+        feature_list_dense_shapes=[[2], []],
+        debug_name="",
+    )
 
 
 def _old_versions(c):

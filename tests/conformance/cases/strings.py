@@ -113,6 +113,10 @@ def _joins(c):
         options = dict(reduction_indices=c.p(axes), separator="|", keep_dims=keep)
         c.op("ReduceJoin", inputs=c.x([2, 3, 2], string), **options)
     c.op("ReduceJoin", inputs=c.x([2, 0], string), reduction_indices=c.p(1))
+    for shape in [[6], [6, 2]]:
+        segments = dict(segment_ids=c.x(shape, i32, 0, 2), num_segments=c.p(4), separator="|")
+        c.op("UnsortedSegmentJoin", inputs=c.x([6, 2], string), **segments)
+    c.bad("UnsortedSegmentJoin", "got 2", inputs=c.x([1], string), segment_ids=[2], num_segments=2)
     c.bad("ReduceJoin", "twice", inputs=c.x([2, 3], string), reduction_indices=c.p([1, -1]))
 
 
