@@ -17,7 +17,10 @@ Contents JoinContents(const Contents& a, const Contents& b) {
                   .shape = JoinShapes(a.shape, b.shape),
                   .stored = a.stored ? a.stored : b.stored,
                   .length = a.length == b.length ? a.length : kUnknownDim};
-  if (a.stored && b.stored) joined.stored = JoinShapes(*a.stored, *b.stored);
+  // A list's unset elements read as zeros of its own declared shape, which the join may lose.
+  if ((a.stored && b.stored) || a.shape != b.shape) {
+    joined.stored = JoinShapes(a.stored.value_or(a.shape), b.stored.value_or(b.shape));
+  }
   return joined;
 }
 

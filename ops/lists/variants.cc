@@ -153,10 +153,6 @@ absl::Status VariantSumShape(ShapeContext& c) {
     const Contents* term = c.input_contents(i);
     if (!term) return absl::OkStatus();
     sum = sum ? JoinContents(*sum, *term) : *term;
-    // The sum's bound is the tightest of the terms', and its unset elements read as that.
-    if (sum->shape != term->shape || c.input_contents(0)->shape != term->shape) {
-      sum->stored = sum->shape;
-    }
   }
   c.set_output_contents(0, *sum);
   return absl::OkStatus();
