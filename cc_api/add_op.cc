@@ -74,9 +74,12 @@ class InputConnector {
 
   absl::Status Connect(const Input& input, const ArgSchema& arg, const WantedTypes& wanted) {
     if (!input.value()) {
-      RUNNEL_RETURN_IF_ERROR(CheckBelongs(*state_.graph, input.node()));
-      RUNNEL_RETURN_IF_ERROR(CheckSound(*input.node()));
-      spec_.inputs.push_back({input.node(), input.index()});
+      const Endpoint tensor = {input.node(), input.index()};
+      if (arg.is_ref && state_.enclosure && state_.enclosure->outer->Sees(tensor.node)) {
+        return InvalidArgument("(\"", tensor.name(), "\") is a reference variable from outside; ",
+                               "a Cond or While can change only resource variables");
+      }
+      RUNNEL_ASSIGN_OR_RETURN(spec_.inputs.emplace_back(), Reach(state_, tensor));
       return absl::OkStatus();
     }
     const DataType type = IsEmptyLiteral(input) ? wanted.for_empty_lists : wanted.for_numbers;
@@ -91,13 +94,6 @@ class InputConnector {
     RUNNEL_ASSIGN_OR_RETURN(spec_.inputs.emplace_back().node,
                             AddConst(state_, std::move(constant), std::move(value)));
     return absl::OkStatus();
-  }
-
-  // An imported node may be faulty.
-  static absl::Status CheckSound(const Node& node) {
-    const absl::Status& fault = node.status().ok() ? node.schema().status : node.status();
-    if (fault.ok()) return absl::OkStatus();
-    return Error(fault.code(), "comes from ", AtNode(fault, node.spec()).message());
   }
 
   absl::Status NoteLength(const ArgSchema& arg, const ArgumentView& inputs) {
@@ -165,7 +161,12 @@ const OpSchema* FindOp(const Scope& scope, absl::string_view op, std::source_loc
 
 Operation Add(const Scope& scope, NodeSpec&& spec, Arguments arguments) {
   GraphState& state = ScopeAccess::state(scope);
-  const absl::Status status = InputConnector(state, spec, arguments).ConnectAll();
+  const absl::Status status =
+      state.enclosure && state.enclosure->is_finished
+          ? InvalidArgument(
+                "its scope or an operand is from the inside of a finished Cond or "
+                "While, which a value can leave only as a result")
+          : InputConnector(state, spec, arguments).ConnectAll();
   if (!status.ok()) return ScopeAccess::Finish(scope, AtNode(status, spec));
   return ScopeAccess::Finish(scope, state.graph->AddNode(std::move(spec)));
 }
@@ -181,6 +182,18 @@ absl::Status SetAttrs(const AttrMap& attrs, NodeSpec& spec) {
 }
 
 }  // namespace
+
+absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor) {
+  const Node* node = tensor.node;
+  if (!state.Sees(node)) return CheckBelongs(*state.graph, node);
+  // An imported node may be faulty.
+  const absl::Status& fault = node->status().ok() ? node->schema().status : node->status();
+  if (!fault.ok()) return Error(fault.code(), "comes from ", AtNode(fault, node->spec()).message());
+  if (state.enclosure && tensor.type() == DT_INVALID) {
+    return InvalidArgument("(\"", tensor.name(), "\") does not exist");
+  }
+  return state.Capture(tensor);
+}
 
 Operation BuildOp(const Scope& scope, const char* op, const char* default_name,
                   std::initializer_list<ArgumentView> arguments,

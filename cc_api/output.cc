@@ -55,7 +55,9 @@ Output ArgOutput(const Operation& op, int arg) {
 absl::Status CheckBelongs(const Graph& graph, const Node* node) {
   if (graph.Contains(node)) return absl::OkStatus();
   if (!node) return InvalidArgument("is empty: it was never set, or it could not be built");
-  return InvalidArgument("(node \"", node->name(), "\") belongs to another graph");
+  return InvalidArgument("(node \"", node->name(),
+                         "\") belongs to another graph, or to the inside of a Cond or ",
+                         "While, which a value can leave only as a result");
 }
 
 }  // namespace internal

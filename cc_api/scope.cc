@@ -6,7 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/subgraph.h"
+#include "runnel/graph/value_inference.h"
 #include "runnel/ops/builtin_ops.h"
 
 namespace runnel {
@@ -92,8 +94,8 @@ Scope Scope::ExitOnError() const {
   return With(std::move(context));
 }
 
-bool Scope::ok() const { return context_->state->status.ok(); }
-absl::Status Scope::status() const { return context_->state->status; }
+bool Scope::ok() const { return context_->state->root->status.ok(); }
+absl::Status Scope::status() const { return context_->state->root->status; }
 
 void Scope::UpdateStatus(const absl::Status& status, std::source_location where) const {
   if (status.ok()) return;
@@ -125,7 +127,7 @@ Graph* Scope::graph() const { return context_->state->graph.get(); }
 std::shared_ptr<Graph> Scope::graph_as_shared_ptr() const { return context_->state->graph; }
 
 Output Scope::FindOutput(absl::string_view name, std::source_location where) const {
-  const absl::StatusOr<Endpoint> found = internal::FindTensor(*graph(), name);
+  const absl::StatusOr<Endpoint> found = internal::FindTensor(*context_->state->root->graph, name);
   UpdateStatus(found.status(), where);
   const Endpoint output = found.value_or(Endpoint());
   return Output(ScopeAccess::Finish(*this, output.node), output.index);
@@ -165,9 +167,47 @@ Attribute GraphState::ValueAttr(Tensor&& value) {
   return recent;
 }
 
+bool GraphState::Sees(const Node* node) const {
+  return graph->Contains(node) || (enclosure && enclosure->outer->Sees(node));
+}
+
+Endpoint GraphState::Capture(const Endpoint& tensor) {
+  if (graph->Contains(tensor.node)) return tensor;
+  const Endpoint outer = enclosure->outer->Capture(tensor);
+  Node*& stand_in = enclosure->stand_ins[outer];
+  if (!stand_in) {
+    // Shape functions ask for the values of axes and sizes.
+    if (IsIndex(outer.type())) InferValue(outer, GraphEditor::evaluator(*graph));
+    stand_in = AddArgument(GraphEditor::port(outer));
+    enclosure->captures.push_back(outer);
+  }
+  return {stand_in, 0};
+}
+
+Node* GraphState::AddArgument(const Port& like) {
+  Node* node =
+      GraphEditor::Append(*graph, {.name = UnusedName("arg"),
+                                   .schema = graph->registry().Find("Placeholder"),
+                                   .attrs = {{"dtype", like.type}, {"shape", like.shape}}});
+  GraphEditor::storage(*graph).named.emplace(node);
+  GraphEditor::ports(*node).push_back(like);
+  return node;
+}
+
 std::optional<Scope> ScopeAccess::ScopeOf(const Operation& op) {
   if (!op.context_) return std::nullopt;
-  return Scope(op.context_);
+  const auto& innermost = op.context_->state->root->innermost;
+  return Scope(innermost && innermost->state != op.context_->state ? innermost : op.context_);
+}
+
+Scope ScopeAccess::NewFunctionScope(const Scope& outer) {
+  auto inner = std::make_shared<GraphState>();
+  inner->graph = NewGraph();
+  inner->enclosure = Enclosure{.outer = outer.context_->state};
+  inner->root = state(outer).root;
+  inner->const_schema = state(outer).const_schema;
+  return Scope(std::make_shared<ScopeContext>(
+      ScopeContext{.state = std::move(inner), .exit_on_error = outer.context_->exit_on_error}));
 }
 
 NodeSpec ScopeAccess::NewSpec(const Scope& scope, const OpSchema* schema,
@@ -177,7 +217,11 @@ NodeSpec ScopeAccess::NewSpec(const Scope& scope, const OpSchema* schema,
                 .schema = schema,
                 .device = context.device,
                 .source = {where.file_name(), static_cast<int>(where.line())}};
-  for (const Operation& op : scope.control_deps_) spec.control_inputs.push_back(op.node());
+  GraphState& state = *context.state;
+  for (const Operation& op : scope.control_deps_) {
+    const bool is_outer = state.enclosure && state.enclosure->outer->Sees(op.node());
+    (is_outer ? state.enclosure->waits : spec.control_inputs).push_back(op.node());
+  }
   spec.attrs.reserve(schema->attrs.size());
   if (!context.colocation.empty()) spec.attrs.Set("_class", context.colocation);
   return spec;
@@ -185,7 +229,7 @@ NodeSpec ScopeAccess::NewSpec(const Scope& scope, const OpSchema* schema,
 
 Operation ScopeAccess::Finish(const Scope& scope, const absl::StatusOr<Node*>& node) {
   if (!node.ok()) {
-    state(scope).status.Update(node.status());
+    state(scope).root->status.Update(node.status());
     if (scope.context_->exit_on_error) {
       std::fprintf(stderr, "%s\n", scope.status().ToString().c_str());
       std::exit(EXIT_FAILURE);

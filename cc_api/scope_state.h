@@ -10,7 +10,20 @@
 
 namespace runnel::internal {
 
-// What a root scope shares with all that derive from it.
+struct GraphState;
+struct ScopeContext;
+
+// How the graph of a function that is being built stands to the graph around it.
+struct Enclosure {
+  std::shared_ptr<GraphState> outer;
+  // The placeholder for each tensor of the outer graph that is used, and those tensors in order.
+  absl::flat_hash_map<Endpoint, Node*> stand_ins;
+  std::vector<Endpoint> captures;
+  std::vector<Node*> waits;  // The nodes of any graph around it that ops were told to wait for.
+  bool is_finished = false;
+};
+
+// What all the scopes of one graph share.
 struct GraphState {
   // `name`, or else the first of name_1, name_2... that no node has and that is not reserved.
   std::string UnusedName(std::string name);
@@ -18,9 +31,20 @@ struct GraphState {
   // `value` as an attr. Graphs repeat a few scalars very often, so recent ones are shared.
   Attribute ValueAttr(Tensor&& value);
 
+  // Whether the node is in this graph or in one around it.
+  bool Sees(const Node* node) const;
+  // What stands here for a tensor that exists and whose node this graph sees.
+  Endpoint Capture(const Endpoint& tensor);
+  // A placeholder of which inference knows as much as `like` says.
+  Node* AddArgument(const Port& like);
+
   std::shared_ptr<Graph> graph;
+  std::optional<Enclosure> enclosure;  // Of a function.
+  GraphState* root = this;
   const OpSchema* const_schema = nullptr;
-  absl::Status status;
+  absl::Status status;  // Only the root's counts.
+  // Of the root: the scope of the branch or loop whose lambda is running, if any is.
+  std::shared_ptr<const ScopeContext> innermost;
   absl::flat_hash_set<std::string> reserved_names;      // Such as those of sub-scopes.
   absl::flat_hash_map<std::string, int> last_suffixes;  // Of the names that have needed one.
   std::array<Attribute, 64> recent_scalars;             // By hash.
@@ -36,13 +60,22 @@ struct ScopeContext {
   bool exit_on_error = false;
 };
 
+// What stands for `tensor` in the graph of `state`. The error goes on from a subject: "is empty".
+absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor);
+
 // Adds the Const node that `spec` begins, which takes over `value`.
 absl::StatusOr<Node*> AddConst(GraphState& state, NodeSpec&& spec, Tensor&& value);
 
 struct ScopeAccess {
   static GraphState& state(const Scope& scope) { return *scope.context_->state; }
-  // The scope that built `op`, without its op name and control dependencies.
+  static const std::shared_ptr<const ScopeContext>& context(const Scope& scope) {
+    return scope.context_;
+  }
+  // The scope that built `op`, without its op name and control dependencies. But within the lambda
+  // of a branch or loop, an op from elsewhere gives the scope of that lambda.
   static std::optional<Scope> ScopeOf(const Operation& op);
+  // A scope with a new graph, for a function that a node of `outer` will call.
+  static Scope NewFunctionScope(const Scope& outer);
 
   // The start of a node, with all that the scope decides.
   static NodeSpec NewSpec(const Scope& scope, const OpSchema* schema,

@@ -1,0 +1,90 @@
+#include "runnel/cc_api/control_flow.h"
+
+#include "runnel/cc_api/const_op.h"
+#include "runnel/cc_api/functional_ops.h"
+
+namespace runnel {
+namespace {
+
+using internal::FunctionBuilder;
+using internal::Purpose;
+
+// A literal becomes a constant.
+Output AsOutput(const Scope& scope, const Input& input, std::source_location where) {
+  if (!input.value()) return Output(input.node(), input.index());
+  return ops::Const(scope.WithOpName("initial"), *input.value(), where);
+}
+
+}  // namespace
+
+FlowResults::FlowResults(const Operation& op, size_t count) : OpOutputs(op, 0), operation(op) {
+  resize(std::min(count, size()));
+}
+
+FlowResults Cond(const Scope& scope, const Input& condition, const BranchFn& if_true,
+                 const BranchFn& if_false, std::source_location where) {
+  // Other faults of the input are reported when the node takes it.
+  if (condition.value() || condition.data_type() != DT_INVALID) {
+    PartialShape shape = Output(condition.node(), condition.index()).shape();
+    if (condition.value()) shape = condition.tensor().shape();
+    scope.UpdateStatus(internal::CheckCondition(condition.data_type(), shape, "the condition"),
+                       where);
+  }
+  const auto tracer = [](const BranchFn& branch) {
+    return [&branch](FunctionBuilder& function) { return branch(function.scope()); };
+  };
+  return internal::BuildBranches(scope, "If", {condition}, {tracer(if_true), tracer(if_false)},
+                                 Purpose::kUser, where);
+}
+
+Output Cond(const Scope& scope, const Input& condition,
+            const std::function<Output(const Scope&)>& if_true,
+            const std::function<Output(const Scope&)>& if_false, std::source_location where) {
+  const auto listed = [](const auto& branch) {
+    return [&branch](const Scope& inner) { return OutputList{branch(inner)}; };
+  };
+  return Cond(scope, condition, listed(if_true), listed(if_false), where)[0];
+}
+
+FlowResults While(const Scope& scope, const InputList& initial, const LoopConditionFn& condition,
+                  const LoopBodyFn& body, std::source_location where) {
+  OutputList values;
+  for (const Input& input : initial) values.push_back(AsOutput(scope, input, where));
+  return internal::BuildLoop(
+      scope, values,
+      [&](FunctionBuilder& function, const OutputList& variables) {
+        return OutputList{condition(function.scope(), variables)};
+      },
+      [&](FunctionBuilder& function, const OutputList& variables) {
+        return body(function.scope(), variables);
+      },
+      Purpose::kUser, where);
+}
+
+absl::Status ops::BuildWhileLoop(const Scope& scope, const OutputList& inputs,
+                                 const CondGraphBuilderFn& cond, const BodyGraphBuilderFn& body,
+                                 const std::string& frame_name, OutputList* outputs,
+                                 bool /*create_while_ctx*/, Output* cond_output,
+                                 std::source_location where) {
+  if (!outputs) {
+    scope.UpdateStatus(InvalidArgument("outputs must not be null"), where);
+    return scope.status();
+  }
+  *outputs = While(
+      scope.WithOpName(frame_name), inputs,
+      [&](const Scope& inner, const OutputList& variables) {
+        Output result;
+        inner.UpdateStatus(cond(inner, variables, &result), where);
+        if (cond_output) *cond_output = result;
+        return result;
+      },
+      [&](const Scope& inner, const OutputList& variables) {
+        OutputList results;
+        inner.UpdateStatus(body(inner, variables, &results), where);
+        return results;
+      },
+      where);
+  return scope.status();
+}
+
+}  // namespace runnel

@@ -1,0 +1,236 @@
+#include "runnel/cc_api/function_builder.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/function_library.h"
+
+namespace runnel::internal {
+namespace {
+
+bool IsArgument(const Node& node) { return node.type_string() == "Placeholder"; }
+
+// Nothing could feed the one, and the other's name is unique only within its function.
+bool BelongsOutside(const Node& node) {
+  return IsArgument(node) || node.type_string() == "VarHandleOp" ||
+         node.type_string() == "Variable" || node.type_string() == "VariableV2";
+}
+
+// In a function a tensor is "argument" or "node:output:index".
+std::string TensorName(const Endpoint& tensor) {
+  const Node& node = *tensor.node;
+  if (IsArgument(node)) return node.name();
+  int64_t index = tensor.index;
+  auto arg = node.schema().outputs.begin();
+  for (; index >= ArgLength(*arg, node.attrs()); ++arg) index -= ArgLength(*arg, node.attrs());
+  return Text(node.name(), ":", arg->name, ":", index);
+}
+
+// Two graphs that are imported into one share a function's name only if they share the function.
+std::string NameByContent(absl::string_view role, const FunctionDef& function) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    function.SerializeToCodedStream(&coded);
+  }
+  return absl::StrCat(role, "_", absl::Hex(std::hash<std::string>()(bytes), absl::kZeroPad16));
+}
+
+// Keeps stateful nodes in the order in which they come. Reads between two effects stay unordered.
+class EffectOrder {
+ public:
+  std::vector<const Node*> WaitsOf(const Node& node) {
+    std::vector<const Node*> waits;
+    if (node.schema().traits.has_effect()) waits.swap(reads_);
+    if (last_effect_) waits.push_back(last_effect_);
+    node.schema().traits.has_effect() ? void(last_effect_ = &node) : reads_.push_back(&node);
+    return waits;
+  }
+
+ private:
+  const Node* last_effect_ = nullptr;
+  std::vector<const Node*> reads_;
+};
+
+}  // namespace
+
+bool IsStateful(const Node& node) {
+  return node.schema().traits.stateful && !node.type_string().starts_with("Placeholder");
+}
+
+FunctionBuilder::FunctionBuilder(const Scope& outer, std::string role, Purpose purpose,
+                                 std::source_location where)
+    : scope_(ScopeAccess::NewFunctionScope(outer)),
+      role_(std::move(role)),
+      purpose_(purpose),
+      where_(where) {
+  ShareLibrary(*outer.graph(), *scope_.graph());
+}
+
+FunctionBuilder::~FunctionBuilder() { ScopeAccess::state(scope_).enclosure->is_finished = true; }
+
+Output FunctionBuilder::ToOutput(const Endpoint& tensor) const {
+  return Output(ScopeAccess::Finish(scope_, tensor.node), tensor.index);
+}
+
+Output FunctionBuilder::AddArgument(const Port& like) {
+  return ToOutput({arguments_.emplace_back(ScopeAccess::state(scope_).AddArgument(like)), 0});
+}
+
+void FunctionBuilder::Trace(absl::FunctionRef<OutputList()> build) {
+  if (!scope_.ok()) return;
+  GraphState& state = ScopeAccess::state(scope_);
+  const absl::Cleanup restore = [root = state.root, before = state.root->innermost] {
+    root->innermost = before;
+  };
+  state.root->innermost = ScopeAccess::context(scope_);
+  const OutputList results = build();
+  for (size_t i = 0; i < results.size() && scope_.ok(); ++i) {
+    const absl::StatusOr<Endpoint> result = Reach(state, EndpointOf(results[i]));
+    if (result.ok()) {
+      AddResult(*result);
+    } else {
+      scope_.UpdateStatus(
+          InvalidArgument("result ", i, " of the ", role_, " function ", result.status().message()),
+          where_);
+    }
+  }
+}
+
+void FunctionBuilder::Replace(const Endpoint& tensor, const Output& replacement) {
+  if (!scope_.ok()) return;
+  replacements_[tensor] = ScopeAccess::state(scope_).Capture(EndpointOf(replacement));
+}
+
+Endpoint FunctionBuilder::Replaced(const Endpoint& tensor) const {
+  const auto found = replacements_.find(tensor);
+  return found == replacements_.end() ? tensor : found->second;
+}
+
+// In the order in which they were built.
+std::vector<Node*> FunctionBuilder::Needed(bool with_effects) const {
+  const std::vector<Node*>& nodes = scope_.graph()->nodes();
+  std::vector<bool> is_needed(nodes.size());
+  std::vector<Node*> pending;
+  const auto need = [&](Node* node) {
+    if (!is_needed[node->id()]) pending.push_back(node);
+    is_needed[node->id()] = true;
+  };
+  for (const Endpoint& result : results_) need(Replaced(result).node);
+  for (Node* node : nodes) {
+    const bool is_effect = IsStateful(*node) && node->schema().traits.has_effect();
+    if (with_effects && is_effect && purpose_ == Purpose::kUser) need(node);
+  }
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    for (const Endpoint& input : node->inputs()) need(Replaced(input).node);
+    if (with_effects) std::ranges::for_each(node->control_inputs(), need);
+  }
+  std::ranges::copy_if(nodes, std::back_inserter(pending),
+                       [&](const Node* node) { return is_needed[node->id()]; });
+  return pending;
+}
+
+Endpoints FunctionBuilder::UnrepeatableValues() const {
+  Endpoints values;
+  if (purpose_ == Purpose::kGradient) return values;
+  for (Node* node : Needed(false)) {
+    for (int i = 0; IsStateful(*node) && i < node->num_outputs(); ++i) {
+      if (node->output_type(i) != DT_RESOURCE) values.push_back({node, i});
+    }
+  }
+  return values;
+}
+
+bool FunctionBuilder::HasState() const {
+  return std::ranges::any_of(Needed(true), [](const Node* node) { return IsStateful(*node); });
+}
+
+void FunctionBuilder::CollectCaptures(Endpoints& captures) const {
+  const std::vector<Node*> needed = Needed(true);
+  const Enclosure& enclosure = *ScopeAccess::state(scope_).enclosure;
+  const absl::flat_hash_set<Endpoint> known(captures.begin(), captures.end());
+  for (const Endpoint& tensor : enclosure.captures) {
+    const int id = enclosure.stand_ins.at(tensor)->id();
+    if (!known.contains(tensor) && std::ranges::binary_search(needed, id, {}, &Node::id)) {
+      captures.push_back(tensor);
+    }
+  }
+}
+
+void FunctionBuilder::PassThrough(const Endpoints& captures) {
+  for (const Endpoint& tensor : captures) AddResult(ScopeAccess::state(scope_).Capture(tensor));
+}
+
+std::vector<Operation> FunctionBuilder::Waits() const {
+  std::vector<Operation> waits;
+  absl::flat_hash_set<Node*> seen;
+  for (Node* node : ScopeAccess::state(scope_).enclosure->waits) {
+    if (seen.insert(node).second) waits.emplace_back(node);
+  }
+  return waits;
+}
+
+std::string FunctionBuilder::Write(const Endpoints& captures) {
+  GraphState& state = ScopeAccess::state(scope_);
+  std::vector<Node*> arguments = arguments_;
+  for (const Endpoint& tensor : captures) arguments.push_back(state.Capture(tensor).node);
+  const absl::flat_hash_set<const Node*> is_bound(arguments.begin(), arguments.end());
+
+  FunctionDef function;
+  OpDef& signature = *function.mutable_signature();
+  const auto describe = [](OpDef::ArgDef& arg, const std::string& name, DataType type) {
+    arg.set_name(name);
+    arg.set_type(type);
+  };
+  for (const Node* node : arguments) {
+    describe(*signature.add_input_arg(), node->name(), node->output_type(0));
+  }
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const std::string name = Text("result_", i);
+    describe(*signature.add_output_arg(), name, results_[i].type());
+    (*function.mutable_ret())[name] = TensorName(Replaced(results_[i]));
+  }
+  EffectOrder order;
+  for (const Node* node : Needed(true)) {
+    if (const auto found = forbidden_.find(node); found != forbidden_.end()) {
+      ScopeAccess::Finish(scope_, found->second);
+    }
+    if (is_bound.contains(node)) continue;
+    if (purpose_ == Purpose::kUser && BelongsOutside(*node)) {
+      const absl::Status rule =
+          InvalidArgument("placeholders and variables must be made outside a Cond or While");
+      ScopeAccess::Finish(scope_, AtNode(rule, node->spec()));
+    }
+    NodeDef& def = *function.add_node_def() = node->def();
+    def.clear_input();
+    for (const Endpoint& input : node->inputs()) def.add_input(TensorName(Replaced(input)));
+    std::vector<const Node*> waits;
+    if (IsStateful(*node)) {
+      signature.set_is_stateful(true);
+      if (purpose_ == Purpose::kUser) waits = order.WaitsOf(*node);
+      if (purpose_ == Purpose::kUser && node->schema().traits.has_effect()) {
+        signature.add_control_output(Text("effect_", signature.control_output_size()));
+        (*function.mutable_control_ret())[*signature.control_output().rbegin()] = node->name();
+      }
+    }
+    for (const Node* wait : node->control_inputs()) {
+      if (!IsArgument(*wait) && std::ranges::count(waits, wait) == 0) waits.push_back(wait);
+    }
+    for (const Node* wait : waits) def.add_input("^" + wait->name());
+  }
+  std::string name = NameByContent(role_, function);
+  signature.set_name(name);
+  if (scope_.ok()) LibraryOf(*scope_.graph()).Add(std::move(function));
+  return name;
+}
+
+}  // namespace runnel::internal
