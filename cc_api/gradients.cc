@@ -5,15 +5,15 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "runnel/cc_api/function_builder.h"
 #include "runnel/cc_api/gradients/context.h"
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_inference.h"
 
 namespace runnel {
 namespace internal {
 namespace {
-
-Endpoint EndpointOf(const Output& output) { return {output.node(), output.index()}; }
 
 // Imported nodes may have names that a new node may not.
 std::string GradientName(const Node& node) {
@@ -252,10 +252,38 @@ class Backpropagation {
   absl::flat_hash_map<Endpoint, Terms> arrived_;
 };
 
+// Inside a branch or loop, a path that begins outside is not followed, so none may exist.
+absl::Status CheckEntersDirectly(GraphState& state, const Endpoint& input) {
+  if (!state.enclosure || state.graph->Contains(input.node)) return absl::OkStatus();
+  const Endpoint outer = state.enclosure->outer->Capture(input);
+  for (const Endpoint& capture : state.enclosure->captures) {
+    if (capture == outer || !IsDifferentiable(capture.type())) continue;
+    const Output end(capture.node, capture.index), start(outer.node, outer.index);
+    if (!Path(*state.enclosure->outer->graph, {end}, {start}).Wants(capture)) continue;
+    return InvalidArgument("\"", capture.name(), "\" is computed from \"", input.name(),
+                           "\" outside the Cond or While in which the gradient is taken");
+  }
+  return CheckEntersDirectly(*state.enclosure->outer, input);
+}
+
+// Puts in the place of each tensor from around a branch or loop what stands for it inside.
+absl::Status BringInside(const Scope& scope, OutputList& tensors, bool are_inputs) {
+  GraphState& state = ScopeAccess::state(scope);
+  for (Output& tensor : tensors) {
+    if (!state.enclosure || !state.Sees(tensor.node()) || tensor.type() == DT_INVALID) continue;
+    if (are_inputs) RUNNEL_RETURN_IF_ERROR(CheckEntersDirectly(state, EndpointOf(tensor)));
+    tensor = InScope(scope, state.Capture(EndpointOf(tensor)));
+  }
+  return absl::OkStatus();
+}
+
 // Without `weights`, each is 1.
-absl::StatusOr<OutputList> Gradients(const Scope& scope, const OutputList& outputs,
-                                     const OutputList& inputs, const OutputList* weights) {
+absl::StatusOr<OutputList> Gradients(const Scope& scope, OutputList outputs, OutputList inputs,
+                                     std::optional<OutputList> weights) {
   RUNNEL_RETURN_IF_ERROR(scope.status());
+  RUNNEL_RETURN_IF_ERROR(BringInside(scope, outputs, false));
+  RUNNEL_RETURN_IF_ERROR(BringInside(scope, inputs, true));
+  if (weights) RUNNEL_RETURN_IF_ERROR(BringInside(scope, *weights, false));
   const Graph& graph = *scope.graph();
   RUNNEL_RETURN_IF_ERROR(CheckTensors(graph, outputs, "outputs"));
   RUNNEL_RETURN_IF_ERROR(CheckTensors(graph, inputs, "inputs"));
@@ -313,13 +341,13 @@ absl::Status AddSymbolicGradients(const Scope& scope, const std::vector<Output>&
                                   const std::vector<Output>& inputs,
                                   const std::vector<Output>& grad_inputs,
                                   std::vector<Output>* grad_outputs) {
-  return internal::Deliver(internal::Gradients(scope, outputs, inputs, &grad_inputs), grad_outputs);
+  return internal::Deliver(internal::Gradients(scope, outputs, inputs, grad_inputs), grad_outputs);
 }
 
 absl::Status AddSymbolicGradients(const Scope& scope, const std::vector<Output>& outputs,
                                   const std::vector<Output>& inputs,
                                   std::vector<Output>* grad_outputs) {
-  return internal::Deliver(internal::Gradients(scope, outputs, inputs, nullptr), grad_outputs);
+  return internal::Deliver(internal::Gradients(scope, outputs, inputs, std::nullopt), grad_outputs);
 }
 
 }  // namespace runnel

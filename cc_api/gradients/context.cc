@@ -9,6 +9,7 @@
 #include "runnel/cc_api/gradients/register.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/role.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/ops/builtin_ops.h"
 
@@ -41,7 +42,10 @@ class UserGradients {
 };
 
 std::optional<GradientFunction> FindBuiltIn(const OpSchema& schema) {
-  if (const GradientTable::Entry* entry = BuiltInGradients().Find(schema.name)) {
+  const bool calls_by_name =
+      schema.traits.structural && StructuralRole(schema) == Role::kCallByName;
+  const absl::string_view op = calls_by_name ? "PartitionedCall" : schema.name.c_str();
+  if (const GradientTable::Entry* entry = BuiltInGradients().Find(op)) {
     if (entry->is_lacking) return std::nullopt;
     return entry->function;
   }

@@ -4,6 +4,7 @@ namespace runnel::internal {
 
 class GradientTable;
 
+void RegisterControlFlowGradients(GradientTable& table);
 void RegisterCoreGradients(GradientTable& table);
 void RegisterElementwiseGradients(GradientTable& table);
 void RegisterArrayGradients(GradientTable& table);
@@ -13,8 +14,10 @@ void RegisterProductGradients(GradientTable& table);
 void RegisterReductionGradients(GradientTable& table);
 void RegisterSignalGradients(GradientTable& table);
 void RegisterSparseGradients(GradientTable& table);
+void RegisterListGradients(GradientTable& table);
 
 inline void RegisterBuiltInGradients(GradientTable& table) {
+  RegisterControlFlowGradients(table);
   RegisterCoreGradients(table);
   RegisterElementwiseGradients(table);
   RegisterArrayGradients(table);
@@ -24,6 +27,7 @@ inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterReductionGradients(table);
   RegisterSignalGradients(table);
   RegisterSparseGradients(table);
+  RegisterListGradients(table);
 }
 
 }  // namespace runnel::internal
