@@ -193,7 +193,7 @@ def _mistakes(c):
         ("index 7 is not in [0, 4)", lambda x: _stacked(_set(_rows(x), 7, x[0]), f32)),
         ("the list is empty", lambda x: _pop(_pop(_rows(x[:1]), f32)[0], f32)[1]),
         ("full", lambda x: _stacked(_push(_push(_empty(f32, limit=1), x), x), f32)),
-        ("[3], not [4,2]", lambda x: length(_push(_empty(f32, [3]), x))),
+        ("[3], not [4,2]", lambda x: _stacked(_push(_empty(f32, [3]), x), f32)),
         ("one shape", lambda x: _stacked(_push(_rows(x), x), f32)),
         ("num_elements is 3", lambda x: _stacked(_rows(x), f32, num_elements=3)),
         ("only known as [?]", lambda x: _stacked(_reserve(f32, tf.size(x), [-1]), f32)),
