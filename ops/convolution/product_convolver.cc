@@ -1,5 +1,6 @@
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/shared/epilogue.h"
+#include "runnel/simd/dot_products.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/window_rows.h"
 
@@ -80,9 +81,46 @@ class WindowProduct {
   std::shared_ptr<const simd::PackedMatrices> packed_;
 };
 
+// For one group and a constant filter.
+Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  const Epilogue epilogue(s.attrs());
+  if (epilogue.has_residual) s.AllowInPlace(epilogue.residual_input());
+  const simd::DepthBlocks depth = simd::WindowRows::Depth(shape);
+  const size_t channels = shape.output_channels;
+  const Tensor* scale = epilogue.ConstantScale(s);
+  const auto columns =
+      s.Shared<simd::AlignedFloats>("filter by columns", {s.constant(1), scale}, [&] {
+        const float* filter = FloatsOrNull(s.constant(1));
+        simd::AlignedFloats result(depth.depth() * channels);
+        for (size_t j = 0; j < channels; ++j) {
+          const float factor = scale == nullptr ? 1 : FloatsOrNull(scale)[j];
+          for (size_t k = 0; k < depth.depth(); ++k) {
+            result.data()[j * depth.depth() + k] = filter[k * channels + j] * factor;
+          }
+        }
+        return result;
+      });
+  s.DropInput(1);
+  return {[=](const KernelContext& c, const void* image, void* result, void*) {
+    simd::LayerOutput output = epilogue.Output(c, channels);
+    output.data = static_cast<float*>(result);
+    const simd::WindowRows windows(shape, static_cast<const float*>(image), 0);
+    const double nanoseconds = channels * (2 + 0.04 * depth.depth());
+    c.ParallelFor(shape.output_pixels(), nanoseconds, [&](size_t begin, size_t end) {
+      auto* scratch = static_cast<float*>(ThreadScratch(simd::kDotScratchFloats * sizeof(float)));
+      simd::MultiplyByDots(windows, columns->data(), depth, channels, {begin, end}, output,
+                           scratch);
+    });
+  }};
+}
+
 }  // namespace
 
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  if (shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
+      simd::PrefersDots(simd::WindowRows::Depth(shape), shape.output_channels)) {
+    return DotConvolver(s, shape);
+  }
   return {WindowProduct(s, shape)};
 }
 

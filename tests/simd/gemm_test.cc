@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runnel/simd/dot_products.h"
 #include "runnel/simd/gemv.h"
 #include "runnel/simd/product_split.h"
 #include "tests/simd/for_each_target.h"
@@ -102,6 +103,34 @@ TEST(GemmTest, EverySplitGivesTheSameBits) {
         if (threads == 1) unsplit = c;
         EXPECT_TRUE(c == unsplit) << m << " rows on " << threads << " threads";
       }
+    }
+  });
+}
+
+TEST(DotProductsTest, MatchExactSumsHoweverRowsAreCut) {
+  ForEachTarget([] {
+    Dice dice;
+    std::vector<float> scratch(kDotScratchFloats);
+    for (int repeat = 0; repeat < 20; ++repeat) {
+      const size_t m = dice.Between(1, 140), k = dice.Between(1, 700), n = dice.Between(1, 3);
+      const RandomMatrix a(dice, m, k);
+      const std::vector<float> b = dice.Floats(n * k);
+      RandomLayer layer(dice, m, n, n + dice.OneOf({0, 5}));
+      std::vector<float> scaled = b;
+      for (size_t i = 0; layer.scale() && i < n * k; ++i) scaled[i] *= layer.scale()[i / k];
+      const auto multiply = [&](IndexRange rows) {
+        MultiplyByDots(MatrixRows(a.view()), scaled.data(), DepthBlocks(1, k), n, rows,
+                       layer.output(), scratch.data());
+      };
+      multiply({0, m});
+      EXPECT_TRUE(layer.Matches(k, [&](size_t i, size_t j) {
+        double total = 0;
+        for (size_t p = 0; p < k; ++p) total += a.at(i, p) * b[j * k + p];
+        return total;
+      }));
+      const std::vector<float> whole = layer.values();
+      multiply({m / 3, m});
+      EXPECT_TRUE(layer.values() == whole);
     }
   });
 }

@@ -55,6 +55,9 @@ TEST(ConvolutionTest, EveryAlgorithmMatchesDoubles) {
   ExpectFloatsMatchDoubles("Conv2D", {2, 30, 29, 32}, {3, 3, 32, 40},
                            same);  // Large Winograd tiles.
   ExpectFloatsMatchDoubles("Conv2D", {1, 6, 6, 128}, {3, 3, 128, 128}, same);  // Small ones.
+  ExpectFloatsMatchDoubles("Conv2D", {2, 7, 11, 7}, {5, 5, 7, 1}, same);       // Dot products.
+  ExpectFloatsMatchDoubles("Conv2D", {1, 9, 9, 37}, {7, 3, 37, 3}, Sliding("SAME", {1, 2, 1, 1}));
+  ExpectFloatsMatchDoubles("Conv2D", {1, 1, 40, 1}, {1, 130, 1, 2}, same);
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {2, 9, 9, 11}, {3, 3, 11, 1}, same);
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {1, 9, 9, 5}, {2, 3, 5, 3}, same);
   ExpectFloatsMatchDoubles("Conv3D", {2, 4, 5, 6, 3}, {3, 2, 3, 3, 10},
