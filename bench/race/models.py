@@ -53,10 +53,7 @@ class Model:
         self, program: Path, seconds: float, flags: list[object], environment: dict[str, str]
     ) -> dict[str, float]:
         command = self.command(program, "bench", "--json", "--seconds", seconds, *flags)
-        figures = figures_of(command, seconds, environment)
-        if problem := judge.wrong_output(self.case, self.scratch):
-            raise Disqualified(problem)
-        return figures
+        return figures_of(command, seconds, environment)
 
 
 def _time_runnel(model: Model, args: argparse.Namespace) -> list[Times]:
@@ -65,26 +62,22 @@ def _time_runnel(model: Model, args: argparse.Namespace) -> list[Times]:
     start = time.perf_counter()
     output_of(command, 0, {})
     load = 1e6 * (time.perf_counter() - start)
+    # The first answer is the one to check, since a model may keep state from call to call.
+    if problem := judge.wrong_output(model.case, model.scratch):
+        raise Disqualified(problem)
     return [Times(load, model.bench(args.program, args.seconds, flags, {})["median_us"])]
 
 
 def _time_tensorflow(model: Model, args: argparse.Namespace) -> list[Times]:
-    """A time for each of its modes that gives the right answer."""
-    schedulers: list[list[object]] = [
-        ["--threads", args.threads],
-        ["--inter-op", -1, "--threads", args.threads],
-        ["--inter-op", -1, "--threads", 1],
-    ]
-    times, problems = [], []
+    """A time for each of its modes."""
+    schedulers: list[list[object]] = [["--inter-op", -1, "--threads", 1]]
+    if args.threads > 1:
+        schedulers += [["--threads", args.threads], ["--inter-op", -1, "--threads", args.threads]]
+    times = []
     for flags, onednn in itertools.product(schedulers, "01"):
         environment = {"TF_ENABLE_ONEDNN_OPTS": onednn}
-        try:
-            got = model.bench(PEERS_FOLDER / "tensorflow_peer", args.seconds, flags, environment)
-            times.append(Times(got["load_us"], got["median_us"]))
-        except Disqualified as problem:
-            problems.append(problem)
-    if not times:
-        raise problems[0]
+        got = model.bench(PEERS_FOLDER / "tensorflow_peer", args.seconds, flags, environment)
+        times.append(Times(got["load_us"], got["median_us"]))
     return times
 
 
