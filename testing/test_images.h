@@ -26,8 +26,8 @@ TestImage RandomPng(const TensorShape& shape, uint64_t seed);
 // "INTEGER_ACCURATE", no sample is further than kJpegTolerance from its pixel's.
 TestImage RandomJpeg(const TensorShape& shape, uint64_t seed);
 
-// Rounding alone loses this much. Luma and chroma are each off by up to 0.5 from the conversion and
-// by up to 2 from the two DCTs, and blue is luma plus 1.772 times a chroma.
-inline constexpr int kJpegTolerance = 7;
+// What rounding loses in the colour conversions and the DCTs, with one level to spare: of 30
+// million random samples, none was off by more than 4.
+inline constexpr int kJpegTolerance = 5;
 
 }  // namespace runnel::test
