@@ -29,6 +29,7 @@ struct Function {
 
 const Function kFunctions[] = {
     {"Abs", {kAbs}, std::fabs, 0},
+    {"Affine", {kAffine, {0.5, 3}}, [](double x) { return x / 2 + 3; }, 0.5},
     {"Ceil", {kCeil}, std::ceil, 0},
     {"Clamp", {kClamp, {-1, 6}}, [](double x) { return std::clamp(x, -1., 6.); }, 0},
     {"Cos", {kCos}, std::cos, 3},
@@ -67,6 +68,7 @@ const Function kFunctions[] = {
     {"Softsign", {kSoftsign}, [](double x) { return x / (1 + std::abs(x)); }, 1.5},
     {"Sqrt", {kSqrt}, std::sqrt, 0.5},
     {"Square", {kSquare}, [](double x) { return x * x; }, 0.5},
+    {"Step", {kStep, {2, 0.25}}, [](double x) { return x > 2 ? 1 : 0.25; }, 0},
     {"Swish", {kSwish}, [](double x) { return x * Sigmoid(x); }, 5, 0.01},
     {"Tanh", {kTanh}, std::tanh, 3},
 };
