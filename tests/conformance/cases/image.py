@@ -1,6 +1,8 @@
 """Image files, resizing and its gradients, boxes and colour spaces."""
 
 import io
+import struct
+import zlib
 from itertools import product
 
 import numpy as np
@@ -39,6 +41,18 @@ def _saved(image, form, **options):
     return file.getvalue()
 
 
+def _interlaced_png(pixels):
+    """RGB bytes in Adam7's seven passes, which Pillow cannot write."""
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
+    rows = [row for y, x, dy, dx in [*passes, (1, 0, 2, 1)] for row in pixels[y::dy, x::dx]]
+    header = struct.pack(">IIBBBBB", pixels.shape[1], pixels.shape[0], 8, 2, 0, 0, 1)
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [b"IHDR" + header, b"IDAT" + data, b"IEND"]))
+
+
 def _decode(c, op, file, **attrs):
     c.op(op, contents=c.feed(file, string), **attrs)
 
@@ -53,6 +67,7 @@ def _png(c):
     files.append(_saved(Image.fromarray(c.array([5, 6], u8, 0, 3)), "PNG", transparency=2))
     files.append(_saved(Image.fromarray(c.array([5, 6], u16, 0, 65535)), "PNG"))
     files.append(tf.io.encode_png(c.array([5, 6, 4], u16, 0, 65535)).numpy())
+    files.append(_interlaced_png(c.array([9, 10, 3], u8, 0, 255)))
     for file, channels, dtype in product(files, [0, 1, 3, 4], [u8, u16]):
         _decode(c, "DecodePng", file, channels=channels, dtype=dtype)
     # With fewer than 8 bits, TensorFlow's fourth channel is not opaque.
@@ -77,13 +92,13 @@ def _jpeg(c):
     file = _saved(_picture(c, "RGB", 48, 16), "JPEG", subsampling=0)
     _decode(c, "DecodeAndCropJpeg", file, crop_window=[9, 1, 7, 5], ratio=2, _slack=2)
 
-    def around_the_cut(contents):
-        # The block that the cut falls in is noise, which overflows as each libjpeg build likes.
+    def before_the_cut(contents):
+        # From the cut on, TensorFlow's pixels may be noise.
         image = tf.io.decode_jpeg(contents, try_recover_truncated=True)
-        return image[:16], image[40:]
+        return image[:16], tf.shape(image)
 
     half = file[: (file.index(b"\xff\xda") + len(file)) // 2]
-    c.graph("recovered_jpeg", around_the_cut, c.feed(half, string), slack=2)
+    c.graph("recovered_jpeg", before_the_cut, c.feed(half, string), slack=2)
     _decode(c, "DecodeJpeg", file[:-40], acceptable_fraction=0.5, _slack=2)
     _refuse(c, "DecodeJpeg", file[:-40], "truncated")
     _refuse(c, "DecodeAndCropJpeg", file, "[40,0,9,1]", "48 high", crop_window=[40, 0, 9, 1])

@@ -104,6 +104,14 @@ TEST(Codecs, EveryCutIsCalledTruncated) {
   RUNNEL_EXPECT_ERROR(Decode(""), "empty");
 }
 
+TEST(Codecs, ARecoveredJpegIsGreyAfterTheCut) {
+  std::string file = RandomJpeg({64, 16, 3}, 1).file;
+  file.resize(file.size() / 2);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const Tensor image, RunOp("DecodeJpeg", {Tensor(file)}, {{"try_recover_truncated", true}}));
+  EXPECT_EQ(image.tensor_data().substr(48 * 16 * 3), std::string(16 * 16 * 3, '\x80'));
+}
+
 TEST(Codecs, DamageGivesPixelsOrAnErrorAndPrintsNothing) {
   std::mt19937 random(1);
   testing::internal::CaptureStderr();

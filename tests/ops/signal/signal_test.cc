@@ -123,6 +123,13 @@ TEST_F(WavTest, OtherChunksAreSkippedWithTheirPadding) {
   ExpectEqual(Decode(file_.insert(36, odd_chunk).insert(12, odd_chunk) + odd_chunk), audio_);
 }
 
+TEST_F(WavTest, AnExtensibleHeaderIsRead) {
+  std::string extension(24, '\0');
+  extension[8] = 1;  // PCM.
+  file_.insert(36, extension).replace(20, 2, "\xfe\xff")[16] = 40;
+  ExpectEqual(Decode(file_), audio_);
+}
+
 TEST_F(WavTest, EveryCutIsCalledTruncated) {
   for (size_t size = 0; size < file_.size(); ++size) {
     RUNNEL_EXPECT_ERROR(Decode(file_.substr(0, size)), "truncated", std::to_string(size));
