@@ -56,7 +56,8 @@ def _layer(
 def _step(c: Recorder, network: Callable[..., Tensor], shape: list[int], classes: int) -> Recipe:
     def build(x: Tensor, labels: Tensor) -> Tensor:
         loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, network(x)))
-        step = tf1.train.AdamOptimizer(0.001).minimize(loss)
+        adam = tf1.train.AdamOptimizer(0.001)
+        step = adam.minimize(loss, gate_gradients=adam.GATE_GRAPH)  # As Runnel's Minimize does.
         tf1.add_to_collection("step", step)
         with tf.control_dependencies([step]):
             return tf.identity(loss)

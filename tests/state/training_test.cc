@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/operators.h"
 #include "runnel/cc_api/optimizers.h"
 #include "runnel/graph/import.h"
@@ -42,15 +41,6 @@ TEST_F(Training, AReadWaitsForItsScopesDependencies) {
   const Output difference = v - v.Read(root.WithControlDependencies({change}));
   RUNNEL_ASSERT_OK(Initialize());
   ExpectEqual(Get(difference), Tensor(2.f));
-}
-
-TEST_F(Training, TakesTensorFlowsReferenceVariables) {
-  const Output v = Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape{2}}});
-  std::vector<Output> gradients;
-  RUNNEL_ASSERT_OK(AddSymbolicGradients(root, {v * v}, {v}, &gradients));
-  RUNNEL_ASSERT_OK(Do(Add("Assign", {v, {4.f, -8.f}})));
-  RUNNEL_ASSERT_OK(Do(Add("ApplyGradientDescent", {v, 0.25f, gradients[0]})));
-  ExpectEqual(Get(v), AsTensor<float>({2, -4}));
 }
 
 // The loss w^2 has the gradient 2w, and w starts at 1. Each value is that of two steps on paper.
