@@ -71,9 +71,12 @@ absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, T
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     return InvalidArgument("the file is in UTF-16; save it as UTF-8");
   }
+  if (text.find('\n') == text.npos) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
+  while (text.ends_with('\n')) text.pop_back();
   absl::string_view rest = absl::StripPrefix(text, "\xef\xbb\xbf");
-  const int64_t present = std::ranges::count(rest, '\n') + (!rest.empty() && rest.back() != '\n');
+  if (rest.empty()) return InvalidArgument("the file is empty");
+  const int64_t present = std::ranges::count(rest, '\n') + 1;
   const int64_t lines = format.lines < 0 ? present : format.lines;
   if (lines > present)
     return InvalidArgument("vocab_size is ", lines, ", but there are only ", present, " lines");

@@ -23,8 +23,9 @@ struct VocabularyFormat {
   int64_t offset = 0;
 };
 
-// A byte-order mark and all carriage returns are left out, and the last line needs no newline. An
-// error gives the line, counted from 1.
+// Lines end in LF or CRLF, or in a text with no LF in CR. A byte-order mark, other carriage returns
+// and empty lines at the end are left out; spaces are data. An error gives the line, counted
+// from 1.
 absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, Tensor& keys,
                              Tensor& values);
 

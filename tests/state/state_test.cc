@@ -213,12 +213,12 @@ absl::StatusOr<Tensor> Words(const std::string& text) {
 }
 
 TEST(Vocabulary, IsTheSameHoweverAnEditorSavedIt) {
-  for (const char* text : {"a b\nc\n", "a b\nc", "a b\r\nc\r\n",
+  for (const char* text : {"a b\nc\n", "a b\nc", "a b\rc\r", "a b\nc\n\n", "a b\r\nc\r\n",
                            "\xef\xbb\xbf"
                            "a b\r\nc"}) {
     ExpectEqual(Words(text), AsTensor<std::string>({"a b", "c"}));
   }
-  EXPECT_EQ(Words("").value().NumElements(), 0);
+  RUNNEL_EXPECT_ERROR(Words(""), "file is empty");
   RUNNEL_EXPECT_ERROR(Words("a\n\nb"), "line 2 is empty");
   RUNNEL_EXPECT_ERROR(Words("\xff\xfe"
                             "a"),
