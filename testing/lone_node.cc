@@ -6,7 +6,8 @@
 namespace runnel::internal {
 
 absl::StatusOr<Node*> LoneNode::AddInput(const test::KnownInput& input) {
-  const bool is_constant = input.value.IsInitialized();
+  // No Const can hold a handle.
+  const bool is_constant = input.value.IsInitialized() && !IsHandle(input.type);
   return graph_->AddNode({.name = Text("inputs/", graph_->num_nodes()),
                           .schema = graph_->registry().Find(is_constant ? "Const" : "Placeholder"),
                           .attrs = {{"dtype", input.type},

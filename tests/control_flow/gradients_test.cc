@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "absl/strings/substitute.h"
@@ -109,6 +110,22 @@ TEST_F(FlowGradientTest, RepeatsNoWriteAndSeesNoLaterOne) {
   ExpectEqual(got[1], Tensor(105.f));
 }
 
+TEST_F(FlowGradientTest, OnlyARunThatNeedsThemKeepsTheReads) {
+  const Output y = While(root, {0, x}, BelowThree, [&](const Scope& s, const OutputList& v) {
+    weight.AssignAdd(s, 1.f);
+    return OutputList{v[0] + 1, v[1] * weight.Read(s)};
+  })[1];
+  const auto pushes = [&](const Output& fetch) {
+    const ClientSession session(root, {.optimize = false});
+    Profile profile;
+    RUNNEL_EXPECT_OK(session.Run({}, {}, {weight.initializer()}, nullptr));
+    RUNNEL_EXPECT_OK(session.Run(RunOptions(), {}, {fetch}, {}, nullptr, &profile));
+    return std::ranges::count(profile.events, "TensorListPushBack", &Profile::Event::op);
+  };
+  EXPECT_GE(pushes(GradientOf(root, y, x)), 3);
+  EXPECT_EQ(pushes(y), 0);
+}
+
 TEST_F(FlowGradientTest, NoneFlowsWhereTheBodyStopsIt) {
   const Output y = While(root, {0, 1.f}, BelowThree, [&](const Scope& s, const OutputList& v) {
     return OutputList{v[0] + 1, v[1] * ops::StopGradient(s, x)};
@@ -168,6 +185,26 @@ TEST_F(FlowGradientTest, AnImportedFunctionWithARandomOpIsRefused) {
     })"),
              x);
   RUNNEL_EXPECT_ERROR(root.status(), "\"factor\" (RandomUniform) is random");
+}
+
+TEST_F(FlowGradientTest, PassesThroughACallByName) {
+  GraphDef graph;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
+    node { name: "three" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "nine" op: "g" input: "three" attr { key: "T" value { type: DT_FLOAT } } }
+    library { function {
+      signature {
+        name: "g" attr { name: "T" type: "type" }
+        input_arg { name: "a" type_attr: "T" } output_arg { name: "b" type_attr: "T" }
+      }
+      node_def { name: "s" op: "Square" input: "a" attr { key: "T" value { placeholder: "T" } } }
+      ret { key: "b" value: "s:y:0" }
+    } })",
+                                                            &graph));
+  RUNNEL_ASSERT_OK(ImportGraphDef(graph, root.graph()));
+  const Output three = root.FindOutput("three");
+  ExpectEqual(Evaluate(GradientOf(root, root.FindOutput("nine"), three), {{three, 3.f}}),
+              Tensor(6.f));
 }
 
 TEST_F(FlowGradientTest, ARecursiveFunctionIsRefused) {

@@ -39,6 +39,7 @@ inline constexpr OpCase kOpCases[] = {
     {"IdentityN", "x2 x3"},
     {"PlaceholderWithDefault EnsureShape", "x2 shape=2"},
     {"CheckNumerics", "x2 message=m"},
+    {"Print", "x2 x3 first_n=0"},
     {"Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Pow Xlogy Xlog1py Xdivy", "x2,1,3:0.8,1.3 x2,1:0.8,1.3", kComplexToo},
     {"Maximum Minimum SquaredDifference Atan2", "x2,1,3 x2,1:0.2,1"},
     {"Mod FloorMod TruncateMod", "x2,3:-5,5 x3:1,2"},
