@@ -6,8 +6,9 @@
 
 namespace runnel {
 
-// Session::Freeze for a signature's tensors. They keep their names, and can also be fed and fetched
-// by their keys, except by a key that is no valid node name, or that another node has.
+// Session::Freeze for a signature's tensors. They keep their names, and also answer to their keys:
+// another node that has a key's name is renamed. A key that is no valid node name is left out, and
+// one that an input and an output share names the input.
 absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature);
 
 namespace internal {
