@@ -117,6 +117,53 @@ TEST_F(Command, RunWritesSomeFetchesAndPrintsTheOthers) {
   test::ExpectEqual(ReadTensor("y.pb"), AsTensor<float>({1, 20}, {1, 2}));
 }
 
+class CommandOnSavedModel : public Command {
+ protected:
+  CommandOnSavedModel() {
+    std::filesystem::copy(start_ / "tests/conformance/models/tables/saved_model", "m",
+                          std::filesystem::copy_options::recursive);
+  }
+
+  const std::string feed_ = R"( --feed 'words=["fig", "plum"]')";
+};
+
+TEST_F(CommandOnSavedModel, RunTakesKeysAndTheSignaturesDefaults) {
+  EXPECT_EQ(Output("run m/saved_model.pb --fetch prices --fetch ids" + feed_),
+            "prices: float[2] [5, 0]\nids: int64[2] [-1, 2]\n");
+  EXPECT_THAT(Output("run m --feed serving_default_scale=4" + feed_), HasSubstr("[10, 0]"));
+  EXPECT_THAT(Output("bench m --seconds 0"), HasSubstr("median"));
+  EXPECT_THAT(Error("run m"), HasSubstr("--feed words=VALUE"));
+  EXPECT_THAT(Error("run m --fetch price"), HasSubstr("ids, labels, prices"));
+  EXPECT_THAT(Error("run m --signature other"), HasSubstr("it has \"serving_default\""));
+  EXPECT_THAT(Error("run m --tag gpu"), HasSubstr("it has {serve}"));
+  EXPECT_THAT(Error("run m.pbtxt --signature other"), HasSubstr("is a GraphDef"));
+}
+
+TEST_F(CommandOnSavedModel, InspectShowsSignaturesAndWhatTheInitOpNeeds) {
+  EXPECT_THAT(Output("inspect m"), AllOf(HasSubstr("serving_default\n    in  scale: float[]"),
+                                         HasSubstr("InitializeTableFromTextFileV2")));
+  const std::string json = Output("inspect m --json --fetch ids");
+  EXPECT_THAT(json, HasSubstr(R"("outputs": [{"name": "ids", "dtype": "int64", "shape": [-1]}])"));
+  EXPECT_TRUE(ParseJson(json).fields().contains("signatures"));
+}
+
+TEST_F(CommandOnSavedModel, ConvertAndFreezeKeepTheResults) {
+  const std::string results = Output("run m" + feed_);
+  Output("convert m m/saved_model.pbtxt");
+  EXPECT_EQ(Output("run m/saved_model.pbtxt" + feed_), results);
+  Output("freeze m frozen.pb");
+  std::filesystem::remove_all("m");
+  EXPECT_EQ(Output("run frozen.pb --feed scale=2" + feed_), results);
+}
+
+TEST_F(Command, AGraphReadsOnlyWhereItIsAllowed) {
+  Put("r.pbtxt", Input("x", "DT_STRING") + "node { name: 'y' op: 'ReadFile' input: 'x' }");
+  Put("note", "hello");
+  const std::string run = R"(run r.pbtxt --feed 'x="note"')";
+  EXPECT_THAT(Error(run), HasSubstr("--allow-read"));
+  EXPECT_THAT(Output(run + " --allow-read ."), HasSubstr("hello"));
+}
+
 TEST_F(Command, AFailedRunWritesNoFile) {
   Put("y.npy", "old");
   EXPECT_THAT(Error("run m.pbtxt --feed x=[[1,2]] --fetch y=y.npy --fetch w=absent/w.npy"),
@@ -212,7 +259,7 @@ TEST_F(Command, InspectDescribesTheGraph) {
             R"({"inputs": [{"name": "x", "dtype": "float", "shape": [-1, 2]}], )"
             R"("outputs": [{"name": "y", "dtype": "float", "shape": [-1, 2]}], )"
             R"("nodes": 3, "weight_bytes": 8, "ops": {"Const": 1, "Mul": 1, "Placeholder": 1}, )"
-            R"("unsupported_ops": [], "problems": []})"
+            R"("unsupported_ops": [], "problems": [], "signatures": {}})"
             "\n");
   EXPECT_THAT(Output("inspect m.pbtxt --fetch w"),
               AllOf(HasSubstr("Nodes: 1\n"), HasSubstr("w: float[2]\n")));

@@ -69,8 +69,8 @@ def wrong_output(case, folder):
 
 def values(program, case, folder, flags):
     """`run` gives TensorFlow's values, or refuses with a message that names the cause."""
-    arguments = [_model(case, folder), *run_arguments(case, folder), "--allow-read", ROOT, *flags]
-    result = _call([program, "run", *arguments], folder)
+    arguments = [_model(case, folder), *run_arguments(case, folder), *flags]
+    result = _call([program, "run", *arguments, "--allow-read", ROOT, "--allow-write", "."], folder)
     if case.want is not None:
         return _failure(result) if result.returncode else wrong_output(case, folder)
     if result.returncode != 1:
@@ -119,11 +119,13 @@ def _fits(shape, pattern):
 
 def _call(command, folder):
     command = [str(word) for word in command]
+    if not (folder / "tests").exists():  # As where the case was recorded.
+        (folder / "tests").symlink_to(ROOT / "tests")
     (folder / "command").write_text(shlex.join(command) + "\n")
     try:
         return subprocess.run(
             command,
-            cwd=ROOT,
+            cwd=folder,
             capture_output=True,
             text=True,
             errors="replace",

@@ -13,11 +13,16 @@
 namespace runnel::conformance {
 namespace {
 
-constexpr char kFolder[] = "tests/conformance/recorded/";
+// Absolute, since the cases run in a scratch folder.
+const std::string& Folder() {
+  static const auto* const folder =
+      new std::string(std::filesystem::absolute("tests/conformance/recorded/"));
+  return *folder;
+}
 
 template <typename Message>
 Message ReadRecorded(const std::string& name) {
-  const std::string path = kFolder + name + ".pb.gz";
+  const std::string path = Folder() + name + ".pb.gz";
   std::ifstream file(path, std::ios::binary);
   google::protobuf::io::IstreamInputStream packed(&file);
   google::protobuf::io::GzipInputStream unpacked(&packed);
@@ -61,7 +66,7 @@ RecordedCase Decode(NameAttrList& proto) {
 
 std::vector<std::string> FamilyNames() {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(kFolder)) {
+  for (const auto& entry : std::filesystem::directory_iterator(Folder())) {
     names.push_back(entry.path().stem().stem());
   }
   std::erase(names, "signatures");

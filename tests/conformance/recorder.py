@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from conformance.dtypes import f32, i32, string
 
 tf.get_logger().setLevel("ERROR")
 
-ROOT = Path(__file__).resolve().parents[2]  # The paths in cases start here.
+ROOT = Path(__file__).resolve().parents[2]
 
 # The answers come from TensorFlow's kernels alone, with none of its rewrites.
 _PLAIN = tf1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
@@ -175,6 +176,14 @@ def _one_op(op, arguments):
     return build, list(feeds.values())
 
 
+@contextlib.contextmanager
+def _in_scratch_folder():
+    """A case may write in the current folder, and finds the project's tests/ there."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("tests").symlink_to(ROOT / "tests")
+        yield
+
+
 def _placeholder(name, value, declared):
     shape = list(value.shape)
     if declared == "batch" and len(shape) > 1:
@@ -185,7 +194,7 @@ def _placeholder(name, value, declared):
 def run(case):
     """Returns Case.want and Case.want_again."""
     graph = tf.Graph()
-    with contextlib.chdir(ROOT), graph.as_default(), tf1.Session(config=_PLAIN) as session:
+    with _in_scratch_folder(), graph.as_default(), tf1.Session(config=_PLAIN) as session:
         graph_def = tf1.GraphDef.FromString(case.graph)
         outputs = tf.import_graph_def(graph_def, return_elements=case.fetches, name="")
 

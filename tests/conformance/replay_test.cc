@@ -1,6 +1,7 @@
 // Replays TensorFlow's recorded answers.
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +14,7 @@
 #include "runnel/graph/op_def.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tests/io/scratch_folder.h"
 #include "tests/conformance/difference.h"
 #include "tests/conformance/recorded_case.h"
 
@@ -38,6 +40,7 @@ std::string Mismatch(const RecordedCase& c, const std::vector<Tensor>& got,
 // Bazel gives a test its files as links, which may lead anywhere.
 SessionOptions WithFiles(SessionOptions options) {
   options.readable_folders = {"/"};
+  options.writable_folders = {"."};
   return options;
 }
 
@@ -108,8 +111,10 @@ bool Fits(const PartialShape& shape, const PartialShape& pattern) {
           std::ranges::equal(shape.dim_sizes(), pattern.dim_sizes(), fits));
 }
 
-class Family : public testing::TestWithParam<std::string> {
+class Family : public test::InScratchFolder, public testing::WithParamInterface<std::string> {
  protected:
+  Family() { std::filesystem::create_directory_symlink(start_ / "tests", "tests"); }
+
   const std::vector<RecordedCase>& cases() const { return FamilyCases(GetParam()); }
 
   void ReplayOnOneAndManyThreads(bool optimize) const {

@@ -1,0 +1,1 @@
+BplumBpearBfig

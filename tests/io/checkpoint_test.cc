@@ -1,0 +1,278 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "runnel/io/checkpoint_index.h"
+#include "runnel/io/checkpoint_list.h"
+#include "runnel/io/checkpoint_reader.h"
+#include "runnel/io/checkpoint_writer.h"
+#include "runnel/io/saved_model_writer.h"
+#include "runnel/io/tensor_slice.h"
+#include "runnel/testing/expect_tensor.h"
+#include "runnel/testing/test_tensors.h"
+#include "runnel/tests/io/scratch_folder.h"
+
+namespace {
+
+// A save syncs between any two of its steps, so a fault at each sync in turn meets every state.
+int syncs_before_fault = -1;
+bool fault_is_fatal = false;
+
+}  // namespace
+
+extern "C" int fsync(int) {
+  if (syncs_before_fault < 0 || syncs_before_fault-- > 0) return 0;
+  if (fault_is_fatal) raise(SIGKILL);
+  errno = ENOSPC;
+  return -1;
+}
+
+namespace runnel {
+namespace {
+
+namespace fs = std::filesystem;
+using internal::Text;
+using test::AsTensor;
+using test::ExpectEqual;
+using testing::AnyOf;
+using testing::ElementsAre;
+
+constexpr char kShard[] = "c.data-00000-of-00001";
+
+absl::StatusOr<Tensor> Read(const std::string& prefix, const std::string& name,
+                            absl::string_view slice = "") {
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
+  return reader.Read(name, slice);
+}
+
+using Checkpoint = test::InScratchFolder;
+
+TEST_F(Checkpoint, KeepsEveryTypeAndShape) {
+  std::vector<CheckpointTensor> tensors = {
+      {"long", AsTensor<std::string>({std::string(300'000, 'x'), "", std::string(1, '\0')})},
+      {"large", test::RandomTensor(DT_FLOAT, {100'000}, 1)}};
+  for (const DataType type : {DT_FLOAT, DT_HALF, DT_INT8, DT_INT64, DT_BOOL, DT_STRING}) {
+    for (const TensorShape& shape : {TensorShape(), TensorShape{3, 5}, TensorShape{0, 1 << 30}}) {
+      tensors.push_back({Text(type, shape), test::RandomTensor(type, shape, 2, 0, 2)});
+    }
+  }
+  RUNNEL_ASSERT_OK(WriteCheckpoint("new/folder/c", tensors));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::Open("new/folder/c"));
+  EXPECT_EQ(reader.Names().size(), tensors.size());
+  for (const CheckpointTensor& tensor : tensors) {
+    ExpectEqual(reader.Read(tensor.name), tensor.value, test::Tolerance::kNone);
+  }
+  RUNNEL_EXPECT_ERROR(reader.Read("larg"), "c.index", "did you mean \"large\"");
+}
+
+// The part of a 6 x 5 x 4 tensor whose elements count up.
+CheckpointTensor Block(DataType type, const Dims& start, const Dims& end) {
+  std::vector<double> values;
+  for (int64_t i = start[0]; i < end[0]; ++i) {
+    for (int64_t j = start[1]; j < end[1]; ++j) {
+      for (int64_t k = start[2]; k < end[2]; ++k) values.push_back((i * 5 + j) * 4 + k);
+    }
+  }
+  const Dims size = {end[0] - start[0], end[1] - start[1], end[2] - start[2]};
+  return {"v", test::TensorOf(type, size, values),
+          Text("6 5 4 ", start[0], ",", size[0], ":", start[1], ",", size[1], ":", start[2], ",",
+               size[2])};
+}
+
+TEST_F(Checkpoint, GivesAnySliceOfATensorThatWasSavedInOthers) {
+  std::mt19937 random(1);
+  for (const DataType type : {DT_INT16, DT_STRING}) {
+    RUNNEL_ASSERT_OK(WriteCheckpoint(
+        "c", {Block(type, {0, 0, 0}, {2, 5, 4}), Block(type, {2, 0, 0}, {6, 3, 4}),
+              Block(type, {2, 3, 0}, {6, 5, 1}), Block(type, {2, 3, 1}, {6, 5, 4})}));
+    ExpectEqual(Read("c", "v"), test::IotaTensor(type, {6, 5, 4}));
+    for (int trial = 0; trial < 100; ++trial) {
+      Dims start, end;
+      for (const int size : {6, 5, 4}) {
+        start.push_back(random() % size);
+        end.push_back(start.back() + random() % (size - start.back() + 1));
+      }
+      const CheckpointTensor wanted = Block(type, start, end);
+      ExpectEqual(Read("c", "v", wanted.slice), wanted.value);
+    }
+  }
+  EXPECT_THAT(CheckpointReader::Open("c")->Names(), ElementsAre("v"));
+}
+
+TEST_F(Checkpoint, RefusesSlicesThatDoNotFit) {
+  const Tensor two = AsTensor<float>({1, 2});
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", two, "4 0,2"}}));
+  RUNNEL_EXPECT_ERROR(Read("c", "v"), "lack 2");
+  RUNNEL_EXPECT_ERROR(Read("c", "v", "5 0,2"), "[4]", "[5]");
+  for (const char* spec : {"4", "4 1", "4 1,x", "4 0,-2", "4 3,2", "4 -:-", "-4 -"}) {
+    RUNNEL_EXPECT_ERROR(Read("c", "v", spec), "slice");
+  }
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", two, "4 0,2"}, {"v", two, "4 1,2"}}));
+  RUNNEL_EXPECT_ERROR(Read("c", "v"), "overlap");
+  RUNNEL_EXPECT_ERROR(WriteCheckpoint("c", {{"v", two, "4 0,3"}}), "[3]", "[2]");
+  RUNNEL_EXPECT_ERROR(WriteCheckpoint("c", {{"v", two}, {"v", two}}), "two tensors", "\"v\"");
+  RUNNEL_EXPECT_ERROR(WriteCheckpoint("c/", {{"v", two}}), "must end in a name");
+}
+
+TEST_F(Checkpoint, MergesShards) {
+  RUNNEL_ASSERT_OK(WriteCheckpoint("a", {{"x", Tensor(1)}}));
+  RUNNEL_ASSERT_OK(WriteCheckpoint("b", {{"y", Tensor(2)}}));
+  RUNNEL_EXPECT_ERROR(internal::MergeCheckpoints({"a", "b"}, "./a"), "itself");
+  RUNNEL_ASSERT_OK(internal::MergeCheckpoints({"a", "b"}, "c"));
+  EXPECT_THAT(Listing(), ElementsAre("c.data-00000-of-00002", "c.data-00001-of-00002", "c.index"));
+  ExpectEqual(Read("c", "y"), Tensor(2));
+  fs::remove("c.data-00001-of-00002");
+  RUNNEL_EXPECT_ERROR(Read("c", "x"), "NOT_FOUND", "c.data-00001-of-00002");
+}
+
+TEST_F(Checkpoint, NamesTheFileInWhichAnyByteIsDamaged) {
+  const std::vector<CheckpointTensor> tensors = {{"numbers", AsTensor<float>({1, 2, 3})},
+                                                 {"words", AsTensor<std::string>({"ab", "c"})}};
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", tensors));
+  for (const std::string file : {"c.index", kShard}) {
+    const std::string whole = Get(file);
+    for (size_t at = 0; at < whole.size(); ++at) {
+      std::string changed = whole;
+      changed[at] ^= 0x81;
+      for (const std::string& bytes : {changed, whole.substr(0, at)}) {
+        Put(file, bytes);
+        absl::Status status;
+        for (const CheckpointTensor& tensor : tensors) {
+          const absl::StatusOr<Tensor> value = Read("c", tensor.name);
+          value.ok() ? ExpectEqual(value, tensor.value) : status.Update(value.status());
+        }
+        // Some of the index is padding.
+        if (file != kShard && status.ok()) continue;
+        RUNNEL_EXPECT_ERROR(status, file) << at;
+      }
+    }
+    Put(file, "version https://git-lfs.github.com/spec/v1\n");
+    RUNNEL_EXPECT_ERROR(Read("c", "numbers"), file, "Git LFS");
+    Put(file, whole);
+  }
+}
+
+TEST_F(Checkpoint, AllocatesNothingForAnEntryThatLies) {
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", AsTensor<float>({1, 2})}}));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(auto index, internal::CheckpointIndex::Read("c"));
+  index.entries["v"].mutable_shape()->mutable_dim(0)->set_size(int64_t{1} << 50);
+  for (const DataType type : {DT_FLOAT, DT_STRING}) {
+    index.entries["v"].set_dtype(type);
+    Put("c.index", index.Serialize());
+    RUNNEL_EXPECT_ERROR(Read("c", "v"), "c.index", "size");
+  }
+}
+
+TEST_F(Checkpoint, AReaderOutlastsANewSave) {
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", Tensor(1)}}));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::Open("c"));
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", Tensor(2)}}));
+  ExpectEqual(reader.Read("v"), Tensor(1));
+  ExpectEqual(Read("c", "v"), Tensor(2));
+}
+
+TEST_F(Checkpoint, AFullDiskLeavesTheOldOne) {
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", Tensor(1)}}));
+  rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small = {1000, usual.rlim_max};
+  const auto handler = signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  const absl::Status status = WriteCheckpoint("c", {{"v", Tensor(DT_FLOAT, {1000})}});
+  setrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, handler);
+  RUNNEL_EXPECT_ERROR(status, "c: cannot write");
+  ExpectEqual(Read("c", "v"), Tensor(1));
+  EXPECT_THAT(Listing(), ElementsAre(kShard, "c.index"));
+}
+
+// Saves a version over the one before, with a fault at each point in turn.
+void ExpectWholeAfterEveryFault(const std::function<absl::Status(int)>& save,
+                                const std::function<int()>& stored_version) {
+  for (const bool is_fatal : {true, false}) {
+    for (int syncs = 0;; ++syncs) {
+      RUNNEL_ASSERT_OK(save(1));
+      enum Outcome { kSaved, kRefused, kNoFault };
+      const pid_t child = fork();
+      if (child == 0) {
+        syncs_before_fault = syncs;
+        fault_is_fatal = is_fatal;
+        _exit(!save(2).ok() ? kRefused : syncs_before_fault < 0 ? kSaved : kNoFault);
+      }
+      int how;
+      waitpid(child, &how, 0);
+      if (WIFSIGNALED(how)) {
+        EXPECT_EQ(WTERMSIG(how), SIGKILL);
+        EXPECT_THAT(stored_version(), AnyOf(1, 2)) << syncs;
+        continue;
+      }
+      EXPECT_EQ(stored_version(), WEXITSTATUS(how) == kRefused ? 1 : 2) << syncs;
+      if (WEXITSTATUS(how) != kNoFault) continue;
+      EXPECT_GE(syncs, 7);
+      break;
+    }
+  }
+}
+
+int StoredVersion(const std::string& prefix) {
+  return Read(prefix, "v").value_or(Tensor(-1)).scalar<int>()();
+}
+
+TEST_F(Checkpoint, IsWholeWhereverASaveStops) {
+  ExpectWholeAfterEveryFault([](int v) { return WriteCheckpoint("c", {{"v", Tensor(v)}}); },
+                             [] { return StoredVersion("c"); });
+  EXPECT_THAT(Listing(), ElementsAre(kShard, "c.index"));
+}
+
+TEST_F(Checkpoint, AModelIsWholeWhereverAnExportStops) {
+  const auto write = [](int version) {
+    internal::SavedModelContents model{.variables = {{"v", Tensor(version)}},
+                                       .assets = {{"a", Text(version)}}};
+    model.meta_graph.mutable_meta_info_def()->add_tags(Text(version));
+    return internal::WriteSavedModelFolder("m", model);
+  };
+  const auto version_of_all_parts = [] {
+    const int version = StoredVersion("m/variables/variables");
+    MetaGraphDef graph;
+    RUNNEL_EXPECT_OK(ReadMetaGraphDefFromSavedModel("m", {Text(version)}, &graph));
+    EXPECT_EQ(Get("m/assets/a"), Text(version));
+    EXPECT_EQ(Get("m/assets.extra/notes"), "mine");
+    return version;
+  };
+  fs::create_directories("m/assets.extra");
+  Put("m/assets.extra/notes", "mine");
+  ExpectWholeAfterEveryFault(write, version_of_all_parts);
+  EXPECT_THAT(Listing(), ElementsAre("m"));
+}
+
+TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
+  RUNNEL_EXPECT_ERROR(LatestCheckpoint("."), "NOT_FOUND");
+  for (const char* prefix : {"a/c-1", "a/c-10", "a/c-2", "a/c-10"}) {
+    RUNNEL_ASSERT_OK(WriteCheckpoint(prefix, {{"v", Tensor(1)}}));
+    RUNNEL_ASSERT_OK(internal::RecordCheckpoint(prefix, 2));
+  }
+  fs::rename("a", "b");
+  EXPECT_EQ(LatestCheckpoint("b").value_or(""), "b/c-10");
+  fs::current_path("b");
+  EXPECT_THAT(Listing(), ElementsAre("c-10.data-00000-of-00001", "c-10.index",
+                                     "c-2.data-00000-of-00001", "c-2.index", "checkpoint"));
+  Put("checkpoint", "model_checkpoint_path: \"/elsewhere/c-2\"\r\nlast_preserved_timestamp: 1.5");
+  EXPECT_EQ(LatestCheckpoint(".").value_or(""), "./c-2");
+}
+
+TEST(TensorSlice, HasTensorFlowsKeys) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto slice, internal::TensorSlice::Parse("9000 2 8192,64:-"));
+  EXPECT_EQ(slice.KeyFor("v"), std::string("\0v\0\1\1\2\xe0\x20\0\xc0\x40\x80\x7f", 13));
+}
+
+}  // namespace
+}  // namespace runnel
