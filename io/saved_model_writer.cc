@@ -73,6 +73,11 @@ absl::Status WriteSavedModelFolder(const std::string& folder, SavedModelContents
   std::error_code error;
   const fs::path real = fs::canonical(folder, error);
   if (error) return SystemError(folder, "open", error.value());
+  const fs::path current = fs::current_path(error);
+  if (std::ranges::mismatch(real, current).in1 == real.end()) {
+    return InvalidArgument(folder, ": a model's folder is replaced whole, so it must not be or ",
+                           "hold the current one; export to a folder of the model's own");
+  }
   RemoveStaleTemporaries(real);
   const std::string spare = TemporaryName(real);
   const absl::Status status = Replace(real, spare, contents);

@@ -252,6 +252,8 @@ TEST_F(Checkpoint, AModelIsWholeWhereverAnExportStops) {
   Put("m/assets.extra/notes", "mine");
   ExpectWholeAfterEveryFault(write, version_of_all_parts);
   EXPECT_THAT(Listing(), ElementsAre("m"));
+  fs::current_path("m");
+  RUNNEL_EXPECT_ERROR(internal::WriteSavedModelFolder(".", {}), "the current one");
 }
 
 TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
