@@ -9,7 +9,8 @@ namespace runnel::internal::simd {
 // output. This one adds it at the first of the largest.
 void AddMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
                         float* result);
-// The same, but it writes every place under the windows, which must not overlap.
+// The same, but it writes every place under the windows, which must not overlap. `result` may be
+// `input`.
 void WriteMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
                           float* result);
 // This one adds it, over the divisor, at all of them.

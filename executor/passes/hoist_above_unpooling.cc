@@ -25,7 +25,7 @@ void HoistAboveUnpooling(Rewriter& rewriter) {
     const std::string& op = node.type_string();
     if (op != "ReluGrad" && op != "Relu6Grad" && op != "BiasAddGrad") return;
     const Node& unpool = *node.input(0).node;
-    if (!Unpools(unpool) || rewriter.HasControlEdges(unpool)) return;
+    if (!Unpools(unpool) || !unpool.control_inputs().empty()) return;
     Node* result = nullptr;
     if (op == "BiasAddGrad") {
       if (node.attrs()["data_format"] != unpool.attrs()["data_format"]) return;

@@ -189,6 +189,7 @@ absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choos
   if (kind == Kind::kMax && type == DT_FLOAT && suits_vectors &&
       std::ranges::all_of(window.axes, tiles)) {
     kernel.writes_all = true;
+    s.AllowInPlace(0);
     kernel.loop = [](const PoolRun& run, const void* input, const void* gradient, void* result) {
       simd::WriteMaxPoolGradient(run, static_cast<const float*>(input),
                                  static_cast<const float*>(gradient), static_cast<float*>(result));
