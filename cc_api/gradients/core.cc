@@ -44,7 +44,8 @@ void MarkLacking(GradientTable& table) {
       "ApplyMomentum ApplyAdagrad ApplyAdagradV2 ApplyRMSProp ApplyCenteredRMSProp ApplyAdam");
   table.AddLacking("RandomShuffle LookupTableFind LookupTableFindV2 LookupTableExportV2");
   table.AddLacking(
-      "DecodeCSV ParseExample ParseExampleV2 ParseSingleExample ParseSequenceExampleV2");
+      "DecodeCSV ParseExample ParseExampleV2 ParseSingleExample ParseSequenceExampleV2 "
+      "ParseSingleSequenceExample");
 }
 
 }  // namespace

@@ -26,9 +26,12 @@ void Optimize(Subgraph& subgraph) {
   Rewriter rewriter(subgraph);
   Simplify(rewriter);
 
+  // Backward graphs.
+  SkipUnreadProducts(rewriter);
+  HoistAboveUnpooling(rewriter);
+
   // Layouts.
   MergeTransposes(rewriter);
-  HoistAboveUnpooling(rewriter);
 
   // Formulas with kernels of their own, before other passes take their nodes.
   RecognizeLayerNorm(rewriter);

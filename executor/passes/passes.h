@@ -53,6 +53,9 @@ void FuseActivations(Rewriter& rewriter);
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
 
+// Leaves out a product or backward convolution that only control edges need.
+void SkipUnreadProducts(Rewriter& rewriter);
+
 // Does the ReluGrad and BiasAddGrad that follow a MaxPoolGrad on the pooled tensors, which are
 // smaller.
 void HoistAboveUnpooling(Rewriter& rewriter);

@@ -16,14 +16,22 @@ namespace {
 // The shares are made a band of lines at a time, small enough to stay in the L3 cache.
 constexpr size_t kBandElements = 1 << 20;
 
+// Adds `count` runs of `length` elements. What does not fill a vector goes across the runs, so that
+// with few channels the inner loop is still long.
 template <typename T>
-void AddRun(const T* __restrict from, size_t count, T* __restrict to) {
-  constexpr size_t kVector = 8;  // A loop of a fixed length is vectorised.
-  size_t i = 0;
-  for (; i + kVector <= count; i += kVector) {
-    for (size_t j = 0; j < kVector; ++j) to[i + j] += from[i + j];
+void AddRuns(const T* __restrict from, size_t from_step, size_t count, size_t length,
+             T* __restrict to, size_t to_step) {
+  constexpr size_t kVector = 4;  // A loop of a fixed length is vectorised.
+  const size_t whole = length / kVector * kVector;
+  for (size_t x = 0; whole > 0 && x < count; ++x) {
+    for (size_t i = 0; i < whole; i += kVector) {
+      for (size_t j = 0; j < kVector; ++j) to[x * to_step + i + j] += from[x * from_step + i + j];
+    }
   }
-  for (; i < count; ++i) to[i] += from[i];
+  for (size_t i = whole; i < length; ++i) {
+#pragma GCC unroll 4
+    for (size_t x = 0; x < count; ++x) to[x * to_step + i] += from[x * from_step + i];
+  }
 }
 
 // The output position that has `position` of the input under `tap`; `axis.output` if there is none.
@@ -53,12 +61,11 @@ void CollectLine(const simd::ConvolutionShape& shape, const void* shares, simd::
         static_cast<const T*>(shares) + (source - band.begin) * width.output * pixel_shares;
     for (size_t tap_x = 0; tap_x < width.filter; ++tap_x) {
       const simd::IndexRange inside = width.Inside(tap_x);
-      for (size_t group = 0; group < groups; ++group) {
+      for (size_t group = 0; inside.size() > 0 && group < groups; ++group) {
         const T* tap = from + (group * shape.taps() + tap_line * width.filter + tap_x) * run;
-        for (size_t x = inside.begin; x < inside.end; ++x) {
-          AddRun(tap + x * pixel_shares, run,
-                 to + width.Position(x, tap_x) * channels + group * run);
-        }
+        AddRuns(tap + inside.begin * pixel_shares, pixel_shares, inside.size(), run,
+                to + width.Position(inside.begin, tap_x) * channels + group * run,
+                width.stride * channels);
       }
     }
   }

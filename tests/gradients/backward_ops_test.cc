@@ -133,5 +133,14 @@ TEST(BackwardPooling, GoesAfterTheGradientsOfReluAndBias) {
   }
 }
 
+TEST(BackwardProducts, AreLeftOutIfNothingReadsThem) {
+  TestGraph graph;
+  const Endpoint x = graph.Feed(TensorShape{2, 2});
+  const Endpoint product = graph.Add("MatMul", {graph.Add("Exp", {x}), x});
+  const Endpoint after = graph.Add("Neg", {x}, {}, {product.node});
+  graph.ExpectRewrite({after}, "Exp IdentityN Neg");
+  graph.ExpectRewrite({after, product}, "Exp MatMul Neg");
+}
+
 }  // namespace
 }  // namespace runnel::test

@@ -38,6 +38,7 @@ inline constexpr OpCase kOpCases[] = {
     {"Cast", "c3 DstT=double", kFloat},
     {"IdentityN", "x2 x3"},
     {"PlaceholderWithDefault EnsureShape", "x2 shape=2"},
+    {"Print", "x2 k:1 first_n=0"},
     {"CheckNumerics", "x2 message=m"},
     {"Print", "x2 x3 first_n=0"},
     {"Add AddV2 Sub Mul Div RealDiv DivNoNan MulNoNan Pow Xlogy Xlog1py Xdivy", "x2,1,3:0.8,1.3 x2,1:0.8,1.3", kComplexToo},
