@@ -6,6 +6,7 @@
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/control_flow.h"
+#include "runnel/cc_api/drawing.h"
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/grad_op_registry.h"
 #include "runnel/cc_api/gradient_checker.h"

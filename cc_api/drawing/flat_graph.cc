@@ -1,0 +1,398 @@
+#include "runnel/cc_api/drawing/flat_graph.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "runnel/graph/function_body.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/graph_summary.h"
+#include "runnel/graph/lowering/inlining_budget.h"
+#include "runnel/graph/lowering/role.h"
+#include "runnel/graph/lowering/sketch.h"
+
+namespace runnel::internal {
+namespace {
+
+using Kind = FlatNode::Kind;
+
+constexpr int64_t kMaxValuesShown = 4;
+constexpr size_t kMaxSinksShown = 16;
+// Each pass widens the shapes of the loop variables that the one before saw change.
+constexpr int kMaxPasses = 8;
+
+// A tensor: the flat node that gives it, and its twin in the graph on which shapes are inferred.
+struct Value {
+  int node = -1;
+  Endpoint twin;
+};
+using Values = std::vector<Value>;
+
+// What a node of a graph or function has become.
+struct Placed {
+  int node = -1;  // What a control edge from it starts at.
+  Values outputs;
+};
+
+// The shapes of loop variables, by their flat nodes, which are the same in every pass.
+using LoopPorts = absl::flat_hash_map<int, Port>;
+
+Port PortOf(const Value& value) {
+  if (!value.twin.node) return {};
+  const Port& port = GraphEditor::port(value.twin);
+  return {.type = port.type, .shape = port.shape, .contents = port.contents};
+}
+
+Port Join(Port a, const Port& b) {
+  a.shape = JoinShapes(a.shape, b.shape);
+  a.contents = a.contents && b.contents
+                   ? std::make_shared<Contents>(JoinContents(*a.contents, *b.contents))
+                   : nullptr;
+  return a;
+}
+
+std::string Describe(DataType type, const PartialShape& shape) {
+  if (type == DT_INVALID) return "";
+  return shape.unknown_rank() || IsHandle(type) ? Text(type) : Text(type, shape);
+}
+
+// Sets the kind of a node that takes no data, and what is shown of it.
+void Classify(const Node& twin, FlatNode& flat) {
+  const std::string& op = twin.type_string();
+  if (op == "Placeholder" || op == "PlaceholderV2") {
+    flat.kind = Kind::kInput;
+  } else if (op == "VarHandleOp" || op == "VariableV2" || op == "Variable") {
+    flat.kind = Kind::kVariable;
+    flat.value = Describe(twin.attrs()["dtype"].Type(), twin.attrs()["shape"].Shape());
+    flat.elements = std::max<int64_t>(twin.attrs()["shape"].Shape().num_elements(), 0);
+  } else if (twin.IsConstant()) {
+    const Tensor& tensor = twin.attrs()["value"].TensorValue();
+    flat.kind = Kind::kConstant;
+    flat.elements = tensor.NumElements();
+    flat.value = flat.elements <= kMaxValuesShown ? tensor.DebugString()
+                                                  : Describe(tensor.dtype(), tensor.shape());
+  }
+}
+
+// A function ends in an Identity for each result, which says nothing.
+Endpoint SkipResultIdentity(const Endpoint& result) {
+  const Node& node = *result.node;
+  return node.type_string() == "Identity" && node.num_inputs() == 1 ? node.input(0) : result;
+}
+
+class Flattener {
+ public:
+  Flattener(const Graph& graph, LoopPorts& loop_ports)
+      : graph_(graph),
+        twins_(graph.registry(), GraphEditor::evaluator(graph)),
+        budget_(graph),
+        loop_ports_(loop_ports) {}
+
+  // Adds what `fetches` and `targets` need, and an output for each of the first `labels`.
+  FlatGraph Run(const Endpoints& fetches, const std::vector<Node*>& targets,
+                const std::vector<std::string>& labels) {
+    const Body body = AddNodes(graph_, "", {}, {}, fetches, targets);
+    for (size_t i = 0; i < labels.size(); ++i) {
+      Connect(body.results[i], Add({.name = labels[i], .kind = Kind::kOutput}));
+    }
+    return std::move(flat_);
+  }
+
+  bool has_widened() const { return has_widened_; }
+
+ private:
+  struct Body {
+    Values results;
+    std::vector<int> effects;
+  };
+
+  int Add(FlatNode node) {
+    flat_.push_back(std::move(node));
+    return static_cast<int>(flat_.size()) - 1;
+  }
+
+  void Connect(const Value& value, int reader, FlatEdge::Kind kind = FlatEdge::Kind::kData) {
+    if (value.node < 0) return;
+    const Port port = PortOf(value);
+    flat_[reader].inputs.push_back(
+        {value.node, kind, value.twin.index, Describe(port.type, port.shape)});
+  }
+
+  void Wait(const std::vector<int>& sources, int reader) {
+    for (const int source : sources) {
+      if (source >= 0) flat_[reader].inputs.push_back({source, FlatEdge::Kind::kControl});
+    }
+  }
+
+  static Placed WithTwin(int node, Node* twin) {
+    Placed placed{node};
+    for (int i = 0; i < twin->num_outputs(); ++i) placed.outputs.push_back({node, {twin, i}});
+    return placed;
+  }
+
+  // Gives a flat node outputs of which only `ports` is known.
+  Placed WithPorts(int node, const std::vector<Port>& ports) {
+    static const auto* const schema = new OpSchema{.name = "_Drawn", .traits = {.stateful = true}};
+    Node* twin = GraphEditor::Append(twins_, {.schema = schema});
+    GraphEditor::ports(*twin).assign(ports.begin(), ports.end());
+    return WithTwin(node, twin);
+  }
+
+  Body AddNodes(const Graph& graph, const std::string& prefix, const Endpoints& arguments,
+                const Values& bound, const Endpoints& fetches, const std::vector<Node*>& targets) {
+    std::vector<Placed> placed(graph.num_nodes());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      placed[arguments[i].node->id()].outputs = {bound[i]};
+    }
+    const auto is_placed = [&](const Node* node) {
+      return placed[node->id()].node >= 0 || !placed[node->id()].outputs.empty();
+    };
+    const auto value_of = [&](const Endpoint& output) {
+      const Placed& source = placed[output.node->id()];
+      const bool exists = output.index >= 0 && output.index < std::ssize(source.outputs);
+      return exists ? source.outputs[output.index] : Value{source.node, {nullptr, output.index}};
+    };
+
+    std::vector<std::pair<Endpoint, int>> late;  // Inputs that close a cycle, with their readers.
+    // A graph with a cycle that is no loop is drawn whole, in its own order.
+    for (Node* node : NeededNodes(graph, arguments, fetches, targets).value_or(graph.nodes())) {
+      if (is_placed(node)) continue;
+      Values inputs;
+      std::vector<int> waits;
+      Endpoints missing;
+      for (const Endpoint& input : node->inputs()) {
+        inputs.push_back(value_of(input));
+        if (!is_placed(input.node)) missing.push_back(input);
+      }
+      for (Node* input : node->control_inputs()) {
+        waits.push_back(placed[input->id()].node);
+        if (!is_placed(input)) missing.push_back({input, -1});
+      }
+      const std::string name = prefix + node->name();
+      std::optional<Placed> expanded;
+      if (missing.empty()) expanded = Expand(*node, name, inputs, waits);
+      placed[node->id()] = expanded ? *std::move(expanded) : AddPlain(*node, name, inputs, waits);
+      for (const Endpoint& input : missing) late.emplace_back(input, placed[node->id()].node);
+    }
+    for (const auto& [input, reader] : late) {
+      input.index < 0 ? Wait({value_of(input).node}, reader) : CloseLoop(value_of(input), reader);
+    }
+
+    Body body;
+    for (const Endpoint& fetch : fetches) body.results.push_back(value_of(fetch));
+    for (const Node* target : targets) body.effects.push_back(placed[target->id()].node);
+    return body;
+  }
+
+  Placed AddPlain(const Node& node, const std::string& name, const Values& inputs,
+                  const std::vector<int>& waits) {
+    const int index = Add({.name = name, .op = node.type_string()});
+    for (const Value& input : inputs) Connect(input, index);
+    Wait(waits, index);
+    if (!node.status().ok()) flat_[index].fault = "broken";
+    if (HasUnknownOp(node)) flat_[index].fault = "unsupported";
+
+    if (RoleOf(node) == Role::kMerge && std::ranges::count(inputs, -1, &Value::node) > 0) {
+      const auto first = std::ranges::max_element(inputs, {}, &Value::node);
+      return WithPorts(index, {LoopPort(index, *first), {DT_INT32, {}, PartialShape::Scalar()}});
+    }
+    // These hand on a shape, which the loop's Merge widens if it must.
+    if (const Role role = RoleOf(node);
+        !inputs.empty() && (role == Role::kEnter || role == Role::kSwitch ||
+                            role == Role::kNextIteration || role == Role::kExit)) {
+      return WithPorts(index, std::vector(node.num_outputs(), PortOf(inputs[0])));
+    }
+    if (Node* twin = Infer(node, inputs)) {
+      Classify(*twin, flat_[index]);
+      return WithTwin(index, twin);
+    }
+    std::vector<Port> ports;
+    for (const DataType type : OutputTypes(node)) ports.push_back({.type = type});
+    return WithPorts(index, ports);
+  }
+
+  // Null if the node or one of its inputs is at fault.
+  Node* Infer(const Node& node, const Values& inputs) {
+    // The schema of a call by name lives no longer than the function that holds the call.
+    if (!node.status().ok() || HasUnknownOp(node) || RoleOf(node) == Role::kCallByName) {
+      return nullptr;
+    }
+    NodeSpec spec = node.spec();
+    spec.control_inputs.clear();
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (PortOf(inputs[i]).type == DT_INVALID) return nullptr;
+      spec.inputs[i] = inputs[i].twin;
+    }
+    return GraphEditor::AddUnnamed(twins_, std::move(spec)).value_or(nullptr);
+  }
+
+  Port LoopPort(int variable, const Value& first) {
+    const auto [entry, is_new] = loop_ports_.emplace(variable, PortOf(first));
+    if (!is_new) entry->second = Join(entry->second, PortOf(first));
+    return entry->second;
+  }
+
+  void CloseLoop(const Value& next, int variable) {
+    Connect(next, variable, FlatEdge::Kind::kBack);
+    const auto entry = loop_ports_.find(variable);
+    if (entry == loop_ports_.end()) return;
+    const Port before = std::exchange(entry->second, Join(entry->second, PortOf(next)));
+    const Port& after = entry->second;
+    has_widened_ |= before.shape != after.shape ||
+                    (before.contents && (!after.contents || *before.contents != *after.contents));
+  }
+
+  // Nothing if the node calls no function, or one that cannot be drawn.
+  std::optional<Placed> Expand(const Node& node, const std::string& name, const Values& inputs,
+                               const std::vector<int>& waits) {
+    const Role role = RoleOf(node);
+    const bool has_selector = role == Role::kIf || role == Role::kCase;
+    if (!node.status().ok() || (has_selector && inputs.empty())) return std::nullopt;
+    const std::vector<FunctionBody> functions = Import(node, inputs.size() - has_selector);
+    if (functions.empty()) return std::nullopt;
+    if (role == Role::kWhile && functions[1].results.size() != inputs.size()) return std::nullopt;
+    if (!has_selector && role != Role::kWhile) return AddCall(name, functions[0], inputs, waits);
+
+    Placed placed = has_selector ? AddBranches(node, name, functions, inputs)
+                                 : AddLoop(node, name, functions[0], functions[1], inputs);
+    Wait(waits, placed.node);
+    return placed;
+  }
+
+  // All of the node's functions, or none.
+  std::vector<FunctionBody> Import(const Node& node, size_t num_arguments) {
+    std::vector<FunctionBody> functions;
+    const auto import = [&](const std::string& name, const absl::StatusOr<AttrMap>& bindings) {
+      if (!bindings.ok() || nesting_ >= kMaxNesting) return false;
+      if (nesting_ == 0 && !budget_.Spend(name).ok()) return false;
+      absl::StatusOr<FunctionBody> function = ImportFunction(graph_, name, *bindings);
+      if (!function.ok() || function->arguments.size() != num_arguments) return false;
+      functions.push_back(*std::move(function));
+      return true;
+    };
+    const auto import_attr = [&](const char* attr) {
+      const std::vector<const NameAttrList*> named = FunctionsIn(node.attrs()[attr]);
+      return !named.empty() && std::ranges::all_of(named, [&](const NameAttrList* function) {
+        return import(function->name(), BindingsOf(*function));
+      });
+    };
+    const Role role = RoleOf(node);
+    const bool is_whole =
+        (role == Role::kCall && import_attr("f")) ||
+        (role == Role::kCallByName && import(node.type_string(), node.attrs())) ||
+        (role == Role::kIf && import_attr("then_branch") && import_attr("else_branch")) ||
+        (role == Role::kCase && import_attr("branches")) ||
+        (role == Role::kWhile && import_attr("cond") && import_attr("body"));
+    if (!is_whole) functions.clear();
+    return functions;
+  }
+
+  Body AddFunction(const std::string& prefix, const FunctionBody& function, const Values& inputs) {
+    Endpoints results;
+    for (const Endpoint& result : function.results) results.push_back(SkipResultIdentity(result));
+    ++nesting_;
+    Body body =
+        AddNodes(*function.graph, prefix, function.arguments, inputs, results, function.effects);
+    --nesting_;
+    return body;
+  }
+
+  Placed AddCall(const std::string& name, const FunctionBody& function, const Values& inputs,
+                 const std::vector<int>& waits) {
+    const int start = waits.empty() ? -1 : Add({.name = name + "/start", .op = "NoOp"});
+    if (start >= 0) Wait(waits, start);
+    Body body = AddFunction(name + "/", function, inputs);
+    for (const int effect : body.effects) {
+      if (effect >= 0) Wait({start}, effect);
+    }
+    const int end = Add({.name = name + "/end", .op = "NoOp", .kind = Kind::kJunction});
+    Wait(body.effects, end);
+    return {end, std::move(body.results)};
+  }
+
+  // The node itself comes last, and takes the selector and the results of every branch.
+  Placed AddBranches(const Node& node, const std::string& name,
+                     const std::vector<FunctionBody>& branches, const Values& inputs) {
+    const Values arguments(inputs.begin() + 1, inputs.end());
+    Values sources = {inputs[0]};
+    std::vector<Port> ports;
+    for (size_t i = 0; i < branches.size(); ++i) {
+      const std::string part = RoleOf(node) == Role::kCase ? Text("/branch", i, "/")
+                               : i == 0                    ? "/then/"
+                                                           : "/else/";
+      const Values results = AddFunction(name + part, branches[i], arguments).results;
+      for (size_t j = 0; j < results.size(); ++j) {
+        if (j == ports.size()) ports.push_back(PortOf(results[j]));
+        ports[j] = Join(ports[j], PortOf(results[j]));
+        sources.push_back(results[j]);
+      }
+    }
+    const int index = Add({.name = name, .op = node.type_string()});
+    for (const Value& source : sources) Connect(source, index);
+    return WithPorts(index, ports);
+  }
+
+  // Each input that the body changes gets a node. The node itself takes the condition.
+  Placed AddLoop(const Node& node, const std::string& name, const FunctionBody& condition,
+                 const FunctionBody& body, Values state) {
+    std::vector<size_t> carried;
+    for (size_t i = 0; i < state.size(); ++i) {
+      if (SkipResultIdentity(body.results[i]) == body.arguments[i]) continue;
+      carried.push_back(i);
+      const int variable =
+          Add({.name = Text(name, "/", body.arguments[i].node->name()), .op = "loop variable"});
+      Connect(state[i], variable);
+      state[i] = WithPorts(variable, {LoopPort(variable, state[i])}).outputs[0];
+    }
+    const Values verdicts = AddFunction(name + "/cond/", condition, state).results;
+    const int index = Add({.name = name, .op = node.type_string()});
+    for (const Value& verdict : verdicts) Connect(verdict, index);
+    const Values next = AddFunction(name + "/body/", body, state).results;
+    for (const size_t i : carried) CloseLoop(next[i], state[i].node);
+    return {index, std::move(state)};
+  }
+
+  const Graph& graph_;
+  Graph twins_;
+  InliningBudget budget_;
+  LoopPorts& loop_ports_;
+  FlatGraph flat_;
+  int nesting_ = 0;
+  bool has_widened_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<FlatGraph> Flatten(const Graph& graph, const DrawOptions& options) {
+  const auto label = [&](const std::string& name) {
+    const auto found = options.labels.find(name);
+    return found == options.labels.end() ? name : found->second;
+  };
+  const bool is_whole = options.fetches.empty();
+  Endpoints fetches;
+  std::vector<std::string> labels;
+  for (const std::string& name : is_whole ? FindSinks(graph) : options.fetches) {
+    const absl::StatusOr<Endpoint> fetch = FindTensor(graph, name);
+    if (!fetch.ok() && is_whole) continue;  // A broken file may call a node "^a" or "a:1".
+    RUNNEL_RETURN_IF_ERROR(fetch.status());
+    fetches.push_back(*fetch);
+    labels.push_back(label(name));
+  }
+  if (is_whole && labels.size() > kMaxSinksShown) labels.clear();
+
+  LoopPorts loop_ports;
+  for (int pass = 1;; ++pass) {
+    Flattener flattener(graph, loop_ports);
+    FlatGraph flat =
+        flattener.Run(fetches, is_whole ? graph.nodes() : std::vector<Node*>(), labels);
+    if (!flattener.has_widened()) {
+      for (FlatNode& node : flat) {
+        if (node.kind == Kind::kInput) node.name = label(node.name);
+      }
+      return flat;
+    }
+    if (pass < kMaxPasses) continue;
+    for (auto& [variable, port] : loop_ports) port = {.type = port.type};
+  }
+}
+
+}  // namespace runnel::internal
