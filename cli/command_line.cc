@@ -4,9 +4,12 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "runnel/cli/usage.h"
+
 namespace runnel::cli {
 namespace {
 
+constexpr char kSummary[] = "Runs, times, inspects and draws TensorFlow graphs.";
 constexpr int kMaxThreads = 1024;
 constexpr double kMaxSeconds = 1e9;  // Keeps a count of nanoseconds within 64 bits.
 
@@ -66,12 +69,16 @@ void AddLoadOptions(CLI::App& command, Arguments& arguments) {
               [&](const std::string& folder) { arguments.writable_folders.push_back(folder); });
 }
 
+void AddFeeds(CLI::App& command, Arguments& arguments) {
+  AddBindings(command, "--feed", "NAME=VALUE",
+              "A .npy file, a .pb TensorProto, a .tfrecord[.gz] file, JSON such as [[1,2]], "
+              "@FILE for a file's bytes, or random:2x3 for made-up values",
+              arguments.feeds);
+}
+
 void AddRunOptions(CLI::App& command, Arguments& arguments) {
   AddModel(command, arguments);
-  AddBindings(command, "--feed", "NAME=VALUE",
-              "A .npy file, a .pb TensorProto, a .tfrecord[.gz] file, JSON such as [[1,2]], or "
-              "@FILE for a file's bytes",
-              arguments.feeds);
+  AddFeeds(command, arguments);
   AddBindings(command, "--fetch", "NAME[=FILE]",
               "Print a tensor, or write it as .npy or .pb; by default the model's outputs",
               arguments.fetches);
@@ -89,6 +96,26 @@ void AddTimingOptions(CLI::App& command, Arguments& arguments) {
   AddRunOptions(command, arguments);
   AddSeconds(command, "--seconds", "How long to measure for; by default 1",
              [&](double seconds) { arguments.seconds = seconds; });
+}
+
+void AddDrawOptions(CLI::App& command, Arguments& arguments) {
+  AddModel(command, arguments);
+  command.add_option("OUT", arguments.out, "A .svg file, which needs Graphviz, or a .dot file")
+      ->required();
+  AddBindings(command, "--fetch", "NAME", "Draw only what this tensor needs", arguments.fetches);
+  command
+      .add_option_function<int>(
+          "--depth", [&](int depth) { arguments.depth = depth; },
+          "How many levels of scopes to open; by default as many as stay readable")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
+      ->type_name("N");
+  CLI::Option* profile =
+      command.add_flag("--profile", arguments.profile, "Run the model, and colour boxes by time");
+  const size_t count = command.get_options().size();
+  AddFeeds(command, arguments);
+  AddLoadOptions(command, arguments);
+  const std::vector<CLI::Option*> options = command.get_options();
+  for (size_t i = count; i < options.size(); ++i) options[i]->needs(profile);
 }
 
 void AddCommands(CLI::App& app, Arguments& arguments) {
@@ -109,7 +136,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""))
       ->type_name("N");
 
-  CLI::App& inspect = add(Command::kInspect, "inspect", "Show a graph's inputs, outputs and ops");
+  CLI::App& inspect = add(Command::kInspect, "inspect", "Show what to feed and fetch, and the ops");
   AddModel(inspect, arguments);
   AddBindings(inspect, "--fetch", "NAME", "Describe only what this tensor needs",
               arguments.fetches);
@@ -126,6 +153,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
               arguments.fetches);
   AddLoadOptions(freeze, arguments);
 
+  AddDrawOptions(add(Command::kDraw, "draw", "Draw a graph, with scopes as boxes"), arguments);
+
   CLI::App& ops = add(Command::kOps, "ops", "List the ops, or describe one");
   ops.add_option("NAME", arguments.op, "The op to describe");
   ops.add_option("--out", arguments.out, "Write the signatures as an OpList")->type_name("FILE.pb");
@@ -139,13 +168,51 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
       .add_option("--compression", arguments.compression,
                   "By default gzip for .gz, zlib for .zlib or .zz, else none")
       ->check(CLI::IsMember({"none", "gzip", "zlib"}));
+
+  add(Command::kCompletion, "completion", "Print a script that completes these commands")
+      .add_option("SHELL", arguments.shell, "The shell: bash, zsh or fish")
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+      ->required();
+  add(Command::kManual, "manual", "Print the manual page, in roff");
+}
+
+Usage::Option Describe(const CLI::Option& option) {
+  Usage::Option described{
+      .name = option.get_name(),
+      .help = option.get_description(),
+      .is_required = option.get_required(),
+      .is_repeatable = option.get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll};
+  std::string value = option.get_type_name();
+  // CLI11 gives a set of choices only as text: "TEXT:{a,b}".
+  if (const size_t brace = value.find('{'); brace != std::string::npos) {
+    described.choices = CLI::detail::split(value.substr(brace + 1, value.size() - brace - 2), ',');
+    value = CLI::detail::join(described.choices, "|");
+  }
+  if (!described.is_positional() && option.get_items_expected_max() > 0) described.value = value;
+  return described;
+}
+
+Usage Describe(const CLI::App& app) {
+  Usage usage{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) usage.options.push_back(Describe(*option));
+  for (const CLI::App* command : app.get_subcommands({})) {
+    usage.commands.push_back(Describe(*command));
+  }
+  return usage;
 }
 
 }  // namespace
 
+Usage DescribeUsage() {
+  Arguments unused;
+  CLI::App app(kSummary, "runnel");
+  AddCommands(app, unused);
+  return Describe(app);
+}
+
 std::variant<Arguments, ExitStatus> ParseCommandLine(int argc, const char* const* argv) {
   Arguments arguments;
-  CLI::App app("Runs, times and inspects TensorFlow graphs.", "runnel");
+  CLI::App app(kSummary, "runnel");
   app.require_subcommand(0, 1);
   AddCommands(app, arguments);
   try {

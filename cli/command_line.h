@@ -11,7 +11,19 @@ namespace runnel::cli {
 
 enum ExitStatus { kSuccess = 0, kRefused = 1, kWrongUsage = 2 };
 
-enum class Command { kRun, kBench, kProfile, kInspect, kConvert, kFreeze, kOps, kRecords };
+enum class Command {
+  kRun,
+  kBench,
+  kProfile,
+  kInspect,
+  kConvert,
+  kFreeze,
+  kDraw,
+  kOps,
+  kRecords,
+  kCompletion,
+  kManual
+};
 
 // NAME=VALUE, or NAME alone.
 struct Binding {
@@ -37,8 +49,11 @@ struct Arguments {
   int max_nodes = 20;
   int64_t head = 3;         // How many records to print.
   std::string compression;  // Of a record file; empty to go by its name.
+  std::optional<int> depth;
+  bool profile = false;
+  std::string shell;
   std::string op;
-  std::string out;  // The file that `convert`, `freeze`, `ops` or `profile` writes.
+  std::string out;  // The file that `convert`, `freeze`, `draw`, `ops` or `profile` writes.
 };
 
 // Gives an exit status once it has printed help, or what is wrong.

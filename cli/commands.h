@@ -2,7 +2,9 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "runnel/cli/command_line.h"
+#include "runnel/executor/profile.h"
 
 namespace runnel::cli {
 
@@ -12,7 +14,11 @@ absl::Status ShowProfile(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
 absl::Status Convert(const Arguments& arguments);
 absl::Status Freeze(const Arguments& arguments);
+absl::Status Draw(const Arguments& arguments);
 absl::Status ShowOps(const Arguments& arguments);
 absl::Status ShowRecords(const Arguments& arguments);
+
+// Loads and runs the model as `profile` does, and prints nothing.
+absl::StatusOr<Profile> TakeProfile(const Arguments& arguments);
 
 }  // namespace runnel::cli

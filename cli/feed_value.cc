@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "runnel/cli/json_text.h"
 #include "runnel/cli/records.h"
 #include "runnel/io/file.h"
@@ -106,6 +109,18 @@ DataType NaturalType(const std::vector<Scalar>& values) {
   return std::holds_alternative<bool>(values[0]) ? DT_BOOL : DT_INT32;
 }
 
+// `sizes` is "2x3", or empty for a scalar.
+absl::StatusOr<Tensor> RandomFeed(absl::string_view sizes, DataType type) {
+  Dims dims;
+  for (const absl::string_view size : absl::StrSplit(sizes, 'x')) {
+    if (sizes.empty()) break;
+    if (!absl::SimpleAtoi(size, &dims.emplace_back()) || dims.back() < 0) {
+      return InvalidArgument("\"random:\" takes sizes such as 1x28x28, got \"", sizes, "\"");
+    }
+  }
+  return InventFeed(type == DT_INVALID ? DT_FLOAT : type, dims, 0);
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type) {
@@ -117,6 +132,9 @@ absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type) {
   if (HasExtension(value, ".npy")) return ReadNumPyFeed(value, type);
   if (HasExtension(value, ".pb") || MessageFormatOf(value) == MessageFormat::kText) {
     return ReadTensor(value);
+  }
+  if (absl::string_view sizes = value; absl::ConsumePrefix(&sizes, "random:")) {
+    return RandomFeed(sizes, type);
   }
   const Literal literal = ParseLiteral(value);
   if (!literal.is_json) {

@@ -9,6 +9,7 @@
 #include "runnel/cli/commands.h"
 #include "runnel/cli/json_text.h"
 #include "runnel/cli/model_file.h"
+#include "runnel/cli/run_line.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/import.h"
 #include "runnel/ops/builtin_ops.h"
@@ -147,6 +148,12 @@ absl::Status Inspect(const Arguments& arguments) {
       SummarizeGraph(*graph, fetches, is_whole ? InitOps(model) : std::vector<std::string>()));
   if (file.signature()) ApplySignature(file, is_whole, summary);
   arguments.json ? PrintJson(summary, signatures) : PrintText(summary, signatures);
+  if (!arguments.json) {
+    const Signature* signature = file.signature() ? &*file.signature() : nullptr;
+    if (!signature && is_whole && !signatures.empty()) signature = &signatures[0];
+    PrintSection("To run it",
+                 SuggestRun(arguments, *graph, summary, signature, file.is_saved_model()));
+  }
   return absl::OkStatus();
 }
 

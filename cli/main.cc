@@ -5,6 +5,7 @@
 
 #include "oneapi/tbb/global_control.h"
 #include "runnel/cli/commands.h"
+#include "runnel/cli/usage.h"
 
 namespace runnel::cli {
 namespace {
@@ -23,10 +24,18 @@ absl::Status Dispatch(const Arguments& arguments) {
       return Convert(arguments);
     case Command::kFreeze:
       return Freeze(arguments);
+    case Command::kDraw:
+      return Draw(arguments);
     case Command::kOps:
       return ShowOps(arguments);
     case Command::kRecords:
       return ShowRecords(arguments);
+    case Command::kCompletion:
+      std::cout << Completion(arguments.shell, DescribeUsage());
+      return absl::OkStatus();
+    case Command::kManual:
+      std::cout << ManualPage(DescribeUsage());
+      return absl::OkStatus();
   }
   return absl::InternalError("unknown command");
 }

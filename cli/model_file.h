@@ -21,6 +21,7 @@ class ModelFile {
 
   // Of a GraphDef, only the graph is set.
   MetaGraphDef& meta_graph() { return meta_graph_; }
+  bool is_saved_model() const { return is_saved_model_; }
   const std::optional<Signature>& signature() const { return signature_; }
 
   // Those of --fetch; or else the signature's outputs, if there is one.

@@ -62,7 +62,22 @@ absl::StatusOr<Samples> Measure(Model& model, double seconds) {
   return samples;
 }
 
+absl::StatusOr<Profile> ProfileCalls(Model& model, double seconds) {
+  Profile profile;
+  const Clock::time_point start = Clock::now();
+  do {
+    RUNNEL_RETURN_IF_ERROR(model.Call(&profile));
+  } while (profile.runs < kMaxProfiledRuns && profile.events.size() < kMaxProfiledEvents &&
+           MicrosSince(start) < seconds * 1e6);
+  return profile;
+}
+
 }  // namespace
+
+absl::StatusOr<Profile> TakeProfile(const Arguments& arguments) {
+  RUNNEL_ASSIGN_OR_RETURN(Model model, LoadAndWarmUp(arguments));
+  return ProfileCalls(model, arguments.seconds);
+}
 
 absl::Status RunOnce(const Arguments& arguments) {
   RUNNEL_ASSIGN_OR_RETURN(Model model, Model::Load(arguments, Model::Unfed::kRefuse));
@@ -94,12 +109,7 @@ absl::Status Bench(const Arguments& arguments) {
 
 absl::Status ShowProfile(const Arguments& arguments) {
   RUNNEL_ASSIGN_OR_RETURN(Model model, LoadAndWarmUp(arguments));
-  Profile profile;
-  const Clock::time_point start = Clock::now();
-  do {
-    RUNNEL_RETURN_IF_ERROR(model.Call(&profile));
-  } while (profile.runs < kMaxProfiledRuns && profile.events.size() < kMaxProfiledEvents &&
-           MicrosSince(start) < arguments.seconds * 1e6);
+  RUNNEL_ASSIGN_OR_RETURN(const Profile profile, ProfileCalls(model, arguments.seconds));
   if (!arguments.out.empty())
     RUNNEL_RETURN_IF_ERROR(WriteFile(arguments.out, ProfileTrace(profile)));
   RUNNEL_RETURN_IF_ERROR(model.WriteResults());
