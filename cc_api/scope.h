@@ -10,6 +10,7 @@
 
 namespace runnel {
 
+class NodeBuilder;
 struct CompositeOpScopes;
 
 // Where and how ops are built. A root scope and all that derive from it share one graph and one
@@ -70,6 +71,13 @@ class Scope {
 
   // Returns the scope's error, if it has one.
   absl::Status ToGraphDef(GraphDef* graph_def) const;
+  // The same, and imports the nodes into `graph`.
+  absl::Status ToGraph(Graph* graph) const;
+
+  // Gives a node this scope's control dependencies, device and colocation.
+  void UpdateBuilder(NodeBuilder* builder) const;
+  // A node's shapes are inferred as it is added, so this only returns the scope's status.
+  absl::Status DoShapeInference(Node* /*node*/) const { return status(); }
 
  private:
   friend struct internal::ScopeAccess;

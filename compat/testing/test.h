@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runnel/compat/logging.h"
+#include "runnel/compat/status.h"
 #include "runnel/testing/expect_status.h"
 
 #define TF_EXPECT_OK RUNNEL_EXPECT_OK

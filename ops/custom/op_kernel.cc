@@ -2,6 +2,9 @@
 
 #include <stdexcept>
 
+#include "runnel/graph/node.h"
+#include "runnel/proto/node_def.pb.h"
+
 namespace runnel {
 namespace {
 
@@ -50,7 +53,9 @@ KernelNode::KernelNode(std::string name, const OpSchema& schema, AttrMap attrs)
       schema_(&schema),
       attrs_(std::move(attrs)),
       input_types_(ArgTypes(schema.inputs, attrs_)),
-      output_types_(ArgTypes(schema.outputs, attrs_)) {}
+      output_types_(ArgTypes(schema.outputs, attrs_)),
+      def_(std::make_shared<NodeDef>(
+          Node(0, {.name = name_, .schema = schema_, .attrs = attrs_}).def())) {}
 
 absl::Status OpKernelConstruction::MatchSignature(absl::Span<const DataType> inputs,
                                                   absl::Span<const DataType> outputs) const {

@@ -1,6 +1,7 @@
 // The kernel of a user's op. docs/custom-ops.md has a whole example.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "runnel/graph/op_schema.h"
@@ -25,6 +26,8 @@
 
 namespace runnel {
 
+class NodeDef;
+
 // A node, as its kernel sees it. Here and below, an index that does not exist throws
 // std::out_of_range, which becomes the run's error.
 class KernelNode {
@@ -35,6 +38,8 @@ class KernelNode {
   const std::string& type_string() const { return schema_->name; }
   const OpSchema& schema() const { return *schema_; }
   const AttrMap& attrs() const { return attrs_; }
+  // The name, the op and the attrs; it lists no inputs. Needs runnel/proto/node_def.pb.h.
+  const NodeDef& def() const { return *def_; }
 
   int num_inputs() const { return static_cast<int>(input_types_.size()); }
   int num_outputs() const { return static_cast<int>(output_types_.size()); }
@@ -55,6 +60,7 @@ class KernelNode {
   AttrMap attrs_;
   DataTypeVector input_types_;
   DataTypeVector output_types_;
+  std::shared_ptr<const NodeDef> def_;
 };
 
 class OpKernelConstruction : public KernelNode {

@@ -1,0 +1,139 @@
+#include "runnel/compat/env.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "runnel/io/file.h"
+
+namespace tensorflow {
+namespace {
+
+namespace fs = std::filesystem;
+
+// As deep as the binary parser goes. Without a limit, nested text could overflow the stack.
+constexpr int kMaxTextDepth = 100;
+
+Status FileStatus(const std::string& path, int number) {
+  return number == 0 ? OkStatus() : absl::ErrnoToStatus(number, path);
+}
+
+}  // namespace
+
+RandomAccessFile::~RandomAccessFile() { close(descriptor_); }
+
+Status RandomAccessFile::Read(uint64 offset, size_t count, StringPiece* result,
+                              char* scratch) const {
+  *result = StringPiece(scratch, 0);
+  for (size_t done = 0; done < count;) {
+    const ssize_t got = pread(descriptor_, scratch + done, count - done, offset + done);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) return FileStatus(path_, errno);
+    if (got == 0) return errors::OutOfRange(path_, ": ends after ", done, " of ", count, " bytes");
+    done += got;
+    *result = StringPiece(scratch, done);
+  }
+  return OkStatus();
+}
+
+Env* Env::Default() {
+  static Env env;
+  return &env;
+}
+
+Status Env::FileExists(const std::string& path) const {
+  return FileStatus(path, access(path.c_str(), F_OK) == 0 ? 0 : errno);
+}
+
+Status Env::IsDirectory(const std::string& path) const {
+  std::error_code code;
+  return FileStatus(path, fs::is_directory(path, code) ? 0 : code ? code.value() : ENOTDIR);
+}
+
+Status Env::GetFileSize(const std::string& path, uint64* size) const {
+  std::error_code code;
+  const uint64 bytes = fs::file_size(path, code);
+  *size = code ? 0 : bytes;
+  return FileStatus(path, code.value());
+}
+
+Status Env::GetChildren(const std::string& folder, std::vector<std::string>* names) const {
+  names->clear();
+  std::error_code code;
+  for (fs::directory_iterator entry(folder, code), end; !code && entry != end;
+       entry.increment(code)) {
+    names->push_back(entry->path().filename());
+  }
+  return FileStatus(folder, code.value());
+}
+
+Status Env::RecursivelyCreateDir(const std::string& folder) const {
+  std::error_code code;
+  fs::create_directories(folder, code);
+  return FileStatus(folder, code.value());
+}
+
+Status Env::DeleteFile(const std::string& path) const {
+  return FileStatus(path, unlink(path.c_str()) == 0 ? 0 : errno);
+}
+
+Status Env::NewRandomAccessFile(const std::string& path,
+                                std::unique_ptr<RandomAccessFile>* file) const {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return FileStatus(path, errno);
+  *file = std::unique_ptr<RandomAccessFile>(new RandomAccessFile(path, descriptor));
+  return OkStatus();
+}
+
+uint64 Env::NowNanos() const {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void Env::SleepForMicroseconds(int64 microseconds) const {
+  std::this_thread::sleep_for(std::chrono::microseconds(microseconds));
+}
+
+Status ReadFileToString(Env* /*env*/, const std::string& path, std::string* bytes) {
+  TF_ASSIGN_OR_RETURN(*bytes, runnel::ReadFile(path));
+  return OkStatus();
+}
+
+Status WriteStringToFile(Env* /*env*/, const std::string& path, StringPiece bytes) {
+  return runnel::WriteFile(path, bytes);
+}
+
+Status ReadBinaryProto(Env* /*env*/, const std::string& path, protobuf::MessageLite* message) {
+  TF_ASSIGN_OR_RETURN(const std::string bytes, runnel::ReadFile(path));
+  if (message->ParseFromString(bytes)) return OkStatus();
+  return errors::DataLoss(path, ": is not a binary ", message->GetTypeName());
+}
+
+Status ReadTextProto(Env* /*env*/, const std::string& path, protobuf::Message* message) {
+  TF_ASSIGN_OR_RETURN(const std::string text, runnel::ReadFile(path));
+  protobuf::TextFormat::Parser parser;
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxTextDepth);
+  if (parser.ParseFromString(text, message)) return OkStatus();
+  return errors::DataLoss(path, ": is not the text of a ", message->GetTypeName());
+}
+
+Status WriteBinaryProto(Env* /*env*/, const std::string& path,
+                        const protobuf::MessageLite& message) {
+  std::string bytes;
+  if (message.SerializeToString(&bytes)) return runnel::WriteFile(path, bytes);
+  return errors::FailedPrecondition(path, ": the message is incomplete, or larger than 2 GB");
+}
+
+Status WriteTextProto(Env* /*env*/, const std::string& path, const protobuf::Message& message) {
+  protobuf::TextFormat::Printer printer;
+  printer.SetHideUnknownFields(true);
+  std::string text;
+  if (printer.PrintToString(message, &text)) return runnel::WriteFile(path, text);
+  return errors::FailedPrecondition(path, ": the message cannot be printed");
+}
+
+}  // namespace tensorflow

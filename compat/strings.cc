@@ -1,0 +1,56 @@
+#include "runnel/compat/strings.h"
+
+#include <algorithm>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+namespace tensorflow {
+
+std::string compat_internal::RoundTripText(float value) {
+  const std::string text = strings::Printf("%.6g", value);
+  return std::strtof(text.c_str(), nullptr) == value ? text : strings::Printf("%.9g", value);
+}
+
+std::string compat_internal::RoundTripText(double value) {
+  const std::string text = strings::Printf("%.15g", value);
+  return std::strtod(text.c_str(), nullptr) == value ? text : strings::Printf("%.17g", value);
+}
+
+std::string compat_internal::JoinPathParts(std::initializer_list<StringPiece> parts) {
+  std::string path;
+  for (StringPiece part : parts) {
+    if (!path.empty() && !part.empty()) {
+      if (path.back() != '/') path += '/';
+      absl::ConsumePrefix(&part, "/");
+    }
+    absl::StrAppend(&path, part);
+  }
+  return path;
+}
+
+std::string strings::Printf(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  std::string text(std::max(0, std::vsnprintf(nullptr, 0, format, arguments)), '\0');
+  va_end(arguments);
+  va_start(arguments, format);
+  std::vsnprintf(text.data(), text.size() + 1, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+StringPiece io::Dirname(StringPiece path) {
+  const size_t slash = path.rfind('/');
+  return path.substr(0, slash == StringPiece::npos ? 0 : std::max<size_t>(slash, 1));
+}
+
+StringPiece io::Basename(StringPiece path) { return path.substr(path.rfind('/') + 1); }
+
+StringPiece io::Extension(StringPiece path) {
+  const StringPiece name = Basename(path);
+  const size_t dot = name.rfind('.');
+  return name.substr(dot == StringPiece::npos ? name.size() : dot + 1);
+}
+
+}  // namespace tensorflow
