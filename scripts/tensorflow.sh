@@ -27,10 +27,13 @@ build_peer() {
   [[ $program -nt $source ]] || g++ -std=c++20 -O2 -DNDEBUG -w "$source" -o "$program" "${@:2}"
 }
 
-build_tensorflow_peer() {
-  local prefix=$RUNNEL_PEERS/tensorflow
-  build_peer tensorflow_peer \
-    -isystem "$prefix/include" -isystem "$prefix/lib/python3.12/site-packages/tensorflow/include" \
-    -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -ltensorflow_cc -ltensorflow_framework -lprotobuf \
-    -labsl_{status,strings,hash,raw_hash_set,log_internal_{message,check_op,nullguard}}
-}
+# For compiling and linking against libtensorflow_cc.
+tensorflow_flags=(
+  -isystem "$RUNNEL_PEERS/tensorflow/include"
+  -isystem "$RUNNEL_PEERS/tensorflow/lib/python3.12/site-packages/tensorflow/include"
+  -L"$RUNNEL_PEERS/tensorflow/lib" "-Wl,-rpath,$RUNNEL_PEERS/tensorflow/lib"
+  -ltensorflow_cc -ltensorflow_framework -lprotobuf
+  -labsl_{status,strings,hash,raw_hash_set,log_internal_{message,check_op,nullguard}}
+)
+
+build_tensorflow_peer() { build_peer tensorflow_peer "${tensorflow_flags[@]}"; }
