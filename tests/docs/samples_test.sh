@@ -2,6 +2,7 @@
 # Building this test compiled the samples. Here: no block was missed, and none can be by mistake.
 set -euo pipefail
 
+grep --quiet page_guide_statements tests/docs/samples.a
 blocks=$(cat README.md docs/*.md | grep --count '^ *```cpp')
 # Each block has two #line directives.
 test "$(cat tests/docs/*_samples.cc | grep --count '^#line')" -ge $((2 * blocks))
