@@ -76,5 +76,22 @@ _system_repository = repository_rule(
     local = True,
 )
 
+def _stand_in(ctx):
+    folder = ctx.path(ctx.attr._beside).dirname.get_child("stand_ins").get_child(ctx.name)
+    for entry in folder.readdir():
+        ctx.symlink(entry, entry.basename)
+
+_stand_in_repository = repository_rule(
+    implementation = _stand_in,
+    attrs = {"_beside": attr.label(default = Label("//bazel:dependencies.bzl"))},
+    local = True,
+)
+
 def runnel_dependencies():
+    """Call this from the WORKSPACE of a project that uses Runnel."""
     _system_repository(name = "runnel_system")
+
+    # Bazel 4 (Debian's gives no version) downloads these. The stand-ins let it build offline.
+    for name in ["remote_coverage_tools", "rules_cc", "rules_java"]:
+        if native.bazel_version[:2] in ("", "4.") and not native.existing_rule(name):
+            _stand_in_repository(name = name)

@@ -1,0 +1,77 @@
+# Nothing that is installed holds the prefix, so it can be moved.
+
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/runnel)
+
+install(TARGETS runnel_command)
+install(TARGETS runnel runnel_tensorflow_compat EXPORT runnelTargets)
+install(TARGETS runnel_static EXPORT runnelStaticTargets)
+set(export_sets runnelTargets runnelStaticTargets)
+set(modules runnel runnel-tensorflow-compat)
+if(TARGET runnel_testing)
+  install(TARGETS runnel_testing EXPORT runnelTestingTargets)
+  list(APPEND export_sets runnelTestingTargets)
+  list(APPEND modules runnel-testing)
+endif()
+foreach(export_set IN LISTS export_sets)
+  install(EXPORT ${export_set} NAMESPACE runnel:: DESTINATION ${package_folder})
+endforeach()
+
+write_basic_package_version_file(runnelConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/runnelConfig.cmake cmake/runnelDependencies.cmake
+  ${PROJECT_BINARY_DIR}/runnelConfigVersion.cmake DESTINATION ${package_folder})
+
+# The public headers are these, and all that they include.
+file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR} compat/*.h)
+list(APPEND headers cc_api/runnel.h testing/testing.h)
+set(pending ${headers})
+while(pending)
+  list(POP_BACK pending header)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/runnel/${folder})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(STRINGS ${header} lines REGEX "^#include \"runnel/")
+  list(TRANSFORM lines REPLACE "^#include \"runnel/([^\"]+)\".*" "\\1")
+  foreach(included IN LISTS lines)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${included} AND NOT included IN_LIST headers)
+      list(APPEND headers ${included})
+      list(APPEND pending ${included})
+    endif()
+  endforeach()
+endwhile()
+install(FILES ${wrappers}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/runnel/cc_api)
+file(GLOB proto_definitions proto/*.proto)
+install(FILES ${proto_headers} ${proto_definitions}
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/runnel/proto)
+install(DIRECTORY ${forwarding}/ DESTINATION ${forwarding_destination})
+
+# For the pkg-config files, whose paths begin at their own folder.
+set(pkgconfig_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH to_includes ${pkgconfig_folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+list(JOIN RUNNEL_PUBLIC_MODULES " " public_modules)
+list(JOIN RUNNEL_TESTING_MODULES " " testing_modules)
+set(private_flags ${RUNNEL_PRIVATE_LDFLAGS})
+foreach(name IN LISTS RUNNEL_PRIVATE_PLAIN_LIBRARIES)
+  list(APPEND private_flags -l${name})
+endforeach()
+list(FILTER private_flags INCLUDE REGEX "^-l")
+list(JOIN private_flags " " private_flags)
+foreach(module IN LISTS modules)
+  configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+# The command writes its own manual page and completions.
+add_custom_command(
+  OUTPUT runnel.1 completions/runnel
+  COMMAND runnel_command manual > runnel.1
+  COMMAND ${CMAKE_COMMAND} -E make_directory completions
+  COMMAND runnel_command completion bash > completions/runnel
+  DEPENDS runnel_command)
+add_custom_target(runnel_command_help ALL DEPENDS runnel.1 completions/runnel)
+install(FILES ${PROJECT_BINARY_DIR}/runnel.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/completions
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -1,0 +1,161 @@
+# Sources are found by folder, as Bazel finds them.
+
+pkg_check_modules(RUNNEL_HIGHWAY REQUIRED libhwy)
+find_program(RUNNEL_PROTOC protoc REQUIRED)
+
+# Headers are included as runnel/<folder>/<file>.h, from these two roots.
+set(linked ${PROJECT_BINARY_DIR}/include)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(layers proto tensor simd graph io ops executor cc_api testing compat)
+file(MAKE_DIRECTORY ${linked}/runnel ${generated}/runnel/cc_api)
+foreach(folder IN LISTS layers ITEMS cli)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${linked}/runnel/${folder} SYMBOLIC)
+endforeach()
+
+function(runnel_sources result)
+  list(TRANSFORM ARGN APPEND /*.cc)
+  file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# What a user of the headers needs.
+function(runnel_use_headers target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${linked}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  target_link_libraries(${target} PUBLIC PkgConfig::RUNNEL_PUBLIC)
+endfunction()
+
+# The flags are those of bazel/rules.bzl, which gives the reasons. The kernels are tuned for -O2.
+function(runnel_compile target)
+  runnel_use_headers(${target})
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF
+    POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-free-nonheap-object>
+    -ffp-contract=off -fno-math-errno -fno-semantic-interposition -ffunction-sections
+    -fdata-sections $<$<NOT:$<CONFIG:Debug>>:-O2>)
+  target_compile_definitions(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
+endfunction()
+
+# Half of the time for a source file would otherwise go on these headers.
+function(runnel_objects target)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  runnel_compile(${target})
+  target_link_libraries(${target} PRIVATE PkgConfig::RUNNEL_PRIVATE)
+  if(target STREQUAL runnel_core)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
+      <runnel/graph/graph.h> <runnel/graph/shape_rules.h>)
+  else()
+    target_precompile_headers(${target} REUSE_FROM runnel_core)
+  endif()
+endfunction()
+
+# The messages.
+file(GLOB protos RELATIVE ${linked} CONFIGURE_DEPENDS ${linked}/runnel/proto/*.proto)
+list(TRANSFORM protos REPLACE "(.+)proto$" "${generated}/\\1pb.cc" OUTPUT_VARIABLE proto_sources)
+list(TRANSFORM protos REPLACE "(.+)proto$" "${generated}/\\1pb.h" OUTPUT_VARIABLE proto_headers)
+list(TRANSFORM protos PREPEND ${linked}/ OUTPUT_VARIABLE proto_files)
+add_custom_command(
+  OUTPUT ${proto_sources} ${proto_headers}
+  COMMAND ${RUNNEL_PROTOC} -I${linked} --cpp_out=${generated} ${protos}
+  DEPENDS ${proto_files}
+  VERBATIM)
+set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS -w)
+
+# simd/BUILD.bazel gives the reasons for the definitions. Highway's library is not linked.
+runnel_sources(sources simd)
+add_library(runnel_simd OBJECT EXCLUDE_FROM_ALL ${sources})
+runnel_compile(runnel_simd)
+target_include_directories(runnel_simd PRIVATE ${linked}/runnel)
+target_include_directories(runnel_simd SYSTEM PRIVATE ${RUNNEL_HIGHWAY_INCLUDE_DIRS})
+target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+
+# All that the wrappers' generator needs.
+runnel_sources(sources tensor graph io ops)
+runnel_objects(runnel_core ${sources} ${proto_sources})
+
+runnel_sources(generator_sources cc_api/generator)
+runnel_objects(runnel_generator_objects ${generator_sources})
+add_executable(runnel_generator EXCLUDE_FROM_ALL)
+target_link_libraries(runnel_generator PRIVATE runnel_generator_objects runnel_core runnel_simd)
+set(wrappers ${generated}/runnel/cc_api/op_wrappers)
+add_custom_command(
+  OUTPUT ${wrappers}.h ${wrappers}.cc
+  COMMAND runnel_generator ${wrappers}.h ${wrappers}.cc ${generated}/ops.md
+  DEPENDS runnel_generator
+  VERBATIM)
+set_source_files_properties(${wrappers}.cc PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> SKIP_PRECOMPILE_HEADERS ON)
+
+runnel_sources(sources executor cc_api)
+list(REMOVE_ITEM sources ${generator_sources})
+runnel_objects(runnel_api ${sources} ${wrappers}.cc)
+
+# runnel::runnel is the shared library, and runnel::static the same as an archive.
+set(objects $<TARGET_OBJECTS:runnel_simd> $<TARGET_OBJECTS:runnel_core> $<TARGET_OBJECTS:runnel_api>)
+add_library(runnel SHARED ${objects})
+add_library(runnel_static STATIC ${objects})
+foreach(target runnel runnel_static)
+  runnel_use_headers(${target})
+  target_link_libraries(${target} PRIVATE PkgConfig::RUNNEL_PRIVATE)
+endforeach()
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(runnel PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${exports} INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(runnel PRIVATE
+  LINKER:--version-script=${exports},--gc-sections,--as-needed,--no-undefined,-Bsymbolic-functions)
+set_target_properties(runnel_static PROPERTIES OUTPUT_NAME runnel EXPORT_NAME static)
+add_library(runnel::runnel ALIAS runnel)
+add_library(runnel::static ALIAS runnel_static)
+
+if(TARGET PkgConfig::RUNNEL_TESTING)
+  runnel_sources(sources testing)
+  add_library(runnel_testing STATIC ${sources})
+  runnel_compile(runnel_testing)
+  target_link_libraries(runnel_testing PUBLIC runnel PkgConfig::RUNNEL_TESTING)
+  set_target_properties(runnel_testing PROPERTIES EXPORT_NAME testing)
+  add_library(runnel::testing ALIAS runnel_testing)
+endif()
+
+# The tensorflow/ headers have a root of their own, so that only programs that ask for them see them.
+set(forwarding ${PROJECT_BINARY_DIR}/tensorflow_compat)
+set(forwarding_destination ${CMAKE_INSTALL_INCLUDEDIR}/runnel/tensorflow_compat)
+set(forwarding_inputs
+  ${PROJECT_SOURCE_DIR}/compat/generate_headers.sh ${PROJECT_SOURCE_DIR}/compat/headers.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${forwarding_inputs})
+execute_process(COMMAND sh ${forwarding_inputs} ${forwarding} COMMAND_ERROR_IS_FATAL ANY)
+runnel_sources(sources compat)
+add_library(runnel_tensorflow_compat STATIC ${sources})
+runnel_compile(runnel_tensorflow_compat)
+target_link_libraries(runnel_tensorflow_compat PUBLIC runnel)
+target_include_directories(runnel_tensorflow_compat PUBLIC
+  $<BUILD_INTERFACE:${forwarding}> $<INSTALL_INTERFACE:${forwarding_destination}>)
+set_target_properties(runnel_tensorflow_compat PROPERTIES EXPORT_NAME tensorflow_compat)
+add_library(runnel::tensorflow_compat ALIAS runnel_tensorflow_compat)
+
+if(RUNNEL_INSTALL)
+  find_path(RUNNEL_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
+  find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
+  runnel_sources(sources cli)
+  runnel_objects(runnel_command_objects ${sources})
+  add_dependencies(runnel_command_objects runnel_api)
+  target_include_directories(runnel_command_objects SYSTEM PRIVATE
+    ${RUNNEL_CLI11_INCLUDE} ${RUNNEL_JSON_INCLUDE})
+  # These two take long to optimise, and run for microseconds.
+  set_source_files_properties(cli/command_line.cc cli/json_text.cc PROPERTIES
+    COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
+  add_executable(runnel_command)
+  target_link_libraries(runnel_command PRIVATE runnel_command_objects runnel_static)
+  target_link_options(runnel_command PRIVATE LINKER:--gc-sections,--as-needed)
+  set_target_properties(runnel_command PROPERTIES OUTPUT_NAME runnel INSTALL_RPATH_USE_LINK_PATH ON)
+else()
+  # Inside another project, only what that links is built.
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
