@@ -7,9 +7,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/protobuf_messages.h"
 
 namespace runnel::internal {
 namespace {
@@ -148,9 +148,7 @@ bool ParseMessageDefault(absl::string_view text, AttrSchema& attr) {
   }
   const absl::string_view field = AttrKindString(
       static_cast<AttrKind>(static_cast<int>(attr.kind) - (is_list ? kListKindOffset : 0)));
-  struct : google::protobuf::io::ErrorCollector {
-    void AddError(int, int, const std::string&) override {}
-  } silence;
+  TextErrorSink silence;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&silence);
   AttrValue proto;

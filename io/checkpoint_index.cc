@@ -9,6 +9,7 @@
 #include "leveldb/options.h"
 #include "leveldb/table.h"
 #include "leveldb/table_builder.h"
+#include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
@@ -87,7 +88,7 @@ absl::Status ParseRows(leveldb::Iterator& row, CheckpointIndex& index) {
 }
 
 absl::Status ParseTable(absl::string_view bytes, CheckpointIndex& index) try {
-  const google::protobuf::LogSilencer silencer;
+  const ProtobufSilencer silencer;
   TableSource source(bytes);
   leveldb::Options options;
   options.paranoid_checks = true;

@@ -10,9 +10,9 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/empty.pb.h"
-#include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
+#include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
 
@@ -57,20 +57,20 @@ bool IsSlipOf(absl::string_view typed, absl::string_view known) {
          (typed.size() == 2 && std::ranges::is_permutation(typed, known));
 }
 
-class TextErrors : public protobuf::io::ErrorCollector {
+class TextErrors : public TextErrorSink {
  public:
   explicit TextErrors(absl::string_view source) : source_(source) {}
 
   const absl::Status& first_error() const { return first_error_; }
   const absl::Status& first_unknown_field() const { return first_unknown_field_; }
 
-  void AddError(int line, int column, const std::string& message) override {
+  void OnError(int line, int column, absl::string_view message) override {
     if (first_error_.ok()) first_error_ = At(line, column, message);
   }
 
   // An unknown field is taken to come from a newer writer, unless it is nearly a known one: to skip
   // a mistyped `float_val` would turn a tensor into zeros.
-  void AddWarning(int line, int column, const std::string& message) override {
+  void OnWarning(int line, int column, absl::string_view message) override {
     // Message type "runnel.NodeDef" has no field named "inptu".
     const std::vector<std::string> parts = absl::StrSplit(message, '"');
     if (parts.size() != 5) return;
@@ -78,9 +78,9 @@ class TextErrors : public protobuf::io::ErrorCollector {
     if (!type) return;
     const std::string problem = Text(type->name(), " has no field \"", parts[3], "\"");
     for (int i = 0; i < type->field_count(); ++i) {
-      const std::string& known = type->field(i)->name();
+      const absl::string_view known = type->field(i)->name();
       if (!IsSlipOf(absl::AsciiStrToLower(parts[3]), known)) continue;
-      return AddError(line, column, Text(problem, "; did you mean \"", known, "\"?"));
+      return OnError(line, column, Text(problem, "; did you mean \"", known, "\"?"));
     }
     first_unknown_field_.Update(At(line, column, problem));
   }
@@ -110,7 +110,7 @@ class AnyTypeFinder : public protobuf::TextFormat::Finder {
 // An error if the bytes that begin with `head` are known to be something other than `message`.
 absl::Status CheckKind(bool parsed, absl::string_view head, absl::string_view source,
                        const protobuf::Message& message) {
-  const std::string& type = message.GetDescriptor()->name();
+  const absl::string_view type = message.GetDescriptor()->name();
   if (type == "GraphDef" && BeginsAsSavedModel(head)) {
     return InvalidArgument(source, ": is a SavedModel, not a GraphDef; use LoadSavedModel");
   }
@@ -182,7 +182,7 @@ class BlockReader : public protobuf::io::CopyingInputStream {
 // Runs `parse` with protobuf's log silenced, and leaves `message` empty if it fails.
 template <typename Parse>
 absl::Status Quietly(absl::string_view source, protobuf::Message& message, Parse parse) {
-  const protobuf::LogSilencer silencer;
+  const ProtobufSilencer silencer;
   absl::Status status;
   try {
     status = parse();
@@ -227,7 +227,7 @@ absl::Status ReadMessage(const std::string& path, protobuf::Message& message) {
 
 absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message,
                                              MessageFormat format) try {
-  const protobuf::LogSilencer silencer;
+  const ProtobufSilencer silencer;
   const size_t size = message.ByteSizeLong();
   RUNNEL_RETURN_IF_ERROR(CheckSize(size));
   std::string bytes;
