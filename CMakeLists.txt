@@ -9,7 +9,7 @@ option(RUNNEL_INSTALL "Install and package Runnel" ${PROJECT_IS_TOP_LEVEL})
 
 include(GNUInstallDirs)
 include(cmake/runnelDependencies.cmake)
-runnel_find_dependencies(PUBLIC REQUIRED)
+runnel_find_public_dependencies(REQUIRED)
 runnel_find_dependencies(PRIVATE REQUIRED)
 runnel_find_dependencies(TESTING QUIET)
 

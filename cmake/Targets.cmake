@@ -1,7 +1,6 @@
 # Sources are found by folder, as Bazel finds them.
 
 pkg_check_modules(RUNNEL_HIGHWAY REQUIRED libhwy)
-find_program(RUNNEL_PROTOC protoc REQUIRED)
 
 # Headers are included as runnel/<folder>/<file>.h, from these two roots.
 set(linked ${PROJECT_BINARY_DIR}/include)
@@ -24,7 +23,7 @@ function(runnel_use_headers target)
   target_include_directories(${target} PUBLIC
     $<BUILD_INTERFACE:${linked}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
-  target_link_libraries(${target} PUBLIC PkgConfig::RUNNEL_PUBLIC)
+  target_link_libraries(${target} PUBLIC ${RUNNEL_PUBLIC_TARGETS})
 endfunction()
 
 # The flags are those of bazel/rules.bzl, which gives the reasons. The kernels are tuned for -O2.
@@ -62,7 +61,7 @@ list(TRANSFORM protos REPLACE "(.+)proto$" "${generated}/\\1pb.h" OUTPUT_VARIABL
 list(TRANSFORM protos PREPEND ${linked}/ OUTPUT_VARIABLE proto_files)
 add_custom_command(
   OUTPUT ${proto_sources} ${proto_headers}
-  COMMAND ${RUNNEL_PROTOC} -I${linked} --cpp_out=${generated} ${protos}
+  COMMAND protobuf::protoc -I${linked} --cpp_out=${generated} ${protos}
   DEPENDS ${proto_files}
   VERBATIM)
 set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS -w)

@@ -4,10 +4,10 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/runnelDependencies.cmake)
 
-runnel_find_dependencies(PUBLIC QUIET)
-if(NOT TARGET PkgConfig::RUNNEL_PUBLIC)
+runnel_find_public_dependencies(QUIET)
+if(NOT TARGET absl::status OR NOT TARGET protobuf::libprotobuf)
   set(runnel_FOUND FALSE)
-  set(runnel_NOT_FOUND_MESSAGE "pkg-config cannot find all of: ${RUNNEL_PUBLIC_MODULES}")
+  set(runnel_NOT_FOUND_MESSAGE "Abseil or Protocol Buffers is not installed")
   return()
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/runnelTargets.cmake)

@@ -2,13 +2,23 @@
 
 find_package(PkgConfig REQUIRED)
 
-# Those that the headers include.
-set(RUNNEL_PUBLIC_MODULES
-  absl_flat_hash_map absl_flat_hash_set absl_status absl_statusor absl_str_format absl_strings
-  protobuf)
+# Those that the headers include. They are found by their CMake packages, since pkg-config takes
+# minutes over the hundreds of modules in a recent Abseil.
+set(RUNNEL_ABSEIL_PARTS flat_hash_map flat_hash_set status statusor str_format strings)
+list(TRANSFORM RUNNEL_ABSEIL_PARTS PREPEND absl:: OUTPUT_VARIABLE RUNNEL_PUBLIC_TARGETS)
+list(APPEND RUNNEL_PUBLIC_TARGETS protobuf::libprotobuf)
+
+macro(runnel_find_public_dependencies mode)
+  find_package(absl CONFIG ${mode} GLOBAL)
+  find_package(Protobuf CONFIG QUIET GLOBAL)
+  if(NOT TARGET protobuf::libprotobuf)
+    find_package(Protobuf MODULE ${mode} GLOBAL)  # Debian's has no package file.
+  endif()
+endmacro()
+
 # Those that only the library's own code calls.
-set(RUNNEL_PRIVATE_MODULES kissfft-float libgif libisal libjpeg libpng libutf8proc re2 tbb zlib)
-set(RUNNEL_PRIVATE_PLAIN_LIBRARIES farmhash leveldb)  # These have no pkg-config module.
+set(RUNNEL_PRIVATE_MODULES kissfft-float libgif libisal libjpeg libpng libutf8proc tbb zlib)
+set(RUNNEL_PRIVATE_PLAIN_LIBRARIES farmhash leveldb re2)
 set(RUNNEL_TESTING_MODULES gmock)
 
 # Defines the target PkgConfig::RUNNEL_<group>, if all of the group is there. `mode` is REQUIRED or

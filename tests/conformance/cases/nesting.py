@@ -74,8 +74,9 @@ def _updates(c, resource):
             with tf.control_dependencies([change]):
                 return x + v.read_value() * 0.5
 
+        other = c.pick([lambda: x * 2.0, lambda: inner(-x)])
         nested = [
-            lambda: tf.cond(x[0] > 0, lambda: inner(x), c.pick([lambda: x * 2.0, lambda: inner(-x)])),
+            lambda: tf.cond(x[0] > 0, lambda: inner(x), other),
             lambda: inner(inner(x)),
             lambda: tf.while_loop(
                 lambda i, _: i < n, lambda i, y: (i + 1, inner(y)), (0, x), parallel_iterations=1
