@@ -13,12 +13,12 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/runnelTargets.cmake)
 
 runnel_find_dependencies(PRIVATE QUIET)
-if(TARGET PkgConfig::RUNNEL_PRIVATE)
+if(TARGET runnel_dependencies::PRIVATE)
   include(${CMAKE_CURRENT_LIST_DIR}/runnelStaticTargets.cmake)
 endif()
 
 runnel_find_dependencies(TESTING QUIET)
-if(TARGET PkgConfig::RUNNEL_TESTING)
+if(TARGET runnel_dependencies::TESTING)
   include(${CMAKE_CURRENT_LIST_DIR}/runnelTestingTargets.cmake OPTIONAL)
 endif()
 
