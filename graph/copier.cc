@@ -41,7 +41,7 @@ absl::StatusOr<Node*> AddInferredCopy(Graph& graph, const Node& node, NodeSpec s
 }
 
 Copier::Copier(const Graph& source, Unfed unfed)
-    : unfed_(unfed), subgraph_(NewSubgraph(source)), copies_(source.num_nodes()) {}
+    : source_(source), unfed_(unfed), subgraph_(NewSubgraph(source)), copies_(source.num_nodes()) {}
 
 absl::Status Copier::AddFeeds(absl::Span<const Feed> feeds) {
   for (const Feed& feed : feeds) {

@@ -33,6 +33,7 @@ class Copier {
   // Adds a copy that is checked and has its shapes inferred.
   absl::Status Copy(const Node& node);
 
+  const Graph& source() const { return source_; }
   Graph& graph() const { return *subgraph_.graph; }
   absl::StatusOr<Subgraph> Finish(absl::Span<const Endpoint> fetches,
                                   absl::Span<Node* const> targets);
@@ -40,6 +41,7 @@ class Copier {
  private:
   void Translate(NodeSpec& spec) const;
 
+  const Graph& source_;
   const Unfed unfed_;
   Subgraph subgraph_;
   std::vector<Node*> copies_;

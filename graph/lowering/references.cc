@@ -1,5 +1,6 @@
 // The first step of lowering: a checked copy in which Ref values are handles.
 
+#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
@@ -10,11 +11,19 @@ namespace {
 
 class HandleCopier {
  public:
-  HandleCopier(Copier& copier, absl::string_view prefix) : copier_(copier), prefix_(prefix) {}
+  HandleCopier(Copier& copier, absl::string_view prefix) : copier_(copier), prefix_(prefix) {
+    for (const Node* node : copier.source().nodes()) {
+      if (node->type_string() == "Assign" && node->num_inputs() > 0 &&
+          !node->attrs()["validate_shape"].Bool()) {
+        reshaped_.insert(node->input(0).node);
+      }
+    }
+  }
 
   absl::Status Copy(const Node& node) {
     RUNNEL_ASSIGN_OR_RETURN(NodeSpec spec, copier_.SpecFor(node));
     spec.name.insert(0, prefix_.data(), prefix_.size());
+    if (reshaped_.contains(&node)) spec.attrs.Set("shape", PartialShape());
     RUNNEL_RETURN_IF_ERROR(AtNode(Convert(node, spec), spec));
     Node* copy = GraphEditor::Append(copier_.graph(), std::move(spec));
     GraphEditor::MakePorts(*copy);
@@ -99,6 +108,7 @@ class HandleCopier {
 
   Copier& copier_;
   const absl::string_view prefix_;
+  absl::flat_hash_set<const Node*> reshaped_;  // Variables that some run may give another shape.
   std::vector<std::pair<const Node*, int>> back_edges_;
 };
 

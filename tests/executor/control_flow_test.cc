@@ -254,6 +254,18 @@ TEST(FrameTest, MalformedFramesAreRefused) {
   RUNNEL_EXPECT_ERROR(RunFrame("input: 'sum'", "input: 'exit'", "exit"), "inside a loop");
 }
 
+TEST(ReferenceTest, AnAssignThatChecksNoShapeMayChangeIt) {
+  TestGraph g;
+  const Endpoint v = g.Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape({2})}});
+  const Tensor longer = AsTensor<float>({1, 2, 3});
+  const Endpoint assign = g.Add("Assign", {v, g.Const(longer)}, {{"validate_shape", false}});
+  const Session session(g.graph(), {.optimize = false});
+  std::vector<Tensor> out;
+  RUNNEL_ASSERT_OK(session.Run({}, {}, {assign.name()}, &out));
+  RUNNEL_ASSERT_OK(session.Run({}, {v.name()}, {}, &out));
+  ExpectEqual(out[0], longer);
+}
+
 class FrozenVariableTest : public ::testing::Test {
  protected:
   void SetUp() override {
