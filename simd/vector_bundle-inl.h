@@ -83,7 +83,6 @@ RUNNEL_BUNDLE_PART(3)
 RUNNEL_BUNDLE_FUNCTION(Abs)
 RUNNEL_BUNDLE_FUNCTION(AtLeast)
 RUNNEL_BUNDLE_FUNCTION(AtMost)
-RUNNEL_BUNDLE_FUNCTION(CopySign)
 RUNNEL_BUNDLE_FUNCTION(Eq)
 RUNNEL_BUNDLE_FUNCTION(FromBits)
 RUNNEL_BUNDLE_FUNCTION(FromExponent)
@@ -96,6 +95,13 @@ RUNNEL_BUNDLE_FUNCTION(NegMulAdd)
 RUNNEL_BUNDLE_FUNCTION(ToBits)
 RUNNEL_BUNDLE_FUNCTION(ToExponent)
 #undef RUNNEL_BUNDLE_FUNCTION
+
+// Recent Highway has a CopySign for any type, to which the form above would lose.
+template <typename V>
+HWY_INLINE Bundle<V> CopySign(Bundle<V> magnitude, Bundle<V> sign) {
+  return {CopySign(magnitude.v0, sign.v0), CopySign(magnitude.v1, sign.v1),
+          CopySign(magnitude.v2, sign.v2), CopySign(magnitude.v3, sign.v3)};
+}
 
 #define RUNNEL_BUNDLE_OPERATOR(op)                                                             \
   template <typename A, typename B>                                                            \
