@@ -105,14 +105,9 @@ class Drafter {
   // Steps that use variables, tables or arrays keep their order where one of them writes, even if
   // the graph leaves it open. So results do not depend on how threads are timed.
   void OrderAfterOtherUsersOfState(DraftStep& step) {
-    const auto is_resource = [](const Endpoint& input) { return input.type() == DT_RESOURCE; };
-    const OpTraits& traits = step.node->schema().traits;
-    if (!traits.stateful || !step.on_tensors ||
-        std::ranges::none_of(step.node->inputs(), is_resource)) {
-      return;
-    }
+    if (!step.on_tensors || !UsesState(*step.node)) return;
     if (last_writer_ != kNoStep) step.predecessors.push_back(last_writer_);
-    if (traits.has_effect()) {
+    if (step.node->schema().traits.has_effect()) {
       for (const int reader : std::exchange(readers_, {})) step.predecessors.push_back(reader);
       last_writer_ = next_step();
     } else {

@@ -20,9 +20,7 @@ bool NamesTable(const Node& node) {
 }
 
 absl::Status CheckIsFrozen(const Node& node, KernelCache& session) {
-  const auto is_resource = [](const Endpoint& input) { return input.type() == DT_RESOURCE; };
-  if (node.type_string().starts_with("LookupTable") && node.schema().traits.has_effect() &&
-      std::ranges::any_of(node.inputs(), is_resource)) {
+  if (node.type_string().starts_with("LookupTable") && node.schema().traits.has_effect()) {
     return InvalidArgument("cannot be frozen: it changes a table");
   }
   if (!NamesVariable(node)) return absl::OkStatus();

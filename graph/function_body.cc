@@ -5,12 +5,16 @@
 #include "absl/strings/strip.h"
 #include "runnel/graph/attr_proto.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/lowering/role.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_importer.h"
 #include "runnel/graph/versions.h"
 
 namespace runnel::internal {
 namespace {
+
+// A few bytes name a whole list, so its length bounds what they can cost.
+constexpr int64_t kMaxWholeList = 256;
 
 // In a function a tensor is "argument", "node:output:index", or all of a list, "node:output".
 absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tensors) {
@@ -29,6 +33,10 @@ absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tens
     if (arg.name != parts[1]) {
       first += length;
       continue;
+    }
+    if (parts.size() == 2 && length > kMaxWholeList) {
+      return InvalidArgument("\"", name, "\" stands for ", length, " tensors; the limit is ",
+                             kMaxWholeList);
     }
     int64_t index = 0;
     if (parts.size() == 3 &&
@@ -84,8 +92,12 @@ absl::Status FindResults(const FunctionDef& function, FunctionBody& body) {
     body.effects.push_back(node);
   }
   std::ranges::sort(body.effects, {}, &Node::id);
-  if (!body.effects.empty()) return absl::OkStatus();
-  // Older functions list no effects, and all of theirs take place.
+  // Older functions list no effects, and all of theirs take place. Those in a frame cannot be
+  // waited for, so a function that has one runs what its results need.
+  const auto enters = [](const Node* node) { return RoleOf(*node) == Role::kEnter; };
+  if (!body.effects.empty() || std::ranges::any_of(body.graph->nodes(), enters)) {
+    return absl::OkStatus();
+  }
   for (Node* node : body.graph->nodes()) {
     if (node->schema().traits.has_effect() && !node->type_string().starts_with("Placeholder")) {
       body.effects.push_back(node);

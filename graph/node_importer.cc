@@ -71,6 +71,9 @@ absl::Status NodeImporter::ReadAttrs(NodeDef& def, NodeSpec& spec) const {
   for (auto& [name, proto] : *def.mutable_attr()) {
     const Attribute* bound =
         proto.has_placeholder() ? bindings_.Find(proto.placeholder()) : nullptr;
+    if (bound && !FunctionsIn(*bound).empty()) {
+      return absl::UnimplementedError("a function cannot be given a function as an attr");
+    }
     absl::StatusOr<Attribute> value = bound ? *bound : AttributeFromProto(std::move(proto));
     if (value.ok()) {
       spec.attrs.Set(name, *std::move(value));

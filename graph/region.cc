@@ -90,6 +90,11 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
 
 }  // namespace
 
+bool UsesState(const Node& node) {
+  return node.schema().traits.stateful &&
+         std::ranges::count(node.inputs(), DT_RESOURCE, &Endpoint::type) > 0;
+}
+
 void SetRegion(Region region, NodeSpec& spec) {
   bool has_effect = false;
   for (const auto& body : region.bodies) {

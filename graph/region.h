@@ -37,6 +37,9 @@ struct Region {
   int height = 0;                             // How deep regions are nested in this one.
 };
 
+// Whether the node reads or writes a variable, a table or an array.
+bool UsesState(const Node& node);
+
 // Gives `spec` the region, whose bodies are finished, and a schema that tells their effects.
 void SetRegion(Region region, NodeSpec& spec);
 

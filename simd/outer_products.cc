@@ -56,7 +56,7 @@ HWY_NOINLINE void AddToTile(const Tile& tile) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) Accumulate(x, row[v], set[r][v]);
     }
   };
-  for (const float* const* end = run + tile.count / 2 * 2; run != end;) {
+  for (auto pairs = tile.count / 2; pairs > 0; --pairs) {
     step(sums[0]);
     step(sums[kSets - 1]);
   }

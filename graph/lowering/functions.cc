@@ -19,7 +19,10 @@ std::string TypeList(const DataTypeVector& types) {
 class FunctionLowerer {
  public:
   FunctionLowerer(Lowering& lowering, Subgraph& subgraph)
-      : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph) {}
+      : lowering_(lowering),
+        subgraph_(subgraph),
+        sketch_(subgraph),
+        is_after_effect_(FindNodesAfterEffects(subgraph)) {}
 
   absl::Status Run() {
     for (Node* node : std::vector(subgraph_.graph->nodes())) RUNNEL_RETURN_IF_ERROR(Lower(*node));
@@ -145,6 +148,7 @@ class FunctionLowerer {
     }
     Endpoints results;
     std::vector<Node*> effects;
+    std::vector<Node*> users_of_state;
     for (const Node* node : absl::MakeConstSpan(body->graph->nodes()).subspan(copies.size())) {
       NodeSpec spec = node->spec();
       for (Endpoint& input : spec.inputs) input.node = copies[input.node->id()];
@@ -157,10 +161,18 @@ class FunctionLowerer {
         effects = std::move(spec.control_inputs);
       } else {
         copies.push_back(sketch_.Add(std::move(spec), OutputTypes(*node)));
+        if (UsesState(*node)) users_of_state.push_back(copies.back());
       }
     }
+    std::vector<bool> is_read(call.num_inputs());
+    MarkReadFeeds(*body, is_read);
+    for (int i = 0; i < call.num_inputs(); ++i) {
+      if (!is_read[i] && is_after_effect_[call.input(i).node->id()]) effects.push_back(copies[i]);
+    }
     Node* done = sketch_.AddNoOp(call.spec(), std::move(effects));
-    sketch_.Redirect(&call, done);
+    // What waits for the call may write the variables that it reads.
+    users_of_state.push_back(done);
+    sketch_.Redirect(&call, sketch_.AddNoOp(call.spec(), std::move(users_of_state)));
     for (int i = 0; i < call.num_outputs(); ++i) {
       sketch_.Redirect({&call, i}, sketch_.AddIdentity(call.spec(), results[i], {done}));
     }
@@ -170,6 +182,7 @@ class FunctionLowerer {
   Lowering& lowering_;
   Subgraph& subgraph_;
   Sketch sketch_;
+  const std::vector<bool> is_after_effect_;
 };
 
 }  // namespace

@@ -9,6 +9,8 @@ namespace runnel::internal {
 namespace {
 
 constexpr int64_t kMaxNodes = 1 << 20;
+// Each copy of a function has its own constants. After the first, they count as nodes too.
+constexpr int64_t kBytesPerNode = 1024;
 
 }  // namespace
 
@@ -35,6 +37,9 @@ absl::StatusOr<int64_t> InliningBudget::InlinedSize(const std::string& name) {
   callers_.push_back(name);
   int64_t size = 1 + function->signature().input_arg_size() +
                  function->signature().output_arg_size() + function->node_def_size();
+  const int64_t weight = static_cast<int64_t>(function->ByteSizeLong()) / kBytesPerNode;
+  size += weight;
+  spent_ -= weight;
   for (const NodeDef& node : function->node_def()) {
     std::vector<const std::string*> callees;
     if (!graph_.registry().Find(node.op())) callees.push_back(&node.op());
@@ -45,7 +50,7 @@ absl::StatusOr<int64_t> InliningBudget::InlinedSize(const std::string& name) {
     }
     for (const std::string* callee : callees) {
       RUNNEL_ASSIGN_OR_RETURN(const int64_t more, InlinedSize(*callee));
-      size = std::min(size + more, kMaxNodes + 1);
+      size = std::min(size + more, kMaxNodes * kMaxNodes);
     }
   }
   callers_.pop_back();

@@ -19,15 +19,6 @@ void KeepMarked(const std::vector<bool>& marks, List& list) {
   list = std::move(kept);
 }
 
-// Marks the feeds that some node of `body` reads.
-void MarkReadFeeds(const Subgraph& body, std::vector<bool>& is_read) {
-  for (const Node* node : body.graph->nodes()) {
-    for (const Endpoint& input : node->inputs()) {
-      if (input.node->id() < std::ssize(body.feeds)) is_read[input.node->id()] = true;
-    }
-  }
-}
-
 // Adds the variables that the condition, the body's effects, or other needed variables depend on.
 void MarkNeededVariables(const Region& loop, std::vector<bool>& is_needed) {
   const Subgraph& body = *loop.bodies[1];
@@ -54,7 +45,8 @@ void MarkNeededVariables(const Region& loop, std::vector<bool>& is_needed) {
   }
 }
 
-void DropUnreadInputs(Region& region, NodeSpec& spec) {
+// The node still waits for an input that follows an effect.
+void DropUnreadInputs(Region& region, NodeSpec& spec, const std::vector<bool>& is_after_effect) {
   std::vector<bool> is_read(region.bodies[0]->feeds.size());
   for (const auto& body : region.bodies) MarkReadFeeds(*body, is_read);
   for (const int input : region.carried) is_read[input] = true;
@@ -71,11 +63,15 @@ void DropUnreadInputs(Region& region, NodeSpec& spec) {
     Sketch(*body).Tidy().IgnoreError();  // Dropping edges makes no cycle.
   }
   is_read.insert(is_read.begin(), region.num_selectors(), true);
+  for (size_t i = 0; i < is_read.size(); ++i) {
+    Node* source = spec.inputs[i].node;
+    if (!is_read[i] && is_after_effect[source->id()]) spec.control_inputs.push_back(source);
+  }
   KeepMarked(is_read, spec.inputs);
 }
 
 // Leaves the node the outputs in `is_needed`, which gains those that a loop needs for itself.
-void Prune(Node& node, std::vector<bool>& is_needed) {
+void Prune(Node& node, std::vector<bool>& is_needed, const std::vector<bool>& is_after_effect) {
   Region region = *node.spec().region;
   const bool is_loop = region.kind == Region::Kind::kLoop;
   if (is_loop) {
@@ -90,7 +86,7 @@ void Prune(Node& node, std::vector<bool>& is_needed) {
     if (!is_loop || i == 1) KeepMarked(is_needed, GraphEditor::spec(*body.results).inputs);
     PruneRegions(body);
   }
-  DropUnreadInputs(region, GraphEditor::spec(node));
+  DropUnreadInputs(region, GraphEditor::spec(node), is_after_effect);
   SetRegion(std::move(region), GraphEditor::spec(node));
 }
 
@@ -98,6 +94,8 @@ void Prune(Node& node, std::vector<bool>& is_needed) {
 
 void PruneRegions(Subgraph& sketch) {
   Sketch editor(sketch);
+  editor.Tidy().IgnoreError();  // Pruning makes no cycle.
+  const std::vector<bool> is_after_effect = FindNodesAfterEffects(sketch);
   const std::vector<Node*>& nodes = sketch.graph->nodes();
   std::vector<bool> is_live(nodes.size());
   absl::flat_hash_set<Endpoint> read;  // Of regions.
@@ -108,7 +106,7 @@ void PruneRegions(Subgraph& sketch) {
     if (node.spec().region && !node.spec().region->bodies.empty()) {
       std::vector<bool> is_needed(node.num_outputs());
       for (int i = 0; i < node.num_outputs(); ++i) is_needed[i] = read.contains({&node, i});
-      Prune(node, is_needed);
+      Prune(node, is_needed, is_after_effect);
       for (int from = 0, to = 0; from < std::ssize(is_needed); ++from) {
         if (is_needed[from]) editor.Redirect({&node, from}, {&node, to++});
       }

@@ -113,6 +113,26 @@ Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits) {
   return value;
 }
 
+std::vector<bool> FindNodesAfterEffects(const Subgraph& sketch) {
+  std::vector<bool> is_after;
+  const auto is_marked = [&](const Node* node) -> bool { return is_after[node->id()]; };
+  for (const Node* node : sketch.graph->nodes()) {
+    is_after.push_back(
+        (node->schema().traits.has_effect() && !node->type_string().starts_with("Placeholder")) ||
+        std::ranges::any_of(node->inputs(), is_marked, &Endpoint::node) ||
+        std::ranges::any_of(node->control_inputs(), is_marked));
+  }
+  return is_after;
+}
+
+void MarkReadFeeds(const Subgraph& sketch, std::vector<bool>& is_read) {
+  for (const Node* node : sketch.graph->nodes()) {
+    for (const Endpoint& input : node->inputs()) {
+      if (input.node->id() < std::ssize(sketch.feeds)) is_read[input.node->id()] = true;
+    }
+  }
+}
+
 Node* Sketch::Add(NodeSpec spec, const DataTypeVector& output_types) {
   Node* node = GraphEditor::Append(*subgraph_.graph, std::move(spec));
   for (const DataType type : output_types) GraphEditor::ports(*node).push_back({.type = type});

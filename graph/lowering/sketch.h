@@ -17,6 +17,12 @@ DataTypeVector TypesOf(absl::Span<const Endpoint> values);
 // inputs.
 Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits = nullptr);
 
+// By node id: whether the node has an effect, or needs one that has.
+std::vector<bool> FindNodesAfterEffects(const Subgraph& sketch);
+
+// Marks the feeds that some node reads.
+void MarkReadFeeds(const Subgraph& sketch, std::vector<bool>& is_read);
+
 // Edits a sketch. New nodes are not checked, and the sketch is in no order until Tidy.
 class Sketch {
  public:

@@ -19,6 +19,7 @@ using Guard = std::vector<int>;  // Sorted.
 
 // Several times the depth of any written nesting, since tf.case adds a level for each case.
 constexpr size_t kMaxConditions = 1024;
+constexpr size_t kMaxInheritedWaits = 8;
 
 bool IsMerge(const Node& node) {
   return node.spec().region && node.spec().region->kind == Region::Kind::kMerge;
@@ -58,7 +59,7 @@ class SwitchLowerer {
   }
 
  private:
-  // An Identity that stands for one output of a Switch. Its last control input gives the predicate.
+  // An Identity that stands for one output of a Switch. It waits for the predicate.
   struct Gate {
     Endpoint predicate;
     bool wanted;
@@ -157,13 +158,17 @@ class SwitchLowerer {
   void SkipGates(Node& node) {
     if (IsMerge(node) || &node == subgraph_.results) return;
     NodeSpec& spec = GraphEditor::spec(node);
+    std::vector<Node*>& waits = spec.control_inputs;
     for (Endpoint& input : spec.inputs) {
       if (!gates_.contains(input.node)) continue;
-      for (Node* wait : input.node->control_inputs()) {
-        if (std::ranges::count(spec.control_inputs, wait) == 0) spec.control_inputs.push_back(wait);
-      }
+      // Along a chain of Switches the lists would grow, so a long one is left with its gate.
+      const std::vector<Node*>& own = input.node->control_inputs();
+      own.size() <= kMaxInheritedWaits ? void(waits.insert(waits.end(), own.begin(), own.end()))
+                                       : waits.push_back(input.node);
       input = input.node->input(0);
     }
+    std::ranges::sort(waits, {}, &Node::id);
+    waits.erase(std::unique(waits.begin(), waits.end()), waits.end());
   }
 
   void RequireFetches(const std::vector<std::string>& names) {

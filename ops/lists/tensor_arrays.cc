@@ -33,7 +33,7 @@ class TensorArray final : public Object {
   TensorArray(const TensorArray& primal, const PartialShape& prefix)
       : type_(primal.type_),
         element_shape_(Concatenate(prefix, primal.element_shape_)),
-        is_gradient_(true) {
+        order_(primal.order_ + 1) {
     elements_.Resize(primal.size());
     for (const auto& [i, shape] : primal.shapes_) shapes_[i] = Concatenate(prefix, shape);
   }
@@ -58,7 +58,7 @@ class TensorArray final : public Object {
     RUNNEL_RETURN_IF_ERROR(CheckElement(type_, element_shape_, value.dtype(), value.shape()));
     if (read_.contains(index)) return InvalidArgument("element ", index, " has already been read");
     if (const Tensor before = elements_.Get(index); before.IsInitialized()) {
-      if (!is_gradient_) return InvalidArgument("element ", index, " has already been written");
+      if (order_ == 0) return InvalidArgument("element ", index, " has already been written");
       RUNNEL_ASSIGN_OR_RETURN(value, AddElements(before, value, c));
     }
     if (has_one_shape_) element_shape_ = value.shape();
@@ -87,7 +87,11 @@ class TensorArray final : public Object {
   }
 
   // Calls with one `source` share a gradient. From then on the array keeps its size.
-  Handle Gradient(const std::string& source, const PartialShape& prefix) {
+  absl::StatusOr<Handle> Gradient(const std::string& source, const PartialShape& prefix) {
+    // An array owns its gradients, so a long chain would be freed by deep recursion.
+    constexpr int kMaxOrder = 64;
+    if (order_ == kMaxOrder)
+      return InvalidArgument("gradients may be of order ", kMaxOrder, " at most");
     grows_ = false;
     Handle& gradient = gradients_[source];
     if (!gradient) gradient = std::make_shared<TensorArray>(*this, prefix);
@@ -107,7 +111,7 @@ class TensorArray final : public Object {
   bool grows_ = false;
   bool clears_ = true;
   bool has_one_shape_ = false;
-  bool is_gradient_ = false;
+  int order_ = 0;  // 1 for a gradient, 2 for its gradient, and so on.
   bool is_closed_ = false;
   TensorSequence elements_;
   absl::flat_hash_set<int64_t> read_;
@@ -164,7 +168,8 @@ template <bool kHasPrefix>
 absl::Status Gradient(TensorArray& array, KernelContext& c, const AttrMap& attrs) {
   const PartialShape prefix(kHasPrefix ? ReadInts(c.input_tensor(2)) : Dims());
   RUNNEL_RETURN_IF_ERROR(c.set_output(1, c.input_tensor(1)));
-  return c.set_output(0, MakeHandle(DT_RESOURCE, array.Gradient(attrs["source"].String(), prefix)));
+  RUNNEL_ASSIGN_OR_RETURN(Handle gradient, array.Gradient(attrs["source"].String(), prefix));
+  return c.set_output(0, MakeHandle(DT_RESOURCE, std::move(gradient)));
 }
 
 absl::Status ReadShape(ShapeContext& c) {

@@ -254,6 +254,59 @@ TEST(FrameTest, MalformedFramesAreRefused) {
   RUNNEL_EXPECT_ERROR(RunFrame("input: 'sum'", "input: 'exit'", "exit"), "inside a loop");
 }
 
+TEST(CallTest, AControlEdgeFromACallWaitsForItsReads) {
+  TestGraph g;
+  const Endpoint v = g.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+  Define(g, "read", {DT_RESOURCE}, [](TestGraph& f, const Endpoints& in) {
+    return Endpoints{f.Add("ReadVariableOp", in, {{"dtype", DT_FLOAT}})};
+  });
+  Node* first = g.Add("AssignVariableOp", {v, g.Scalar(1)}).node;
+  const Endpoint read = Call(g, "read", g.Add("Identity", {v}, {}, {first}));
+  Node* second = g.Add("AssignVariableOp", {v, g.Scalar(2)}, {}, {read.node}).node;
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out,
+                              g.Run({g.Add("Identity", {g.Scalar(0)}, {}, {second}), read}));
+  ExpectEqual(out[1], Tensor(1.f));
+}
+
+TEST(CallTest, AnUnreadArgumentStillHasItsEffect) {
+  for (const bool in_branch : {false, true}) {
+    TestGraph g;
+    const Endpoint v = g.Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+    const Endpoint assigned = g.Add("Assign", {v, g.Scalar(2)});
+    const Body zero = [](TestGraph& f, const Endpoints&) { return Endpoints{f.Scalar(0)}; };
+    Define(g, "zero", {DT_FLOAT}, zero);
+    const Endpoint call = in_branch ? Branch(g, g.Feed(Tensor(true)), assigned, zero, zero)
+                                    : Call(g, "zero", assigned);
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({g.Add("Identity", {v}, {}, {call.node})}));
+    ExpectEqual(out[0], Tensor(2.f));
+  }
+}
+
+TEST(CallTest, CopiesOfALargeConstantCountAgainstTheLimit) {
+  TestGraph g;
+  Define(g, "large", {DT_FLOAT},
+         [](TestGraph& f, const Endpoints&) { return Endpoints{f.Weights({65536})}; });
+  RUNNEL_EXPECT_ERROR(g.Run({CallChain(g, 13, 2, "large")}), "with every call inlined");
+}
+
+TEST(BranchTest, ALongChainOfSwitchesIsLoweredInLinearTime) {
+  TestGraph g;
+  const Endpoint flag = g.Feed(Tensor(false));
+  Endpoint value = g.Feed(Tensor(3.f));
+  for (int i = 0; i < 20000; ++i) value = g.Add("Switch", {value, flag});
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({value}));
+  ExpectEqual(out[0], Tensor(3.f));
+}
+
+TEST(LoopTest, AnEndlessChainOfGradientArraysIsRefused) {
+  TestGraph g;
+  const Endpoint array = g.Add("TensorArrayV3", {g.Const(Tensor(0))}, {{"dtype", DT_FLOAT}});
+  Node* loop = Repeat(g, g.Feed(Tensor(300000)), {array}, [](TestGraph& f, const Endpoints& in) {
+    return Endpoints{f.Add("TensorArrayGradV3", {in[0], f.Scalar(0)}, {{"source", "s"}})};
+  });
+  RUNNEL_EXPECT_ERROR(g.Run({{loop, 2}}), "order 64 at most");
+}
+
 TEST(ReferenceTest, AnAssignThatChecksNoShapeMayChangeIt) {
   TestGraph g;
   const Endpoint v = g.Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape({2})}});
