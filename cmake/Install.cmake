@@ -24,7 +24,11 @@ install(FILES cmake/runnelConfig.cmake cmake/runnelDependencies.cmake
 
 # The public headers are these, and all that they include.
 file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR} compat/*.h)
-list(APPEND headers cc_api/runnel.h testing/testing.h)
+list(APPEND headers cc_api/runnel.h testing/testing.h
+  executor/profile_report.h graph/graph_summary.h graph/op_def.h io/checkpoint_reader.h
+  io/checkpoint_writer.h io/npy.h io/tensor_file.h ops/kernel.h ops/node_def/node_builder.h
+  ops/node_def/node_def_builder.h)
+list(REMOVE_DUPLICATES headers)
 set(pending ${headers})
 while(pending)
   list(POP_BACK pending header)
