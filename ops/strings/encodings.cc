@@ -117,6 +117,50 @@ absl::StatusOr<Kernel> DecodePaddedRaw(KernelSetup& s) {
   };
 }
 
+// The length of the list that holds values of the proto's type.
+int NumListedValues(const TensorProto& proto) {
+  switch (proto.dtype()) {
+    case DT_FLOAT:
+      return proto.float_val_size();
+    case DT_DOUBLE:
+      return proto.double_val_size();
+    case DT_HALF:
+    case DT_BFLOAT16:
+      return proto.half_val_size();
+    case DT_INT64:
+      return proto.int64_val_size();
+    case DT_UINT32:
+      return proto.uint32_val_size();
+    case DT_UINT64:
+      return proto.uint64_val_size();
+    case DT_BOOL:
+      return proto.bool_val_size();
+    case DT_COMPLEX64:
+      return proto.scomplex_val_size() / 2;
+    case DT_STRING:
+      return proto.string_val_size();
+    default:
+      return proto.int_val_size();
+  }
+}
+
+// A proto with fewer values than elements repeats its last value, so a few bytes of a request could
+// ask for all the memory there is.
+absl::Status CheckRepeats(const TensorProto& proto) {
+  constexpr int64_t kMaxRepeatedBytes = 64 << 20;
+  if (!proto.tensor_content().empty()) return absl::OkStatus();
+  const TensorShape shape(proto.tensor_shape());
+  RUNNEL_RETURN_IF_ERROR(shape.Validate());
+  const int listed = NumListedValues(proto);
+  int64_t bytes_each = std::max(ElementBytes(proto.dtype()), 1);
+  if (proto.dtype() == DT_STRING && listed > 0)
+    bytes_each += std::ssize(proto.string_val(listed - 1));
+  if (shape.num_elements() - listed <= kMaxRepeatedBytes / bytes_each) return absl::OkStatus();
+  return InvalidArgument(
+      "a tensor of shape ", shape, " stores ", listed, " of its values; the rest, at ", bytes_each,
+      " bytes each, would pass the limit of ", kMaxRepeatedBytes, " bytes for repeated values");
+}
+
 absl::StatusOr<Kernel> ParseTensor(KernelSetup& s) {
   s.UseTensors();
   s.set_flops(1);
@@ -127,6 +171,7 @@ absl::StatusOr<Kernel> ParseTensor(KernelSetup& s) {
     if (proto.dtype() != type) {
       return InvalidArgument("out_type is ", type, ", but the tensor holds ", proto.dtype());
     }
+    RUNNEL_RETURN_IF_ERROR(CheckRepeats(proto));
     RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, TensorFromProto(proto));
     return c.set_output(0, std::move(tensor));
   };

@@ -1,11 +1,17 @@
-// Regular expressions, in RE2's syntax. Matching takes time in proportion to the text.
+// Regular expressions, in RE2's syntax. One search takes time in proportion to the text. A global
+// replacement searches once for each match, and each search may read to the end, so it can take
+// time in the square of the text's length.
 
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <memory>
 #include <string>
 
 #include "re2/re2.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/shared/excerpt.h"
+#include "runnel/ops/shared/fallible_loop.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
 
@@ -40,18 +46,73 @@ absl::StatusOr<Kernel> RegexFullMatch(KernelSetup& s) {
                     [pattern](const std::string& text) { return RE2::FullMatch(text, *pattern); });
 }
 
+// The length of the first character of `text` as RE2 reads UTF-8, which allows surrogates; 1 if the
+// bytes are no character.
+size_t CharacterBytes(absl::string_view text) {
+  constexpr std::array<uint32_t, 5> kLeastOfLength = {0, 0, 0x80, 0x800, 0x10000};
+  if (text.empty()) return 1;
+  const auto lead = static_cast<uint8_t>(text[0]);
+  const size_t length = std::countl_one(lead);
+  if (length < 2 || length > 4 || length > text.size()) return 1;
+  uint32_t code = lead & (0x7f >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xc0) != 0x80) return 1;
+    code = code << 6 | (byte & 0x3f);
+  }
+  return code >= kLeastOfLength[length] && code <= 0x10ffff ? length : 1;
+}
+
+// Gives what RE2::GlobalReplace does, but can be interrupted between matches.
+absl::Status ReplaceAll(const KernelContext& c, absl::string_view text, const RE2& pattern,
+                        const std::string& rewrite, std::string& result) {
+  std::array<re2::StringPiece, 10> groups;  // A rewrite can name \0 to \9.
+  const int last_group = RE2::MaxSubmatch(rewrite);
+  const bool has_groups = last_group <= pattern.NumberOfCapturingGroups();
+  size_t copied = 0;  // The end of the last match, once there is one.
+  bool has_matched = false;
+  for (size_t from = 0; has_groups && from <= text.size();) {
+    RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+    if (!pattern.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED,
+                       groups.data(), last_group + 1)) {
+      break;
+    }
+    const size_t start = groups[0].data() - text.data();
+    if (has_matched && start == copied && groups[0].empty()) {
+      // An empty match does not count where the last match ended.
+      from += CharacterBytes(text.substr(from));
+      continue;
+    }
+    result.append(text.data() + copied, start - copied);
+    pattern.Rewrite(&result, rewrite, groups.data(), last_group + 1);
+    from = copied = start + groups[0].size();
+    has_matched = true;
+  }
+  result.append(text.data() + copied, text.size() - copied);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> RegexReplace(KernelSetup& s) {
+  constexpr double kNanosecondsEach = 100, kNanosecondsPerByte = 10;
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(s));
-  return MapStrings(s, 100, 10,
-                    [pattern, rewrite = InputOrAttr(s, 2, "rewrite"),
-                     everywhere = s.attr("replace_global").Bool()](std::string text) {
-                      if (everywhere) {
-                        RE2::GlobalReplace(&text, *pattern, rewrite);
-                      } else {
+  const std::string& rewrite = InputOrAttr(s, 2, "rewrite");
+  if (!s.attr("replace_global").Bool()) {
+    return MapStrings(s, kNanosecondsEach, kNanosecondsPerByte,
+                      [pattern, rewrite](std::string text) {
                         RE2::Replace(&text, *pattern, rewrite);
-                      }
-                      return text;
-                    });
+                        return text;
+                      });
+  }
+  return [pattern, rewrite, count = s.input(0).num_elements()](KernelContext& c) {
+    const std::string* texts = c.input<std::string>(0);
+    const double nanoseconds = kNanosecondsEach + kNanosecondsPerByte * texts[count / 2].size();
+    return FallibleParallelFor(c, count, nanoseconds, [&](int64_t begin, int64_t end) {
+      absl::Status status;
+      for (int64_t i = begin; i < end && status.ok(); ++i) {
+        status = ReplaceAll(c, texts[i], *pattern, rewrite, c.output<std::string>()[i]);
+      }
+      return status;
+    });
+  };
 }
 
 }  // namespace

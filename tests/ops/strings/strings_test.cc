@@ -1,11 +1,16 @@
+#include <chrono>
 #include <locale>
+#include <random>
 #include <string>
 #include <vector>
 
+#include "re2/re2.h"
+#include "runnel/proto/tensor.pb.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
 namespace {
@@ -50,6 +55,70 @@ TEST(PatternTest, PrintsNothing) {
   RUNNEL_EXPECT_OK(RunOp("RegexReplace", {Tensor("a"), Tensor("a"), Tensor("\\x")}));
   RUNNEL_EXPECT_ERROR(RunOp("ParseTensor", {Tensor("\xff")}, {{"out_type", DT_FLOAT}}));
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+}
+
+TEST(PatternTest, AGlobalReplacementGivesWhatRe2Does) {
+  // Characters of each length, then a surrogate, overlong forms, one past the last, and fragments.
+  const std::vector<std::string> pieces = {"a",
+                                           "a",
+                                           "b",
+                                           " ",
+                                           "\n",
+                                           "é",
+                                           "€",
+                                           "𝄞",
+                                           "\xed\xa0\x80",
+                                           "\xc0\x80",
+                                           "\xe0\x80\x80",
+                                           "\xf4\x90\x80\x80",
+                                           "\xe2",
+                                           "\x82",
+                                           "\xff"};
+  std::mt19937 random(1);
+  std::vector<std::string> texts(200);
+  for (std::string& text : texts) {
+    for (size_t left = random() % 8; left > 0; --left) text += pieces[random() % pieces.size()];
+  }
+  for (const char* pattern :
+       {"", "a*", "a*?", "(a)|b*", "a*b|a", "^", "$", "(?m)^a?", "\\b", "(.)", "\\C?", "x"}) {
+    const RE2 compiled(pattern, RE2::Quiet);
+    for (const char* rewrite : {"", "-", "<\\0\\\\>", "\\1\\1", "\\9", "-\\x"}) {
+      SCOPED_TRACE(internal::Text(pattern, " to ", rewrite));
+      std::vector<std::string> expected = texts;
+      for (std::string& text : expected) RE2::GlobalReplace(&text, compiled, rewrite);
+      ExpectEqual(RunOp("RegexReplace", {Strings(texts), Tensor(pattern), Tensor(rewrite)}),
+                  Strings(expected));
+    }
+  }
+}
+
+TEST(PatternTest, ADeadlineStopsAQuadraticReplacement) {
+  TestGraph g;
+  const Endpoint replaced = g.Add("StaticRegexReplace", {g.Feed(Tensor(std::string(1 << 20, 'a')))},
+                                  {{"pattern", "a*b|a"}, {"rewrite", "x"}});
+  const auto deadline = RunOptions::Clock::now() + std::chrono::milliseconds(300);
+  RUNNEL_EXPECT_ERROR(g.Run({replaced}, {}, {.deadline = deadline}), "DEADLINE_EXCEEDED");
+  EXPECT_TRUE(RunOptions::Clock::now() < deadline + std::chrono::seconds(20));
+}
+
+TEST(ParseTensorTest, LimitsTheBytesOfRepeatedValues) {
+  const auto parse = [](const Tensor& values, int64_t elements) {
+    TensorProto proto;
+    values.AsProtoField(&proto);
+    proto.mutable_tensor_shape()->mutable_dim(0)->set_size(elements);
+    return RunOp("ParseTensor", {Tensor(proto.SerializeAsString())},
+                 {{"out_type", values.dtype()}});
+  };
+  const Tensor one = AsTensor<float>({1});
+  ExpectEqual(parse(one, 3), AsTensor<float>({1, 1, 1}));
+  RUNNEL_EXPECT_OK(parse(one, 1 + (16 << 20)).status());
+  RUNNEL_EXPECT_ERROR(parse(one, 2 + (16 << 20)).status(), "[16777218]", "67108864");
+  RUNNEL_EXPECT_ERROR(parse(Tensor(DT_INT8, {0}), 1 + (64 << 20)).status(), "67108864");
+  RUNNEL_EXPECT_ERROR(parse(Strings({""}), 4 << 20).status(), "67108864");
+  const std::string megabyte(1 << 20, 'x');
+  RUNNEL_EXPECT_OK(parse(Strings({megabyte, ""}), 100).status());
+  RUNNEL_EXPECT_ERROR(parse(Strings({"", megabyte}), 100).status(), "67108864");
+  RUNNEL_EXPECT_ERROR(parse(one, -1).status());
 }
 
 TEST(DecodeRawTest, AnyByteButZeroIsTrue) {
