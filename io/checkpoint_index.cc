@@ -1,6 +1,7 @@
 #include "runnel/io/checkpoint_index.h"
 
 #include <bit>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 
@@ -20,8 +21,66 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr int kBundleVersion = 1;
-constexpr size_t kBlockTrailerBytes = 5;
+constexpr size_t kBlockTrailerBytes = 5;  // The kind of compression, and a checksum.
+// Room for over a million tensors. Keys have a limit of their own because a key is stored as its
+// difference from the one before, so a small file can stand for any amount of them.
+constexpr size_t kMaxIndexBytes = 256 << 20;
+constexpr size_t kMaxKeyBytes = 256 << 20;
 
+absl::Status CheckKeyBytes(size_t bytes) {
+  if (bytes <= kMaxKeyBytes) return absl::OkStatus();
+  return InvalidArgument("the tensors' names take at least ", bytes, " bytes, but the limit is ",
+                         kMaxKeyBytes);
+}
+
+// Takes a varint of at most five bytes.
+bool ConsumeLength(absl::string_view& bytes, uint64_t& length) {
+  length = 0;
+  for (int shift = 0; shift < 35 && !bytes.empty(); shift += 7) {
+    const uint64_t byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    length |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return true;
+  }
+  return false;
+}
+
+// A block is its entries, the offsets of the "restarts" among them, and the number of those. An
+// entry is three lengths (the part of its key that is shared with the key before, the rest of its
+// key, and its value) and then the last two's bytes. A restart shares nothing.
+bool IsWellFormed(absl::string_view block) {
+  constexpr size_t kWordBytes = sizeof(uint32_t);
+  const auto word_at = [&](size_t offset) -> uint64_t {
+    uint32_t word;
+    std::memcpy(&word, block.data() + offset, kWordBytes);
+    return word;
+  };
+  if (block.size() < kWordBytes) return false;
+  const size_t restarts_end = block.size() - kWordBytes;
+  const uint64_t restart_bytes = word_at(restarts_end) * kWordBytes;
+  if (restart_bytes == 0 || restart_bytes > restarts_end) return false;
+  const size_t entries_end = restarts_end - restart_bytes;
+  if (word_at(entries_end) != 0) return false;
+  size_t next_restart = entries_end + kWordBytes;
+  uint64_t key_bytes = 0;
+  for (absl::string_view rest = block.substr(0, entries_end); !rest.empty();) {
+    if (next_restart < restarts_end && word_at(next_restart) == entries_end - rest.size()) {
+      next_restart += kWordBytes;
+      key_bytes = 0;
+    }
+    uint64_t shared, unshared, value;
+    if (!ConsumeLength(rest, shared) || !ConsumeLength(rest, unshared) ||
+        !ConsumeLength(rest, value) || shared > key_bytes || unshared + value > rest.size()) {
+      return false;
+    }
+    key_bytes = shared + unshared;
+    rest.remove_prefix(unshared + value);
+  }
+  return next_restart == restarts_end;
+}
+
+// Serves one pass over a table, and only blocks that are safe to decode: LevelDB adds an entry's
+// lengths in 32 bits, and a checksum is no defence against a file that was made to wrap them.
 class TableSource : public leveldb::RandomAccessFile {
  public:
   explicit TableSource(absl::string_view bytes) : bytes_(bytes) {}
@@ -32,12 +91,24 @@ class TableSource : public leveldb::RandomAccessFile {
     if (count < kBlockTrailerBytes || offset > bytes_.size() || count > bytes_.size() - offset) {
       return leveldb::Status::Corruption("a block lies outside the file");
     }
+    const bool is_footer = bytes_served_ == 0;
+    // Listing one block again and again would take time in the square of the file's size.
+    if (count > bytes_.size() - bytes_served_) return leveldb::Status::Corruption("blocks overlap");
+    bytes_served_ += count;
+    if (!is_footer) {
+      const absl::string_view block = bytes_.substr(offset, count - kBlockTrailerBytes);
+      if (bytes_[offset + block.size()] != leveldb::kNoCompression) {
+        return leveldb::Status::NotSupported("a block is compressed");
+      }
+      if (!IsWellFormed(block)) return leveldb::Status::Corruption("a block is malformed");
+    }
     *result = {bytes_.data() + offset, count};
     return leveldb::Status::OK();
   }
 
  private:
   absl::string_view bytes_;
+  mutable size_t bytes_served_ = 0;
 };
 
 struct TableSink : leveldb::WritableFile {
@@ -75,7 +146,10 @@ absl::Status ParseRows(leveldb::Iterator& row, CheckpointIndex& index) {
   }
   index.num_shards = header.num_shards();
   std::string last_key;
+  size_t key_bytes = 0;
   for (row.Next(); row.Valid(); row.Next()) {
+    key_bytes += row.key().size();
+    RUNNEL_RETURN_IF_ERROR(CheckKeyBytes(key_bytes));
     if (row.key().compare(last_key) <= 0) return Damaged("keys out of order");
     last_key = row.key().ToString();
     BundleEntryProto& entry = index.entries[last_key];
@@ -119,13 +193,16 @@ absl::StatusOr<CheckpointIndex> CheckpointIndex::Read(const std::string& prefix)
   const std::string path = IndexPath(prefix);
   std::error_code error;
   if (std::filesystem::is_other(path, error)) return InvalidArgument(path, ": is not a plain file");
-  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InputFile(path, kMaxIndexBytes).ReadAll());
   CheckpointIndex index;
   RUNNEL_RETURN_IF_ERROR(WithContext(ParseTable(bytes, index), path));
   return index;
 }
 
-std::string CheckpointIndex::Serialize() const {
+absl::StatusOr<std::string> CheckpointIndex::Serialize() const {
+  size_t key_bytes = 0;
+  for (const auto& [key, entry] : entries) key_bytes += key.size();
+  RUNNEL_RETURN_IF_ERROR(CheckKeyBytes(key_bytes));
   BundleHeaderProto header;
   header.set_num_shards(num_shards);
   header.mutable_version()->set_producer(kBundleVersion);
@@ -136,6 +213,10 @@ std::string CheckpointIndex::Serialize() const {
   table.Add("", header.SerializeAsString());
   for (const auto& [key, entry] : entries) table.Add(key, entry.SerializeAsString());
   table.Finish();
+  if (sink.bytes.size() > kMaxIndexBytes) {
+    return InvalidArgument("the index takes ", sink.bytes.size(), " bytes, but the limit is ",
+                           kMaxIndexBytes);
+  }
   return std::move(sink.bytes);
 }
 

@@ -17,7 +17,8 @@ std::string ShardPath(const std::string& prefix, int shard, int num_shards);
 struct CheckpointIndex {
   // Every entry's shard is below `num_shards`, and its offset and size are not negative.
   static absl::StatusOr<CheckpointIndex> Read(const std::string& prefix);
-  std::string Serialize() const;
+  // An error if the index is larger than Read accepts.
+  absl::StatusOr<std::string> Serialize() const;
 
   int num_shards = 1;
   std::map<std::string, BundleEntryProto> entries;

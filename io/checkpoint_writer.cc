@@ -169,8 +169,10 @@ class Installation {
 
   absl::Status SwitchTo(int num_shards, Place place) {
     index_.num_shards = num_shards;
+    const absl::StatusOr<std::string> bytes = index_.Serialize();
+    RUNNEL_RETURN_IF_ERROR(WithContext(bytes.status(), prefix_));
     DurableFile index_file(prefix_);
-    index_file.Append(index_.Serialize());
+    index_file.Append(*bytes);
     RUNNEL_RETURN_IF_ERROR(index_file.Finish());
     for (int i = 0; i < std::ssize(shards_); ++i) {
       const std::string path = ShardPath(prefix_, i, num_shards);

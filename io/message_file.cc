@@ -96,14 +96,16 @@ class TextErrors : public TextErrorSink {
 };
 
 // Text may spell out the message in an Any, under its name in TensorFlow's package. The fields of
-// one that Runnel lacks are all skipped.
+// one that Runnel lacks are all skipped. So are those of an Any directly inside another, since the
+// parser does not count that step against its limit on depth.
 class AnyTypeFinder : public protobuf::TextFormat::Finder {
  public:
   const protobuf::Descriptor* FindAnyType(const protobuf::Message&, const std::string&,
                                           const std::string& name) const override {
     const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(
         absl::StrReplaceAll(name, {{"tensorflow.", "runnel."}}));
-    return type ? type : protobuf::Empty::descriptor();
+    return type && type->full_name() != "google.protobuf.Any" ? type
+                                                              : protobuf::Empty::descriptor();
   }
 };
 

@@ -1,12 +1,14 @@
 #include "runnel/io/saved_model_writer.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 
+#include "absl/types/span.h"
 #include "runnel/io/durable_file.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
@@ -38,25 +40,53 @@ absl::Status WriteInto(const fs::path& folder, SavedModelContents& contents) {
   return WriteFileDurably(folder / kSavedModelFile, bytes);
 }
 
-// They are copied, so that the old folder is whole until the two change places.
-absl::Status CopyOtherFiles(const fs::path& old, const fs::path& fresh) {
-  using enum fs::copy_options;
+std::error_code SyncFile(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return {errno, std::generic_category()};
+  const int number = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return {number, std::generic_category()};
+}
+
+// A hard link is the same file, so a program that has it open goes on writing to the one that
+// stays. Some file systems have none, and Linux may refuse one to another user's file.
+std::error_code LinkOrCopy(const fs::path& from, const fs::path& to, fs::file_status status) {
   std::error_code error;
-  for (fs::directory_iterator it(old, error), end; !error && it != end;) {
-    const std::string name = it->path().filename();
-    if (std::ranges::count(kModelParts, name) == 0) {
-      fs::copy(it->path(), fresh / name, recursive | copy_symlinks, error);
-    }
-    if (!error) it.increment(error);
+  if (linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), 0) == 0) return error;
+  if (fs::is_symlink(status)) {
+    fs::copy_symlink(from, to, error);
+    return error;
   }
-  if (!error) fs::permissions(fresh, fs::status(old, error).permissions(), error);
+  return fs::copy_file(from, to, error) ? SyncFile(to) : error;
+}
+
+// Gives the folder `fresh` all that `old` holds but the names in `except`, durably. Nothing is
+// moved, so the old folder is whole until the two change places.
+absl::Status CarryOver(const fs::path& old, const fs::path& fresh,
+                       absl::Span<const char* const> except = {}) {
+  std::error_code error;
+  for (fs::directory_iterator it(old, error), end; !error && it != end; it.increment(error)) {
+    const std::string name = it->path().filename();
+    if (std::ranges::count(except, name) > 0) continue;
+    const fs::file_status status = it->symlink_status(error);
+    if (fs::is_directory(status)) {
+      fs::create_directory(fresh / name, error);
+      if (!error) RUNNEL_RETURN_IF_ERROR(CarryOver(it->path(), fresh / name));
+    } else if (!error) {
+      error = LinkOrCopy(it->path(), fresh / name, status);
+    }
+    if (error) return SystemError(it->path(), "carry it over", error.value());
+  }
+  const fs::file_status status = error ? fs::file_status() : fs::status(old, error);
+  if (!error) fs::permissions(fresh, status.permissions(), error);
+  if (error) return SystemError(old, "keep its other files", error.value());
   SyncFolder(fresh);
-  return error ? SystemError(old, "keep its other files", error.value()) : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 absl::Status Replace(const fs::path& folder, const fs::path& fresh, SavedModelContents& contents) {
   RUNNEL_RETURN_IF_ERROR(WriteInto(fresh, contents));
-  RUNNEL_RETURN_IF_ERROR(CopyOtherFiles(folder, fresh));
+  RUNNEL_RETURN_IF_ERROR(CarryOver(folder, fresh, kModelParts));
   if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) != 0) {
     const absl::Status status = SystemError(folder, "replace the model at once");
     return Error(status.code(), status.message(), "; export to a new folder");

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -18,28 +17,31 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxPathBytes = 4096;  // Linux's own limit.
 
-// Where `path` leads, with no links or dots, whether or not its last parts exist yet. Nothing if
-// that could change once they do: after a link to nowhere, or ".." below a missing folder.
-std::optional<fs::path> Resolve(const fs::path& path) {
+// Where `path` leads, with no links or dots, whether or not its last parts exist yet. An error if
+// that could change once they do (after a link to nowhere, or ".." below a missing folder), or if a
+// part cannot be examined: it may be a link, which opening the path would still follow.
+absl::StatusOr<fs::path> Resolve(const fs::path& path) {
   std::error_code error;
   fs::path present = fs::absolute(path, error);
-  if (error) return std::nullopt;
+  if (error) return InvalidArgument(error.message());
   std::vector<fs::path> missing;
-  while (present.has_relative_path() && !fs::exists(fs::symlink_status(present, error))) {
-    if (present.filename() == "..") return std::nullopt;
+  while (fs::symlink_status(present, error).type() == fs::file_type::not_found &&
+         present.has_relative_path()) {
+    if (present.filename() == "..") return InvalidArgument("\"..\" follows a missing folder");
     if (present.has_filename() && present.filename() != ".") missing.push_back(present.filename());
     present = present.parent_path();
   }
+  if (error) return InvalidArgument(error.message());
   fs::path resolved = fs::canonical(present, error);
-  if (error) return std::nullopt;
+  if (error) return InvalidArgument("a link is broken: ", error.message());
   for (auto part = missing.rbegin(); part != missing.rend(); ++part) resolved /= *part;
   return resolved;
 }
 
 bool IsUnderAny(const fs::path& resolved, const std::vector<std::string>& folders) {
   return std::ranges::any_of(folders, [&](const std::string& name) {
-    const std::optional<fs::path> folder = Resolve(name);
-    return folder && std::ranges::mismatch(*folder, resolved).in1 == folder->end();
+    const absl::StatusOr<fs::path> folder = Resolve(name);
+    return folder.ok() && std::ranges::mismatch(*folder, resolved).in1 == folder->end();
   });
 }
 
@@ -59,8 +61,10 @@ absl::Status FileAccess::Check(const std::string& path, bool is_write) const {
     return Error(absl::StatusCode::kPermissionDenied, path, ": the graph may not ", action,
                  reason...);
   };
-  const std::optional<fs::path> resolved = Resolve(path);
-  if (!resolved) return refuse(" through a broken link, or \"..\" after a missing folder");
+  const absl::StatusOr<fs::path> resolved = Resolve(path);
+  if (!resolved.ok()) {
+    return refuse(" by a path that cannot be checked (", resolved.status().message(), ")");
+  }
   if (!IsUnderAny(*resolved, rules_->writable) &&
       (is_write || !IsUnderAny(*resolved, rules_->readable))) {
     return refuse(" in \"", resolved->parent_path().native(),

@@ -1,12 +1,17 @@
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <functional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +20,7 @@
 #include "runnel/io/checkpoint_list.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
+#include "runnel/io/crc32c.h"
 #include "runnel/io/saved_model_writer.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/testing/expect_tensor.h"
@@ -26,10 +32,21 @@ namespace {
 // A save syncs between any two of its steps, so a fault at each sync in turn meets every state.
 int syncs_before_fault = -1;
 bool fault_is_fatal = false;
+std::set<ino_t> synced_files;
+bool has_hard_links = true;
 
 }  // namespace
 
-extern "C" int fsync(int) {
+extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to,
+                      int flags) noexcept {
+  if (has_hard_links)
+    return static_cast<int>(syscall(SYS_linkat, from_folder, from, to_folder, to, flags));
+  errno = EPERM;
+  return -1;
+}
+
+extern "C" int fsync(int descriptor) {
+  if (struct stat facts; fstat(descriptor, &facts) == 0) synced_files.insert(facts.st_ino);
   if (syncs_before_fault < 0 || syncs_before_fault-- > 0) return 0;
   if (fault_is_fatal) raise(SIGKILL);
   errno = ENOSPC;
@@ -167,9 +184,82 @@ TEST_F(Checkpoint, AllocatesNothingForAnEntryThatLies) {
   index.entries["v"].mutable_shape()->mutable_dim(0)->set_size(int64_t{1} << 50);
   for (const DataType type : {DT_FLOAT, DT_STRING}) {
     index.entries["v"].set_dtype(type);
-    Put("c.index", index.Serialize());
+    Put("c.index", index.Serialize().value());
     RUNNEL_EXPECT_ERROR(Read("c", "v"), "c.index", "size");
   }
+}
+
+std::string Varint(uint64_t number) {
+  std::string bytes;
+  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
+  return bytes + static_cast<char>(number);
+}
+
+std::string Word(uint32_t word) { return {reinterpret_cast<const char*>(&word), sizeof word}; }
+
+std::string Entry(size_t shared, const std::string& key, const std::string& value = "") {
+  return Varint(shared) + Varint(key.size()) + Varint(value.size()) + key + value;
+}
+
+std::string TableBlock(std::string entries, const std::vector<uint32_t>& restarts = {0}) {
+  for (const uint32_t restart : restarts) entries += Word(restart);
+  return entries + Word(restarts.size());
+}
+
+// A table with right checksums. It holds `block` twice, and its list names the two in turn.
+std::string Table(const std::string& block, char compression = 0, int listed = 1) {
+  const auto seal = [](const std::string& bytes) {
+    return bytes + Word(internal::MaskedCrc32c(bytes));
+  };
+  const std::string sealed = seal(block + compression), data = sealed + sealed;
+  std::string list;
+  for (int i = 0; i < listed; ++i) {
+    list += Entry(0, "z", Varint(i % 2 * sealed.size()) + Varint(block.size()));
+  }
+  list = TableBlock(list);
+  std::string footer = Varint(0) + Varint(0) + Varint(data.size()) + Varint(list.size());
+  footer.resize(40);
+  return data + seal(list + '\0') + footer + Word(0x8b80fb57) + Word(0xdb477524);
+}
+
+class Index : public test::InScratchFolder {
+ protected:
+  static absl::Status Parse(const std::string& table) {
+    Put("c.index", table);
+    return internal::CheckpointIndex::Read("c").status();
+  }
+
+  const std::string header = Entry(0, "", "\x08\x01");  // One shard.
+};
+
+TEST_F(Index, RefusesMalformedBlocksWhoseChecksumsAreRight) {
+  const std::string good = header + Entry(0, "a") + Entry(1, "b");
+  RUNNEL_EXPECT_OK(Parse(Table(TableBlock(good, {0, 5}))));
+  const std::string long_key = Varint(0) + Varint(UINT32_MAX) + Varint(1);
+  const std::string long_value = Varint(0) + Varint(1) + Varint(UINT32_MAX);
+  for (const std::string& block :
+       {TableBlock(long_key), TableBlock(header + long_key), TableBlock(header + long_value),
+        TableBlock(Entry(0, "", long_key), {3}), TableBlock(header + Entry(1, "a")),
+        TableBlock(header + "\x80"), TableBlock(good, {}), TableBlock(good, {0, 6}),
+        TableBlock(good, {0, 9}), TableBlock(good, {0, 1000}), good + Word(1 << 30),
+        std::string("ab")}) {
+    RUNNEL_EXPECT_ERROR(Parse(Table(block)), "DATA_LOSS", "c.index", "malformed");
+  }
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(good), 1)), "c.index", "compressed");
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(""), 0, 100)), "overlap");
+}
+
+TEST_F(Index, HasLimitsOnItsSizeAndItsKeys) {
+  constexpr size_t kPrefixBytes = 1 << 20;
+  std::string entries = header + Entry(0, std::string(kPrefixBytes, 'a'));
+  for (size_t i = 0; i < 260; ++i) entries += Entry(kPrefixBytes + i, "a");
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(entries))), "c.index", "names", "268435456");
+  fs::resize_file("c.index", (256 << 20) + 1);  // Sparse.
+  RUNNEL_EXPECT_ERROR(internal::CheckpointIndex::Read("c"), "268435457 bytes", "268435456");
+
+  internal::CheckpointIndex index;
+  index.entries[std::string((256 << 20) + 1, 'a')];
+  RUNNEL_EXPECT_ERROR(index.Serialize(), "names", "268435456");
 }
 
 TEST_F(Checkpoint, AReaderOutlastsANewSave) {
@@ -256,6 +346,36 @@ TEST_F(Checkpoint, AModelIsWholeWhereverAnExportStops) {
   RUNNEL_EXPECT_ERROR(internal::WriteSavedModelFolder(".", {}), "the current one");
 }
 
+TEST_F(Checkpoint, AnExportKeepsOtherFilesOpen) {
+  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
+  fs::create_directories("m/logs/debug");
+  std::ofstream log("m/logs/debug/log");
+  log << "before" << std::flush;
+  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
+  log << " after" << std::flush;
+  EXPECT_EQ(Get("m/logs/debug/log"), "before after");
+}
+
+TEST_F(Checkpoint, AnExportSyncsTheFilesAndFoldersThatItCopies) {
+  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
+  fs::create_directories("m/a/b");
+  fs::permissions("m/a", fs::perms::owner_all);
+  Put("m/a/b/notes", "mine");
+  fs::create_directory_symlink("a/b", "m/link");
+  synced_files.clear();
+  has_hard_links = false;
+  RUNNEL_EXPECT_OK(internal::WriteSavedModelFolder("m", {}));
+  has_hard_links = true;
+  for (const char* path : {"m", "m/a", "m/a/b", "m/a/b/notes"}) {
+    struct stat facts;
+    ASSERT_EQ(stat(path, &facts), 0) << path;
+    EXPECT_TRUE(synced_files.contains(facts.st_ino)) << path;
+  }
+  EXPECT_TRUE(fs::is_symlink("m/link"));
+  EXPECT_EQ(Get("m/link/notes"), "mine");
+  EXPECT_EQ(fs::status("m/a").permissions(), fs::perms::owner_all);
+}
+
 TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
   RUNNEL_EXPECT_ERROR(LatestCheckpoint("."), "NOT_FOUND");
   for (const char* prefix : {"a/c-1", "a/c-10", "a/c-2", "a/c-10"}) {
@@ -269,6 +389,26 @@ TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
                                      "c-2.data-00000-of-00001", "c-2.index", "checkpoint"));
   Put("checkpoint", "model_checkpoint_path: \"/elsewhere/c-2\"\r\nlast_preserved_timestamp: 1.5");
   EXPECT_EQ(LatestCheckpoint(".").value_or(""), "./c-2");
+}
+
+using ModelText = test::InScratchFolder;
+
+TEST_F(ModelText, DeepNestingInAnAnyIsRefused) {
+  const auto read = [](const std::string& outer, const std::string& repeated) {
+    std::string text = "meta_graphs { meta_info_def { any_info { " + outer;
+    for (int i = 0; i < 100'000; ++i) text += repeated;
+    Put("saved_model.pbtxt", text);
+    MetaGraphDef graph;
+    return ReadMetaGraphDefFromSavedModel(".", {}, &graph);
+  };
+  const std::string any = "[type.googleapis.com/google.protobuf.Any]{";
+  RUNNEL_EXPECT_ERROR(read("", any), "saved_model.pbtxt:1:");
+  RUNNEL_EXPECT_ERROR(read("", "[type.googleapis.com/tensorflow.CollectionDef.AnyList]{value{"),
+                      "too deep");
+  for (const std::string& skipped :
+       {any, std::string("a{"), std::string("a:[<"), std::string("[a.b]{")}) {
+    RUNNEL_EXPECT_ERROR(read(any + "later{", skipped), "too deep") << skipped;
+  }
 }
 
 TEST(TensorSlice, HasTensorFlowsKeys) {

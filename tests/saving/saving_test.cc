@@ -236,6 +236,21 @@ TEST_F(Files, NeitherDotsNorLinksLeadOut) {
   EXPECT_EQ(Get("private/f"), "private");
 }
 
+TEST_F(Files, APathThatIsTooLongToCheckIsRefused) {
+  fs::create_directory_symlink("../private", "out/folder");
+  // The system opens this, but cannot examine it with the current folder's name in front.
+  std::string path = "out/folder/f";
+  while (path.size() + 2 <= 4095) path.insert(0, "./");
+  ASSERT_EQ(Get(path), "private");
+  // Each length puts the system's limit at another part of the path.
+  for (; path.size() + fs::current_path().native().size() > 4080; path.erase(0, 2)) {
+    for (const char* node : {"read", "write"}) {
+      RUNNEL_EXPECT_ERROR(Try(loaded, node, path), "PERMISSION_DENIED") << path.size();
+    }
+  }
+  EXPECT_EQ(Get("private/f"), "private");
+}
+
 TEST_F(Files, AProgramsOwnGraphIsFreeUntilItAsksOrImports) {
   const Session own(root.graph_as_shared_ptr());
   RUNNEL_EXPECT_OK(Try(own, "read", "private/f"));
