@@ -91,9 +91,11 @@ class BodiesStep : public RegionStep {
     }
   }
 
-  absl::Status RunBody(size_t body, Memory& memory, RunContext& context) const {
+  absl::Status RunBody(size_t body, bool is_bound, Memory& memory, RunContext& context) const {
     memory.results.clear();
-    RUNNEL_RETURN_IF_ERROR(plans_[body].Bind(memory.feeds, memory.runners[body], context));
+    if (!is_bound) {
+      RUNNEL_RETURN_IF_ERROR(plans_[body].Bind(memory.feeds, memory.runners[body], context));
+    }
     return memory.runners[body].Run(memory.feeds, memory.results, context);
   }
 
@@ -138,7 +140,7 @@ class BranchStep final : public BodiesStep {
     if (!body.ok()) return WithContext(body.status(), label_);
     if (*body == kNone) return absl::OkStatus();
     TakeFeeds(inputs, memory);
-    RUNNEL_RETURN_IF_ERROR(RunBody(*body, memory, context));
+    RUNNEL_RETURN_IF_ERROR(RunBody(*body, false, memory, context));
     std::ranges::move(memory.results, outputs.begin());
     return absl::OkStatus();
   }
@@ -149,18 +151,30 @@ class LoopStep final : public BodiesStep {
   using BodiesStep::BodiesStep;
 
  private:
+  bool KeepsShapes(const Plan& body) const {
+    for (size_t i = 0; i < region_->carried.size(); ++i) {
+      const TensorSource& result = body.fetches[i];
+      const TensorShape& before = body.feeds[region_->carried[i]].shape;
+      const TensorShape& after = result.slot < 0 ? result.constant.shape() : result.part.shape;
+      if (!before.IsFullyDefined() || before != after) return false;
+    }
+    return true;
+  }
+
   absl::Status RunIn(Memory& memory, absl::Span<const Tensor* const> inputs,
                      absl::Span<Tensor> outputs, RunContext& context) const override {
     const std::vector<int>& carried = region_->carried;
     TakeFeeds(inputs, memory);
-    while (true) {
+    // While the variables keep their shapes, both plans still fit.
+    for (bool is_steady = false;;) {
       if (context.control().is_interruptible()) RUNNEL_RETURN_IF_ERROR(context.CheckInterrupt());
-      RUNNEL_RETURN_IF_ERROR(RunBody(0, memory, context));
+      RUNNEL_RETURN_IF_ERROR(RunBody(0, is_steady, memory, context));
       const absl::StatusOr<bool> goes_on = IsTrue(memory.results[0]);
       if (!goes_on.ok()) return WithContext(goes_on.status(), label_);
       memory.runners[0].Recycle(0, memory.results[0]);
       if (!*goes_on) break;
-      RUNNEL_RETURN_IF_ERROR(RunBody(1, memory, context));
+      RUNNEL_RETURN_IF_ERROR(RunBody(1, is_steady, memory, context));
+      is_steady = is_steady || KeepsShapes(*memory.runners[1].plan());
       // Each variable moves between two buffers, so a warm iteration allocates nothing.
       for (size_t i = 0; i < carried.size(); ++i) {
         memory.runners[1].Recycle(i, memory.feeds[carried[i]]);

@@ -30,6 +30,7 @@ struct Workspace {
   alignas(64) float spread_rows[kBandRows * kSpreadStride];
   alignas(64) float narrow_c[kBandRows * kMaxLanes];
   const float* runs[kBandRows * DepthBlocks::kMaxTaps];
+  const float* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
 
 Workspace& ThreadWorkspace() {
@@ -95,12 +96,17 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
               .rows = rows.size(),
               .taps = block.taps.size(),
               .run = block.piece.size(),
-              .panel = b.data,
               .addend_stride = output.stride,
               .c_stride = output.stride,
               .min = last ? output.activation.min : -Activation::kInfinity,
               .max = last ? output.activation.max : Activation::kInfinity};
-  for (size_t panel = panels.begin; panel < panels.end; ++panel) {
+  // A recurrent layer multiplies one row by the same weights again and again. Going back and forth
+  // begins with those that the caches hold for sure.
+  const bool backwards = rows.size() == 1 && !b.cached && workspace.read_forwards == b.data;
+  workspace.read_forwards = backwards ? nullptr : b.data;
+  for (size_t i = 0; i < panels.size(); ++i) {
+    const size_t panel = backwards ? panels.end - 1 - i : panels.begin + i;
+    strip.panel = b.data + layout.packed_width({panels.begin, panel}) * block.size();
     const LayerOutput corner = output.From(rows.begin, layout.first_column(panel));
     const size_t size = layout.packed_width({panel, panel + 1}) * block.size();
     strip.last_vector = layout.last_vector(panel);
@@ -114,7 +120,6 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     } else {
       layout.tiles().multiply[layout.vectors(panel) - 1](strip);
     }
-    strip.panel += size;
   }
   if (!last) return;
   const size_t column = layout.first_column(panels.begin);

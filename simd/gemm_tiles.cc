@@ -199,6 +199,11 @@ constexpr auto TilesByHeight(std::index_sequence<kLess...>) {
 // 6 + 6 + 5 + 5 + 5 + 5, and not five sixes and a two.
 template <size_t kVectors>
 void MultiplyStrip(const Strip& strip) {
+  if (strip.rows == 1) {
+    // A single row is done so soon that the divisions below would show.
+    Prefetcher unused{};
+    return MultiplyTiles<1, kVectors>(strip, 0, 1, unused);
+  }
   constexpr size_t kRows = kTileRows[kVectors - 1];
   static constexpr auto kTiles = TilesByHeight<kVectors>(std::make_index_sequence<kRows>());
   const size_t tiles = (strip.rows + kRows - 1) / kRows;
