@@ -116,8 +116,9 @@ class Arithmetic {
     RUNNEL_RETURN_IF_ERROR((a_is_sparser ? a : b).ForEach([&](int64_t i, const Tensor& term) {
       const Tensor other = sum.Get(i);
       absl::StatusOr<Tensor> element = other.IsInitialized() ? Add(other, term) : term;
-      if (element.ok()) sum.Set(i, *std::move(element));
-      return element.status();
+      if (!element.ok()) return element.status();
+      sum.Set(i, *std::move(element));
+      return absl::OkStatus();
     }));
     return sum;
   }
@@ -131,8 +132,9 @@ class Arithmetic {
     zeros.Resize(x.size());
     RUNNEL_RETURN_IF_ERROR(x.ForEach([&](int64_t i, const Tensor& like) {
       absl::StatusOr<Tensor> element = ZerosLike(like);
-      if (element.ok()) zeros.Set(i, *std::move(element));
-      return element.status();
+      if (!element.ok()) return element.status();
+      zeros.Set(i, *std::move(element));
+      return absl::OkStatus();
     }));
     return zeros;
   }
