@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "runnel/cc_api/runnel.h"
+#include "runnel/ops/builtin_ops.h"
 
 namespace {
 
