@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/utf8.h"
 
 namespace runnel {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 absl::Status CheckNames(const NodeDef& node) {
   absl::Status status;
   const auto check = [&](const std::string& name) {
-    if (google::protobuf::internal::IsStructurallyValidUTF8(name)) return;
+    if (internal::ValidUtf8(name) == name) return;
     status.Update(InvalidArgument("node \"", absl::CHexEscape(node.name()),
                                   "\": names must be UTF-8, got \"", absl::CHexEscape(name), "\""));
   };

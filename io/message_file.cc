@@ -154,7 +154,7 @@ absl::Status CheckBinary(bool parsed, absl::string_view head, absl::string_view 
   parsed = parsed && (head.empty() || HasKnownField(message));
   RUNNEL_RETURN_IF_ERROR(CheckKind(parsed, head, source, message));
   if (parsed) return absl::OkStatus();
-  const std::string& type = message.GetDescriptor()->name();
+  const absl::string_view type = message.GetDescriptor()->name();
   if (LooksLikeText(head) || IsUtf16(head)) {
     return InvalidArgument(source, ": was read as binary, but looks like text; a text ", type,
                            "'s name ends in .pbtxt");

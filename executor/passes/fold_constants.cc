@@ -91,7 +91,7 @@ void FoldConstants(Rewriter& rewriter) {
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;
     Endpoints values;
-    for (Tensor& output : outputs) values.push_back(rewriter.AddConstant(node, std::move(output)));
+    for (const Tensor& output : outputs) values.push_back(rewriter.AddConstant(node, output));
     rewriter.Replace(node, values);
     ReleaseUnusedInputs(rewriter, node);
   });

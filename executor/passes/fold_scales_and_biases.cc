@@ -92,7 +92,7 @@ std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
   if (All(values, neutral)) return std::nullopt;
   Tensor vector(DT_FLOAT, {std::ssize(values)});
   std::ranges::copy(values, vector.flat<float>().data());
-  return rewriter.AddConstant(like, std::move(vector));
+  return rewriter.AddConstant(like, vector);
 }
 
 bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& layer) {

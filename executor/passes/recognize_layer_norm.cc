@@ -231,7 +231,7 @@ Endpoint ForEachColumn(Rewriter& rewriter, const Node& like, const Endpoint& par
   if (parameter.node && parameter.shape().num_elements() == columns) return parameter;
   Tensor filled(DT_FLOAT, {columns});
   std::ranges::fill(filled.flat<float>(), parameter.node ? *Scalar(parameter, kMaxRank) : absent);
-  return rewriter.AddConstant(like, std::move(filled));
+  return rewriter.AddConstant(like, filled);
 }
 
 }  // namespace
