@@ -1,7 +1,10 @@
-// Highway's dispatch needs two functions from libhwy. That library calibrates a timer as it loads,
-// which adds about 4 ms to the start of every program, so they are defined here and it is never
-// loaded. The build renames Highway's namespace, so a program may still link libhwy itself.
+// Highway's dispatch needs a few functions from libhwy. That library calibrates a timer as it
+// loads, which adds about 4 ms to the start of every program, so they are defined here and it is
+// never loaded. The build renames Highway's namespace, so a program may still link libhwy itself.
 #include "runnel/simd/targets.h"
+
+#include <cstdio>
+#include <cstdlib>
 
 #include "hwy/targets.h"
 
@@ -13,6 +16,12 @@ ChosenTarget& GetChosenTarget() {
 }
 
 int64_t SupportedTargets() { return runnel::internal::simd::AvailableTargets(); }
+
+// Only the assertions of an unoptimised build call this.
+void Abort(const char* file, int line, const char*, ...) {
+  std::fprintf(stderr, "%s:%d: an assertion of Highway's failed\n", file, line);
+  std::abort();
+}
 
 }  // namespace hwy
 
