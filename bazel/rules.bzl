@@ -1,6 +1,6 @@
 """C++ rules with Runnel's compiler flags and header paths."""
 
-_COPTS = [
+COPTS = [
     "-std=c++20",
     "-Wall",
     "-Wextra",
@@ -15,6 +15,9 @@ _COPTS = [
     "-fomit-frame-pointer",
 ]
 
+# For code that spends its time in the library.
+UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
+
 # Each shared library that is loaded but not used adds to the time to start.
 _LINKOPTS = ["-Wl,--as-needed"]
 
@@ -27,29 +30,37 @@ def _layer_visibility():
     users = _LAYERS[_LAYERS.index(folder):] + _CLIENTS if folder in _LAYERS else [folder, "tests"]
     return ["//:__pkg__"] + ["//{}:__subpackages__".format(user) for user in users]
 
-def runnel_library(name, copts = [], **attrs):
+def _compiling(copts, deps, precompiled = True):
+    """The attrs that give a target Runnel's flags, and the prelude that was compiled with them."""
+    if not precompiled:
+        return {"copts": COPTS + copts, "deps": deps}
+    prelude = "//bazel:precompiled_test" if "-O0" in copts else "//bazel:precompiled_library"
+    include = ["-include", "$(location {})".format(prelude)]
+    return {
+        "copts": COPTS + copts + select({"//bazel:precompile": include, "//conditions:default": []}),
+        "deps": deps + select({"//bazel:precompile": [prelude], "//conditions:default": []}),
+    }
+
+def runnel_library(name, copts = [], deps = [], precompiled = True, **attrs):
     """A library whose headers are included as runnel/<folder>/<file>.h."""
     native.cc_library(
         name = name,
-        copts = _COPTS + copts,
         include_prefix = "runnel/" + native.package_name(),
         linkstatic = True,
         visibility = _layer_visibility(),
-        **attrs
+        **dict(attrs, **_compiling(copts, deps, precompiled))
     )
 
-def runnel_binary(name, **attrs):
-    native.cc_binary(name = name, copts = _COPTS, linkopts = _LINKOPTS, **attrs)
+def runnel_binary(name, copts = [], deps = [], linkopts = [], **attrs):
+    native.cc_binary(name = name, linkopts = _LINKOPTS + linkopts, **dict(attrs, **_compiling(copts, deps)))
 
 def runnel_test(name, deps = [], **attrs):
-    """A GoogleTest binary. Tests spend their time in the library, so they are not optimised."""
+    """A GoogleTest binary."""
     native.cc_test(
         name = name,
-        copts = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
         linkopts = _LINKOPTS,
         linkstatic = True,
-        deps = deps + ["@runnel_system//:gtest_main"],
-        **attrs
+        **dict(attrs, **_compiling(UNOPTIMISED, deps + ["@runnel_system//:gtest_main"]))
     )
 
 def runnel_proto_library(name, srcs):
