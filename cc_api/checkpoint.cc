@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/cc_api/session_resources.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 namespace {
@@ -15,7 +15,7 @@ absl::StatusOr<std::vector<Node*>> NodesToSave(const Graph& graph, const OutputL
   for (Node* node : graph.nodes()) {
     if (chosen.empty() && internal::IsSaved(*node)) nodes.push_back(node);
   }
-  absl::flat_hash_set<Node*> seen;
+  internal::HashSet<Node*> seen;
   for (const Output& output : chosen) {
     const absl::Status status = internal::CheckBelongs(graph, output.node());
     if (!status.ok()) return InvalidArgument("a variable ", status.message());

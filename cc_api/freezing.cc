@@ -5,10 +5,10 @@
 #include <set>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/node_name.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 namespace {
@@ -84,7 +84,7 @@ class KeyNamer {
   }
 
   GraphDef& graph_;
-  absl::flat_hash_map<std::string, NodeDef*> nodes_;
+  internal::HashMap<std::string, NodeDef*> nodes_;
   std::set<std::string> keys_;
   std::map<std::string, std::string> new_names_;
 };

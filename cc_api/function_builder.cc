@@ -157,7 +157,7 @@ bool FunctionBuilder::HasState() const {
 void FunctionBuilder::CollectCaptures(Endpoints& captures) const {
   const std::vector<Node*> needed = Needed(true);
   const Enclosure& enclosure = *ScopeAccess::state(scope_).enclosure;
-  const absl::flat_hash_set<Endpoint> known(captures.begin(), captures.end());
+  const HashSet<Endpoint> known(captures.begin(), captures.end());
   for (const Endpoint& tensor : enclosure.captures) {
     const int id = enclosure.stand_ins.at(tensor)->id();
     if (!known.contains(tensor) && std::ranges::binary_search(needed, id, {}, &Node::id)) {
@@ -172,7 +172,7 @@ void FunctionBuilder::PassThrough(const Endpoints& captures) {
 
 std::vector<Operation> FunctionBuilder::Waits() const {
   std::vector<Operation> waits;
-  absl::flat_hash_set<Node*> seen;
+  HashSet<Node*> seen;
   for (Node* node : ScopeAccess::state(scope_).enclosure->waits) {
     if (seen.insert(node).second) waits.emplace_back(node);
   }
@@ -183,7 +183,7 @@ std::string FunctionBuilder::Write(const Endpoints& captures) {
   GraphState& state = ScopeAccess::state(scope_);
   std::vector<Node*> arguments = arguments_;
   for (const Endpoint& tensor : captures) arguments.push_back(state.Capture(tensor).node);
-  const absl::flat_hash_set<const Node*> is_bound(arguments.begin(), arguments.end());
+  const HashSet<const Node*> is_bound(arguments.begin(), arguments.end());
 
   FunctionDef function;
   OpDef& signature = *function.mutable_signature();

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "runnel/cc_api/scope.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -75,8 +75,8 @@ class FunctionBuilder {
   const std::source_location where_;
   std::vector<Node*> arguments_;
   Endpoints results_;
-  absl::flat_hash_map<Endpoint, Endpoint> replacements_;
-  absl::flat_hash_map<const Node*, absl::Status> forbidden_;
+  HashMap<Endpoint, Endpoint> replacements_;
+  HashMap<const Node*, absl::Status> forbidden_;
 };
 
 }  // namespace runnel::internal

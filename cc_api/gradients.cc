@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_inference.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 namespace internal {
@@ -200,7 +200,7 @@ class Path {
   }
 
   const Graph& graph_;
-  absl::flat_hash_set<Endpoint> inputs_;
+  HashSet<Endpoint> inputs_;
   std::vector<State> states_;  // By node id.
   std::vector<Node*> ancestors_;
 };
@@ -249,7 +249,7 @@ class Backpropagation {
  private:
   const Scope& scope_;
   const Path& path_;
-  absl::flat_hash_map<Endpoint, Terms> arrived_;
+  HashMap<Endpoint, Terms> arrived_;
 };
 
 // Inside a branch or loop, a path that begins outside is not followed, so none may exist.

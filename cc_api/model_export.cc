@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/saver_nodes.h"
 #include "runnel/cc_api/session_resources.h"
@@ -13,6 +12,7 @@
 #include "runnel/io/graph_file.h"
 #include "runnel/io/saved_model_writer.h"
 #include "runnel/ops/files/file_access.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 namespace internal {
@@ -67,7 +67,7 @@ absl::Status AddSignature(const Graph& graph, const ExportedSignature& signature
 
 // The first node that fills each table among `nodes` that no checkpoint holds.
 std::vector<Node*> TableInitializers(const Graph& graph, const std::vector<Node*>& nodes) {
-  absl::flat_hash_set<const Node*> unfilled(nodes.begin(), nodes.end());
+  HashSet<const Node*> unfilled(nodes.begin(), nodes.end());
   std::vector<Node*> initializers;
   for (Node* node : graph.nodes()) {
     const std::string& op = node->type_string();
@@ -92,7 +92,7 @@ const Node* FileConstant(const Node& node) {
 
 absl::Status AddAssets(const std::vector<Node*>& nodes, const FileAccess& access,
                        SavedModelContents& model) {
-  absl::flat_hash_set<const Node*> seen;
+  HashSet<const Node*> seen;
   for (const Node* node : nodes) {
     const Node* constant = FileConstant(*node);
     if (!constant || !seen.insert(constant).second) continue;

@@ -4,14 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "runnel/cc_api/restore_plan.h"
 #include "runnel/cc_api/session_resources.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -44,7 +43,7 @@ std::string AssetPath(const fs::path& folder, const std::string& stored) {
 // TensorFlow feeds the paths to the init op alone. As constants they also reach the signatures.
 absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, Assets(meta_graph));
-  absl::flat_hash_map<absl::string_view, const AssetFileDef*> by_node;
+  HashMap<absl::string_view, const AssetFileDef*> by_node;
   for (const AssetFileDef& asset : assets) {
     by_node.emplace(ParseTensorName(asset.tensor_info().name()).node, &asset);
   }
@@ -150,7 +149,7 @@ class Restorer {
   }
 
   absl::Status RestoreCaptures() {
-    std::optional<absl::flat_hash_map<int, std::string>> keys;
+    std::optional<HashMap<int, std::string>> keys;
     for (const auto& [name, object] : plan_.captures) {
       const Node* node = IfNeeded(name);
       if (!node || (*resources_.VariableOf(*node))->IsInitialized()) continue;
@@ -162,7 +161,7 @@ class Restorer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<absl::flat_hash_map<int, std::string>> ReadVariableKeys() {
+  absl::StatusOr<HashMap<int, std::string>> ReadVariableKeys() {
     RUNNEL_RETURN_IF_ERROR(Open());
     RUNNEL_ASSIGN_OR_RETURN(const Tensor stored, reader_->Read(kObjectGraphKey));
     TrackableObjectGraph objects;
@@ -177,10 +176,10 @@ class Restorer {
   const RestorePlan& plan_;
   const SessionResources resources_;
   const std::string prefix_;
-  std::optional<absl::flat_hash_set<const Variable*>> needed_;
+  std::optional<HashSet<const Variable*>> needed_;
   std::optional<CheckpointReader> reader_;
   // Variables with one key share its memory, until one of them is written.
-  absl::flat_hash_map<std::pair<std::string, std::string>, Tensor> values_;
+  HashMap<std::pair<std::string, std::string>, Tensor> values_;
 };
 
 }  // namespace

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "runnel/cc_api/session_resources.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -41,8 +41,8 @@ struct Body {
     return found == nodes.end() ? nullptr : found->second;
   }
 
-  absl::flat_hash_map<absl::string_view, const NodeDef*> nodes;
-  absl::flat_hash_map<absl::string_view, absl::string_view> arguments;  // The graph's tensors.
+  HashMap<absl::string_view, const NodeDef*> nodes;
+  HashMap<absl::string_view, absl::string_view> arguments;  // The graph's tensors.
 };
 
 // Each method returns false, or nothing, where the restore op is not of the simple kind.
@@ -54,7 +54,7 @@ class RestoreOpReader {
         prefix_(graph.Find(meta_graph.saver_def().filename_tensor_name())) {}
 
   std::optional<std::vector<RestorePlan::Assignment>> Read() {
-    absl::flat_hash_set<const NodeDef*> seen = {prefix_};
+    HashSet<const NodeDef*> seen = {prefix_};
     std::vector<absl::string_view> waiting = {meta_graph_.saver_def().restore_op_name()};
     while (!waiting.empty()) {
       const NodeDef* node = graph_.Find(waiting.back());
@@ -186,9 +186,9 @@ RestorePlan::RestorePlan(const MetaGraphDef& meta_graph) {
   }
 }
 
-absl::flat_hash_map<int, std::string> VariableKeys(const SavedObjectGraph& objects,
-                                                   const TrackableObjectGraph& checkpoint) {
-  absl::flat_hash_map<int, std::string> keys;
+HashMap<int, std::string> VariableKeys(const SavedObjectGraph& objects,
+                                       const TrackableObjectGraph& checkpoint) {
+  HashMap<int, std::string> keys;
   std::vector<bool> is_matched(objects.nodes_size());
   std::vector<std::pair<int, int>> pairs = {{0, 0}};
   for (size_t next = 0; next < pairs.size(); ++next) {
@@ -201,7 +201,7 @@ absl::flat_hash_map<int, std::string> VariableKeys(const SavedObjectGraph& objec
     for (const auto& attribute : checkpoint.nodes(saved).attributes()) {
       if (attribute.name() == "VARIABLE_VALUE") keys[object] = attribute.checkpoint_key();
     }
-    absl::flat_hash_map<absl::string_view, int> saved_children;
+    HashMap<absl::string_view, int> saved_children;
     for (const ObjectReference& child : checkpoint.nodes(saved).children()) {
       saved_children.emplace(child.local_name(), child.node_id());
     }

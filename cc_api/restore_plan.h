@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/proto/saved_model.pb.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -35,7 +35,7 @@ struct RestorePlan {
 
 // The checkpoint's key for each variable of `objects`, by its number. The two graphs are matched by
 // the names on the way from their roots.
-absl::flat_hash_map<int, std::string> VariableKeys(const SavedObjectGraph& objects,
-                                                   const TrackableObjectGraph& checkpoint);
+HashMap<int, std::string> VariableKeys(const SavedObjectGraph& objects,
+                                       const TrackableObjectGraph& checkpoint);
 
 }  // namespace runnel::internal

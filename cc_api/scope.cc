@@ -189,6 +189,7 @@ Node* GraphState::AddArgument(const Port& like) {
       GraphEditor::Append(*graph, {.name = UnusedName("arg"),
                                    .schema = graph->registry().Find("Placeholder"),
                                    .attrs = {{"dtype", like.type}, {"shape", like.shape}}});
+  internal::MakeRoom(GraphEditor::storage(*graph).named);
   GraphEditor::storage(*graph).named.emplace(node);
   GraphEditor::ports(*node).push_back(like);
   return node;

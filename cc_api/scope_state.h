@@ -4,9 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "runnel/cc_api/scope.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -17,7 +16,7 @@ struct ScopeContext;
 struct Enclosure {
   std::shared_ptr<GraphState> outer;
   // The placeholder for each tensor of the outer graph that is used, and those tensors in order.
-  absl::flat_hash_map<Endpoint, Node*> stand_ins;
+  HashMap<Endpoint, Node*> stand_ins;
   std::vector<Endpoint> captures;
   std::vector<Node*> waits;  // The nodes of any graph around it that ops were told to wait for.
   bool is_finished = false;
@@ -45,9 +44,9 @@ struct GraphState {
   absl::Status status;  // Only the root's counts.
   // Of the root: the scope of the branch or loop whose lambda is running, if any is.
   std::shared_ptr<const ScopeContext> innermost;
-  absl::flat_hash_set<std::string> reserved_names;      // Such as those of sub-scopes.
-  absl::flat_hash_map<std::string, int> last_suffixes;  // Of the names that have needed one.
-  std::array<Attribute, 64> recent_scalars;             // By hash.
+  HashSet<std::string> reserved_names;       // Such as those of sub-scopes.
+  HashMap<std::string, int> last_suffixes;   // Of the names that have needed one.
+  std::array<Attribute, 64> recent_scalars;  // By hash.
 };
 
 // The part of a scope that its Operations keep. It holds no Operation, so that a long chain of

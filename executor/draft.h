@@ -19,8 +19,11 @@ struct Storage {
   // The steps that use it, in order; the first is the one that writes it.
   absl::InlinedVector<int, 4> users;
 
-  int slot = -1;      // Of a feed or a slot.
-  size_t offset = 0;  // In the arena.
+  int slot = -1;  // Of a feed or a slot.
+  // In the arena: the region that it has, and whether its step's input had it until then.
+  size_t offset = 0;
+  size_t region_bytes = 0;
+  bool is_in_place = false;
 };
 
 // One output of one node.

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -49,7 +49,7 @@ class Handles {
   }
 
  private:
-  absl::flat_hash_map<Endpoint, Variable*> variables_;
+  HashMap<Endpoint, Variable*> variables_;
 };
 
 class Freezer {
@@ -140,8 +140,8 @@ class Freezer {
 
   KernelCache& session_;
   absl::FunctionRef<Tensor(Variable&)> value_of_;
-  absl::flat_hash_set<Variable*> written_;
-  absl::flat_hash_map<Variable*, Tensor> values_;
+  HashSet<Variable*> written_;
+  HashMap<Variable*, Tensor> values_;
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "runnel/tensor/poison.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -16,6 +18,8 @@ constexpr size_t kPageBytes = 4096;
 constexpr size_t kStaggerBytes = 5 * kAlignment;
 // No machine has this much, and sums that stop here cannot overflow.
 constexpr size_t kImpossibleBytes = size_t{1} << 60;
+// Poisoned after each tensor, where a sanitizer watches.
+constexpr size_t kGuardBytes = kCanPoison ? kAlignment : 0;
 
 constexpr int kNone = -1;
 
@@ -34,7 +38,9 @@ class MemoryPlanner {
                      kImpossibleBytes);
     }
     for (size_t i = 0; i < region_of_.size(); ++i) {
-      if (region_of_[i] != kNone) draft_.storages[i].offset = offsets[region_of_[i]];
+      if (region_of_[i] == kNone) continue;
+      draft_.storages[i].offset = offsets[region_of_[i]];
+      draft_.storages[i].region_bytes = regions_[region_of_[i]].bytes;
     }
     return end;
   }
@@ -63,7 +69,9 @@ class MemoryPlanner {
   void Place(int storage, int region) {
     touched_.push_back(storage);
     if (draft_.storages[storage].kind != Storage::Kind::kArena) return;
-    const size_t bytes = AlignUp(std::min(draft_.storages[storage].bytes, kImpossibleBytes));
+    const size_t bytes =
+        AlignUp(std::min(draft_.storages[storage].bytes, kImpossibleBytes)) + kGuardBytes;
+    draft_.storages[storage].is_in_place = region != kNone;
     if (region == kNone) region = TakeFreeRegion(bytes);
     if (region == kNone) {
       region = static_cast<int>(regions_.size());

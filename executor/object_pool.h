@@ -37,6 +37,17 @@ class ObjectPool {
     }
   }
 
+  // Calls `visit` on each idle object, which no other thread can take meanwhile.
+  template <typename Visit>
+  void ForEachIdle(Visit visit) {
+    for (Place& place : places_) {
+      std::unique_ptr<T> object(place.object.exchange(nullptr, std::memory_order_acquire));
+      if (!object) continue;
+      visit(*object);
+      Return(std::move(object));
+    }
+  }
+
  private:
   static constexpr size_t kPlaces = 64;
 

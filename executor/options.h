@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,6 +32,10 @@ struct SessionOptions {
   ArenaPointer arena;
   // False runs the graph as it is written, with no rewrites or fusion.
   bool optimize = true;
+  // The most bytes that the session may hold in tensors at once: constants that it computes,
+  // variables, and all that its runs work in. A run that needs more ends with RESOURCE_EXHAUSTED,
+  // and the session stays usable. 0: as much as the machine has.
+  size_t memory_limit = 0;
 
   // A graph that holds anything from a GraphDef is not trusted with files. Its ops may read only
   // under these folders and a SavedModel's own, and write only under the writable ones. Neither

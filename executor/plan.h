@@ -55,6 +55,13 @@ struct SlotWork {
   bool on_tensors() const { return fixed_kernel || variants || region; }
 };
 
+// Where a step puts a new tensor in the arena.
+struct ArenaTenancy {
+  size_t offset = 0;
+  size_t bytes = 0;
+  size_t region_bytes = 0;  // What follows the tensor is no other's.
+};
+
 // Only what a warm run reads, so that many steps fit the cache.
 struct Step {
   Kernel kernel;             // Null if the step works on tensors, or only orders others.
@@ -95,6 +102,7 @@ struct Plan {
   std::vector<int> first_tasks;
 
   size_t arena_bytes = 0;
+  std::vector<std::vector<ArenaTenancy>> tenancies;  // By step, and only where kCanPoison.
   int num_slots = 0;
   int num_variants = 0;
   int num_regions = 0;

@@ -1,19 +1,36 @@
 #include "runnel/executor/plan_runner.h"
 
+#include <cstring>
+
 #include "runnel/executor/scheduler.h"
+#include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/poison.h"
 
 namespace runnel::internal {
+namespace {
+
+// Leaves open only the new tensors' own bytes, and fills them so that a kernel which trusts what
+// was there gives wrong numbers.
+void MoveIn(const std::vector<ArenaTenancy>& tenancies, const Buffer& arena) {
+  for (const auto& [offset, bytes, region_bytes] : tenancies) {
+    char* const data = static_cast<char*>(arena.data()) + offset;
+    Poison(data, region_bytes);
+    Unpoison(data, bytes);
+    std::memset(data, 0xff, bytes);
+  }
+}
+
+}  // namespace
 
 absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
   plan_ = nullptr;
   if (plan->arena_bytes > arena_.size()) {
     arena_ = Buffer();
     arena_ = Buffer::Allocate(plan->arena_bytes);
-    if (!arena_) {
-      return Error(absl::StatusCode::kResourceExhausted, "out of memory: the run needs ",
-                   plan->arena_bytes, " bytes for its intermediate tensors");
-    }
+    if (!arena_)
+      return OutOfMemory("the space for the run's intermediate tensors", plan->arena_bytes);
   }
+  Poison(arena_.data(), arena_.size());
   bases_.resize(kFirstSlotBase + plan->num_slots);
   bases_[kArenaBase] = reinterpret_cast<uintptr_t>(arena_.data());
   slots_.assign(plan->num_slots, Tensor());
@@ -60,6 +77,7 @@ absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
       const Step& step = steps[i];
       kernel_context.frame().inputs = operands + step.first_input;
       kernel_context.frame().outputs = operands + step.first_output;
+      if constexpr (kCanPoison) MoveIn(plan_->tenancies[i], arena_);
       if (!is_watched) [[likely]] {
         const absl::Status status =
             step.slot_work ? RunStep(step, kernel_context, context) : step.kernel(kernel_context);
@@ -97,6 +115,9 @@ absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context
       SetBase(slot, slots_[slot]);
     }
     if (step.kernel) RUNNEL_RETURN_IF_ERROR(step.kernel(kernel_context));
+    for (const auto& [slot, tensor] : work.outputs) {
+      if (tensor.type == DT_STRING) RUNNEL_RETURN_IF_ERROR(CountText(slots_[slot]));
+    }
   }
   for (const int slot : work.released_slots) TensorAccess::Release(slots_[slot]);
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include "runnel/executor/memory_planner.h"
 #include "runnel/executor/partition.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/tensor/poison.h"
 
 namespace runnel::internal {
 namespace {
@@ -22,6 +23,7 @@ class Assembler {
     plan_.steps.reserve(draft_.steps.size());
     plan_.origins.reserve(draft_.steps.size());
     for (DraftStep& step : draft_.steps) AddStep(step);
+    if (kCanPoison) ListTenancies();
     for (const Endpoint& fetch : subgraph.results->inputs()) plan_.fetches.push_back(Source(fetch));
     std::vector<bool> is_fetched_later(plan_.num_slots);
     for (auto fetch = plan_.fetches.rbegin(); fetch != plan_.fetches.rend(); ++fetch) {
@@ -43,6 +45,15 @@ class Assembler {
       if (draft_.storages[i].kind != Storage::Kind::kSlot) continue;
       draft_.storages[i].slot = plan_.num_slots++;
       if (!is_released[i]) plan_.slots_left_at_end.push_back(draft_.storages[i].slot);
+    }
+  }
+
+  void ListTenancies() {
+    plan_.tenancies.resize(plan_.steps.size());
+    for (const Storage& storage : draft_.storages) {
+      if (storage.kind != Storage::Kind::kArena || storage.is_in_place) continue;
+      plan_.tenancies[storage.users.front()].push_back(
+          {storage.offset, storage.bytes, storage.region_bytes});
     }
   }
 

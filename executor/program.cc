@@ -52,8 +52,10 @@ bool Fits(const Plan& plan, absl::Span<const Tensor> feeds) {
 
 absl::Status MakeIndependent(std::vector<Tensor>& results) {
   for (Tensor& result : results) {
-    if (TensorAccess::IsSoleOwner(result)) continue;
-    RUNNEL_ASSIGN_OR_RETURN(result, result.DeepCopy());
+    if (!TensorAccess::IsSoleOwner(result)) {
+      RUNNEL_ASSIGN_OR_RETURN(result, result.DeepCopy());
+    }
+    TensorAccess::buffer(result).LeaveBudget();
   }
   return absl::OkStatus();
 }
@@ -82,7 +84,15 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Extract(std::shared_ptr<Runtim
 }
 
 Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph)
-    : runtime_(std::move(runtime)), feeds_(std::move(feeds)), source_(std::move(subgraph)) {}
+    : runtime_(std::move(runtime)), feeds_(std::move(feeds)), source_(std::move(subgraph)) {
+  runtime_->Enrol(this);
+}
+
+Program::~Program() { runtime_->Withdraw(this); }
+
+void Program::FreeIdleMemory() const {
+  states_.ForEachIdle([](RunState& state) { state.runner = PlanRunner(); });
+}
 
 Program::Compilation::Compilation() : plans(kPlanCacheSteps) {}
 
@@ -183,6 +193,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Te
 
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
                             RunControl& control) const {
+  const MemoryBudget::Scope scope(runtime_->budget.get());
   if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
     RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(feeds));
     RUNNEL_RETURN_IF_ERROR(state.runner.Bind(std::move(plan)));

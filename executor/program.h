@@ -7,21 +7,10 @@
 #include "runnel/executor/object_pool.h"
 #include "runnel/executor/plan_runner.h"
 #include "runnel/executor/recent_cache.h"
+#include "runnel/executor/runtime.h"
 #include "runnel/graph/subgraph.h"
-#include "runnel/ops/kernel_cache.h"
 
 namespace runnel::internal {
-
-// What the programs of one session share.
-struct Runtime {
-  explicit Runtime(const SessionOptions& options) : optimize(options.optimize), pool(options) {
-    kernels.files().Set(options.readable_folders, options.writable_folders, options.restrict_files);
-  }
-
-  const bool optimize;
-  const ThreadPool pool;
-  KernelCache kernels;
-};
 
 // The part of a graph that one list of feeds, fetches and targets needs, with a plan for each set
 // of feed shapes that it has met lately.
@@ -41,6 +30,7 @@ class Program {
                                                           absl::Span<const Endpoint> fetches,
                                                           absl::Span<Node* const> targets);
   Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph);
+  ~Program();
 
   // The second half: plans if the feeds' shapes are fixed, and otherwise does what all plans share.
   absl::Status Compile();
@@ -51,6 +41,9 @@ class Program {
 
   // The plan that a run with these feeds would use.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds) const;
+
+  // Frees the memory that is kept from one run for the next.
+  void FreeIdleMemory() const;
 
  private:
   struct RunState {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -29,8 +29,10 @@ class RecentCache {
     Entries evicted;  // Destroyed after the lock is released.
     const std::lock_guard lock(mutex_);
     if (places_.contains(key)) return;
-    entries_.push_front({std::move(key), std::move(value), weight});
-    places_.emplace(entries_.front().key, entries_.begin());
+    Entries added;
+    added.push_back({std::move(key), std::move(value), weight});
+    places_.emplace(added.front().key, added.begin());
+    entries_.splice(entries_.begin(), added);
     for (weight_ += weight; weight_ > capacity_ && entries_.size() > 1;) {
       weight_ -= entries_.back().weight;
       places_.erase(entries_.back().key);
@@ -49,7 +51,7 @@ class RecentCache {
   const size_t capacity_;
   std::mutex mutex_;
   Entries entries_;  // The latest first.
-  absl::flat_hash_map<absl::string_view, typename Entries::iterator> places_;
+  HashMap<absl::string_view, typename Entries::iterator> places_;
   size_t weight_ = 0;
 };
 

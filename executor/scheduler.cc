@@ -1,5 +1,7 @@
 #include "runnel/executor/scheduler.h"
 
+#include "runnel/tensor/memory_budget.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -27,6 +29,7 @@ class Scheduler {
 
   // Runs a task, then goes on with the most urgent successor that it made ready.
   void RunFrom(int index) {
+    const MemoryBudget::Scope scope(budget_);
     std::unique_ptr<Team> team;
     RunContext context(control_, team);
     while (index != kNone && !failed_.load(std::memory_order_relaxed)) {
@@ -52,6 +55,7 @@ class Scheduler {
   const Plan& plan_;
   PlanRunner& runner_;
   RunControl& control_;
+  MemoryBudget* const budget_ = MemoryBudget::Current();
   std::vector<std::atomic<int>> arrivals_;
   TaskGroup group_;
   std::atomic<bool> failed_ = false;

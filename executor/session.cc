@@ -99,6 +99,7 @@ class Session::State {
     std::string key = request.Key();
     if (auto program = programs_->Find(key)) return Callable(std::move(program));
 
+    const internal::MemoryBudget::Scope scope(runtime_->budget.get());
     RestrictFilesIfImported();
     RUNNEL_ASSIGN_OR_RETURN(
         const std::shared_ptr<Program> program,
@@ -115,6 +116,7 @@ class Session::State {
   absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) try {
     const std::shared_lock lock(mutex_);
     RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
+    const internal::MemoryBudget::Scope scope(runtime_->budget.get());
     return internal::Freeze(*graph_, names, runtime_->kernels);
   } catch (...) {
     return internal::CaughtException();

@@ -62,6 +62,7 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
       std::clamp<double>(max_piece_nanoseconds / total * num_chunks_, 1, kMaxChunksPerLane),
       std::memory_order_relaxed);
   body_ = &body;
+  memory_scope_ = &MemoryBudget::Scope::Current();
   resting_.store(false, std::memory_order_relaxed);
   unfinished_chunks_.store(num_chunks_, std::memory_order_relaxed);
   num_lanes_.store(threads, std::memory_order_relaxed);
@@ -141,6 +142,7 @@ bool Team::TakePiece(Lane& lane, bool is_own) {
     return count_ / num_chunks_ * chunk + count_ % num_chunks_ * chunk / num_chunks_;
   };
   try {
+    const MemoryBudget::Scope scope(*memory_scope_);
     if (!failed_.load(std::memory_order_relaxed)) (*body_)(unit(first), unit(first + size));
   } catch (...) {
     if (!failed_.exchange(true)) exception_ = std::current_exception();

@@ -6,6 +6,7 @@
 
 #include "runnel/executor/thread_pool.h"
 #include "runnel/ops/kernel_context.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 
@@ -53,6 +54,7 @@ class Team {
 
   // The present loop. A helper reads it only while it holds a piece, which keeps the loop going.
   alignas(kAlignment) const LoopBody* body_ = nullptr;
+  MemoryBudget::Scope* memory_scope_ = nullptr;
   int64_t count_ = 0;
   int64_t num_chunks_ = 0;
   std::atomic<uint32_t> max_piece_ = 1;

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/subgraph.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -45,7 +45,7 @@ class Copier {
   const Unfed unfed_;
   Subgraph subgraph_;
   std::vector<Node*> copies_;
-  absl::flat_hash_map<Endpoint, Node*> fed_;
+  HashMap<Endpoint, Node*> fed_;
 };
 
 // Adds a copy of `node` from its spec with edges into `graph`, checks it, and infers its shapes.

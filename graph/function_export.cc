@@ -14,7 +14,7 @@ FunctionDef ExportFunction(const Graph& graph, const std::string& name,
     arg.set_type(type);
     return arg_name;
   };
-  absl::flat_hash_map<const Node*, std::string> argument_names;
+  HashMap<const Node*, std::string> argument_names;
   for (const Node* argument : arguments) {
     const std::string numbered = Text("input", argument_names.size());
     argument_names[argument] =

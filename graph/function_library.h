@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/graph.h"
 #include "runnel/proto/function.pb.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -26,7 +26,7 @@ class FunctionLibrary {
 
  private:
   FunctionDefLibrary proto_;
-  absl::flat_hash_map<absl::string_view, const FunctionDef*> by_name_;
+  HashMap<absl::string_view, const FunctionDef*> by_name_;
 };
 
 FunctionLibrary& LibraryOf(Graph& graph);

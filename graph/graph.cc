@@ -36,6 +36,7 @@ Graph::~Graph() = default;
 absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) {
   if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
   RUNNEL_RETURN_IF_ERROR(internal::AtNode(CheckPlaceInGraph(*this, spec), spec));
+  internal::MakeRoom(storage_->named);
   RUNNEL_ASSIGN_OR_RETURN(Node * node, internal::GraphEditor::AddUnnamed(*this, std::move(spec)));
   storage_->named.insert(Storage::Named(node));
   return node;

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph.h"
 #include "runnel/graph/node_store.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 

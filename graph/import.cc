@@ -50,7 +50,7 @@ absl::Status ImportGraphDef(GraphDef graph_def, Graph* graph) {
   auto& storage = internal::GraphEditor::storage(*graph);
   storage.has_imports = true;
   const int first = graph->num_nodes();
-  storage.named.reserve(first + graph_def.node_size());
+  internal::MakeRoom(storage.named, graph_def.node_size());
   internal::NodeImporter importer(*graph, internal::LibraryOf(std::as_const(*graph)),
                                   graph_def.versions().producer());
   for (NodeDef& def : *graph_def.mutable_node()) importer.Add(def);

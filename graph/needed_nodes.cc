@@ -1,8 +1,8 @@
 // Finding the nodes that a run needs.
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -84,7 +84,7 @@ class Walk {
                            "\"");
   }
 
-  absl::flat_hash_set<Endpoint> feeds_;
+  HashSet<Endpoint> feeds_;
   std::vector<Mark> marks_;
   std::vector<bool> has_feed_;
   std::vector<Stop> path_;

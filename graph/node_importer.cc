@@ -39,6 +39,7 @@ Node& NodeImporter::Add(NodeDef& def) {
   Node& node = *GraphEditor::Append(graph_, {.name = std::move(*def.mutable_name()),
                                              .schema = Schema(def.op()),
                                              .device = std::move(*def.mutable_device())});
+  MakeRoom(GraphEditor::storage(graph_).named);
   const auto [twin, is_first] = GraphEditor::storage(graph_).named.emplace(&node);
   if (!is_first) GraphEditor::NoteError(*twin->node, InvalidArgument("two nodes have this name"));
   GraphEditor::NoteError(node, ReadAttrs(def, GraphEditor::spec(node)));

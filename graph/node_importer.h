@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/function_library.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -25,7 +25,7 @@ class NodeImporter {
   const FunctionLibrary& library_;
   const int producer_;
   const AttrMap bindings_;
-  absl::flat_hash_map<std::string, const OpSchema*> schemas_;
+  HashMap<std::string, const OpSchema*> schemas_;
 };
 
 }  // namespace runnel::internal

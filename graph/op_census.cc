@@ -1,14 +1,14 @@
 #include "runnel/graph/op_census.h"
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/subgraph.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
 std::map<std::string, OpUsers> CountOps(const Graph& graph, absl::Span<const Node* const> nodes) {
   std::map<std::string, OpUsers> ops;
-  absl::flat_hash_set<const FunctionDef*> seen;
+  HashSet<const FunctionDef*> seen;
   std::vector<const FunctionDef*> pending;
   const auto reach = [&](absl::string_view name) {
     const FunctionDef* function = LibraryOf(graph).Find(name);

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/op_spec.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 namespace {
@@ -125,7 +125,7 @@ OpBuilder& OpBuilder::ComputesInFloat() {
 struct OpRegistry::Table {
   std::shared_mutex mutex;
   std::vector<std::unique_ptr<const OpSchema>> owned;
-  absl::flat_hash_map<absl::string_view, const OpSchema*> by_name;
+  internal::HashMap<absl::string_view, const OpSchema*> by_name;
 };
 
 OpRegistry::OpRegistry() : table_(std::make_unique<Table>()) {}

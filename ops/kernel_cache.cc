@@ -50,7 +50,7 @@ std::shared_ptr<const void> KernelCache::Shared(
   if (auto present = entry.lock()) return present;
   entry = made;
   if (shared_.size() >= sweep_at_) {
-    absl::erase_if(shared_, [](const auto& item) { return item.second.expired(); });
+    std::erase_if(shared_, [](const auto& item) { return item.second.expired(); });
     sweep_at_ = 2 * shared_.size() + 64;
   }
   return made;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
@@ -48,14 +48,14 @@ class KernelCache {
   FileRules files_;
 
   std::mutex shared_mutex_;
-  absl::flat_hash_map<std::string, std::weak_ptr<const void>> shared_;
+  HashMap<std::string, std::weak_ptr<const void>> shared_;
   size_t sweep_at_ = 64;
 
   std::mutex states_mutex_;
-  absl::flat_hash_map<std::string, std::shared_ptr<void>> states_;
+  HashMap<std::string, std::shared_ptr<void>> states_;
 
   std::mutex resources_mutex_;
-  absl::flat_hash_map<std::string, Handle> resources_;
+  HashMap<std::string, Handle> resources_;
 };
 
 // Appends the bytes of `value` to a cache key.

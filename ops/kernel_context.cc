@@ -3,6 +3,8 @@
 #include <new>
 
 #include "runnel/ops/prepared_kernel.h"
+#include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/poison.h"
 
 namespace runnel {
 namespace internal {
@@ -26,9 +28,13 @@ void* ThreadScratch(size_t bytes) {
   thread_local Buffer scratch;
   if (bytes > scratch.size()) {
     scratch = Buffer();
+    if (!HasRoomFor(bytes)) throw std::bad_alloc();
+    const MemoryBudget::Scope no_budget(nullptr);  // The thread outlives the session.
     scratch = Buffer::Allocate(bytes);
     if (!scratch) throw std::bad_alloc();
   }
+  Poison(scratch.data(), scratch.size());
+  Unpoison(scratch.data(), bytes);
   return scratch.data();
 }
 

@@ -5,6 +5,7 @@
 
 #include "runnel/graph/shape_inference.h"
 #include "runnel/ops/float_adapter.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -45,6 +46,26 @@ absl::Status MakeViews(const KernelRequest& request, PreparedKernel& prepared) {
   return absl::OkStatus();
 }
 
+// A factory may build tables as long as its outputs, so outputs that could never be made are
+// refused before it runs. One that is no larger than an input may be a view, and cost nothing.
+absl::Status CheckOutputsFit(const KernelRequest& request, const PreparedKernel& prepared) {
+  constexpr int64_t kSmall = 1 << 16;
+  for (const KernelOutput& output : prepared.outputs) {
+    const int64_t count = output.shape.num_elements();
+    if (count < kSmall) continue;
+    const size_t bytes = count * ElementBytes(output.type);
+    const auto holds_it = [&](const KernelInput& input) {
+      return static_cast<size_t>(input.shape.num_elements() * ElementBytes(input.type)) >= bytes;
+    };
+    MemoryBudget* const budget =
+        std::ranges::any_of(request.inputs, holds_it) ? nullptr : MemoryBudget::Current();
+    const MemoryBudget::Scope scope(budget);
+    if (HasRoomFor(bytes)) continue;
+    return OutOfMemory(Text("a tensor of ", output.type, output.shape), bytes);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status MakeKernel(const KernelRequest& request, PreparedKernel& prepared) {
   const OpSchema& schema = *request.node->schema;
   if (schema.traits.view && !schema.kernel) return MakeViews(request, prepared);
@@ -54,6 +75,7 @@ absl::Status MakeKernel(const KernelRequest& request, PreparedKernel& prepared) 
       std::ranges::all_of(prepared.outputs, is_empty)) {
     return absl::OkStatus();
   }
+  RUNNEL_RETURN_IF_ERROR(CheckOutputsFit(request, prepared));
   if (NeedsFloatAdapter(request)) return MakeFloatAdapter(request, prepared);
   KernelSetup setup(request, prepared);
   RUNNEL_ASSIGN_OR_RETURN(prepared.kernel, (*schema.kernel)(setup));
@@ -70,8 +92,7 @@ absl::Status PreparedKernel::Run(absl::Span<const Tensor* const> inputs, absl::S
   for (const Tensor* input : inputs) operands.push_back(At(input ? input->data() : nullptr));
   Buffer scratch;
   if (scratch_bytes > 0 && !(scratch = Buffer::Allocate(scratch_bytes))) {
-    return Error(absl::StatusCode::kResourceExhausted, "out of memory: the kernel needs ",
-                 scratch_bytes, " bytes to work in");
+    return OutOfMemory("the kernel's working space", scratch_bytes);
   }
   operands.push_back(At(scratch.data()));
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -97,8 +118,10 @@ absl::Status PreparedKernel::Run(absl::Span<const Tensor* const> inputs, absl::S
     RUNNEL_RETURN_IF_ERROR(kernel(context));
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    if (results[i].IsInitialized()) continue;
-    return Error(absl::StatusCode::kInternal, "the kernel did not set output ", i);
+    if (!results[i].IsInitialized()) {
+      return Error(absl::StatusCode::kInternal, "the kernel did not set output ", i);
+    }
+    if (results[i].dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(CountText(results[i]));
   }
   return absl::OkStatus();
 }

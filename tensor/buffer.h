@@ -4,9 +4,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 namespace runnel::internal {
+
+class MemoryBudget;
 
 // A cache line, and the widest vector.
 inline constexpr size_t kAlignment = 64;
@@ -19,7 +22,8 @@ class Buffer {
   // Runs when the last reference goes, before the memory is freed.
   using Cleanup = void (*)(void* data, size_t bytes);
 
-  // Uninitialised bytes, aligned to kAlignment. Null if there is not enough memory.
+  // Uninitialised bytes, aligned to kAlignment. Null if there is not enough memory, in the machine
+  // or in the calling thread's MemoryBudget.
   static Buffer Allocate(size_t bytes, Cleanup cleanup = nullptr);
 
   Buffer() = default;
@@ -46,6 +50,11 @@ class Buffer {
   // A number that no other buffer has had in this process, unlike an address. 0 if null.
   uint64_t id() const;
 
+  // These two are for a buffer that no other thread can see. The first counts `bytes` that the
+  // elements own against the buffer's budget, if it has one, and says whether they fit.
+  [[nodiscard]] bool CountOwnedBytes(size_t bytes) const;
+  void LeaveBudget() const;
+
  private:
   // Stands directly before the data.
   struct Header {
@@ -54,6 +63,8 @@ class Buffer {
     size_t bytes;
     Cleanup cleanup;
     void* allocation;
+    std::shared_ptr<MemoryBudget> budget;
+    size_t counted_bytes;
   };
 
   void Release();

@@ -4,6 +4,8 @@
 #include <memory>
 #include <stdexcept>
 
+#include "runnel/tensor/memory_budget.h"
+
 namespace runnel {
 namespace {
 
@@ -26,9 +28,8 @@ absl::Status CheckCanHold(DataType type, const TensorShape& shape) {
   return InvalidArgument("a tensor needs a fully known shape, got ", shape);
 }
 
-absl::Status OutOfMemory(DataType type, const TensorShape& shape, size_t bytes) {
-  return internal::Error(absl::StatusCode::kResourceExhausted, "out of memory: a tensor of ", type,
-                         shape, " needs ", bytes, " bytes");
+absl::Status NoRoomFor(DataType type, const TensorShape& shape, size_t bytes) {
+  return internal::OutOfMemory(internal::Text("a tensor of ", type, shape), bytes);
 }
 
 template <typename T>
@@ -100,7 +101,7 @@ absl::StatusOr<Tensor> Tensor::Wrap(DataType type, const TensorShape& shape, voi
   }
   Tensor tensor;
   tensor.buffer_ = Buffer::Allocate(sizeof(Release), CallRelease);
-  if (!tensor.buffer_) return OutOfMemory(type, shape, sizeof(Release));
+  if (!tensor.buffer_) return NoRoomFor(type, shape, sizeof(Release));
   new (tensor.buffer_.data()) Release(std::move(release));
   tensor.data_ = data ? data : tensor.buffer_.data();
   tensor.type_ = type;
@@ -177,7 +178,7 @@ absl::Status TensorAccess::Allocate(DataType type, const TensorShape& shape, Ten
   Buffer buffer = IsPlain(type)    ? Buffer::Allocate(bytes)
                   : IsHandle(type) ? AllocateObjects<Handle>(bytes)
                                    : AllocateObjects<std::string>(bytes);
-  if (!buffer) return OutOfMemory(type, shape, bytes);
+  if (!buffer) return NoRoomFor(type, shape, bytes);
   tensor.data_ = buffer.data();
   tensor.buffer_ = std::move(buffer);
   tensor.type_ = type;

@@ -7,11 +7,11 @@
 #include <set>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/executor/profile_report.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -105,7 +105,7 @@ class DotWriter {
 
  private:
   void AddUpTimes(const Profile& profile) {
-    absl::flat_hash_map<std::string, double> by_name;
+    HashMap<std::string, double> by_name;
     for (const ProfileTotal& total : TimeByNode(profile)) by_name[total.node] += total.microseconds;
     for (const Picture::Closed& closed : picture_.boxes) {
       double& micros = micros_.emplace_back();

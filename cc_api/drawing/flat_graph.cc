@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/function_body.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/lowering/inlining_budget.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/lowering/sketch.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -34,7 +34,7 @@ struct Placed {
 };
 
 // The shapes of loop variables, by their flat nodes, which are the same in every pass.
-using LoopPorts = absl::flat_hash_map<int, Port>;
+using LoopPorts = HashMap<int, Port>;
 
 Port PortOf(const Value& value) {
   if (!value.twin.node) return {};

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "absl/container/flat_hash_map.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -36,7 +36,7 @@ Boxes Take(Boxes& boxes, size_t begin, size_t end) {
 Boxes GroupByPrefix(Boxes boxes, size_t known = 0, int words = 0) {
   if (boxes.size() <= kCrowded || words == kMaxPrefixWords) return boxes;
   std::vector<std::string> prefixes;
-  absl::flat_hash_map<std::string, size_t> counts;
+  HashMap<std::string, size_t> counts;
   for (const Box& box : boxes) {
     const size_t end = box.label.find_first_of("_/", known);
     const bool has_prefix = end != std::string::npos && box.label[end] == '_';
@@ -83,7 +83,7 @@ struct Member {
 // A node that has the name of a scope goes into that scope.
 Boxes Nest(const std::vector<Member>& members, int level) {
   std::vector<std::pair<absl::string_view, std::vector<Member>>> groups;
-  absl::flat_hash_map<absl::string_view, size_t> places;
+  HashMap<absl::string_view, size_t> places;
   for (const Member& member : members) {
     if (member.has_arrived || level == kMaxScopeLevels) {
       groups.push_back({member.rest, {{member.node, member.rest, true}}});

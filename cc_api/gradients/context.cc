@@ -38,7 +38,7 @@ class UserGradients {
 
  private:
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, ops::GradFunc> functions_;
+  HashMap<std::string, ops::GradFunc> functions_;
 };
 
 std::optional<GradientFunction> FindBuiltIn(const OpSchema& schema) {
@@ -128,7 +128,7 @@ Term GradientContext::grad(int i) const {
 
 void GradientTable::Enter(absl::string_view ops, Entry entry) {
   for (const absl::string_view op : absl::StrSplit(ops, ' ', absl::SkipEmpty())) {
-    entries_[op] = entry;
+    entries_[std::string(op)] = entry;
   }
 }
 

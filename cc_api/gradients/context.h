@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/cc_api/gradients/shapes.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -88,7 +88,7 @@ class GradientTable {
  private:
   void Enter(absl::string_view ops, Entry entry);
 
-  absl::flat_hash_map<std::string, Entry> entries_;
+  HashMap<std::string, Entry> entries_;
 };
 
 const GradientTable& BuiltInGradients();

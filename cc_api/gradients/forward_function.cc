@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -160,7 +160,7 @@ class ForwardFunction::Examiner {
   absl::StatusOr<NodeUsages> ExamineNodes(const ForwardFunction& function, const Node& caller,
                                           bool is_replayed, Usage& total) {
     const FunctionBody& body = function.body_;
-    const absl::flat_hash_set<const Node*> needed(function.order_.begin(), function.order_.end());
+    const HashSet<const Node*> needed(function.order_.begin(), function.order_.end());
     NodeUsages usages;
     for (Node* node : body.graph->nodes()) {
       if (!IsStateful(*node) && !RunsFunctions(*node)) continue;

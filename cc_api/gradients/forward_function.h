@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/graph/function_body.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -35,11 +35,11 @@ class ForwardFunction {
   class Examiner;
 
   FunctionBody body_;
-  std::vector<Node*> order_;  // What the results need, each after its inputs. No arguments.
-  absl::flat_hash_map<Endpoint, int> kept_;  // The result that hands out each value.
+  std::vector<Node*> order_;     // What the results need, each after its inputs. No arguments.
+  HashMap<Endpoint, int> kept_;  // The result that hands out each value.
   int counting_result_ = -1;
   // The nodes that must not run again, and why.
-  absl::flat_hash_map<const Node*, absl::Status> refusals_;
+  HashMap<const Node*, absl::Status> refusals_;
   // Those of them whose own gradients would read a variable that has changed.
   std::vector<const Node*> stale_callers_;
 };

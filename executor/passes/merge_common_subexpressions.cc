@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -68,13 +69,14 @@ struct Computation {
 
 void MergeCommonSubexpressions(Rewriter& rewriter) {
   absl::flat_hash_set<Computation> seen;
-  seen.reserve(rewriter.graph().num_nodes());
+  MakeRoom(seen, rewriter.graph().num_nodes());
   rewriter.ForEachNode([&](Node& node) {
     if (node.schema().traits.stateful || node.num_outputs() == 0) return;
     if (node.IsConstant() && node.attrs()["value"].TensorValue().TotalBytes() > kMaxConstantBytes) {
       return;
     }
-    const auto [first, is_new] = seen.emplace(node);
+    MakeRoom(seen);
+    const auto [first, is_new] = seen.insert(Computation(node));
     if (is_new) return;
     Endpoints outputs;
     for (int i = 0; i < node.num_outputs(); ++i) outputs.push_back({first->node, i});

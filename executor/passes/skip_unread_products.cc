@@ -3,8 +3,8 @@
 // a product cannot fail, and waiting for its inputs is all that can be observed of it.
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -26,7 +26,7 @@ bool IsProduct(const std::string& op) {
 
 void SkipUnreadProducts(Rewriter& rewriter) {
   // A run's own targets were asked for by name.
-  absl::flat_hash_set<const Node*> targets;
+  HashSet<const Node*> targets;
   for (const Node* node : rewriter.graph().nodes()) {
     if (node->type_string() != "_Results") continue;
     targets.insert(node->control_inputs().begin(), node->control_inputs().end());

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -170,7 +170,7 @@ class FrameLowerer {
     Endpoints next;
     std::vector<Node*> outer_waits;
     std::vector<Node*> body_waits;
-    absl::flat_hash_map<const Node*, int> places;  // Of the Merges and all the Enters.
+    HashMap<const Node*, int> places;  // Of the Merges and all the Enters.
   };
 
   absl::StatusOr<State> StateOf(int index) const {
@@ -199,8 +199,7 @@ class FrameLowerer {
 
   // What both the condition and the body need is computed by each.
   static absl::Status CheckSharedNodes(const Outline& condition, const Outline& body) {
-    const absl::flat_hash_set<const Node*> members(condition.members.begin(),
-                                                   condition.members.end());
+    const HashSet<const Node*> members(condition.members.begin(), condition.members.end());
     for (const Node* node : body.members) {
       if (!node->schema().traits.has_effect() || !members.contains(node)) continue;
       return Error(absl::StatusCode::kUnimplemented, "\"", node->name(), "\" has effects, so the ",

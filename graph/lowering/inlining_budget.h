@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "runnel/graph/graph.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -25,7 +25,7 @@ class InliningBudget {
   absl::StatusOr<int64_t> InlinedSize(const std::string& name);
 
   const Graph& graph_;
-  absl::flat_hash_map<std::string, int64_t> sizes_;
+  HashMap<std::string, int64_t> sizes_;
   std::vector<std::string> callers_;
   int64_t spent_ = 0;
 };

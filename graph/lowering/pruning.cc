@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -98,7 +98,7 @@ void PruneRegions(Subgraph& sketch) {
   const std::vector<bool> is_after_effect = FindNodesAfterEffects(sketch);
   const std::vector<Node*>& nodes = sketch.graph->nodes();
   std::vector<bool> is_live(nodes.size());
-  absl::flat_hash_set<Endpoint> read;  // Of regions.
+  HashSet<Endpoint> read;  // Of regions.
   is_live[sketch.results->id()] = true;
   for (auto entry = nodes.rbegin(); entry != nodes.rend(); ++entry) {
     Node& node = **entry;

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/function_export.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/sketch.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -183,8 +183,8 @@ class Raiser {
     Record(node, Add(std::move(spec), region.kind == Kind::kIf ? "If" : "Case"));
   }
 
-  absl::flat_hash_set<const Node*> FindLivenessReads() const {
-    absl::flat_hash_set<const Node*> merges;
+  HashSet<const Node*> FindLivenessReads() const {
+    HashSet<const Node*> merges;
     for (const Node* node : subgraph_.graph->nodes()) {
       for (const Endpoint& input : node->inputs()) {
         if (input.index == 2 && MayBeDead(input.node)) merges.insert(input.node);
@@ -199,9 +199,9 @@ class Raiser {
   Graph graph_;
   std::vector<Endpoints> outputs_;  // By the subgraph's node ids.
   std::vector<Node*> nodes_;
-  const absl::flat_hash_set<const Node*> is_liveness_read_ = FindLivenessReads();
-  absl::flat_hash_set<std::string> taken_;
-  absl::flat_hash_map<std::string, int> suffixes_;
+  const HashSet<const Node*> is_liveness_read_ = FindLivenessReads();
+  HashSet<std::string> taken_;
+  HashMap<std::string, int> suffixes_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 // The first step of lowering: a checked copy in which Ref values are handles.
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/node_check.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -108,7 +108,7 @@ class HandleCopier {
 
   Copier& copier_;
   const absl::string_view prefix_;
-  absl::flat_hash_set<const Node*> reshaped_;  // Variables that some run may give another shape.
+  HashSet<const Node*> reshaped_;  // Variables that some run may give another shape.
   std::vector<std::pair<const Node*, int>> back_edges_;
 };
 

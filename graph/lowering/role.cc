@@ -1,11 +1,11 @@
 #include "runnel/graph/lowering/role.h"
 
-#include "absl/container/flat_hash_map.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
 Role StructuralRole(const OpSchema& schema) {
-  static const auto* const roles = new absl::flat_hash_map<absl::string_view, Role>{
+  static const auto* const roles = new HashMap<absl::string_view, Role>{
       {"Switch", Role::kSwitch},
       {"RefSwitch", Role::kSwitch},
       {"Merge", Role::kMerge},

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,9 +78,9 @@ class Outliner {
   Outline outline_;
   Sketch sketch_;
   absl::FunctionRef<bool(const Node&)> is_member_;
-  absl::flat_hash_map<const Node*, Node*> copies_;
-  absl::flat_hash_map<Endpoint, Node*> feeds_;
-  absl::flat_hash_set<const Node*> waits_;
+  HashMap<const Node*, Node*> copies_;
+  HashMap<Endpoint, Node*> feeds_;
+  HashSet<const Node*> waits_;
 };
 
 NodeSpec SpecLike(const NodeSpec& like, Endpoints inputs, std::vector<Node*> waits) {

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "runnel/graph/region.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
@@ -51,8 +51,8 @@ class Sketch {
 
  private:
   Subgraph& subgraph_;
-  absl::flat_hash_map<Endpoint, Endpoint> values_;
-  absl::flat_hash_map<const Node*, Node*> waits_;
+  HashMap<Endpoint, Endpoint> values_;
+  HashMap<const Node*, Node*> waits_;
 };
 
 // Part of a graph, copied as a sketch of its own.

@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -211,7 +211,7 @@ class SwitchLowerer {
   }
 
   void FindUsesFromOutside() {
-    absl::flat_hash_set<Endpoint> seen;
+    HashSet<Endpoint> seen;
     const auto use = [&](const Group* user, const Endpoint& value) {
       Group* group = group_of_[value.node->id()];
       if (!group || group == user || !seen.insert(value).second) return;
@@ -249,11 +249,11 @@ class SwitchLowerer {
   Lowering& lowering_;
   Subgraph& subgraph_;
   Sketch sketch_;
-  absl::flat_hash_map<const Node*, Gate> gates_;
+  HashMap<const Node*, Gate> gates_;
   Endpoints predicates_;
-  absl::flat_hash_map<Endpoint, int> predicate_numbers_;
+  HashMap<Endpoint, int> predicate_numbers_;
   std::set<Guard> known_guards_;
-  absl::flat_hash_map<const Node*, const Guard*> guards_;
+  HashMap<const Node*, const Guard*> guards_;
   std::deque<Group> groups_;
   std::vector<Group*> group_of_;  // By node id.
 };

@@ -9,6 +9,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -25,8 +26,10 @@ class ValueNumbering {
     const void* value = static_cast<const char*>(values) + i * bytes_;
     int64_t number = count_;
     if (type_ == DT_STRING) {
+      MakeRoom(strings_);
       number = strings_.try_emplace(*static_cast<const std::string*>(value), count_).first->second;
     } else if (const std::optional<uint64_t> key = Key(value)) {
+      MakeRoom(numbers_);
       number = numbers_.try_emplace(*key, count_).first->second;
     }
     count_ += number == count_;

@@ -6,10 +6,10 @@
 #include <map>
 #include <mutex>
 
-#include "absl/container/flat_hash_set.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/lists/variants.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -114,7 +114,7 @@ class TensorArray final : public Object {
   int order_ = 0;  // 1 for a gradient, 2 for its gradient, and so on.
   bool is_closed_ = false;
   TensorSequence elements_;
-  absl::flat_hash_set<int64_t> read_;
+  HashSet<int64_t> read_;
   // What `element_shape_` leaves open. It outlasts the elements, for their gradients' zeros.
   std::map<int64_t, PartialShape> shapes_;
   std::map<std::string, Handle> gradients_;

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <string>
 
+#include "runnel/tensor/memory_budget.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -27,8 +29,10 @@ inline void MoveBytes(const char* source, char* destination, int64_t bytes) {
 }
 
 void MoveStrings(const char* source, char* destination, int64_t bytes) {
-  std::copy_n(reinterpret_cast<const std::string*>(source), bytes / sizeof(std::string),
-              reinterpret_cast<std::string*>(destination));
+  const absl::Span<const std::string> strings(reinterpret_cast<const std::string*>(source),
+                                              bytes / sizeof(std::string));
+  for (const std::string& text : strings) AnnounceText(text.size());
+  std::ranges::copy(strings, reinterpret_cast<std::string*>(destination));
 }
 
 void MoveNothing(const char* /*source*/, char* /*destination*/, int64_t /*bytes*/) {}

@@ -10,6 +10,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
@@ -85,7 +86,7 @@ class Table::Pairs {
     const int64_t capacity = std::max(size_ + count, 2 * size_);
     Tensor keys, values;
     RUNNEL_RETURN_IF_ERROR(CopyTo(capacity, keys, values));
-    has_strings_ ? by_string_.reserve(capacity) : by_number_.reserve(capacity);
+    has_strings_ ? MakeRoom(by_string_, capacity - size_) : MakeRoom(by_number_, capacity - size_);
     std::swap(keys_, keys);
     std::swap(values_, values);
     if (!has_strings_) return absl::OkStatus();

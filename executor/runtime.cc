@@ -1,0 +1,31 @@
+#include "runnel/executor/runtime.h"
+
+#include "runnel/executor/program.h"
+
+namespace runnel::internal {
+
+Runtime::Runtime(const SessionOptions& options)
+    : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
+  kernels.files().Set(options.readable_folders, options.writable_folders, options.restrict_files);
+}
+
+// A buffer may keep the budget for longer than the runtime lives, but only a run can exhaust it.
+std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) {
+  if (limit == 0) return nullptr;
+  return std::make_shared<MemoryBudget>(limit, [this] {
+    const std::lock_guard lock(mutex_);
+    for (const Program* program : programs_) program->FreeIdleMemory();
+  });
+}
+
+void Runtime::Enrol(const Program* program) {
+  const std::lock_guard lock(mutex_);
+  programs_.insert(program);
+}
+
+void Runtime::Withdraw(const Program* program) {
+  const std::lock_guard lock(mutex_);
+  programs_.erase(program);
+}
+
+}  // namespace runnel::internal

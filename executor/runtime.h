@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runnel/executor/thread_pool.h"
+#include "runnel/ops/kernel_cache.h"
+#include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/memory_budget.h"
+
+namespace runnel::internal {
+
+class Program;
+
+// What the programs of one session share.
+class Runtime {
+ public:
+  explicit Runtime(const SessionOptions& options);
+
+  // Before the budget refuses anything, each program that is enrolled frees its idle memory.
+  void Enrol(const Program* program);
+  void Withdraw(const Program* program);
+
+  const bool optimize;
+  const ThreadPool pool;
+  const std::shared_ptr<MemoryBudget> budget;  // Null if there is no limit.
+  KernelCache kernels;
+
+ private:
+  std::shared_ptr<MemoryBudget> MakeBudget(size_t limit);
+
+  std::mutex mutex_;
+  HashSet<const Program*> programs_;
+};
+
+}  // namespace runnel::internal
