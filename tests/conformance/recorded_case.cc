@@ -1,4 +1,4 @@
-#include "tests/conformance/recorded_case.h"
+#include "runnel/tests/conformance/recorded_case.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tests/robustness/odd_values.h"
+#include "tests/robustness/trial.h"
+
+namespace runnel::robustness {
+
+// Makes one to three changes to the graph, and chooses how its tensors are supplied and how it
+// runs.
+void Mutate(Trial& trial, Dice& dice);
+
+}  // namespace runnel::robustness
