@@ -12,6 +12,8 @@ using Knowledge = Port::Knowledge;
 
 // Shapes, paddings and index lists are small; computing weights is the work of constant folding.
 constexpr int64_t kMaxElementsToEvaluate = 4096;
+// A chain of nodes can double a string at each step, and every value on the way is kept.
+constexpr size_t kMaxTextToEvaluate = 16 << 10;
 
 int64_t UnknownMark(DataType type) {
   return type == DT_INT32 ? std::numeric_limits<int32_t>::min() : kUnknownValue;
@@ -19,6 +21,13 @@ int64_t UnknownMark(DataType type) {
 
 bool IsSmall(const PartialShape& shape) {
   return shape.IsFullyDefined() && shape.num_elements() <= kMaxElementsToEvaluate;
+}
+
+bool HasLongText(const Tensor& value) {
+  if (value.dtype() != DT_STRING) return false;
+  size_t bytes = 0;
+  for (const std::string& text : value.flat<std::string>()) bytes += text.size();
+  return bytes > kMaxTextToEvaluate;
 }
 
 bool IsExamined(const Endpoint& output) {
@@ -50,6 +59,7 @@ bool Carries(const Node& node, int input) {
 void Evaluate(Node& node, NodeEvaluator evaluator) {
   auto& ports = GraphEditor::ports(node);
   const Port& first = GraphEditor::port(node.input(0));
+  // Shape vectors are often cast, and what is known of them should survive.
   if (node.type_string() == "Cast" && first.knowledge == Knowledge::kPartial) {
     return SetKnownInts(KnownInts(first), ports[0]);
   }
@@ -66,6 +76,7 @@ void Evaluate(Node& node, NodeEvaluator evaluator) {
                          : MakeInts(source.type, TensorShape(source.shape),
                                     Dims(source.shape.num_elements(), UnknownMark(source.type))));
   }
+  if (std::ranges::any_of(inputs, HasLongText)) return;
   // A node that fails here fails again, with its message, if it is ever run.
   absl::StatusOr<std::vector<Tensor>> outputs = evaluator(node, inputs);
   for (size_t i = 0; outputs.ok() && i < ports.size(); ++i) {

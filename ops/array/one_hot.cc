@@ -4,6 +4,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/element_runs.h"
 
 namespace runnel::internal {
 namespace {
@@ -51,6 +52,7 @@ int64_t FindHot(Layout layout, const void* data, int64_t* positions) {
 template <typename T>
 void SetAll(const void* value, const int64_t* positions, int64_t count, void* output) {
   for (int64_t i = 0; i < count; ++i) {
+    AnnounceCopy(*static_cast<const T*>(value));
     static_cast<T*>(output)[positions[i]] = *static_cast<const T*>(value);
   }
 }

@@ -5,6 +5,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/piecewise_copy.h"
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/shared/integer_view.h"
 
 namespace runnel::internal {
 namespace {
@@ -116,7 +117,7 @@ absl::Status ReverseSequenceShape(ShapeContext& c) {
 
 struct SequenceReversal {
   int64_t Length(const KernelContext& c, int64_t i) const {
-    return length_type == DT_INT32 ? c.input<int32_t>(1)[i] : c.input<int64_t>(1)[i];
+    return IntegerView(c.input(1), length_type)[i];
   }
 
   void ReverseOne(const KernelContext& c, int64_t i) const {

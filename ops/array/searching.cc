@@ -7,6 +7,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/integer_view.h"
 
 namespace runnel::internal {
 namespace {
@@ -27,7 +28,7 @@ struct Search {
   int64_t row_length;
   int64_t values_in_row;
   bool upper;
-  bool gives_int32;
+  DataType index_type;
 };
 
 template <typename T>
@@ -44,16 +45,12 @@ void SearchValues(const KernelContext& c, Search search, int64_t begin, int64_t 
       found += goes_right ? step + 1 : 0;
       length = goes_right ? length - step - 1 : step;
     }
-    if (search.gives_int32) {
-      c.output<int32_t>()[i] = static_cast<int32_t>(found);
-    } else {
-      c.output<int64_t>()[i] = found;
-    }
+    StoreIndex(found, search.index_type, c.output(), i);
   }
 }
 
 Kernel Bound(KernelSetup& s, bool upper) {
-  const Search search = {s.input(0).dim(1), s.input(1).dim(1), upper, s.output_type(0) == DT_INT32};
+  const Search search = {s.input(0).dim(1), s.input(1).dim(1), upper, s.output_type(0)};
   const auto loop =
       ForType(RealTypes(), s.input_type(0), []<typename T>() { return &SearchValues<T>; });
   return [search, loop, count = s.input(1).num_elements()](KernelContext& c) {

@@ -1,11 +1,14 @@
 // Sums, differences, products and extremes.
 #include <algorithm>
+#include <cstring>
+#include <string>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/elementwise/string_loops.h"
 #include "runnel/ops/lists/variants.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -15,8 +18,11 @@ TypedLoops AddLoops() {
 }
 
 absl::StatusOr<Kernel> MakeAdd(KernelSetup& setup) {
-  if (setup.input_type(0) == DT_STRING) return StringPairKernel(setup, std::plus<std::string>());
-  return ElementwiseKernel(setup, AddLoops());
+  if (setup.input_type(0) != DT_STRING) return ElementwiseKernel(setup, AddLoops());
+  return StringPairKernel(setup, [](const std::string& x, const std::string& y) {
+    AnnounceText(x.size() + y.size());
+    return x + y;
+  });
 }
 
 absl::Status AddNShape(ShapeContext& c) {

@@ -120,26 +120,13 @@ absl::StatusOr<Kernel> MakeCast(KernelSetup& setup) {
   });
 }
 
-bool IsIndexType(DataType type) { return type == DT_INT32 || type == DT_INT64; }
-
 absl::Status CastShape(ShapeContext& c) {
   const DataType from = c.input_type(0);
   const DataType to = c.output_type(0);
   if (from != to && (DataTypeSize(from) == 0 || DataTypeSize(to) == 0)) {
     return InvalidArgument("cannot cast ", from, " to ", to);
   }
-  c.set_output(0, c.input(0));
-
-  // Shape vectors are often cast, and what is known of them should survive.
-  const bool is_shape_vector = IsIndexType(from) && IsIndexType(to) && c.input(0).rank() <= 1;
-  if (!is_shape_vector || c.input_value(0) != nullptr) return absl::OkStatus();
-  if (std::optional<Dims> values = c.input_partial_ints(0)) {
-    for (int64_t& value : *values) {
-      if (to == DT_INT32 && value != kUnknownValue) value = static_cast<int32_t>(value);
-    }
-    c.set_output_ints(0, *values);
-  }
-  return absl::OkStatus();
+  return UnchangedShape(c);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/shared/element_runs.h"
 #include "runnel/simd/compare.h"
 
 namespace runnel::internal {
@@ -34,7 +35,9 @@ void SelectRun(const void* const* inputs, uint32_t scalars, void* output, size_t
     // An index, unlike a branch, costs the same however hard the condition is to predict.
     const int source = 2 - (condition[scalars & 1 ? 0 : i] != 0);
     const size_t at = i * (~scalars >> source & 1);
-    static_cast<T*>(output)[i] = static_cast<const T*>(inputs[source])[at];
+    const T& chosen = static_cast<const T*>(inputs[source])[at];
+    AnnounceCopy(chosen);
+    static_cast<T*>(output)[i] = chosen;
   }
 }
 

@@ -8,6 +8,7 @@
 #include "runnel/ops/shared/typed_product.h"
 #include "runnel/simd/gemv.h"
 #include "runnel/simd/product_split.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -94,12 +95,15 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   if (method_ == Method::kTyped || method_ == Method::kMatrixTimesColumn || shape_.k == 0) {
     return false;
   }
+  // Columns are padded to whole vectors, so narrow matrices grow many times over.
+  const int64_t size = shape_.k * shape_.n, count = b.NumElements() / size;
+  const size_t packed_size = simd::PackedMatrices(depth_, panels_, nullptr).matrix_size();
+  if (!HasRoomFor(count * packed_size * sizeof(float))) return false;
   const std::string key =
       Text("matrices", Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride});
   packed_ = setup.Shared<simd::PackedMatrices>(key, {&b, scale}, [&] {
-    const int64_t size = shape_.k * shape_.n;
-    simd::PackedMatrices packed(b.NumElements() / size, depth_, shape_.n);
-    for (int64_t i = 0; i < b.NumElements() / size; ++i) {
+    simd::PackedMatrices packed(count, depth_, shape_.n);
+    for (int64_t i = 0; i < count; ++i) {
       packed.Pack(i, View(FloatsOrNull(&b) + i * size, shape_.b, shape_.n), FloatsOrNull(scale));
     }
     return packed;

@@ -242,7 +242,8 @@ void ChooseSupplies(Trial& trial, Dice& dice) {
     const bool can_pack = IsIndex(value.dtype()) && value.dims() == 1 && value.NumElements() > 1 &&
                           value.NumElements() <= 8;
     node.supply = can_pack && dice.OneIn(3) ? Supply::kPacked : Supply::kFed;
-    node.declared = dice.OneIn(2) ? Blurred(value.shape(), dice) : value.shape();
+    node.declared = value.shape();
+    if (dice.OneIn(2)) node.declared = Blurred(node.declared, dice);
   }
 }
 

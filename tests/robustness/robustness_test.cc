@@ -79,7 +79,8 @@ class TrialRun {
     std::string known;
     for (const TrialNode& node : trial_.nodes) {
       if (!node.is_given() || (node.supply != Supply::kFed && (!dice || dice->OneIn(2)))) continue;
-      const PartialShape shape = dice ? Blurred(node.value.shape(), *dice) : node.value.shape();
+      PartialShape shape = node.value.shape();
+      if (dice) shape = Blurred(shape, *dice);
       feeds.push_back({{graph.FindNode(node.name)}, node.value.dtype(), shape});
       known += Text(" ", node.name, shape);
     }
