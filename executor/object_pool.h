@@ -44,6 +44,8 @@ class ObjectPool {
       std::unique_ptr<T> object(place.object.exchange(nullptr, std::memory_order_acquire));
       if (!object) continue;
       visit(*object);
+      // To its own place, or it might push one that is yet to be visited behind this loop.
+      object.reset(place.object.exchange(object.release(), std::memory_order_acq_rel));
       Return(std::move(object));
     }
   }

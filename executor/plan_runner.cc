@@ -46,10 +46,9 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
   const Plan& plan = *plan_;
   feeds_ = feeds;
   for (int i = 0; i < std::ssize(feeds); ++i) SetBase(i, feeds[i]);
-  if (!plan.tasks.empty()) context.RestTeam();
   absl::Status status = plan.tasks.empty()
                             ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
-                            : RunTasks(plan, *this, context.control());
+                            : RunTasks(plan, *this, context);
   if (!status.ok()) {
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
     return status;

@@ -7,7 +7,8 @@
 namespace runnel::internal {
 namespace {
 
-// How much work may pass between two looks at the deadline.
+// How much work may pass between two looks at the deadline. A shorter loop is never interrupted,
+// on which UpdateInParallel relies.
 constexpr double kInterruptNanoseconds = 5e6;
 
 }  // namespace
@@ -45,7 +46,7 @@ void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody bo
 
   const std::thread::id leader = std::this_thread::get_id();
   team_->Run(count, nanoseconds_each, max_piece, [&](int64_t begin, int64_t end) {
-    if (!CheckInterrupt().ok()) throw std::runtime_error("interrupted");
+    if (must_watch && !CheckInterrupt().ok()) throw std::runtime_error("interrupted");
     const int64_t start_ns = RunControl::NowNanoseconds();
     body(begin, end);
     if (origin_ && std::this_thread::get_id() != leader) control_.Record(*origin_, start_ns, true);

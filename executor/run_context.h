@@ -40,8 +40,8 @@ class RunContext final : public RunEnvironment {
   RunContext(RunControl& control, std::unique_ptr<Team>& team) : control_(control), team_(team) {}
   RunContext(const RunContext&) = delete;
   ~RunContext() {
-    // The caller may destroy its own arena as soon as the run has ended.
-    if (team_) control_.pool().is_borrowed() ? team_->Disband() : team_->Rest();
+    // ThreadPool::Execute would wait for helpers that rest.
+    if (team_) control_.pool().is_inside() ? team_->Disband() : team_->Rest();
   }
 
   RunControl& control() const { return control_; }

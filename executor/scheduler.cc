@@ -1,5 +1,10 @@
 #include "runnel/executor/scheduler.h"
 
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <vector>
+
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -10,21 +15,40 @@ class Scheduler {
   Scheduler(const Plan& plan, PlanRunner& runner, RunControl& control)
       : plan_(plan), runner_(runner), control_(control), arrivals_(plan.tasks.size()) {}
 
-  absl::Status Run() {
-    control_.pool().Execute([&] {
+  // Inside ThreadPool::Execute, which then waits for the other tasks.
+  void Begin() noexcept {
+    Guard([&] {
       for (size_t i = 1; i < plan_.first_tasks.size(); ++i) Spawn(plan_.first_tasks[i]);
       RunFrom(plan_.first_tasks[0]);
-      group_.Wait();
     });
+  }
+
+  absl::Status Outcome() const try {
+    if (exception_) std::rethrow_exception(exception_);
     return error_;
+  } catch (...) {
+    return CaughtException();
   }
 
  private:
   static constexpr int kNone = -1;
 
+  // Steps catch their own exceptions, but a spawn or a message may find no memory.
+  template <typename Work>
+  void Guard(Work work) noexcept {
+    try {
+      work();
+    } catch (...) {
+      if (!failed_.exchange(true)) exception_ = std::current_exception();
+    }
+  }
+
   void Spawn(int task) {
-    group_.Spawn([](void* self, int index) { static_cast<Scheduler*>(self)->RunFrom(index); }, this,
-                 task);
+    const auto run = [](void* erased, int index) noexcept {
+      Scheduler& self = *static_cast<Scheduler*>(erased);
+      self.Guard([&] { self.RunFrom(index); });
+    };
+    control_.pool().Spawn(run, this, task);
   }
 
   // Runs a task, then goes on with the most urgent successor that it made ready.
@@ -57,15 +81,18 @@ class Scheduler {
   RunControl& control_;
   MemoryBudget* const budget_ = MemoryBudget::Current();
   std::vector<std::atomic<int>> arrivals_;
-  TaskGroup group_;
-  std::atomic<bool> failed_ = false;
+  std::atomic<bool> failed_ = false;  // Whoever sets it writes one of the next two.
   absl::Status error_;
+  std::exception_ptr exception_;
 };
 
 }  // namespace
 
-absl::Status RunTasks(const Plan& plan, PlanRunner& runner, RunControl& control) {
-  return Scheduler(plan, runner, control).Run();
+absl::Status RunTasks(const Plan& plan, PlanRunner& runner, RunContext& context) {
+  context.RestTeam();
+  Scheduler scheduler(plan, runner, context.control());
+  if (context.control().pool().TryExecute([&] { scheduler.Begin(); })) return scheduler.Outcome();
+  return runner.RunSteps(0, static_cast<int>(plan.steps.size()), context);
 }
 
 }  // namespace runnel::internal

@@ -1,17 +1,22 @@
 #include "runnel/executor/session.h"
 
+#include <algorithm>
+#include <mutex>
 #include <shared_mutex>
+#include <tuple>
 
 #include "runnel/executor/freeze.h"
 #include "runnel/executor/program.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/import.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/ops/state/fair_shared_mutex.h"
 
 namespace runnel {
 namespace {
 
 using internal::Program;
+using Programs = internal::RecentCache<Program>;
 
 // Each keeps an arena, so programs that fetch ever new lists must not pile up.
 constexpr size_t kMaxPrograms = 64;
@@ -64,6 +69,16 @@ absl::Status CheckInGraph(const Graph& graph, const Request& request) {
   return absl::OkStatus();
 }
 
+absl::Status Compile(Program& program, const internal::Runtime& runtime) {
+  if (!runtime.pool.is_borrowed()) return program.Compile();
+  absl::Status status;
+  runtime.pool.Execute([&] {
+    const internal::MemoryBudget::Scope scope(runtime.budget.get());
+    status = program.Compile();
+  });
+  return status;
+}
+
 }  // namespace
 
 class Session::State {
@@ -104,8 +119,9 @@ class Session::State {
     RUNNEL_ASSIGN_OR_RETURN(
         const std::shared_ptr<Program> program,
         Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
-    lock.unlock();  // Compiling runs parallel loops, and needs the graph no more.
-    RUNNEL_RETURN_IF_ERROR(program->Compile());
+    const internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
+    lock.unlock();  // Compiling takes long, and needs the graph no more.
+    RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime));
     lock.lock();
     if (programs_) programs_->Insert(std::move(key), program, 1);
     return Callable(program);
@@ -135,10 +151,10 @@ class Session::State {
   }
 
   void Close() {
-    const std::unique_lock lock(mutex_);
-    programs_.reset();
-    graph_ = own_graph_ = nullptr;
-    runtime_ = nullptr;
+    std::unique_lock lock(mutex_);
+    const std::tuple held(std::move(runtime_), std::move(graph_), std::move(own_graph_),
+                          std::move(programs_));
+    lock.unlock();  // Freeing them runs the destructors of users' kernels, and waits for threads.
   }
 
  private:
@@ -159,11 +175,11 @@ class Session::State {
     return absl::FailedPreconditionError("the session has no graph; call Create first");
   }
 
-  std::shared_mutex mutex_;
+  internal::FairSharedMutex mutex_;
   std::shared_ptr<internal::Runtime> runtime_;  // Null once closed.
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<Graph> own_graph_;  // The same graph, if Create made it.
-  std::optional<internal::RecentCache<Program>> programs_{kMaxPrograms};
+  std::unique_ptr<Programs> programs_ = std::make_unique<Programs>(kMaxPrograms);
   const int num_threads_;
 };
 
@@ -172,11 +188,19 @@ Session::Session(std::shared_ptr<const Graph> graph, const SessionOptions& optio
     : state_(std::make_unique<State>(std::move(graph), options)) {}
 Session::~Session() = default;
 
-absl::Status Session::Create(const GraphDef& graph_def) { return Create(GraphDef(graph_def)); }
+absl::Status Session::Create(const GraphDef& graph_def) try {
+  return Create(GraphDef(graph_def));
+} catch (...) {
+  return internal::CaughtException();
+}
 absl::Status Session::Create(GraphDef&& graph_def) {
   return state_->Import(std::move(graph_def), true);
 }
-absl::Status Session::Extend(const GraphDef& graph_def) { return Extend(GraphDef(graph_def)); }
+absl::Status Session::Extend(const GraphDef& graph_def) try {
+  return Extend(GraphDef(graph_def));
+} catch (...) {
+  return internal::CaughtException();
+}
 absl::Status Session::Extend(GraphDef&& graph_def) {
   return state_->Import(std::move(graph_def), false);
 }

@@ -1,8 +1,16 @@
 #include "runnel/executor/team.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <exception>
+#include <new>
+#include <optional>
 #include <thread>
+#include <utility>
+
+#include "runnel/executor/float_mode.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -40,8 +48,43 @@ uint64_t Chunks(uint64_t first, uint64_t end) { return first | end << 32; }
 
 }  // namespace
 
+// What the leader and its helpers share.
+struct Team::Board {
+  enum Order { kWork, kRest, kLeave };
+
+  struct alignas(kAlignment) Lane {
+    // The chunks that are left: the first in the low half, and the end in the high half.
+    std::atomic<uint64_t> chunks = 0;
+    std::atomic<bool> has_helper = false;
+    std::shared_ptr<Board> board;  // For the helper, from its spawn until it begins.
+  };
+
+  explicit Board(int threads) : lanes(std::make_unique<Lane[]>(threads)) {}
+
+  static void Help(void* board, int lane) noexcept;
+  uint32_t WorkWhileWanted(int lane);
+  void Work(int lane);
+  bool TakePiece(Lane& lane, bool is_own);
+
+  // The present loop. A helper reads it only while it holds a piece, which keeps the loop going.
+  alignas(kAlignment) const LoopBody* body = nullptr;
+  MemoryBudget::Scope* memory_scope = nullptr;
+  FloatMode float_mode;
+  int64_t count = 0;
+  int64_t num_chunks = 0;
+  std::atomic<uint32_t> max_piece = 1;
+  std::atomic<int> num_lanes = 0;
+  std::atomic<uint32_t> epoch = 0;  // Changes with each loop.
+  std::atomic<Order> order = kWork;
+  const std::unique_ptr<Lane[]> lanes;
+
+  alignas(kAlignment) std::atomic<int64_t> unfinished_chunks = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr exception;
+};
+
 Team::Team(const ThreadPool& pool)
-    : pool_(pool), lanes_(std::make_unique<Lane[]>(pool.num_threads())) {}
+    : pool_(pool), board_(std::make_shared<Board>(pool.num_threads())) {}
 
 int Team::ThreadsFor(double nanoseconds, int num_threads) {
   if (!(nanoseconds >= 2 * kMinShareNanoseconds)) return 1;
@@ -56,75 +99,101 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
   const double wanted = std::max(std::min<double>(share / kMinChunkNanoseconds, kChunksPerLane),
                                  share / max_piece_nanoseconds);
   const auto per_lane = static_cast<int64_t>(std::clamp<double>(wanted, 1, kMaxChunksPerLane));
-  count_ = count;
-  num_chunks_ = std::min(count, per_lane * threads);
-  max_piece_.store(
-      std::clamp<double>(max_piece_nanoseconds / total * num_chunks_, 1, kMaxChunksPerLane),
+  const int64_t num_chunks = std::min(count, per_lane * threads);
+  is_busy_ = has_worked_ = true;
+  Board& board = *board_;
+  board.body = &body;
+  board.memory_scope = &MemoryBudget::Scope::Current();
+  board.float_mode = FloatMode();
+  board.count = count;
+  board.num_chunks = num_chunks;
+  board.max_piece.store(
+      std::clamp<double>(max_piece_nanoseconds / total * num_chunks, 1, kMaxChunksPerLane),
       std::memory_order_relaxed);
-  body_ = &body;
-  memory_scope_ = &MemoryBudget::Scope::Current();
-  resting_.store(false, std::memory_order_relaxed);
-  unfinished_chunks_.store(num_chunks_, std::memory_order_relaxed);
-  num_lanes_.store(threads, std::memory_order_relaxed);
+  board.order.store(Board::kWork, std::memory_order_relaxed);
+  board.unfinished_chunks.store(num_chunks, std::memory_order_relaxed);
+  board.num_lanes.store(threads, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i) {
-    lanes_[i].chunks.store(Chunks(num_chunks_ * i / threads, num_chunks_ * (i + 1) / threads),
-                           std::memory_order_release);
+    board.lanes[i].chunks.store(Chunks(num_chunks * i / threads, num_chunks * (i + 1) / threads),
+                                std::memory_order_release);
   }
-  epoch_.fetch_add(1, std::memory_order_release);
+  ++board.epoch;
   Recruit(threads);
 
-  Work(0);
-  const auto finished = [&] { return unfinished_chunks_.load(std::memory_order_acquire) == 0; };
-  while (!SpinUntil(finished)) std::this_thread::yield();
-  body_ = nullptr;
-  if (!failed_.load(std::memory_order_relaxed)) return;
-  failed_ = false;
-  std::rethrow_exception(std::exchange(exception_, nullptr));
+  board.Work(0);
+  const auto ended = [&] { return board.unfinished_chunks.load(std::memory_order_acquire) == 0; };
+  while (!SpinUntil(ended)) std::this_thread::yield();
+  is_busy_ = false;
+  if (!board.failed.load(std::memory_order_relaxed)) return;
+  board.failed = false;
+  std::rethrow_exception(std::exchange(board.exception, nullptr));
 }
 
+// A lane that gets no helper is left to the other threads.
 void Team::Recruit(int threads) {
-  const auto is_staffed = [](const Lane& lane) {
-    return lane.has_helper.load(std::memory_order_acquire);
-  };
-  if (std::all_of(&lanes_[1], &lanes_[0] + threads, is_staffed)) return;
-  has_spawned_ = true;
-  pool_.Execute([&] {
-    for (int i = 1; i < threads; ++i) {
-      if (lanes_[i].has_helper.exchange(true)) continue;
-      helpers_.Spawn([](void* team, int lane) { static_cast<Team*>(team)->Help(lane); }, this, i);
+  for (int i = 1; i < threads; ++i) {
+    Board::Lane& lane = board_->lanes[i];
+    if (lane.has_helper || !pool_.CanSpawn() || lane.has_helper.exchange(true)) continue;
+    lane.board = board_;
+    try {
+      pool_.Spawn(Board::Help, board_.get(), i);
+    } catch (const std::bad_alloc&) {
+      lane.board = nullptr;
+      lane.has_helper = false;
     }
-  });
+  }
 }
 
-void Team::Help(int lane) {
+void Team::Rest() {
+  if (std::exchange(has_worked_, false)) {
+    board_->order.store(Board::kRest, std::memory_order_relaxed);
+  }
+}
+
+void Team::Disband() { board_->order.store(Board::kLeave, std::memory_order_relaxed); }
+
+void Team::Board::Help(void* erased, int lane) noexcept {
+  Lane& own = static_cast<Board*>(erased)->lanes[lane];
+  const std::shared_ptr<Board> board = std::move(own.board);
+  uint32_t seen;
+  // A loop that began just as the helper was leaving has counted on it.
+  do {
+    seen = board->WorkWhileWanted(lane);
+    own.has_helper = false;
+  } while (board->epoch != seen && board->unfinished_chunks.load(std::memory_order_relaxed) > 0 &&
+           !own.has_helper.exchange(true));
+}
+
+// Returns the epoch of the last loop that it looked at.
+uint32_t Team::Board::WorkWhileWanted(int lane) {
   uint32_t seen;
   uint32_t demand;
   const auto must_leave = [&] {
-    return disbanding_.load(std::memory_order_relaxed) ||
-           (resting_.load(std::memory_order_relaxed) && TaskGroup::Demand() != demand);
+    const Order now = order.load(std::memory_order_relaxed);
+    return now == kLeave || (now == kRest && ThreadPool::Demand() != demand);
   };
   const auto has_news = [&] {
-    return epoch_.load(std::memory_order_acquire) != seen || must_leave();
+    return epoch.load(std::memory_order_acquire) != seen || must_leave();
   };
   do {
-    seen = epoch_.load(std::memory_order_acquire);
-    demand = TaskGroup::Demand();
+    seen = epoch.load(std::memory_order_acquire);
+    demand = ThreadPool::Demand();
     Work(lane);
   } while (SpinUntil(has_news) && !must_leave());
-  lanes_[lane].has_helper.store(false, std::memory_order_release);
+  return seen;
 }
 
-void Team::Work(int lane) {
-  const int num_lanes = num_lanes_.load(std::memory_order_relaxed);
-  if (lane >= num_lanes) return;
-  for (int i = 0; i < num_lanes; ++i) {
-    while (TakePiece(lanes_[(lane + i) % num_lanes], i == 0)) {
+void Team::Board::Work(int lane) {
+  const int in_use = num_lanes.load(std::memory_order_relaxed);
+  if (lane >= in_use) return;
+  for (int i = 0; i < in_use; ++i) {
+    while (TakePiece(lanes[(lane + i) % in_use], i == 0)) {
     }
   }
 }
 
 // Takes half of what is left: the owner from the front, and others from the back.
-bool Team::TakePiece(Lane& lane, bool is_own) {
+bool Team::Board::TakePiece(Lane& lane, bool is_own) {
   uint64_t left = lane.chunks.load(std::memory_order_acquire);
   uint32_t first;
   uint32_t size;
@@ -133,29 +202,23 @@ bool Team::TakePiece(Lane& lane, bool is_own) {
     const auto begin = static_cast<uint32_t>(left);
     const auto end = static_cast<uint32_t>(left >> 32);
     if (begin == end) return false;
-    size = std::min((end - begin + 1) / 2, max_piece_.load(std::memory_order_relaxed));
+    size = std::min((end - begin + 1) / 2, max_piece.load(std::memory_order_relaxed));
     first = is_own ? begin : end - size;
     rest = is_own ? Chunks(begin + size, end) : Chunks(begin, first);
   } while (!lane.chunks.compare_exchange_weak(left, rest, std::memory_order_acquire));
 
   const auto unit = [&](int64_t chunk) {
-    return count_ / num_chunks_ * chunk + count_ % num_chunks_ * chunk / num_chunks_;
+    return count / num_chunks * chunk + count % num_chunks * chunk / num_chunks;
   };
   try {
-    const MemoryBudget::Scope scope(*memory_scope_);
-    if (!failed_.load(std::memory_order_relaxed)) (*body_)(unit(first), unit(first + size));
+    const MemoryBudget::Scope scope(*memory_scope);
+    const FloatMode::Scope mode(float_mode);
+    if (!failed.load(std::memory_order_relaxed)) (*body)(unit(first), unit(first + size));
   } catch (...) {
-    if (!failed_.exchange(true)) exception_ = std::current_exception();
+    if (!failed.exchange(true)) exception = std::current_exception();
   }
-  unfinished_chunks_.fetch_sub(size, std::memory_order_release);
+  unfinished_chunks.fetch_sub(size, std::memory_order_release);
   return true;
-}
-
-void Team::Disband() {
-  if (!std::exchange(has_spawned_, false)) return;
-  disbanding_.store(true, std::memory_order_relaxed);
-  pool_.Execute([&] { helpers_.Wait(); });
-  disbanding_.store(false, std::memory_order_relaxed);
 }
 
 }  // namespace runnel::internal

@@ -9,50 +9,55 @@
 
 namespace runnel::internal {
 
-// A session's arena. Its threads start when the first task is spawned.
+// A session's arena. Its threads start when the first task is spawned. Thread-safe.
+//
+// Only Execute waits, and a thread that waits there runs only tasks that came from the same
+// outermost call. So one run never takes on the time or the locks of another.
 class ThreadPool {
  public:
+  using Task = void (*)(void* context, int index) noexcept;
+
   explicit ThreadPool(const SessionOptions& options);
+  // Waits for the tasks that were spawned from outside.
   ~ThreadPool();
 
   // The most threads that one run may use, the caller's included.
   int num_threads() const { return num_threads_; }
   // Whether the arena is the caller's own, inside which whole runs then take place.
   bool is_borrowed() const { return borrowed_ != nullptr; }
+  // Whether the calling thread is in Execute, or in a task that Execute waits for.
+  bool is_inside() const;
 
-  // Calls `work` inside the arena. That costs nearly nothing if this thread is there already.
+  // Calls `work` inside the arena, and waits for the tasks that it and they spawn, even if it
+  // throws. If the arena is full, this waits for a place, and another thread may make the call: so
+  // `work` and the tasks see the caller's FloatMode, but none of its thread-local variables.
   void Execute(absl::FunctionRef<void()> work) const;
+  // Execute, unless that would wait for a place or `work` could not spawn. Says whether it did.
+  bool TryExecute(absl::FunctionRef<void()> work) const;
 
-  // The calling thread's place in the arena that it is in; 0 outside one.
-  int CurrentThread() const;
+  // False if there is no room for the threads, or one has failed to start.
+  bool CanSpawn() const;
+  // Has some thread call `task`; CanSpawn must have been true. It never waits. A task that is
+  // spawned from outside may begin as late as the pool's destruction. If this throws
+  // std::bad_alloc, the task is never called.
+  void Spawn(Task task, void* context, int index) const;
 
- private:
-  struct OwnArena;
-
-  int num_threads_ = 1;
-  void* borrowed_ = nullptr;
-  std::unique_ptr<OwnArena> own_;
-};
-
-// Tasks to wait for together. Call both methods inside ThreadPool::Execute, or from a task.
-class TaskGroup {
- public:
-  TaskGroup();
-  ~TaskGroup();
-
-  // `task` is called with `context` and `index`, and must not throw.
-  void Spawn(void (*task)(void* context, int index), void* context, int index);
-  // Runs tasks, this group's or others', until all of this group's have ended.
-  void Wait();
-
-  // A number that changes when any group in the process has been given tasks since it was last
+  // A number that changes when any pool in the process has been given tasks since it was last
   // read. A task that is merely waiting should then give up its thread.
   static uint32_t Demand();
 
- private:
-  struct Group;
+  // The calling thread's number among those of its run; 0 outside an arena.
+  int CurrentThread() const;
 
-  std::unique_ptr<Group> group_;
+ private:
+  struct State;
+
+  bool Start() const;
+
+  int num_threads_ = 1;
+  int max_callers_ = 1;  // How many may be inside the pool's own arena at once.
+  void* borrowed_ = nullptr;
+  std::unique_ptr<State> state_;  // Null with one thread.
 };
 
 }  // namespace runnel::internal

@@ -88,14 +88,14 @@ class Step {
       }
       // The loop is bound by the second-level cache, through which each array passes both ways.
       const double nanoseconds = 0.04 * kBlock * ElementBytes(type_) * static_cast<double>(count);
-      c.ParallelFor((shape_.num_elements() + kBlock - 1) / kBlock, nanoseconds,
-                    [&](int64_t first, int64_t last) {
-                      const int64_t begin = first * kBlock,
-                                    end = std::min(last * kBlock, shape_.num_elements());
-                      if (type_ == DT_FLOAT) return Apply<float>(c, values, begin, end);
-                      if (type_ == DT_DOUBLE) return Apply<double>(c, values, begin, end);
-                      ApplyInFloat(c, values, begin, end);
-                    });
+      UpdateInParallel(c, (shape_.num_elements() + kBlock - 1) / kBlock, nanoseconds,
+                       [&](int64_t first, int64_t last) {
+                         const int64_t begin = first * kBlock,
+                                       end = std::min(last * kBlock, shape_.num_elements());
+                         if (type_ == DT_FLOAT) return Apply<float>(c, values, begin, end);
+                         if (type_ == DT_DOUBLE) return Apply<double>(c, values, begin, end);
+                         ApplyInFloat(c, values, begin, end);
+                       });
       return absl::OkStatus();
     });
   }

@@ -136,4 +136,12 @@ Tensor Variable::Freeze(const std::shared_ptr<std::atomic<bool>>& stale) {
   return value_;
 }
 
+void UpdateInParallel(const KernelContext& c, int64_t count, double nanoseconds_each,
+                      LoopBody body) {
+  // Work enough for hundreds of threads, but too little for a run to watch.
+  constexpr double kMaxNanoseconds = 2e6;
+  if (count == 0) return;
+  c.ParallelFor(count, std::min(nanoseconds_each, kMaxNanoseconds / count), body);
+}
+
 }  // namespace runnel::internal

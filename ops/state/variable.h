@@ -28,14 +28,14 @@ class Variable final : public Resource {
   bool IsInitialized() const;
   // The present value. An error names the variable if it has none, or one of another type.
   absl::StatusOr<Tensor> Read(DataType type) const;
+  // The same, or a tensor that holds nothing.
+  Tensor Snapshot() const;
   absl::StatusOr<TensorShape> Shape() const;
 
   // What the shape of a new value must fit.
   enum class ShapeRule { kAny, kDeclared, kDeclaredAndPresent };
   // An error if `value` breaks the rule, or has another type than the present value.
   absl::Status CheckAssignable(const Tensor& value, ShapeRule rule) const;
-  // The same, or a tensor that holds nothing.
-  Tensor Snapshot() const;
 
   // Copies `value`, which may be a feed that its owner will change.
   absl::Status Assign(const Tensor& value);
@@ -67,5 +67,10 @@ class Variable final : public Resource {
   bool is_frozen_ = false;
   int thaws_ = 0;
 };
+
+// KernelContext::ParallelFor for a loop that writes a variable. No deadline or cancellation stops
+// it, which would leave the variable half updated.
+void UpdateInParallel(const KernelContext& c, int64_t count, double nanoseconds_each,
+                      LoopBody body);
 
 }  // namespace runnel::internal

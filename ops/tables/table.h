@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <shared_mutex>
 #include <string>
 
+#include "runnel/ops/state/fair_shared_mutex.h"
 #include "runnel/ops/state/resource.h"
 
 namespace runnel::internal {
@@ -62,7 +62,7 @@ class Table final : public Resource {
   std::unique_ptr<Pairs> InitialPairs() const;
 
   const Spec spec_;
-  mutable std::shared_mutex mutex_;
+  mutable FairSharedMutex mutex_;
   std::unique_ptr<Pairs> pairs_;  // Null while the table is uninitialised.
 };
 

@@ -1,6 +1,7 @@
 // Threads, tasks, deadlines and failing kernels, through ops whose behaviour a test supplies.
 
 #include <atomic>
+#include <cfenv>
 #include <random>
 #include <set>
 #include <thread>
@@ -192,6 +193,84 @@ TEST_P(SchedulerTest, WorkRunsInTheCallersArena) {
   };
   RUNNEL_EXPECT_OK(g_.Run({Act(look)}, {.arena = &arena}));
   RUNNEL_EXPECT_OK(g_.Run({Act(look), Act(look), Act(look)}, {.arena = &arena}));
+}
+
+// A kernel may hold a lock, such as a variable's, for which all the arena's threads are waiting.
+TEST_P(SchedulerTest, ARunThatHoldsEveryThreadDelaysNoOther) {
+  const int threads = GetParam();
+  Endpoints holders;
+  for (int i = 0; i < threads; ++i) {
+    holders.push_back(Act([&](KernelContext&) {
+      return Meet(threads + 1) ? absl::OkStatus() : InvalidArgument("never released");
+    }));
+  }
+  const auto loop = [](KernelContext& c) {
+    return c.ParallelFor(100, 1e5, [](int64_t, int64_t) {}), absl::OkStatus();
+  };
+  const std::string a = Act(loop).name(), b = Act(loop).name();
+  const Session session(g_.graph(), {.num_threads = threads});
+  const std::jthread holder(
+      [&] { RUNNEL_EXPECT_OK(session.Prepare({}, holders, {})->Run({}, nullptr)); });
+  while (arrived_ < threads) std::this_thread::sleep_for(milliseconds(1));
+  RUNNEL_EXPECT_OK(session.Run({}, {a}, {}, nullptr));
+  RUNNEL_EXPECT_OK(session.Run({}, {a, b}, {}, nullptr));
+  ++arrived_;
+}
+
+TEST_P(SchedulerTest, ACallerThatWaitsInAFullArenaDoesNotTakeOnAnotherRun) {
+  const int threads = GetParam();
+  const std::thread::id caller = std::this_thread::get_id();
+  Endpoints holders;
+  for (int i = 0; i < threads; ++i) {
+    holders.push_back(Act([&](KernelContext&) {
+      EXPECT_TRUE(Meet(threads));
+      if (std::this_thread::get_id() != caller) std::this_thread::sleep_for(milliseconds(50));
+      return absl::OkStatus();
+    }));
+  }
+  const Endpoint other = Act([&](KernelContext&) {
+    EXPECT_NE(std::this_thread::get_id(), caller);
+    return Tensor::Allocate(DT_FLOAT, {1 << 20}).status();
+  });
+  tbb::task_arena arena(threads);
+  arena.initialize();
+  const Session session(g_.graph(), {.arena = &arena, .memory_limit = 1 << 20});
+  const Callable call = session.Prepare({}, {other}, {}).value();
+  const std::jthread latecomer([&] {
+    while (arrived_ < threads) std::this_thread::sleep_for(milliseconds(1));
+    RUNNEL_EXPECT_ERROR(call.Run({}, nullptr), "memory limit");  // On whichever thread it runs.
+  });
+  RUNNEL_EXPECT_OK(session.Prepare({}, holders, {})->Run({}, nullptr));
+}
+
+float OnePlusALittle() {
+  volatile float one = 1;
+  return one + 1e-10f;
+}
+
+TEST_P(SchedulerTest, EveryThreadRoundsAsTheCallerDoes) {
+  float wanted = 0;
+  const auto look = [&] {
+    EXPECT_EQ(OnePlusALittle(), wanted);
+    EXPECT_TRUE(Meet(GetParam()));
+  };
+  Endpoints tasks;
+  for (int i = 0; i < GetParam(); ++i) {
+    tasks.push_back(Act([&](KernelContext&) { return look(), absl::OkStatus(); }));
+  }
+  const Endpoint loop = Act([&](KernelContext& c) {
+    return c.ParallelFor(GetParam(), 1e6, [&](int64_t, int64_t) { look(); }), absl::OkStatus();
+  });
+  const Session session(g_.graph(), {.num_threads = GetParam()});
+  for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(rounding);
+    wanted = OnePlusALittle();
+    for (const Endpoints& fetches : {tasks, Endpoints{loop}}) {
+      arrived_ = 0;
+      RUNNEL_EXPECT_OK(session.Prepare({}, fetches, {})->Run({}, nullptr));
+      EXPECT_EQ(OnePlusALittle(), wanted);
+    }
+  }
 }
 
 TEST_P(SchedulerTest, ManyCallersShareOneSession) {

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <shared_mutex>
 
 #include "oneapi/tbb/global_control.h"
+#include "runnel/ops/state/fair_shared_mutex.h"
 #include "runnel/ops/tables/vocabulary.h"
 #include "runnel/testing/run_op.h"
 #include "tests/state/stateful_graph.h"
@@ -97,6 +99,23 @@ TEST_F(Variables, ConcurrentUpdatesAreWholeAndNoneIsLost) {
   const auto read = [&] { EXPECT_TRUE(IsUniform(Get(v).value())); };
   Concurrently(50, {write, read, write, read});
   ExpectEqual(Get(v), Input::Initializer(100.f, {50000}).tensor);
+}
+
+TEST_F(Variables, ADeadlineNeverLeavesAnUpdateHalfDone) {
+  constexpr int kSize = 6000000;  // Another loop this long would be interrupted.
+  const Input::Initializer ones(int8_t{1}, {kSize});
+  const ResourceVariable v(root, ones);
+  const Operation add = v.AssignAdd(root, ones);
+  RUNNEL_ASSERT_OK(Initialize());
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable call, session.Prepare({}, {}, {add}));
+  RUNNEL_ASSERT_OK(call.Run({}, nullptr));
+  for (const int time : {20, 100, 500, 2500}) {
+    const auto deadline = RunOptions::Clock::now() + std::chrono::microseconds(time);
+    const absl::Status status = call.Run({}, nullptr, {.deadline = deadline});
+    EXPECT_TRUE(status.ok() || absl::IsDeadlineExceeded(status)) << status;
+  }
+  const Tensor value = Get(v).value();
+  EXPECT_TRUE(value.tensor_data().substr(1) == value.tensor_data().substr(0, kSize - 1));
 }
 
 TEST_F(Variables, OptimiserStepsInOppositeOrdersDoNotDeadlock) {
@@ -202,6 +221,27 @@ TEST_F(Tables, RefuseWrongTypesAndChangesToAFixedTable) {
   RUNNEL_EXPECT_ERROR(Do(Add("LookupTableImportV2", {table, {1}, {3.f}})), "different data");
   RUNNEL_EXPECT_ERROR(Do(Add("LookupTableInsertV2", {table, 1, 0.f})), "not mutable");
   RUNNEL_EXPECT_ERROR(Get(Add("VarIsInitializedOp", {table})), "a variable", "table");
+}
+
+TEST(FairSharedMutex, LetsAWriterInThoughReadersAlwaysOverlap) {
+  internal::FairSharedMutex mutex;
+  bool is_written = false;
+  std::atomic<int> reads = 0;
+  const auto limit = RunOptions::Clock::now() + std::chrono::seconds(30);
+  std::vector<std::jthread> readers;
+  for (int i = 0; i < 8; ++i) {
+    readers.emplace_back([&] {
+      for (;; ++reads) {
+        const std::shared_lock lock(mutex);
+        if (is_written) return;
+        ASSERT_LT(RunOptions::Clock::now(), limit);
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      }
+    });
+  }
+  while (reads < 20) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  const std::unique_lock lock(mutex);
+  is_written = true;
 }
 
 absl::StatusOr<Tensor> Words(const std::string& text) {
