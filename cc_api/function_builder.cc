@@ -7,8 +7,9 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/function_export.h"
 #include "runnel/graph/function_library.h"
+#include "runnel/graph/placeholder.h"
 
 namespace runnel::internal {
 namespace {
@@ -19,16 +20,6 @@ bool IsArgument(const Node& node) { return node.type_string() == "Placeholder"; 
 bool BelongsOutside(const Node& node) {
   return IsArgument(node) || node.type_string() == "VarHandleOp" ||
          node.type_string() == "Variable" || node.type_string() == "VariableV2";
-}
-
-// In a function a tensor is "argument" or "node:output:index".
-std::string TensorName(const Endpoint& tensor) {
-  const Node& node = *tensor.node;
-  if (IsArgument(node)) return node.name();
-  int64_t index = tensor.index;
-  auto arg = node.schema().outputs.begin();
-  for (; index >= ArgLength(*arg, node.attrs()); ++arg) index -= ArgLength(*arg, node.attrs());
-  return Text(node.name(), ":", arg->name, ":", index);
 }
 
 // Two graphs that are imported into one share a function's name only if they share the function.
@@ -60,10 +51,6 @@ class EffectOrder {
 };
 
 }  // namespace
-
-bool IsStateful(const Node& node) {
-  return node.schema().traits.stateful && !node.type_string().starts_with("Placeholder");
-}
 
 FunctionBuilder::FunctionBuilder(const Scope& outer, std::string role, Purpose purpose,
                                  std::source_location where)
@@ -125,8 +112,7 @@ std::vector<Node*> FunctionBuilder::Needed(bool with_effects) const {
   };
   for (const Endpoint& result : results_) need(Replaced(result).node);
   for (Node* node : nodes) {
-    const bool is_effect = IsStateful(*node) && node->schema().traits.has_effect();
-    if (with_effects && is_effect && purpose_ == Purpose::kUser) need(node);
+    if (with_effects && HasEffect(*node) && purpose_ == Purpose::kUser) need(node);
   }
   while (!pending.empty()) {
     const Node* node = pending.back();
@@ -183,52 +169,39 @@ std::string FunctionBuilder::Write(const Endpoints& captures) {
   GraphState& state = ScopeAccess::state(scope_);
   std::vector<Node*> arguments = arguments_;
   for (const Endpoint& tensor : captures) arguments.push_back(state.Capture(tensor).node);
-  const HashSet<const Node*> is_bound(arguments.begin(), arguments.end());
 
-  FunctionDef function;
-  OpDef& signature = *function.mutable_signature();
-  const auto describe = [](OpDef::ArgDef& arg, const std::string& name, DataType type) {
-    arg.set_name(name);
-    arg.set_type(type);
-  };
-  for (const Node* node : arguments) {
-    describe(*signature.add_input_arg(), node->name(), node->output_type(0));
-  }
+  FunctionWriter writer;
+  for (const Node* node : arguments) writer.AddArgument(node->name(), *node);
   for (size_t i = 0; i < results_.size(); ++i) {
-    const std::string name = Text("result_", i);
-    describe(*signature.add_output_arg(), name, results_[i].type());
-    (*function.mutable_ret())[name] = TensorName(Replaced(results_[i]));
+    writer.AddResult(Text("result_", i), Replaced(results_[i]));
   }
   EffectOrder order;
+  int num_effects = 0;
   for (const Node* node : Needed(true)) {
     if (const auto found = forbidden_.find(node); found != forbidden_.end()) {
       ScopeAccess::Finish(scope_, found->second);
     }
-    if (is_bound.contains(node)) continue;
+    if (writer.IsArgument(*node)) continue;
     if (purpose_ == Purpose::kUser && BelongsOutside(*node)) {
       const absl::Status rule =
           InvalidArgument("placeholders and variables must be made outside a Cond or While");
       ScopeAccess::Finish(scope_, AtNode(rule, node->spec()));
     }
-    NodeDef& def = *function.add_node_def() = node->def();
-    def.clear_input();
-    for (const Endpoint& input : node->inputs()) def.add_input(TensorName(Replaced(input)));
+    Endpoints inputs;
+    for (const Endpoint& input : node->inputs()) inputs.push_back(Replaced(input));
     std::vector<const Node*> waits;
-    if (IsStateful(*node)) {
-      signature.set_is_stateful(true);
-      if (purpose_ == Purpose::kUser) waits = order.WaitsOf(*node);
-      if (purpose_ == Purpose::kUser && node->schema().traits.has_effect()) {
-        signature.add_control_output(Text("effect_", signature.control_output_size()));
-        (*function.mutable_control_ret())[*signature.control_output().rbegin()] = node->name();
-      }
+    if (purpose_ == Purpose::kUser && IsStateful(*node)) {
+      waits = order.WaitsOf(*node);
+      if (HasEffect(*node)) writer.AddEffect(Text("effect_", num_effects++), *node);
     }
     for (const Node* wait : node->control_inputs()) {
       if (!IsArgument(*wait) && std::ranges::count(waits, wait) == 0) waits.push_back(wait);
     }
-    for (const Node* wait : waits) def.add_input("^" + wait->name());
+    writer.AddNode(*node, inputs, waits);
   }
+  FunctionDef function = std::move(writer).Finish();
   std::string name = NameByContent(role_, function);
-  signature.set_name(name);
+  function.mutable_signature()->set_name(name);
   if (scope_.ok()) LibraryOf(*scope_.graph()).Add(std::move(function));
   return name;
 }

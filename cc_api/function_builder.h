@@ -13,9 +13,6 @@ namespace runnel::internal {
 
 inline Endpoint EndpointOf(const Output& output) { return {output.node(), output.index()}; }
 
-// As the trait, but not for a placeholder, which in a function stands for an argument.
-bool IsStateful(const Node& node);
-
 // What a function is built for.
 enum class Purpose {
   // Its stateful nodes run, in order.

@@ -8,6 +8,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/raising.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
 
@@ -65,9 +66,9 @@ absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
       absl::StatusOr<Subgraph> specialised =
           Specialize(*body, DescribeFeeds(*node, GraphEditor::evaluator(*subgraph.graph)));
       if (specialised.ok()) Simplify(*specialised);
-      body = std::make_shared<Subgraph>(specialised.ok() ? *std::move(specialised)
-                                                         : CopySketch(*body));
-      RUNNEL_RETURN_IF_ERROR(Fold(*body, session));
+      Subgraph folded = specialised.ok() ? *std::move(specialised) : CopySketch(*body);
+      RUNNEL_RETURN_IF_ERROR(Fold(folded, session));
+      body = std::make_shared<Subgraph>(std::move(folded));
     }
     SetRegion(std::move(region), GraphEditor::spec(*node));
   }
@@ -81,9 +82,7 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   std::vector<Feed> feeds;
   for (const std::string& name : names.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(const Endpoint fed, FindTensor(graph, name));
-    const bool has_shape = fed.node->type_string().starts_with("Placeholder");
-    feeds.push_back(
-        {fed, fed.type(), has_shape ? fed.node->attrs()["shape"].Shape() : PartialShape()});
+    feeds.push_back({fed, fed.type(), ShapeToFeed(fed)});
   }
   Endpoints fetches;
   for (const std::string& name : names.fetches) {

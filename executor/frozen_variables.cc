@@ -39,6 +39,12 @@ class Handles {
     return found == variables_.end() ? nullptr : found->second;
   }
 
+  // Whether the node hands on a variable's handle.
+  bool PassesOne(const Node& node) const {
+    const auto is_variable = [&](const Endpoint& input) { return (*this)[input] != nullptr; };
+    return node.schema().traits.identity && std::ranges::any_of(node.inputs(), is_variable);
+  }
+
   std::vector<Variable*> OfFeeds(const Node& node) const {
     const Region& region = *node.spec().region;
     std::vector<Variable*> feeds;
@@ -78,15 +84,26 @@ class Freezer {
   Subgraph Freeze(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
     Subgraph copy = CopySketch(subgraph);
     const Handles handles(copy, of_feeds, session_);
+    // By node id: a NoOp that waits for all that a variable's handle does, if that is anything.
+    std::vector<Node*> gates(copy.graph->num_nodes());
     for (Node* node : std::vector(copy.graph->nodes())) {
-      if (node->spec().region) {
+      if (NamesVariable(*node) || handles.PassesOne(*node)) {
+        std::vector<Node*> waits = node->control_inputs();
+        for (const Endpoint& input : node->inputs()) {
+          waits.push_back(handles[input] ? gates[input.node->id()] : input.node);
+        }
+        std::erase(waits, nullptr);
+        if (!waits.empty())
+          gates[node->id()] = Sketch(copy).AddNoOp(node->spec(), std::move(waits));
+      } else if (node->spec().region) {
         Region region = *node->spec().region;
         for (auto& body : region.bodies) {
           body = std::make_shared<Subgraph>(Freeze(*body, handles.OfFeeds(*node)));
         }
         SetRegion(std::move(region), GraphEditor::spec(*node));
       } else if (node->num_inputs() > 0 && node != copy.results && OnlyReads(*node)) {
-        if (const Tensor* value = Value(handles[node->input(0)])) ReadConstant(copy, *node, *value);
+        const Tensor* value = Value(handles[node->input(0)]);
+        if (value) ReadConstant(copy, *node, *value, gates[node->input(0).node->id()]);
       }
     }
     Sketch(copy).Tidy().IgnoreError();  // Constants make no cycle.
@@ -106,9 +123,9 @@ class Freezer {
     return entry->second.IsInitialized() ? &entry->second : nullptr;
   }
 
-  // Turns the node into the plain op that does the same to `value`. A read of the wrong type stays,
-  // and fails when it runs.
-  static void ReadConstant(Subgraph& subgraph, Node& node, const Tensor& value) {
+  // Turns the node into the plain op that does the same to `value`, after `gate` if there is one. A
+  // read of the wrong type stays, and fails when it runs.
+  static void ReadConstant(Subgraph& subgraph, Node& node, const Tensor& value, Node* gate) {
     const Attribute* type = node.attrs().Find("dtype");
     if (type && BaseType(type->Type()) != value.dtype()) return;
     const auto constant = [&](const Tensor& tensor) {
@@ -116,8 +133,7 @@ class Freezer {
     };
     NodeSpec& spec = GraphEditor::spec(node);
     const auto become = [&](absl::string_view op, Endpoints inputs, AttrMap attrs) {
-      std::vector<Node*>& waits = spec.control_inputs;
-      SkipIdentities(spec.inputs[0], &waits);
+      if (gate) spec.control_inputs.push_back(gate);
       spec.schema = subgraph.graph->registry().Find(op);
       spec.inputs = std::move(inputs);
       spec.attrs = std::move(attrs);

@@ -5,6 +5,7 @@
 #include "runnel/executor/frozen_variables.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/planner.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/ops/state/variable.h"
 
 namespace runnel::internal {
@@ -35,8 +36,8 @@ Program::FeedRule RuleFor(const Graph& graph, const Endpoint& fed) {
   Program::FeedRule rule{.name = fed.name(), .type = fed.type()};
   if (rule.type == DT_INVALID) {
     rule.type = TypeThatReadersTake(graph, fed);
-  } else if (fed.node->type_string().starts_with("Placeholder")) {
-    rule.shape = fed.node->attrs()["shape"].Shape();
+  } else {
+    rule.shape = ShapeToFeed(fed);
   }
   return rule;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
+#include <string>
 
 #include "absl/cleanup/cleanup.h"
 #include "runnel/executor/nested_plans.h"
@@ -36,8 +38,9 @@ class MergeStep final : public RegionStep {
   absl::Status Run(absl::Span<const Tensor* const> inputs, absl::Span<Tensor> outputs,
                    std::unique_ptr<State>&, RunContext&) const override {
     const auto* const live = std::ranges::find_if(inputs, &Tensor::IsInitialized);
-    if (live == inputs.end())
+    if (live == inputs.end()) {
       return refusal_.empty() ? absl::OkStatus() : InvalidArgument(refusal_);
+    }
     outputs[0] = **live;
     outputs[1] = indices_[live - inputs.begin()];
     outputs[2] = true_;
@@ -55,10 +58,7 @@ class BodiesStep : public RegionStep {
  public:
   BodiesStep(const Node& node, const std::vector<Feed>& feeds, const PlanOptions& options)
       : region_(node.spec().region),
-        label_(Text(node.spec().source.file
-                        ? Text(node.spec().source.file, ":", node.spec().source.line, ": ")
-                        : "",
-                    "node \"", node.name(), "\"")) {
+        label_(NodeLabel(node.name(), node.type_string().substr(1), node.spec().source)) {
     for (const auto& body : region_->bodies) plans_.emplace_back(body, feeds, options);
   }
 
@@ -129,9 +129,7 @@ class BranchStep final : public BodiesStep {
         return kNone;
       }
     }
-    if (region_->kind == Kind::kWhen) return 0;
-    const auto index = static_cast<uint32_t>(selectors[0]->scalar<int32_t>()());
-    return static_cast<int>(std::min<size_t>(index, region_->bodies.size() - 1));
+    return region_->kind == Kind::kWhen ? 0 : region_->CaseBody(selectors[0]->scalar<int32_t>()());
   }
 
   absl::Status RunIn(Memory& memory, absl::Span<const Tensor* const> inputs,

@@ -1,5 +1,7 @@
 #include "runnel/graph/function_body.h"
 
+#include <algorithm>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -8,6 +10,7 @@
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_importer.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/graph/versions.h"
 
 namespace runnel::internal {
@@ -15,6 +18,13 @@ namespace {
 
 // A few bytes name a whole list, so its length bounds what they can cost.
 constexpr int64_t kMaxWholeList = 256;
+// Attrs are searched in order.
+constexpr int kMaxFunctionAttrs = 1024;
+
+absl::Status CheckAttrCount(int count) {
+  if (count <= kMaxFunctionAttrs) return absl::OkStatus();
+  return InvalidArgument("a function may have ", kMaxFunctionAttrs, " attrs, got ", count);
+}
 
 // In a function a tensor is "argument", "node:output:index", or all of a list, "node:output".
 absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tensors) {
@@ -99,15 +109,14 @@ absl::Status FindResults(const FunctionDef& function, FunctionBody& body) {
     return absl::OkStatus();
   }
   for (Node* node : body.graph->nodes()) {
-    if (node->schema().traits.has_effect() && !node->type_string().starts_with("Placeholder")) {
-      body.effects.push_back(node);
-    }
+    if (HasEffect(*node)) body.effects.push_back(node);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<FunctionBody> Import(const Graph& owner, const FunctionDef& function,
                                     AttrMap bindings) {
+  RUNNEL_RETURN_IF_ERROR(CheckAttrCount(function.signature().attr_size()));
   for (const OpDef::AttrDef& attr : function.signature().attr()) {
     if (!attr.has_default_value() || bindings.Find(attr.name())) continue;
     RUNNEL_ASSIGN_OR_RETURN(Attribute value, AttributeFromProto(attr.default_value()));
@@ -141,6 +150,7 @@ absl::StatusOr<FunctionBody> ImportFunction(const Graph& owner, absl::string_vie
 }
 
 absl::StatusOr<AttrMap> BindingsOf(const NameAttrList& function) {
+  RUNNEL_RETURN_IF_ERROR(CheckAttrCount(function.attr_size()));
   AttrMap bindings;
   for (const auto& [name, proto] : function.attr()) {
     RUNNEL_ASSIGN_OR_RETURN(Attribute value, AttributeFromProto(proto));

@@ -90,6 +90,12 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
 
 }  // namespace
 
+int64_t PartsOf(const Node& node) {
+  const Region* region = node.spec().region.get();
+  return 1 + std::ssize(node.control_inputs()) + node.num_inputs() + node.num_outputs() +
+         (region ? region->parts : 0);
+}
+
 bool UsesState(const Node& node) {
   return node.schema().traits.stateful &&
          std::ranges::count(node.inputs(), DT_RESOURCE, &Endpoint::type) > 0;
@@ -97,9 +103,11 @@ bool UsesState(const Node& node) {
 
 void SetRegion(Region region, NodeSpec& spec) {
   bool has_effect = false;
+  region.parts = 0;
   for (const auto& body : region.bodies) {
     for (const Node* node : body->graph->nodes()) {
       has_effect |= node->schema().traits.has_effect();
+      region.parts += PartsOf(*node);
       if (const auto& inner = node->spec().region) {
         region.height = std::max(region.height, inner->height + 1);
       }

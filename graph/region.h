@@ -1,6 +1,7 @@
 // The nodes into which both forms of control flow are lowered. Each holds subgraphs of its own.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,15 +28,25 @@ struct Region {
     return kind == Kind::kIf || kind == Kind::kCase ? 1 : static_cast<int>(wanted.size());
   }
 
+  // The body that a kCase runs.
+  int CaseBody(int32_t index) const {
+    const int last = static_cast<int>(bodies.size()) - 1;
+    return index < 0 || index > last ? last : index;
+  }
+
   Kind kind;
-  std::vector<std::shared_ptr<Subgraph>> bodies;
+  std::vector<std::shared_ptr<const Subgraph>> bodies;  // Copies of a node share them.
   std::vector<bool> wanted;
   // Of a loop: the inputs that change. The body's results and the node's outputs are those alone.
   std::vector<int> carried;
   std::vector<PartialShape> declared_shapes;  // Of the outputs, or empty.
   std::string refusal;                        // Of a merge: the error if no input is live.
   int height = 0;                             // How deep regions are nested in this one.
+  int64_t parts = 0;                          // The sum of PartsOf over the bodies' nodes.
 };
+
+// What a copy of the node costs: 1, and 1 for each of its edges and outputs, and its bodies' parts.
+int64_t PartsOf(const Node& node);
 
 // Whether the node reads or writes a variable, a table or an array.
 bool UsesState(const Node& node);

@@ -8,6 +8,7 @@
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/ops/prepared_kernel.h"
 
@@ -49,17 +50,6 @@ std::vector<Tensor> ComputedOutputs(const Node& node) {
   return EvaluateNodeWithin(max_flops, node, inputs).value_or(std::vector<Tensor>());
 }
 
-// Frees the constants that only the replaced `node` read. Otherwise a long chain would hold the
-// value of every link until the pass ends.
-void ReleaseUnusedInputs(const Rewriter& rewriter, const Node& node) {
-  for (const Endpoint& input : node.inputs()) {
-    if (input.node->IsConstant() && rewriter.Uses(input) == 0 &&
-        !rewriter.HasControlEdges(*input.node)) {
-      GraphEditor::spec(*input.node).attrs.Set("value", Tensor());
-    }
-  }
-}
-
 // Marks each node that waits for an effect or a control edge, itself or through its inputs.
 class Waiting {
  public:
@@ -93,7 +83,7 @@ void FoldConstants(Rewriter& rewriter) {
     Endpoints values;
     for (const Tensor& output : outputs) values.push_back(rewriter.AddConstant(node, output));
     rewriter.Replace(node, values);
-    ReleaseUnusedInputs(rewriter, node);
+    ReleaseUnusedConstants(rewriter, node);
   });
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <new>
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
@@ -91,6 +92,7 @@ std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
                                   const std::vector<double>& values, double neutral) {
   if (All(values, neutral)) return std::nullopt;
   Tensor vector(DT_FLOAT, {std::ssize(values)});
+  if (!vector.IsInitialized()) throw std::bad_alloc();
   std::ranges::copy(values, vector.flat<float>().data());
   return rewriter.AddConstant(like, vector);
 }

@@ -1,5 +1,6 @@
 #include "runnel/executor/passes/layer.h"
 
+#include "runnel/executor/passes/unused_constants.h"
 #include "runnel/ops/shared/epilogue.h"
 
 namespace runnel::internal {
@@ -93,6 +94,7 @@ bool ExtendLayer(Rewriter& rewriter, Node& node, int input,
   Endpoint result{fused, 0};
   if (source != node.input(input)) result = Reshaped(rewriter, node, result, shape);
   rewriter.Replace(node, result);
+  ReleaseUnusedConstants(rewriter, *source.node);
   return true;
 }
 

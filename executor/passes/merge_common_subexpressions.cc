@@ -33,6 +33,12 @@ size_t HashAttribute(const Attribute& value) {
       return absl::HashOf(value.String());
     case AttrKind::kIntList:
       return absl::HashOf(value.Ints());
+    case AttrKind::kStringList:
+      return absl::HashOf(value.Strings());
+    case AttrKind::kFloatList:
+      return absl::HashOf(value.Floats());
+    case AttrKind::kShape:
+      return absl::HashOf(value.Shape().dim_sizes());
     default:
       return absl::HashOf(value.Int(), value.Float(), static_cast<int>(value.Type()));
   }

@@ -2,6 +2,7 @@
 // axis. Programs group and order its factors in many ways, so the nodes after the square root are
 // multiplied out and their terms compared.
 #include <algorithm>
+#include <new>
 #include <optional>
 
 #include "runnel/executor/passes/passes.h"
@@ -230,6 +231,7 @@ Endpoint ForEachColumn(Rewriter& rewriter, const Node& like, const Endpoint& par
                        float absent, int64_t columns) {
   if (parameter.node && parameter.shape().num_elements() == columns) return parameter;
   Tensor filled(DT_FLOAT, {columns});
+  if (!filled.IsInitialized()) throw std::bad_alloc();
   std::ranges::fill(filled.flat<float>(), parameter.node ? *Scalar(parameter, kMaxRank) : absent);
   return rewriter.AddConstant(like, filled);
 }

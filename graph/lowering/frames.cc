@@ -198,10 +198,12 @@ class FrameLowerer {
   }
 
   // What both the condition and the body need is computed by each.
-  static absl::Status CheckSharedNodes(const Outline& condition, const Outline& body) {
+  absl::Status CheckSharedNodes(const Outline& condition, const Outline& body) {
     const HashSet<const Node*> members(condition.members.begin(), condition.members.end());
     for (const Node* node : body.members) {
-      if (!node->schema().traits.has_effect() || !members.contains(node)) continue;
+      if (!members.contains(node)) continue;
+      RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(PartsOf(*node)));
+      if (!node->schema().traits.has_effect()) continue;
       return Error(absl::StatusCode::kUnimplemented, "\"", node->name(), "\" has effects, so the ",
                    "condition and the body can share it only through a loop variable");
     }

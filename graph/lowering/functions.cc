@@ -1,6 +1,7 @@
 // The ops that run functions. A call is inlined; If, Case and While become regions.
 
 #include <algorithm>
+#include <functional>
 
 #include "absl/strings/str_join.h"
 #include "runnel/graph/function_body.h"
@@ -14,6 +15,16 @@ namespace {
 std::string TypeList(const DataTypeVector& types) {
   const auto append = [](std::string* text, DataType type) { AppendText(*text, type); };
   return Text("(", absl::StrJoin(types, ", ", append), ")");
+}
+
+// What comes before the names of a function's nodes. Each node has its own copy, so the middle of a
+// long one gives way to its hash.
+std::string NamePrefix(const Node& caller, absl::string_view part) {
+  constexpr size_t kEnd = 240;
+  std::string prefix = Text(caller.name(), "/", part);
+  if (prefix.size() <= 512) return prefix;
+  return Text(prefix.substr(0, kEnd), "...", std::hash<std::string>()(prefix), "...",
+              prefix.substr(prefix.size() - kEnd));
 }
 
 class FunctionLowerer {
@@ -72,15 +83,23 @@ class FunctionLowerer {
     RUNNEL_RETURN_IF_ERROR(AtNode(function.status(), caller.spec()));
     Copier copier(*function->graph, Unfed::kTakesDefault);
     std::vector<Feed> feeds;
-    for (const Endpoint& argument : function->arguments)
+    for (const Endpoint& argument : function->arguments) {
       feeds.push_back({argument, argument.type()});
+    }
     RUNNEL_RETURN_IF_ERROR(copier.AddFeeds(feeds));
+    // Unlike a feed of a run, an argument may have to be waited for.
+    for (const Endpoint& argument : function->arguments) {
+      copier.Record(*argument.node, copier.Translate(argument).node);
+    }
     RUNNEL_ASSIGN_OR_RETURN(
         const std::vector<Node*> needed,
         NeededNodes(*function->graph, function->arguments, function->results, function->effects));
     RUNNEL_ASSIGN_OR_RETURN(Subgraph body,
                             CopyWithHandles(copier, needed, function->results, function->effects,
-                                            Text(caller.name(), "/", part)));
+                                            NamePrefix(caller, part)));
+    for (const Node* node : body.graph->nodes()) {
+      RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(PartsOf(*node)));
+    }
     ++lowering_.calls;
     RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(body));
     --lowering_.calls;
@@ -136,19 +155,22 @@ class FunctionLowerer {
     return absl::OkStatus();
   }
 
-  // The arguments and the stateful nodes wait for the call's control inputs, and its results for
-  // its effects. Constants stay free, so that they can be folded.
+  // The arguments and the stateful nodes wait for the call's control inputs. Its results wait for
+  // those, its effects, and the effects that its arguments follow. Constants stay free, so that
+  // they can be folded.
   absl::Status Inline(Node& call, const absl::StatusOr<Subgraph>& body) {
     RUNNEL_RETURN_IF_ERROR(body.status());
     RUNNEL_RETURN_IF_ERROR(CheckResults(call, *body));
-    const std::vector<Node*>& before = call.control_inputs();
+    std::vector<Node*> before = call.control_inputs();
+    if (before.size() > 1) before = {sketch_.AddNoOp(call.spec(), before)};
     std::vector<Node*> copies;
     for (const Endpoint& argument : call.inputs()) {
       copies.push_back(sketch_.AddIdentity(call.spec(), argument, before).node);
     }
     Endpoints results;
     std::vector<Node*> effects;
-    std::vector<Node*> users_of_state;
+    // By a control edge from the call. What waits for it may write the variables that it reads.
+    std::vector<Node*> awaited;
     for (const Node* node : absl::MakeConstSpan(body->graph->nodes()).subspan(copies.size())) {
       NodeSpec spec = node->spec();
       for (Endpoint& input : spec.inputs) input.node = copies[input.node->id()];
@@ -161,18 +183,19 @@ class FunctionLowerer {
         effects = std::move(spec.control_inputs);
       } else {
         copies.push_back(sketch_.Add(std::move(spec), OutputTypes(*node)));
-        if (UsesState(*node)) users_of_state.push_back(copies.back());
+        if (UsesState(*node)) awaited.push_back(copies.back());
       }
     }
     std::vector<bool> is_read(call.num_inputs());
     MarkReadFeeds(*body, is_read);
+    effects.insert(effects.end(), before.begin(), before.end());
     for (int i = 0; i < call.num_inputs(); ++i) {
-      if (!is_read[i] && is_after_effect_[call.input(i).node->id()]) effects.push_back(copies[i]);
+      if (!is_after_effect_[call.input(i).node->id()]) continue;
+      (is_read[i] && call.num_outputs() == 1 ? awaited : effects).push_back(copies[i]);
     }
     Node* done = sketch_.AddNoOp(call.spec(), std::move(effects));
-    // What waits for the call may write the variables that it reads.
-    users_of_state.push_back(done);
-    sketch_.Redirect(&call, sketch_.AddNoOp(call.spec(), std::move(users_of_state)));
+    awaited.push_back(done);
+    sketch_.Redirect(&call, sketch_.AddNoOp(call.spec(), std::move(awaited)));
     for (int i = 0; i < call.num_outputs(); ++i) {
       sketch_.Redirect({&call, i}, sketch_.AddIdentity(call.spec(), results[i], {done}));
     }

@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t kMaxNodes = 1 << 20;
 // Each copy of a function has its own constants. After the first, they count as nodes too.
 constexpr int64_t kBytesPerNode = 1024;
+constexpr int64_t kMaxParts = 1 << 22;
 
 }  // namespace
 
@@ -23,6 +24,12 @@ absl::Status InliningBudget::Spend(const std::string& function) {
   if ((spent_ += size) <= kMaxNodes) return absl::OkStatus();
   return InvalidArgument("with every call inlined, the functions have more than ", kMaxNodes,
                          " nodes");
+}
+
+absl::Status InliningBudget::SpendParts(int64_t count) {
+  if ((parts_ += count) <= kMaxParts) return absl::OkStatus();
+  return InvalidArgument("calls, branches and loops unfold to more than ", kMaxParts,
+                         " nodes, edges and outputs");
 }
 
 absl::StatusOr<int64_t> InliningBudget::InlinedSize(const std::string& name) {

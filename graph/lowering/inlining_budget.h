@@ -20,6 +20,10 @@ class InliningBudget {
 
   // Counts one use of the function, with all that it calls. An absent function counts nothing.
   absl::Status Spend(const std::string& function);
+  // Counts nodes, edges and outputs as they are made. A function's text does not tell how many: a
+  // few bytes name a long list, a loop's condition and body may both need a node, and a region has
+  // an edge for each of its conditions.
+  absl::Status SpendParts(int64_t count);
 
  private:
   absl::StatusOr<int64_t> InlinedSize(const std::string& name);
@@ -28,6 +32,7 @@ class InliningBudget {
   HashMap<std::string, int64_t> sizes_;
   std::vector<std::string> callers_;
   int64_t spent_ = 0;
+  int64_t parts_ = 0;
 };
 
 }  // namespace runnel::internal

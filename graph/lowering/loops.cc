@@ -11,11 +11,11 @@ Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph c
   Region loop{.kind = Region::Kind::kLoop};
   const std::vector<PartialShape>& declared = like.attrs["output_shapes"].Shapes();
   NodeSpec& results = GraphEditor::spec(*body.results);
+  const IdentityChains chains(body);
   Endpoints next;
   for (int i = 0; i < std::ssize(inputs); ++i) {
-    std::vector<Node*> waits;
-    if (SkipIdentities(results.inputs[i], &waits).node == body.feeds[i]) {
-      results.control_inputs.insert(results.control_inputs.end(), waits.begin(), waits.end());
+    if (chains.Skip(results.inputs[i]).node == body.feeds[i]) {
+      SkipIdentities(results.inputs[i], &results.control_inputs);
       continue;
     }
     loop.carried.push_back(i);

@@ -19,11 +19,21 @@ void KeepMarked(const std::vector<bool>& marks, List& list) {
   list = std::move(kept);
 }
 
+// Marks the feeds that some node waits for.
+void MarkAwaitedFeeds(const Subgraph& body, std::vector<bool>& is_awaited) {
+  for (const Node* node : body.graph->nodes()) {
+    for (const Node* input : node->control_inputs()) {
+      if (input->id() < std::ssize(body.feeds)) is_awaited[input->id()] = true;
+    }
+  }
+}
+
 // Adds the variables that the condition, the body's effects, or other needed variables depend on.
 void MarkNeededVariables(const Region& loop, std::vector<bool>& is_needed) {
   const Subgraph& body = *loop.bodies[1];
   std::vector<bool> is_tested(body.feeds.size());
   MarkReadFeeds(*loop.bodies[0], is_tested);
+  MarkAwaitedFeeds(*loop.bodies[0], is_tested);
   std::vector<int> variable_of(body.graph->num_nodes(), -1);
   std::vector<Node*> pending = body.results->control_inputs();
   for (int i = 0; i < std::ssize(loop.carried); ++i) {
@@ -45,28 +55,35 @@ void MarkNeededVariables(const Region& loop, std::vector<bool>& is_needed) {
   }
 }
 
-// The node still waits for an input that follows an effect.
-void DropUnreadInputs(Region& region, NodeSpec& spec, const std::vector<bool>& is_after_effect) {
-  std::vector<bool> is_read(region.bodies[0]->feeds.size());
-  for (const auto& body : region.bodies) MarkReadFeeds(*body, is_read);
+// The node still waits for an input that follows an effect, or that a body waits for.
+void DropUnreadInputs(Region& region, std::vector<Subgraph>& bodies, NodeSpec& spec,
+                      const std::vector<bool>& is_after_effect) {
+  std::vector<bool> is_read(bodies[0].feeds.size());
+  std::vector<bool> is_awaited(is_read.size());
+  for (const Subgraph& body : bodies) {
+    MarkReadFeeds(body, is_read);
+    MarkAwaitedFeeds(body, is_awaited);
+  }
   for (const int input : region.carried) is_read[input] = true;
   std::vector<int> places(is_read.size());
   for (size_t i = 1; i < places.size(); ++i) places[i] = places[i - 1] + (is_read[i - 1] ? 1 : 0);
   for (int& input : region.carried) input = places[input];
-  for (const auto& body : region.bodies) {
-    // A feed is there before the body begins, so nothing need wait for one.
-    for (Node* node : body->graph->nodes()) {
+  for (Subgraph& body : bodies) {
+    // A feed is there before the body begins, so nothing in it need wait for one.
+    for (Node* node : body.graph->nodes()) {
       std::erase_if(GraphEditor::spec(*node).control_inputs,
                     [](const Node* input) { return &input->schema() == FeedSchema(); });
     }
-    KeepMarked(is_read, body->feeds);
-    Sketch(*body).Tidy().IgnoreError();  // Dropping edges makes no cycle.
+    KeepMarked(is_read, body.feeds);
+    Sketch(body).Tidy().IgnoreError();  // Dropping edges makes no cycle.
+  }
+  for (size_t i = 0; i < is_read.size(); ++i) {
+    Node* source = spec.inputs[region.num_selectors() + i].node;
+    if (is_awaited[i] || (!is_read[i] && is_after_effect[source->id()])) {
+      spec.control_inputs.push_back(source);
+    }
   }
   is_read.insert(is_read.begin(), region.num_selectors(), true);
-  for (size_t i = 0; i < is_read.size(); ++i) {
-    Node* source = spec.inputs[i].node;
-    if (!is_read[i] && is_after_effect[source->id()]) spec.control_inputs.push_back(source);
-  }
   KeepMarked(is_read, spec.inputs);
 }
 
@@ -81,12 +98,16 @@ void Prune(Node& node, std::vector<bool>& is_needed, const std::vector<bool>& is
   if (region.declared_shapes.size() != is_needed.size()) region.declared_shapes.clear();
   KeepMarked(is_needed, region.declared_shapes);
   KeepMarked(is_needed, GraphEditor::ports(node));
+  std::vector<Subgraph> bodies;
   for (size_t i = 0; i < region.bodies.size(); ++i) {
-    Subgraph& body = *region.bodies[i];
+    Subgraph& body = bodies.emplace_back(CopySketch(*region.bodies[i]));
     if (!is_loop || i == 1) KeepMarked(is_needed, GraphEditor::spec(*body.results).inputs);
     PruneRegions(body);
   }
-  DropUnreadInputs(region, GraphEditor::spec(node), is_after_effect);
+  DropUnreadInputs(region, bodies, GraphEditor::spec(node), is_after_effect);
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    region.bodies[i] = std::make_shared<Subgraph>(std::move(bodies[i]));
+  }
   SetRegion(std::move(region), GraphEditor::spec(node));
 }
 

@@ -1,5 +1,7 @@
 // The first step of lowering: a checked copy in which Ref values are handles.
 
+#include <algorithm>
+
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
@@ -76,9 +78,23 @@ class HandleCopier {
            node.name() == node.input(0).node->name() + "/read";
   }
 
+  // What the reads of a node's inputs wait for. Many would each have all its control edges, so they
+  // get one NoOp that has.
+  std::vector<Node*> WaitsOfReads(const Node& node, const NodeSpec& spec) {
+    if (RoleOf(node) == Role::kMerge) return {};  // Its control inputs may be dead.
+    const auto is_read = [&](const Endpoint& in) { return IsReference(in) || IsStandingRead(in); };
+    if (spec.control_inputs.size() < 2 || std::ranges::count_if(node.inputs(), is_read) < 2) {
+      return spec.control_inputs;
+    }
+    return {GraphEditor::Append(copier_.graph(), {.name = spec.name,
+                                                  .schema = copier_.graph().registry().Find("NoOp"),
+                                                  .control_inputs = spec.control_inputs})};
+  }
+
   absl::Status Convert(const Node& node, NodeSpec& spec) {
     const OpSchema& written = *spec.schema;
     if (written.on_handles) spec.schema = written.on_handles.get();
+    const std::vector<Node*> waits = WaitsOfReads(node, spec);
     for (int i = 0; i < node.num_inputs(); ++i) {
       const Endpoint& source = node.input(i);
       if (!spec.inputs[i].node) {
@@ -88,11 +104,9 @@ class HandleCopier {
         if (IsReference(source)) continue;
         return InvalidArgument("input \"", source.name(), "\" must be a reference, such as a ",
                                "variable, but is ", copier_.IsFed(source) ? "fed" : "a value");
-      } else if (RoleOf(node) == Role::kMerge) {
-        spec.inputs[i] = Value(source, {});  // A Merge's control inputs may be dead.
       } else {
-        const bool reads_anew = !spec.control_inputs.empty() && IsStandingRead(source);
-        spec.inputs[i] = Value(reads_anew ? source.node->input(0) : source, spec.control_inputs);
+        const bool reads_anew = !waits.empty() && IsStandingRead(source);
+        spec.inputs[i] = Value(reads_anew ? source.node->input(0) : source, waits);
       }
     }
     if (RoleOf(node) == Role::kMerge) {

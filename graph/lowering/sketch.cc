@@ -4,10 +4,15 @@
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
+
+bool IsIdentity(const Node& node) {
+  return node.type_string() == "Identity" || node.type_string() == "RefIdentity";
+}
 
 class Outliner {
  public:
@@ -24,6 +29,9 @@ class Outliner {
     }
     return {entry->second, 0};
   }
+
+  // The value's feed then stands for its node as well.
+  void CaptureWithNode(const Endpoint& value) { copies_[value.node] = Capture(value).node; }
 
   absl::StatusOr<Outline> Finish(NodeSpec results) && {
     for (const Endpoint& fetch : results.inputs) RUNNEL_RETURN_IF_ERROR(Visit(fetch.node));
@@ -105,7 +113,7 @@ DataTypeVector TypesOf(absl::Span<const Endpoint> values) {
 }
 
 Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits) {
-  while (value.node->type_string() == "Identity" || value.node->type_string() == "RefIdentity") {
+  while (IsIdentity(*value.node)) {
     const std::vector<Node*>& own = value.node->control_inputs();
     if (waits) waits->insert(waits->end(), own.begin(), own.end());
     value = value.node->input(0);
@@ -113,14 +121,19 @@ Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits) {
   return value;
 }
 
+IdentityChains::IdentityChains(const Subgraph& sketch) {
+  for (const Node* node : sketch.graph->nodes()) {
+    sources_.push_back(IsIdentity(*node) ? Skip(node->input(0)) : Endpoint());
+  }
+}
+
 std::vector<bool> FindNodesAfterEffects(const Subgraph& sketch) {
   std::vector<bool> is_after;
   const auto is_marked = [&](const Node* node) -> bool { return is_after[node->id()]; };
   for (const Node* node : sketch.graph->nodes()) {
-    is_after.push_back(
-        (node->schema().traits.has_effect() && !node->type_string().starts_with("Placeholder")) ||
-        std::ranges::any_of(node->inputs(), is_marked, &Endpoint::node) ||
-        std::ranges::any_of(node->control_inputs(), is_marked));
+    is_after.push_back(HasEffect(*node) ||
+                       std::ranges::any_of(node->inputs(), is_marked, &Endpoint::node) ||
+                       std::ranges::any_of(node->control_inputs(), is_marked));
   }
   return is_after;
 }
@@ -201,7 +214,7 @@ absl::StatusOr<Outline> MakeOutline(const Graph& graph, const Endpoints& capture
                                     absl::Span<Node* const> targets,
                                     absl::FunctionRef<bool(const Node&)> is_member) {
   Outliner outliner(graph, is_member);
-  for (const Endpoint& value : captures) outliner.Capture(value);
+  for (const Endpoint& value : captures) outliner.CaptureWithNode(value);
   return std::move(outliner).Finish({.name = "results",
                                      .schema = ResultsSchema(),
                                      .inputs = {fetches.begin(), fetches.end()},

@@ -17,6 +17,19 @@ DataTypeVector TypesOf(absl::Span<const Endpoint> values);
 // inputs.
 Endpoint SkipIdentities(Endpoint value, std::vector<Node*>* waits = nullptr);
 
+// The same for many values of a sorted sketch, in time that does not grow with the chains.
+class IdentityChains {
+ public:
+  explicit IdentityChains(const Subgraph& sketch);
+
+  Endpoint Skip(const Endpoint& value) const {
+    return sources_[value.node->id()].node ? sources_[value.node->id()] : value;
+  }
+
+ private:
+  std::vector<Endpoint> sources_;  // By node id. Null for other ops.
+};
+
 // By node id: whether the node has an effect, or needs one that has.
 std::vector<bool> FindNodesAfterEffects(const Subgraph& sketch);
 
@@ -64,7 +77,8 @@ struct Outline {
 };
 
 // Copies the members that `fetches` and `targets` need. The first feeds stand for `captures`, and
-// one is added for each other value that comes from outside.
+// one is added for each other value that comes from outside. Each of `captures` is the first
+// output of its node, and the only one that is read; control edges from that node go to its feed.
 absl::StatusOr<Outline> MakeOutline(const Graph& graph, const Endpoints& captures,
                                     absl::Span<const Endpoint> fetches,
                                     absl::Span<Node* const> targets,

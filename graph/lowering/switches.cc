@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "runnel/graph/graph_editor.h"
@@ -23,6 +24,12 @@ constexpr size_t kMaxInheritedWaits = 8;
 
 bool IsMerge(const Node& node) {
   return node.spec().region && node.spec().region->kind == Region::Kind::kMerge;
+}
+
+Guard Both(const Guard& a, const Guard& b) {
+  Guard both;
+  std::ranges::set_union(a, b, std::back_inserter(both));
+  return both;
 }
 
 // The guard that holds exactly when one of the two does, if there is such a guard.
@@ -47,13 +54,18 @@ class SwitchLowerer {
     for (const Endpoint& fetch : subgraph_.results->inputs()) fetch_names.push_back(fetch.name());
     for (Node* node : std::vector(subgraph_.graph->nodes())) Replace(*node);
     RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
+    const IdentityChains chains(subgraph_);
     for (Node* node : subgraph_.graph->nodes()) {
-      RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node), node->spec()));
+      RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node, chains), node->spec()));
     }
     for (Node* node : subgraph_.graph->nodes()) SkipGates(*node);
     RequireFetches(fetch_names);
     RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
     FindGroups();
+    for (const Group& group : groups_) {
+      RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(std::ssize(*group.guard)));
+    }
+    FindUsesFromOutside();
     for (const Group& group : groups_) RUNNEL_RETURN_IF_ERROR(AddRegion(group));
     return sketch_.Tidy();
   }
@@ -96,62 +108,59 @@ class SwitchLowerer {
     }
   }
 
-  const Guard* Intern(Guard guard) {
-    return guard.empty() ? nullptr : &*known_guards_.insert(std::move(guard)).first;
-  }
-
   // Null if the node always runs.
   const Guard* GuardOf(const Node* node) const {
     const auto found = guards_.find(node);
     return found == guards_.end() ? nullptr : found->second;
   }
 
-  const Guard* Both(const Guard* a, const Guard* b) {
-    if (!a || !b || a == b) return a ? a : b;
-    Guard both;
-    std::ranges::set_union(*a, *b, std::back_inserter(both));
-    return Intern(std::move(both));
-  }
-
-  const Guard* Condition(const Endpoint& predicate, bool wanted) {
+  Guard Condition(const Endpoint& predicate, bool wanted) {
     const auto [number, is_new] = predicate_numbers_.emplace(predicate, predicates_.size());
     if (is_new) predicates_.push_back(predicate);
-    return Intern({2 * number->second + (wanted ? 1 : 0)});
+    return {2 * number->second + (wanted ? 1 : 0)};
   }
 
-  const Guard* MergeGuard(Node& merge) {
+  Guard MergeGuard(Node& merge) {
     std::optional<Guard> guard;
     for (const Endpoint& input : merge.inputs()) {
       const Guard* own = GuardOf(input.node);
-      if (!own) return nullptr;
+      if (!own) return {};
       guard = guard ? Either(*guard, *own) : *own;
       if (!guard) return Condition({&merge, 2}, true);
     }
-    return Intern(std::move(guard).value_or(Guard()));
+    return std::move(guard).value_or(Guard());
   }
 
-  absl::Status FindGuard(Node& node) {
-    if (RoleOf(node) == Role::kControlTrigger)
-      sketch_.MakeNoOp(node);
-    else if (&node != subgraph_.results)
-      SetGuard(node);
-    const Guard* guard = GuardOf(&node);
-    if (!guard || guard->size() <= kMaxConditions) return absl::OkStatus();
-    return InvalidArgument("depends on more than ", kMaxConditions, " conditions");
-  }
-
-  void SetGuard(Node& node) {
-    const Guard* guard = nullptr;
-    if (IsMerge(node)) {
-      guard = MergeGuard(node);
-    } else {
-      for (const Endpoint& input : node.inputs()) guard = Both(guard, GuardOf(input.node));
-      for (const Node* input : node.control_inputs()) guard = Both(guard, GuardOf(input));
-    }
+  // It stops growing once it is past the limit.
+  Guard PlainGuard(const Node& node, const IdentityChains& chains) {
+    Guard guard;
     if (const auto gate = gates_.find(&node); gate != gates_.end()) {
-      guard = Both(guard, Condition(SkipIdentities(gate->second.predicate), gate->second.wanted));
+      guard = Condition(chains.Skip(gate->second.predicate), gate->second.wanted);
     }
-    if (guard) guards_[&node] = guard;
+    const auto include = [&](const Node* source) {
+      const Guard* own = GuardOf(source);
+      if (own && guard.size() <= kMaxConditions) guard = Both(guard, *own);
+    };
+    std::ranges::for_each(node.inputs(), include, &Endpoint::node);
+    std::ranges::for_each(node.control_inputs(), include);
+    return guard;
+  }
+
+  absl::Status FindGuard(Node& node, const IdentityChains& chains) {
+    if (RoleOf(node) == Role::kControlTrigger) {
+      sketch_.MakeNoOp(node);
+      return absl::OkStatus();
+    }
+    if (&node == subgraph_.results) return absl::OkStatus();
+    Guard guard = IsMerge(node) ? MergeGuard(node) : PlainGuard(node, chains);
+    if (guard.empty()) return absl::OkStatus();
+    if (guard.size() > kMaxConditions) {
+      return InvalidArgument("depends on more than ", kMaxConditions, " conditions");
+    }
+    const auto [known, is_new] = known_guards_.insert(std::move(guard));
+    guards_[&node] = &*known;
+    // A condition takes a quarter of the memory of an edge.
+    return lowering_.budget.SpendParts(is_new ? std::ssize(*known) / 4 : 0);
   }
 
   // A guarded node takes a value from before its Switch, so a constant is one in every region.
@@ -207,7 +216,6 @@ class SwitchLowerer {
       group->members.push_back(*node);
       group_of_[(*node)->id()] = group;
     }
-    FindUsesFromOutside();
   }
 
   void FindUsesFromOutside() {

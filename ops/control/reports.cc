@@ -2,27 +2,34 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 #include <cstdio>
-#include <cstdlib>
+#include <iterator>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/control/register.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
 
-// With `digits` digits if they give the number back, and otherwise with `exact_digits`.
+// With `digits` digits if they give the number back, and otherwise with `exact_digits`. The
+// locale has no say.
 template <typename T>
 std::string RealText(T value, int digits, int exact_digits) {
   char text[32];
-  std::snprintf(text, sizeof text, "%.*g", digits, static_cast<double>(value));
-  if (static_cast<T>(std::strtod(text, nullptr)) != value) {
-    std::snprintf(text, sizeof text, "%.*g", exact_digits, static_cast<double>(value));
-  }
-  return text;
+  const auto write = [&](int precision) {
+    return std::to_chars(text, std::end(text), double{value}, std::chars_format::general, precision)
+        .ptr;
+  };
+  char* end = write(digits);
+  double read = 0;
+  std::from_chars(text, end, read);
+  if (static_cast<T>(read) != value) end = write(exact_digits);
+  return {text, end};
 }
 
 std::string ElementText(const Tensor& tensor, int64_t index) {
@@ -47,12 +54,15 @@ std::string ElementText(const Tensor& tensor, int64_t index) {
 // `ends` entries at each end of a long dimension.
 void AppendPart(const Tensor& tensor, int axis, int64_t offset, int64_t ends, std::string& text) {
   if (axis == tensor.dims()) {
-    text += ElementText(tensor, offset);
+    const std::string element = ElementText(tensor, offset);
+    AnnounceText(element.size());
+    text += element;
     return;
   }
   const int inner = tensor.dims() - axis - 1;
   const std::string gap = inner == 0 ? " " : std::string(inner, '\n') + std::string(axis + 1, ' ');
   const int64_t size = tensor.dim_size(axis);
+  AnnounceText(2 + gap.size() * std::min(size, 2 * ends + 1));
   text += '[';
   for (int64_t i = 0; i < size; ++i) {
     const bool skips = i == ends && size > 2 * ends;
@@ -85,7 +95,10 @@ class DataText {
   // Of input `first + i`. `quoted` false gives a scalar string as it is.
   absl::StatusOr<std::string> Of(const KernelContext& c, int i, bool quoted) const {
     const auto& [type, shape] = inputs_[i];
-    if (!quoted && type == DT_STRING && shape.rank() == 0) return *c.input<std::string>(first_ + i);
+    if (!quoted && type == DT_STRING && shape.rank() == 0) {
+      AnnounceText(c.input<std::string>(first_ + i)->size());
+      return *c.input<std::string>(first_ + i);
+    }
     RUNNEL_ASSIGN_OR_RETURN(const Tensor tensor,
                             Tensor::Wrap(type, shape, const_cast<void*>(c.input(first_ + i)),
                                          shape.num_elements() * ElementBytes(type)));

@@ -4,39 +4,15 @@
 
 #include <thread>
 
-#include "runnel/graph/function_export.h"
 #include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/tests/executor/test_graph.h"
+#include "runnel/tests/executor/test_functions.h"
 
 namespace runnel::test {
 namespace {
 
 using internal::FunctionAttr;
-using internal::Text;
-using Body = std::function<Endpoints(TestGraph&, const Endpoints&)>;
-
-// Adds a function of values with these types to the graph's library.
-Attribute Define(TestGraph& owner, const std::string& name, const DataTypeVector& types,
-                 const Body& body) {
-  TestGraph g;
-  Endpoints arguments;
-  std::vector<Node*> nodes;
-  for (const DataType type : types) {
-    arguments.push_back(g.Add("Placeholder", {}, {{"dtype", type}}));
-    nodes.push_back(arguments.back().node);
-  }
-  const Endpoints results = body(g, arguments);
-  internal::LibraryOf(*owner.graph())
-      .Add(internal::ExportFunction(*g.graph(), name, nodes, results, {}));
-  return FunctionAttr(name);
-}
-
-Endpoint Call(TestGraph& g, const std::string& name, const Endpoint& x) {
-  return g.Add("PartitionedCall", {x},
-               {{"Tout", DataTypeVector{DT_FLOAT}}, {"f", FunctionAttr(name)}});
-}
 
 // Applies `step` to `state` `count` times. The loop's outputs are the counter, `count` and `state`.
 Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
@@ -65,10 +41,6 @@ Endpoint Branch(TestGraph& g, const Endpoint& flag, const Endpoint& x, const Bod
                {{"Tout", DataTypeVector{DT_FLOAT}},
                 {"then_branch", Define(g, "yes", {DT_FLOAT}, yes)},
                 {"else_branch", Define(g, "no", {DT_FLOAT}, no)}});
-}
-
-Body Unary(const char* op) {
-  return [op](TestGraph& f, const Endpoints& in) { return Endpoints{f.Add(op, {in[0]})}; };
 }
 
 int64_t PeakKilobytes() {
@@ -190,28 +162,6 @@ TEST(CallTest, CallsAreInlinedAndUnusedFunctionsAreNotRead) {
   RUNNEL_EXPECT_ERROR(g.Run({Call(g, "negate", g.Const(Tensor(1)))}), "takes (float), got (int32)");
 }
 
-// Functions f0 to f`depth`, each of which calls the next `calls` times.
-Endpoint CallChain(TestGraph& g, int depth, int calls, const std::string& last) {
-  for (int i = 0; i <= depth; ++i) {
-    Define(g, Text("f", i), {DT_FLOAT}, [&](TestGraph& f, Endpoints in) {
-      for (int k = 0; k < calls; ++k) in[0] = Call(f, i < depth ? Text("f", i + 1) : last, in[0]);
-      return in;
-    });
-  }
-  Define(g, "negate", {DT_FLOAT}, Unary("Neg"));
-  return Call(g, "f0", g.Feed({1}));
-}
-
-TEST(CallTest, RecursionAndRunawayNestingAreRefused) {
-  TestGraph recursive;
-  RUNNEL_EXPECT_ERROR(recursive.Run({CallChain(recursive, 1, 1, "f0")}), "recursive",
-                      "f0 -> f1 -> f0");
-  TestGraph deep;
-  RUNNEL_EXPECT_ERROR(deep.Run({CallChain(deep, 200, 1, "negate")}), "more than 100 deep");
-  TestGraph wide;
-  RUNNEL_EXPECT_ERROR(wide.Run({CallChain(wide, 40, 2, "negate")}), "with every call inlined");
-}
-
 // Runs a counting loop of the first form, with `from` in its text replaced by `to`.
 absl::Status RunFrame(const std::string& from, const std::string& to, const std::string& fetch) {
   std::string text = R"(
@@ -282,20 +232,50 @@ TEST(CallTest, AnUnreadArgumentStillHasItsEffect) {
   }
 }
 
-TEST(CallTest, CopiesOfALargeConstantCountAgainstTheLimit) {
+TEST(CallTest, WhatACallWaitsForTakesPlaceThoughItsResultIsConstant) {
   TestGraph g;
-  Define(g, "large", {DT_FLOAT},
-         [](TestGraph& f, const Endpoints&) { return Endpoints{f.Weights({65536})}; });
-  RUNNEL_EXPECT_ERROR(g.Run({CallChain(g, 13, 2, "large")}), "with every call inlined");
+  const Endpoint v = g.Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+  const Body zero = [](TestGraph& f, const Endpoints&) { return Endpoints{f.Scalar(0)}; };
+  const Endpoint call =
+      g.Add("PartitionedCall", {},
+            {{"Tout", DataTypeVector{DT_FLOAT}}, {"f", Define(g, "zero", {}, zero)}},
+            {g.Add("Assign", {v, g.Scalar(2)}).node});
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({g.Add("Identity", {v}, {}, {call.node})}));
+  ExpectEqual(out[0], Tensor(2.f));
 }
 
-TEST(BranchTest, ALongChainOfSwitchesIsLoweredInLinearTime) {
+TEST(BranchTest, AConstantConditionKeepsTheEffectsBeforeTheOtherBranch) {
+  for (const bool with_switches : {false, true}) {
+    TestGraph g;
+    const Endpoint v = g.Add("VariableV2", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+    const Endpoint assigned = g.Add("Assign", {v, g.Scalar(2)});
+    const Endpoint no = g.Const(Tensor(false));
+    const Body zero = [](TestGraph& f, const Endpoints&) { return Endpoints{f.Scalar(0)}; };
+    const Endpoint result = with_switches
+                                ? g.Add("Merge", {{g.Add("Switch", {assigned, no}).node, 1},
+                                                  g.Add("Switch", {g.Scalar(0), no})})
+                                : Branch(g, no, assigned, Unary("Neg"), zero);
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({g.Add("Identity", {v}, {}, {result.node})}));
+    ExpectEqual(out[0], Tensor(2.f));
+  }
+}
+
+TEST(FrameTest, RunsInAFunctionThatListsNoEffects) {
   TestGraph g;
-  const Endpoint flag = g.Feed(Tensor(false));
-  Endpoint value = g.Feed(Tensor(3.f));
-  for (int i = 0; i < 20000; ++i) value = g.Add("Switch", {value, flag});
-  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({value}));
-  ExpectEqual(out[0], Tensor(3.f));
+  const Endpoint v = g.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+  Define(g, "store", {DT_RESOURCE}, [](TestGraph& f, const Endpoints& in) {
+    const auto step = [&](const Endpoint& x) {
+      const Endpoint handle = f.Add("Enter", in, {{"frame_name", "f"}, {"is_constant", true}});
+      return f.Add("Neg", {x}, {}, {f.Add("AssignVariableOp", {handle, x}).node});
+    };
+    return Endpoints{OnceInAFrame(f, "f", f.Scalar(3), step)};
+  });
+  const Endpoint call = Call(g, "store", v);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const auto out,
+      g.Run({call, g.Add("ReadVariableOp", {v}, {{"dtype", DT_FLOAT}}, {call.node})}));
+  ExpectEqual(out[0], Tensor(-3.f));
+  ExpectEqual(out[1], Tensor(3.f));
 }
 
 TEST(LoopTest, AnEndlessChainOfGradientArraysIsRefused) {

@@ -1,0 +1,275 @@
+// The statements of a script that only compute.
+
+#include <algorithm>
+#include <string>
+
+#include "runnel/testing/test_tensors.h"
+#include "runnel/tests/random_graphs/script_builder.h"
+
+namespace runnel::test {
+namespace {
+
+using enum Sort;
+
+// No script runs long enough to give a pile or a list more rows.
+constexpr double kMaxRows = 1 << 14;
+constexpr int kMaxSummand = 256;
+
+// Floats of rank 2.
+Value PickTable(ScriptBuilder& b, double bound) {
+  return b.Pick(b.dice().Among({kMatrix, kMatrix, kSquare, kPile}), bound);
+}
+
+// What broadcasts to the shape of `x`.
+Value PickPartner(ScriptBuilder& b, const Value& x) {
+  if (b.dice().OneIn(4)) return b.Number(x, b.dice().Between(-3, 3));
+  if (x.sort != kInt && (x.sort == kPile || b.dice().OneIn(3))) return b.Pick(kRow);
+  return b.Pick(x.sort);
+}
+
+Value Transposed(ScriptBuilder& b, const Value& x, Sort sort = kOther) {
+  return b.Op(sort, x.bound, "Transpose", {x, b.Ints({1, 0})});
+}
+
+Value SumOfRows(ScriptBuilder& b, const Value& table) {
+  const Value x = b.Within(kMaxSummand, table);
+  return b.Op(kRow, x.bound * (x.sort == kPile ? kMaxRows : kMaxSide), "Sum", {x, b.Int(0)});
+}
+
+Value Stacked(ScriptBuilder& b, const Value& list) {
+  return b.Op(kPile, kSmall, "TensorListStack", {list, b.Ints({b.width()})},
+              {{"element_dtype", DT_FLOAT}});
+}
+
+// An int that depends on all of `value`.
+Value Digest(ScriptBuilder& b, Value value) {
+  if (value.sort == kList) value = Stacked(b, value);
+  if (value.sort == kMatrix || value.sort == kSquare || value.sort == kPile) {
+    value = SumOfRows(b, value);
+  }
+  if (value.sort == kRow) {
+    value = b.Within(kMaxOperand, value);
+    value = b.Op(kOther, value.bound * kMaxSide, "Sum", {value, b.Int(0)});
+  }
+  return value.sort == kInt ? value
+                            : b.Op(kInt, value.bound, "Cast", {value}, {{"DstT", DT_INT32}});
+}
+
+Value IsOdd(ScriptBuilder& b, const Value& number) {
+  return b.Op(kFlag, 1, "Equal", {b.Op(kInt, 1, "FloorMod", {number, b.Int(2)}), b.Int(1)});
+}
+
+void Elementwise(ScriptBuilder& b) {
+  Value x = b.Pick(b.dice().Among({kMatrix, kMatrix, kSquare, kPile, kRow, kInt}));
+  for (int count = b.dice().Between(1, 4); count > 0; --count) {
+    x = b.Within(kMaxOperand, x);
+    if (b.dice().OneIn(4)) {
+      x = b.Op(x.sort, x.bound, b.dice().Among({"Neg", "Abs", x.sort == kInt ? "Sign" : "Relu"}),
+               {x});
+      continue;
+    }
+    const Value y = PickPartner(b, x);
+    const std::string op = b.dice().Among({"AddV2", "AddV2", "Sub", "Mul", "Maximum", "Minimum"});
+    const double bound = op == "Mul" ? x.bound * y.bound : x.bound + y.bound;
+    // A twin, which is a common subexpression unless the order of the operands matters.
+    if (b.dice().OneIn(4)) b.Op(x.sort, bound, op, {y, x});
+    x = b.Op(x.sort, bound, op, {x, y});
+  }
+}
+
+// What a product or a convolution can absorb. It makes `x` at most 8 times as large, and a little.
+Value Epilogue(ScriptBuilder& b, Value x, int channels) {
+  for (int count = b.dice().Between(0, 3); count > 0; --count) {
+    const int choice = b.dice().Between(0, 5);
+    if (choice <= 1) {
+      const bool is_constant = channels != b.width() || b.dice().OneIn(2);
+      const Value bias = is_constant ? b.Weights({channels}, 4) : b.Pick(kRow);
+      x = b.Op(x.sort, x.bound + bias.bound, b.dice().Among({"BiasAdd", "Sub"}), {x, bias});
+    } else if (choice == 2) {
+      x = b.Op(x.sort, 2 * x.bound, "Mul", {b.Weights({channels}, 2), x});
+    } else if (choice == 3 && (x.sort == kMatrix || x.sort == kSquare)) {
+      const Value residual = b.Pick(x.sort);
+      x = b.Op(x.sort, x.bound + residual.bound, "AddV2", {residual, x});
+    } else if (choice == 4) {
+      x = b.Op(x.sort, 2 * x.bound, "LeakyRelu", {x}, {{"alpha", 2.f}});
+    } else {
+      x = b.Op(x.sort, x.bound, b.dice().Among({"Relu", "Relu", "Relu6"}), {x});
+    }
+  }
+  return x;
+}
+
+Value Product(ScriptBuilder& b) {
+  const Value x = PickTable(b, kMaxSummand);
+  Value weights =
+      b.dice().OneIn(3) ? b.Weights({b.width(), b.width()}, 2, kSquare) : b.Pick(kSquare, kSmall);
+  if (b.dice().OneIn(4)) weights = Transposed(b, weights);
+  const Value product = b.Op(x.sort, kMaxSide * x.bound * weights.bound, "MatMul", {x, weights},
+                             {{"transpose_b", b.dice().OneIn(4)}});
+  return Epilogue(b, product, b.width());
+}
+
+void Layer(ScriptBuilder& b) {
+  const Value y = Product(b);
+  if (y.sort == kSquare && b.dice().OneIn(2)) Transposed(b, y, kSquare);
+}
+
+void Gram(ScriptBuilder& b) {
+  b.Op(kSquare, kMaxSide * kSmall * kMaxSummand, "MatMul",
+       {b.Pick(kMatrix, kSmall), b.Pick(kMatrix, kMaxSummand)}, {{"transpose_a", true}});
+}
+
+// Each row is an image of 4 channels.
+void Convolution(ScriptBuilder& b) {
+  const Value x = PickTable(b, kMaxOperand);
+  Value y = b.Op(kOther, x.bound, "Reshape", {x, b.Ints({-1, 2, b.width() / 8, 4})});
+  const bool is_padded = b.dice().OneIn(2);
+  if (is_padded) {
+    y = b.Op(kOther, y.bound, "Pad",
+             {y, b.Const(AsTensor<int32_t>({0, 0, 2, 0, 1, 1, 0, 0}, {4, 2}))});
+  }
+  const bool is_depthwise = b.dice().OneIn(2);
+  const Value filter = b.Weights({3, 3, 4, is_depthwise ? 1 : 4}, 1);
+  y = b.Op(kOther, 3 * 3 * 4 * y.bound, is_depthwise ? "DepthwiseConv2dNative" : "Conv2D",
+           {y, filter},
+           {{"strides", std::vector<int64_t>(4, 1)}, {"padding", is_padded ? "VALID" : "SAME"}});
+  y = Epilogue(b, y, 4);
+  b.Op(x.sort, y.bound, "Reshape", {y, b.Ints({-1, b.width()})});
+}
+
+void View(ScriptBuilder& b) {
+  const Value x = PickTable(b, kMaxOperand);
+  const Value y = x.sort == kPile ? x : b.Pick(x.sort);
+  const double bound = std::max(x.bound, y.bound);
+  switch (b.dice().Between(0, 5)) {
+    case 0: {
+      const Value flat = b.Op(kOther, bound, "Reshape", {x, b.Ints({-1})});
+      b.Op(x.sort, bound, "Reshape", {flat, b.Op(kOther, 0, "Shape", {y})});
+      break;
+    }
+    case 1: {
+      const Value pair = b.Op(kOther, bound, "Pack", {x, y});
+      b.Add({.op = "Unpack", .attrs = {{"num", 2}}}, {pair},
+            {b.New(x.sort, bound), b.New(x.sort, bound)});
+      break;
+    }
+    case 2:
+      b.Add({.op = "IdentityN"}, {x, y}, {b.New(x.sort, bound), b.New(x.sort, bound)});
+      break;
+    case 3:
+      Transposed(b, b.Op(kOther, bound, "Neg", {Transposed(b, x)}), x.sort);
+      break;
+    case 4: {
+      const std::vector<Value> halves = {b.New(kOther), b.New(kOther)};
+      b.Add({.op = "Split", .attrs = {{"num_split", 2}}}, {b.Int(1), x}, halves);
+      b.Op(x.sort, bound, "ConcatV2", {halves[1], halves[0], b.Int(1)});
+      break;
+    }
+    default: {
+      // The difference must not be written over the row that it still reads.
+      const Value square = b.Pick(kSquare);
+      const Value row = b.Op(kOther, square.bound, "Slice",
+                             {square, b.Ints({b.dice().Between(0, 7), 0}), b.Ints({1, -1})});
+      b.Op(kSquare, 2 * square.bound, "Sub", {square, row});
+    }
+  }
+}
+
+void Scalars(ScriptBuilder& b) {
+  switch (b.dice().Between(0, 4)) {
+    case 0:
+      IsOdd(b, Digest(b, PickTable(b, kMaxSummand)));
+      break;
+    case 1:
+      b.Op(kFlag, 1, "Less", {b.Pick(kInt), b.Pick(kInt)});
+      break;
+    case 2: {
+      // Known when the plan is made, but not before.
+      const Value size = b.Op(kInt, kMaxRows * kMaxSide, "Size", {PickTable(b, kMaxOperand)});
+      b.Op(kFlag, 1, "Greater", {size, b.Int(4 * b.width())});
+      break;
+    }
+    case 3:
+      b.Op(kFlag, 1, "LogicalOr", {b.Pick(kFlag), b.Pick(kFlag)});
+      break;
+    default:
+      b.Op(kMatrix, kMaxOperand, "SelectV2", {b.Pick(kFlag), b.Pick(kMatrix), b.Pick(kMatrix)});
+  }
+}
+
+void Piles(ScriptBuilder& b) {
+  switch (b.dice().Between(0, 2)) {
+    case 0:
+      SumOfRows(b, PickTable(b, kMaxSummand));
+      break;
+    case 1:
+      Grow(b, b.Pick(kPile));
+      break;
+    default: {
+      // Its shape is known only while running.
+      const Value row = b.Pick(kRow);
+      const Value is_large = b.Op(kOther, 1, "Greater", {row, b.Number(row, 1)});
+      const Value places =
+          b.Op(kOther, 0, "Reshape", {b.Op(kOther, 0, "Where", {is_large}), b.Ints({-1})});
+      const Value square = b.Pick(kSquare);
+      b.Op(kPile, square.bound, "GatherV2", {square, places, b.Int(0)});
+    }
+  }
+}
+
+void Lists(ScriptBuilder& b) {
+  const AttrMap of_floats = {{"element_dtype", DT_FLOAT}};
+  const Value shape = b.Ints({b.width()});
+  if (b.dice().OneIn(3)) b.Op(kList, kSmall, "TensorListFromTensor", {PickTable(b, kSmall), shape});
+  const Value list = Grow(b, b.Pick(kList));
+  const Value length = b.Op(kInt, kMaxRows, "TensorListLength", {list});
+  const Value index = b.Op(kOther, kMaxRows, "FloorMod", {b.Pick(kInt), length});
+  switch (b.dice().Between(0, 3)) {
+    case 0:
+      b.Op(kRow, kSmall, "TensorListGetItem", {list, index, shape}, of_floats);
+      break;
+    case 1:
+      b.Op(kList, kSmall, "TensorListSetItem", {list, index, b.Pick(kRow, kSmall)});
+      break;
+    case 2:
+      b.Add({.op = "TensorListPopBack", .attrs = of_floats}, {list, shape},
+            {b.New(kList), b.New(kRow)});
+      break;
+    default:
+      Stacked(b, list);
+  }
+}
+
+}  // namespace
+
+void AddComputation(ScriptBuilder& b) {
+  b.dice().Among({Elementwise, Elementwise, Elementwise, Layer, Layer, Layer, Gram, Convolution,
+                  View, View, Scalars, Scalars, Piles, Lists})(b);
+}
+
+Value AddSmoothFunction(ScriptBuilder& b) {
+  const Value x = b.Op(kOther, 0, "Mul", {Product(b), b.Const(Tensor(1.f / 64))});
+  const std::string op = b.dice().Among({"Tanh", "Sigmoid", "Softmax"});
+  const Value y = b.Op(kOther, 1, op, {x});
+  return op == "Sigmoid" && b.dice().OneIn(2) ? b.Op(kOther, 0, "Mul", {x, y}) : y;
+}
+
+Value Blend(ScriptBuilder& b, const Value& value, const Value& other) {
+  if (value.sort == kList) {
+    const Value row = b.Within(kSmall, Blend(b, b.Pick(kRow), other));
+    return b.Op(kList, kSmall, "TensorListPushBack", {value, row});
+  }
+  Value digest = b.Within(kSmall, Digest(b, other));
+  if (value.sort == kFlag) return b.Op(kFlag, 1, "NotEqual", {value, IsOdd(b, digest)});
+  if (value.sort != kInt) digest = b.Op(kOther, kSmall, "Cast", {digest}, {{"DstT", DT_FLOAT}});
+  return b.Op(value.sort, value.bound + kSmall, "Sub", {value, digest});
+}
+
+Value Grow(ScriptBuilder& b, const Value& rows) {
+  const Value row = b.Pick(kRow, kSmall);
+  if (rows.sort == kList) return b.Op(kList, kSmall, "TensorListPushBack", {rows, row});
+  return b.Op(kPile, std::max(rows.bound, row.bound), "ConcatV2",
+              {rows, b.Op(kOther, row.bound, "ExpandDims", {row, b.Int(0)}), b.Int(0)});
+}
+
+}  // namespace runnel::test
