@@ -10,6 +10,7 @@
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
+#include "runnel/ops/files/file_access.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -201,7 +202,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
       WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
   const std::string prefix = file.parent_path() / kVariablesPrefix;
-  resources.files().own_checkpoint = prefix;
+  RUNNEL_RETURN_IF_ERROR(AllowOwnCheckpoint(file, prefix, resources.files()));
 
   Restorer restorer(meta_graph, plan, resources, prefix);
   const Names init_ops = InitOps(meta_graph);

@@ -3,6 +3,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <charconv>
+#include <cmath>
+#include <functional>
+#include <iostream>
+#include <limits>
 
 #include "runnel/cli/usage.h"
 
@@ -47,6 +52,24 @@ void AddSeconds(CLI::App& command, const std::string& flag, const std::string& h
   command.add_option_function<double>(flag, check_and_take, help)->type_name("SECONDS");
 }
 
+// "512M", "1.5GiB" or "4096". A unit is a power of 1,024, in either letter case.
+size_t ParseMemoryLimit(const std::string& text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const std::string unit =
+      CLI::detail::to_lower({std::from_chars(text.data(), end, number).ptr, end});
+  int shift = 0;
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    const double bytes = std::ldexp(number, shift);
+    const bool is_unit =
+        unit == prefix || unit == prefix + "b" || (shift > 0 && unit == prefix + "ib");
+    if (is_unit && bytes >= 1 && bytes < 0x1p63) return static_cast<size_t>(bytes);
+    shift += 10;
+  }
+  throw CLI::ValidationError("--memory-limit takes a size such as 512M or 2G, got \"" + text +
+                             "\"");
+}
+
 void AddModel(CLI::App& command, Arguments& arguments) {
   command
       .add_option("MODEL", arguments.model,
@@ -67,6 +90,12 @@ void AddLoadOptions(CLI::App& command, Arguments& arguments) {
               [&](const std::string& folder) { arguments.readable_folders.push_back(folder); });
   AddRepeated(command, "--allow-write", "FOLDER", "Let the graph read and write in this folder",
               [&](const std::string& folder) { arguments.writable_folders.push_back(folder); });
+  command
+      .add_option_function<std::string>(
+          "--memory-limit",
+          [&](const std::string& size) { arguments.memory_limit = ParseMemoryLimit(size); },
+          "Refuse a run whose tensors need more than this, such as 512M or 2G")
+      ->type_name("SIZE");
 }
 
 void AddFeeds(CLI::App& command, Arguments& arguments) {

@@ -1,6 +1,7 @@
 // What the user asked for. docs/command.md describes each option.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -41,6 +42,7 @@ struct Arguments {
   std::vector<std::string> inits;
   std::vector<std::string> readable_folders;
   std::vector<std::string> writable_folders;
+  size_t memory_limit = 0;  // In bytes; 0 for none.
   int threads = 0;
   bool no_optimize = false;
   std::optional<double> timeout_seconds;

@@ -4,8 +4,6 @@
 #include "runnel/cc_api/drawing.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/model_file.h"
-#include "runnel/graph/import.h"
-#include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {
 
@@ -27,10 +25,7 @@ absl::Status Draw(const Arguments& arguments) {
       options.labels.emplace(output.tensor.name, output.key);
     }
   }
-  const std::unique_ptr<Graph> graph = NewGraph();
-  RUNNEL_RETURN_IF_ERROR(
-      About(arguments.model,
-            ImportGraphDef(std::move(*file.meta_graph().mutable_graph_def()), graph.get())));
+  RUNNEL_ASSIGN_OR_RETURN(const std::unique_ptr<Graph> graph, file.Import());
   return DrawGraph(arguments.out, *graph, options);
 }
 

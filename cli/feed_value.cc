@@ -2,17 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <random>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "runnel/cli/json_text.h"
+#include "runnel/cli/literal.h"
 #include "runnel/cli/records.h"
 #include "runnel/io/file.h"
+#include "runnel/io/json_string.h"
 #include "runnel/io/message_format.h"
 #include "runnel/io/tensor_file.h"
 
@@ -70,7 +71,7 @@ Scalar Load(const T& element) {
 }
 
 std::string Describe(const Scalar& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return JsonQuoted(*text);
+  if (const auto* text = std::get_if<std::string>(&value)) return internal::JsonString(*text);
   if (const auto* truth = std::get_if<bool>(&value)) return *truth ? "true" : "false";
   const char* kind = std::holds_alternative<double>(value) ? "the float " : "";
   return std::visit([&](const auto& number) { return absl::StrCat(kind, number); }, value);

@@ -7,15 +7,15 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/cli/commands.h"
-#include "runnel/cli/json_text.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/cli/run_line.h"
 #include "runnel/graph/graph_summary.h"
-#include "runnel/graph/import.h"
-#include "runnel/ops/builtin_ops.h"
+#include "runnel/io/json_string.h"
 
 namespace runnel::cli {
 namespace {
+
+using internal::JsonString;
 
 constexpr size_t kMaxProblemsPrinted = 20;
 
@@ -31,8 +31,8 @@ std::string TensorsAsJson(const std::vector<TensorSummary>& tensors) {
   return absl::StrJoin(tensors, ", ", [](std::string* json, const TensorSummary& tensor) {
     const PartialShape& shape = tensor.shape;
     absl::StrAppendFormat(
-        json, R"({"name": %s, "dtype": %s, "shape": %s})", JsonQuoted(tensor.name),
-        tensor.dtype == DT_INVALID ? "null" : JsonQuoted(DataTypeString(tensor.dtype)),
+        json, R"({"name": %s, "dtype": %s, "shape": %s})", JsonString(tensor.name),
+        tensor.dtype == DT_INVALID ? "null" : JsonString(DataTypeString(tensor.dtype)),
         shape.unknown_rank() ? "null" : "[" + absl::StrJoin(shape.dim_sizes(), ", ") + "]");
   });
 }
@@ -40,15 +40,15 @@ std::string TensorsAsJson(const std::vector<TensorSummary>& tensors) {
 void PrintJson(const GraphSummary& summary, const std::vector<Signature>& signatures) {
   std::vector<std::string> ops, unsupported, problems, calls;
   for (const auto& [key, inputs, outputs] : signatures) {
-    calls.push_back(absl::StrFormat(R"(%s: {"inputs": [%s], "outputs": [%s]})", JsonQuoted(key),
+    calls.push_back(absl::StrFormat(R"(%s: {"inputs": [%s], "outputs": [%s]})", JsonString(key),
                                     TensorsAsJson(ByKey(inputs)), TensorsAsJson(ByKey(outputs))));
   }
   for (const auto& [op, use] : summary.ops) {
-    ops.push_back(absl::StrCat(JsonQuoted(op), ": ", use.nodes));
-    if (!use.is_supported) unsupported.push_back(JsonQuoted(op));
+    ops.push_back(absl::StrCat(JsonString(op), ": ", use.nodes));
+    if (!use.is_supported) unsupported.push_back(JsonString(op));
   }
   for (const absl::Status& problem : summary.problems) {
-    problems.push_back(JsonQuoted(std::string(problem.message())));
+    problems.push_back(JsonString(problem.message()));
   }
   std::cout << absl::StreamFormat(
       R"({"inputs": [%s], "outputs": [%s], "nodes": %d, "weight_bytes": %d, "ops": {%s}, )"
@@ -130,7 +130,7 @@ void ApplySignature(const ModelFile& file, bool is_whole, GraphSummary& summary)
 absl::Status Inspect(const Arguments& arguments) {
   RUNNEL_ASSIGN_OR_RETURN(ModelFile file,
                           ModelFile::Read(arguments, ModelFile::Outputs::kOptional));
-  MetaGraphDef& model = file.meta_graph();
+  const MetaGraphDef& model = file.meta_graph();
   std::vector<std::string> fetches = file.tensors().fetches;
   std::vector<Signature> signatures;
   for (const std::string& key : SignatureKeys(model.signature_def())) {
@@ -139,9 +139,7 @@ absl::Status Inspect(const Arguments& arguments) {
       if (file.fetches().empty()) fetches.push_back(output.tensor.name);
     }
   }
-  const std::unique_ptr<Graph> graph = NewGraph();
-  RUNNEL_RETURN_IF_ERROR(
-      About(arguments.model, ImportGraphDef(std::move(*model.mutable_graph_def()), graph.get())));
+  RUNNEL_ASSIGN_OR_RETURN(const std::unique_ptr<Graph> graph, file.Import());
   const bool is_whole = arguments.fetches.empty();
   RUNNEL_ASSIGN_OR_RETURN(
       GraphSummary summary,

@@ -1,11 +1,11 @@
 #include <csignal>
 #include <iostream>
-#include <new>
 #include <optional>
 
 #include "oneapi/tbb/global_control.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/usage.h"
+#include "runnel/tensor/status.h"
 
 namespace runnel::cli {
 namespace {
@@ -48,8 +48,8 @@ absl::Status Execute(const Arguments& arguments) try {
   absl::Status status = Dispatch(arguments);
   if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
   return status;
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of memory");
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ absl::Status Model::ReadFeeds(const Graph& graph, const Arguments& arguments,
   for (const auto& [name, value] : arguments.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(graph, names.feeds[feeds_.size()]));
     absl::StatusOr<Tensor> tensor = ReadFeed(value, type);
-    RUNNEL_RETURN_IF_ERROR(About("feed \"" + name + "\"", tensor.status()));
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(tensor.status(), "feed \"" + name + "\""));
     feeds_.push_back(*std::move(tensor));
   }
   return absl::OkStatus();
@@ -82,7 +82,7 @@ absl::Status Model::CompleteFeeds(const Graph& graph, const Arguments& arguments
       tensor = InvalidArgument("must be fed a value of ", input.dtype, shape, ", with --feed ", key,
                                "=VALUE");
     }
-    RUNNEL_RETURN_IF_ERROR(About("input \"" + key + "\"", tensor.status()));
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(tensor.status(), "input \"" + key + "\""));
     names.add_feed(input.name);
     feeds_.push_back(*std::move(tensor));
   }

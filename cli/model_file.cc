@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
+#include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {
-
-absl::Status About(absl::string_view subject, const absl::Status& status) {
-  if (status.ok()) return status;
-  return absl::Status(status.code(), absl::StrCat(subject, ": ", status.message()));
-}
 
 absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs outputs) {
   ModelFile file(arguments);
@@ -20,7 +16,7 @@ absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs ou
   if (file.is_saved_model_) {
     RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(
         path, {arguments.tags.begin(), arguments.tags.end()}, &file.meta_graph_));
-    RUNNEL_RETURN_IF_ERROR(About(path, file.ChooseSignature(outputs)));
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(file.ChooseSignature(outputs), path));
   } else {
     RUNNEL_RETURN_IF_ERROR(ReadGraph(path, file.meta_graph_.mutable_graph_def()));
     if (!arguments.signature.empty() || !arguments.tags.empty()) {
@@ -88,10 +84,18 @@ std::string ModelFile::InputKey(const std::string& node) const {
   return node;
 }
 
+absl::StatusOr<std::unique_ptr<Graph>> ModelFile::Import() {
+  std::unique_ptr<Graph> graph = NewGraph();
+  RUNNEL_RETURN_IF_ERROR(internal::WithContext(
+      ImportGraphDef(std::move(*meta_graph_.mutable_graph_def()), graph.get()), arguments_->model));
+  return graph;
+}
+
 absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) {
   const Arguments& arguments = *arguments_;
   const SessionOptions session_options = {.num_threads = arguments.threads,
                                           .optimize = !arguments.no_optimize,
+                                          .memory_limit = arguments.memory_limit,
                                           .readable_folders = arguments.readable_folders,
                                           .writable_folders = arguments.writable_folders};
   if (is_saved_model_) {
@@ -101,8 +105,8 @@ absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) 
                          {.only_for = wanted, .session = session_options, .run = options});
   }
   auto session = std::make_unique<Session>(session_options);
-  RUNNEL_RETURN_IF_ERROR(
-      About(arguments.model, session->Create(std::move(*meta_graph_.mutable_graph_def()))));
+  RUNNEL_RETURN_IF_ERROR(internal::WithContext(
+      session->Create(std::move(*meta_graph_.mutable_graph_def())), arguments.model));
   return SavedModelBundleLite(std::move(session), {});
 }
 

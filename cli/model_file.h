@@ -1,6 +1,7 @@
 // The MODEL of a command: a GraphDef or a SavedModel, read but not loaded yet.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,7 @@ class ModelFile {
   static absl::StatusOr<ModelFile> Read(const Arguments& arguments, Outputs outputs);
 
   // Of a GraphDef, only the graph is set.
-  MetaGraphDef& meta_graph() { return meta_graph_; }
+  const MetaGraphDef& meta_graph() const { return meta_graph_; }
   bool is_saved_model() const { return is_saved_model_; }
   const std::optional<Signature>& signature() const { return signature_; }
 
@@ -31,6 +32,8 @@ class ModelFile {
   // The key of the signature's input that is this placeholder; or else `node`.
   std::string InputKey(const std::string& node) const;
 
+  // Takes the graph, to be looked at and not run.
+  absl::StatusOr<std::unique_ptr<Graph>> Import();
   // Takes the graph, and restores what the fetches and the --init nodes need.
   absl::StatusOr<SavedModelBundleLite> Load(const RunOptions& options);
 
@@ -47,8 +50,5 @@ class ModelFile {
   std::vector<Binding> fetches_;
   CallableOptions tensors_;
 };
-
-// `status`, with `subject` and a colon before its message.
-absl::Status About(absl::string_view subject, const absl::Status& status);
 
 }  // namespace runnel::cli

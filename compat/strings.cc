@@ -3,18 +3,23 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
-#include <cstdlib>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 
 namespace tensorflow {
 
 std::string compat_internal::RoundTripText(float value) {
-  const std::string text = strings::Printf("%.6g", value);
-  return std::strtof(text.c_str(), nullptr) == value ? text : strings::Printf("%.9g", value);
+  const std::string text = absl::StrFormat("%.6g", value);
+  float parsed;
+  return absl::SimpleAtof(text, &parsed) && parsed == value ? text : absl::StrFormat("%.9g", value);
 }
 
 std::string compat_internal::RoundTripText(double value) {
-  const std::string text = strings::Printf("%.15g", value);
-  return std::strtod(text.c_str(), nullptr) == value ? text : strings::Printf("%.17g", value);
+  const std::string text = absl::StrFormat("%.15g", value);
+  double parsed;
+  return absl::SimpleAtod(text, &parsed) && parsed == value ? text
+                                                            : absl::StrFormat("%.17g", value);
 }
 
 std::string compat_internal::JoinPathParts(std::initializer_list<StringPiece> parts) {

@@ -1,12 +1,27 @@
 #include "runnel/executor/runtime.h"
 
+#include <filesystem>
+#include <string>
+#include <vector>
+
 #include "runnel/executor/program.h"
 
 namespace runnel::internal {
+namespace {
+
+// So that what a graph may open does not move with the current folder.
+std::vector<std::string> Absolute(std::vector<std::string> folders) {
+  std::error_code error;  // It leaves an empty name, which allows nothing.
+  for (std::string& folder : folders) folder = std::filesystem::absolute(folder, error);
+  return folders;
+}
+
+}  // namespace
 
 Runtime::Runtime(const SessionOptions& options)
     : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
-  kernels.files().Set(options.readable_folders, options.writable_folders, options.restrict_files);
+  kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
+                      options.restrict_files);
 }
 
 // A buffer may keep the budget for longer than the runtime lives, but only a run can exhaust it.

@@ -30,6 +30,12 @@ bool Exists(const std::string& prefix) {
   return fs::exists(IndexPath(prefix), error);
 }
 
+// The last part of a stored path, which may have been written on Windows.
+std::string NameIn(const fs::path& folder, const std::string& stored) {
+  const std::string name = fs::path(stored).filename();
+  return Exists(folder / name) ? name : name.substr(name.rfind('\\') + 1);
+}
+
 }  // namespace
 
 absl::Status RecordCheckpoint(const std::string& prefix, int max_to_keep) {
@@ -44,7 +50,7 @@ absl::Status RecordCheckpoint(const std::string& prefix, int max_to_keep) {
   std::vector<std::string> names;
   const CheckpointState& listed = old.ok() ? *old : CheckpointState::default_instance();
   for (const std::string& path : listed.all_model_checkpoint_paths()) {
-    const std::string name = fs::path(path).filename();
+    const std::string name = NameIn(folder, path);
     std::erase(names, name);
     if (name != latest && Exists(folder / name)) names.push_back(name);
   }
@@ -67,7 +73,8 @@ absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) {
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
   const fs::path stored = list.model_checkpoint_path();
   // A stored path may be absolute, and lead to the original of a folder that was copied.
-  for (const fs::path& prefix : {folder / stored.filename(), folder / stored}) {
+  for (const fs::path& prefix :
+       {fs::path(folder) / internal::NameIn(folder, stored), folder / stored}) {
     if (internal::Exists(prefix)) return prefix.native();
   }
   return internal::Error(absl::StatusCode::kNotFound, internal::ListPath(folder), ": names \"",

@@ -9,6 +9,7 @@
 #include <random>
 #include <utility>
 
+#include "runnel/io/descriptor_io.h"
 #include "runnel/io/file.h"
 
 namespace runnel::internal {
@@ -78,14 +79,7 @@ DurableFile::~DurableFile() {
 }
 
 void DurableFile::Write(absl::string_view bytes) {
-  while (!bytes.empty() && !error_) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-    } else if (errno != EINTR) {
-      error_ = errno;
-    }
-  }
+  if (!error_) error_ = WriteAll(descriptor_, bytes);
 }
 
 void DurableFile::Append(absl::string_view bytes) {

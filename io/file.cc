@@ -10,6 +10,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "runnel/io/descriptor_io.h"
 
 namespace runnel {
 namespace internal {
@@ -18,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // Linux's own limit.
-constexpr size_t kPipeBytes = 64 << 10;
 
 // Where a path leads, whether or not a file is there yet.
 struct Destination {
@@ -44,15 +44,7 @@ Destination FollowLinks(fs::path path) {
 // Returns 0, or the first errno. A negative descriptor is a failure of the call that made it.
 int WriteAndClose(int descriptor, absl::string_view bytes) {
   if (descriptor < 0) return errno;
-  int error = 0;
-  while (!bytes.empty() && !error) {
-    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-    } else if (errno != EINTR) {
-      error = errno;
-    }
-  }
+  const int error = WriteAll(descriptor, bytes);
   return close(descriptor) != 0 && !error ? errno : error;
 }
 
@@ -109,20 +101,13 @@ size_t InputFile::Read(void* buffer, size_t capacity) {
   return 0;
 }
 
-absl::StatusOr<std::string> InputFile::ReadAll() try {
+absl::StatusOr<std::string> InputFile::ReadAll() {
   RUNNEL_RETURN_IF_ERROR(status_);
-  // The spare byte lets the read that finds the end do so without growing the string.
-  std::string bytes(expected_bytes_ + 1, '\0');
-  size_t size = 0;
-  while (const size_t count = Read(bytes.data() + size, bytes.size() - size)) {
-    size += count;
-    if (size == bytes.size()) bytes.resize(size + kPipeBytes);
-  }
+  absl::StatusOr<std::string> bytes = ReadToEnd(descriptor_, expected_bytes_, path_, max_bytes_);
+  status_ = bytes.status();
+  if (bytes.ok()) CheckSize(bytes_read_ += bytes->size());
   RUNNEL_RETURN_IF_ERROR(status_);
-  bytes.resize(size);
   return bytes;
-} catch (...) {
-  return WithContext(CaughtException(), path_);
 }
 
 PendingFile::~PendingFile() {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
+#include "runnel/io/utf8.h"
 
 namespace runnel::internal {
 namespace {
@@ -26,7 +26,7 @@ constexpr Magic kMagics[] = {
 
 // The first field name of a text message.
 absl::string_view FirstWord(absl::string_view text) {
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  text = WithoutByteOrderMark(text);
   while (absl::StartsWith(text = absl::StripLeadingAsciiWhitespace(text), "#")) {
     text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
   }

@@ -8,13 +8,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "google/protobuf/empty.pb.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/utf8.h"
 
 namespace runnel::internal {
 namespace {
@@ -31,10 +31,6 @@ bool LooksLikeText(absl::string_view bytes) {
   return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](char c) {
     return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
   });
-}
-
-bool IsUtf16(absl::string_view bytes) {
-  return absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
 }
 
 // A parser skips the fields that it does not know, so a message of another type may well parse.
@@ -123,8 +119,8 @@ absl::Status CheckKind(bool parsed, absl::string_view head, absl::string_view so
 
 absl::Status ParseText(absl::string_view text, absl::string_view source,
                        protobuf::Message& message) {
-  if (IsUtf16(text)) return InvalidArgument(source, ": the text is UTF-16; save it as UTF-8");
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  RUNNEL_RETURN_IF_ERROR(WithContext(CheckNotUtf16(text), source));
+  text = WithoutByteOrderMark(text);
   if (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n')) {
     // Only a line feed ends a comment.
     return ParseText(absl::StrReplaceAll(text, {{"\r", "\n"}}), source, message);

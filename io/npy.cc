@@ -1,11 +1,15 @@
 #include "runnel/io/npy.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "runnel/io/npy_header.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel {
 namespace {
@@ -79,14 +83,12 @@ absl::StatusOr<std::string> Utf32ToUtf8(absl::string_view data) {
   std::string text;
   for (size_t i = 0; i < data.size() / sizeof(char32_t); ++i) {
     const auto code = Load<uint32_t>(data, i);
-    if (code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) {
+    const auto character = static_cast<utf8proc_int32_t>(code);
+    if (character < 0 || !utf8proc_codepoint_valid(character)) {
       return InvalidArgument("a string holds ", code, ", which is not a Unicode character");
     }
-    const int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    constexpr uint8_t kLeadingBits[] = {0, 0xc0, 0xe0, 0xf0};
-    text += static_cast<char>(kLeadingBits[trailing] | code >> 6 * trailing);
-    for (int k = trailing - 1; k >= 0; --k)
-      text += static_cast<char>(0x80 | (code >> 6 * k & 0x3f));
+    utf8proc_uint8_t bytes[4];
+    text.append(bytes, bytes + utf8proc_encode_char(character, bytes));
   }
   return text;
 }
@@ -124,6 +126,8 @@ absl::StatusOr<std::string> SerializeStrings(const Tensor& tensor) {
     }
     width = std::max(width, text.size());
   }
+  RUNNEL_RETURN_IF_ERROR(
+      internal::CheckRoomFor("padding each string to the longest", tensor.NumElements(), width));
   std::string bytes = internal::FormatNpyHeader(Text("|S", width), tensor.shape());
   bytes.reserve(bytes.size() + width * tensor.NumElements());
   for (const std::string& text : tensor.flat<std::string>()) {
@@ -141,9 +145,13 @@ absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) try {
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
   size_t needed;
   if (__builtin_mul_overflow(shape.num_elements(), layout.bytes, &needed) ||
-      needed != bytes.size() || (needed == 0 && shape.num_elements() > kMaxZeroWidthStrings)) {
+      needed != bytes.size()) {
     return InvalidArgument("has ", bytes.size(), " bytes of data, but its shape ", shape, " needs ",
                            shape.num_elements(), " elements of ", layout.bytes, " bytes");
+  }
+  if (layout.bytes == 0 && shape.num_elements() > kMaxZeroWidthStrings) {
+    return InvalidArgument("has ", shape.num_elements(), " strings of width 0, but the limit is ",
+                           kMaxZeroWidthStrings);
   }
 
   std::string rearranged;

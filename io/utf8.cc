@@ -2,6 +2,9 @@
 
 #include <utf8proc.h>
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+
 namespace runnel::internal {
 
 std::string ValidUtf8(absl::string_view text) {
@@ -17,6 +20,22 @@ std::string ValidUtf8(absl::string_view text) {
     }
   }
   return valid;
+}
+
+bool IsUtf16(absl::string_view bytes) {
+  if (absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff")) return true;
+  if (bytes.size() < 4) return false;
+  const int low = bytes[0] == 0 ? 1 : 0, high = 1 - low;
+  return bytes[low] != 0 && bytes[2 + low] != 0 && bytes[high] == 0 && bytes[2 + high] == 0;
+}
+
+absl::Status CheckNotUtf16(absl::string_view bytes) {
+  return IsUtf16(bytes) ? absl::InvalidArgumentError("the text is UTF-16; save it as UTF-8")
+                        : absl::OkStatus();
+}
+
+absl::string_view WithoutByteOrderMark(absl::string_view text) {
+  return absl::StripPrefix(text, "\xef\xbb\xbf");
 }
 
 }  // namespace runnel::internal

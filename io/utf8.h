@@ -2,11 +2,21 @@
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 
 namespace runnel::internal {
 
 // `text`, with '?' for each byte that is not part of valid UTF-8.
 std::string ValidUtf8(absl::string_view text);
+
+// Whether `bytes` begin as UTF-16 does: with its byte-order mark, or with two ASCII characters.
+bool IsUtf16(absl::string_view bytes);
+
+// INVALID_ARGUMENT, with the remedy, if they do.
+absl::Status CheckNotUtf16(absl::string_view bytes);
+
+// `text` without the byte-order mark that some editors put before UTF-8.
+absl::string_view WithoutByteOrderMark(absl::string_view text);
 
 }  // namespace runnel::internal

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <cstdio>
-#include <iterator>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/control/register.h"
@@ -20,16 +20,10 @@ namespace {
 // locale has no say.
 template <typename T>
 std::string RealText(T value, int digits, int exact_digits) {
-  char text[32];
-  const auto write = [&](int precision) {
-    return std::to_chars(text, std::end(text), double{value}, std::chars_format::general, precision)
-        .ptr;
-  };
-  char* end = write(digits);
-  double read = 0;
-  std::from_chars(text, end, read);
-  if (static_cast<T>(read) != value) end = write(exact_digits);
-  return {text, end};
+  const std::string text = absl::StrFormat("%.*g", digits, value);
+  double parsed;
+  const bool is_exact = absl::SimpleAtod(text, &parsed) && static_cast<T>(parsed) == value;
+  return is_exact ? text : absl::StrFormat("%.*g", exact_digits, value);
 }
 
 std::string ElementText(const Tensor& tensor, int64_t index) {

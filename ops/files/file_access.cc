@@ -1,12 +1,16 @@
 #include "runnel/ops/files/file_access.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "runnel/io/durable_file.h"
 #include "runnel/io/file.h"
+#include "runnel/ops/files/linkless_file.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/kernel_cache.h"
 
@@ -45,28 +49,32 @@ bool IsUnderAny(const fs::path& resolved, const std::vector<std::string>& folder
   });
 }
 
-}  // namespace
-
-FileAccess::FileAccess(const KernelSetup& setup)
-    : rules_(setup.session() ? &setup.session()->files() : nullptr) {}
-
-absl::Status FileAccess::Check(const std::string& path, bool is_write) const {
-  if (path.empty() || path.size() > kMaxPathBytes || path.find('\0') != std::string::npos) {
-    return InvalidArgument("a path must have 1 to ", kMaxPathBytes, " bytes and no NUL, got \"",
-                           absl::CHexEscape(path.substr(0, 100)), "\"");
+absl::Status CheckSpelling(const std::string& path) {
+  if (!path.empty() && path.size() <= kMaxPathBytes && path.find('\0') == std::string::npos) {
+    return absl::OkStatus();
   }
-  if (!rules_ || !rules_->apply) return absl::OkStatus();
+  return InvalidArgument("a path must have 1 to ", kMaxPathBytes, " bytes and no NUL, got \"",
+                         absl::CHexEscape(path.substr(0, 100)), "\"");
+}
+
+enum class Use { kRead, kWrite };
+
+// Where `path` leads, if `rules` allow that use of a file there. The file need not exist. Open the
+// result and not `path`, whose links and dots may come to mean something else.
+absl::StatusOr<fs::path> Admit(const FileRules* rules, const std::string& path, Use use) {
+  const bool is_write = use == Use::kWrite;
   const char* const action = is_write ? "write" : "read";
   const auto refuse = [&](const auto&... reason) {
     return Error(absl::StatusCode::kPermissionDenied, path, ": the graph may not ", action,
                  reason...);
   };
-  const absl::StatusOr<fs::path> resolved = Resolve(path);
+  if (!rules) return refuse(" outside a session");
+  absl::StatusOr<fs::path> resolved = Resolve(path);
   if (!resolved.ok()) {
     return refuse(" by a path that cannot be checked (", resolved.status().message(), ")");
   }
-  if (!IsUnderAny(*resolved, rules_->writable) &&
-      (is_write || !IsUnderAny(*resolved, rules_->readable))) {
+  if (!IsUnderAny(*resolved, rules->writable) &&
+      (is_write || !IsUnderAny(*resolved, rules->readable))) {
     return refuse(" in \"", resolved->parent_path().native(),
                   "\"; to allow it, add that folder to ",
                   "SessionOptions::", is_write ? "writable" : "readable",
@@ -75,25 +83,81 @@ absl::Status FileAccess::Check(const std::string& path, bool is_write) const {
   // Opening a pipe or a device could wait for ever.
   std::error_code error;
   if (fs::is_other(fs::status(*resolved, error))) return refuse(" a pipe, a socket or a device");
-  return absl::OkStatus();
+  // Resolving would make a file of "name/".
+  if (path.ends_with('/') || path.ends_with("/.")) return SystemError(path, action, EISDIR);
+  return resolved;
 }
 
+}  // namespace
+
+FileAccess::FileAccess(const KernelSetup& setup)
+    : rules_(setup.session() ? &setup.session()->files() : nullptr) {}
+
+bool FileAccess::is_trusted() const { return rules_ && !rules_->apply; }
+
 absl::StatusOr<std::string> FileAccess::Read(const std::string& path) const {
-  RUNNEL_RETURN_IF_ERROR(CheckRead(path));
-  return ReadFile(path);
+  RUNNEL_RETURN_IF_ERROR(CheckSpelling(path));
+  if (is_trusted()) return ReadFile(path);
+  RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules_, path, Use::kRead));
+  return ReadLinkless(resolved, path);
+}
+
+absl::Status FileAccess::Write(const std::string& path, absl::string_view bytes) const {
+  RUNNEL_RETURN_IF_ERROR(CheckSpelling(path));
+  if (is_trusted()) {
+    RUNNEL_RETURN_IF_ERROR(MakeFolder(FolderOf(path)));
+    return WriteFile(path, bytes);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules_, path, Use::kWrite));
+  return WriteLinkless(resolved, path, bytes);
+}
+
+void FileAccess::RemoveIfEmpty(const std::string& folder) const {
+  if (is_trusted() || Admit(rules_, folder + "/..", Use::kWrite).ok()) rmdir(folder.c_str());
 }
 
 absl::StatusOr<CheckpointReader> FileAccess::OpenCheckpoint(const std::string& prefix) const {
-  if (rules_ && !prefix.empty() && prefix == rules_->own_checkpoint) {
+  RUNNEL_RETURN_IF_ERROR(CheckSpelling(IndexPath(prefix)));
+  if (is_trusted() || (rules_ && !prefix.empty() && prefix == rules_->own_checkpoint)) {
     return CheckpointReader::Open(prefix);
   }
-  return CheckpointReader::Open(prefix, [&](const std::string& path) { return CheckRead(path); });
+  const auto check = [&](const std::string& path) {
+    return Admit(rules_, path, Use::kRead).status();
+  };
+  RUNNEL_RETURN_IF_ERROR(check(IndexPath(prefix)));
+  RUNNEL_ASSIGN_OR_RETURN(const fs::path folder, Resolve(FolderOf(prefix)));
+  return CheckpointReader::Open(folder / fs::path(prefix).filename(), check);
 }
 
-absl::Status FileAccess::CheckWriteCheckpoint(const std::string& prefix) const {
-  RUNNEL_RETURN_IF_ERROR(CheckWrite(IndexPath(prefix)));
+absl::StatusOr<std::string> FileAccess::WritablePrefix(const std::string& prefix) const {
+  RUNNEL_RETURN_IF_ERROR(CheckSpelling(IndexPath(prefix)));
+  if (is_trusted()) return prefix;
+  RUNNEL_RETURN_IF_ERROR(Admit(rules_, IndexPath(prefix), Use::kWrite).status());
   // The index may be a link into an allowed folder, but the other files are made beside the link.
-  return CheckWrite(TemporaryName(prefix));
+  RUNNEL_ASSIGN_OR_RETURN(const fs::path other, Admit(rules_, TemporaryName(prefix), Use::kWrite));
+  return (other.parent_path() / fs::path(prefix).filename()).native();
+}
+
+absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix,
+                                FileRules& rules) {
+  FileRules wider;
+  wider.Set(rules.readable, rules.writable, true);
+  std::error_code error;
+  wider.readable.push_back(FolderOf(model_file));
+  wider.readable.push_back(fs::canonical(model_file, error).parent_path());
+
+  const std::string stem = fs::path(prefix).filename();
+  for (fs::directory_iterator it(FolderOf(prefix), error), end; it != end; it.increment(error)) {
+    const std::string name = it->path().filename();
+    if (name != IndexPath(stem) && !name.starts_with(stem + ".data-")) continue;
+    RUNNEL_RETURN_IF_ERROR(Admit(&wider, it->path(), Use::kRead).status());
+  }
+  if (error && error != std::errc::no_such_file_or_directory &&
+      error != std::errc::not_a_directory) {
+    return SystemError(FolderOf(prefix), "list the folder", error.value());
+  }
+  rules.own_checkpoint = prefix;
+  return absl::OkStatus();
 }
 
 }  // namespace runnel::internal

@@ -14,29 +14,34 @@ namespace runnel::internal {
 struct FileRules;
 
 // A kernel factory makes one, and the kernel keeps it and asks it on each run. The op must be
-// stateful, so that planning never runs it: a node that runs alone, with no session, is trusted.
+// stateful, so that planning never runs it: a node that runs alone, with no session, may open
+// nothing. What the rules forbid is PERMISSION_DENIED, with the way to allow it.
 class FileAccess {
  public:
   explicit FileAccess(const KernelSetup& setup);
   explicit FileAccess(const FileRules* rules) : rules_(rules) {}
 
-  // PERMISSION_DENIED, with the way to allow it, unless the graph may read or write at `path`. The
-  // file need not exist. What may be written may be read.
-  absl::Status CheckRead(const std::string& path) const { return Check(path, false); }
-  absl::Status CheckWrite(const std::string& path) const { return Check(path, true); }
-
-  // The bytes of a file that passes CheckRead.
+  // What may be written may be read.
   absl::StatusOr<std::string> Read(const std::string& path) const;
+  // As WriteFile. It also makes the file's folder.
+  absl::Status Write(const std::string& path, absl::string_view bytes) const;
+  // An allowed folder itself stays, since it is an entry of one that is not.
+  void RemoveIfEmpty(const std::string& folder) const;
 
-  // A SavedModel may open its own checkpoint wherever its links lead, though only as a checkpoint.
   absl::StatusOr<CheckpointReader> OpenCheckpoint(const std::string& prefix) const;
-  // CheckWrite for the files whose names begin with `prefix`.
-  absl::Status CheckWriteCheckpoint(const std::string& prefix) const;
+  // The name by which to write, move or remove the checkpoint at `prefix`.
+  absl::StatusOr<std::string> WritablePrefix(const std::string& prefix) const;
 
  private:
-  absl::Status Check(const std::string& path, bool is_write) const;
+  bool is_trusted() const;
 
   const FileRules* rules_;
 };
+
+// Lets the graph of the SavedModel in `model_file` open the checkpoint at `prefix`, though only as
+// a checkpoint. Its files may be links, as caches and build tools make them, but only to the folder
+// of `model_file`, to that of the file which it links to, or to one that `rules` allow.
+absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix,
+                                FileRules& rules);
 
 }  // namespace runnel::internal

@@ -1,8 +1,6 @@
 // The ops that read and write files and checkpoints. They state no cost, so the executor takes them
 // for slow and opaque work.
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -12,7 +10,6 @@
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
 #include "runnel/io/durable_file.h"
-#include "runnel/io/file.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/ops/files/file_access.h"
 #include "runnel/ops/files/register.h"
@@ -45,11 +42,8 @@ absl::Status WriteFileShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> WriteFileKernel(KernelSetup& s) {
   s.UseTensors();
-  return [access = FileAccess(s)](KernelContext& c) -> absl::Status {
-    const std::string& path = StringAt(c, 0);
-    RUNNEL_RETURN_IF_ERROR(access.CheckWrite(path));
-    RUNNEL_RETURN_IF_ERROR(MakeFolder(FolderOf(path)));
-    return WriteFile(path, StringAt(c, 1));
+  return [access = FileAccess(s)](KernelContext& c) {
+    return access.Write(StringAt(c, 0), StringAt(c, 1));
   };
 }
 
@@ -83,12 +77,12 @@ absl::Status SaveShape(ShapeContext& c) { return CheckNames(c, c.num_inputs() - 
 absl::StatusOr<Kernel> Save(KernelSetup& s) {
   s.UseTensors();
   return [access = FileAccess(s), count = s.num_inputs() - 3](KernelContext& c) -> absl::Status {
-    RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(StringAt(c, 0)));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, access.WritablePrefix(StringAt(c, 0)));
     std::vector<CheckpointTensor> tensors;
     for (int i = 0; i < count; ++i) {
       tensors.push_back({StringAt(c, 1, i), c.input_tensor(3 + i), StringAt(c, 2, i)});
     }
-    return WriteCheckpoint(StringAt(c, 0), tensors);
+    return WriteCheckpoint(prefix, tensors);
   };
 }
 
@@ -132,11 +126,10 @@ absl::StatusOr<Kernel> Merge(KernelSetup& s) {
   s.UseTensors();
   return [access = FileAccess(s), removes_folders = s.attr("delete_old_dirs").Bool(),
           allows_missing = s.attr("allow_missing_files").Bool()](KernelContext& c) -> absl::Status {
-    const std::string& destination = StringAt(c, 1);
-    RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(destination));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string destination, access.WritablePrefix(StringAt(c, 1)));
     std::vector<std::string> sources;
-    for (const std::string& prefix : c.input_tensor(0).flat<std::string>()) {
-      RUNNEL_RETURN_IF_ERROR(access.CheckWriteCheckpoint(prefix));
+    for (const std::string& given : c.input_tensor(0).flat<std::string>()) {
+      RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, access.WritablePrefix(given));
       std::error_code error;
       if (allows_missing && !std::filesystem::exists(IndexPath(prefix), error)) continue;
       sources.push_back(prefix);
@@ -144,7 +137,7 @@ absl::StatusOr<Kernel> Merge(KernelSetup& s) {
     if (sources.empty()) return InvalidArgument("there is no checkpoint to merge");
     RUNNEL_RETURN_IF_ERROR(MergeCheckpoints(sources, destination));
     for (const std::string& prefix : sources) {
-      if (removes_folders) rmdir(FolderOf(prefix).c_str());  // Only if it is empty.
+      if (removes_folders) access.RemoveIfEmpty(FolderOf(prefix));
     }
     return absl::OkStatus();
   };

@@ -1,13 +1,13 @@
 // Image files to pixels and back. No call prints or exits. A file that ends early is called
 // truncated, and one whose header claims more than kMaxImagePixels is refused before any memory is
-// taken for it.
+// taken for it. The libraries' own buffers must fit the calling thread's MemoryBudget too.
 #pragma once
 
-#include <csetjmp>
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "runnel/tensor/tensor.h"
 
@@ -21,14 +21,8 @@ absl::Status CheckImageSize(absl::string_view format, int64_t height, int64_t wi
                             int64_t frames = 1);
 absl::Status TruncatedImage(absl::string_view format, absl::string_view file);
 
-// Runs `body`, and returns false if a C library left it by longjmp to `target`. A jump runs no
-// destructors, so neither `body` nor what it calls may hold an object that has one.
-template <typename Body>
-[[gnu::noinline]] bool RunsToEnd(std::jmp_buf& target, const Body& body) {
-  if (setjmp(target) != 0) return false;
-  body();
-  return true;
-}
+// Is asked every few milliseconds. An error ends the work, and is its result.
+using InterruptCheck = absl::FunctionRef<absl::Status()>;
 
 // Rows of pixels, with their channels innermost.
 struct Pixels {
@@ -42,9 +36,10 @@ struct Pixels {
 // Readers give [height, width, channels]. Where `channels` is 0, they give the file's own.
 
 // `type` is uint8 or uint16, and either is scaled to its full range.
-absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type);
+absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type,
+                               InterruptCheck check);
 // `compression` is zlib's level, or -1 for its default.
-absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression);
+absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, InterruptCheck check);
 
 struct JpegReadOptions {
   struct Window {
@@ -73,13 +68,15 @@ struct JpegWriteOptions {
   std::string xmp_metadata;
 };
 
-absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options);
+absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options,
+                                InterruptCheck check);
 // The height, width and components that the header states, however large.
 absl::StatusOr<Dims> ReadJpegShape(absl::string_view file);
-absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options);
+absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options,
+                                      InterruptCheck check);
 
 // [frames, height, width, 3]. Each frame is drawn over the one before.
-absl::StatusOr<Tensor> ReadGif(absl::string_view file, bool first_frame_only);
+absl::StatusOr<Tensor> ReadGif(absl::string_view file, bool first_frame_only, InterruptCheck check);
 
 absl::StatusOr<Tensor> ReadBmp(absl::string_view file, int channels);
 

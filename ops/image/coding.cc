@@ -144,11 +144,13 @@ struct Decoder {
   }
 
   absl::StatusOr<Tensor> Read(const KernelContext& c, Format format, absl::string_view file) const {
+    const auto check = [&] { return c.CheckInterrupt(); };
     const int channels = jpeg.channels;
-    if (format == kPng) return ReadPng(file, channels, type == DT_UINT8 ? DT_UINT8 : DT_UINT16);
+    if (format == kPng)
+      return ReadPng(file, channels, type == DT_UINT8 ? DT_UINT8 : DT_UINT16, check);
     if (format == kBmp) return ReadBmp(file, channels);
     if (format == kGif) {
-      if (channels == 0 || channels == 3) return ReadGif(file, frames == Frames::kFirst);
+      if (channels == 0 || channels == 3) return ReadGif(file, frames == Frames::kFirst, check);
       return InvalidArgument("a GIF is decoded to 3 channels, not ", channels);
     }
     JpegReadOptions options = jpeg;
@@ -156,7 +158,7 @@ struct Decoder {
       const int32_t* window = c.input<int32_t>(1);
       options.window = {window[0], window[1], window[2], window[3]};
     }
-    return ReadJpeg(file, options);
+    return ReadJpeg(file, options, check);
   }
 
   unsigned formats;  // A bit for each Format that the op reads.
@@ -219,7 +221,7 @@ absl::StatusOr<Kernel> ExtractJpegShape(KernelSetup& s) {
   };
 }
 
-// The kernel that gives a file for each image of input 0, from write(pixels).
+// The kernel that gives a file for each image of input 0, from write(pixels, check).
 template <typename Write>
 Kernel MakeEncoder(KernelSetup& s, double nanoseconds_per_byte, Write write) {
   const TensorShape& shape = s.input(0);
@@ -234,7 +236,7 @@ Kernel MakeEncoder(KernelSetup& s, double nanoseconds_per_byte, Write write) {
       for (int64_t i = begin; i < end; ++i) {
         Pixels pixels = layout;
         pixels.data = c.input<char>(0) + i * bytes;
-        absl::StatusOr<std::string> file = write(pixels);
+        absl::StatusOr<std::string> file = write(pixels, [&] { return c.CheckInterrupt(); });
         results[i] = file.status();
         if (file.ok()) c.output<std::string>()[i] = *std::move(file);
       }
@@ -261,7 +263,9 @@ absl::Status EncodePngShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> EncodePng(KernelSetup& s) {
   const auto compression = static_cast<int>(s.attr("compression").Int());
-  return MakeEncoder(s, 40, [=](const Pixels& pixels) { return WritePng(pixels, compression); });
+  return MakeEncoder(s, 40, [=](const Pixels& pixels, InterruptCheck check) {
+    return WritePng(pixels, compression, check);
+  });
 }
 
 absl::Status EncodeJpegShape(ShapeContext& c) {
@@ -291,7 +295,9 @@ absl::StatusOr<Kernel> EncodeJpeg(KernelSetup& s) {
       .x_density = static_cast<int>(s.attr("x_density").Int()),
       .y_density = static_cast<int>(s.attr("y_density").Int()),
       .xmp_metadata = s.attr("xmp_metadata").String()};
-  return MakeEncoder(s, 2, [=](const Pixels& pixels) { return WriteJpeg(pixels, options); });
+  return MakeEncoder(s, 2, [=](const Pixels& pixels, InterruptCheck check) {
+    return WriteJpeg(pixels, options, check);
+  });
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ namespace {
 
 class GifReader {
  public:
-  explicit GifReader(absl::string_view file) : file_(file), rest_(file) {
+  GifReader(absl::string_view file, InterruptCheck check)
+      : file_(file), rest_(file), check_(check) {
     gif_ = DGifOpen(this, Supply, &open_error_);
   }
   GifReader(const GifReader&) = delete;
@@ -74,8 +75,11 @@ class GifReader {
   }
 
  private:
+  // giflib asks for 255 bytes at most, which expand to less than a megabyte.
   static int Supply(GifFileType* gif, GifByteType* to, int count) {
     GifReader& reader = *static_cast<GifReader*>(gif->UserData);
+    reader.interrupt_.Update(reader.check_());
+    if (!reader.interrupt_.ok()) return 0;
     const size_t given = reader.rest_.copy(reinterpret_cast<char*>(to), count);
     reader.rest_.remove_prefix(given);
     reader.is_truncated_ |= given < static_cast<size_t>(count);
@@ -96,13 +100,19 @@ class GifReader {
   }
 
   absl::Status Failure() const {
+    RUNNEL_RETURN_IF_ERROR(interrupt_);
     if (is_truncated_) return TruncatedImage("GIF", file_);
-    const char* reason = GifErrorString(gif_ ? gif_->Error : open_error_);
+    const int error = gif_ ? gif_->Error : open_error_;
+    if (error == D_GIF_ERR_NOT_ENOUGH_MEM)
+      return absl::ResourceExhaustedError("out of memory in giflib");
+    const char* reason = GifErrorString(error);
     return InvalidArgument("the GIF is damaged: ", reason ? reason : "its header is invalid");
   }
 
   absl::string_view file_;
   absl::string_view rest_;
+  InterruptCheck check_;
+  absl::Status interrupt_;
   bool is_truncated_ = false;
   int open_error_ = 0;
   int transparent_ = NO_TRANSPARENT_COLOR;
@@ -110,8 +120,9 @@ class GifReader {
 };
 
 // As in TensorFlow, the canvas is as large as the largest frame, whatever the header says.
-absl::StatusOr<TensorShape> MeasureGif(absl::string_view file, bool first_frame_only) {
-  GifReader reader(file);
+absl::StatusOr<TensorShape> MeasureGif(absl::string_view file, bool first_frame_only,
+                                       InterruptCheck check) {
+  GifReader reader(file, check);
   int64_t frames = 0;
   int64_t height = 0;
   int64_t width = 0;
@@ -130,13 +141,14 @@ absl::StatusOr<TensorShape> MeasureGif(absl::string_view file, bool first_frame_
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadGif(absl::string_view file, bool first_frame_only) {
-  RUNNEL_ASSIGN_OR_RETURN(const TensorShape shape, MeasureGif(file, first_frame_only));
+absl::StatusOr<Tensor> ReadGif(absl::string_view file, bool first_frame_only,
+                               InterruptCheck check) {
+  RUNNEL_ASSIGN_OR_RETURN(const TensorShape shape, MeasureGif(file, first_frame_only, check));
   RUNNEL_ASSIGN_OR_RETURN(Tensor frames, Tensor::Allocate(DT_UINT8, shape));
   const int64_t frame_bytes = shape.Count(1);
   auto* canvas = static_cast<uint8_t*>(frames.data());
   std::memset(canvas, 0, frame_bytes);
-  GifReader reader(file);
+  GifReader reader(file, check);
   for (int64_t i = 0; i < shape.dim(0); ++i, canvas += frame_bytes) {
     if (i > 0) std::memcpy(canvas, canvas - frame_bytes, frame_bytes);
     RUNNEL_RETURN_IF_ERROR(reader.NextFrame().status());

@@ -4,9 +4,12 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
+#include <string>
 #include <vector>
 
 #include "runnel/ops/image/codecs.h"
+#include "runnel/ops/image/error_trap.h"
+#include "runnel/tensor/memory_budget.h"
 
 // This needs <cstdio> before it.
 #include <jpeglib.h>
@@ -20,21 +23,49 @@ namespace {
 // Encoders write about ten.
 constexpr int kMaxScans = 500;
 
-// Where libjpeg's errors go.
-struct Trap : jpeg_error_mgr {
-  Trap() {
+// Without fancy upscaling, jpeg_crop_scanline of libjpeg-turbo 2.1.5 writes over the library's own
+// tables if the window leaves a subsampled channel one sample wide. Such a channel has a sample for
+// four pixels at most.
+constexpr int kMaxUnsafeCropWidth = 4;
+
+// libjpeg's handlers of errors and of progress.
+struct Trap : jpeg_error_mgr, ErrorTrap {
+  static_assert(sizeof(message) >= JMSG_LENGTH_MAX);
+
+  explicit Trap(InterruptCheck check) : jpeg_error_mgr(), ErrorTrap(check) {
     jpeg_std_error(this);
     output_message = [](j_common_ptr) {};
-    error_exit = [](j_common_ptr codec) {
-      Trap& trap = *static_cast<Trap*>(codec->err);
-      trap.format_message(codec, trap.message);
-      std::longjmp(trap.target, 1);
-    };
+    error_exit = OnError;
+    progress.progress_monitor = OnProgress;
   }
 
-  std::jmp_buf target;
-  char message[JMSG_LENGTH_MAX] = "";
+  static void OnError(j_common_ptr codec) {
+    Trap& trap = *static_cast<Trap*>(codec->err);
+    trap.format_message(codec, trap.message);
+    // The second comes of passing the limit in the environment variable JPEGMEM.
+    if (trap.msg_code == JERR_OUT_OF_MEMORY || trap.msg_code == JERR_NO_BACKING_STORE) {
+      trap.obstacle = absl::ResourceExhaustedError("out of memory in libjpeg");
+    }
+    trap.Leave();
+  }
+
+  // Is called for each row of each pass.
+  static void OnProgress(j_common_ptr codec) {
+    Trap& trap = *static_cast<Trap*>(codec->err);
+    if (codec->is_decompressor &&
+        reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number > kMaxScans) {
+      trap.Leave();
+    }
+    trap.LeaveIfInterrupted();
+  }
+
+  jpeg_progress_mgr progress = {};
 };
+
+// For more than one pass, libjpeg keeps a coefficient for each sample of the whole image.
+absl::Status CheckRoomForCoefficients(int64_t samples) {
+  return CheckRoomFor("a JPEG of several passes", samples, sizeof(JCOEF));
+}
 
 // Adobe's programs store the four inks inverted.
 void InksToRgb(const JSAMPLE* inks, bool is_inverted, int64_t count, JSAMPLE* rgb) {
@@ -46,8 +77,8 @@ void InksToRgb(const JSAMPLE* inks, bool is_inverted, int64_t count, JSAMPLE* rg
 
 class JpegReader {
  public:
-  JpegReader(absl::string_view file, const JpegReadOptions& options)
-      : file_(file), options_(options) {}
+  JpegReader(absl::string_view file, const JpegReadOptions& options, InterruptCheck check)
+      : file_(file), options_(options), trap_(check) {}
   JpegReader(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&codec_); }
 
@@ -59,13 +90,12 @@ class JpegReader {
                .skip_input_data = Skip,
                .resync_to_restart = jpeg_resync_to_restart,
                .term_source = [](j_decompress_ptr) {}};
-    progress_.progress_monitor = CountScans;
     codec_.err = &trap_;
     RUNNEL_RETURN_IF_ERROR(Try([&] {
       jpeg_create_decompress(&codec_);
       codec_.client_data = this;
       codec_.src = &source_;
-      codec_.progress = &progress_;
+      codec_.progress = &trap_.progress;
       jpeg_read_header(&codec_, TRUE);
     }));
     return Dims{codec_.image_height, codec_.image_width, codec_.num_components};
@@ -88,20 +118,27 @@ class JpegReader {
     codec_.dct_method = options_.accurate_dct ? JDCT_ISLOW : JDCT_IFAST;
     codec_.scale_num = 1;
     codec_.scale_denom = options_.ratio;
-    RUNNEL_RETURN_IF_ERROR(Try([&] { jpeg_calc_output_dimensions(&codec_); }));
+    bool has_many_scans = false;
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      jpeg_calc_output_dimensions(&codec_);
+      has_many_scans = jpeg_has_multiple_scans(&codec_);
+    }));
     RUNNEL_ASSIGN_OR_RETURN(const Window window, ChooseWindow());
 
-    // libjpeg moves the window's left edge back to the start of a block.
-    auto left = static_cast<JDIMENSION>(window.left);
-    RUNNEL_RETURN_IF_ERROR(Try([&] {
-      jpeg_start_decompress(&codec_);
-      if (!options_.window) return;
-      auto width = static_cast<JDIMENSION>(window.width);
-      jpeg_crop_scanline(&codec_, &left, &width);
-      jpeg_skip_scanlines(&codec_, window.top);
-    }));
     RUNNEL_ASSIGN_OR_RETURN(Tensor image,
                             Tensor::Allocate(DT_UINT8, {window.height, window.width, channels}));
+    if (has_many_scans) RUNNEL_RETURN_IF_ERROR(CheckRoomForCoefficients(StoredSamples()));
+
+    // libjpeg moves the window's left edge back to the start of a block.
+    const bool crops_rows =
+        options_.window && (options_.fancy_upscaling || window.width > kMaxUnsafeCropWidth);
+    auto left = static_cast<JDIMENSION>(crops_rows ? window.left : 0);
+    auto width = static_cast<JDIMENSION>(window.width);
+    RUNNEL_RETURN_IF_ERROR(Try([&] {
+      jpeg_start_decompress(&codec_);
+      if (crops_rows) jpeg_crop_scanline(&codec_, &left, &width);
+      if (window.top > 0) jpeg_skip_scanlines(&codec_, window.top);
+    }));
     RUNNEL_RETURN_IF_ERROR(ReadRows(window.left - left, image));
     return image;
   }
@@ -111,7 +148,7 @@ class JpegReader {
 
   template <typename Body>
   absl::Status Try(const Body& body) {
-    if (RunsToEnd(trap_.target, body)) return absl::OkStatus();
+    if (trap_.RunsToEnd(body) || !trap_.obstacle.ok()) return trap_.obstacle;
     if (is_truncated_) return TruncatedImage("JPEG", file_);
     if (codec_.input_scan_number > kMaxScans) {
       return InvalidArgument("a JPEG may have at most ", kMaxScans, " scans, but this has more");
@@ -135,9 +172,13 @@ class JpegReader {
     codec->src->bytes_in_buffer -= skipped;
   }
 
-  static void CountScans(j_common_ptr codec) {
-    JpegReader& reader = *static_cast<JpegReader*>(codec->client_data);
-    if (reader.codec_.input_scan_number > kMaxScans) std::longjmp(reader.trap_.target, 1);
+  int64_t StoredSamples() const {
+    int64_t samples = 0;
+    for (const jpeg_component_info& channel :
+         absl::MakeSpan(codec_.comp_info, codec_.num_components)) {
+      samples += int64_t{channel.width_in_blocks} * channel.height_in_blocks * DCTSIZE2;
+    }
+    return samples;
   }
 
   absl::StatusOr<Window> ChooseWindow() const {
@@ -176,6 +217,7 @@ class JpegReader {
         }
       }
     });
+    RUNNEL_RETURN_IF_ERROR(trap_.obstacle);
     const float fraction = static_cast<float>(rows_read_) / static_cast<float>(height);
     if (status.ok() || !is_truncated_ || !(fraction >= options_.acceptable_fraction)) return status;
     std::memset(pixels + rows_read_ * row_bytes, 0, (height - rows_read_) * row_bytes);
@@ -188,7 +230,6 @@ class JpegReader {
   int64_t rows_read_ = 0;
   Trap trap_;
   jpeg_source_mgr source_ = {};
-  jpeg_progress_mgr progress_ = {};
   jpeg_decompress_struct codec_ = {};
 };
 
@@ -204,7 +245,9 @@ struct StringDestination : jpeg_destination_mgr {
     auto& self = *static_cast<StringDestination*>(codec->dest);
     const size_t used = self.file.size();
     try {
-      self.file.resize(2 * used + 4096);
+      const size_t more = used + 4096;
+      AnnounceText(more);
+      self.file.resize(used + more);
     } catch (const std::bad_alloc&) {
       // An exception must not pass through C, nor a jump leave a handler.
     }
@@ -236,15 +279,17 @@ void Configure(const Pixels& pixels, const JpegWriteOptions& options, jpeg_compr
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options) {
-  return JpegReader(file, options).Read();
+absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options,
+                                InterruptCheck check) {
+  return JpegReader(file, options, check).Read();
 }
 
 absl::StatusOr<Dims> ReadJpegShape(absl::string_view file) {
-  return JpegReader(file, {}).ReadHeader();
+  return JpegReader(file, {}, [] { return absl::OkStatus(); }).ReadHeader();
 }
 
-absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options) {
+absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options,
+                                      InterruptCheck check) {
   RUNNEL_RETURN_IF_ERROR(CheckImageSize("JPEG", pixels.height, pixels.width));
   if (pixels.channels != 1 && pixels.channels != 3) {
     return InvalidArgument("a JPEG has 1 or 3 channels, got ", pixels.channels);
@@ -257,14 +302,19 @@ absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptio
                            options.xmp_metadata.size());
   }
   const std::string xmp = std::string(kXmpName, sizeof(kXmpName)) + options.xmp_metadata;
+  if (options.progressive || options.optimize_size) {
+    RUNNEL_RETURN_IF_ERROR(
+        CheckRoomForCoefficients(pixels.height * pixels.width * pixels.channels));
+  }
 
-  Trap trap;
+  Trap trap(check);
   StringDestination destination;
   jpeg_compress_struct codec = {};
   codec.err = &trap;
-  const bool is_written = RunsToEnd(trap.target, [&] {
+  const bool is_written = trap.RunsToEnd([&] {
     jpeg_create_compress(&codec);
     codec.dest = &destination;
+    codec.progress = &trap.progress;
     Configure(pixels, options, codec);
     jpeg_start_compress(&codec, TRUE);
     if (!options.xmp_metadata.empty()) {
@@ -278,6 +328,7 @@ absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptio
     jpeg_finish_compress(&codec);
   });
   jpeg_destroy_compress(&codec);
+  RUNNEL_RETURN_IF_ERROR(trap.obstacle);
   if (!is_written) return InvalidArgument("cannot write the JPEG: ", trap.message);
   destination.file.resize(destination.file.size() - destination.free_in_buffer);
   return std::move(destination.file);

@@ -4,25 +4,52 @@
 
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <new>
+#include <string>
 
 #include "runnel/ops/image/codecs.h"
+#include "runnel/ops/image/error_trap.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
 
-// Where libpng's errors go.
-struct Trap {
+// libpng's handlers of errors and of memory.
+struct Trap : ErrorTrap {
+  using ErrorTrap::ErrorTrap;
+
   static void OnError(png_structp png, const char* text) {
     Trap& trap = *static_cast<Trap*>(png_get_error_ptr(png));
     std::snprintf(trap.message, sizeof(trap.message), "%s", text);
-    std::longjmp(trap.target, 1);
+    trap.Leave();
   }
   static void OnWarning(png_structp, const char*) {}
 
-  std::jmp_buf target;
-  char message[128] = "";
+  // libpng keeps up to four rows, and one row may be all of the image. It frees little before the
+  // end, so its blocks are only added up.
+  static png_voidp Allocate(png_structp png, png_alloc_size_t bytes) {
+    Trap& trap = *static_cast<Trap*>(png_get_mem_ptr(png));
+    trap.allocated += bytes;
+    void* const block = HasRoomFor(trap.allocated) ? std::malloc(bytes) : nullptr;
+    if (!block) trap.obstacle.Update(OutOfMemory("libpng", trap.allocated));
+    return block;
+  }
+  static void Free(png_structp, png_voidp block) { std::free(block); }
+
+  // With png_create_read_struct_2 or png_create_write_struct_2. Leaves if that fails.
+  void Create(decltype(png_create_read_struct_2) create, png_structp& png, png_infop& info) {
+    png = create(PNG_LIBPNG_VER_STRING, this, OnError, OnWarning, this, Allocate, Free);
+    info = png_create_info_struct(png);
+    if (!info) {
+      obstacle.Update(absl::InternalError("libpng is not version " PNG_LIBPNG_VER_STRING));
+      Leave();
+    }
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // CheckImageSize has the limit.
+  }
+
+  size_t allocated = 0;
 };
 
 // PNG stores the high byte first.
@@ -30,22 +57,20 @@ void UseNativeByteOrder(png_structp png) {
   if (std::endian::native == std::endian::little) png_set_swap(png);
 }
 
-// CheckImageSize sets the limit instead.
-void LiftSizeLimits(png_structp png) { png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); }
-
 class PngReader {
  public:
-  explicit PngReader(absl::string_view file) : file_(file), rest_(file) {}
+  PngReader(absl::string_view file, InterruptCheck check)
+      : file_(file), rest_(file), trap_(check) {}
   PngReader(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
   absl::StatusOr<Tensor> Read(int channels, DataType type) {
     RUNNEL_RETURN_IF_ERROR(Try([&] { ReadHeader(); }));
-    if (!info_) return absl::ResourceExhaustedError("out of memory");
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
     RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", height, width));
     if (channels == 0) channels = OwnChannels();
+    RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
 
     int passes = 1;
     RUNNEL_RETURN_IF_ERROR(Try([&] {
@@ -61,7 +86,6 @@ class PngReader {
       return InvalidArgument("the PNG cannot be converted to ", channels, " channels of ", type);
     }
 
-    RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
     auto* bytes = static_cast<png_byte*>(image.data());
     RUNNEL_RETURN_IF_ERROR(Try([&] {
       for (int pass = 0; pass < passes; ++pass) {
@@ -81,13 +105,15 @@ class PngReader {
  private:
   template <typename Body>
   absl::Status Try(const Body& body) {
-    if (RunsToEnd(trap_.target, body)) return absl::OkStatus();
+    if (trap_.RunsToEnd(body) || !trap_.obstacle.ok()) return trap_.obstacle;
     if (is_truncated_) return TruncatedImage("PNG", file_);
     return InvalidArgument("the PNG is damaged: ", trap_.message);
   }
 
+  // libpng asks for 8 KB at a time, which inflate to 8 MB at most.
   static void Supply(png_structp png, png_bytep to, size_t count) {
     PngReader& reader = *static_cast<PngReader*>(png_get_io_ptr(png));
+    reader.trap_.LeaveIfInterrupted();
     reader.is_truncated_ = count > reader.rest_.size();
     if (reader.is_truncated_) png_error(png, "");
     std::memcpy(to, reader.rest_.data(), count);
@@ -95,11 +121,8 @@ class PngReader {
   }
 
   void ReadHeader() {
-    png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, Trap::OnError, Trap::OnWarning);
-    info_ = png_create_info_struct(png_);
-    if (!info_) return;
+    trap_.Create(png_create_read_struct_2, png_, info_);
     png_set_read_fn(png_, this, Supply);
-    LiftSizeLimits(png_);
     // These do not affect pixels, and libpng would inflate them or allocate what they claim.
     static constexpr png_byte kSkipped[] = "tEXt\0zTXt\0iTXt\0sPLT\0pCAL\0sCAL\0eXIf";
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, kSkipped, sizeof(kSkipped) / 5);
@@ -142,22 +165,25 @@ class PngReader {
 };
 
 void AppendToString(png_structp png, png_bytep bytes, size_t count) {
+  Trap& trap = *static_cast<Trap*>(png_get_error_ptr(png));
   try {
+    AnnounceText(count);
     static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(bytes), count);
-    return;
   } catch (const std::bad_alloc&) {
     // An exception must not pass through C, nor a jump leave a handler.
+    trap.obstacle = CaughtException();
   }
-  png_error(png, "out of memory");
+  trap.LeaveIfInterrupted();
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type) {
-  return PngReader(file).Read(channels, type);
+absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type,
+                               InterruptCheck check) {
+  return PngReader(file, check).Read(channels, type);
 }
 
-absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression) {
+absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, InterruptCheck check) {
   RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", pixels.height, pixels.width));
   if (pixels.channels < 1 || pixels.channels > 4) {
     return InvalidArgument("a PNG has from 1 to 4 channels, got ", pixels.channels);
@@ -166,15 +192,12 @@ absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression) {
                          (pixels.channels % 2 == 0 ? PNG_COLOR_MASK_ALPHA : 0);
   const int sample_bytes = ElementBytes(pixels.type);
   std::string file;
-  Trap trap;
+  Trap trap(check);
   png_structp png = nullptr;
   png_infop info = nullptr;
-  const bool is_written = RunsToEnd(trap.target, [&] {
-    png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &trap, Trap::OnError, Trap::OnWarning);
-    info = png_create_info_struct(png);
-    if (!info) return;
+  const bool is_written = trap.RunsToEnd([&] {
+    trap.Create(png_create_write_struct_2, png, info);
     png_set_write_fn(png, &file, AppendToString, [](png_structp) {});
-    LiftSizeLimits(png);
     png_set_compression_level(png, compression);
     png_set_IHDR(png, info, pixels.width, pixels.height, 8 * sample_bytes, color_type,
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
@@ -187,8 +210,8 @@ absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression) {
     png_write_end(png, nullptr);
   });
   png_destroy_write_struct(&png, &info);
+  RUNNEL_RETURN_IF_ERROR(trap.obstacle);
   if (!is_written) return InvalidArgument("cannot write the PNG: ", trap.message);
-  if (file.empty()) return absl::ResourceExhaustedError("out of memory");
   return file;
 }
 

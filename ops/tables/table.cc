@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <shared_mutex>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -19,17 +21,44 @@ namespace {
 constexpr int64_t kAbsent = -1;
 // Keys are looked up this many at a time, so that their rows fit on the stack.
 constexpr int64_t kBatch = 256;
+// About what the hash map takes for a row: a slot of 16 or 24 bytes, and 44% to 88% of them in use.
+constexpr size_t kIndexBytes = 32;
 
 const std::string& StringAt(const void* data, int64_t i) {
   return static_cast<const std::string*>(data)[i];
 }
 
 void CopyElements(DataType type, const void* from, int64_t count, void* to) {
-  if (type == DT_STRING) {
-    std::copy_n(&StringAt(from, 0), count, static_cast<std::string*>(to));
-  } else {
-    std::memcpy(to, from, count * ElementBytes(type));
+  if (type != DT_STRING) {
+    std::copy_n(static_cast<const char*>(from), count * ElementBytes(type), static_cast<char*>(to));
+    return;
   }
+  // Unlike an assignment, this frees the room of a longer string.
+  for (int64_t i = 0; i < count; ++i)
+    std::string(StringAt(from, i)).swap(static_cast<std::string*>(to)[i]);
+}
+
+// Leaves no text at `from`, even if that is `to`.
+void MoveElements(DataType type, void* from, int64_t count, void* to) {
+  if (type != DT_STRING) {
+    if (from != to) CopyElements(type, from, count, to);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    std::string& source = static_cast<std::string*>(from)[i];
+    source.swap(static_cast<std::string*>(to)[i]);
+    std::string().swap(source);
+  }
+}
+
+size_t TextBytes(DataType type, const void* data, int64_t count) {
+  size_t bytes = 0;
+  for (int64_t i = 0; type == DT_STRING && i < count; ++i) bytes += StringAt(data, i).size();
+  return bytes;
+}
+
+size_t TextBytes(const Tensor& tensor) {
+  return TextBytes(tensor.dtype(), tensor.data(), tensor.NumElements());
 }
 
 std::string KeyText(const Tensor& keys, int64_t i) {
@@ -48,6 +77,10 @@ class Table::Pairs {
         has_strings_(spec.key_type == DT_STRING),
         width_(spec.value_shape.num_elements()),
         mover_(spec.value_type, width_) {}
+  Pairs(const Pairs&) = delete;
+  ~Pairs() {
+    if (budget_) budget_->Give(counted_bytes_);
+  }
 
   int64_t size() const { return size_; }
   int64_t value_bytes() const { return mover_.bytes(); }
@@ -67,10 +100,11 @@ class Table::Pairs {
 
   // Whether `row` holds the bits of value `i`.
   bool Holds(int64_t row, const Tensor& values, int64_t i) const {
-    if (spec_.value_type != DT_STRING)
-      return std::memcmp(Value(values_, row), Value(values, i), value_bytes()) == 0;
-    const std::string* held = &StringAt(values_.data(), row * width_);
-    return std::equal(held, held + width_, &StringAt(values.data(), i * width_));
+    if (spec_.value_type != DT_STRING) {
+      return width_ == 0 || std::memcmp(Value(values_, row), Value(values, i), value_bytes()) == 0;
+    }
+    const auto* held = static_cast<const std::string*>(Value(values_, row));
+    return std::equal(held, held + width_, static_cast<const std::string*>(Value(values, i)));
   }
 
   bool operator==(const Pairs& other) const {
@@ -81,10 +115,14 @@ class Table::Pairs {
     return size_ == other.size_;
   }
 
-  // Makes room for `count` more pairs.
-  absl::Status Reserve(int64_t count) {
-    if (size_ + count <= keys_.NumElements()) return absl::OkStatus();
-    const int64_t capacity = std::max(size_ + count, 2 * size_);
+  // Makes room to add all of these pairs.
+  absl::Status Reserve(const Tensor& new_keys, const Tensor& new_values) {
+    const int64_t needed = size_ + new_keys.NumElements();
+    const bool grows = needed > keys_.NumElements();
+    const int64_t capacity = grows ? std::max(needed, 2 * size_) : keys_.NumElements();
+    RUNNEL_RETURN_IF_ERROR(
+        Count(capacity * kIndexBytes + text_bytes_ + TextBytes(new_keys) + TextBytes(new_values)));
+    if (!grows) return absl::OkStatus();
     Tensor keys, values;
     RUNNEL_RETURN_IF_ERROR(CopyTo(capacity, keys, values));
     has_strings_ ? MakeRoom(by_string_, capacity - size_) : MakeRoom(by_number_, capacity - size_);
@@ -98,22 +136,27 @@ class Table::Pairs {
 
   // Sets the value at `row`, or adds the pair if that is kAbsent and there is room.
   void Put(int64_t row, const Tensor& keys, const Tensor& values, int64_t i) {
-    CopyElements(spec_.value_type, Value(values, i), width_,
-                 Value(values_, row == kAbsent ? size_ : row));
-    if (row != kAbsent) return;
-    CopyElements(spec_.key_type, Key(keys, i), 1, Key(keys_, size_));
-    Index(size_);
-    ++size_;
+    const bool is_new = row == kAbsent;
+    if (is_new) row = size_;
+    const size_t old_text = is_new ? 0 : TextBytesOf(row);
+    CopyElements(spec_.value_type, Value(values, i), width_, Value(values_, row));
+    if (is_new) {
+      CopyElements(spec_.key_type, Key(keys, i), 1, Key(keys_, row));
+      Index(row);
+      ++size_;
+    }
+    text_bytes_ += TextBytesOf(row) - old_text;
   }
 
   // The last pair takes the row's place.
   void Erase(int64_t row) {
+    text_bytes_ -= TextBytesOf(row);
     Unindex(row);
-    if (row == --size_) return;
-    Unindex(size_);
-    CopyElements(spec_.key_type, Key(keys_, size_), 1, Key(keys_, row));
-    CopyElements(spec_.value_type, Value(values_, size_), width_, Value(values_, row));
-    Index(row);
+    const bool is_last = row == --size_;
+    if (!is_last) Unindex(size_);
+    MoveElements(spec_.key_type, Key(keys_, size_), 1, Key(keys_, row));
+    MoveElements(spec_.value_type, Value(values_, size_), width_, Value(values_, row));
+    if (!is_last) Index(row);
   }
 
   // New tensors of `rows` rows, which begin with the pairs.
@@ -137,6 +180,23 @@ class Table::Pairs {
     return static_cast<char*>(values.data()) + i * value_bytes();
   }
 
+  size_t TextBytesOf(int64_t row) const {
+    return TextBytes(spec_.key_type, Key(keys_, row), 1) +
+           TextBytes(spec_.value_type, Value(values_, row), width_);
+  }
+
+  // The hash map and the strings' text lie in no Buffer, so the most that they have needed is
+  // counted against the session's limit here.
+  absl::Status Count(size_t bytes) {
+    MemoryBudget* const current = MemoryBudget::Current();
+    if (!budget_ && current) budget_ = current->shared_from_this();
+    if (!budget_ || bytes <= counted_bytes_) return absl::OkStatus();
+    const size_t more = bytes - counted_bytes_;
+    if (!budget_->Take(more)) return OutOfMemory(Text("table \"", spec_.name, "\""), more);
+    counted_bytes_ = bytes;
+    return absl::OkStatus();
+  }
+
   void Index(int64_t row) {
     (has_strings_ ? by_string_[StringAt(keys_.data(), row)]
                   : by_number_[Number(keys_.data(), row)]) = row;
@@ -154,13 +214,16 @@ class Table::Pairs {
   absl::flat_hash_map<absl::string_view, int64_t> by_string_;
   Tensor keys_, values_;
   int64_t size_ = 0;
+  size_t text_bytes_ = 0;
+  std::shared_ptr<MemoryBudget> budget_;
+  size_t counted_bytes_ = 0;
 };
 
 Table::Table(Spec spec) : spec_(std::move(spec)), pairs_(InitialPairs()) {}
 Table::~Table() = default;
 
-std::unique_ptr<Table::Pairs> Table::InitialPairs() const {
-  return spec_.is_mutable ? std::make_unique<Pairs>(spec_) : nullptr;
+std::shared_ptr<Table::Pairs> Table::InitialPairs() const {
+  return spec_.is_mutable ? std::make_shared<Pairs>(spec_) : nullptr;
 }
 
 std::string Table::Describe() const { return Text("table \"", spec_.name, "\""); }
@@ -207,33 +270,42 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
                            spec_.value_shape, ", or one for each of the keys ", keys.shape,
                            ", got ", defaults.type, defaults.shape);
   }
-  const std::shared_lock lock(mutex_);
+  std::shared_lock lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckFilled());
-  const int64_t bytes = pairs_->value_bytes();
+  const std::shared_ptr<const Pairs> pairs = pairs_;
+  const int64_t bytes = pairs->value_bytes();
+  const int64_t width = spec_.value_shape.num_elements();
   const int64_t default_step = has_one_default || !spec_.is_mutable ? 0 : bytes;
-  const double nanoseconds = (keys.type == DT_STRING ? 20 : 5) + 0.1 * static_cast<double>(bytes);
-  c.ParallelFor(
-      bytes == 0 ? 0 : keys.shape.num_elements(), nanoseconds, [&](int64_t begin, int64_t end) {
-        for (int64_t rows[kBatch]; begin < end; begin += kBatch) {
-          const int64_t count = std::min(kBatch, end - begin);
-          char* output = c.output<char>() + begin * bytes;
-          for (int64_t i = 0; i < count; ++i) {
-            rows[i] = pairs_->RowOf(keys.data, begin + i);
-            if (rows[i] != kAbsent) continue;
-            CopyElements(defaults.type,
-                         static_cast<const char*>(defaults.data) + (begin + i) * default_step,
-                         spec_.value_shape.num_elements(), output + i * bytes);
-          }
-          pairs_->Gather(rows, count, output);
-        }
-      });
+  const auto look_up = [&](int64_t begin, int64_t end) {
+    for (int64_t rows[kBatch]; begin < end; begin += kBatch) {
+      const int64_t count = std::min(kBatch, end - begin);
+      char* output = c.output<char>() + begin * bytes;
+      for (int64_t i = 0; i < count; ++i) {
+        rows[i] = pairs->RowOf(keys.data, begin + i);
+        if (rows[i] != kAbsent) continue;
+        const char* value = static_cast<const char*>(defaults.data) + (begin + i) * default_step;
+        if (defaults.type == DT_STRING) AnnounceText(TextBytes(DT_STRING, value, width));
+        CopyElements(defaults.type, value, width, output + i * bytes);
+      }
+      pairs->Gather(rows, count, output);
+    }
+  };
+  const int64_t count = bytes == 0 ? 0 : keys.shape.num_elements();
+  // A thread that waits for a loop may take up a run that writes the table, so none holds the lock.
+  if (spec_.is_mutable) {
+    look_up(0, count);
+    return absl::OkStatus();
+  }
+  lock.unlock();
+  c.ParallelFor(count, (keys.type == DT_STRING ? 20 : 5) + 0.1 * static_cast<double>(bytes),
+                look_up);
   return absl::OkStatus();
 }
 
 absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckPairs(keys, values));
-  auto pairs = std::make_unique<Pairs>(spec_);
-  RUNNEL_RETURN_IF_ERROR(pairs->Reserve(keys.NumElements()));
+  auto pairs = std::make_shared<Pairs>(spec_);
+  RUNNEL_RETURN_IF_ERROR(pairs->Reserve(keys, values));
   for (int64_t i = 0; i < keys.NumElements(); ++i) {
     const int64_t row = pairs->RowOf(keys.data(), i);
     if (row != kAbsent && !spec_.is_mutable && !pairs->Holds(row, values, i)) {
@@ -261,7 +333,7 @@ absl::Status Table::Insert(const Tensor& keys, const Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable());
   RUNNEL_RETURN_IF_ERROR(CheckPairs(keys, values));
   const std::unique_lock lock(mutex_);
-  RUNNEL_RETURN_IF_ERROR(pairs_->Reserve(keys.NumElements()));
+  RUNNEL_RETURN_IF_ERROR(pairs_->Reserve(keys, values));
   for (int64_t i = 0; i < keys.NumElements(); ++i)
     pairs_->Put(pairs_->RowOf(keys.data(), i), keys, values, i);
   return absl::OkStatus();

@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
+#include "runnel/io/utf8.h"
 
 namespace runnel::internal {
 namespace {
@@ -55,7 +55,9 @@ absl::Status ReadField(absl::string_view line, int64_t i, int64_t source,
     RUNNEL_ASSIGN_OR_RETURN(line, Column(line, source, format.delimiter));
   }
   if (ParseElement(line, tensor, i)) {
-    if (tensor.dtype() == DT_INT32) static_cast<uint32_t*>(tensor.data())[i] += format.offset;
+    if (tensor.dtype() == DT_INT32) {
+      static_cast<uint32_t*>(tensor.data())[i] += static_cast<uint32_t>(format.offset);
+    }
     return absl::OkStatus();
   }
   return InvalidArgument("has \"", absl::Utf8SafeCHexEscape(line.substr(0, 100)),
@@ -68,13 +70,11 @@ absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, T
                              Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckField(format.key));
   RUNNEL_RETURN_IF_ERROR(CheckField(format.value));
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    return InvalidArgument("the file is in UTF-16; save it as UTF-8");
-  }
+  RUNNEL_RETURN_IF_ERROR(CheckNotUtf16(text));
   if (text.find('\n') == text.npos) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
   while (text.ends_with('\n')) text.pop_back();
-  absl::string_view rest = absl::StripPrefix(text, "\xef\xbb\xbf");
+  absl::string_view rest = WithoutByteOrderMark(text);
   if (rest.empty()) return InvalidArgument("the file is empty");
   const int64_t present = std::ranges::count(rest, '\n') + 1;
   const int64_t lines = format.lines < 0 ? present : format.lines;

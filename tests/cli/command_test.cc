@@ -164,6 +164,32 @@ TEST_F(Command, AGraphReadsOnlyWhereItIsAllowed) {
   EXPECT_THAT(Output(run + " --allow-read ."), HasSubstr("hello"));
 }
 
+TEST_F(Command, AMemoryLimitRefusesARunThatNeedsMore) {
+  // The sum of a column and a row of 1,024 floats takes 4 MiB.
+  Put("m.pbtxt", Input("a", "DT_FLOAT") + Input("b", "DT_FLOAT") + Op("y", "AddV2", "'a', 'b'"));
+  const std::string words =
+      " m.pbtxt --feed a=random:1024x1 --feed b=random:1024 --fetch y=y.npy --memory-limit ";
+  for (const std::string size : {"1572864", "1536k", "1.5MiB"}) {
+    EXPECT_THAT(Error("run" + words + size), HasSubstr("memory limit is 1572864"));
+  }
+  EXPECT_THAT(Error("bench" + words + "1MB"), HasSubstr("memory limit is 1048576"));
+  EXPECT_EQ(Output("run" + words + "2G"), "");
+  for (const std::string size : {"0", "-1G", "1,5G", "2X", "G", "1e30"}) {
+    EXPECT_THAT(Error("freeze m.pbtxt f.pb --memory-limit=" + size, 2),
+                HasSubstr("such as 512M or 2G, got \"" + size));
+  }
+}
+
+TEST_F(Command, NamesAndLiteralsMayComeFromAnyEditor) {
+  Put("żółw 1.PBTXT", "\xef\xbb\xbf# Größe\r\n\t" + Input("größe", "DT_FLOAT") + "\r\n");
+  RUNNEL_ASSERT_OK(WriteTensor("données.NPY", AsTensor<double>({1.5, 2})));
+  for (const std::string value : {"données.NPY", "\xef\xbb\xbf[1.5,\t// First.\r\n2]\r\n"}) {
+    EXPECT_EQ(Output("run 'żółw 1.PBTXT' --feed 'größe=" + value + "'"),
+              "größe: float[2] [1.5, 2]\n");
+  }
+  EXPECT_THAT(Error(Echo("DT_FLOAT", "1,5")), HasSubstr("unexpected ','"));
+}
+
 TEST_F(Command, AFailedRunWritesNoFile) {
   Put("y.npy", "old");
   EXPECT_THAT(Error("run m.pbtxt --feed x=[[1,2]] --fetch y=y.npy --fetch w=absent/w.npy"),

@@ -1,5 +1,6 @@
 #include "runnel/io/tensor_file.h"
 
+#include <fstream>
 #include <random>
 
 #include "runnel/io/npy.h"
@@ -27,6 +28,29 @@ TEST(Npy, IsWrittenAsNumPyWritesIt) {
   const std::string dict = "{'descr': '<i2', 'fortran_order': False, 'shape': (2,), }";
   EXPECT_EQ(SerializeNpy(AsTensor<int16_t>({1, -2})).value(),
             "\x93NUMPY\1\0v\0"s + dict + std::string(117 - dict.size(), ' ') + "\n\1\0\xfe\xff"s);
+}
+
+// See write_numpy_arrays.py.
+TEST(Npy, AllThatNumPyWritesIsReadAndWrittenBackInItsPlainForm) {
+  std::ifstream file("tests/io/numpy_arrays.bin", std::ios::binary);
+  std::string plain;
+  int count = 0;
+  for (std::string kind; file >> kind; ++count) {
+    size_t size = 0;
+    (file >> size).ignore();
+    std::string bytes(size, '\0');
+    ASSERT_TRUE(file.read(bytes.data(), std::ssize(bytes)));
+    SCOPED_TRACE(bytes.substr(12, 70));
+    const absl::StatusOr<Tensor> tensor = ParseNpy(bytes);
+    if (kind == "plain") plain = bytes;
+    if (kind == "plain" || kind == "same") {
+      RUNNEL_ASSERT_OK(tensor);
+      EXPECT_EQ(SerializeNpy(*tensor).value(), plain);
+    } else {
+      RUNNEL_EXPECT_ERROR(tensor, kind);
+    }
+  }
+  EXPECT_GT(count, 200);
 }
 
 TEST(Npy, ReadsEveryVersion) {

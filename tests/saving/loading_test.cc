@@ -142,6 +142,32 @@ TEST_F(Loading, AnAssetDoesNotLeadOutOfTheModel) {
   RUNNEL_EXPECT_OK(LoadSavedModel("m", {.session = {.readable_folders = {"private"}}}));
 }
 
+TEST_F(Loading, TheCheckpointDoesNotLeadOutOfTheModel) {
+  Copy("keras_dense_save");
+  fs::rename("m/variables", "private");
+  fs::create_directory_symlink("../private", "m/variables");
+  RUNNEL_EXPECT_ERROR(LoadSavedModel("m"), "PERMISSION_DENIED", "private\"", "readable_folders");
+  fs::remove("m/variables");
+  fs::create_directory("m/variables");
+  fs::copy("private/variables.index", "m/variables");
+  const std::string shard = "variables.data-00000-of-00001";
+  fs::create_symlink("../../private/" + shard, "m/variables/" + shard);
+  RUNNEL_EXPECT_ERROR(LoadSavedModel("m"), "PERMISSION_DENIED", shard);
+  RUNNEL_EXPECT_OK(LoadSavedModel("m", {.session = {.readable_folders = {"private"}}}));
+}
+
+TEST_F(Loading, FollowsLinksIntoACachesFolderOfBlobs) {
+  Copy("keras_dense_save");
+  fs::create_directory("blobs");
+  for (const char* name :
+       {"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"}) {
+    const fs::path link = fs::path("m") / name, blob = fs::absolute("blobs") / link.filename();
+    fs::rename(link, blob);
+    fs::create_symlink(blob, link);
+  }
+  RUNNEL_EXPECT_OK(LoadSavedModel("m"));
+}
+
 TEST_F(Loading, FollowsATreeOfLinks) {
   Copy("tables");
   for (const auto& entry : fs::recursive_directory_iterator("m")) {

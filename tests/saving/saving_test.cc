@@ -1,6 +1,4 @@
-// Checkpoints and exports of graphs that are built in C++, and which files a graph may open.
-
-#include <sys/stat.h>
+// Checkpoints and exports of graphs that are built in C++.
 
 #include <cstdlib>
 #include <filesystem>
@@ -13,7 +11,6 @@
 #include "runnel/cc_api/model_export.h"
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/cc_api/variables.h"
-#include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
@@ -169,96 +166,6 @@ TEST_F(Saving, AnExportThatCouldNotRunIsRefused) {
   RUNNEL_EXPECT_ERROR(ExportSavedModel(session, "m", {Serving(), Serving()}), "key of its own");
   RUNNEL_EXPECT_ERROR(ExportSavedModel(ClientSession(root), "m", {Serving()}), "uninitialised");
   EXPECT_FALSE(fs::exists("m"));
-}
-
-class Files : public test::InScratchFolder {
- protected:
-  Files() {
-    for (const char* folder : {"in", "inner", "out", "private"}) {
-      fs::create_directory(folder);
-      Put(fs::path(folder) / "f", folder);
-    }
-    const Output path =
-        AddOp(root.WithOpName("path"), "Placeholder", {}, {{"dtype", DT_STRING}}).output(0);
-    const Tensor names = AsTensor<std::string>({"v"}), slices(DT_STRING, {1});
-    AddOp(root.WithOpName("read"), "ReadFile", {path});
-    AddOp(root.WithOpName("write"), "WriteFile", {path, Tensor("new")});
-    AddOp(root.WithOpName("save"), "SaveV2", {path, names, slices, 1.f});
-    AddOp(root.WithOpName("restore"), "RestoreV2", {path, names, slices},
-          {{"dtypes", DataTypeVector{DT_FLOAT}}});
-    RUNNEL_EXPECT_OK(root.ToGraphDef(&graph));
-    RUNNEL_EXPECT_OK(loaded.Create(graph));
-  }
-
-  static absl::Status Try(const Session& session, const std::string& node,
-                          const std::string& path) {
-    const bool has_output = node == "read" || node == "restore";
-    const std::vector<std::string> one = {node}, none;
-    return session.Run({{"path", Tensor(path)}}, has_output ? one : none, has_output ? none : one,
-                       nullptr);
-  }
-
-  const Scope root = Scope::NewRootScope();
-  GraphDef graph;
-  Session loaded{SessionOptions{.readable_folders = {"in/"}, .writable_folders = {"out"}}};
-};
-
-TEST_F(Files, ALoadedGraphKeepsToTheAllowedFolders) {
-  RUNNEL_EXPECT_OK(Try(loaded, "read", "in/f"));
-  RUNNEL_EXPECT_OK(Try(loaded, "read", "private/../out/f"));
-  RUNNEL_EXPECT_OK(Try(loaded, "write", "out/new/f"));
-  RUNNEL_EXPECT_OK(Try(loaded, "save", "out/c"));
-  RUNNEL_EXPECT_OK(Try(loaded, "restore", "out/c"));
-  RUNNEL_EXPECT_ERROR(Try(loaded, "read", "in/absent"), "NOT_FOUND", "in/absent");
-  RUNNEL_EXPECT_ERROR(Try(loaded, "read", "inner/f"), "inner\"", "readable_folders",
-                      "--allow-read");
-  RUNNEL_EXPECT_ERROR(Try(loaded, "write", "in/f"), "writable_folders", "--allow-write");
-  RUNNEL_EXPECT_ERROR(Try(loaded, "save", "out"), "PERMISSION_DENIED");
-  RUNNEL_EXPECT_ERROR(Try(loaded, "read", std::string("private/f\0/../../in/f", 21)), "NUL");
-}
-
-TEST_F(Files, NeitherDotsNorLinksLeadOut) {
-  RUNNEL_ASSERT_OK(WriteCheckpoint("private/f", {{"v", Tensor(1.f)}}));
-  fs::create_directory_symlink("../private", "out/folder");
-  fs::create_symlink("../private/absent", "out/dangling");
-  for (const char* node : {"read", "write", "save", "restore"}) {
-    for (const char* path : {"out/../private/f", "out/folder/f", "out/new/../folder/f",
-                             "out/folder/../private/f", "out/dangling/f"}) {
-      RUNNEL_EXPECT_ERROR(Try(loaded, node, path), "PERMISSION_DENIED") << node << " " << path;
-    }
-  }
-  RUNNEL_EXPECT_ERROR(Try(loaded, "write", "out/dangling"), "PERMISSION_DENIED");
-  fs::copy("private/f.index", "in");
-  fs::create_symlink("../private/f.data-00000-of-00001", "in/f.data-00000-of-00001");
-  RUNNEL_EXPECT_ERROR(Try(loaded, "restore", "in/f"), "PERMISSION_DENIED", "f.data");
-  mkfifo("in/pipe", 0600);
-  RUNNEL_EXPECT_ERROR(Try(loaded, "read", "in/pipe"), "a pipe");
-  EXPECT_EQ(Get("private/f"), "private");
-}
-
-TEST_F(Files, APathThatIsTooLongToCheckIsRefused) {
-  fs::create_directory_symlink("../private", "out/folder");
-  // The system opens this, but cannot examine it with the current folder's name in front.
-  std::string path = "out/folder/f";
-  while (path.size() + 2 <= 4095) path.insert(0, "./");
-  ASSERT_EQ(Get(path), "private");
-  // Each length puts the system's limit at another part of the path.
-  for (; path.size() + fs::current_path().native().size() > 4080; path.erase(0, 2)) {
-    for (const char* node : {"read", "write"}) {
-      RUNNEL_EXPECT_ERROR(Try(loaded, node, path), "PERMISSION_DENIED") << path.size();
-    }
-  }
-  EXPECT_EQ(Get("private/f"), "private");
-}
-
-TEST_F(Files, AProgramsOwnGraphIsFreeUntilItAsksOrImports) {
-  const Session own(root.graph_as_shared_ptr());
-  RUNNEL_EXPECT_OK(Try(own, "read", "private/f"));
-  RUNNEL_EXPECT_ERROR(
-      Try(Session(root.graph_as_shared_ptr(), {.restrict_files = true}), "read", "private/f"),
-      "PERMISSION_DENIED");
-  RUNNEL_ASSERT_OK(ImportGraphDef(GraphDef(), root.graph()));
-  RUNNEL_EXPECT_ERROR(Try(own, "write", "private/f"), "PERMISSION_DENIED");
 }
 
 }  // namespace

@@ -1,11 +1,16 @@
 // Image files: round trips, and files that are cut, damaged or too large.
 
 #include <array>
+#include <cstdlib>
+#include <functional>
+#include <memory>
 #include <random>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "runnel/ops/image/codecs.h"
+#include "runnel/tensor/memory_budget.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"
@@ -51,6 +56,17 @@ std::vector<std::string> OneFileOfEachKind() {
   return {RandomPng({5, 6, 3}, 1).file, RandomJpeg({9, 9, 3}, 1).file, ProgressiveJpeg(),
           TwoFrameGif(), Bmp()};
 }
+
+// Limits the calling thread's memory, as a session would.
+class Budget {
+ public:
+  explicit Budget(size_t limit)
+      : budget_(std::make_shared<internal::MemoryBudget>(limit, [] {})), scope_(budget_.get()) {}
+
+ private:
+  std::shared_ptr<internal::MemoryBudget> budget_;
+  internal::MemoryBudget::Scope scope_;
+};
 
 uint32_t Crc32(absl::string_view bytes) {
   uint32_t crc = ~0u;
@@ -112,21 +128,127 @@ TEST(Codecs, ARecoveredJpegIsGreyAfterTheCut) {
   EXPECT_EQ(image.tensor_data().substr(48 * 16 * 3), std::string(16 * 16 * 3, '\x80'));
 }
 
-TEST(Codecs, DamageGivesPixelsOrAnErrorAndPrintsNothing) {
-  std::mt19937 random(1);
-  testing::internal::CaptureStderr();
-  for (const std::string& file : OneFileOfEachKind()) {
-    int refused = 0;
-    for (int trial = 0; trial < 300; ++trial) {
-      std::string damaged = file;
-      damaged[random() % file.size()] ^= static_cast<char>(1 << random() % 8);
-      const absl::Status status = Decode(damaged).status();
-      EXPECT_TRUE(status.ok() || absl::IsInvalidArgument(status)) << status;
-      refused += !status.ok();
+uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text ? std::stoull(text) : otherwise;
+}
+
+// So that damage gets past libpng's check of each chunk.
+void RepairPngChecksums(std::string& file) {
+  for (size_t at = 8; file.size() >= at + 12;) {
+    size_t length = 0;
+    for (int i = 0; i < 4; ++i) length = length << 8 | static_cast<uint8_t>(file[at + i]);
+    if (length > file.size() - at - 12) return;
+    const uint32_t crc = Crc32(file.substr(at + 4, length + 4));
+    for (int i = 0; i < 4; ++i) file[at + 8 + length + i] = static_cast<char>(crc >> (24 - 8 * i));
+    at += length + 12;
+  }
+}
+
+std::string Damaged(std::string file, std::mt19937& random) {
+  for (int edits = 1 + random() % 3; edits > 0 && !file.empty(); --edits) {
+    const size_t at = random() % file.size(), length = 1 + random() % 16;
+    switch (random() % 8) {
+      case 0:
+        file.resize(at);
+        break;
+      case 1:
+        file.erase(at, length);
+        break;
+      case 2:
+        file.insert(at, file.substr(random() % file.size(), length));
+        break;
+      case 3:
+        file[at] = "\0\1\x7f\xff"[random() % 4];
+        break;
+      default:
+        file[at] ^= static_cast<char>(1 << random() % 8);
     }
-    EXPECT_GT(refused, 0);
+  }
+  if (file.starts_with("\x89PNG")) RepairPngChecksums(file);
+  return file;
+}
+
+absl::StatusOr<Tensor> DecodeAnyhow(const std::string& file, std::mt19937& random) {
+  const auto below = [&](int limit) { return static_cast<int32_t>(random() % limit); };
+  const int channels = std::array{0, 1, 3, 4}[below(4)];
+  if (!file.starts_with('\xff')) {
+    return Decode(file, {{"channels", channels},
+                         {"dtype", std::array{DT_UINT8, DT_UINT16, DT_FLOAT}[below(3)]}});
+  }
+  const AttrMap attrs = {{"channels", channels % 4},
+                         {"ratio", 1 << below(2) * below(4)},
+                         {"fancy_upscaling", below(2) == 0},
+                         {"try_recover_truncated", below(2) == 0},
+                         {"acceptable_fraction", 0.5f * static_cast<float>(below(3))}};
+  if (below(2) == 0) return RunOp("DecodeJpeg", {Tensor(file)}, attrs);
+  const Tensor window = AsTensor<int32_t>({below(5), below(5), 1 + below(5), 1 + below(5)});
+  return RunOp("DecodeAndCropJpeg", {Tensor(file), window}, attrs);
+}
+
+TEST(Codecs, DamageGivesPixelsOrAnErrorAndPrintsNothing) {
+  std::mt19937 random(FromEnvironment("RUNNEL_SEED", 1));
+  const uint64_t cases = FromEnvironment("RUNNEL_CASES", 5000);
+  const std::vector<std::string> files = OneFileOfEachKind();
+  const Budget budget(1 << 20);
+  uint64_t refused = 0;
+  testing::internal::CaptureStderr();
+  for (uint64_t i = 0; i < cases; ++i) {
+    const absl::Status status =
+        DecodeAnyhow(Damaged(files[i % files.size()], random), random).status();
+    EXPECT_TRUE(status.ok() || absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status))
+        << status;
+    refused += !status.ok();
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, cases);
+}
+
+TEST(Codecs, TheLibrariesOwnBuffersCountAgainstTheMemoryLimit) {
+  const Tensor row(DT_UINT8, {1, 600'000, 1}), square(DT_UINT8, {800, 800, 1});
+  const Tensor png = RunOp("EncodePng", {row}).value();
+  const Tensor baseline = RunOp("EncodeJpeg", {square}).value();
+  const Tensor progressive = RunOp("EncodeJpeg", {square}, {{"progressive", true}}).value();
+  const Budget budget(1 << 20);
+  RUNNEL_EXPECT_OK(RunOp("DecodeJpeg", {baseline}));
+  RUNNEL_EXPECT_ERROR(RunOp("DecodeJpeg", {progressive}), "RESOURCE_EXHAUSTED", "several passes");
+  RUNNEL_EXPECT_ERROR(RunOp("EncodeJpeg", {square}, {{"optimize_size", true}}),
+                      "RESOURCE_EXHAUSTED", "several passes");
+  RUNNEL_EXPECT_ERROR(RunOp("DecodePng", {png}), "RESOURCE_EXHAUSTED", "libpng");
+  RUNNEL_EXPECT_ERROR(RunOp("EncodePng", {row}), "RESOURCE_EXHAUSTED", "libpng");
+}
+
+// Interrupts `work` at each of its checks in turn, until it has none left.
+void ExpectEveryInterruptToStop(const std::function<absl::Status(internal::InterruptCheck)>& work) {
+  for (int allowed = 0;; ++allowed) {
+    int checks = 0;
+    const absl::Status status =
+        work([&] { return checks++ < allowed ? absl::OkStatus() : absl::CancelledError("stop"); });
+    if (checks <= allowed) {
+      RUNNEL_EXPECT_OK(status);
+      EXPECT_GT(checks, 3);
+      return;
+    }
+    ASSERT_EQ(status, absl::CancelledError("stop")) << allowed;
+  }
+}
+
+TEST(Codecs, AnInterruptEndsTheWorkAndIsItsResult) {
+  const TestImage image = RandomPng({20, 9, 3}, 1);
+  const internal::Pixels pixels = {image.pixels.data(), DT_UINT8, 20, 9, 3};
+  const std::string cut = ProgressiveJpeg().substr(0, 300);
+  const internal::JpegReadOptions lenient = {.recover_truncated = true, .acceptable_fraction = 0};
+  ExpectEveryInterruptToStop(
+      [&](auto check) { return internal::ReadPng(image.file, 0, DT_UINT8, check).status(); });
+  ExpectEveryInterruptToStop(
+      [&](auto check) { return internal::ReadJpeg(cut, lenient, check).status(); });
+  ExpectEveryInterruptToStop(
+      [&](auto check) { return internal::ReadGif(TwoFrameGif(), false, check).status(); });
+  ExpectEveryInterruptToStop(
+      [&](auto check) { return internal::WritePng(pixels, -1, check).status(); });
+  ExpectEveryInterruptToStop(
+      [&](auto check) { return internal::WriteJpeg(pixels, {}, check).status(); });
 }
 
 TEST(Codecs, HeadersThatClaimTooMuchAreRefused) {
@@ -167,6 +289,22 @@ TEST(Codecs, ACropIsThatPartOfTheWholeImage) {
   }
   RUNNEL_EXPECT_ERROR(RunOp("DecodeAndCropJpeg", {file, AsTensor<int32_t>({INT32_MAX, 0, 1, 1})}),
                       "[2147483647,0,1,1]", "41 wide and 30 high");
+}
+
+TEST(Codecs, ANarrowCropOfSubsampledColourIsThatPartOfTheWholeImage) {
+  const Tensor file = RunOp("EncodeJpeg", {RandomTensor(DT_UINT8, {40, 40, 3}, 1, 0, 256)}).value();
+  for (const int ratio : {1, 2, 4}) {
+    const AttrMap attrs = {{"fancy_upscaling", false}, {"ratio", ratio}};
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor whole, RunOp("DecodeJpeg", {file}, attrs));
+    for (int width = 1; width <= 6; ++width) {
+      for (const int corner : {0, 1, 16 / ratio}) {
+        ExpectEqual(RunOp("DecodeAndCropJpeg",
+                          {file, AsTensor<int32_t>({corner, corner, 5, width})}, attrs),
+                    RunOp("Slice", {whole, AsTensor<int32_t>({corner, corner, 0}),
+                                    AsTensor<int32_t>({5, width, 3})}));
+      }
+    }
+  }
 }
 
 TEST(Codecs, BadAttrsAndShapesAreRefused) {

@@ -1,4 +1,4 @@
-// The JSON that the command reads and writes.
+// A tensor's values, written as JSON.
 #pragma once
 
 #include <cstdint>
@@ -18,9 +18,7 @@ struct Literal {
   bool is_json = true;
 };
 
+// The text may have comments, as in C++.
 Literal ParseLiteral(const std::string& text);
-
-// `text` as a JSON string, with its quotes.
-std::string JsonQuoted(const std::string& text);
 
 }  // namespace runnel::cli

@@ -1,4 +1,4 @@
-#include "runnel/cli/json_text.h"
+#include "runnel/cli/literal.h"
 
 #include <nlohmann/json.hpp>
 
@@ -41,7 +41,7 @@ std::string Flatten(const Json& json, size_t depth, Literal& literal) {
 Literal ParseLiteral(const std::string& text) {
   Json json;
   try {
-    json = Json::parse(text);
+    json = Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& exception) {
     const std::string message = exception.what();  // Begins with a code in brackets.
     return {.error = message.substr(message.find("] ") + 2), .is_json = false};
@@ -55,10 +55,6 @@ Literal ParseLiteral(const std::string& text) {
                       ? "the lists are nested more than " + std::to_string(kMaxDepth) + " deep"
                       : Flatten(json, 0, literal);
   return literal;
-}
-
-std::string JsonQuoted(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace runnel::cli
