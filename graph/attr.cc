@@ -4,6 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "runnel/graph/protobuf_messages.h"
 #include "runnel/proto/attr_value.pb.h"
 
 namespace runnel {
@@ -17,6 +20,20 @@ std::string ListText(const std::vector<T>& values) {
   std::string text;
   for (const T& value : values) text += (text.empty() ? "" : ", ") + Attribute(value).DebugString();
   return "[" + text + "]";
+}
+
+// Left to itself, Protocol Buffers writes a map in any order, logs a name that is not UTF-8, and
+// gives no bytes for a message past 2 GB.
+bool SameBytes(const AttrValue& a, const AttrValue& b) {
+  const internal::ProtobufSilencer silencer;
+  const auto serialize = [](const AttrValue& value, std::string& bytes) {
+    google::protobuf::io::StringOutputStream output(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&output);
+    stream.SetSerializationDeterministic(true);
+    return value.SerializeToCodedStream(&stream);
+  };
+  std::string first, second;
+  return serialize(a, first) && serialize(b, second) && first == second;
 }
 
 }  // namespace
@@ -87,8 +104,7 @@ bool Attribute::operator==(const Attribute& other) const {
   if (kind_ != other.kind_ || number_ != other.number_) return false;
   if (object_ == other.object_) return true;
   if (is_stored_ || other.is_stored_) {
-    return is_stored_ && other.is_stored_ &&
-           stored()->SerializeAsString() == other.stored()->SerializeAsString();
+    return is_stored_ && other.is_stored_ && SameBytes(*stored(), *other.stored());
   }
   const auto same_float = [](float a, float b) { return Attribute(a) == Attribute(b); };
   return String() == other.String() && Shape() == other.Shape() &&

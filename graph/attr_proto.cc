@@ -5,13 +5,17 @@
 namespace runnel::internal {
 namespace {
 
-// A few stored bytes can stand for a vast tensor, which a node that is never run must not cost.
-constexpr int64_t kMaxElementsToExpandAtOnce = 1 << 14;
+// A few stored bytes can stand for a vast tensor, which a node that is never run must not cost. No
+// tensor that stores all its values grows by as much as kMaxGrowth.
+constexpr double kMaxBytesToExpandAtOnce = 4 << 10;
+constexpr double kMaxGrowth = 32;
 
 bool IsCompact(const TensorProto& proto) {
-  const int64_t elements = TensorShape(proto.tensor_shape()).num_elements();
-  return elements > kMaxElementsToExpandAtOnce &&
-         static_cast<size_t>(elements) > proto.ByteSizeLong();
+  const int strings = proto.string_val_size();
+  const double elements = TensorShape(proto.tensor_shape()).num_elements();
+  double bytes = elements * ElementBytes(proto.dtype());
+  if (strings > 0) bytes += (elements - strings) * proto.string_val(strings - 1).size();
+  return bytes > kMaxBytesToExpandAtOnce && bytes > kMaxGrowth * proto.ByteSizeLong();
 }
 
 Attribute Keep(AttrKind kind, AttrValue& proto) {

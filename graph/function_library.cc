@@ -11,9 +11,25 @@ void FunctionLibrary::Add(FunctionDef function) {
 }
 
 void FunctionLibrary::Add(FunctionDefLibrary library) {
+  // Protocol Buffers loses a new element if its list then fails to grow.
+  proto_.mutable_function()->Reserve(proto_.function_size() + library.function_size());
   for (FunctionDef& function : *library.mutable_function()) Add(std::move(function));
   library.clear_function();
   proto_.MergeFrom(library);
+}
+
+FunctionLibrary::Extent FunctionLibrary::extent() const {
+  return {proto_.function_size(), proto_.gradient_size(), proto_.registered_gradients_size()};
+}
+
+void FunctionLibrary::ShrinkTo(const Extent& earlier) {
+  for (int i = earlier.functions; i < proto_.function_size(); ++i) {
+    by_name_.erase(proto_.function(i).signature().name());
+  }
+  const auto shrink = [](auto* list, int size) { list->DeleteSubrange(size, list->size() - size); };
+  shrink(proto_.mutable_function(), earlier.functions);
+  shrink(proto_.mutable_gradient(), earlier.gradients);
+  shrink(proto_.mutable_registered_gradients(), earlier.registered_gradients);
 }
 
 const FunctionDef* FunctionLibrary::Find(absl::string_view name) const {

@@ -17,6 +17,15 @@ class FunctionLibrary {
   void Add(FunctionDef function);
   void Add(FunctionDefLibrary library);
 
+  // How much the library holds. ShrinkTo takes back what was added since, and allocates nothing.
+  struct Extent {
+    int functions = 0;
+    int gradients = 0;
+    int registered_gradients = 0;
+  };
+  Extent extent() const;
+  void ShrinkTo(const Extent& earlier);
+
   // Null if absent. A function lives as long as the library, and never changes.
   const FunctionDef* Find(absl::string_view name) const;
   // `name`, with a number after it if a function has that name.

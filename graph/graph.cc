@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_name.h"
@@ -33,13 +34,15 @@ Graph::Graph(const OpRegistry& registry, NodeEvaluator evaluator)
 
 Graph::~Graph() = default;
 
-absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) {
+absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) try {
   if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
   RUNNEL_RETURN_IF_ERROR(internal::AtNode(CheckPlaceInGraph(*this, spec), spec));
   internal::MakeRoom(storage_->named);
   RUNNEL_ASSIGN_OR_RETURN(Node * node, internal::GraphEditor::AddUnnamed(*this, std::move(spec)));
   storage_->named.insert(Storage::Named(node));
   return node;
+} catch (...) {
+  return internal::CaughtException();
 }
 
 Node* Graph::FindNode(absl::string_view name) const {
@@ -59,18 +62,26 @@ namespace internal {
 
 Node* GraphEditor::Append(Graph& graph, NodeSpec&& spec) {
   Graph::Storage& storage = *graph.storage_;
-  return storage.nodes.emplace_back(storage.owned.Add(graph.num_nodes(), std::move(spec)));
+  absl::Cleanup take_back = [&storage, count = storage.nodes.size()] {
+    storage.nodes.resize(count);
+  };
+  Node*& node = storage.nodes.emplace_back();
+  node = storage.owned.Add(graph.num_nodes() - 1, std::move(spec));
+  std::move(take_back).Cancel();
+  return node;
 }
 
 absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec&& spec) {
   RUNNEL_RETURN_IF_ERROR(AtNode(CompleteAndCheck(spec), spec));
   Node* node = Append(graph, std::move(spec));
+  absl::Cleanup take_back = [&] {
+    graph.storage_->nodes.pop_back();
+    graph.storage_->owned.RemoveLast();
+  };
   MakePorts(*node);
-  const absl::Status status = AtNode(InferShapes(*node, evaluator(graph)), node->spec());
-  if (status.ok()) return node;
-  graph.storage_->nodes.pop_back();
-  graph.storage_->owned.RemoveLast();
-  return status;
+  RUNNEL_RETURN_IF_ERROR(AtNode(InferShapes(*node, evaluator(graph)), node->spec()));
+  std::move(take_back).Cancel();
+  return node;
 }
 
 void GraphEditor::MakePorts(Node& node) {

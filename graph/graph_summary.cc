@@ -123,7 +123,7 @@ int64_t WeightBytes(const Node& node) {
 
 absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
                                             const std::vector<std::string>& fetches,
-                                            const std::vector<std::string>& targets) {
+                                            const std::vector<std::string>& targets) try {
   const std::vector<std::string> names = fetches.empty() ? FindSinks(graph) : fetches;
   std::vector<Endpoint> outputs;
   std::vector<Node*> roots;
@@ -172,6 +172,8 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
     InferThroughControlFlow(graph, outputs, summary);
   }
   return summary;
+} catch (...) {
+  return internal::CaughtException();
 }
 
 std::vector<std::string> FindSinks(const Graph& graph) {

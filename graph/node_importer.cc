@@ -1,5 +1,8 @@
 #include "runnel/graph/node_importer.h"
 
+#include <algorithm>
+#include <new>
+
 #include "runnel/graph/attr_proto.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
@@ -9,12 +12,30 @@
 namespace runnel::internal {
 namespace {
 
-// Both bound what a node that is never run can cost.
+// These bound what a node that is never run can cost. Each call of a function gets a copy of its
+// attrs. A node of a few bytes may have many outputs, so those past the usual number are rationed.
 constexpr int kMaxAttrs = 1024;
+constexpr int kMaxFunctionAttrs = 64;
+constexpr size_t kMaxFunctionAttrNameBytes = 128;
 constexpr int64_t kMaxOutputsTypedOnImport = 1024;
+constexpr int64_t kUsualOutputs = 8;
+constexpr int64_t kMaxUnusualOutputs = 1 << 20;
 
 ArgSchema ArgFromProto(const OpDef::ArgDef& arg) {
   return {.name = arg.name(), .type = BaseType(arg.type()), .type_attr = arg.type_attr()};
+}
+
+absl::Status CheckAttrsOfFunction(const OpDef& signature) {
+  if (signature.attr_size() > kMaxFunctionAttrs) {
+    return InvalidArgument("the function has ", signature.attr_size(), " attrs; the limit is ",
+                           kMaxFunctionAttrs);
+  }
+  for (const OpDef::AttrDef& attr : signature.attr()) {
+    if (attr.name().size() <= kMaxFunctionAttrNameBytes) continue;
+    return InvalidArgument("the name of one of the function's attrs has ", attr.name().size(),
+                           " bytes; the limit is ", kMaxFunctionAttrNameBytes);
+  }
+  return absl::OkStatus();
 }
 
 // A node may name a function as its op.
@@ -23,6 +44,8 @@ OpSchema CallSchema(const OpDef& signature) {
                   .traits = {.stateful = true, .takes_handles = true, .structural = true}};
   for (const auto& arg : signature.input_arg()) schema.inputs.push_back(ArgFromProto(arg));
   for (const auto& arg : signature.output_arg()) schema.outputs.push_back(ArgFromProto(arg));
+  schema.status = CheckAttrsOfFunction(signature);
+  if (!schema.status.ok()) return schema;
   for (const OpDef::AttrDef& def : signature.attr()) {
     AttrSchema& attr = schema.attrs.emplace_back();
     schema.status.Update(ParseAttrSpec(Text(def.name(), ": ", def.type()), attr));
@@ -44,9 +67,13 @@ Node& NodeImporter::Add(NodeDef& def) {
   if (!is_first) GraphEditor::NoteError(*twin->node, InvalidArgument("two nodes have this name"));
   GraphEditor::NoteError(node, ReadAttrs(def, GraphEditor::spec(node)));
   // Whatever else is wrong is found again when a run needs the node.
-  if (CheckAttrs(node.spec()).ok() &&
-      CountTensors(node.schema().outputs, node.attrs()) <= kMaxOutputsTypedOnImport) {
+  const std::vector<ArgSchema>& outputs = node.schema().outputs;
+  const int64_t allowed =
+      std::min(kMaxOutputsTypedOnImport, kUsualOutputs + kMaxUnusualOutputs - unusual_outputs_);
+  if (std::ssize(outputs) <= kMaxOutputsTypedOnImport && CheckAttrs(node.spec()).ok() &&
+      CountTensors(outputs, node.attrs()) <= allowed) {
     GraphEditor::MakePorts(node);
+    unusual_outputs_ += std::max<int64_t>(node.num_outputs() - kUsualOutputs, 0);
   }
   return node;
 }
@@ -78,6 +105,8 @@ absl::Status NodeImporter::ReadAttrs(NodeDef& def, NodeSpec& spec) const {
     absl::StatusOr<Attribute> value = bound ? *bound : AttributeFromProto(std::move(proto));
     if (value.ok()) {
       spec.attrs.Set(name, *std::move(value));
+    } else if (absl::IsResourceExhausted(value.status())) {
+      throw std::bad_alloc();  // It is no fault of the node, so the import fails as a whole.
     } else {
       status.Update(WithContext(value.status(), Text("attr \"", name, "\"")));
     }

@@ -26,6 +26,7 @@ class NodeImporter {
   const int producer_;
   const AttrMap bindings_;
   HashMap<std::string, const OpSchema*> schemas_;
+  int64_t unusual_outputs_ = 0;
 };
 
 }  // namespace runnel::internal

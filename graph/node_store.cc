@@ -30,6 +30,9 @@ Node* NodeStore::Add(int id, NodeSpec&& spec) {
   return std::construct_at(block.nodes() + block.size++, id, std::move(spec));
 }
 
-void NodeStore::RemoveLast() { std::destroy_at(blocks_.back().nodes() + --blocks_.back().size); }
+void NodeStore::RemoveLast() {
+  if (blocks_.back().size == 0) blocks_.pop_back();
+  std::destroy_at(blocks_.back().nodes() + --blocks_.back().size);
+}
 
 }  // namespace runnel::internal

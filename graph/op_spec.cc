@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/text_format.h"
 #include "runnel/graph/attr_proto.h"
 #include "runnel/graph/protobuf_messages.h"
@@ -151,6 +152,8 @@ bool ParseMessageDefault(absl::string_view text, AttrSchema& attr) {
   TextErrorSink silence;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&silence);
+  // The attrs of a function come from a file, and by default this parser recurses without limit.
+  parser.SetRecursionLimit(google::protobuf::io::CodedInputStream::GetDefaultRecursionLimit());
   AttrValue proto;
   if (!parser.ParseFromString(Text(is_list ? "list {" : "", field, ": ", text, is_list ? "}" : ""),
                               &proto)) {

@@ -1,142 +1,53 @@
 #include "runnel/io/checkpoint_index.h"
 
-#include <bit>
-#include <cstring>
 #include <filesystem>
-#include <memory>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/str_format.h"
-#include "leveldb/env.h"
-#include "leveldb/options.h"
-#include "leveldb/table.h"
-#include "leveldb/table_builder.h"
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/sorted_table.h"
 
 namespace runnel::internal {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
 constexpr int kBundleVersion = 1;
-constexpr size_t kBlockTrailerBytes = 5;  // The kind of compression, and a checksum.
-// Room for over a million tensors. Keys have a limit of their own because a key is stored as its
-// difference from the one before, so a small file can stand for any amount of them.
+// Keys have a limit of their own because a key is stored as its difference from the one before, so
+// a small file can stand for any amount of them. So do entries, which take 50 times the room in
+// memory that they may in the file.
 constexpr size_t kMaxIndexBytes = 256 << 20;
 constexpr size_t kMaxKeyBytes = 256 << 20;
+constexpr size_t kMaxEntries = 1 << 21;
 
-absl::Status CheckKeyBytes(size_t bytes) {
-  if (bytes <= kMaxKeyBytes) return absl::OkStatus();
-  return InvalidArgument("the tensors' names take at least ", bytes, " bytes, but the limit is ",
-                         kMaxKeyBytes);
-}
-
-// Takes a varint of at most five bytes.
-bool ConsumeLength(absl::string_view& bytes, uint64_t& length) {
-  length = 0;
-  for (int shift = 0; shift < 35 && !bytes.empty(); shift += 7) {
-    const uint64_t byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    length |= (byte & 0x7f) << shift;
-    if (byte < 0x80) return true;
-  }
-  return false;
-}
-
-// A block is its entries, the offsets of the "restarts" among them, and the number of those. An
-// entry is three lengths (the part of its key that is shared with the key before, the rest of its
-// key, and its value) and then the last two's bytes. A restart shares nothing.
-bool IsWellFormed(absl::string_view block) {
-  constexpr size_t kWordBytes = sizeof(uint32_t);
-  const auto word_at = [&](size_t offset) -> uint64_t {
-    uint32_t word;
-    std::memcpy(&word, block.data() + offset, kWordBytes);
-    return word;
-  };
-  if (block.size() < kWordBytes) return false;
-  const size_t restarts_end = block.size() - kWordBytes;
-  const uint64_t restart_bytes = word_at(restarts_end) * kWordBytes;
-  if (restart_bytes == 0 || restart_bytes > restarts_end) return false;
-  const size_t entries_end = restarts_end - restart_bytes;
-  if (word_at(entries_end) != 0) return false;
-  size_t next_restart = entries_end + kWordBytes;
-  uint64_t key_bytes = 0;
-  for (absl::string_view rest = block.substr(0, entries_end); !rest.empty();) {
-    if (next_restart < restarts_end && word_at(next_restart) == entries_end - rest.size()) {
-      next_restart += kWordBytes;
-      key_bytes = 0;
-    }
-    uint64_t shared, unshared, value;
-    if (!ConsumeLength(rest, shared) || !ConsumeLength(rest, unshared) ||
-        !ConsumeLength(rest, value) || shared > key_bytes || unshared + value > rest.size()) {
-      return false;
-    }
-    key_bytes = shared + unshared;
-    rest.remove_prefix(unshared + value);
-  }
-  return next_restart == restarts_end;
-}
-
-// Serves one pass over a table, and only blocks that are safe to decode: LevelDB adds an entry's
-// lengths in 32 bits, and a checksum is no defence against a file that was made to wrap them.
-class TableSource : public leveldb::RandomAccessFile {
+// Adds up a table's rows, of which the first is the header.
+class RowLimits {
  public:
-  explicit TableSource(absl::string_view bytes) : bytes_(bytes) {}
-
-  leveldb::Status Read(uint64_t offset, size_t count, leveldb::Slice* result,
-                       char*) const override {
-    // LevelDB adds the trailer to a stored size without checking that the sum does not wrap.
-    if (count < kBlockTrailerBytes || offset > bytes_.size() || count > bytes_.size() - offset) {
-      return leveldb::Status::Corruption("a block lies outside the file");
+  absl::Status Count(absl::string_view key) {
+    if (rows_++ > kMaxEntries) {
+      return InvalidArgument("has more tensors and slices than the limit of ", kMaxEntries);
     }
-    const bool is_footer = bytes_served_ == 0;
-    // Listing one block again and again would take time in the square of the file's size.
-    if (count > bytes_.size() - bytes_served_) return leveldb::Status::Corruption("blocks overlap");
-    bytes_served_ += count;
-    if (!is_footer) {
-      const absl::string_view block = bytes_.substr(offset, count - kBlockTrailerBytes);
-      if (bytes_[offset + block.size()] != leveldb::kNoCompression) {
-        return leveldb::Status::NotSupported("a block is compressed");
-      }
-      if (!IsWellFormed(block)) return leveldb::Status::Corruption("a block is malformed");
-    }
-    *result = {bytes_.data() + offset, count};
-    return leveldb::Status::OK();
+    key_bytes_ += key.size();
+    if (key_bytes_ <= kMaxKeyBytes) return absl::OkStatus();
+    return InvalidArgument("the tensors' names take at least ", key_bytes_,
+                           " bytes, but the limit is ", kMaxKeyBytes);
   }
 
  private:
-  absl::string_view bytes_;
-  mutable size_t bytes_served_ = 0;
+  size_t rows_ = 0;
+  size_t key_bytes_ = 0;
 };
 
-struct TableSink : leveldb::WritableFile {
-  leveldb::Status Append(const leveldb::Slice& data) override {
-    bytes.append(data.data(), data.size());
-    return {};
-  }
-  leveldb::Status Close() override { return {}; }
-  leveldb::Status Flush() override { return {}; }
-  leveldb::Status Sync() override { return {}; }
-
-  std::string bytes;
-};
-
-absl::Status Damaged(absl::string_view how) {
-  return Error(absl::StatusCode::kDataLoss, "is damaged, or is no checkpoint's index (", how, ")");
+bool ParseValue(absl::string_view value, google::protobuf::Message& message) {
+  static_assert(kMaxIndexBytes <= INT32_MAX);
+  return message.ParseFromArray(value.data(), static_cast<int>(value.size()));
 }
 
-bool ParseValue(const leveldb::Iterator& row, google::protobuf::Message& message) {
-  const leveldb::Slice value = row.value();
-  return value.size() <= INT32_MAX &&
-         message.ParseFromArray(value.data(), static_cast<int>(value.size()));
-}
-
-absl::Status ParseRows(leveldb::Iterator& row, CheckpointIndex& index) {
-  row.SeekToFirst();
+absl::Status ParseHeader(absl::string_view key, absl::string_view value, CheckpointIndex& index) {
   BundleHeaderProto header;
-  if (!row.Valid() || !row.key().empty() || !ParseValue(row, header)) return Damaged("no header");
+  if (!key.empty() || !ParseValue(value, header)) return absl::DataLossError("no header");
   if (header.version().min_consumer() > kBundleVersion) {
     return InvalidArgument("needs a reader of version ", header.version().min_consumer(),
                            "; Runnel reads up to ", kBundleVersion);
@@ -145,42 +56,40 @@ absl::Status ParseRows(leveldb::Iterator& row, CheckpointIndex& index) {
     return absl::UnimplementedError("was written on a big-endian machine, which is not supported");
   }
   index.num_shards = header.num_shards();
-  std::string last_key;
-  size_t key_bytes = 0;
-  for (row.Next(); row.Valid(); row.Next()) {
-    key_bytes += row.key().size();
-    RUNNEL_RETURN_IF_ERROR(CheckKeyBytes(key_bytes));
-    if (row.key().compare(last_key) <= 0) return Damaged("keys out of order");
-    last_key = row.key().ToString();
-    BundleEntryProto& entry = index.entries[last_key];
-    if (!ParseValue(row, entry) || entry.shard_id() < 0 || entry.shard_id() >= index.num_shards ||
-        entry.offset() < 0 || entry.size() < 0) {
-      return Damaged("a bad entry");
-    }
+  return absl::OkStatus();
+}
+
+absl::Status ParseEntry(absl::string_view key, absl::string_view value, CheckpointIndex& index) {
+  auto& entries = index.entries;
+  if (key.empty() || (!entries.empty() && key <= entries.rbegin()->first)) {
+    return absl::DataLossError("keys out of order");
+  }
+  BundleEntryProto& entry = entries.try_emplace(entries.end(), std::string(key))->second;
+  if (!ParseValue(value, entry) || entry.shard_id() < 0 || entry.shard_id() >= index.num_shards ||
+      entry.offset() < 0 || entry.size() < 0) {
+    return absl::DataLossError("a bad entry");
   }
   return absl::OkStatus();
 }
 
-absl::Status ParseTable(absl::string_view bytes, CheckpointIndex& index) try {
+// A first pass, which keeps nothing, refuses what is past a limit.
+absl::Status ParseTable(absl::string_view table, CheckpointIndex& index) {
+  RowLimits limits;
+  RUNNEL_RETURN_IF_ERROR(ForEachRow(
+      table, [&](absl::string_view key, absl::string_view) { return limits.Count(key); }));
   const ProtobufSilencer silencer;
-  TableSource source(bytes);
-  leveldb::Options options;
-  options.paranoid_checks = true;
-  leveldb::Table* opened = nullptr;
-  const leveldb::Status status = leveldb::Table::Open(options, &source, bytes.size(), &opened);
-  const std::unique_ptr<leveldb::Table> table(opened);
-  if (!status.ok()) {
-    const absl::string_view kind = ForeignKind(bytes);
-    return kind.empty() ? Damaged(status.ToString()) : InvalidArgument("is ", kind);
-  }
-  leveldb::ReadOptions verified;
-  verified.verify_checksums = true;
-  const std::unique_ptr<leveldb::Iterator> row(table->NewIterator(verified));
-  const absl::Status parsed = ParseRows(*row, index);
-  return row->status().ok() ? parsed : Damaged(row->status().ToString());
-} catch (const std::bad_alloc&) {
-  // LevelDB allocates a block's stored size before it reads the block.
-  return Damaged("a block does not fit in memory");
+  bool has_header = false;
+  RUNNEL_RETURN_IF_ERROR(ForEachRow(table, [&](absl::string_view key, absl::string_view value) {
+    return (std::exchange(has_header, true) ? ParseEntry : ParseHeader)(key, value, index);
+  }));
+  return has_header ? absl::OkStatus() : absl::DataLossError("no header");
+}
+
+absl::Status Explained(const absl::Status& status, absl::string_view table) {
+  if (!absl::IsDataLoss(status)) return status;
+  const absl::string_view kind = ForeignKind(table);
+  if (!kind.empty()) return InvalidArgument("is ", kind);
+  return Error(status.code(), "is damaged, or is no checkpoint's index (", status.message(), ")");
 }
 
 }  // namespace
@@ -195,29 +104,22 @@ absl::StatusOr<CheckpointIndex> CheckpointIndex::Read(const std::string& prefix)
   if (std::filesystem::is_other(path, error)) return InvalidArgument(path, ": is not a plain file");
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InputFile(path, kMaxIndexBytes).ReadAll());
   CheckpointIndex index;
-  RUNNEL_RETURN_IF_ERROR(WithContext(ParseTable(bytes, index), path));
+  RUNNEL_RETURN_IF_ERROR(WithContext(Explained(ParseTable(bytes, index), bytes), path));
   return index;
 }
 
 absl::StatusOr<std::string> CheckpointIndex::Serialize() const {
-  size_t key_bytes = 0;
-  for (const auto& [key, entry] : entries) key_bytes += key.size();
-  RUNNEL_RETURN_IF_ERROR(CheckKeyBytes(key_bytes));
   BundleHeaderProto header;
   header.set_num_shards(num_shards);
   header.mutable_version()->set_producer(kBundleVersion);
-  leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
-  TableSink sink;
-  leveldb::TableBuilder table(options, &sink);
-  table.Add("", header.SerializeAsString());
-  for (const auto& [key, entry] : entries) table.Add(key, entry.SerializeAsString());
-  table.Finish();
-  if (sink.bytes.size() > kMaxIndexBytes) {
-    return InvalidArgument("the index takes ", sink.bytes.size(), " bytes, but the limit is ",
-                           kMaxIndexBytes);
-  }
-  return std::move(sink.bytes);
+  std::vector<std::pair<absl::string_view, std::string>> rows = {{"", header.SerializeAsString()}};
+  for (const auto& [key, entry] : entries) rows.emplace_back(key, entry.SerializeAsString());
+  RowLimits limits;
+  for (const auto& [key, value] : rows) RUNNEL_RETURN_IF_ERROR(limits.Count(key));
+  std::string table = BuildTable(rows);
+  if (table.size() <= kMaxIndexBytes) return table;
+  return InvalidArgument("the index takes ", table.size(), " bytes, but the limit is ",
+                         kMaxIndexBytes);
 }
 
 uint32_t ExtendWithLength(uint32_t crc, uint64_t length) {

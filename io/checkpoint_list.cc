@@ -16,12 +16,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Room for 100,000 checkpoints with long paths.
+constexpr size_t kMaxListBytes = 64 << 20;
+
 std::string ListPath(const std::string& folder) { return fs::path(folder) / "checkpoint"; }
 
 absl::StatusOr<CheckpointState> ReadList(const std::string& folder) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string text, ReadFile(ListPath(folder)));
+  const std::string path = ListPath(folder);
+  std::error_code error;
+  if (fs::is_other(path, error)) return InvalidArgument(path, ": is not a plain file");
+  RUNNEL_ASSIGN_OR_RETURN(const std::string text, InputFile(path, kMaxListBytes).ReadAll());
   CheckpointState list;
-  RUNNEL_RETURN_IF_ERROR(ParseMessage(text, MessageFormat::kText, ListPath(folder), list));
+  RUNNEL_RETURN_IF_ERROR(ParseMessage(text, MessageFormat::kText, path, list));
   return list;
 }
 

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <map>
+#include <set>
 
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/checkpoint_index.h"
@@ -15,6 +15,8 @@
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
 #include "runnel/io/tensor_slice.h"
+#include "runnel/io/varint.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel {
 namespace internal {
@@ -47,11 +49,18 @@ class Shard {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
-  absl::Status CheckHolds(const BundleEntryProto& entry) const {
+  // Entries that shared their bytes could make a small file stand for any amount of tensors.
+  absl::Status Claim(const BundleEntryProto& entry) {
     RUNNEL_RETURN_IF_ERROR(status_);
-    if (entry.size() <= size_ - entry.offset()) return absl::OkStatus();
-    return Damaged(Text("it has ", size_, " bytes, but its index puts ", entry.size(),
-                        " bytes at offset ", entry.offset()));
+    if (entry.size() > size_ - entry.offset()) {
+      return Damaged(Text("it has ", size_, " bytes, but its index puts ", entry.size(),
+                          " bytes at offset ", entry.offset()));
+    }
+    if (entry.size() > size_ - claimed_) {
+      return Damaged(Text("its index puts more tensors in it than its ", size_, " bytes can hold"));
+    }
+    claimed_ += entry.size();
+    return absl::OkStatus();
   }
 
   // `tensor` has the entry's type and shape.
@@ -59,6 +68,8 @@ class Shard {
     uint32_t crc = 0;
     bool is_sound = true;
     if (tensor.dtype() == DT_STRING) {
+      // The text is held twice: as it is stored, and in the tensor.
+      RUNNEL_RETURN_IF_ERROR(CheckRoomFor(Text("reading \"", name, "\""), entry.size(), 2));
       std::string bytes(entry.size(), '\0');
       RUNNEL_RETURN_IF_ERROR(ReadBytes(entry.offset(), bytes.size(), bytes.data(), nullptr));
       is_sound = DecodeStrings(bytes, tensor, crc);
@@ -87,21 +98,10 @@ class Shard {
     return absl::OkStatus();
   }
 
-  static bool TakeVarint(absl::string_view& bytes, uint64_t& value) {
-    value = 0;
-    for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-      const uint8_t byte = bytes.front();
-      bytes.remove_prefix(1);
-      value |= static_cast<uint64_t>(byte & 0x7f) << shift;
-      if (byte < 0x80) return true;
-    }
-    return false;
-  }
-
   static bool DecodeStrings(absl::string_view bytes, Tensor& tensor, uint32_t& crc) {
     std::vector<uint64_t> lengths(tensor.NumElements());
     for (uint64_t& length : lengths) {
-      if (!TakeVarint(bytes, length)) return false;
+      if (!ConsumeVarint(bytes, length)) return false;
       crc = ExtendWithLength(crc, length);
     }
     if (bytes.size() < sizeof(crc)) return false;
@@ -126,6 +126,7 @@ class Shard {
   const std::string path_;
   const int descriptor_;
   int64_t size_ = 0;
+  int64_t claimed_ = 0;
   absl::Status status_;
 };
 
@@ -156,7 +157,7 @@ class CheckpointReader::Files {
         if (check) RUNNEL_RETURN_IF_ERROR(check(path));
         shards_.try_emplace(entry.shard_id(), path);
       }
-      RUNNEL_RETURN_IF_ERROR(shards_.at(entry.shard_id()).CheckHolds(entry));
+      RUNNEL_RETURN_IF_ERROR(shards_.at(entry.shard_id()).Claim(entry));
     }
     return absl::OkStatus();
   }
@@ -240,18 +241,26 @@ class CheckpointReader::Files {
   absl::StatusOr<std::vector<Part>> PartsFor(const std::string& name, const BundleEntryProto& entry,
                                              const TensorSlice& wanted) const {
     std::vector<Part> parts;
-    if (entry.slices().empty()) parts.push_back({TensorSlice::AllOf(wanted.full), &entry});
-    for (const TensorSliceProto& proto : entry.slices()) {
-      const TensorSlice slice = internal::SliceOf(proto, wanted.full);
-      RUNNEL_RETURN_IF_ERROR(internal::WithContext(slice.Validate(), About(name)));
-      if (wanted.Intersect(slice).shape().num_elements() == 0) continue;
-      parts.push_back({slice, Find(slice.KeyFor(name))});
-    }
+    std::set<const BundleEntryProto*> seen;
     int64_t missing = wanted.shape().num_elements();
-    for (const Part& part : parts) {
+    const auto add = [&](const Part& part) {
       if (!IsSound(part, entry.dtype())) return BadEntry(name, "has a size that does not fit it");
       missing -= wanted.Intersect(part.slice).shape().num_elements();
-      if (missing < 0) return BadEntry(name, "has slices that overlap");
+      if (missing < 0 || !seen.insert(part.entry).second) {
+        return BadEntry(name, "has slices that overlap");
+      }
+      parts.push_back(part);
+      return absl::OkStatus();
+    };
+    if (entry.slices().empty())
+      RUNNEL_RETURN_IF_ERROR(add({TensorSlice::AllOf(wanted.full), &entry}));
+    for (const TensorSliceProto& proto : entry.slices()) {
+      const TensorSlice slice = internal::SliceOf(proto, wanted.full);
+      if (const absl::Status fits = slice.Validate(); !fits.ok()) {
+        return internal::WithContext(fits, About(name));
+      }
+      if (wanted.Intersect(slice).shape().num_elements() == 0) continue;
+      RUNNEL_RETURN_IF_ERROR(add({slice, Find(slice.KeyFor(name))}));
     }
     if (missing == 0) return parts;
     return InvalidArgument(About(name), " was saved in slices that lack ", missing,

@@ -12,6 +12,7 @@
 #include "runnel/io/crc32c.h"
 #include "runnel/io/durable_file.h"
 #include "runnel/io/tensor_slice.h"
+#include "runnel/io/varint.h"
 
 namespace runnel {
 namespace internal {
@@ -32,9 +33,7 @@ uint32_t AppendStrings(const Tensor& tensor, DurableFile& shard) {
   uint32_t crc = 0;
   std::string lengths;
   for (const std::string& element : tensor.flat<std::string>()) {
-    uint64_t rest = element.size();
-    for (; rest >= 0x80; rest >>= 7) lengths += static_cast<char>(rest | 0x80);
-    lengths += static_cast<char>(rest);
+    AppendVarint(element.size(), lengths);
     crc = ExtendWithLength(crc, element.size());
   }
   shard.Append(lengths);

@@ -1,11 +1,11 @@
 #include "runnel/io/compressed_file.h"
 
+#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <system_error>
 #include <utility>
 
 namespace runnel {
@@ -96,6 +96,8 @@ absl::string_view DecompressingReader::InflateBlock() {
       inflateReset(&stream);  // Files that were joined with cat hold a stream each.
     } else if (result == Z_BUF_ERROR) {
       damage_ = Error(absl::StatusCode::kDataLoss, "the ", name, " data is truncated");
+    } else if (result == Z_MEM_ERROR) {
+      damage_ = absl::ResourceExhaustedError("out of memory");  // The window is made on first use.
     } else if (result != Z_OK) {
       // Only a header can be wrong within two bytes.
       const bool at_start =
@@ -110,9 +112,17 @@ absl::string_view DecompressingReader::InflateBlock() {
 }
 
 CompressingWriter::CompressingWriter(std::string path, Compression compression)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe")) {
-  if (!file_) NoteSystemError();
-  if (!file_ || compression == Compression::kNone) return;
+    : path_(std::move(path)), pending_(path_) {
+  if (compression != Compression::kNone) StartDeflating(compression);
+  if (!status_.ok()) return;
+  const int descriptor = pending_.Open();
+  if (descriptor >= 0) file_ = fdopen(descriptor, "wb");
+  if (file_) return;
+  NoteSystemError();
+  if (descriptor >= 0) close(descriptor);
+}
+
+void CompressingWriter::StartDeflating(Compression compression) {
   block_.resize(kBlockBytes);
   stream_ = std::make_unique<z_stream>();
   constexpr int kDefaultMemoryLevel = 8;
@@ -140,6 +150,7 @@ void CompressingWriter::Close() {
   if (!file_) return;
   if (stream_) Deflate("", Z_FINISH);
   if (std::fclose(std::exchange(file_, nullptr)) != 0) NoteSystemError();
+  if (status_.ok()) status_ = pending_.Commit();
 }
 
 void CompressingWriter::Deflate(absl::string_view bytes, int flush) {
@@ -157,11 +168,7 @@ void CompressingWriter::WriteToFile(absl::string_view bytes) {
   if (std::fwrite(bytes.data(), bytes.size(), 1, file_) != 1) NoteSystemError();
 }
 
-void CompressingWriter::NoteSystemError() {
-  const int number = errno;
-  status_.Update(Error(absl::ErrnoToStatusCode(number), path_,
-                       ": cannot write: ", std::generic_category().message(number)));
-}
+void CompressingWriter::NoteSystemError() { status_.Update(SystemError(path_, "write")); }
 
 }  // namespace internal
 }  // namespace runnel

@@ -55,7 +55,8 @@ class DecompressingReader {
   absl::Status damage_;
 };
 
-// Creates or empties the file. The first error is kept, and nothing is written after it.
+// Replaces the file as WriteFile does, once it is closed with no error. The first error is kept,
+// and nothing is written after it.
 class CompressingWriter {
  public:
   CompressingWriter(std::string path, Compression compression);
@@ -66,12 +67,14 @@ class CompressingWriter {
   void Close();
 
  private:
+  void StartDeflating(Compression compression);
   void Deflate(absl::string_view bytes, int flush);
   void WriteToFile(absl::string_view bytes);
   void NoteSystemError();
 
   const std::string path_;
-  std::FILE* file_;
+  PendingFile pending_;
+  std::FILE* file_ = nullptr;
   std::unique_ptr<z_stream_s> stream_;  // Null without compression.
   std::vector<char> block_;
   absl::Status status_;

@@ -114,25 +114,23 @@ PendingFile::~PendingFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-absl::Status PendingFile::Write(absl::string_view bytes) {
+int PendingFile::Open() {
   const Destination destination = FollowLinks(path_);
   target_ = destination.path;
   struct stat old;
   const bool exists = stat(path_.c_str(), &old) == 0;
-  if (!exists && errno != ENOENT) return SystemError(path_, "write");
+  if (!exists && errno != ENOENT) return -1;
+  if (destination.descriptor >= 0) return fcntl(destination.descriptor, F_DUPFD_CLOEXEC, 0);
+  if (exists && !S_ISREG(old.st_mode)) return open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  // Renaming would get round a file's write protection.
+  if (exists && access(path_.c_str(), W_OK) != 0) return -1;
+  const int descriptor = CreateBeside(destination.path, temporary_);
+  if (exists && descriptor >= 0) fchmod(descriptor, old.st_mode & 0777);
+  return descriptor;
+}
 
-  int descriptor;
-  if (destination.descriptor >= 0) {
-    descriptor = fcntl(destination.descriptor, F_DUPFD_CLOEXEC, 0);
-  } else if (exists && !S_ISREG(old.st_mode)) {
-    descriptor = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
-    // Renaming would get round a file's write protection.
-    if (exists && access(path_.c_str(), W_OK) != 0) return SystemError(path_, "write");
-    descriptor = CreateBeside(destination.path, temporary_);
-    if (exists && descriptor >= 0) fchmod(descriptor, old.st_mode & 0777);
-  }
-  const int error = WriteAndClose(descriptor, bytes);
+absl::Status PendingFile::Write(absl::string_view bytes) {
+  const int error = WriteAndClose(Open(), bytes);
   return error ? SystemError(path_, "write", error) : absl::OkStatus();
 }
 

@@ -60,8 +60,10 @@ class PendingFile {
   // Removes what was written but not committed.
   ~PendingFile();
 
-  // Call it once.
+  // Call one of these, once. Open gives a descriptor for the caller to write and close, or -1 with
+  // errno set.
   absl::Status Write(absl::string_view bytes);
+  int Open();
   absl::Status Commit();
 
  private:

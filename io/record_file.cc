@@ -5,8 +5,11 @@
 
 #include <algorithm>
 
+#include "absl/strings/escaping.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/utf8.h"
+#include "runnel/proto/example.pb.h"
 
 namespace runnel {
 namespace {
@@ -35,6 +38,26 @@ std::string EncodeNumber(uint64_t number, size_t bytes) {
   return encoded;
 }
 
+// Protocol Buffers writes a key that is not UTF-8, and then refuses to read the message.
+template <typename Map>
+absl::Status CheckKeys(const Map& features) {
+  for (const auto& [key, value] : features) {
+    if (internal::ValidUtf8(key) == key) continue;
+    return InvalidArgument("a feature's key must be UTF-8, got \"", absl::CHexEscape(key), "\"");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckKeysOfExample(const google::protobuf::Message& message) {
+  if (const auto* example = dynamic_cast<const Example*>(&message)) {
+    return CheckKeys(example->features().feature());
+  }
+  const auto* sequence = dynamic_cast<const SequenceExample*>(&message);
+  if (!sequence) return absl::OkStatus();
+  RUNNEL_RETURN_IF_ERROR(CheckKeys(sequence->context().feature()));
+  return CheckKeys(sequence->feature_lists().feature_list());
+}
+
 }  // namespace
 
 RecordReader::RecordReader(const std::string& path, const RecordReaderOptions& options)
@@ -44,10 +67,12 @@ RecordReader::RecordReader(const std::string& path, const RecordReaderOptions& o
       input_(std::make_unique<internal::DecompressingReader>(path, compression_)) {}
 
 absl::StatusOr<RecordReader> RecordReader::Open(const std::string& path,
-                                                const RecordReaderOptions& options) {
+                                                const RecordReaderOptions& options) try {
   RecordReader reader(path, options);
   RUNNEL_RETURN_IF_ERROR(reader.input_->file_status());
   return reader;
+} catch (...) {
+  return internal::WithContext(internal::CaughtException(), path);
 }
 
 bool RecordReader::Next(std::string* record) {
@@ -117,12 +142,14 @@ absl::Status RecordReader::EndedEarly(absl::string_view where) const {
 }
 
 absl::StatusOr<RecordWriter> RecordWriter::Open(const std::string& path,
-                                                std::optional<Compression> compression) {
+                                                std::optional<Compression> compression) try {
   RecordWriter writer;
   writer.output_ = std::make_unique<internal::CompressingWriter>(
       path, compression.value_or(CompressionOf(path)));
   RUNNEL_RETURN_IF_ERROR(writer.output_->status());
   return writer;
+} catch (...) {
+  return internal::WithContext(internal::CaughtException(), path);
 }
 
 absl::Status RecordWriter::Write(absl::string_view record) {
@@ -134,6 +161,7 @@ absl::Status RecordWriter::Write(absl::string_view record) {
 }
 
 absl::Status RecordWriter::Write(const google::protobuf::Message& message) {
+  RUNNEL_RETURN_IF_ERROR(CheckKeysOfExample(message));
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes,
                           internal::SerializeMessage(message, MessageFormat::kBinary));
   return Write(bytes);

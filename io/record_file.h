@@ -57,15 +57,17 @@ class RecordReader {
 // For one thread at a time. After an error, every call gives that error.
 class RecordWriter {
  public:
-  // Creates or empties the file. By default the compression is CompressionOf the path.
+  // By default the compression is CompressionOf the path.
   static absl::StatusOr<RecordWriter> Open(const std::string& path,
                                            std::optional<Compression> compression = std::nullopt);
 
   absl::Status Write(absl::string_view record);
-  // Writes a message, such as an Example. Equal messages give equal bytes.
+  // Writes a message, such as an Example. Equal messages give equal bytes. An Example with a key
+  // that is not UTF-8 is refused, and the writer stays usable.
   absl::Status Write(const google::protobuf::Message& message);
 
-  // Completes the file. The destructor does so too, but cannot report a full disk.
+  // Puts the file in its place, as WriteFile does: until then, and after any error, an old file
+  // stays whole. The destructor closes too, but cannot report a full disk.
   absl::Status Close();
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <memory>
+#include <new>
 #include <stdexcept>
 
 #include "runnel/tensor/memory_budget.h"
@@ -121,6 +122,11 @@ absl::Status Tensor::CheckType(DataType type) const {
 }
 
 void* Tensor::DataForView(DataType type, int rank) const {
+  // The constructors cannot report that they found no memory.
+  if (!IsInitialized() && shape_.IsFullyDefined() &&
+      !internal::HasRoomFor(shape_.num_elements() * ElementBytes(type_))) {
+    throw std::bad_alloc();
+  }
   absl::Status status = CheckType(type);
   if (status.ok() && rank != kAnyRank && (rank == 0 ? NumElements() != 1 : rank != dims())) {
     status = InvalidArgument("a tensor of shape ", shape_, " cannot be viewed with rank ", rank);

@@ -1,8 +1,13 @@
 #include "runnel/tensor/tensor_proto.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <memory>
+#include <vector>
+
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel {
 namespace {
@@ -11,6 +16,9 @@ static_assert(std::endian::native == std::endian::little, "tensor_content is lit
 
 // Below this size a copy costs little, and it gives the elements full alignment.
 constexpr size_t kMinBytesToAdopt = 64 << 10;
+
+// Protocol Buffers counts the bytes of a stream, and the values of a list, in an int.
+constexpr int64_t kMaxCount = std::numeric_limits<int>::max();
 
 template <typename T>
 constexpr bool kIsFloat16 = std::is_same_v<T, half> || std::is_same_v<T, bfloat16>;
@@ -66,6 +74,10 @@ absl::Status ReadList(const TensorProto& proto, Tensor& tensor) {
 
 // Strings in tensor_content are a varint length for each, then all their bytes.
 absl::Status ReadStringContent(absl::string_view content, Tensor& tensor) {
+  if (std::ssize(content) > kMaxCount) {
+    return InvalidArgument("strings take ", content.size(), " bytes of content, but the limit is ",
+                           kMaxCount);
+  }
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
                                                 static_cast<int>(content.size()));
   std::vector<int> lengths(tensor.NumElements());
@@ -88,9 +100,17 @@ absl::Status CheckContentSize(DataType type, const TensorShape& shape, size_t by
                          " bytes of content, but has ", bytes);
 }
 
+// The last of a short list of strings is copied for each element that is left.
+absl::Status CheckRoomForRepeats(const TensorProto& proto, const TensorShape& shape) {
+  const int listed = proto.string_val_size();
+  if (listed == 0 || listed >= shape.num_elements()) return absl::OkStatus();
+  return internal::CheckRoomFor(internal::Text("a tensor of string", shape), shape.num_elements(),
+                                sizeof(std::string) + proto.string_val(listed - 1).size());
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
+absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) try {
   const TensorShape shape(proto.tensor_shape());
   const std::string& content = proto.tensor_content();
   if (internal::IsHandle(proto.dtype())) {
@@ -98,6 +118,7 @@ absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
                            proto.dtype(), " are not supported");
   }
   RUNNEL_RETURN_IF_ERROR(CheckContentSize(proto.dtype(), shape, content.size()));
+  if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForRepeats(proto, shape));
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(proto.dtype(), shape));
   absl::Status status;
   if (content.empty()) {
@@ -112,10 +133,13 @@ absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
     std::memcpy(tensor.data(), content.data(), content.size());
   }
   RUNNEL_RETURN_IF_ERROR(status);
+  if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(tensor));
   return tensor;
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) {
+absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) try {
   const DataType type = proto.dtype();
   const size_t bytes = proto.tensor_content().size();
   if (bytes < kMinBytesToAdopt || !internal::IsPlain(type) || type == DT_BOOL) {
@@ -125,6 +149,8 @@ absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) {
   RUNNEL_RETURN_IF_ERROR(CheckContentSize(type, shape, bytes));
   auto content = std::make_shared<std::string>(std::move(*proto.mutable_tensor_content()));
   return Tensor::Wrap(type, shape, content->data(), bytes, [content] {});
+} catch (...) {
+  return internal::CaughtException();
 }
 
 bool Tensor::FromProto(const TensorProto& proto) {
@@ -143,6 +169,8 @@ void Tensor::AsProtoTensorContent(TensorProto* proto) const {
 }
 
 void Tensor::AsProtoField(TensorProto* proto) const {
+  // A complex number is two values.
+  if (internal::IsPlain(type_) && NumElements() > kMaxCount / 2) return AsProtoTensorContent(proto);
   proto->Clear();
   proto->set_dtype(type_);
   shape_.AsProto(proto->mutable_tensor_shape());

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runnel/tensor/memory_budget.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -146,6 +148,7 @@ const char* WireReader::SkipValue(uint64_t tag, const char* next, const char* en
 }
 
 absl::string_view MergedMessages::Keep(std::string bytes) {
+  AnnounceText(bytes.size());
   const std::lock_guard lock(mutex_);
   return messages_.emplace_front(std::move(bytes));
 }
@@ -190,6 +193,7 @@ int64_t ReadValues(const ValueList& list, void* values, int64_t capacity) {
   const WireReader reader(list.bytes);
   switch (list.type) {
     case DT_STRING:
+      if (capacity > 0) AnnounceText(list.bytes.size());  // One key may be wanted many times.
       return ReadStrings(reader, static_cast<std::string*>(values), capacity);
     case DT_FLOAT:
       return ReadFloats(reader, static_cast<float*>(values), capacity);

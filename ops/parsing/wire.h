@@ -49,7 +49,9 @@ class WireReader {
 
   // Reads a field's tag, and its value as it is encoded, less any length.
   [[gnu::always_inline]] bool ReadField(uint64_t& tag, absl::string_view& value) {
-    if (!ReadVarint(tag) || tag < 8) return false;
+    if (!ReadVarint(tag)) return false;
+    tag = static_cast<uint32_t>(tag);  // Protocol Buffers drops the other bits too.
+    if (tag < 8) return false;
     if ((tag & 7) == kDelimited) [[likely]] {
       uint64_t length;
       return ReadVarint(length) && ReadBytes(length, value);

@@ -5,6 +5,7 @@
 #include "google/protobuf/text_format.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/memory_budget.h"
 #include "runnel/testing/expect_status.h"
 
 namespace runnel::test {
@@ -112,6 +113,81 @@ TEST_F(ImportTest, AnEmptyPlaceholderShapeIsUnknownOnlyInVeryOldGraphs) {
 TEST_F(ImportTest, RefusesAGraphThatAsksForANewerReader) {
   RUNNEL_EXPECT_ERROR(Import("versions { min_consumer: 99999 }"), "99999");
   EXPECT_EQ(graph_->num_nodes(), 0);
+}
+
+TEST_F(ImportTest, RepeatsOfALongStringStayCompact) {
+  RUNNEL_ASSERT_OK(Import(R"(
+      node { name: 'words' op: 'Const' attr { key: 'dtype' value { type: DT_STRING } }
+             attr { key: 'value' value { tensor { dtype: DT_STRING tensor_shape { dim { size: 100 } }
+                                                  string_val: ')" +
+                          std::string(10'000, 'x') + "' } } } }"));
+  EXPECT_LT(graph_->FindNode("words")->def().ByteSizeLong(), 11'000);
+  EXPECT_EQ(ShapeOf("words").value(), PartialShape({100}));
+}
+
+TEST_F(ImportTest, NodesWithManyOutputsCostLittleUntilTheyAreNeeded) {
+  std::string text = Constant("row", "tensor_shape { dim { size: 1000 } }");
+  for (int i = 0; i < 1500; ++i) {
+    text += FloatNode(internal::Text("u", i), "Unpack", "'row'",
+                      "attr { key: 'num' value { i: 1000 } }");
+  }
+  RUNNEL_ASSERT_OK(Import(text));
+  EXPECT_EQ(graph_->FindNode("u0")->num_outputs(), 1000);
+  EXPECT_EQ(graph_->FindNode("u1499")->num_outputs(), 0);
+  EXPECT_EQ(graph_->FindNode("a")->num_outputs(), 1);
+  EXPECT_EQ(ShapeOf("u1499:999").value(), PartialShape::Scalar());
+}
+
+TEST_F(ImportTest, TheAttrsOfAFunctionAreBounded) {
+  const auto call = [&](const std::string& attrs) {
+    graph_ = NewGraph();
+    RUNNEL_EXPECT_OK(
+        Import("node { name: 'y' op: 'f' } library { function { signature { name: 'f' " + attrs +
+               " } } }"));
+    return ShapeOf("y");
+  };
+  std::string many, deep;
+  for (int i = 0; i < 65; ++i) many += internal::Text("attr { name: 'a", i, "' type: 'int' }");
+  for (int i = 0; i < 100'000; ++i) deep += "{attr{value{func";
+  RUNNEL_EXPECT_ERROR(call(many), "65 attrs", "limit is 64");
+  RUNNEL_EXPECT_ERROR(call("attr { name: '" + std::string(129, 'a') + "' type: 'int' }"),
+                      "129 bytes", "limit is 128");
+  RUNNEL_EXPECT_ERROR(call("attr { name: 'g' type: 'func = " + deep + "' }"), "cannot read attr");
+}
+
+TEST_F(ImportTest, RunningOutOfMemoryMidwayChangesNothing) {
+  RUNNEL_ASSERT_OK(Import("library { function { signature { name: 'old' } } }"));
+  GraphDef before, more, after;
+  graph_->ToGraphDef(&before);
+  more.mutable_library()->add_function()->mutable_signature()->set_name("new");
+  more.mutable_library()->add_gradient()->set_function_name("new");
+  for (int i = 0; i < 1000; ++i) {
+    NodeDef& node = *more.add_node();
+    node.set_name(internal::Text("n", i % 900));
+    node.set_op(i % 2 ? "NoOp" : "new");
+  }
+  {
+    const auto budget = std::make_shared<internal::MemoryBudget>(200 * sizeof(Node), [] {});
+    const internal::MemoryBudget::Scope scope(budget.get());
+    RUNNEL_EXPECT_ERROR(ImportGraphDef(more, graph_.get()), "RESOURCE_EXHAUSTED");
+  }
+  graph_->ToGraphDef(&after);
+  EXPECT_EQ(after.DebugString(), before.DebugString());
+  EXPECT_EQ(graph_->FindNode("n0"), nullptr);
+  RUNNEL_EXPECT_OK(ImportGraphDef(more, graph_.get()));
+  EXPECT_EQ(graph_->FindNode("n899")->id(), 900);
+}
+
+TEST(AttributeTest, FunctionsAreEqualWhateverTheOrderOfTheirAttrs) {
+  const auto function = [](int step, int last_value) {
+    auto value = std::make_shared<AttrValue>();
+    auto& attrs = *value->mutable_func()->mutable_attr();
+    for (int i = 0; i < 23; ++i) attrs[internal::Text("a", i * step % 23)].set_i(1);
+    attrs["a22"].set_i(last_value);
+    return Attribute::Stored(AttrKind::kFunc, value);
+  };
+  for (int step = 2; step < 23; ++step) EXPECT_TRUE(function(1, 1) == function(step, 1)) << step;
+  EXPECT_FALSE(function(1, 1) == function(1, 2));
 }
 
 TEST_F(ImportTest, AFailedAddNodeChangesNothing) {

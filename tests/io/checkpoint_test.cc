@@ -23,6 +23,7 @@
 #include "runnel/io/crc32c.h"
 #include "runnel/io/saved_model_writer.h"
 #include "runnel/io/tensor_slice.h"
+#include "runnel/io/varint.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/io/scratch_folder.h"
@@ -189,10 +190,22 @@ TEST_F(Checkpoint, AllocatesNothingForAnEntryThatLies) {
   }
 }
 
+TEST_F(Checkpoint, RefusesAnIndexThatUsesBytesTwice) {
+  const Tensor two = AsTensor<float>({1, 2});
+  RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"v", two, "4 0,2"}, {"w", two}}));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(auto index, internal::CheckpointIndex::Read("c"));
+  *index.entries["v"].add_slices() = index.entries["v"].slices(0);
+  Put("c.index", index.Serialize().value());
+  RUNNEL_EXPECT_ERROR(Read("c", "v"), "c.index", "overlap");
+  index.entries["x"] = index.entries["w"];
+  Put("c.index", index.Serialize().value());
+  RUNNEL_EXPECT_ERROR(Read("c", "w"), kShard, "more tensors", "16 bytes");
+}
+
 std::string Varint(uint64_t number) {
   std::string bytes;
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  return bytes + static_cast<char>(number);
+  internal::AppendVarint(number, bytes);
+  return bytes;
 }
 
 std::string Word(uint32_t word) { return {reinterpret_cast<const char*>(&word), sizeof word}; }
@@ -247,6 +260,20 @@ TEST_F(Index, RefusesMalformedBlocksWhoseChecksumsAreRight) {
   }
   RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(good), 1)), "c.index", "compressed");
   RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(""), 0, 100)), "overlap");
+}
+
+TEST_F(Index, AllocatesNothingForABlockThatLies) {
+  for (const uint64_t size : {uint64_t{1} << 40, UINT64_MAX - 4, UINT64_MAX}) {
+    std::string table = Table(TableBlock(header));
+    const std::string places = Varint(0) + Varint(0) + Varint(0) + Varint(size);
+    table.replace(table.size() - 48, places.size(), places);
+    RUNNEL_EXPECT_ERROR(Parse(table), "DATA_LOSS", "outside the file");
+  }
+}
+
+TEST_F(Index, HasALimitOnItsEntries) {
+  const std::string empty_rows(3 * ((1 << 21) + 1), '\0');
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(header + empty_rows))), "c.index", "limit of 2097152");
 }
 
 TEST_F(Index, HasLimitsOnItsSizeAndItsKeys) {
@@ -389,6 +416,8 @@ TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
                                      "c-2.data-00000-of-00001", "c-2.index", "checkpoint"));
   Put("checkpoint", "model_checkpoint_path: \"/elsewhere/c-2\"\r\nlast_preserved_timestamp: 1.5");
   EXPECT_EQ(LatestCheckpoint(".").value_or(""), "./c-2");
+  fs::resize_file("checkpoint", (64 << 20) + 1);  // Sparse.
+  RUNNEL_EXPECT_ERROR(LatestCheckpoint("."), "checkpoint", "limit is 67108864");
 }
 
 using ModelText = test::InScratchFolder;

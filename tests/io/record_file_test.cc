@@ -1,6 +1,9 @@
 #include "runnel/io/record_file.h"
 
+#include <sys/resource.h>
+
 #include <array>
+#include <csignal>
 #include <random>
 #include <string>
 #include <string_view>
@@ -125,6 +128,41 @@ TEST_F(RecordFileTest, RefusesARecordPastTheLimit) {
   Put("huge", header);
   RUNNEL_EXPECT_ERROR(Read("huge"), "claims 1099511627776 bytes", "limit is 268435456");
   RUNNEL_EXPECT_ERROR(Read("huge", {.max_record_bytes = ~uint64_t{0}}), "truncated after 0");
+}
+
+TEST_F(RecordFileTest, InflatesNoRecordPastTheLimit) {
+  Write("a.gz", {"first", std::string(4 << 20, '\0')});
+  RUNNEL_EXPECT_ERROR(Read("a.gz", {.max_record_bytes = 1 << 20}), "record 1", "claims 4194304");
+}
+
+TEST_F(RecordFileTest, AnOldFileStaysWholeUntilTheNewOneIs) {
+  for (const char* name : kNames) {
+    Write(name, {"old"});
+    RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open(name));
+    RUNNEL_EXPECT_OK(writer.Write(Noise(100'000)));
+    RUNNEL_EXPECT_OK(Read(name));
+    EXPECT_THAT(read_, ElementsAre("old"));
+
+    rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit small = {1000, usual.rlim_max};
+    const auto handler = signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &small);
+    writer.Write(Noise(100'000)).IgnoreError();
+    const absl::Status status = writer.Close();
+    setrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, handler);
+    RUNNEL_EXPECT_ERROR(status, name, "cannot write");
+    RUNNEL_EXPECT_OK(Read(name));
+    EXPECT_THAT(read_, ElementsAre("old"));
+  }
+  EXPECT_THAT(Listing(), testing::ElementsAreArray(kNames));
+}
+
+TEST_F(RecordFileTest, RefusesAnExampleThatCouldNotBeReadBack) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open("a"));
+  RUNNEL_EXPECT_ERROR(writer.Write(MakeExample({{"caf\xe9", 1}})), "UTF-8", "caf\\xe9");
+  RUNNEL_EXPECT_OK(writer.Write(MakeExample({{"caf\xc3\xa9", 1}})));
 }
 
 TEST_F(RecordFileTest, ReportsWhatTheSystemRefuses) {

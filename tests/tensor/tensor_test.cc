@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/tensor_proto.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
@@ -101,6 +102,13 @@ TEST(TensorTest, AnImpossibleTensorHoldsNothing) {
   RUNNEL_EXPECT_ERROR(Tensor::Allocate(DT_COMPLEX128, {1}), "complex128");
 }
 
+TEST(TensorTest, AViewOfATensorThatFoundNoMemorySaysSo) {
+  EXPECT_THROW(Tensor().flat<float>(), std::invalid_argument);
+  const auto budget = std::make_shared<internal::MemoryBudget>(8, [] {});
+  const internal::MemoryBudget::Scope scope(budget.get());
+  EXPECT_THROW(internal::MakeInts(DT_INT64, {2}, {1, 2}), std::bad_alloc);
+}
+
 TEST(TensorTest, WrapsACallersBufferAndReleasesItOnce) {
   float values[] = {1, 2, 3};
   int releases = 0;
@@ -153,6 +161,20 @@ TEST(TensorProtoTest, AShortListIsCompleted) {
   proto.add_float_val(4);
   proto.add_float_val(9);
   ExpectEqual(TensorFromProto(proto), AsTensor<float>({4, 9, 9}));
+}
+
+TEST(TensorProtoTest, RepeatedStringsMustFitTheMachineAndTheBudget) {
+  const auto repeated = [](int64_t count) {
+    TensorProto proto = Stored(DT_STRING, {count});
+    proto.add_string_val(std::string(1 << 20, 'x'));
+    return TensorFromProto(proto);
+  };
+  RUNNEL_EXPECT_ERROR(repeated(1 << 26), "RESOURCE_EXHAUSTED", "string[67108864]");
+  const auto budget = std::make_shared<internal::MemoryBudget>(5 << 20, [] {});
+  const internal::MemoryBudget::Scope scope(budget.get());
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor held, repeated(3));
+  EXPECT_EQ(held.vec<std::string>()(2).size(), 1 << 20);
+  RUNNEL_EXPECT_ERROR(repeated(3), "RESOURCE_EXHAUSTED", "memory limit");
 }
 
 TEST(TensorProtoTest, ContentIsCheckedAndBoolsAreNormalised) {

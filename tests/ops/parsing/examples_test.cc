@@ -123,6 +123,14 @@ TEST(ExampleWireTest, AgreesWithProtocolBuffersOnEveryEncoding) {
   EXPECT_GT(values, 300);
 }
 
+TEST(ExampleWireTest, ReadsOnly32BitsOfATag) {
+  const std::string bytes =
+      "\x8a\x80\x80\x80\x10" + MakeExample({{"id", 7}}).SerializeAsString().substr(1);
+  Example example;
+  ASSERT_TRUE(example.ParseFromString(bytes));
+  EXPECT_EQ(ExpectSameValues<int64_t>(bytes, example, "id"), 1);
+}
+
 TEST(ExampleWireTest, RefusesEveryCutExample) {
   const std::string bytes = MakeExample({{"ids", {1, -2, 300}}}).SerializeAsString();
   for (size_t size = 1; size < bytes.size(); ++size) {
