@@ -197,18 +197,20 @@ absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor) {
 
 Operation BuildOp(const Scope& scope, const char* op, const char* default_name,
                   std::initializer_list<ArgumentView> arguments,
-                  std::initializer_list<AttrView> attrs, std::source_location where) {
+                  std::initializer_list<AttrView> attrs, std::source_location where) try {
   const OpSchema* schema = FindOp(scope, op, where);
   if (!schema) return ScopeAccess::Finish(scope, nullptr);
   NodeSpec spec = ScopeAccess::NewSpec(scope, schema, default_name, where);
   for (const AttrView& attr : attrs) spec.attrs.Set(attr.name(), attr.value());
   return Add(scope, std::move(spec), arguments);
+} catch (...) {
+  return ScopeAccess::Finish(scope, CaughtException());
 }
 
 }  // namespace internal
 
 Operation AddOp(const Scope& scope, absl::string_view op, const InputList& inputs,
-                const AttrMap& attrs, std::source_location where) {
+                const AttrMap& attrs, std::source_location where) try {
   using internal::ScopeAccess;
   const OpSchema* schema = internal::FindOp(scope, op, where);
   if (!schema) return ScopeAccess::Finish(scope, nullptr);
@@ -218,11 +220,17 @@ Operation AddOp(const Scope& scope, absl::string_view op, const InputList& input
   status.Update(arguments.status());
   if (!status.ok()) return ScopeAccess::Finish(scope, internal::AtNode(status, spec));
   return internal::Add(scope, std::move(spec), *arguments);
+} catch (...) {
+  return internal::ScopeAccess::Finish(scope, internal::CaughtException());
 }
 
 absl::Status CreateOutputWithScope(absl::string_view op, absl::Span<const Input> inputs,
                                    const Scope& scope, Output* output, std::source_location where) {
-  *output = AddOp(scope, op, inputs, {}, where).output(0);
+  if (output) {
+    *output = AddOp(scope, op, inputs, {}, where).output(0);
+  } else {
+    scope.UpdateStatus(InvalidArgument("output must not be null"), where);
+  }
   return scope.status();
 }
 

@@ -1,8 +1,9 @@
 #include "runnel/cc_api/checkpoint.h"
 
+#include <algorithm>
 #include <vector>
 
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -49,7 +50,10 @@ absl::Status SaveCheckpoint(const Session& session, const std::string& prefix,
 absl::Status RestoreCheckpoint(const Session& session, const std::string& prefix,
                                const CheckpointOptions& options) try {
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
-  RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
+  RUNNEL_ASSIGN_OR_RETURN(auto nodes, NodesToSave(resources.graph(), options.variables));
+  // Tables come first, since filling one may run out of memory.
+  std::ranges::partition(
+      nodes, [](const Node* node) { return !internal::IsVariableOp(node->type_string()); });
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
   std::vector<std::vector<Tensor>> values(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {

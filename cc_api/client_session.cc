@@ -62,7 +62,7 @@ absl::Status ClientSession::Run(const FeedType& feeds, const std::vector<Output>
 absl::Status ClientSession::Run(const RunOptions& options, const FeedType& feeds,
                                 const std::vector<Output>& fetches,
                                 const std::vector<Operation>& targets, std::vector<Tensor>* outputs,
-                                Profile* profile) const {
+                                Profile* profile) const try {
   if (outputs) outputs->clear();
   std::vector<Output> fed;
   fed.reserve(feeds.size());
@@ -82,11 +82,13 @@ absl::Status ClientSession::Run(const RunOptions& options, const FeedType& feeds
     values.push_back(*std::move(value));
   }
   return callable.Run(values, outputs, options, profile);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds,
                                                 const std::vector<Output>& fetches,
-                                                const std::vector<Operation>& targets) const {
+                                                const std::vector<Operation>& targets) const try {
   RUNNEL_RETURN_IF_ERROR(scope_.status());
   const Graph& graph = *scope_.graph();
   RUNNEL_ASSIGN_OR_RETURN(const Endpoints fed, ToEndpoints(graph, feeds, "feed"));
@@ -96,10 +98,13 @@ absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds
     RUNNEL_RETURN_IF_ERROR(CheckNode(graph, nodes.emplace_back(target.node()), "target"));
   }
   return session_.Prepare(fed, fetched, nodes);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::Status ClientSession::MakeCallable(const CallableOptions& names,
                                          CallableHandle* handle) const {
+  if (!handle) return InvalidArgument("handle must not be null");
   RUNNEL_RETURN_IF_ERROR(scope_.status());
   return session_.MakeCallable(names, handle);
 }

@@ -37,13 +37,17 @@ absl::StatusOr<Node*> internal::AddConst(GraphState& state, NodeSpec&& spec, Ten
 }
 
 Output internal::BuildConst(const Scope& scope, const Input::Initializer& value, DataType type,
-                            std::source_location where) {
+                            std::source_location where) try {
   return Build(scope, OwnValue(value, type), where);
+} catch (...) {
+  return Build(scope, CaughtException(), where);
 }
 
 Output ops::ConstFromProto(const Scope& scope, const TensorProto& proto,
-                           std::source_location where) {
+                           std::source_location where) try {
   return Build(scope, TensorFromProto(proto), where);
+} catch (...) {
+  return Build(scope, internal::CaughtException(), where);
 }
 
 }  // namespace runnel

@@ -9,6 +9,11 @@ namespace {
 using internal::FunctionBuilder;
 using internal::Purpose;
 
+// Fails the scope unless `are_set`, so that no function is called.
+void RequireFunctions(bool are_set, const Scope& scope, std::source_location where) {
+  if (!are_set) scope.UpdateStatus(InvalidArgument("a function is empty"), where);
+}
+
 // A literal becomes a constant.
 Output AsOutput(const Scope& scope, const Input& input, std::source_location where) {
   if (!input.value()) return Output(input.node(), input.index());
@@ -23,6 +28,7 @@ FlowResults::FlowResults(const Operation& op, size_t count) : OpOutputs(op, 0), 
 
 FlowResults Cond(const Scope& scope, const Input& condition, const BranchFn& if_true,
                  const BranchFn& if_false, std::source_location where) {
+  RequireFunctions(if_true && if_false, scope, where);
   // Other faults of the input are reported when the node takes it.
   if (condition.value() || condition.data_type() != DT_INVALID) {
     PartialShape shape = Output(condition.node(), condition.index()).shape();
@@ -40,6 +46,7 @@ FlowResults Cond(const Scope& scope, const Input& condition, const BranchFn& if_
 Output Cond(const Scope& scope, const Input& condition,
             const std::function<Output(const Scope&)>& if_true,
             const std::function<Output(const Scope&)>& if_false, std::source_location where) {
+  RequireFunctions(if_true && if_false, scope, where);
   const auto listed = [](const auto& branch) {
     return [&branch](const Scope& inner) { return OutputList{branch(inner)}; };
   };
@@ -48,6 +55,7 @@ Output Cond(const Scope& scope, const Input& condition,
 
 FlowResults While(const Scope& scope, const InputList& initial, const LoopConditionFn& condition,
                   const LoopBodyFn& body, std::source_location where) {
+  RequireFunctions(condition && body, scope, where);
   OutputList values;
   for (const Input& input : initial) values.push_back(AsOutput(scope, input, where));
   return internal::BuildLoop(
@@ -70,6 +78,7 @@ absl::Status ops::BuildWhileLoop(const Scope& scope, const OutputList& inputs,
     scope.UpdateStatus(InvalidArgument("outputs must not be null"), where);
     return scope.status();
   }
+  RequireFunctions(cond && body, scope, where);
   *outputs = While(
       scope.WithOpName(frame_name), inputs,
       [&](const Scope& inner, const OutputList& variables) {

@@ -13,7 +13,8 @@ constexpr size_t kMaxArrowsForSvg = 2500;
 
 enum class Format { kDot, kSvg };
 
-absl::StatusOr<std::string> Draw(const Graph& graph, const DrawOptions& options, Format format) {
+absl::StatusOr<std::string> Draw(const Graph& graph, const DrawOptions& options,
+                                 Format format) try {
   if (options.depth.value_or(0) < 0) {
     return InvalidArgument("the depth must not be negative, got ", *options.depth);
   }
@@ -31,6 +32,8 @@ absl::StatusOr<std::string> Draw(const Graph& graph, const DrawOptions& options,
                            "; lower the depth, fetch less, or write a .dot file");
   }
   return internal::DotToSvg(internal::DotText(picture, flat, options.profile));
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace

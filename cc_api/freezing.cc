@@ -91,7 +91,7 @@ class KeyNamer {
 
 }  // namespace
 
-absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature) {
+absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature) try {
   const std::shared_ptr<const Graph> graph = session.graph();
   RUNNEL_ASSIGN_OR_RETURN(GraphDef frozen, session.Freeze(internal::TensorNames(signature)));
   KeyNamer namer(signature, frozen);
@@ -101,6 +101,8 @@ absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature
     namer.AddOutput(output, type);
   }
   return frozen;
+} catch (...) {
+  return internal::CaughtException();
 }
 
 CallableOptions internal::TensorNames(const Signature& signature) {

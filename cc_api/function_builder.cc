@@ -7,8 +7,10 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_export.h"
 #include "runnel/graph/function_library.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/placeholder.h"
 
 namespace runnel::internal {
@@ -18,8 +20,16 @@ bool IsArgument(const Node& node) { return node.type_string() == "Placeholder"; 
 
 // Nothing could feed the one, and the other's name is unique only within its function.
 bool BelongsOutside(const Node& node) {
-  return IsArgument(node) || node.type_string() == "VarHandleOp" ||
-         node.type_string() == "Variable" || node.type_string() == "VariableV2";
+  return IsArgument(node) || IsVariableOp(node.type_string());
+}
+
+// A node that was imported into the function's graph has not been checked.
+absl::Status CheckEdges(const Node& node) {
+  for (const Endpoint& input : node.inputs()) {
+    if (input.type() != DT_INVALID) continue;
+    return InvalidArgument("input \"", input.name(), "\" does not exist");
+  }
+  return node.status();
 }
 
 // Two graphs that are imported into one share a function's name only if they share the function.
@@ -61,7 +71,14 @@ FunctionBuilder::FunctionBuilder(const Scope& outer, std::string role, Purpose p
   ShareLibrary(*outer.graph(), *scope_.graph());
 }
 
-FunctionBuilder::~FunctionBuilder() { ScopeAccess::state(scope_).enclosure->is_finished = true; }
+FunctionBuilder::~FunctionBuilder() {
+  GraphState& state = ScopeAccess::state(scope_);
+  state.enclosure->is_finished = true;
+  // What came from a GraphDef is no more trusted with files for being in a function.
+  if (GraphEditor::storage(*state.graph).has_imports) {
+    GraphEditor::storage(*state.root->graph).has_imports = true;
+  }
+}
 
 Output FunctionBuilder::ToOutput(const Endpoint& tensor) const {
   return Output(ScopeAccess::Finish(scope_, tensor.node), tensor.index);
@@ -182,6 +199,10 @@ std::string FunctionBuilder::Write(const Endpoints& captures) {
       ScopeAccess::Finish(scope_, found->second);
     }
     if (writer.IsArgument(*node)) continue;
+    if (const absl::Status status = CheckEdges(*node); !status.ok()) {
+      ScopeAccess::Finish(scope_, AtNode(status, node->spec()));
+      return "";
+    }
     if (purpose_ == Purpose::kUser && BelongsOutside(*node)) {
       const absl::Status rule =
           InvalidArgument("placeholders and variables must be made outside a Cond or While");

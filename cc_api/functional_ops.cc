@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <new>
 
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/cc_api/widening.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
 
@@ -14,25 +16,6 @@ namespace {
 using Functions = std::deque<FunctionBuilder>;
 
 FlowResults Failed(const Scope& scope) { return {ScopeAccess::Finish(scope, nullptr), 0}; }
-
-// What inference knows of a tensor, apart from its value.
-Port Describe(const Endpoint& tensor) {
-  const Port& port = GraphEditor::port(tensor);
-  return {.type = port.type, .shape = port.shape, .contents = port.contents};
-}
-
-// Makes `port` hold for `other` as well. Returns whether it had to change.
-bool Widen(Port& port, const Port& other) {
-  const Port before = port;
-  port.shape = JoinShapes(port.shape, other.shape);
-  if (port.contents && other.contents && port.contents->type == other.contents->type) {
-    const Contents joined = JoinContents(*port.contents, *other.contents);
-    if (joined != *port.contents) port.contents = std::make_shared<Contents>(joined);
-  } else {
-    port.contents = nullptr;
-  }
-  return port.shape != before.shape || port.contents != before.contents;
-}
 
 // Adds the node that runs `functions`, whose first outputs are as `outputs` says.
 Operation AddCaller(const Scope& scope, absl::string_view op, const Functions& functions,
@@ -127,7 +110,7 @@ class LoopBuilder {
     Endpoints captures;
     for (const FunctionBuilder& function : functions_) function.CollectCaptures(captures);
     functions_[0].PassThrough(captures);
-    for (const Endpoint& tensor : captures) variables_.push_back(Describe(tensor));
+    for (const Endpoint& tensor : captures) variables_.push_back(PortWithoutValue(tensor));
     const AttrMap attrs = {{"body", FunctionAttr(functions_[0].Write(captures))},
                            {"cond", FunctionAttr(functions_[1].Write(captures))}};
     return {AddCaller(scope_, "While", functions_, inputs_, captures, variables_, attrs, where_),
@@ -144,7 +127,7 @@ class LoopBuilder {
           where_);
     }
     inputs_.emplace_back(value);
-    Port& variable = variables_.emplace_back(Describe(*tensor));
+    Port& variable = variables_.emplace_back(PortWithoutValue(*tensor));
     // Nearly every loop changes what its lists hold, which is not worth another call of the body.
     if (variable.type == DT_VARIANT && variable.contents) {
       variable.contents = std::make_shared<Contents>(
@@ -167,7 +150,7 @@ class LoopBuilder {
     if (scope_.ok()) scope_.UpdateStatus(CheckBodyKeepsTypes(variables_, results), where_);
     bool is_settled = true;
     for (size_t i = 0; scope_.ok() && i < results.size(); ++i) {
-      is_settled &= !Widen(variables_[i], Describe(results[i]));
+      is_settled &= !Widen(variables_[i], PortWithoutValue(results[i]));
     }
     return is_settled;
   }
@@ -208,7 +191,7 @@ class LoopBuilder {
 
 FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputList& selector,
                           const std::vector<BranchTracer>& branches, Purpose purpose,
-                          std::source_location where) {
+                          std::source_location where) try {
   Functions functions;
   for (const BranchTracer& tracer : branches) {
     const char* role = op != "If" ? "branch" : functions.empty() ? "then" : "else";
@@ -222,11 +205,12 @@ FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputL
   if (!scope.ok()) return Failed(scope);
 
   std::vector<Port> outputs;
-  for (const Endpoint& result : functions[0].results()) outputs.push_back(Describe(result));
+  for (const Endpoint& result : functions[0].results()) outputs.push_back(PortWithoutValue(result));
   Endpoints captures;
   for (const FunctionBuilder& function : functions) {
     function.CollectCaptures(captures);
-    for (size_t i = 0; i < outputs.size(); ++i) Widen(outputs[i], Describe(function.results()[i]));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      Widen(outputs[i], PortWithoutValue(function.results()[i]));
   }
   std::vector<std::string> names;
   for (FunctionBuilder& function : functions) names.push_back(function.Write(captures));
@@ -241,11 +225,17 @@ FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputL
   return {AddCaller(scope, op, functions, {selector.begin(), selector.end()}, captures, outputs,
                     std::move(attrs), where),
           count};
+} catch (const std::bad_alloc&) {
+  scope.UpdateStatus(CaughtException(), where);
+  return Failed(scope);
 }
 
 FlowResults BuildLoop(const Scope& scope, const OutputList& initial, const LoopTracer& condition,
-                      const LoopTracer& body, Purpose purpose, std::source_location where) {
+                      const LoopTracer& body, Purpose purpose, std::source_location where) try {
   return LoopBuilder(scope, purpose, where).Build(initial, condition, body);
+} catch (const std::bad_alloc&) {
+  scope.UpdateStatus(CaughtException(), where);
+  return Failed(scope);
 }
 
 absl::Status CheckCondition(DataType type, const PartialShape& shape, absl::string_view name) {

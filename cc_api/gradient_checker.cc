@@ -167,7 +167,7 @@ class Checker {
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> CheckerValues(DataType type,
-                                                  const std::vector<TensorShape>& shapes) {
+                                                  const std::vector<TensorShape>& shapes) try {
   RUNNEL_RETURN_IF_ERROR(CheckType(type));
   std::vector<Tensor> models;
   for (const TensorShape& shape : shapes) {
@@ -175,11 +175,14 @@ absl::StatusOr<std::vector<Tensor>> CheckerValues(DataType type,
   }
   std::mt19937 random;
   return Generated(models, [&] { return std::ldexp(random() >> 8, -24); });
+} catch (...) {
+  return CaughtException();
 }
 
 absl::StatusOr<double> GradientError(const Scope& scope, const OutputList& xs,
                                      const std::vector<Tensor>& x_values, const OutputList& ys,
-                                     const std::vector<TensorShape>& y_shapes, DataType y_type) {
+                                     const std::vector<TensorShape>& y_shapes,
+                                     DataType y_type) try {
   RUNNEL_RETURN_IF_ERROR(scope.status());
   if (xs.size() != x_values.size() || ys.size() != y_shapes.size()) {
     return InvalidArgument("each tensor needs a shape: got ", xs.size(), " xs with ",
@@ -194,6 +197,8 @@ absl::StatusOr<double> GradientError(const Scope& scope, const OutputList& xs,
   Checker checker(scope, xs, x_values, ys);
   RUNNEL_RETURN_IF_ERROR(checker.Prepare(y_shapes));
   return checker.LargestError();
+} catch (...) {
+  return CaughtException();
 }
 
 }  // namespace runnel::internal

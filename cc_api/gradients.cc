@@ -1,14 +1,14 @@
 #include "runnel/cc_api/gradients.h"
 
 #include <algorithm>
-#include <map>
+#include <optional>
+#include <string>
 
 #include "absl/strings/ascii.h"
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/cc_api/gradients/context.h"
+#include "runnel/cc_api/gradients/path.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/graph_editor.h"
-#include "runnel/graph/shape_inference.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -48,162 +48,6 @@ absl::Status CheckFits(const Endpoint& gradient, const Endpoint& tensor) {
   return InvalidArgument("is ", gradient.type(), gradient.shape(), ", but \"", tensor.name(),
                          "\" is ", tensor.type(), tensor.shape());
 }
-
-// The nodes between some inputs and some outputs. No step recurses, since a graph may be a million
-// nodes deep.
-class Path {
- public:
-  Path(const Graph& graph, const OutputList& outputs, const OutputList& inputs)
-      : graph_(graph), states_(graph.num_nodes()) {
-    for (const Output& input : inputs) inputs_.insert(EndpointOf(input));
-    for (const Output& output : outputs) AddAncestors(output.node());
-    InferImportedShapes();
-    SpreadFromInputs();
-    SpreadFromOutputs(outputs);
-  }
-
-  // Whether a gradient for the tensor would get to one of the inputs.
-  bool Wants(const Endpoint& tensor) const {
-    return inputs_.contains(tensor) || FlowsThrough(tensor);
-  }
-
-  // The nodes to differentiate, each before its inputs.
-  absl::StatusOr<std::vector<Node*>> Nodes() const {
-    std::vector<Node*> nodes;
-    std::copy_if(ancestors_.rbegin(), ancestors_.rend(), std::back_inserter(nodes),
-                 [&](const Node* node) { return state(node).is_on_path; });
-    RUNNEL_RETURN_IF_ERROR(CheckHaveGradients(nodes));
-    for (Node* node : nodes) {
-      RUNNEL_RETURN_IF_ERROR(state(node).fault);
-      if (!state(node).closes_cycle) continue;
-      return AtNode(InvalidArgument("cannot differentiate a cycle"), node->spec());
-    }
-    return nodes;
-  }
-
- private:
-  // Which of a node's outputs depend on the inputs. Integers do only if an input is an integer.
-  enum class Reach : uint8_t { kNone, kDifferentiable, kIntegersToo };
-  struct State {
-    bool is_entered = false;
-    bool is_finished = false;
-    bool closes_cycle = false;
-    bool was_inferred = false;
-    bool is_on_path = false;
-    Reach reach = Reach::kNone;
-    absl::Status fault;
-    std::vector<Node*> readers;
-  };
-
-  State& state(const Node* node) { return states_[node->id()]; }
-  const State& state(const Node* node) const { return states_[node->id()]; }
-
-  // Appends the node and all that it reads, each after its inputs.
-  void AddAncestors(Node* root) {
-    if (std::exchange(state(root).is_entered, true)) return;
-    std::vector<std::pair<Node*, int>> stack = {{root, 0}};
-    while (!stack.empty()) {
-      Node* node = stack.back().first;
-      const int edge = stack.back().second++;
-      if (edge == node->num_inputs()) {
-        state(node).is_finished = true;
-        ancestors_.push_back(node);
-        stack.pop_back();
-        continue;
-      }
-      Node* source = node->input(edge).node;
-      state(source).readers.push_back(node);
-      if (!std::exchange(state(source).is_entered, true)) {
-        stack.emplace_back(source, 0);
-      } else if (!state(source).is_finished) {
-        state(node).closes_cycle = true;
-      }
-    }
-  }
-
-  // Import leaves shapes unknown, and gradients are simpler where they are known.
-  void InferImportedShapes() {
-    for (Node* node : ancestors_) {
-      auto& ports = GraphEditor::ports(*node);
-      const auto is_unknown = [](const Port& port) { return port.shape.unknown_rank(); };
-      const auto is_new = [&](const Endpoint& input) { return state(input.node).was_inferred; };
-      const bool is_settled = !ports.empty() && std::ranges::none_of(ports, is_unknown) &&
-                              std::ranges::none_of(node->inputs(), is_new);
-      if (is_settled || state(node).closes_cycle) continue;
-      absl::Status& fault = state(node).fault;
-      fault = CheckForGradient(*node);
-      if (!fault.ok()) continue;
-      const auto before = ports;
-      fault = AtNode(InferShapes(*node, GraphEditor::evaluator(graph_)), node->spec());
-      if (!fault.ok()) ports = before;
-      state(node).was_inferred = !std::ranges::equal(ports, before, {}, &Port::shape, &Port::shape);
-    }
-  }
-
-  bool FlowsThrough(const Endpoint& tensor) const {
-    const Reach reach = state(tensor.node).reach;
-    const DataType type = tensor.type();
-    if (DataTypeIsInteger(type)) return reach == Reach::kIntegersToo;
-    return reach != Reach::kNone && (IsDifferentiable(type) || type == DT_INVALID);
-  }
-
-  void SpreadFromInputs() {
-    std::vector<Node*> pending(ancestors_.rbegin(), ancestors_.rend());
-    std::vector<bool> is_pending(states_.size(), true);
-    while (!pending.empty()) {
-      Node* node = pending.back();
-      pending.pop_back();
-      is_pending[node->id()] = false;
-      Reach reach = Reach::kNone;
-      for (const Endpoint& input : node->inputs()) {
-        if (!Wants(input)) continue;
-        const bool is_integer = DataTypeIsInteger(input.type());
-        reach = std::max(reach, is_integer ? Reach::kIntegersToo : Reach::kDifferentiable);
-      }
-      if (reach == state(node).reach) continue;
-      const std::optional<GradientFunction> function = FindGradient(node->schema());
-      if (function && !*function) continue;
-      state(node).reach = reach;
-      // Only in a cycle has a reader been looked at already.
-      for (Node* reader : state(node).readers) {
-        if (!is_pending[reader->id()]) pending.push_back(reader);
-        is_pending[reader->id()] = true;
-      }
-    }
-  }
-
-  void SpreadFromOutputs(const OutputList& outputs) {
-    std::vector<Endpoint> pending;
-    for (const Output& output : outputs) pending.push_back(EndpointOf(output));
-    while (!pending.empty()) {
-      const Endpoint tensor = pending.back();
-      pending.pop_back();
-      if (!FlowsThrough(tensor) || std::exchange(state(tensor.node).is_on_path, true)) continue;
-      pending.insert(pending.end(), tensor.node->inputs().begin(), tensor.node->inputs().end());
-    }
-  }
-
-  static absl::Status CheckHaveGradients(const std::vector<Node*>& nodes) {
-    std::map<absl::string_view, std::vector<const Node*>> lacking;
-    for (const Node* node : nodes) {
-      if (!FindGradient(node->schema())) lacking[node->type_string()].push_back(node);
-    }
-    if (lacking.empty()) return absl::OkStatus();
-    std::string message = Text("no gradient is defined for ", lacking.size(),
-                               lacking.size() == 1 ? " op" : " ops", " on the path");
-    const char* separator = ": ";
-    for (const auto& [op, users] : lacking) {
-      message += Text(std::exchange(separator, ", "), op, " (node \"", users.back()->name(), "\"");
-      message += users.size() == 1 ? ")" : Text(" and ", users.size() - 1, " more)");
-    }
-    return absl::NotFoundError(message);
-  }
-
-  const Graph& graph_;
-  HashSet<Endpoint> inputs_;
-  std::vector<State> states_;  // By node id.
-  std::vector<Node*> ancestors_;
-};
 
 // The gradients that have arrived at each tensor, as a path is walked backwards.
 class Backpropagation {
@@ -279,7 +123,7 @@ absl::Status BringInside(const Scope& scope, OutputList& tensors, bool are_input
 
 // Without `weights`, each is 1.
 absl::StatusOr<OutputList> Gradients(const Scope& scope, OutputList outputs, OutputList inputs,
-                                     std::optional<OutputList> weights) {
+                                     std::optional<OutputList> weights) try {
   RUNNEL_RETURN_IF_ERROR(scope.status());
   RUNNEL_RETURN_IF_ERROR(BringInside(scope, outputs, false));
   RUNNEL_RETURN_IF_ERROR(BringInside(scope, inputs, true));
@@ -326,6 +170,8 @@ absl::StatusOr<OutputList> Gradients(const Scope& scope, OutputList outputs, Out
   }
   RUNNEL_RETURN_IF_ERROR(scope.status());
   return gradients;
+} catch (...) {
+  return CaughtException();
 }
 
 absl::Status Deliver(absl::StatusOr<OutputList> gradients, OutputList* target) {

@@ -5,13 +5,13 @@
 
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/saver_nodes.h"
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/versions.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/io/saved_model_writer.h"
-#include "runnel/ops/files/file_access.h"
+#include "runnel/io/utf8.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -20,12 +20,20 @@ namespace {
 
 using TensorInfos = google::protobuf::Map<std::string, TensorInfo>;
 
+// Protocol Buffers writes any bytes as a string, but then refuses to read the file.
+absl::Status CheckKey(const std::string& key) {
+  const std::string valid = ValidUtf8(key);
+  if (valid == key) return absl::OkStatus();
+  return InvalidArgument("the key \"", valid, "\" is not valid UTF-8");
+}
+
 // Returns the tensors.
 absl::StatusOr<std::vector<Endpoint>> Describe(const Graph& graph,
                                                const std::map<std::string, Output>& tensors,
                                                TensorInfos& infos) {
   std::vector<Endpoint> endpoints;
   for (const auto& [key, output] : tensors) {
+    RUNNEL_RETURN_IF_ERROR(CheckKey(key));
     const absl::Status status = CheckBelongs(graph, output.node());
     if (!status.ok()) return InvalidArgument("\"", key, "\" ", status.message());
     if (output.type() == DT_INVALID || IsHandle(output.type())) {
@@ -46,6 +54,10 @@ absl::Status AddSignature(const Graph& graph, const ExportedSignature& signature
   if (signature.key.empty() || signature.outputs.empty() ||
       meta_graph.signature_def().contains(signature.key)) {
     return InvalidArgument("a signature needs a key of its own, and an output");
+  }
+  RUNNEL_RETURN_IF_ERROR(CheckKey(signature.key));
+  if (signature.key.starts_with("__saved_model_")) {
+    return InvalidArgument("keys that begin with \"__saved_model_\" name what a loader runs");
   }
   SignatureDef& def = (*meta_graph.mutable_signature_def())[signature.key];
   def.set_method_name("tensorflow/serving/predict");
@@ -90,15 +102,15 @@ const Node* FileConstant(const Node& node) {
   return source->IsConstant() && value.dtype() == DT_STRING && value.dims() == 0 ? source : nullptr;
 }
 
-absl::Status AddAssets(const std::vector<Node*>& nodes, const FileAccess& access,
+absl::Status AddAssets(const std::vector<Node*>& nodes, const SessionResources& resources,
                        SavedModelContents& model) {
   HashSet<const Node*> seen;
   for (const Node* node : nodes) {
     const Node* constant = FileConstant(*node);
     if (!constant || !seen.insert(constant).second) continue;
     const std::string& path = constant->attrs()["value"].TensorValue().scalar<std::string>()();
-    RUNNEL_ASSIGN_OR_RETURN(std::string bytes, access.Read(path));
-    std::string name = std::filesystem::path(path).filename();
+    RUNNEL_ASSIGN_OR_RETURN(std::string bytes, resources.ReadAllowedFile(path));
+    std::string name = ValidUtf8(std::filesystem::path(path).filename().native());
     while (model.assets.contains(name) && model.assets[name] != bytes) name += "_1";
     model.assets[name] = std::move(bytes);
     AssetFileDef& asset = *model.meta_graph.add_asset_file_def();
@@ -149,11 +161,13 @@ absl::StatusOr<SavedModelContents> Gather(const SessionResources& resources,
   *graph_def.mutable_library() = LibraryOf(graph).proto();
   std::vector<Node*> saved;
   for (Node* node : nodes) {
+    // Import has dropped the edge or the attr that was at fault.
+    RUNNEL_RETURN_IF_ERROR(AtNode(node->status(), node->spec()));
     *graph_def.add_node() = ExportedNode(*node);
     if (IsSaved(*node)) saved.push_back(node);
   }
   RUNNEL_ASSIGN_OR_RETURN(model.variables, resources.Snapshot(saved));
-  RUNNEL_RETURN_IF_ERROR(AddAssets(nodes, FileAccess(&resources.files()), model));
+  RUNNEL_RETURN_IF_ERROR(AddAssets(nodes, resources, model));
   AddSaverNodes(saved, initializers, meta_graph);
   return model;
 }
@@ -172,7 +186,7 @@ absl::Status ExportSavedModel(const ClientSession& session, const std::string& f
 }
 
 absl::Status ExportFrozenGraph(const ClientSession& session, const std::string& path,
-                               const ExportedSignature& signature) {
+                               const ExportedSignature& signature) try {
   RUNNEL_RETURN_IF_ERROR(session.scope().status());
   MetaGraphDef checked;
   std::vector<Node*> roots;
@@ -182,6 +196,8 @@ absl::Status ExportFrozenGraph(const ClientSession& session, const std::string& 
                           FindSignature(checked.signature_def(), signature.key));
   RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session.session(), found));
   return WriteGraph(path, frozen);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

@@ -1,16 +1,16 @@
 #include "runnel/cc_api/model_loader.h"
 
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <vector>
 
 #include "runnel/cc_api/restore_plan.h"
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
-#include "runnel/ops/files/file_access.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -34,10 +34,21 @@ absl::StatusOr<std::vector<AssetFileDef>> Assets(const MetaGraphDef& meta_graph)
   return assets;
 }
 
+// The graph sees the outcome, so it must not depend on what lies outside the folder.
+bool Holds(fs::path folder, const fs::path& name) {
+  std::error_code error;
+  for (const fs::path& part : name) {
+    if (part == "/" || part == ".." || !fs::is_directory(fs::symlink_status(folder, error))) {
+      return false;
+    }
+    folder /= part;
+  }
+  return fs::exists(fs::symlink_status(folder, error));
+}
+
 // A stored name is usually bare, but may be a whole path from the machine that wrote it.
 std::string AssetPath(const fs::path& folder, const std::string& stored) {
-  std::error_code error;
-  if (fs::path(stored).is_relative() && fs::exists(folder / stored, error)) return folder / stored;
+  if (Holds(folder, stored)) return folder / stored;
   return folder / stored.substr(stored.find_last_of("/\\") + 1);
 }
 
@@ -49,14 +60,14 @@ absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
     by_node.emplace(ParseTensorName(asset.tensor_info().name()).node, &asset);
   }
   for (NodeDef& node : *meta_graph.mutable_graph_def()->mutable_node()) {
-    const auto found = by_node.find(node.name());
-    if (found == by_node.end()) continue;
+    const auto found = by_node.extract(node.name());
+    if (!found) continue;
     node.set_op("Const");
     node.clear_input();
     node.clear_attr();
     auto& attrs = *node.mutable_attr();
     attrs["dtype"].set_type(DT_STRING);
-    Tensor(AssetPath(folder, found->second->filename()))
+    Tensor(AssetPath(folder, found.mapped()->filename()))
         .AsProtoField(attrs["value"].mutable_tensor());
   }
   return absl::OkStatus();
@@ -72,31 +83,31 @@ void AllowAssets(const fs::path& file, SessionOptions& options) {
   }
 }
 
+absl::Status CheckInterrupt(const RunOptions& options) {
+  if (options.cancellation && options.cancellation->IsCancelled()) {
+    return absl::CancelledError("restoring was cancelled");
+  }
+  if (options.deadline && RunOptions::Clock::now() >= *options.deadline) {
+    return absl::DeadlineExceededError("restoring timed out: its deadline has passed");
+  }
+  return absl::OkStatus();
+}
+
 class Restorer {
  public:
   Restorer(const MetaGraphDef& meta_graph, const RestorePlan& plan, SessionResources resources,
-           std::string prefix)
+           std::string prefix, const RunOptions& options)
       : meta_graph_(meta_graph),
         plan_(plan),
         resources_(std::move(resources)),
-        prefix_(std::move(prefix)) {}
+        prefix_(std::move(prefix)),
+        options_(options) {}
 
   // From now on, only the variables that these signatures or nodes need are restored.
   absl::Status RestrictTo(const Names& names) {
     const Graph& graph = resources_.graph();
     std::vector<Node*> roots;
-    for (const std::string& name : names) {
-      const absl::StatusOr<Node*> node = FindTarget(graph, name);
-      if (node.ok()) roots.push_back(*node);
-      const absl::StatusOr<Signature> signature = FindSignature(meta_graph_.signature_def(), name);
-      if (!signature.ok()) {
-        RUNNEL_RETURN_IF_ERROR(node.status());
-        continue;
-      }
-      for (const Signature::Entry& output : signature->outputs) {
-        RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), FindTarget(graph, output.tensor.name));
-      }
-    }
+    for (const std::string& name : names) RUNNEL_RETURN_IF_ERROR(AddRoots(name, roots));
     // A cycle is reported by the run that meets it.
     const absl::StatusOr<std::vector<Node*>> nodes = NeededNodes(graph, {}, {}, roots);
     if (!nodes.ok() || plan_.functions_name_variables) return absl::OkStatus();
@@ -109,20 +120,41 @@ class Restorer {
     return absl::OkStatus();
   }
 
-  absl::Status Restore(const Session& session, const RunOptions& options) {
+  absl::Status Restore(const Session& session) {
     if (plan_.assignments) {
       for (const auto& [name, key, slice] : *plan_.assignments) {
         if (const Node* node = IfNeeded(name)) RUNNEL_RETURN_IF_ERROR(Assign(*node, key, slice));
       }
     } else {
       const SaverDef& saver = meta_graph_.saver_def();
-      RUNNEL_RETURN_IF_ERROR(session.Run(options, {{saver.filename_tensor_name(), Tensor(prefix_)}},
-                                         {}, {saver.restore_op_name()}, nullptr));
+      RUNNEL_RETURN_IF_ERROR(session.Run(options_,
+                                         {{saver.filename_tensor_name(), Tensor(prefix_)}}, {},
+                                         {saver.restore_op_name()}, nullptr));
     }
     return RestoreCaptures();
   }
 
  private:
+  // `name` may be both a signature's and a node's. The work does not grow with the number of
+  // either.
+  absl::Status AddRoots(const std::string& name, std::vector<Node*>& roots) const {
+    const Graph& graph = resources_.graph();
+    const SignatureDefs& all = meta_graph_.signature_def();
+    const auto def = all.find(name);
+    const SignatureDefs named(def, def == all.end() ? def : std::next(def));
+    const absl::StatusOr<Signature> signature = FindSignature(name.empty() ? all : named, name);
+    if (Node* node = graph.FindNode(ParseTensorName(name).node)) {
+      roots.push_back(node);
+      if (!signature.ok()) return absl::OkStatus();
+    } else if (!signature.ok()) {
+      return def == all.end() ? FindTarget(graph, name).status() : signature.status();
+    }
+    for (const Signature::Entry& output : signature->outputs) {
+      RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), FindTarget(graph, output.tensor.name));
+    }
+    return absl::OkStatus();
+  }
+
   // A broken variable is reported by the run that needs it.
   const Node* IfNeeded(const std::string& name) const {
     const Node* node = resources_.graph().FindNode(name);
@@ -139,6 +171,7 @@ class Restorer {
   }
 
   absl::Status Assign(const Node& variable, const std::string& key, const std::string& slice) {
+    RUNNEL_RETURN_IF_ERROR(CheckInterrupt(options_));
     RUNNEL_RETURN_IF_ERROR(Open());
     Tensor& value = values_[{key, slice}];
     if (!value.IsInitialized()) {
@@ -153,7 +186,7 @@ class Restorer {
     std::optional<HashMap<int, std::string>> keys;
     for (const auto& [name, object] : plan_.captures) {
       const Node* node = IfNeeded(name);
-      if (!node || (*resources_.VariableOf(*node))->IsInitialized()) continue;
+      if (!node || resources_.IsInitialized(*node)) continue;
       if (!keys) {
         RUNNEL_ASSIGN_OR_RETURN(keys, ReadVariableKeys());
       }
@@ -177,6 +210,7 @@ class Restorer {
   const RestorePlan& plan_;
   const SessionResources resources_;
   const std::string prefix_;
+  const RunOptions& options_;
   std::optional<HashSet<const Variable*>> needed_;
   std::optional<CheckpointReader> reader_;
   // Variables with one key share its memory, until one of them is written.
@@ -202,9 +236,9 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
       WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
   const std::string prefix = file.parent_path() / kVariablesPrefix;
-  RUNNEL_RETURN_IF_ERROR(AllowOwnCheckpoint(file, prefix, resources.files()));
+  RUNNEL_RETURN_IF_ERROR(resources.AllowOwnCheckpoint(file, prefix));
 
-  Restorer restorer(meta_graph, plan, resources, prefix);
+  Restorer restorer(meta_graph, plan, resources, prefix, options.run);
   const Names init_ops = InitOps(meta_graph);
   Names wanted = options.only_for;
   // A model whose signatures were frozen may have a saver and yet no checkpoint.
@@ -216,7 +250,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
     wanted.insert(wanted.end(), init_ops.begin(), init_ops.end());
     RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
   }
-  RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session, options.run));
+  RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
   if (!init_ops.empty()) {
     RUNNEL_RETURN_IF_ERROR(WithContext(session->Run(options.run, {}, {}, init_ops, nullptr),
                                        Text(path, ": in the init op")));

@@ -1,5 +1,8 @@
 #include "runnel/cc_api/output.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "absl/hash/hash.h"
 #include "runnel/graph/graph.h"
 
@@ -34,6 +37,7 @@ PartialShape Output::shape() const {
 std::string Output::name() const { return node() ? Endpoint{node(), index_}.name() : ""; }
 
 OpOutputs::OpOutputs(const Operation& op, int arg) : missing_(op, op.num_outputs()) {
+  if (!op.node() || arg < 0 || arg >= std::ssize(op.node()->schema().outputs)) return;
   const int end = internal::ArgOutput(op, arg + 1).index();
   for (int i = internal::ArgOutput(op, arg).index(); i < end; ++i) emplace_back(op, i);
 }
@@ -47,7 +51,9 @@ namespace internal {
 Output ArgOutput(const Operation& op, int arg) {
   int64_t index = 0;
   for (int i = 0; op.node() && i < arg; ++i) {
-    index += ArgLength(op.node()->schema().outputs.at(i), op.node()->attrs());
+    // The attrs of an imported node may give any length.
+    const int64_t length = ArgLength(op.node()->schema().outputs[i], op.node()->attrs());
+    index += std::clamp<int64_t>(length, 0, op.num_outputs() - index);
   }
   return Output(op, static_cast<int>(index));
 }

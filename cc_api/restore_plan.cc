@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -15,6 +15,8 @@ using NodeDefs = google::protobuf::RepeatedPtrField<NodeDef>;
 
 // Savers put one or two Identity nodes on the way. A bound also ends a cycle.
 constexpr int kMaxHops = 8;
+// Any number of assignments may repeat one long name. Past this, the restore op itself runs.
+constexpr size_t kMaxPlanBytes = 64 << 20;
 
 // Of "^node", "node:1", or a function's "node:output:1".
 absl::string_view NodeName(absl::string_view input) {
@@ -125,6 +127,8 @@ class RestoreOpReader {
     }
     std::optional<std::string> key = StringFor(value, 1), slice = StringFor(value, 2);
     if (!key || !slice) return false;
+    bytes_ += variable.node->name().size() + key->size() + slice->size();
+    if (bytes_ > kMaxPlanBytes) return false;
     assignments_.push_back({variable.node->name(), *std::move(key), *std::move(slice)});
     return true;
   }
@@ -149,6 +153,7 @@ class RestoreOpReader {
   const Body& graph_;
   const NodeDef* const prefix_;
   std::vector<RestorePlan::Assignment> assignments_;
+  size_t bytes_ = 0;
   bool has_read_a_call_ = false;
 };
 
@@ -189,15 +194,17 @@ RestorePlan::RestorePlan(const MetaGraphDef& meta_graph) {
 HashMap<int, std::string> VariableKeys(const SavedObjectGraph& objects,
                                        const TrackableObjectGraph& checkpoint) {
   HashMap<int, std::string> keys;
-  std::vector<bool> is_matched(objects.nodes_size());
+  // Each node of either graph is matched once, which ends cycles and bounds the work.
+  std::vector<bool> is_matched(objects.nodes_size()), is_taken(checkpoint.nodes_size());
   std::vector<std::pair<int, int>> pairs = {{0, 0}};
   for (size_t next = 0; next < pairs.size(); ++next) {
     const auto [object, saved] = pairs[next];
     if (object < 0 || object >= objects.nodes_size() || is_matched[object] || saved < 0 ||
-        saved >= checkpoint.nodes_size()) {
+        saved >= checkpoint.nodes_size() || is_taken[saved]) {
       continue;
     }
     is_matched[object] = true;
+    is_taken[saved] = true;
     for (const auto& attribute : checkpoint.nodes(saved).attributes()) {
       if (attribute.name() == "VARIABLE_VALUE") keys[object] = attribute.checkpoint_key();
     }

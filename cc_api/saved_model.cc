@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<Tensor>> FeedsFor(const Signature& signature,
 
 absl::StatusOr<std::map<std::string, Tensor>> SavedModelBundleInterface::Run(
     const Session::NamedTensors& inputs, const std::string& signature,
-    const RunOptions& options) const {
+    const RunOptions& options) const try {
   RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, FeedsFor(found, inputs));
   RUNNEL_ASSIGN_OR_RETURN(const Callable callable, GetSession()->Prepare(TensorNames(found)));
@@ -54,36 +54,48 @@ absl::StatusOr<std::map<std::string, Tensor>> SavedModelBundleInterface::Run(
   std::map<std::string, Tensor> outputs;
   for (size_t i = 0; i < results.size(); ++i) outputs[found.outputs[i].key] = std::move(results[i]);
   return outputs;
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::StatusOr<Callable> SavedModelBundleInterface::Prepare(const std::string& signature) const {
+absl::StatusOr<Callable> SavedModelBundleInterface::Prepare(const std::string& signature) const
+    try {
   RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
   return GetSession()->Prepare(TensorNames(found));
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::StatusOr<GraphDef> SavedModelBundleInterface::Freeze(const std::string& signature) const {
+absl::StatusOr<GraphDef> SavedModelBundleInterface::Freeze(const std::string& signature) const try {
   RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
   return FreezeSignature(*GetSession(), found);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::StatusOr<SavedModelBundleLite> LoadMetaGraph(MetaGraphDef meta_graph, const std::string& path,
-                                                   const LoadOptions& options) {
+                                                   const LoadOptions& options) try {
   RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
                           internal::LoadSession(meta_graph, path, options));
   return SavedModelBundleLite(std::move(session), std::move(*meta_graph.mutable_signature_def()));
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::StatusOr<SavedModelBundleLite> LoadSavedModel(const std::string& path,
-                                                    const LoadOptions& options) {
+                                                    const LoadOptions& options) try {
   MetaGraphDef meta_graph;
   RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(path, options.tags, &meta_graph));
   return LoadMetaGraph(std::move(meta_graph), path, options);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOptions& run_options,
                             const std::string& export_dir,
                             const std::unordered_set<std::string>& tags,
                             SavedModelBundle* bundle) try {
+  if (!bundle) return InvalidArgument("bundle must not be null");
   MetaGraphDef meta_graph;
   RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(export_dir, tags, &meta_graph));
   GraphDef kept = meta_graph.graph_def();
@@ -100,11 +112,14 @@ absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOpti
 absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOptions& run_options,
                             const std::string& export_dir,
                             const std::unordered_set<std::string>& tags,
-                            SavedModelBundleLite* bundle) {
+                            SavedModelBundleLite* bundle) try {
+  if (!bundle) return InvalidArgument("bundle must not be null");
   RUNNEL_ASSIGN_OR_RETURN(
       *bundle,
       LoadSavedModel(export_dir, {.tags = tags, .session = session_options, .run = run_options}));
   return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

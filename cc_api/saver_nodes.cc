@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/attr_proto.h"
 #include "runnel/io/saved_model_file.h"
 

@@ -5,10 +5,13 @@
 
 namespace runnel {
 
-absl::Status Scope::ToGraph(Graph* graph) const {
+absl::Status Scope::ToGraph(Graph* graph) const try {
+  if (!graph) return InvalidArgument("graph must not be null");
   GraphDef graph_def;
   RUNNEL_RETURN_IF_ERROR(ToGraphDef(&graph_def));
   return ImportGraphDef(std::move(graph_def), graph);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 void Scope::UpdateBuilder(NodeBuilder* builder) const {

@@ -13,12 +13,12 @@ constexpr char kReadName[] = "Read/ReadVariableOp";
 // TensorFlow passes over an attr whose name begins with an underscore.
 constexpr char kUntrainedAttr[] = "_untrained";
 
-// The node `name` below `handle`, if it is an `op` on that variable.
-Node* FindPart(const Graph& graph, const Node& handle, absl::string_view name,
-               absl::string_view op) {
+// The node `name` below `handle`, if it is an `op` on that variable. Import counts no inputs.
+Node* FindPart(const Graph& graph, const Node& handle, absl::string_view name, absl::string_view op,
+               int num_inputs) {
   Node* node = graph.FindNode(internal::Text(handle.name(), "/", name));
-  const bool fits =
-      node && node->status().ok() && node->type_string() == op && node->input(0).node == &handle;
+  const bool fits = node && node->status().ok() && node->type_string() == op &&
+                    node->num_inputs() == num_inputs && node->input(0).node == &handle;
   return fits ? node : nullptr;
 }
 
@@ -85,8 +85,8 @@ std::vector<ResourceVariable> AllVariables(const Scope& scope) {
   std::vector<ResourceVariable> variables;
   for (Node* node : graph.nodes()) {
     if (node->type_string() != "VarHandleOp") continue;
-    Node* initializer = FindPart(graph, *node, kInitializerName, "AssignVariableOp");
-    Node* read = FindPart(graph, *node, kReadName, "ReadVariableOp");
+    Node* initializer = FindPart(graph, *node, kInitializerName, "AssignVariableOp", 2);
+    Node* read = FindPart(graph, *node, kReadName, "ReadVariableOp", 1);
     if (!initializer || !read) continue;
     ResourceVariable& variable = variables.emplace_back();
     variable.handle_ = Output(in_scope(node), 0);

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <limits>
+#include <new>
 #include <thread>
 
 #include "runnel/io/file.h"
@@ -17,6 +19,20 @@ namespace fs = std::filesystem;
 
 // As deep as the binary parser goes. Without a limit, nested text could overflow the stack.
 constexpr int kMaxTextDepth = 100;
+
+// The parser does not count an Any directly inside another against that limit.
+class AnyTypeFinder : public protobuf::TextFormat::Finder {
+ public:
+  const protobuf::Descriptor* FindAnyType(const protobuf::Message& message,
+                                          const std::string& prefix,
+                                          const std::string& name) const override {
+    return name == "google.protobuf.Any" ? nullptr : Finder::FindAnyType(message, prefix, name);
+  }
+};
+
+Status OutOfMemory(const std::string& path) {
+  return errors::ResourceExhausted(path, ": out of memory");
+}
 
 Status FileStatus(const std::string& path, int number) {
   return number == 0 ? OkStatus() : absl::ErrnoToStatus(number, path);
@@ -106,34 +122,47 @@ Status WriteStringToFile(Env* /*env*/, const std::string& path, StringPiece byte
   return runnel::WriteFile(path, bytes);
 }
 
-Status ReadBinaryProto(Env* /*env*/, const std::string& path, protobuf::MessageLite* message) {
+Status ReadBinaryProto(Env* /*env*/, const std::string& path, protobuf::MessageLite* message) try {
   TF_ASSIGN_OR_RETURN(const std::string bytes, runnel::ReadFile(path));
-  if (message->ParseFromString(bytes)) return OkStatus();
+  // The parser takes the size as an int.
+  const bool fits = bytes.size() <= std::numeric_limits<int>::max();
+  if (fits && message->ParseFromString(bytes)) return OkStatus();
   return errors::DataLoss(path, ": is not a binary ", message->GetTypeName());
+} catch (const std::bad_alloc&) {
+  return OutOfMemory(path);
 }
 
-Status ReadTextProto(Env* /*env*/, const std::string& path, protobuf::Message* message) {
-  TF_ASSIGN_OR_RETURN(const std::string text, runnel::ReadFile(path));
+Status ReadTextProto(Env* /*env*/, const std::string& path, protobuf::Message* message) try {
+  TF_ASSIGN_OR_RETURN(std::string text, runnel::ReadFile(path));
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);  // A byte-order mark.
+  const AnyTypeFinder finder;
   protobuf::TextFormat::Parser parser;
+  parser.SetFinder(&finder);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxTextDepth);
   if (parser.ParseFromString(text, message)) return OkStatus();
   return errors::DataLoss(path, ": is not the text of a ", message->GetTypeName());
+} catch (const std::bad_alloc&) {
+  return OutOfMemory(path);
 }
 
 Status WriteBinaryProto(Env* /*env*/, const std::string& path,
-                        const protobuf::MessageLite& message) {
+                        const protobuf::MessageLite& message) try {
   std::string bytes;
   if (message.SerializeToString(&bytes)) return runnel::WriteFile(path, bytes);
   return errors::FailedPrecondition(path, ": the message is incomplete, or larger than 2 GB");
+} catch (const std::bad_alloc&) {
+  return OutOfMemory(path);
 }
 
-Status WriteTextProto(Env* /*env*/, const std::string& path, const protobuf::Message& message) {
+Status WriteTextProto(Env* /*env*/, const std::string& path, const protobuf::Message& message) try {
   protobuf::TextFormat::Printer printer;
   printer.SetHideUnknownFields(true);
   std::string text;
   if (printer.PrintToString(message, &text)) return runnel::WriteFile(path, text);
   return errors::FailedPrecondition(path, ": the message cannot be printed");
+} catch (const std::bad_alloc&) {
+  return OutOfMemory(path);
 }
 
 }  // namespace tensorflow

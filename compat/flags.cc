@@ -14,6 +14,15 @@ bool ParseValue(StringPiece text, std::string* value) {
   return true;
 }
 
+// A value that does not parse leaves the default.
+template <typename T>
+bool Assign(StringPiece text, T* target) {
+  T value{};
+  if (!ParseValue(text, &value)) return false;
+  *target = value;
+  return true;
+}
+
 }  // namespace
 
 bool Flags::Parse(int* argc, char** argv, const std::vector<Flag>& flags) {
@@ -33,7 +42,7 @@ bool Flags::Parse(int* argc, char** argv, const std::vector<Flag>& flags) {
       continue;
     }
     const StringPiece value = has_value ? argument.substr(equals + 1) : "true";
-    parsed &= std::visit([&](auto* target) { return ParseValue(value, target); }, flag->target_);
+    parsed &= std::visit([&](auto* target) { return Assign(value, target); }, flag->target_);
   }
   if (kept < *argc) argv[kept] = nullptr;
   *argc = kept;

@@ -9,6 +9,7 @@
 
 namespace tensorflow {
 
+// Abseil, unlike the C library, writes a decimal point in every locale.
 std::string compat_internal::RoundTripText(float value) {
   const std::string text = absl::StrFormat("%.6g", value);
   float parsed;

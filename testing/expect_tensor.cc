@@ -88,6 +88,9 @@ std::string Difference(const Tensor& x, const Tensor& y, const Bound& bound) {
   if (!x.IsInitialized() || !y.IsInitialized()) return "a tensor is not initialised";
   if (x.dtype() != y.dtype()) return "the types differ";
   if (x.shape() != y.shape()) return "the shapes differ";
+  if (internal::IsHandle(x.dtype())) {
+    return x.SharesBufferWith(y) ? "" : "what lies behind handles cannot be compared";
+  }
   int64_t count = 0;
   std::string first;
   internal::VisitAnyType(x.dtype(), [&]<typename T>(std::type_identity<T>) {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "runnel/graph/function_body.h"
+#include "runnel/cc_api/called_functions.h"
+#include "runnel/cc_api/widening.h"
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graph_summary.h"
-#include "runnel/graph/lowering/inlining_budget.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/lowering/sketch.h"
 #include "runnel/tensor/hash_tables.h"
@@ -19,6 +20,10 @@ constexpr int64_t kMaxValuesShown = 4;
 constexpr size_t kMaxSinksShown = 16;
 // Each pass widens the shapes of the loop variables that the one before saw change.
 constexpr int kMaxPasses = 8;
+// These bound what a few bytes of a file can cost. Each node of a function repeats its caller's
+// name, and an attr gives the length of a list of outputs.
+constexpr size_t kMaxCallerNameBytes = 1024;
+constexpr int64_t kMaxOutputsInferred = 1024;
 
 // A tensor: the flat node that gives it, and its twin in the graph on which shapes are inferred.
 struct Value {
@@ -36,19 +41,7 @@ struct Placed {
 // The shapes of loop variables, by their flat nodes, which are the same in every pass.
 using LoopPorts = HashMap<int, Port>;
 
-Port PortOf(const Value& value) {
-  if (!value.twin.node) return {};
-  const Port& port = GraphEditor::port(value.twin);
-  return {.type = port.type, .shape = port.shape, .contents = port.contents};
-}
-
-Port Join(Port a, const Port& b) {
-  a.shape = JoinShapes(a.shape, b.shape);
-  a.contents = a.contents && b.contents
-                   ? std::make_shared<Contents>(JoinContents(*a.contents, *b.contents))
-                   : nullptr;
-  return a;
-}
+Port PortOf(const Value& value) { return value.twin.node ? PortWithoutValue(value.twin) : Port(); }
 
 std::string Describe(DataType type, const PartialShape& shape) {
   if (type == DT_INVALID) return "";
@@ -60,7 +53,7 @@ void Classify(const Node& twin, FlatNode& flat) {
   const std::string& op = twin.type_string();
   if (op == "Placeholder" || op == "PlaceholderV2") {
     flat.kind = Kind::kInput;
-  } else if (op == "VarHandleOp" || op == "VariableV2" || op == "Variable") {
+  } else if (IsVariableOp(op)) {
     flat.kind = Kind::kVariable;
     flat.value = Describe(twin.attrs()["dtype"].Type(), twin.attrs()["shape"].Shape());
     flat.elements = std::max<int64_t>(twin.attrs()["shape"].Shape().num_elements(), 0);
@@ -201,6 +194,16 @@ class Flattener {
                             role == Role::kNextIteration || role == Role::kExit)) {
       return WithPorts(index, std::vector(node.num_outputs(), PortOf(inputs[0])));
     }
+    // A constant that repeats one value may have any size, so it is not expanded.
+    const AttrValue* stored = node.IsConstant() ? node.attrs()["value"].stored() : nullptr;
+    if (stored && stored->has_tensor()) {
+      const Port port = {.type = node.output_type(0),
+                         .shape = PartialShape(stored->tensor().tensor_shape())};
+      flat_[index].kind = Kind::kConstant;
+      flat_[index].elements = port.shape.num_elements();
+      flat_[index].value = Describe(port.type, port.shape);
+      return WithPorts(index, {port});
+    }
     if (Node* twin = Infer(node, inputs)) {
       Classify(*twin, flat_[index]);
       return WithTwin(index, twin);
@@ -216,6 +219,9 @@ class Flattener {
     if (!node.status().ok() || HasUnknownOp(node) || RoleOf(node) == Role::kCallByName) {
       return nullptr;
     }
+    for (const ArgSchema& arg : node.schema().outputs) {
+      if (ArgLength(arg, node.attrs()) > kMaxOutputsInferred) return nullptr;
+    }
     NodeSpec spec = node.spec();
     spec.control_inputs.clear();
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -227,63 +233,37 @@ class Flattener {
 
   Port LoopPort(int variable, const Value& first) {
     const auto [entry, is_new] = loop_ports_.emplace(variable, PortOf(first));
-    if (!is_new) entry->second = Join(entry->second, PortOf(first));
+    if (!is_new) Widen(entry->second, PortOf(first));
     return entry->second;
   }
 
   void CloseLoop(const Value& next, int variable) {
     Connect(next, variable, FlatEdge::Kind::kBack);
     const auto entry = loop_ports_.find(variable);
-    if (entry == loop_ports_.end()) return;
-    const Port before = std::exchange(entry->second, Join(entry->second, PortOf(next)));
-    const Port& after = entry->second;
-    has_widened_ |= before.shape != after.shape ||
-                    (before.contents && (!after.contents || *before.contents != *after.contents));
+    if (entry != loop_ports_.end()) has_widened_ |= Widen(entry->second, PortOf(next));
   }
 
   // Nothing if the node calls no function, or one that cannot be drawn.
   std::optional<Placed> Expand(const Node& node, const std::string& name, const Values& inputs,
                                const std::vector<int>& waits) {
-    const Role role = RoleOf(node);
-    const bool has_selector = role == Role::kIf || role == Role::kCase;
-    if (!node.status().ok() || (has_selector && inputs.empty())) return std::nullopt;
-    const std::vector<FunctionBody> functions = Import(node, inputs.size() - has_selector);
-    if (functions.empty()) return std::nullopt;
-    if (role == Role::kWhile && functions[1].results.size() != inputs.size()) return std::nullopt;
-    if (!has_selector && role != Role::kWhile) return AddCall(name, functions[0], inputs, waits);
+    if (!RunsFunctions(node) || !node.status().ok() || nesting_ >= kMaxNesting ||
+        name.size() > kMaxCallerNameBytes) {
+      return std::nullopt;
+    }
+    const auto functions = ImportFunctionsOf(graph_, node, nesting_ == 0 ? &budget_ : nullptr);
+    const auto fits = [&](const FunctionBody& function) {
+      return NumSelectors(node) + function.arguments.size() == inputs.size();
+    };
+    if (!functions.ok() || !std::ranges::all_of(*functions, fits)) return std::nullopt;
+    const FunctionBody& first = functions->front();
+    const bool is_loop = RoleOf(node) == Role::kWhile;
+    if (is_loop && first.results.size() != inputs.size()) return std::nullopt;
+    if (!is_loop && NumSelectors(node) == 0) return AddCall(name, first, inputs, waits);
 
-    Placed placed = has_selector ? AddBranches(node, name, functions, inputs)
-                                 : AddLoop(node, name, functions[0], functions[1], inputs);
+    Placed placed = is_loop ? AddLoop(node, name, functions->back(), first, inputs)
+                            : AddBranches(node, name, *functions, inputs);
     Wait(waits, placed.node);
     return placed;
-  }
-
-  // All of the node's functions, or none.
-  std::vector<FunctionBody> Import(const Node& node, size_t num_arguments) {
-    std::vector<FunctionBody> functions;
-    const auto import = [&](const std::string& name, const absl::StatusOr<AttrMap>& bindings) {
-      if (!bindings.ok() || nesting_ >= kMaxNesting) return false;
-      if (nesting_ == 0 && !budget_.Spend(name).ok()) return false;
-      absl::StatusOr<FunctionBody> function = ImportFunction(graph_, name, *bindings);
-      if (!function.ok() || function->arguments.size() != num_arguments) return false;
-      functions.push_back(*std::move(function));
-      return true;
-    };
-    const auto import_attr = [&](const char* attr) {
-      const std::vector<const NameAttrList*> named = FunctionsIn(node.attrs()[attr]);
-      return !named.empty() && std::ranges::all_of(named, [&](const NameAttrList* function) {
-        return import(function->name(), BindingsOf(*function));
-      });
-    };
-    const Role role = RoleOf(node);
-    const bool is_whole =
-        (role == Role::kCall && import_attr("f")) ||
-        (role == Role::kCallByName && import(node.type_string(), node.attrs())) ||
-        (role == Role::kIf && import_attr("then_branch") && import_attr("else_branch")) ||
-        (role == Role::kCase && import_attr("branches")) ||
-        (role == Role::kWhile && import_attr("cond") && import_attr("body"));
-    if (!is_whole) functions.clear();
-    return functions;
   }
 
   Body AddFunction(const std::string& prefix, const FunctionBody& function, const Values& inputs) {
@@ -322,7 +302,7 @@ class Flattener {
       const Values results = AddFunction(name + part, branches[i], arguments).results;
       for (size_t j = 0; j < results.size(); ++j) {
         if (j == ports.size()) ports.push_back(PortOf(results[j]));
-        ports[j] = Join(ports[j], PortOf(results[j]));
+        Widen(ports[j], PortOf(results[j]));
         sources.push_back(results[j]);
       }
     }

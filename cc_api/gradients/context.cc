@@ -1,103 +1,13 @@
 #include "runnel/cc_api/gradients/context.h"
 
-#include <algorithm>
-#include <mutex>
+#include <utility>
 
-#include "absl/strings/str_split.h"
-#include "runnel/cc_api/grad_op_registry.h"
 #include "runnel/cc_api/gradients.h"
-#include "runnel/cc_api/gradients/register.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/lowering/role.h"
 #include "runnel/graph/node_check.h"
-#include "runnel/ops/builtin_ops.h"
 
-namespace runnel {
-namespace internal {
-namespace {
-
-class UserGradients {
- public:
-  static UserGradients& Global() {
-    static auto* const gradients = new UserGradients();
-    return *gradients;
-  }
-
-  bool Add(const std::string& op, ops::GradFunc function) {
-    const std::lock_guard lock(mutex_);
-    return functions_.emplace(op, function).second;
-  }
-
-  std::optional<ops::GradFunc> Find(const std::string& op) {
-    const std::lock_guard lock(mutex_);
-    const auto found = functions_.find(op);
-    if (found == functions_.end()) return std::nullopt;
-    return found->second;
-  }
-
- private:
-  std::mutex mutex_;
-  HashMap<std::string, ops::GradFunc> functions_;
-};
-
-std::optional<GradientFunction> FindBuiltIn(const OpSchema& schema) {
-  const bool calls_by_name =
-      schema.traits.structural && StructuralRole(schema) == Role::kCallByName;
-  const absl::string_view op = calls_by_name ? "PartitionedCall" : schema.name.c_str();
-  if (const GradientTable::Entry* entry = BuiltInGradients().Find(op)) {
-    if (entry->is_lacking) return std::nullopt;
-    return entry->function;
-  }
-  if (!schema.status.ok() || MayBeDifferentiable(schema)) return std::nullopt;
-  return nullptr;
-}
-
-// A user's function in the built-in form.
-void CallUserGradient(GradientContext& c) {
-  OutputList given, results;
-  for (int i = 0; i < c.num_outputs(); ++i) {
-    const DataType type = c.output(i).type();
-    const bool has_zeros = type != DT_RESOURCE && type != DT_STRING && !DataTypeIsQuantized(type);
-    given.push_back(
-        InScope(c.scope(), c.has_grad(i) || has_zeros ? c.grad(i).endpoint() : Endpoint()));
-  }
-  const ops::GradFunc function = *UserGradients::Global().Find(c.node().type_string());
-  try {
-    c.Fail(function(c.scope(), InScope(c.scope(), {&c.node(), 0}).op(), given, &results));
-  } catch (...) {
-    c.Fail(CaughtException());
-  }
-  if (std::ssize(results) != c.num_inputs()) {
-    return c.Fail(InvalidArgument("the function must give a gradient for each of the ",
-                                  c.num_inputs(), " inputs, got ", results.size()));
-  }
-  for (int i = 0; i < c.num_inputs(); ++i) c.Set(i, {c.scope(), results[i]});
-}
-
-// A built-in function in the user's form.
-absl::Status CallBuiltInGradient(const Scope& scope, const Operation& op, const OutputList& given,
-                                 OutputList* results) {
-  RUNNEL_RETURN_IF_ERROR(WithContext(CheckBelongs(*scope.graph(), op.node()), "op"));
-  Node& node = *op.node();
-  RUNNEL_RETURN_IF_ERROR(CheckForGradient(node));
-  const GradientFunction function = FindBuiltIn(node.schema()).value_or(nullptr);
-  if (!function) return InvalidArgument(node.type_string(), " has no built-in gradient");
-  if (std::ssize(given) != node.num_outputs()) {
-    return InvalidArgument("grad_inputs must hold ", node.num_outputs(), " tensors, got ",
-                           given.size());
-  }
-  std::vector<Endpoint> arrived;
-  for (const Output& output : given) arrived.push_back({output.node(), output.index()});
-  std::vector<bool> wanted;
-  for (const Endpoint& input : node.inputs()) wanted.push_back(IsDifferentiable(input.type()));
-  GradientContext context(scope, node, std::move(arrived), std::move(wanted));
-  function(context);
-  for (const Endpoint& result : context.results()) results->push_back(InScope(scope, result));
-  return context.status();
-}
-
-}  // namespace
+namespace runnel::internal {
 
 bool IsDifferentiable(DataType type) {
   return DataTypeIsFloating(type) || type == DT_COMPLEX64 || IsHandle(type);
@@ -126,74 +36,4 @@ Term GradientContext::grad(int i) const {
   return has_grad(i) ? Term(scope_, arrived_[i]) : ZerosFor(output(i));
 }
 
-void GradientTable::Enter(absl::string_view ops, Entry entry) {
-  for (const absl::string_view op : absl::StrSplit(ops, ' ', absl::SkipEmpty())) {
-    entries_[std::string(op)] = entry;
-  }
-}
-
-const GradientTable::Entry* GradientTable::Find(absl::string_view op) const {
-  const auto found = entries_.find(op);
-  return found == entries_.end() ? nullptr : &found->second;
-}
-
-std::vector<std::string> GradientTable::Names() const {
-  std::vector<std::string> names;
-  for (const auto& [name, entry] : entries_) names.push_back(name);
-  return names;
-}
-
-const GradientTable& BuiltInGradients() {
-  // Explicit calls, unlike static initialisers, survive a static link.
-  static const GradientTable* const table = [] {
-    auto* gradients = new GradientTable();
-    RegisterBuiltInGradients(*gradients);
-    return gradients;
-  }();
-  return *table;
-}
-
-bool MayBeDifferentiable(const OpSchema& schema) {
-  const auto may_be = [&](const ArgSchema& arg) {
-    if (arg.type != DT_INVALID) return IsDifferentiable(arg.type);
-    const AttrSchema* attr =
-        schema.FindAttr(arg.type_attr.empty() ? arg.type_list_attr : arg.type_attr);
-    const DataTypeVector& allowed = attr->allowed_values.Types();
-    return allowed.empty() || std::ranges::any_of(allowed, IsDifferentiable);
-  };
-  return std::ranges::any_of(schema.inputs, may_be) && std::ranges::any_of(schema.outputs, may_be);
-}
-
-std::optional<GradientFunction> FindGradient(const OpSchema& schema) {
-  const std::optional<ops::GradFunc> function = UserGradients::Global().Find(schema.name);
-  if (!function) return FindBuiltIn(schema);
-  return *function ? CallUserGradient : nullptr;
-}
-
-}  // namespace internal
-
-namespace ops {
-
-GradOpRegistry* GradOpRegistry::Global() {
-  static GradOpRegistry registry;
-  return &registry;
-}
-
-bool GradOpRegistry::Register(const std::string& op, GradFunc function) {
-  return internal::UserGradients::Global().Add(op, function);
-}
-
-absl::Status GradOpRegistry::Lookup(const std::string& op, GradFunc* function) const {
-  if (const std::optional<GradFunc> own = internal::UserGradients::Global().Find(op)) {
-    *function = *own;
-    return absl::OkStatus();
-  }
-  const OpSchema* schema = GlobalOpRegistry().Find(op);
-  const auto built_in = schema ? internal::FindBuiltIn(*schema) : std::nullopt;
-  if (!built_in) return internal::Error(absl::StatusCode::kNotFound, op, " has no gradient");
-  *function = *built_in ? internal::CallBuiltInGradient : nullptr;
-  return absl::OkStatus();
-}
-
-}  // namespace ops
-}  // namespace runnel
+}  // namespace runnel::internal

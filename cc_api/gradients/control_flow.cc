@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/functional_ops.h"
 #include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/gradients/context.h"
@@ -75,7 +76,7 @@ void BranchGradient(GradientContext& c) {
   const auto branches = ForwardFunction::AllOf(*c.scope().graph(), c.node());
   if (!branches.ok()) return c.Fail(branches.status());
   const Role role = RoleOf(c.node());
-  const int first = role == Role::kIf || role == Role::kCase;
+  const int first = NumSelectors(c.node());
   const Marks wanted = WantedInputs(c, first);
   Marks reached(wanted.size());
   for (const ForwardFunction& branch : *branches) {

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/tensor/hash_tables.h"
@@ -32,34 +32,6 @@ Endpoint Origin(Endpoint tensor) {
     tensor = node.input(0);
   }
   return tensor;
-}
-
-bool RunsFunctions(const Node& node) {
-  const Role role = RoleOf(node);
-  return role == Role::kIf || role == Role::kCase || role == Role::kWhile || role == Role::kCall ||
-         role == Role::kCallByName;
-}
-
-int NumSelectors(const Node& caller) {
-  return RoleOf(caller) == Role::kIf || RoleOf(caller) == Role::kCase;
-}
-
-absl::StatusOr<std::vector<FunctionBody>> ImportFunctionsOf(const Graph& graph,
-                                                            const Node& caller) {
-  std::vector<FunctionBody> bodies;
-  if (RoleOf(caller) == Role::kCallByName) {
-    RUNNEL_ASSIGN_OR_RETURN(bodies.emplace_back(),
-                            ImportFunction(graph, caller.type_string(), caller.attrs()));
-  }
-  for (const char* attr : {"then_branch", "else_branch", "branches", "body", "cond", "f"}) {
-    if (RoleOf(caller) == Role::kCallByName || !caller.schema().FindAttr(attr)) continue;
-    for (const NameAttrList* function : FunctionsIn(caller.attrs()[attr])) {
-      RUNNEL_ASSIGN_OR_RETURN(AttrMap bindings, BindingsOf(*function));
-      RUNNEL_ASSIGN_OR_RETURN(bodies.emplace_back(),
-                              ImportFunction(graph, function->name(), std::move(bindings)));
-    }
-  }
-  return bodies;
 }
 
 absl::Status CheckSignature(const FunctionBody& body, const Node& caller, bool is_condition) {
@@ -117,11 +89,13 @@ bool CarriesGradients(const Node& node) {
 // Finds which nodes may run again, by looking into every function that a node reaches.
 class ForwardFunction::Examiner {
  public:
-  explicit Examiner(const Graph& graph) : graph_(graph) {}
+  explicit Examiner(const Graph& graph) : graph_(graph), budget_(graph) {}
 
   // `usage` goes by the caller's inputs.
   absl::StatusOr<std::vector<ForwardFunction>> Examine(const Node& caller, Usage& usage) {
-    RUNNEL_ASSIGN_OR_RETURN(std::vector<FunctionBody> bodies, ImportFunctionsOf(graph_, caller));
+    // The gradient has a function for each call, so it grows as inlining does.
+    RUNNEL_ASSIGN_OR_RETURN(std::vector<FunctionBody> bodies,
+                            ImportFunctionsOf(graph_, caller, depth_ == 0 ? &budget_ : nullptr));
     const bool is_loop = RoleOf(caller) == Role::kWhile;
     std::vector<ForwardFunction> functions(bodies.size());
     std::vector<NodeUsages> usages(bodies.size());
@@ -208,9 +182,7 @@ class ForwardFunction::Examiner {
     std::string key = node.type_string();
     for (const AttrSchema& attr : node.schema().attrs) key += Text(" ", node.attrs()[attr.name]);
     if (const auto known = known_.find(key); known != known_.end()) return known->second;
-    if (++depth_ > kMaxNesting) {
-      return InvalidArgument("functions are recursive, or nested more than ", kMaxNesting, " deep");
-    }
+    if (++depth_ > kMaxNesting) return NestedTooDeep();
     RUNNEL_RETURN_IF_ERROR(Examine(node, usage).status());
     --depth_;
     return known_[key] = usage;
@@ -238,6 +210,7 @@ class ForwardFunction::Examiner {
   }
 
   const Graph& graph_;
+  InliningBudget budget_;
   std::map<std::string, Usage> known_;  // By op and attrs.
   int depth_ = 0;
 };

@@ -68,7 +68,7 @@ Term SizeOf(Term x) {
 Term DimOf(Term x, int axis) {
   const int64_t size = ValueShape(x).dim(axis);
   if (size != kUnknownDim) return IntConstant(x, size);
-  return Op("StridedSlice", {ShapeOf(x), Dims{axis}, Dims{axis + 1}, Dims{1}},
+  return Op("StridedSlice", {ShapeOf(x), Dims{axis}, Dims{int64_t{axis} + 1}, Dims{1}},
             {{"shrink_axis_mask", 1}});
 }
 

@@ -36,8 +36,9 @@ NodeBuilder& NodeBuilder::Device(absl::string_view device) {
   return *this;
 }
 
-absl::Status NodeBuilder::Finalize(Graph* graph, Node** created, bool /*consume*/) const {
+absl::Status NodeBuilder::Finalize(Graph* graph, Node** created, bool /*consume*/) const try {
   if (created) *created = nullptr;
+  if (!graph) return InvalidArgument("graph must not be null");
   RUNNEL_RETURN_IF_ERROR(status_);
   NodeDef def;
   RUNNEL_RETURN_IF_ERROR(def_.Finalize(&def));
@@ -54,6 +55,8 @@ absl::Status NodeBuilder::Finalize(Graph* graph, Node** created, bool /*consume*
   RUNNEL_ASSIGN_OR_RETURN(Node* const node, graph->AddNode(std::move(spec)));
   if (created) *created = node;
   return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

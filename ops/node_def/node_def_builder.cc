@@ -107,7 +107,7 @@ NodeDefBuilder& NodeDefBuilder::Attr(absl::string_view name, Attribute value) {
   return *this;
 }
 
-absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const {
+absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const try {
   absl::Status status = status_;
   if (status.ok() && num_args_ < spec_.schema->inputs.size()) {
     status =
@@ -129,6 +129,8 @@ absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const
     internal::AttributeToProto(value, &(*node_def->mutable_attr())[name]);
   }
   return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

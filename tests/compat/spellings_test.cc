@@ -54,6 +54,7 @@ TEST(FlagsTest, LeavesWhatItDoesNotKnow) {
               ElementsAre("run", "--sizes=1", "--", "--size=x"));
   argv[2] = argv[3];
   EXPECT_FALSE(Flags::Parse(&argc, argv.data(), flags));
+  EXPECT_EQ(size, 2);
 }
 
 TEST(EnvTest, ReadsFilesAndRefusesBadOnes) {
@@ -80,6 +81,13 @@ TEST(EnvTest, ReadsFilesAndRefusesBadOnes) {
   for (int i = 0; i < 200000; ++i) nested += "a {";
   TF_ASSERT_OK(WriteStringToFile(env, path, nested));
   EXPECT_TRUE(errors::IsDataLoss(ReadTextProto(env, path, &graph)));
+  nested = "meta_info_def { any_info {";
+  for (int i = 0; i < 200000; ++i) nested += "[type.googleapis.com/google.protobuf.Any] {";
+  TF_ASSERT_OK(WriteStringToFile(env, path, nested));
+  MetaGraphDef model;
+  EXPECT_TRUE(errors::IsDataLoss(ReadTextProto(env, path, &model)));
+  TF_ASSERT_OK(WriteStringToFile(env, path, "\xef\xbb\xbfnode {}\r\n"));
+  TF_EXPECT_OK(ReadTextProto(env, path, &graph));
   TF_EXPECT_OK(env->DeleteFile(path));
   EXPECT_EQ(env->FileExists(path).code(), error::NOT_FOUND);
 }

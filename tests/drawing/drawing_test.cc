@@ -203,5 +203,28 @@ TEST_F(Drawing, TroubleWithGraphvizLeavesTheOldFile) {
   EXPECT_EQ(Get("g.svg"), "old");
 }
 
+TEST_F(Drawing, AFewBytesOfAFileCostLittle) {
+  std::string text = R"(
+    node { name: "zeros" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+      attr { key: "value" value { tensor { dtype: DT_FLOAT
+        tensor_shape { dim { size: 1099511627776 } } } } } })";
+  EXPECT_THAT(
+      Dot(Import(text + Op("n", "Neg", "'zeros'"))),
+      AllOf(HasSubstr("zeros: float[1099511627776]"), HasSubstr("<  float[1099511627776]")));
+  text = R"(node { name: "any" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } })";
+  for (int i = 0; i < 100; ++i) {
+    text += Op(absl::StrCat("u", i), "Unpack", "'any'", "attr { key: 'num' value { i: 1000000 } }");
+  }
+  EXPECT_EQ(Count(Dot(Import(text)), ">Unpack<"), 100);
+  EXPECT_THAT(Dot(Import(Op(std::string(2000, 'c'), "f", "'x'") + Function("Tanh"))),
+              Not(HasSubstr("Tanh")));
+}
+
+TEST_F(Drawing, ABranchThatLacksAFunctionStaysOneNode) {
+  const std::string only_then = "attr { key: 'then_branch' value { func { name: 'f' } } }";
+  EXPECT_THAT(Dot(Import(Op("c", "If", "'x', 'x'", only_then) + Function("Tanh"))),
+              AllOf(HasSubstr(">If<"), Not(HasSubstr("Tanh"))));
+}
+
 }  // namespace
 }  // namespace runnel

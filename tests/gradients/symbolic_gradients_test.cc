@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/operators.h"
 #include "runnel/graph/import.h"
+#include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/proto/graph.pb.h"
@@ -149,6 +151,58 @@ TEST_F(Gradients, RefuseFaultyGraphs) {
   RUNNEL_EXPECT_ERROR(Gradient(root.FindOutput("c"), x), "cycle");
   RUNNEL_EXPECT_ERROR(Gradient(Op("PreventGradient", {x}, {{"message", "not smooth"}}), x),
                       "PreventGradient", "not smooth");
+}
+
+void ImportText(const Scope& scope, const std::string& text) {
+  GraphDef graph;
+  RUNNEL_ASSERT_OK(ParseGraph(text, MessageFormat::kText, &graph));
+  RUNNEL_ASSERT_OK(ImportGraphDef(graph, scope.graph()));
+}
+
+TEST_F(Gradients, LeaveNoCycleForInferenceToFollow) {
+  ops::Const(root.WithOpName("one"), {1});
+  ImportText(root, R"(
+    node { name: "a" op: "Reshape" input: ["b", "one"] attr { key: "T" value { type: DT_INT32 } } }
+    node { name: "b" op: "Reshape" input: ["a", "one"] attr { key: "T" value { type: DT_INT32 } } })");
+  for (const char* name : {"a", "b"}) {
+    RUNNEL_EXPECT_OK(AddSymbolicGradients(root, {root.FindOutput(name)}, {x}, &found));
+  }
+  EXPECT_EQ(Op("Reshape", {x, root.FindOutput("a")}).shape().rank(), 1);
+}
+
+TEST_F(Gradients, RefuseFunctionsThatEachCallTheNextTwice) {
+  std::string text = "node { name: 'y' op: 'f0' input: 'x' } library {";
+  for (int i = 0; i <= 40; ++i) {
+    const std::string next = internal::Text("f", i + 1);
+    text += internal::Text("function { signature { name: 'f", i, "'",
+                           "input_arg { name: 'a' type: DT_FLOAT }",
+                           "output_arg { name: 'z' type: DT_FLOAT } }");
+    text += i == 40 ? "ret { key: 'z' value: 'a' } }"
+                    : internal::Text("node_def { name: 'b' op: '", next, "' input: 'a' }",
+                                     "node_def { name: 'c' op: '", next, "' input: 'b:z:0' }",
+                                     "ret { key: 'z' value: 'c:z:0' } }");
+  }
+  ImportText(root, text + "}");
+  RUNNEL_EXPECT_ERROR(Gradient(root.FindOutput("y"), x), "with every call inlined");
+}
+
+TEST_F(Gradients, OfAConcatenationOnAHugeAxisFailAsItDoes) {
+  const Output unknown = Placeholder(PartialShape());
+  const Output y = Op("ConcatV2", {unknown, unknown, std::numeric_limits<int32_t>::max()});
+  RUNNEL_EXPECT_ERROR(Gradient(y, unknown, {{unknown, {1.f}}}), "2147483647");
+}
+
+TEST_F(Gradients, ThatAreLookedUpCheckTheirArguments) {
+  ops::GradFunc function = nullptr;
+  RUNNEL_ASSERT_OK(ops::GradOpRegistry::Global()->Lookup("Einsum", &function));
+  ImportText(
+      root, "node { name: 'e' op: 'Einsum' input: 'x' attr { key: 'equation' value { s: 'i' } } }");
+  RUNNEL_EXPECT_ERROR(function(root, root.FindOutput("e").op(), {x}, &found), "\"e\"", "->");
+  const Operation square = Op("Square", {x}).op();
+  RUNNEL_EXPECT_ERROR(function(root, square, {x}, nullptr), "must not be null");
+  RUNNEL_EXPECT_ERROR(function(root, square, {Output(x.node(), 3)}, &found), "\"x:3\"");
+  RUNNEL_EXPECT_OK(function(root, square, {NoGradient()}, &found));
+  EXPECT_THAT(found, testing::ElementsAre(NoGradient()));
 }
 
 TEST_F(Gradients, RefuseWrongArguments) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gmock/gmock.h"
+#include "runnel/cc_api/restore_plan.h"
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
@@ -166,6 +167,92 @@ TEST_F(Loading, FollowsLinksIntoACachesFolderOfBlobs) {
     fs::create_symlink(blob, link);
   }
   RUNNEL_EXPECT_OK(LoadSavedModel("m"));
+}
+
+TEST_F(Loading, AnAssetsPathTellsNothingOfFilesOutside) {
+  fs::create_directories("m/assets/inner");
+  fs::create_directory_symlink("../..", "m/assets/link");
+  Put("m/assets/inner/a", "");
+  Put("a", "");
+  const auto path_for = [](const std::string& stored) {
+    Put("m/saved_model.pbtxt", R"(meta_graphs { graph_def { node { name: "path" } }
+      signature_def { key: "only" value { outputs { key: "path" value { name: "path:0" } } } }
+      asset_file_def { tensor_info { name: "path:0" } filename: ")" +
+                                   stored + "\" } }");
+    return Compute({}, "path");
+  };
+  ExpectEqual(path_for("inner/a"), Tensor(fs::absolute("m/assets/inner/a").string()));
+  for (const char* stored : {"../../a", "link/a"}) {
+    ExpectEqual(path_for(stored), Tensor(fs::absolute("m/assets/a").string()));
+  }
+}
+
+TEST_F(Loading, RestoringKeepsToItsDeadlineAndCancellation) {
+  Copy("keras_dense_export");
+  const RunOptions late = {.deadline = RunOptions::Clock::now()};
+  RUNNEL_EXPECT_ERROR(LoadSavedModel("m", {.run = late}), "DEADLINE_EXCEEDED", "restoring");
+  Cancellation cancellation;
+  cancellation.Cancel();
+  RUNNEL_EXPECT_ERROR(LoadSavedModel("m", {.run = {.cancellation = &cancellation}}), "CANCELLED",
+                      "restoring");
+}
+
+TEST_F(Loading, ManySignaturesTakeLinearTime) {
+  MetaGraphDef model;
+  for (int i = 0; i < 10'000; ++i) {
+    NodeDef& node = *model.mutable_graph_def()->add_node();
+    node.set_name(internal::Text("node", i));
+    node.set_op("NoOp");
+    (*model.mutable_signature_def())[internal::Text("key", i)];
+  }
+  RUNNEL_EXPECT_OK(LoadMetaGraph(std::move(model), "saved_model.pb"));
+}
+
+TEST(RestorePlans, LeaveTheWorkToAnOpThatRepeatsALongKey) {
+  MetaGraphDef model;
+  model.mutable_saver_def()->set_filename_tensor_name("prefix");
+  model.mutable_saver_def()->set_restore_op_name("all");
+  const auto add = [&](const std::string& name, const char* op, std::vector<std::string> inputs) {
+    NodeDef* node = model.mutable_graph_def()->add_node();
+    node->set_name(name);
+    node->set_op(op);
+    node->mutable_input()->Add(inputs.begin(), inputs.end());
+    return node;
+  };
+  add("prefix", "Const", {});
+  add("v", "VarHandleOp", {});
+  Tensor(std::string(1 << 20, 'k'))
+      .AsProtoField((*add("key", "Const", {})->mutable_attr())["value"].mutable_tensor());
+  add("read", "RestoreV2", {"prefix", "key", "key"});
+  NodeDef* all = add("all", "NoOp", {});
+  for (int i = 0; i < 40; ++i) {
+    all->add_input("^" + add(internal::Text("set", i), "AssignVariableOp", {"v", "read"})->name());
+    if (i == 1) {
+      EXPECT_EQ(internal::RestorePlan(model).assignments.value().size(), 2);
+    }
+  }
+  EXPECT_FALSE(internal::RestorePlan(model).assignments.has_value());
+}
+
+TEST(RestorePlans, MatchEachObjectOnceWhateverItsChildrenAre) {
+  SavedObjectGraph objects;
+  TrackableObjectGraph saved;
+  for (int i = 0; i < 3; ++i) {
+    objects.add_nodes();
+    auto& attribute = *saved.add_nodes()->add_attributes();
+    attribute.set_name("VARIABLE_VALUE");
+    attribute.set_checkpoint_key(internal::Text("key", i));
+  }
+  const std::pair<int, int> children[] = {{0, 0}, {-1, 2}, {2, 99}, {1, 1}, {2, 1}};
+  for (const auto& [object, match] : children) {
+    ObjectReference& own = *objects.mutable_nodes(0)->add_children();
+    own.set_local_name(internal::Text(object, " ", match));
+    own.set_node_id(object);
+    ObjectReference& other = *saved.mutable_nodes(0)->add_children() = own;
+    other.set_node_id(match);
+  }
+  EXPECT_THAT(internal::VariableKeys(objects, saved),
+              testing::UnorderedElementsAre(testing::Pair(0, "key0"), testing::Pair(1, "key1")));
 }
 
 TEST_F(Loading, FollowsATreeOfLinks) {

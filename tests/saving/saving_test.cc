@@ -168,5 +168,52 @@ TEST_F(Saving, AnExportThatCouldNotRunIsRefused) {
   EXPECT_FALSE(fs::exists("m"));
 }
 
+TEST_F(Saving, ATableOfTheWrongShapeLeavesEveryOtherAsItWas) {
+  Add("taxes", "MutableHashTableV2", {}, {{"key_dtype", DT_STRING}, {"value_dtype", DT_FLOAT}});
+  const Tensor zero(0.f), fig = AsTensor<std::string>({"fig"});
+  for (const int prices : {1, 2}) {
+    RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"scale", zero},
+                                           {"offset", zero},
+                                           {"bias", zero},
+                                           {"prices-keys", fig},
+                                           {"prices-values", Tensor(DT_FLOAT, {prices})},
+                                           {"taxes-keys", fig},
+                                           {"taxes-values", Tensor(DT_FLOAT, {3 - prices})}}));
+    RUNNEL_EXPECT_ERROR(RestoreCheckpoint(session, "c"), "keys [1]", "[2]");
+    std::vector<Tensor> outputs;
+    RUNNEL_ASSERT_OK(session.Run({{words, some_words}}, {y}, &outputs));
+    ExpectEqual(outputs[0], answer);
+  }
+}
+
+TEST_F(Saving, AnExportThatCouldNotBeLoadedIsRefused) {
+  ExportedSignature signature = Serving();
+  signature.key = "caf\xe9";
+  RUNNEL_EXPECT_ERROR(ExportSavedModel(session, "m", {signature}), "caf?", "UTF-8");
+  signature.key = "__saved_model_init_op";
+  RUNNEL_EXPECT_ERROR(ExportSavedModel(session, "m", {signature}), "what a loader runs");
+  signature = Serving();
+  signature.outputs["\xff"] = y;
+  RUNNEL_EXPECT_ERROR(ExportSavedModel(session, "m", {signature}), "UTF-8");
+
+  GraphDef broken;
+  RUNNEL_ASSERT_OK(
+      ParseGraph("node { name: 'z' op: 'Neg' input: ['price', '^gone'] attr { key: 'T' value { "
+                 "type: DT_FLOAT } } }",
+                 MessageFormat::kText, &broken));
+  RUNNEL_ASSERT_OK(ImportGraphDef(broken, root.graph()));
+  signature.outputs = {{"z", root.FindOutput("z")}};
+  RUNNEL_EXPECT_ERROR(ExportSavedModel(session, "m", {signature}), "\"^gone\"");
+  EXPECT_FALSE(fs::exists("m"));
+}
+
+TEST_F(Saving, AnAssetsNameMayHoldAnyBytes) {
+  Put("caf\xe9", "milk");
+  const Output text = Add("text", "ReadFile", {Tensor("caf\xe9")}).output(0);
+  RUNNEL_ASSERT_OK(ExportSavedModel(session, "m", {{.outputs = {{"text", text}}}}));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto model, LoadSavedModel("m"));
+  ExpectEqual(model.Run({}).value().at("text"), Tensor("milk"));
+}
+
 }  // namespace
 }  // namespace runnel

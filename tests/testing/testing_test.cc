@@ -48,6 +48,13 @@ TEST(ExpectTensor, KeepsToItsTolerance) {
   EXPECT_NONFATAL_FAILURE(ExpectClose(Tensor(INFINITY), one), "differ");
 }
 
+TEST(ExpectTensor, TakesNoTwoListsForEqual) {
+  const auto list = [](float value) {
+    return RunOp("TensorListFromTensor", {AsTensor<float>({value}), Tensor(-1)}).value();
+  };
+  EXPECT_NONFATAL_FAILURE(ExpectEqual(list(1), list(2)), "cannot be compared");
+}
+
 TEST(ExpectStatus, NeedsAnErrorWithEveryPart) {
   EXPECT_TRUE(IsError(InvalidArgument("a and b"), "INVALID_ARGUMENT", "a and"));
   EXPECT_FALSE(IsError(InvalidArgument("a and b"), "a and", "c"));

@@ -7,10 +7,10 @@
 
 #include "runnel/executor/session.h"
 #include "runnel/io/checkpoint_writer.h"
-#include "runnel/ops/kernel_cache.h"
-#include "runnel/ops/state/variable.h"
 
 namespace runnel::internal {
+
+class Variable;
 
 bool IsVariableOp(absl::string_view op);
 // Whether a checkpoint holds the node's state: it is a variable or a mutable table.
@@ -26,10 +26,16 @@ class SessionResources {
   static absl::StatusOr<SessionResources> Of(const Session& session);
 
   const Graph& graph() const { return *graph_; }
-  FileRules& files() const { return kernels_->files(); }
+
+  // The bytes of a file that the graph's ops may read.
+  absl::StatusOr<std::string> ReadAllowedFile(const std::string& path) const;
+  // Lets those ops read the checkpoint of the SavedModel in `model_file`. Call it before any run.
+  absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix) const;
 
   // It lives as long as this object.
   absl::StatusOr<Variable*> VariableOf(const Node& node) const;
+  // Whether the node is a variable that has a value.
+  bool IsInitialized(const Node& node) const;
 
   // The present values, which are not copied, and which later writes do not change.
   absl::StatusOr<std::vector<CheckpointTensor>> Snapshot(absl::Span<Node* const> nodes) const;

@@ -1,13 +1,24 @@
-#include "runnel/cc_api/session_resources.h"
+#include "runnel/executor/session_resources.h"
 
 #include "runnel/executor/frozen_variables.h"
 #include "runnel/graph/node_check.h"
+#include "runnel/graph/shape_rules.h"
+#include "runnel/ops/files/file_access.h"
+#include "runnel/ops/kernel_cache.h"
 #include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/state/variable.h"
 
 namespace runnel::internal {
 namespace {
 
-bool IsVariable(const Node& node) { return IsVariableOp(node.type_string()); }
+absl::Status CheckPairs(const Node& table, const Tensor& keys, const Tensor& values) {
+  const Attribute* declared = table.attrs().Find("value_shape");
+  const PartialShape shape =
+      Concatenate(keys.shape(), declared ? declared->Shape() : PartialShape::Scalar());
+  if (values.shape() == shape) return absl::OkStatus();
+  return InvalidArgument("\"", table.name(), "\" needs values ", shape, " for keys ", keys.shape(),
+                         ", got ", values.shape());
+}
 
 }  // namespace
 
@@ -21,12 +32,12 @@ bool IsSaved(const Node& node) {
 }
 
 std::vector<std::string> SavedNames(const Node& node) {
-  if (IsVariable(node)) return {node.name()};
+  if (NamesVariable(node)) return {node.name()};
   return {node.name() + "-keys", node.name() + "-values"};
 }
 
 DataTypeVector SavedTypes(const Node& node) {
-  if (IsVariable(node)) return {node.attrs()["dtype"].Type()};
+  if (NamesVariable(node)) return {node.attrs()["dtype"].Type()};
   return {node.attrs()["key_dtype"].Type(), node.attrs()["value_dtype"].Type()};
 }
 
@@ -36,6 +47,15 @@ absl::StatusOr<SessionResources> SessionResources::Of(const Session& session) {
   resources.kernels_ = SessionAccess::kernels(session);
   if (resources.graph_ && resources.kernels_) return resources;
   return absl::FailedPreconditionError("the session has no graph, or is closed");
+}
+
+absl::StatusOr<std::string> SessionResources::ReadAllowedFile(const std::string& path) const {
+  return FileAccess(&kernels_->files()).Read(path);
+}
+
+absl::Status SessionResources::AllowOwnCheckpoint(const std::string& model_file,
+                                                  const std::string& prefix) const {
+  return internal::AllowOwnCheckpoint(model_file, prefix, kernels_->files());
 }
 
 absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
@@ -71,9 +91,14 @@ absl::StatusOr<Variable*> SessionResources::VariableOf(const Node& node) const {
   return ObjectAs<Variable>(handle);
 }
 
+bool SessionResources::IsInitialized(const Node& node) const {
+  const absl::StatusOr<Variable*> variable = VariableOf(node);
+  return variable.ok() && (*variable)->IsInitialized();
+}
+
 absl::StatusOr<std::vector<Tensor>> SessionResources::ValuesOf(const Node& node) const {
   const DataTypeVector types = SavedTypes(node);
-  if (IsVariable(node)) {
+  if (NamesVariable(node)) {
     RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, VariableOf(node));
     RUNNEL_ASSIGN_OR_RETURN(Tensor value, variable->Read(types[0]));
     return std::vector{std::move(value)};
@@ -102,13 +127,13 @@ absl::Status SessionResources::Check(const Node& node, absl::Span<const Tensor> 
     if (values[i].dtype() == types[i]) continue;
     return InvalidArgument("\"", node.name(), "\" holds ", types[i], ", not ", values[i].dtype());
   }
-  if (!IsVariable(node)) return absl::OkStatus();
+  if (!NamesVariable(node)) return CheckPairs(node, values[0], values[1]);
   RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, VariableOf(node));
   return variable->CheckAssignable(values[0], Variable::ShapeRule::kDeclared);
 }
 
 absl::Status SessionResources::Store(const Node& node, absl::Span<const Tensor> values) const {
-  if (IsVariable(node)) {
+  if (NamesVariable(node)) {
     RUNNEL_ASSIGN_OR_RETURN(Variable * variable, VariableOf(node));
     variable->Adopt(values[0]);
     return absl::OkStatus();
