@@ -7,6 +7,7 @@
 #include "runnel/ops/array/slice_spec.h"
 #include "runnel/ops/backward/register.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/strided_copy.h"
 
@@ -144,11 +145,12 @@ absl::Status MirrorPadGradShape(ShapeContext& c) {
 }
 
 // For each axis and each position along it, the offset in the output of what was mirrored there.
-using MirrorTables = std::vector<std::vector<int64_t>>;
+using MirrorTables = std::vector<CountedVector<int64_t>>;
 
 // Adds the input's elements from `from` on, and returns their end.
 template <typename T>
-const void* FoldMirrors(absl::Span<const std::vector<int64_t>> tables, const void* from, void* to) {
+const void* FoldMirrors(absl::Span<const CountedVector<int64_t>> tables, const void* from,
+                        void* to) {
   for (const int64_t offset : tables[0]) {
     T* target = static_cast<T*>(to) + offset;
     if (tables.size() > 1) {
@@ -166,8 +168,9 @@ absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
   const int64_t edge = EdgeOfMirror(s.attrs());
   MirrorTables tables = {{0}};  // So that a scalar has an axis too.
   for (int axis = 0; axis < s.output(0).rank(); ++axis) {
-    std::vector<int64_t>& table = tables.emplace_back();
+    CountedVector<int64_t>& table = tables.emplace_back();
     const int64_t size = s.output(0).dim(axis);
+    table.reserve(s.input(0).dim(axis));
     for (int64_t i = -paddings[2 * axis]; i < size + paddings[2 * axis + 1]; ++i) {
       table.push_back(strides[axis] * (i < 0      ? edge - 1 - i
                                        : i < size ? i

@@ -7,6 +7,7 @@
 #include "runnel/ops/backward/register.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/shared/strided_copy.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 namespace {
@@ -90,7 +91,7 @@ absl::StatusOr<Kernel> ForFilter(Form form, KernelSetup& s) {
   for (int i = 0; transposes && i < 2; ++i) {
     const TensorShape& from = s.input(i * kGradient);
     copies[i] = StridedCopy::Transpose(type, {from.dim(0), from.dim(1), from.Count(2)}, {0, 2, 1});
-    offsets[i + 1] = offsets[i] + simd::CeilDiv(from.num_elements() * DataTypeSize(type), 64) * 64;
+    offsets[i + 1] = offsets[i] + AlignUp(from.num_elements() * DataTypeSize(type));
   }
   s.ReserveScratch(std::max<size_t>(1, offsets[2] + sum.scratch_bytes));
   return [=](KernelContext& c) {

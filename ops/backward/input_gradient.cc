@@ -7,6 +7,8 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/backward/convolution_gradients.h"
 #include "runnel/ops/shared/batched_product.h"
+#include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/window_rows.h"
 
@@ -45,13 +47,14 @@ size_t ReaderOf(const simd::ConvolutionAxis& axis, size_t position, size_t tap) 
 // [line, x, group, tap, channel].
 template <typename T>
 void CollectLine(const simd::ConvolutionShape& shape, const void* shares, simd::IndexRange band,
-                 size_t line, void* result) {
+                 size_t line, void* result, InterruptWatch& watch) {
   const auto& [batch, planes, height, width, channels, out_channels, groups] = shape;
   const size_t run = shape.group_inputs();
   const size_t pixel_shares = shape.taps() * channels;
   T* const to = static_cast<T*>(result) + line * width.input * channels;
   const size_t plane = line / height.input;
   for (size_t tap_line = 0; tap_line < planes.filter * height.filter; ++tap_line) {
+    watch.Spend(kTapNanoseconds);
     const size_t z = ReaderOf(planes, plane % planes.input, tap_line / height.filter);
     const size_t y = ReaderOf(height, line % height.input, tap_line % height.filter);
     if (z == planes.output || y == height.output) continue;
@@ -107,6 +110,7 @@ Convolver ByShares(KernelSetup& s, const simd::ConvolutionShape& shape) {
 
   const auto run = [=](const KernelContext& c, const void* input, void* result, void* shares) {
     std::memset(result, 0, result_bytes);
+    InterruptWatch band_watch(c);  // A band's loops may each be too short to be interrupted.
     for (size_t first = 0; first < lines; first += band_lines) {
       const simd::IndexRange band{first, std::min(lines, first + band_lines)};
       const size_t offset = first * shape.width.output * shape.output_channels * bytes;
@@ -115,8 +119,10 @@ Convolver ByShares(KernelSetup& s, const simd::ConvolutionShape& shape) {
       const size_t first_line = band.begin / sources_each * lines_each;
       const size_t count = simd::CeilDiv(band.end, sources_each) * lines_each - first_line;
       c.ParallelFor(count, 0.3 * band.size() * line_shares / count, [&](size_t i, size_t end) {
-        for (; i < end; ++i) collect(shape, shares, band, first_line + i, result);
+        InterruptWatch watch(c);
+        for (; i < end; ++i) collect(shape, shares, band, first_line + i, result, watch);
       });
+      band_watch.Spend(1.0 * band.size() * line_shares);
     }
   };
   return {run, band_lines * line_shares * bytes};
@@ -150,9 +156,9 @@ Convolver ByReversedProduct(KernelSetup& s, const simd::ConvolutionShape& revers
   };
   std::shared_ptr<const simd::PackedMatrices> constant;
   if (const Tensor* filter = s.constant(1)) {
-    constant = s.Shared<simd::PackedMatrices>(Text("turned, run ", depth.run()), {filter}, [&] {
+    constant = SharedWeights(s, Text("turned, run ", depth.run()), {filter}, packed_floats, [&] {
       simd::PackedMatrices packed(1, depth, panels.columns());
-      turn_and_pack(filter->flat<float>().data(), simd::AlignedFloats(filter_floats).data(),
+      turn_and_pack(filter->flat<float>().data(), CountedVector<float>(filter_floats).data(),
                     packed);
       return packed;
     });
@@ -185,6 +191,7 @@ Convolver ByChannels(const simd::ConvolutionShape& shape) {
     auto* result = static_cast<float*>(output);
     c.ParallelFor(shape.batch, nanoseconds, [&](size_t begin, size_t end) {
       std::fill(result + begin * floats, result + end * floats, 0.f);
+      InterruptWatch watch(c);
       for (size_t line = begin * lines; line < end * lines; ++line) {
         for (size_t tap = 0; tap < shape.taps(); ++tap) {
           const TapRun run = RunOfTap(shape, line, tap);
@@ -193,6 +200,7 @@ Convolver ByChannels(const simd::ConvolutionShape& shape) {
               {c.input<float>(1) + tap * channels, 0},
               {result + run.input_pixel * channels, shape.width.stride * channels}, run.count,
               channels);
+          watch.Spend(kTapNanoseconds + 0.1 * run.count * channels);
         }
       }
     });

@@ -1,8 +1,8 @@
-// The gradients of biases, normalisation and fake quantisation.
+// The gradients of biases and of batch normalisation.
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <string>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/backward/register.h"
@@ -149,148 +149,6 @@ void DefineBatchNormGrad(OpRegistry& registry, int version) {
       .Kernel(BatchNormGrad);
 }
 
-absl::Status LocalResponseGradShape(ShapeContext& c) {
-  if (const int64_t radius = c.attr("depth_radius").Int(); radius < 0) {
-    return InvalidArgument("depth_radius cannot be negative, got ", radius);
-  }
-  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, CommonShape(c, 0, 3));
-  RUNNEL_ASSIGN_OR_RETURN(shape, WithRank(shape, 4, "each input"));
-  c.set_output(0, std::move(shape));
-  return absl::OkStatus();
-}
-
-struct LocalResponseGradKernel {
-  void operator()(KernelContext& c) const {
-    c.ParallelFor(pixels, (20.0 + 2 * radius) * depth, [&](int64_t begin, int64_t end) {
-      for (int64_t at = begin * depth; at < end * depth; at += depth) {
-        OfPixel(c.input<float>(0) + at, c.input<float>(1) + at, c.input<float>(2) + at,
-                c.output<float>() + at);
-      }
-    });
-  }
-
-  void OfPixel(const float* g, const float* x, const float* y, float* result) const {
-    std::fill_n(result, depth, 0.f);
-    for (int64_t j = 0; j < depth; ++j) {
-      const int64_t first = std::max<int64_t>(0, j - radius), end = std::min(depth, j + radius + 1);
-      float squares = 0;
-      for (int64_t k = first; k < end; ++k) squares += x[k] * x[k];
-      const float norm = bias + alpha * squares;
-      const float slope = -2 * alpha * beta * y[j] * g[j] / norm;
-      for (int64_t k = first; k < end; ++k) result[k] += slope * x[k];
-      result[j] += g[j] * std::pow(norm, -beta);
-    }
-  }
-
-  int64_t pixels, depth, radius;
-  float bias, alpha, beta;
-};
-
-absl::StatusOr<Kernel> LocalResponseGrad(KernelSetup& s) {
-  const int64_t depth = s.input(0).dim(-1);
-  return LocalResponseGradKernel{s.input(0).Count(0, -1),
-                                 depth,
-                                 std::min(depth, s.attr("depth_radius").Int()),
-                                 s.attr("bias").Float(),
-                                 s.attr("alpha").Float(),
-                                 s.attr("beta").Float()};
-}
-
-// Where the range of a fake quantisation comes from.
-enum class Range { kAttrs, kScalars, kChannels };
-
-absl::Status FakeQuantGradientShape(Range range, ShapeContext& c) {
-  if (const int64_t bits = c.attr("num_bits").Int(); bits < 2 || bits > 16) {
-    return InvalidArgument("num_bits must lie in [2, 16], got ", bits);
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const PartialShape shape, CommonShape(c, 0, 2));
-  c.set_output(0, shape);
-  if (range == Range::kAttrs) {
-    if (c.attr("min").Float() < c.attr("max").Float()) return absl::OkStatus();
-    return InvalidArgument("min must be below max, got ", c.attr("min"), " and ", c.attr("max"));
-  }
-  const bool per_channel = range == Range::kChannels;
-  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(shape, per_channel, "inputs"));
-  const PartialShape bounds = per_channel ? PartialShape{shape.dim(-1)} : PartialShape::Scalar();
-  for (int i = 2; i < 4; ++i) {
-    if (!c.input(i).IsCompatibleWith(bounds)) {
-      return InvalidArgument(i == 2 ? "min" : "max", " must be ", bounds, " for inputs of ", shape,
-                             ", got ", c.input(i));
-    }
-    c.set_output(i - 1, MergeShapes(bounds, c.input(i)));
-  }
-  return absl::OkStatus();
-}
-
-// The gradient goes to an input that lies within the range, and else to the bound that it passes.
-struct FakeQuantGradientKernel {
-  struct Channel {
-    float low, high;
-    double below = 0, above = 0;
-  };
-
-  // The range is shifted until 0 is one of the levels. An empty one at 0 passes everything.
-  Channel Nudged(float min, float max) const {
-    if (min == 0 && max == 0) return {-INFINITY, INFINITY};
-    const float step = (max - min) / (last_level - first_level);
-    const float zero = std::round(std::clamp(first_level - min / step, first_level, last_level));
-    return {(first_level - zero) * step, (last_level - zero) * step};
-  }
-
-  void operator()(KernelContext& c) const {
-    Channel* const ranges = c.scratch<Channel>();
-    for (int64_t k = 0; k < channels; ++k) {
-      ranges[k] = has_bounds ? Nudged(c.input<float>(2)[k], c.input<float>(3)[k])
-                             : Nudged(attr_min, attr_max);
-    }
-    const float *g = c.input<float>(0), *x = c.input<float>(1);
-    for (int64_t i = 0, k = 0; i < count; ++i, k = k + 1 == channels ? 0 : k + 1) {
-      Channel& range = ranges[k];
-      range.below += x[i] < range.low ? g[i] : 0;
-      range.above += x[i] > range.high ? g[i] : 0;
-      c.output<float>()[i] = x[i] >= range.low && x[i] <= range.high ? g[i] : 0;
-    }
-    for (int64_t k = 0; has_bounds && k < channels; ++k) {
-      c.output<float>(1)[k] = static_cast<float>(ranges[k].below);
-      c.output<float>(2)[k] = static_cast<float>(ranges[k].above);
-    }
-  }
-
-  int64_t count, channels;
-  bool has_bounds;
-  float first_level, last_level, attr_min, attr_max;
-};
-
-absl::StatusOr<Kernel> FakeQuantGradient(KernelSetup& s) {
-  const bool has_bounds = s.num_inputs() > 2;
-  const int64_t channels = has_bounds ? s.input(2).num_elements() : 1;
-  s.ReserveScratch(channels * sizeof(FakeQuantGradientKernel::Channel));
-  return FakeQuantGradientKernel{s.input(0).num_elements(),
-                                 channels,
-                                 has_bounds,
-                                 static_cast<float>(s.attr("narrow_range").Bool()),
-                                 static_cast<float>((1 << s.attr("num_bits").Int()) - 1),
-                                 s.attr("min").Float(),
-                                 s.attr("max").Float()};
-}
-
-void DefineFakeQuantGradient(OpRegistry& registry, absl::string_view forward, Range range) {
-  OpBuilder op = registry.Define(Text(forward, "Gradient"));
-  op.Doc(Text("Gives the gradient of ", forward, ", as if it clipped but did not round."))
-      .Input("gradients: float")
-      .Input("inputs: float");
-  if (range == Range::kAttrs) {
-    op.Output("backprops: float").Attr("min: float = -6.0").Attr("max: float = 6.0");
-  } else {
-    op.Input("min: float").Input("max: float").Output("backprops_wrt_input: float");
-    op.Output("backprop_wrt_min: float").Output("backprop_wrt_max: float");
-  }
-  op.Attr("num_bits: int = 8")
-      .Attr("narrow_range: bool = false")
-      .ShapeClosure([range](ShapeContext& c) { return FakeQuantGradientShape(range, c); })
-      .Kernel(FakeQuantGradient);
-}
-
 }  // namespace
 
 void RegisterBackwardLayerOps(OpRegistry& registry) {
@@ -304,23 +162,6 @@ void RegisterBackwardLayerOps(OpRegistry& registry) {
       .Shape(BiasAddGradShape)
       .Kernel(BiasAddGrad);
   for (const int version : {1, 2, 3}) DefineBatchNormGrad(registry, version);
-  registry.Define("LRNGrad")
-      .Doc("Gives the gradient of LRN.")
-      .Input("input_grads: T")
-      .Input("input_image: T")
-      .Input("output_image: T")
-      .Output("output: T")
-      .Attr("depth_radius: int = 5")
-      .Attr("bias: float = 1.0")
-      .Attr("alpha: float = 1.0")
-      .Attr("beta: float = 0.5")
-      .Attr("T: {half, bfloat16, float} = DT_FLOAT")
-      .ComputesInFloat()
-      .Shape(LocalResponseGradShape)
-      .Kernel(LocalResponseGrad);
-  DefineFakeQuantGradient(registry, "FakeQuantWithMinMaxArgs", Range::kAttrs);
-  DefineFakeQuantGradient(registry, "FakeQuantWithMinMaxVars", Range::kScalars);
-  DefineFakeQuantGradient(registry, "FakeQuantWithMinMaxVarsPerChannel", Range::kChannels);
 }
 
 }  // namespace runnel::internal

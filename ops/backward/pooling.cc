@@ -6,7 +6,8 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/backward/register.h"
 #include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/window.h"
+#include "runnel/ops/nn/pool_window.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/simd/pool_gradient.h"
 
 namespace runnel::internal {
@@ -16,19 +17,6 @@ using simd::PoolRun;
 
 // The last is the gradient of the first: it picks from a tensor of the input's shape.
 enum class Kind { kMax, kAverage, kMaxSecondOrder };
-
-absl::StatusOr<Window> Slide(const AttrMap& attrs, const PartialShape& image, int spatial_rank,
-                             absl::Span<const int64_t> ksize, absl::Span<const int64_t> strides) {
-  RUNNEL_ASSIGN_OR_RETURN(const Dims sizes,
-                          ImageLayout::Of(attrs, spatial_rank).SpatialEntries(ksize, "ksize"));
-  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlideWindow(attrs, image, sizes, strides));
-  const auto is_in_reach = [](const WindowAxis& axis) {
-    return axis.pad_before < axis.size && axis.pad_after < axis.size;
-  };
-  if (std::ranges::all_of(window.axes, is_in_reach)) return window;
-  return InvalidArgument("each padding must be smaller than the window ", ksize, ", got ",
-                         attrs["explicit_paddings"].Ints());
-}
 
 Dims ListAttr(const AttrMap& attrs, absl::string_view name) {
   return Dims(attrs[name].Ints().begin(), attrs[name].Ints().end());
@@ -52,7 +40,7 @@ absl::Status GradientShape(Kind kind, int spatial_rank, ShapeContext& c) {
   PartialShape pooled = PartialShape::OfRank(image.rank());
   if (ksize && strides) {
     RUNNEL_ASSIGN_OR_RETURN(const Window window,
-                            Slide(c.attrs(), image, spatial_rank, *ksize, *strides));
+                            SlidePoolWindow(c.attrs(), image, spatial_rank, *ksize, *strides));
     pooled = window.OutputShape(window.channels);
   }
   const int gradient = kind == Kind::kAverage ? 1 : 2;
@@ -101,13 +89,6 @@ RunLoop ChooseLoop(DataType type, bool suits_vectors) {
   };
 }
 
-// The positions of the input under the window of output position `at`.
-simd::IndexRange Covered(const WindowAxis& axis, int64_t at) {
-  const int64_t first = at * axis.stride - axis.pad_before;
-  return {static_cast<size_t>(std::clamp<int64_t>(first, 0, axis.input)),
-          static_cast<size_t>(std::clamp<int64_t>(first + axis.size, 0, axis.input))};
-}
-
 // Windows overlap, so each thread takes whole images.
 struct PoolGradientKernel {
   void operator()(KernelContext& c) const {
@@ -116,17 +97,19 @@ struct PoolGradientKernel {
     const bool picks = kind == Kind::kMaxSecondOrder;
     const size_t result_bytes = (picks ? outputs : inputs) * bytes;
     c.ParallelFor(images, 0.3 * (inputs + outputs), [&](size_t image, size_t end) {
+      InterruptWatch watch(c);
       for (; image < end; ++image) {
         if (!writes_all) std::memset(c.output<char>() + image * result_bytes, 0, result_bytes);
         for (int64_t z = 0; outputs > 0 && z < axes[0].output; ++z) {
-          for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y);
+          for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y, watch);
         }
       }
     });
   }
 
   // Neighbouring windows that lie wholly inside the line make one run.
-  void RunLine(const KernelContext& c, size_t image, int64_t z, int64_t y) const {
+  void RunLine(const KernelContext& c, size_t image, int64_t z, int64_t y,
+               InterruptWatch& watch) const {
     const auto& [planes, height, width] = axes;
     const simd::IndexRange zs = Covered(planes, z), ys = Covered(height, y);
     const size_t line_stride = width.input * channels;
@@ -136,16 +119,18 @@ struct PoolGradientKernel {
     for (int64_t x = 0; x < width.output;) {
       const simd::IndexRange xs = Covered(width, x);
       const bool is_inside = static_cast<int64_t>(xs.size()) == width.size;
-      const PoolRun run = {.taps = {zs.size(), ys.size(), xs.size()},
-                           .strides = {height.input * line_stride, line_stride, channels},
-                           .length = channels,
-                           .pixels = static_cast<size_t>(
-                               is_inside ? std::min(width.output, last_inside + 1) - x : 1),
-                           .step = width.stride * channels,
-                           .divisor = zs.size() * ys.size() * xs.size()};
+      const PoolRun run = {
+          .taps = {zs.size(), ys.size(), xs.size()},
+          .strides = {height.input * line_stride, line_stride, channels},
+          .length = channels,
+          .pixels = static_cast<size_t>(
+              is_inside ? std::min({width.output, last_inside + 1, x + longest_run}) - x : 1),
+          .step = width.stride * channels,
+          .divisor = zs.size() * ys.size() * xs.size()};
       const size_t in = (input_line * line_stride + xs.begin * channels) * bytes;
       const size_t out = (output_line * width.output + x) * channels * bytes;
       x += run.pixels;
+      watch.Spend(10 + 0.3 * run.pixels * run.divisor * channels);
       if (run.divisor == 0) continue;
       if (kind == Kind::kAverage) {
         loop(run, nullptr, c.input<char>(1) + out, c.output<char>() + in);
@@ -163,26 +148,26 @@ struct PoolGradientKernel {
   size_t images;
   size_t channels;
   size_t bytes;
+  int64_t longest_run;
   bool writes_all = false;  // Whether `loop` stores every element, rather than adding to some.
 };
 
 absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choose)(DataType, bool),
                                     KernelSetup& s) {
-  const bool are_inputs = s.num_inputs() > 3;
   const TensorShape& image = kind == Kind::kAverage ? s.output(0) : s.input(0);
-  RUNNEL_ASSIGN_OR_RETURN(
-      const Window window,
-      Slide(s.attrs(), image, spatial_rank, are_inputs ? s.ints(3) : ListAttr(s.attrs(), "ksize"),
-            are_inputs ? s.ints(4) : ListAttr(s.attrs(), "strides")));
+  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlidePoolWindow(s.attrs(), image, spatial_rank,
+                                                               PoolWindowEntries(s, 3, "ksize"),
+                                                               PoolWindowEntries(s, 4, "strides")));
   // Where channels come first, each is an image of one channel.
   const size_t channels = window.layout.channels_first ? 1 : window.channels;
-  size_t taps = 1;
-  for (const WindowAxis& axis : window.axes) taps *= std::min(axis.size, axis.input);
+  const size_t taps = CountTaps(window.axes);
+  const int64_t longest_run = 1 + kMaxPooledAtOnce / std::max<size_t>(1, taps * channels);
   const DataType type = s.output_type(0);
   const bool suits_vectors = channels > 1 && taps <= simd::kMaxPoolGradientTaps;
   PoolGradientKernel kernel{kind,        choose(type, suits_vectors),
                             window.axes, window.batch * window.channels / channels,
-                            channels,    static_cast<size_t>(DataTypeSize(type))};
+                            channels,    static_cast<size_t>(DataTypeSize(type)),
+                            longest_run};
   const auto tiles = [](const WindowAxis& axis) {
     return axis.size == axis.stride && axis.output * axis.size >= axis.pad_before + axis.input;
   };
@@ -198,67 +183,52 @@ absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choos
   return kernel;
 }
 
-// Where an op gets its window.
-enum class Form { k2D, k2DFromInputs, k3D };
-
-// All but the doc, the padding and the types. `original` is the type attr of the forward tensors.
 template <Kind kKind>
-OpBuilder Define(OpRegistry& registry, absl::string_view name, Form form,
-                 absl::string_view original = "T") {
+void Define(OpRegistry& registry, absl::string_view name, PoolForm form, absl::string_view doc) {
+  // Only MaxPool3DGrad has a type attr of its own for the forward tensors.
+  const bool has_two_types = kKind == Kind::kMax && form == PoolForm::k3D;
   OpBuilder op = registry.Define(name);
   if (kKind == Kind::kAverage) {
     op.Parameter("orig_input_shape: int32");
   } else {
-    op.Input(Text("orig_input: ", original)).Input(Text("orig_output: ", original));
+    const char* const type = has_two_types ? "TInput" : "T";
+    op.Input(Text("orig_input: ", type)).Input(Text("orig_output: ", type));
   }
-  op.Input("grad: T").Output("output: T").ComputesInFloat();
-  const int spatial_rank = form == Form::k3D ? 3 : 2;
-  for (const char* list : {"ksize", "strides"}) {
-    if (form == Form::k2DFromInputs) op.Parameter(Text(list, ": int32"));
-    if (form != Form::k2DFromInputs) op.Attr(Text(list, ": list(int) >= ", spatial_rank + 2));
-  }
-  if (kKind == Kind::kMax && form == Form::k2D) {
-    op.Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}").Attr("explicit_paddings: list(int) = []");
+  op.Doc(doc).Input("grad: T").Output("output: T").ComputesInFloat();
+  AddPoolWindow(op, form);
+  if (has_two_types) {
+    op.Attr("T: {half, bfloat16, float} = DT_FLOAT")
+        .Attr("TInput: {half, bfloat16, float} = DT_FLOAT");
   } else {
-    op.Attr("padding: {'SAME', 'VALID'}");
+    op.Attr(kKind == Kind::kMax ? "T: {floattype} = DT_FLOAT" : "T: {floattype}");
   }
-  op.Attr(form == Form::k3D ? "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"
-                            : "data_format: {'NHWC', 'NCHW'} = 'NHWC'")
-      .ShapeClosure([=](ShapeContext& c) { return GradientShape(kKind, spatial_rank, c); })
-      .Kernel(
-          [=](KernelSetup& s) { return PoolGradient(kKind, spatial_rank, ChooseLoop<kKind>, s); });
-  return op;
+  const int rank = SpatialRank(form);
+  op.ShapeClosure([=](ShapeContext& c) {
+      return GradientShape(kKind, rank, c);
+    }).Kernel([=](KernelSetup& s) { return PoolGradient(kKind, rank, ChooseLoop<kKind>, s); });
 }
 
 }  // namespace
 
 void RegisterBackwardPoolingOps(OpRegistry& registry) {
   using enum Kind;
-  Define<kMax>(registry, "MaxPoolGrad", Form::k2D)
-      .Doc("Gives the gradient of MaxPool, which goes to the first maximum of each window.")
-      .Attr("T: {floattype} = DT_FLOAT");
-  Define<kMax>(registry, "MaxPoolGradV2", Form::k2DFromInputs)
-      .Doc("Is MaxPoolGrad with the window's size and strides as inputs.")
-      .Attr("T: {floattype} = DT_FLOAT");
-  Define<kMax>(registry, "MaxPool3DGrad", Form::k3D, "TInput")
-      .Doc("Gives the gradient of MaxPool3D, which goes to the first maximum of each window.")
-      .Attr("T: {half, bfloat16, float} = DT_FLOAT")
-      .Attr("TInput: {half, bfloat16, float} = DT_FLOAT");
-  Define<kMaxSecondOrder>(registry, "MaxPoolGradGrad", Form::k2D)
-      .Doc("Gives the gradient of MaxPoolGrad: the element of `grad` at each window's maximum.")
-      .Attr("T: {floattype}");
-  Define<kMaxSecondOrder>(registry, "MaxPoolGradGradV2", Form::k2DFromInputs)
-      .Doc("Is MaxPoolGradGrad with the window's size and strides as inputs.")
-      .Attr("T: {floattype}");
-  Define<kMaxSecondOrder>(registry, "MaxPool3DGradGrad", Form::k3D)
-      .Doc("Gives the gradient of MaxPool3DGrad: the element of `grad` at each window's maximum.")
-      .Attr("T: {floattype}");
-  Define<kAverage>(registry, "AvgPoolGrad", Form::k2D)
-      .Doc("Gives the gradient of AvgPool.")
-      .Attr("T: {floattype}");
-  Define<kAverage>(registry, "AvgPool3DGrad", Form::k3D)
-      .Doc("Gives the gradient of AvgPool3D.")
-      .Attr("T: {floattype}");
+  using enum PoolForm;
+  Define<kMax>(registry, "MaxPoolGrad", k2DWithExplicitPadding,
+               "Gives the gradient of MaxPool, which goes to the first maximum of each window.");
+  Define<kMax>(registry, "MaxPoolGradV2", k2DFromInputs,
+               "Is MaxPoolGrad with the window's size and strides as inputs.");
+  Define<kMax>(registry, "MaxPool3DGrad", k3D,
+               "Gives the gradient of MaxPool3D, which goes to the first maximum of each window.");
+  Define<kMaxSecondOrder>(
+      registry, "MaxPoolGradGrad", k2D,
+      "Gives the gradient of MaxPoolGrad: the element of `grad` at each window's maximum.");
+  Define<kMaxSecondOrder>(registry, "MaxPoolGradGradV2", k2DFromInputs,
+                          "Is MaxPoolGradGrad with the window's size and strides as inputs.");
+  Define<kMaxSecondOrder>(
+      registry, "MaxPool3DGradGrad", k3D,
+      "Gives the gradient of MaxPool3DGrad: the element of `grad` at each window's maximum.");
+  Define<kAverage>(registry, "AvgPoolGrad", k2D, "Gives the gradient of AvgPool.");
+  Define<kAverage>(registry, "AvgPool3DGrad", k3D, "Gives the gradient of AvgPool3D.");
 }
 
 }  // namespace runnel::internal

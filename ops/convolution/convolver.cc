@@ -1,14 +1,9 @@
 #include "runnel/ops/convolution/convolver.h"
 
 #include "runnel/ops/shared/strided_copy.h"
-#include "runnel/simd/index_range.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
-namespace {
-
-size_t WholeCacheLines(size_t bytes) { return simd::CeilDiv(bytes, 64) * 64; }
-
-}  // namespace
 
 Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first) {
   if (!channels_first) {
@@ -24,8 +19,8 @@ Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, boo
   const auto before = StridedCopy::Transpose(type, {in.dim(0), in.dim(1), in.Count(2)}, {0, 2, 1});
   const auto after =
       StridedCopy::Transpose(type, {out.dim(0), out.Count(2), out.dim(1)}, {0, 2, 1});
-  const size_t in_bytes = WholeCacheLines(in.num_elements() * DataTypeSize(type));
-  const size_t out_bytes = WholeCacheLines(out.num_elements() * DataTypeSize(type));
+  const size_t in_bytes = AlignUp(in.num_elements() * DataTypeSize(type));
+  const size_t out_bytes = AlignUp(out.num_elements() * DataTypeSize(type));
   s.ReserveScratch(in_bytes + out_bytes + convolver.scratch_bytes);
   return [=, run = std::move(convolver.run)](KernelContext& c) {
     char* const image = c.scratch<char>();

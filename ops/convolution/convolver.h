@@ -8,6 +8,9 @@
 
 namespace runnel::internal {
 
+// Finding where one tap of one line lies in the image, even if that is in the padding.
+inline constexpr double kTapNanoseconds = 20;
+
 struct Convolver {
   std::function<void(const KernelContext&, const void* image, void* output, void* scratch)> run;
   size_t scratch_bytes = 0;
@@ -22,7 +25,9 @@ Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, boo
 // A matrix product of the windows with the filter. It serves any shape.
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
-// For two dimensions, and one input channel in each group.
+// Whether a convolution in two dimensions has one input channel in each group, and is not too large
+// for DepthwiseConvolver.
+bool SuitsDepthwise(const simd::ConvolutionShape& shape);
 Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
 // The side of the tiles with which Winograd's algorithm is quickest, or 0 if it would not pay.

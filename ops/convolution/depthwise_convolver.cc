@@ -2,6 +2,7 @@
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/simd/depthwise.h"
 
@@ -10,6 +11,15 @@ namespace {
 
 // Each multiply-add needs a load of its own about half the time, so it is slower than a product's.
 constexpr double kMultiplyAddNanoseconds = 0.04;
+
+// Each thread keeps a table of about 500 bytes a tap.
+constexpr size_t kMaxTaps = 128 * 128;
+// A run can be interrupted only between lines.
+constexpr double kLongestLineNanoseconds = 2e8;
+
+double LineNanoseconds(const simd::ConvolutionShape& shape) {
+  return kMultiplyAddNanoseconds * shape.taps() * shape.output_channels * shape.width.output;
+}
 
 void ScaleFilter(const simd::ConvolutionShape& shape, const float* filter, const float* scale,
                  float* scaled) {
@@ -28,13 +38,18 @@ void RepeatChannels(const KernelContext& c, const float* image, size_t count, si
 
 }  // namespace
 
+bool SuitsDepthwise(const simd::ConvolutionShape& shape) {
+  return shape.groups > 1 && shape.group_inputs() == 1 && shape.taps() <= kMaxTaps &&
+         LineNanoseconds(shape) <= kLongestLineNanoseconds;
+}
+
 Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const Epilogue epilogue(s.attrs());
   const size_t weights = shape.taps() * shape.output_channels;
   std::shared_ptr<const simd::AlignedFloats> scaled;
   if (epilogue.has_scale && epilogue.HasConstantWeights(s)) {
     const Tensor* scale = epilogue.ConstantScale(s);
-    scaled = s.Shared<simd::AlignedFloats>("scaled filter", {s.constant(1), scale}, [&] {
+    scaled = SharedWeights(s, "scaled filter", {s.constant(1), scale}, weights, [&] {
       simd::AlignedFloats filter(weights);
       ScaleFilter(shape, FloatsOrNull(s.constant(1)), FloatsOrNull(scale), filter.data());
       return filter;
@@ -60,8 +75,7 @@ Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape
     }
     simd::LayerOutput output = epilogue.Output(c, shape.output_channels);
     output.data = static_cast<float*>(result);
-    c.ParallelFor(shape.batch * shape.height.output,
-                  kMultiplyAddNanoseconds * weights * shape.width.output,
+    c.ParallelFor(shape.batch * shape.height.output, LineNanoseconds(shape),
                   [&](size_t begin, size_t end) {
                     simd::ConvolveDepthwise(shape, image, filter, {begin, end}, output);
                   });

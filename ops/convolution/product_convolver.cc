@@ -1,4 +1,5 @@
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/simd/dot_products.h"
 #include "runnel/simd/product_split.h"
@@ -28,7 +29,9 @@ class WindowProduct {
     const Tensor* filter = s.constant(1);
     const Tensor* scale = epilogue_.ConstantScale(s);
     const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run());
-    packed_ = s.Shared<simd::PackedMatrices>(key, {filter, scale}, [&] {
+    const size_t floats =
+        shape.groups * simd::PackedMatrices(depth_, panels_, nullptr).matrix_size();
+    packed_ = SharedWeights(s, key, {filter, scale}, floats, [&] {
       simd::PackedMatrices packed(shape.groups, depth_, panels_.columns());
       for (size_t group = 0; group < shape.groups; ++group) {
         packed.Pack(group, GroupFilter(FloatsOrNull(filter), group),
@@ -89,7 +92,7 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const size_t channels = shape.output_channels;
   const Tensor* scale = epilogue.ConstantScale(s);
   const auto columns =
-      s.Shared<simd::AlignedFloats>("filter by columns", {s.constant(1), scale}, [&] {
+      SharedWeights(s, "filter by columns", {s.constant(1), scale}, depth.depth() * channels, [&] {
         const float* filter = FloatsOrNull(s.constant(1));
         simd::AlignedFloats result(depth.depth() * channels);
         for (size_t j = 0; j < channels; ++j) {

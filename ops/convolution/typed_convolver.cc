@@ -1,6 +1,8 @@
 #include <cstring>
 
+#include <algorithm>
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/typed_product.h"
 
 namespace runnel::internal {
@@ -8,7 +10,8 @@ namespace {
 
 // Computes one line of the output, as a product for each tap and group.
 void ConvolveLine(DataType type, const simd::ConvolutionShape& shape, const char* image,
-                  const char* filter, size_t line, char* output) {
+                  const char* filter, size_t line, char* output, InterruptWatch& watch) {
+  constexpr size_t kBandPixels = 32;
   const auto& [batch, planes, height, width, in_channels, out_channels, groups] = shape;
   const size_t bytes = DataTypeSize(type);
   const AddProduct add_product = AddProductFor(type);
@@ -16,22 +19,27 @@ void ConvolveLine(DataType type, const simd::ConvolutionShape& shape, const char
   output += line * width.output * out_channels * bytes;
   std::memset(output, 0, width.output * out_channels * bytes);
   for (size_t tap = 0; tap < shape.taps(); ++tap) {
+    watch.Spend(kTapNanoseconds);
     const size_t z = planes.Position(plane % planes.output, tap / width.filter / height.filter);
     const size_t y = height.Position(line % height.output, tap / width.filter % height.filter);
     const simd::IndexRange inside = width.Inside(tap % width.filter);
     if (z >= planes.input || y >= height.input || inside.size() == 0) continue;
-    const size_t pixel =
-        ((plane / planes.output * planes.input + z) * height.input + y) * width.input +
-        width.Position(inside.begin, tap % width.filter);
+    const size_t first_pixel =
+        ((plane / planes.output * planes.input + z) * height.input + y) * width.input;
     const int64_t step = inside.size() == 1 ? 0 : width.stride * in_channels;
-    for (size_t group = 0; group < groups; ++group) {
-      const size_t in = pixel * in_channels + group * shape.group_inputs();
-      const size_t column = group * shape.group_outputs();
-      const size_t weights = tap * shape.group_inputs() * out_channels + column;
-      add_product(inside.size(), shape.group_inputs(), shape.group_outputs(),
-                  {image + in * bytes, step, 1},
-                  {filter + weights * bytes, static_cast<int64_t>(out_channels), 1},
-                  output + (inside.begin * out_channels + column) * bytes, out_channels);
+    for (size_t x = inside.begin; x < inside.end; x += kBandPixels) {
+      const size_t pixels = std::min(kBandPixels, inside.end - x);
+      const size_t pixel = first_pixel + width.Position(x, tap % width.filter);
+      for (size_t group = 0; group < groups; ++group) {
+        const size_t in = pixel * in_channels + group * shape.group_inputs();
+        const size_t column = group * shape.group_outputs();
+        const size_t weights = tap * shape.group_inputs() * out_channels + column;
+        add_product(pixels, shape.group_inputs(), shape.group_outputs(),
+                    {image + in * bytes, step, 1},
+                    {filter + weights * bytes, static_cast<int64_t>(out_channels), 1},
+                    output + (x * out_channels + column) * bytes, out_channels);
+      }
+      watch.Spend(kTypedMultiplyAddNanoseconds * pixels * shape.group_inputs() * out_channels);
     }
   }
 }
@@ -44,9 +52,10 @@ Convolver TypedConvolver(DataType type, const simd::ConvolutionShape& shape) {
   return {[=](const KernelContext& c, const void* image, void* output, void*) {
     const size_t lines = shape.output_pixels() / shape.width.output;
     c.ParallelFor(lines, nanoseconds, [&](int64_t begin, int64_t end) {
+      InterruptWatch watch(c);
       for (int64_t line = begin; line < end; ++line) {
         ConvolveLine(type, shape, static_cast<const char*>(image), c.input<char>(1), line,
-                     static_cast<char*>(output));
+                     static_cast<char*>(output), watch);
       }
     });
   }};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/winograd.h"
@@ -46,7 +47,9 @@ class WinogradLayer {
         inputs_(shape.input_channels),
         outputs_(shape.output_channels) {
     const Tensor* scale = epilogue_.ConstantScale(s);
-    filter_ = s.Shared<simd::PackedMatrices>(Text("Winograd ", side), {s.constant(1), scale}, [&] {
+    const simd::Panels panels(outputs_);
+    const size_t floats = plan_.points() * inputs_ * panels.packed_column(panels.count());
+    filter_ = SharedWeights(s, Text("Winograd ", side), {s.constant(1), scale}, floats, [&] {
       return plan_.TransformFilter(FloatsOrNull(s.constant(1)), FloatsOrNull(scale));
     });
     s.DropInput(1);

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <cstring>
 #include <utility>
-#include <vector>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/image/resampling.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -121,7 +121,7 @@ struct Filtering {
 
   void operator()(KernelContext& c) const {
     c.ParallelFor(layout.rows, 20 + 0.15 * row_flops, [&](int64_t begin, int64_t end) {
-      std::vector<float> narrow(gives_doubles ? layout.row_size : 0);
+      CountedVector<float> narrow(gives_doubles ? layout.row_size : 0);
       for (int64_t row = begin; row < end; ++row) {
         const int64_t start = row * layout.row_size;
         FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height], columns, factor,
@@ -272,7 +272,7 @@ struct CropAxis {
   }
 
   int64_t first = 0;
-  std::vector<Blend> blends;
+  CountedVector<Blend> blends;
 };
 
 struct CropAndResizeKernel {

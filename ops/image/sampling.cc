@@ -35,7 +35,7 @@ Filter Filter::Transposed(int64_t size) const {
   result.starts_.assign(size + 1, 0);
   for (const Tap& tap : taps_) ++result.starts_[tap.index + 1];
   std::partial_sum(result.starts_.begin(), result.starts_.end(), result.starts_.begin());
-  std::vector<size_t> next = result.starts_;
+  CountedVector<size_t> next = result.starts_;
   for (int32_t i = 0; i < this->size(); ++i) {
     for (const Tap& tap : (*this)[i]) result.taps_[next[tap.index]++] = {i, tap.weight};
   }
@@ -47,8 +47,8 @@ float ScaleOf(const ResizedAxis& axis) {
   return static_cast<float>(axis.original - ends) / static_cast<float>(axis.resized - ends);
 }
 
-std::vector<Blend> LinearBlends(const ResizedAxis& axis) {
-  std::vector<Blend> blends(axis.resized);
+CountedVector<Blend> LinearBlends(const ResizedAxis& axis) {
+  CountedVector<Blend> blends(axis.resized);
   for (int64_t i = 0; i < axis.resized; ++i) {
     blends[i] = BlendAt(PositionOf(i, axis), axis.original);
   }

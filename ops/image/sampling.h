@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "absl/types/span.h"
+#include "runnel/ops/shared/counted_memory.h"
 
 namespace runnel::internal {
 
@@ -54,14 +54,14 @@ class Filter {
   Filter Transposed(int64_t size) const;
 
  private:
-  std::vector<Tap> taps_;
-  std::vector<size_t> starts_ = {0};
+  CountedVector<Tap> taps_;
+  CountedVector<size_t> starts_ = {0};
 };
 
 // Original pixels for each resized one.
 float ScaleOf(const ResizedAxis& axis);
 
-std::vector<Blend> LinearBlends(const ResizedAxis& axis);
+CountedVector<Blend> LinearBlends(const ResizedAxis& axis);
 Filter LinearFilter(const ResizedAxis& axis);
 Filter CubicFilter(const ResizedAxis& axis);
 // One tap for each pixel.

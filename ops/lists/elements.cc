@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -11,8 +12,11 @@ namespace {
 // Fills `count` elements of `target`, from `offset` on, with `source`; with zeros if that is unset.
 void Place(const Tensor& source, int64_t count, Tensor& target, int64_t offset) {
   if (target.dtype() == DT_STRING) {
-    std::copy_n(static_cast<const std::string*>(source.data()), source.NumElements(),
-                static_cast<std::string*>(target.data()) + offset);
+    const auto* texts = static_cast<const std::string*>(source.data());
+    for (int64_t i = 0; i < source.NumElements(); ++i) {
+      AnnounceText(texts[i].size());
+      static_cast<std::string*>(target.data())[offset + i] = texts[i];
+    }
     return;
   }
   const size_t size = DataTypeSize(target.dtype());

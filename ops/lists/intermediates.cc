@@ -10,9 +10,10 @@
 namespace runnel::internal {
 namespace {
 
-struct Stack final : Object {
+struct Stack final : Container {
   static constexpr char kKind[] = "a stack";
   std::string Describe() const override { return kKind; }
+  Tier tier() const override { return Tier::kStack; }
 
   absl::Status CheckUsable(DataType wanted) const {
     return is_closed ? InvalidArgument("the stack has been closed")
@@ -37,6 +38,9 @@ absl::Status Push(KernelContext& c, const AttrMap&) {
   RUNNEL_ASSIGN_OR_RETURN(Stack * stack, ObjectAs<Stack>(c.input_tensor(0)));
   const std::lock_guard lock(stack->mutex);
   RUNNEL_RETURN_IF_ERROR(stack->CheckUsable(c.input_tensor(1).dtype()));
+  if (TierOf(c.input_tensor(1)) >= Tier::kStack) {
+    return InvalidArgument("a stack cannot hold a stack, or a variant that has held one");
+  }
   if (stack->elements.size() == stack->max_size) {
     return InvalidArgument("the stack is full: max_size is ", stack->max_size);
   }

@@ -6,19 +6,23 @@
 #include <map>
 #include <mutex>
 
+#include <functional>
+#include <unordered_set>
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/lists/variants.h"
-#include "runnel/tensor/hash_tables.h"
+#include "runnel/ops/shared/counted_memory.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
 
 // Its users hold `mutex`.
-class TensorArray final : public Object {
+class TensorArray final : public Container {
  public:
   static constexpr char kKind[] = "a tensor array";
   std::string Describe() const override { return kKind; }
+  Tier tier() const override { return Tier::kArray; }
 
   TensorArray(const AttrMap& attrs, int64_t size)
       : type_(attrs["dtype"].Type()),
@@ -51,6 +55,10 @@ class TensorArray final : public Object {
 
   // A gradient adds up what is written to one index.
   absl::Status Write(int64_t index, Tensor value, const KernelContext& c) {
+    if (TierOf(value) >= Tier::kArray) {
+      return InvalidArgument(
+          "an array cannot hold an array, a stack, or a variant that has held one");
+    }
     if (grows_ && index >= size() && index < std::numeric_limits<int32_t>::max()) {
       elements_.Resize(index + 1);
     }
@@ -67,7 +75,8 @@ class TensorArray final : public Object {
     return absl::OkStatus();
   }
 
-  // An element that was never written reads as zeros.
+  // An element that was never written reads as zeros. Where they have element_shape(), the result
+  // is unset instead, which takes no memory.
   absl::StatusOr<Tensor> Read(int64_t index) {
     RUNNEL_RETURN_IF_ERROR(CheckIndex(index, size()));
     if (!read_.insert(index).second && clears_) {
@@ -81,9 +90,23 @@ class TensorArray final : public Object {
     }
     const auto known = shapes_.find(index);
     const PartialShape& shape = known == shapes_.end() ? element_shape_ : known->second;
-    if (shape.IsFullyDefined()) return Zeros(type_, shape);
+    if (shape.IsFullyDefined()) return known == shapes_.end() ? Tensor() : Zeros(type_, shape);
     return InvalidArgument("element ", index, " was never written, and its shape is only known as ",
                            shape);
+  }
+
+  // Reads the `count` elements that `index_at` gives.
+  absl::StatusOr<TensorSequence> ReadMany(int64_t count,
+                                          absl::FunctionRef<int64_t(int64_t)> index_at,
+                                          const KernelContext& c) {
+    TensorSequence values;
+    values.Resize(count);
+    for (int64_t i = 0; i < count; ++i) {
+      RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+      RUNNEL_ASSIGN_OR_RETURN(Tensor value, Read(index_at(i)));
+      if (value.IsInitialized()) values.Set(i, std::move(value));
+    }
+    return values;
   }
 
   // Calls with one `source` share a gradient. From then on the array keeps its size.
@@ -92,6 +115,10 @@ class TensorArray final : public Object {
     constexpr int kMaxOrder = 64;
     if (order_ == kMaxOrder)
       return InvalidArgument("gradients may be of order ", kMaxOrder, " at most");
+    RUNNEL_RETURN_IF_ERROR(Concatenate(prefix, element_shape_).Validate());
+    for (const auto& [index, shape] : shapes_) {
+      RUNNEL_RETURN_IF_ERROR(Concatenate(prefix, shape).Validate());
+    }
     grows_ = false;
     Handle& gradient = gradients_[source];
     if (!gradient) gradient = std::make_shared<TensorArray>(*this, prefix);
@@ -114,9 +141,11 @@ class TensorArray final : public Object {
   int order_ = 0;  // 1 for a gradient, 2 for its gradient, and so on.
   bool is_closed_ = false;
   TensorSequence elements_;
-  HashSet<int64_t> read_;
+  std::unordered_set<int64_t, std::hash<int64_t>, std::equal_to<>, CountedAllocator<int64_t>> read_;
   // What `element_shape_` leaves open. It outlasts the elements, for their gradients' zeros.
-  std::map<int64_t, PartialShape> shapes_;
+  std::map<int64_t, PartialShape, std::less<>,
+           CountedAllocator<std::pair<const int64_t, PartialShape>>>
+      shapes_;
   std::map<std::string, Handle> gradients_;
 };
 
@@ -181,6 +210,9 @@ absl::Status ReadShape(ShapeContext& c) {
 absl::Status Read(TensorArray& array, KernelContext& c, const AttrMap& attrs) {
   RUNNEL_RETURN_IF_ERROR(array.Expect(attrs["dtype"].Type()));
   RUNNEL_ASSIGN_OR_RETURN(Tensor value, array.Read(*c.input<int32_t>(1)));
+  if (!value.IsInitialized()) {
+    RUNNEL_ASSIGN_OR_RETURN(value, Zeros(array.type(), array.element_shape()));
+  }
   return c.set_output(0, std::move(value));
 }
 
@@ -213,11 +245,9 @@ absl::Status GatherShape(ShapeContext& c) {
 
 absl::Status Gather(TensorArray& array, KernelContext& c, const AttrMap& attrs) {
   RUNNEL_RETURN_IF_ERROR(array.Expect(attrs["dtype"].Type(), attrs["element_shape"].Shape()));
-  TensorSequence picked;
-  for (const int32_t index : c.input_tensor(1).flat<int32_t>()) {
-    RUNNEL_ASSIGN_OR_RETURN(Tensor element, array.Read(index));
-    picked.Append(std::move(element));
-  }
+  const auto index_at = [&](int64_t i) { return c.input<int32_t>(1)[i]; };
+  RUNNEL_ASSIGN_OR_RETURN(const TensorSequence picked,
+                          array.ReadMany(c.input_tensor(1).NumElements(), index_at, c));
   RUNNEL_ASSIGN_OR_RETURN(Tensor stacked,
                           StackElements(picked, array.type(), array.element_shape()));
   return c.set_output(0, std::move(stacked));
@@ -252,12 +282,10 @@ absl::Status ConcatShape(ShapeContext& c) {
 
 absl::Status Concat(TensorArray& array, KernelContext& c, const AttrMap& attrs) {
   RUNNEL_RETURN_IF_ERROR(array.Expect(attrs["dtype"].Type(), JoinedShape(attrs)));
-  TensorSequence all;
-  for (int64_t i = 0; i < array.size(); ++i) {
-    RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
-    RUNNEL_ASSIGN_OR_RETURN(Tensor element, array.Read(i));
-    all.Append(std::move(element));
-  }
+  // Even an element that was never written gets a length, and is noted as read.
+  RUNNEL_RETURN_IF_ERROR(CheckRoomFor("joining the array", array.size(), 2 * sizeof(int64_t)));
+  RUNNEL_ASSIGN_OR_RETURN(const TensorSequence all,
+                          array.ReadMany(array.size(), std::identity(), c));
   return ConcatElements(all, array.type(), array.element_shape(), {}, c);
 }
 

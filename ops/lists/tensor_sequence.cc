@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
+#include "runnel/ops/shared/counted_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -39,6 +41,12 @@ struct Leaf {
   Tensor element;
 };
 
+template <typename Node, typename... Arguments>
+std::shared_ptr<Node> MakeNode(Arguments&&... arguments) {
+  return std::allocate_shared<Node>(CountedAllocator<Node>(),
+                                    std::forward<Arguments>(arguments)...);
+}
+
 const Branch& AsBranch(const void* tree) { return *static_cast<const Branch*>(tree); }
 const Tensor& AsElement(const void* tree) { return static_cast<const Leaf*>(tree)->element; }
 
@@ -47,7 +55,7 @@ int ChildFor(int64_t index, int levels) { return (index >> (kBits * (levels - 1)
 
 Tree WithLeaf(const Tree& tree, int levels, int64_t index, Tree leaf) {
   if (levels == 0) return leaf;
-  auto copy = tree ? std::make_shared<Branch>(AsBranch(tree.get())) : std::make_shared<Branch>();
+  auto copy = tree ? MakeNode<Branch>(AsBranch(tree.get())) : MakeNode<Branch>();
   Tree& child = (*copy)[ChildFor(index, levels)];
   child = WithLeaf(child, levels - 1, index, std::move(leaf));
   return copy;
@@ -57,7 +65,7 @@ Tree WithLeaf(const Tree& tree, int levels, int64_t index, Tree leaf) {
 Tree Truncated(const Tree& tree, int levels, int64_t count) {
   if (!tree || count == 0) return nullptr;
   if (count >= Capacity(levels)) return tree;
-  auto copy = std::make_shared<Branch>();
+  auto copy = MakeNode<Branch>();
   const int last = ChildFor(count, levels);
   const Branch& branch = AsBranch(tree.get());
   std::copy_n(branch.begin(), last, copy->begin());
@@ -82,6 +90,11 @@ Tensor Part(const Tensor& tensor, int64_t first_row, const TensorShape& shape) {
 }
 
 }  // namespace
+
+Tier TierOf(const Tensor& value) {
+  const auto* container = dynamic_cast<const Container*>(ObjectOf(value));
+  return container ? container->tier() : Tier::kPlain;
+}
 
 TensorSequence TensorSequence::RowsOf(Tensor tensor) {
   TensorSequence sequence;
@@ -110,13 +123,17 @@ Tensor TensorSequence::Get(int64_t index) const {
 
 void TensorSequence::Set(int64_t index, Tensor element) {
   for (; index >= Capacity(levels_); ++levels_) {
-    if (root_) root_ = std::make_shared<Branch>(Branch{root_});
+    if (root_) root_ = MakeNode<Branch>(Branch{root_});
   }
+  tier_ = std::max(tier_, TierOf(element));
   num_writes_ += FindWritten(index) == nullptr;
-  root_ = WithLeaf(root_, levels_, index, std::make_shared<Leaf>(std::move(element)));
+  root_ = WithLeaf(root_, levels_, index, MakeNode<Leaf>(std::move(element)));
 }
 
-void TensorSequence::Append(Tensor element) { Set(size_++, std::move(element)); }
+void TensorSequence::Append(Tensor element) {
+  Set(size_, std::move(element));
+  ++size_;
+}
 
 void TensorSequence::Resize(int64_t size) {
   if (size < size_) root_ = Truncated(root_, levels_, size);

@@ -3,9 +3,21 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/tensor/handle.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
+
+// The most that a value may own, through any number of handles. Arrays and stacks change in place,
+// so one could come to own itself and never be freed. Each therefore takes only lower tiers.
+enum class Tier { kPlain, kArray, kStack };
+
+// An object that holds tensors.
+struct Container : Object {
+  virtual Tier tier() const = 0;
+};
+
+Tier TierOf(const Tensor& value);
 
 // A sequence of tensors, any of which may be unset. A copy costs nothing, and changing it leaves
 // the original as it is: the elements are the leaves of a radix tree, of which a write copies one
@@ -22,6 +34,8 @@ class TensorSequence {
   int64_t size() const { return size_; }
   // An upper bound on the number of elements that are set.
   int64_t weight() const { return num_rows_ + num_writes_; }
+  // The highest among the elements that were ever set.
+  Tier tier() const { return tier_; }
   // The tensor that RowsOf was given, if nothing has changed since; otherwise null.
   const Tensor* whole() const;
 
@@ -45,6 +59,7 @@ class TensorSequence {
   std::shared_ptr<const void> root_;
   int levels_ = 0;
   int64_t num_writes_ = 0;
+  Tier tier_ = Tier::kPlain;
   // An element below `num_rows_` that the tree lacks is that slice of `rows_`.
   std::shared_ptr<const Tensor> rows_;
   int64_t num_rows_ = 0;

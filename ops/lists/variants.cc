@@ -1,6 +1,7 @@
 #include "runnel/ops/lists/variants.h"
 
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -33,6 +34,11 @@ absl::StatusOr<Tensor> AddNumbers(const Tensor& a, const Tensor& b) {
   RUNNEL_ASSIGN_OR_RETURN(Tensor sum, Tensor::Allocate(a.dtype(), a.shape()));
   loop(a, b, sum);
   return sum;
+}
+
+// A list of 2^31 empty rows costs nothing until each of them is set.
+absl::Status CheckRoomForElements(int64_t count) {
+  return CheckRoomFor("setting the elements of a list", count, sizeof(Tensor));
 }
 
 template <typename T>
@@ -112,6 +118,7 @@ class Arithmetic {
       return TensorSequence::RowsOf(std::move(rows));
     }
     const bool a_is_sparser = a.weight() < b.weight();
+    RUNNEL_RETURN_IF_ERROR(CheckRoomForElements(std::min(a.weight(), b.weight())));
     TensorSequence sum = a_is_sparser ? b : a;
     RUNNEL_RETURN_IF_ERROR((a_is_sparser ? a : b).ForEach([&](int64_t i, const Tensor& term) {
       const Tensor other = sum.Get(i);
@@ -128,6 +135,7 @@ class Arithmetic {
       RUNNEL_ASSIGN_OR_RETURN(Tensor rows, ZerosLike(*x.whole()));
       return TensorSequence::RowsOf(std::move(rows));
     }
+    RUNNEL_RETURN_IF_ERROR(CheckRoomForElements(x.weight()));
     TensorSequence zeros;
     zeros.Resize(x.size());
     RUNNEL_RETURN_IF_ERROR(x.ForEach([&](int64_t i, const Tensor& like) {

@@ -6,9 +6,10 @@
 
 namespace runnel::internal {
 
-struct TensorList final : Object {
+struct TensorList final : Container {
   static constexpr char kKind[] = "a tensor list";
   std::string Describe() const override { return kKind; }
+  Tier tier() const override { return elements.tier(); }
 
   DataType type = DT_INVALID;
   PartialShape element_shape;  // Every element that is set fits it.
@@ -17,9 +18,10 @@ struct TensorList final : Object {
 };
 
 // Some tensors, or nothing.
-struct Optional final : Object {
+struct Optional final : Container {
   static constexpr char kKind[] = "an optional";
   std::string Describe() const override { return kKind; }
+  Tier tier() const override { return components.tier(); }
 
   TensorSequence components;  // Empty if there is no value.
 };

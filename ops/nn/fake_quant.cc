@@ -1,9 +1,11 @@
-// Rounding floats to the values that a few bits could stand for. Each step rounds as it does in
-// TensorFlow, since a difference in the last place can move a result by a whole level.
+// Rounding floats to the values that a few bits could stand for, and its gradient. Each step rounds
+// as it does in TensorFlow, since a difference in the last place can move a result by a whole
+// level.
 
 #include <algorithm>
 #include <cmath>
 
+#include <optional>
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
@@ -12,44 +14,81 @@
 namespace runnel::internal {
 namespace {
 
-absl::Status CheckBits(const ShapeContext& c) {
-  const int64_t bits = c.attr("num_bits").Int();
-  if (bits >= 2 && bits <= 16) return absl::OkStatus();
-  return InvalidArgument("num_bits must be from 2 to 16, got ", bits);
-}
+// Where the range comes from: two attrs, or the last two inputs.
+enum class Range { kAttrs, kScalars, kChannels };
 
-absl::Status ArgsShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckBits(c));
-  const float min = c.attr("min").Float();
-  const float max = c.attr("max").Float();
-  if (!(min < max)) return InvalidArgument("min must be below max, got ", min, " and ", max);
-  return UnchangedShape(c);
-}
-
-absl::Status VarsShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckBits(c));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "min"));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "max"));
-  return UnchangedShape(c);
-}
-
-absl::Status PerChannelShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckBits(c));
-  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(c.input(0), 1, "inputs"));
-  const PartialShape channels{c.input(0).dim(-1)};
-  if (!channels.IsCompatibleWith(c.input(1)) || !channels.IsCompatibleWith(c.input(2))) {
-    return InvalidArgument("min and max must have an element for each channel of ", c.input(0),
-                           ", got shapes ", c.input(1), " and ", c.input(2));
+// The inputs before the range have one shape. Any outputs after the first are like min and max.
+absl::Status FakeQuantShape(Range range, ShapeContext& c) {
+  if (const int64_t bits = c.attr("num_bits").Int(); bits < 2 || bits > 16) {
+    return InvalidArgument("num_bits must be from 2 to 16, got ", bits);
   }
-  return UnchangedShape(c);
+  const int min_input = c.num_inputs() - (range == Range::kAttrs ? 0 : 2);
+  RUNNEL_ASSIGN_OR_RETURN(const PartialShape shape, CommonShape(c, 0, min_input));
+  c.set_output(0, shape);
+  if (range == Range::kAttrs) {
+    const float min = c.attr("min").Float(), max = c.attr("max").Float();
+    if (min < max) return absl::OkStatus();
+    return InvalidArgument("min must be below max, got ", min, " and ", max);
+  }
+  const bool per_channel = range == Range::kChannels;
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(shape, per_channel, "inputs"));
+  const PartialShape bounds = per_channel ? PartialShape{shape.dim(-1)} : PartialShape::Scalar();
+  for (const int i : {0, 1}) {
+    const PartialShape& given = c.input(min_input + i);
+    if (!given.IsCompatibleWith(bounds)) {
+      return InvalidArgument(i == 0 ? "min" : "max",
+                             per_channel ? " must have an element for each channel of "
+                                         : " must be a scalar for inputs of ",
+                             shape, ", got shape ", given);
+    }
+    if (c.num_outputs() > 1) c.set_output(1 + i, MergeShapes(bounds, given));
+  }
+  return absl::OkStatus();
 }
+
+// Evenly spaced levels, shifted until one of them is 0.
+struct Levels {
+  float low;
+  float high;
+  float step;
+  float density;  // Levels per unit.
+};
+
+class Quantizer {
+ public:
+  Quantizer(const KernelSetup& s, Range range)
+      : min_input_(range == Range::kAttrs ? -1 : s.num_inputs() - 2),
+        channels_(range == Range::kChannels ? s.input(0).dim(-1) : 1),
+        first_(s.attr("narrow_range").Bool() ? 1.f : 0.f),
+        last_(static_cast<float>((1 << s.attr("num_bits").Int()) - 1)),
+        attr_min_(s.attr("min").Float()),
+        attr_max_(s.attr("max").Float()) {}
+
+  int64_t channels() const { return channels_; }
+
+  // Nothing if the range is empty and at 0.
+  std::optional<Levels> LevelsOf(const KernelContext& c, int64_t channel) const {
+    const float min = min_input_ < 0 ? attr_min_ : c.input<float>(min_input_)[channel];
+    const float max = min_input_ < 0 ? attr_max_ : c.input<float>(min_input_ + 1)[channel];
+    if (min == 0 && max == 0) return std::nullopt;
+    const float step = (max - min) / (last_ - first_);
+    const float zero = std::round(std::clamp(first_ - min / step, first_, last_));
+    return Levels{(first_ - zero) * step, (last_ - zero) * step, step,
+                  (last_ - first_) / (max - min)};
+  }
+
+ private:
+  int min_input_;
+  int64_t channels_;
+  float first_;  // The numbers of the lowest level and of the highest.
+  float last_;
+  float attr_min_;
+  float attr_max_;
+};
 
 // The inputs of floor((clamp(x, low, high) - low) * density - zero + half) * step.
 enum Value { kLow, kHigh, kDensity, kZero, kSpacing, kHalf, kX, kNumInputs };
 constexpr int kGridValues = kHalf;
-
-// Where the range comes from.
-enum class Range { kAttrs, kScalars, kChannels };
 
 simd::Program MakeProgram(Range range) {
   using enum simd::Opcode;
@@ -69,28 +108,21 @@ struct FakeQuantKernel {
   // Long enough to hide the cost of starting the program.
   static constexpr int64_t kBlock = 1024;
 
-  // Writes the grid's values, `stride` apart. The range is shifted until 0 is one of the levels.
-  void MakeGrid(float min, float max, float* grid, int64_t stride) const {
-    const bool collapsed = min == 0 && max == 0;
-    const float step = (max - min) / (last_level - first_level);
-    const float density = collapsed ? 0 : (last_level - first_level) / (max - min);
-    const float zero_level =
-        collapsed ? 0 : std::round(std::clamp(first_level - min / step, first_level, last_level));
-    const float low = (first_level - zero_level) * step;
-    grid[kLow * stride] = low;
-    grid[kHigh * stride] = (last_level - zero_level) * step;
+  // Writes the grid's values, `stride` apart. With no levels, every result is 0.
+  void MakeGrid(const std::optional<Levels>& given, float* grid, int64_t stride) const {
+    const Levels levels = given.value_or(Levels{});
+    grid[kLow * stride] = levels.low;
+    grid[kHigh * stride] = levels.high;
     // The program for scalars divides by this entry.
-    grid[kDensity * stride] = range != Range::kScalars ? density : collapsed ? 1 : step;
-    grid[kZero * stride] = std::floor(0.5f - low * density);
-    grid[kSpacing * stride] = step;
+    grid[kDensity * stride] = range != Range::kScalars ? levels.density : given ? levels.step : 1;
+    grid[kZero * stride] = std::floor(0.5f - levels.low * levels.density);
+    grid[kSpacing * stride] = levels.step;
   }
 
   void operator()(KernelContext& c) const {
     float* grid = c.scratch<float>();
-    const float* min = range == Range::kAttrs ? &attr_min : c.input<float>(1);
-    const float* max = range == Range::kAttrs ? &attr_max : c.input<float>(2);
-    for (int64_t i = 0; i < channels; ++i) MakeGrid(min[i], max[i], grid + i, channels);
-
+    const int64_t channels = quantizer.channels();
+    for (int64_t i = 0; i < channels; ++i) MakeGrid(quantizer.LevelsOf(c, i), grid + i, channels);
     const int64_t length = range == Range::kChannels ? channels : kBlock;
     c.ParallelFor((count + length - 1) / length, 10 + 0.3 * length,
                   [&](int64_t begin, int64_t end) {
@@ -108,53 +140,88 @@ struct FakeQuantKernel {
   simd::Program program;
   Range range;
   int64_t count;
-  int64_t channels;
-  float first_level;
-  float last_level;
-  float attr_min;
-  float attr_max;
+  Quantizer quantizer;
 };
 
-absl::StatusOr<Kernel> FakeQuant(Range range, KernelSetup& s) {
-  const int64_t channels = range == Range::kChannels ? s.input(0).dim(-1) : 1;
-  s.ReserveScratch(kGridValues * channels * sizeof(float));
+Kernel FakeQuant(Range range, KernelSetup& s) {
+  const Quantizer quantizer(s, range);
+  s.ReserveScratch(kGridValues * quantizer.channels() * sizeof(float));
   s.AllowInPlace(0);
-  return FakeQuantKernel{.program = MakeProgram(range),
-                         .range = range,
-                         .count = s.input(0).num_elements(),
-                         .channels = channels,
-                         .first_level = s.attr("narrow_range").Bool() ? 1.f : 0.f,
-                         .last_level = static_cast<float>((1 << s.attr("num_bits").Int()) - 1),
-                         .attr_min = s.attr("min").Float(),
-                         .attr_max = s.attr("max").Float()};
+  return FakeQuantKernel{MakeProgram(range), range, s.input(0).num_elements(), quantizer};
 }
 
-OpBuilder Define(OpRegistry& registry, absl::string_view name, Range range) {
-  OpBuilder op = registry.Define(name);
-  op.Input("inputs: float").Output("outputs: float");
+// The gradient goes to an input that lies within the range, and else to the bound that it passes.
+// An empty range at 0 passes everything.
+Kernel FakeQuantGradient(Range range, KernelSetup& s) {
+  struct Channel {
+    float low, high;
+    double below, above;
+  };
+  const Quantizer quantizer(s, range);
+  s.ReserveScratch(quantizer.channels() * sizeof(Channel));
+  return [quantizer, range, count = s.input(0).num_elements()](KernelContext& c) {
+    Channel* const ranges = c.scratch<Channel>();
+    const int64_t channels = quantizer.channels();
+    for (int64_t k = 0; k < channels; ++k) {
+      const Levels levels = quantizer.LevelsOf(c, k).value_or(Levels{-INFINITY, INFINITY, 0, 0});
+      ranges[k] = {levels.low, levels.high, 0, 0};
+    }
+    const float *g = c.input<float>(0), *x = c.input<float>(1);
+    for (int64_t i = 0, k = 0; i < count; ++i, k = k + 1 == channels ? 0 : k + 1) {
+      Channel& channel = ranges[k];
+      channel.below += x[i] < channel.low ? g[i] : 0;
+      channel.above += x[i] > channel.high ? g[i] : 0;
+      c.output<float>()[i] = x[i] >= channel.low && x[i] <= channel.high ? g[i] : 0;
+    }
+    for (int64_t k = 0; range != Range::kAttrs && k < channels; ++k) {
+      c.output<float>(1)[k] = static_cast<float>(ranges[k].below);
+      c.output<float>(2)[k] = static_cast<float>(ranges[k].above);
+    }
+  };
+}
+
+// All that follows an op's first inputs.
+void AddRange(OpBuilder& op, Range range, Kernel (*make)(Range, KernelSetup&)) {
   if (range == Range::kAttrs) {
     op.Attr("min: float = -6.0").Attr("max: float = 6.0");
   } else {
     op.Input("min: float").Input("max: float");
   }
-  op.Attr("num_bits: int = 8").Attr("narrow_range: bool = false").Kernel([range](KernelSetup& s) {
-    return FakeQuant(range, s);
-  });
-  return op;
+  op.Attr("num_bits: int = 8")
+      .Attr("narrow_range: bool = false")
+      .ShapeClosure([range](ShapeContext& c) { return FakeQuantShape(range, c); })
+      .Kernel([range, make](KernelSetup& s) -> absl::StatusOr<Kernel> { return make(range, s); });
+}
+
+void DefineWithGradient(OpRegistry& registry, absl::string_view name, Range range,
+                        absl::string_view doc) {
+  AddRange(registry.Define(name).Doc(doc).Input("inputs: float").Output("outputs: float"), range,
+           FakeQuant);
+  OpBuilder gradient = registry.Define(Text(name, "Gradient"));
+  gradient.Doc(Text("Gives the gradient of ", name, ", as if it clipped but did not round."))
+      .Input("gradients: float")
+      .Input("inputs: float");
+  if (range == Range::kAttrs) {
+    gradient.Output("backprops: float");
+  } else {
+    gradient.Output("backprops_wrt_input: float")
+        .Output("backprop_wrt_min: float")
+        .Output("backprop_wrt_max: float");
+  }
+  AddRange(gradient, range, FakeQuantGradient);
 }
 
 }  // namespace
 
 void RegisterFakeQuantOps(OpRegistry& registry) {
-  Define(registry, "FakeQuantWithMinMaxArgs", Range::kAttrs)
-      .Doc("Rounds to the nearest of 2^num_bits evenly spaced levels from about min to about max.")
-      .Shape(ArgsShape);
-  Define(registry, "FakeQuantWithMinMaxVars", Range::kScalars)
-      .Doc("Is FakeQuantWithMinMaxArgs with the range as inputs.")
-      .Shape(VarsShape);
-  Define(registry, "FakeQuantWithMinMaxVarsPerChannel", Range::kChannels)
-      .Doc("Is FakeQuantWithMinMaxVars with a range for each position in the last dimension.")
-      .Shape(PerChannelShape);
+  DefineWithGradient(
+      registry, "FakeQuantWithMinMaxArgs", Range::kAttrs,
+      "Rounds to the nearest of 2^num_bits evenly spaced levels from about min to about max.");
+  DefineWithGradient(registry, "FakeQuantWithMinMaxVars", Range::kScalars,
+                     "Is FakeQuantWithMinMaxArgs with the range as inputs.");
+  DefineWithGradient(
+      registry, "FakeQuantWithMinMaxVarsPerChannel", Range::kChannels,
+      "Is FakeQuantWithMinMaxVars with a range for each position in the last dimension.");
 }
 
 }  // namespace runnel::internal

@@ -1,10 +1,13 @@
-// LRN: x / (bias + alpha * s) ^ beta, where s sums the squares of the neighbouring channels.
+// LRN and its gradient: x / (bias + alpha * s) ^ beta, where s sums the squares of the neighbouring
+// channels.
 
 #include <algorithm>
 
+#include <cmath>
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/simd/pool.h"
 #include "runnel/simd/program.h"
 
@@ -16,7 +19,8 @@ using enum simd::Opcode;
 absl::Status LocalResponseNormShape(ShapeContext& c) {
   const int64_t radius = c.attr("depth_radius").Int();
   if (radius < 0) return InvalidArgument("depth_radius must not be negative, got ", radius);
-  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, WithRank(c.input(0), 4, "input"));
+  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, CommonShape(c, 0, c.num_inputs()));
+  RUNNEL_ASSIGN_OR_RETURN(shape, WithRank(shape, 4, c.num_inputs() > 1 ? "each input" : "input"));
   c.set_output(0, std::move(shape));
   return absl::OkStatus();
 }
@@ -45,19 +49,21 @@ simd::Program MakeProgram(float beta) {
 struct LocalResponseNormKernel {
   // The formula runs on about this many floats at a time, which stay in L1.
   static constexpr size_t kBlock = 2048;
+  static constexpr size_t kWideWindowSums = 64;  // Four of the widest vectors.
 
   void operator()(KernelContext& c) const {
     const double nanoseconds = 10 + (1 + 0.05 * radius) * depth;
     c.ParallelFor(pixels, nanoseconds, [&](size_t begin, size_t end) {
       const size_t group = std::max<size_t>(1, kBlock / depth);
+      InterruptWatch watch(c);
       for (; begin < end; begin += group) {
         Normalize(c.input<float>(0) + begin * depth, c.output<float>() + begin * depth,
-                  std::min(group, end - begin));
+                  std::min(group, end - begin), watch);
       }
     });
   }
 
-  void Normalize(const float* x, float* output, size_t count) const {
+  void Normalize(const float* x, float* output, size_t count, InterruptWatch& watch) const {
     // The squares of each pixel lie between `radius` zeros on either side.
     const size_t step = depth + radius;
     auto* squares = static_cast<float*>(ThreadScratch((count * step + radius) * sizeof(float)));
@@ -65,13 +71,19 @@ struct LocalResponseNormKernel {
     for (size_t p = 0; p < count; ++p) {
       simd::ApplyUnary({kSquare}, x + p * depth, squares + radius + p * step, depth);
     }
-    simd::AveragePool({.taps = {1, 1, 2 * radius + 1},
-                       .strides = {0, 0, 1},
-                       .length = depth,
-                       .pixels = count,
-                       .step = step,
-                       .divisor = 1},
-                      squares, output);
+    // So wide a window means that there is one pixel, whose sums take time in the square of its
+    // depth.
+    const size_t piece = radius > kBlock ? kWideWindowSums : depth;
+    for (size_t at = 0; at < depth; at += piece) {
+      simd::AveragePool({.taps = {1, 1, 2 * radius + 1},
+                         .strides = {0, 0, 1},
+                         .length = std::min(piece, depth - at),
+                         .pixels = count,
+                         .step = step,
+                         .divisor = 1},
+                        squares + at, output + at);
+      watch.Spend(0.05 * radius * piece * count);
+    }
     const void* inputs[kNumInputs] = {x, output, &alpha, &bias, &exponent};
     program.Run(inputs, output, count * depth);
   }
@@ -98,21 +110,72 @@ absl::StatusOr<Kernel> LocalResponseNorm(KernelSetup& s) {
       .exponent = -beta};
 }
 
-}  // namespace
+struct LocalResponseGradKernel {
+  void operator()(KernelContext& c) const {
+    c.ParallelFor(pixels, (20.0 + 2 * radius) * depth, [&](int64_t begin, int64_t end) {
+      InterruptWatch watch(c);
+      for (int64_t at = begin * depth; at < end * depth; at += depth) {
+        OfPixel(c.input<float>(0) + at, c.input<float>(1) + at, c.input<float>(2) + at,
+                c.output<float>() + at, watch);
+      }
+    });
+  }
 
-void RegisterLocalResponseNormOp(OpRegistry& registry) {
-  registry.Define("LRN")
-      .Doc("Divides each element by a power of the summed squares of its neighbouring channels.")
-      .Input("input: T")
-      .Output("output: T")
+  void OfPixel(const float* g, const float* x, const float* y, float* result,
+               InterruptWatch& watch) const {
+    std::fill_n(result, depth, 0.f);
+    for (int64_t j = 0; j < depth; ++j) {
+      const int64_t first = std::max<int64_t>(0, j - radius), end = std::min(depth, j + radius + 1);
+      float squares = 0;
+      for (int64_t k = first; k < end; ++k) squares += x[k] * x[k];
+      const float norm = bias + alpha * squares;
+      const float slope = -2 * alpha * beta * y[j] * g[j] / norm;
+      for (int64_t k = first; k < end; ++k) result[k] += slope * x[k];
+      result[j] += g[j] * std::pow(norm, -beta);
+      watch.Spend(20.0 + 2 * radius);
+    }
+  }
+
+  int64_t pixels, depth, radius;
+  float bias, alpha, beta;
+};
+
+absl::StatusOr<Kernel> LocalResponseGrad(KernelSetup& s) {
+  const int64_t depth = s.input(0).dim(-1);
+  return LocalResponseGradKernel{s.input(0).Count(0, -1),
+                                 depth,
+                                 std::min(depth, s.attr("depth_radius").Int()),
+                                 s.attr("bias").Float(),
+                                 s.attr("alpha").Float(),
+                                 s.attr("beta").Float()};
+}
+
+OpBuilder Define(OpRegistry& registry, absl::string_view name) {
+  OpBuilder op = registry.Define(name);
+  op.Output("output: T")
       .Attr("depth_radius: int = 5")
       .Attr("bias: float = 1.0")
       .Attr("alpha: float = 1.0")
       .Attr("beta: float = 0.5")
       .Attr("T: {half, bfloat16, float} = DT_FLOAT")
       .ComputesInFloat()
-      .Shape(LocalResponseNormShape)
+      .Shape(LocalResponseNormShape);
+  return op;
+}
+
+}  // namespace
+
+void RegisterLocalResponseNormOps(OpRegistry& registry) {
+  Define(registry, "LRN")
+      .Doc("Divides each element by a power of the summed squares of its neighbouring channels.")
+      .Input("input: T")
       .Kernel(LocalResponseNorm);
+  Define(registry, "LRNGrad")
+      .Doc("Gives the gradient of LRN.")
+      .Input("input_grads: T")
+      .Input("input_image: T")
+      .Input("output_image: T")
+      .Kernel(LocalResponseGrad);
 }
 
 }  // namespace runnel::internal

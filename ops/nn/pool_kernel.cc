@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "runnel/ops/nn/pool_window.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/simd/index_range.h"
 #include "runnel/simd/pool.h"
@@ -66,18 +67,18 @@ PoolLoops PickLoops(Types types, DataType type) {
                  []<typename T>() { return PoolLoops{&FoldTaps<kKind, T>, &Subsample<T>}; });
 }
 
-// The input positions under the window of output position `at`.
-IndexRange Covered(const WindowAxis& axis, size_t at) {
-  const int64_t start = static_cast<int64_t>(at) * axis.stride - axis.pad_before;
-  return {static_cast<size_t>(std::clamp<int64_t>(start, 0, axis.input)),
-          static_cast<size_t>(std::clamp<int64_t>(start + axis.size, 0, axis.input))};
-}
-
 // The output positions whose windows touch no padding.
 IndexRange Interior(const WindowAxis& axis) {
   const size_t begin = simd::CeilDiv(axis.pad_before, axis.stride);
   const int64_t last_start = axis.input + axis.pad_before - axis.size;
   return {begin, last_start < 0 ? 0 : static_cast<size_t>(last_start / axis.stride + 1)};
+}
+
+// The output pixels in a unit of work. With few channels they share the fold of their rows.
+size_t SpanFor(const std::array<WindowAxis, 3>& axes, size_t channels) {
+  const size_t taps = channels < kVectorChannels ? CountTaps({axes[2]}) : CountTaps(axes);
+  const size_t elements = std::min(kSpanElements, kMaxPooledAtOnce / std::max<size_t>(taps, 1));
+  return std::clamp<size_t>(elements / channels, 4, std::max<int64_t>(axes[2].output, 4));
 }
 
 class PoolKernel {
@@ -91,12 +92,10 @@ class PoolKernel {
         channels_(channels),
         pixel_bytes_(channels * DataTypeSize(type)),
         interior_(Interior(width_)),
-        span_(std::clamp<size_t>(kSpanElements / channels, 4, std::max<int64_t>(width_.output, 4))),
+        span_(SpanFor(axes, channels)),
         spans_(simd::CeilDiv(width_.output, span_)),
         units_(images * planes_.output * height_.output * spans_) {
-    double taps = 1;
-    for (const WindowAxis& axis : axes)
-      taps *= static_cast<double>(std::min(axis.size, axis.input));
+    const auto taps = static_cast<double>(CountTaps(axes));
     nanoseconds_each_ = 30 + 0.02 * (taps + 2) * static_cast<double>(span_ * pixel_bytes_);
   }
 

@@ -4,6 +4,7 @@
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/nn/pool_kernel.h"
+#include "runnel/ops/nn/pool_window.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/shared/reduction.h"
 
@@ -54,13 +55,8 @@ absl::StatusOr<Pooling> Describe(const AttrMap& attrs, const PartialShape& image
     return PoolChannels(image, layout, Dims(ksize.begin(), ksize.end()),
                         Dims(strides.begin(), strides.end()));
   }
-  RUNNEL_ASSIGN_OR_RETURN(const Dims sizes, layout.SpatialEntries(ksize, "ksize"));
-  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlideWindow(attrs, image, sizes, strides));
-  for (const WindowAxis& axis : window.axes) {
-    if (std::max(axis.pad_before, axis.pad_after) < axis.size) continue;
-    return InvalidArgument("explicit_paddings must be smaller than the window, got ",
-                           attrs["explicit_paddings"].Ints(), " and ksize ", ksize);
-  }
+  RUNNEL_ASSIGN_OR_RETURN(const Window window,
+                          SlidePoolWindow(attrs, image, kSpatialRank, ksize, strides));
   // Where channels come first, each is an image of one channel.
   const bool split = layout.channels_first;
   return Pooling{window.OutputShape(window.channels),
@@ -95,12 +91,9 @@ bool CoversImage(const WindowAxis& axis) {
 }
 
 absl::StatusOr<Kernel> Pool(PoolKind kind, Describer describe, KernelSetup& s) {
-  const auto list = [&](int input, absl::string_view attr) {
-    const std::vector<int64_t>& values = s.attr(attr).Ints();
-    return input < s.num_inputs() ? s.ints(input) : Dims(values.begin(), values.end());
-  };
   RUNNEL_ASSIGN_OR_RETURN(const Pooling p,
-                          describe(s.attrs(), s.input(0), list(1, "ksize"), list(2, "strides")));
+                          describe(s.attrs(), s.input(0), PoolWindowEntries(s, 1, "ksize"),
+                                   PoolWindowEntries(s, 2, "strides")));
   if (kind == PoolKind::kAverage && std::ranges::all_of(p.axes, CoversImage)) {
     const int64_t pixels = p.axes[0].input * p.axes[1].input * p.axes[2].input;
     return Reduction(ReductionKind::kMean, s.input_type(0), {p.images, pixels, p.channels}, {1})
@@ -110,21 +103,12 @@ absl::StatusOr<Kernel> Pool(PoolKind kind, Describer describe, KernelSetup& s) {
 }
 
 // All but the input and the types of an op whose window is given by attrs.
-template <PoolKind kKind, int kSpatialRank>
+template <PoolKind kKind, PoolForm kForm>
 OpBuilder Define(OpRegistry& registry, absl::string_view name) {
-  static constexpr Describer kDescribe = &Describe<kKind, kSpatialRank>;
-  constexpr bool kIs3D = kSpatialRank == 3;
+  static constexpr Describer kDescribe = &Describe<kKind, SpatialRank(kForm)>;
   OpBuilder op = registry.Define(name);
+  AddPoolWindow(op, kForm);
   op.Output("output: T")
-      .Attr(kIs3D ? "ksize: list(int) >= 5" : "ksize: list(int) >= 4")
-      .Attr(kIs3D ? "strides: list(int) >= 5" : "strides: list(int) >= 4");
-  if (kKind == PoolKind::kMax && !kIs3D) {
-    op.Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}").Attr("explicit_paddings: list(int) = []");
-  } else {
-    op.Attr("padding: {'SAME', 'VALID'}");
-  }
-  op.Attr(kIs3D ? "data_format: {'NDHWC', 'NCDHW'} = 'NDHWC'"
-                : "data_format: {'NHWC', 'NCHW'} = 'NHWC'")
       .ComputesInFloat()
       .Shape([](ShapeContext& c) {
         return SetOutput(
@@ -138,33 +122,31 @@ OpBuilder Define(OpRegistry& registry, absl::string_view name) {
 
 void RegisterPoolingOps(OpRegistry& registry) {
   using enum PoolKind;
+  using enum PoolForm;
   constexpr absl::string_view kMaxTypes =
       "T: {floattype, int8, int16, int32, int64, uint8, uint16, qint8} = DT_FLOAT";
-  Define<kMax, 2>(registry, "MaxPool")
+  Define<kMax, k2DWithExplicitPadding>(registry, "MaxPool")
       .Doc("Gives the largest element of each window of an image, passing over NaN.")
       .Input("input: T")
       .Attr(kMaxTypes);
-  registry.Define("MaxPoolV2")
-      .Doc("Is MaxPool with the window's size and strides as inputs.")
-      .Input("input: T")
-      .Parameter("ksize: int32")
-      .Parameter("strides: int32")
-      .Output("output: T")
-      .Attr(kMaxTypes)
-      .Attr("padding: {'SAME', 'VALID'}")
-      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")
-      .ComputesInFloat()
-      .Shape(MaxPoolV2Shape)
-      .Kernel([](KernelSetup& s) { return Pool(kMax, &Describe<kMax, 2>, s); });
-  Define<kMax, 3>(registry, "MaxPool3D")
+  AddPoolWindow(registry.Define("MaxPoolV2")
+                    .Doc("Is MaxPool with the window's size and strides as inputs.")
+                    .Input("input: T")
+                    .Output("output: T")
+                    .Attr(kMaxTypes)
+                    .ComputesInFloat()
+                    .Shape(MaxPoolV2Shape)
+                    .Kernel([](KernelSetup& s) { return Pool(kMax, &Describe<kMax, 2>, s); }),
+                k2DFromInputs);
+  Define<kMax, k3D>(registry, "MaxPool3D")
       .Doc("Gives the largest element of each window of a volume, passing over NaN.")
       .Input("input: T")
       .Attr("T: {half, bfloat16, float}");
-  Define<kAverage, 2>(registry, "AvgPool")
+  Define<kAverage, k2D>(registry, "AvgPool")
       .Doc("Averages each window of an image, not counting the padding.")
       .Input("value: T")
       .Attr("T: {floattype}");
-  Define<kAverage, 3>(registry, "AvgPool3D")
+  Define<kAverage, k3D>(registry, "AvgPool3D")
       .Doc("Averages each window of a volume, not counting the padding.")
       .Input("input: T")
       .Attr("T: {floattype}");

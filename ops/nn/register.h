@@ -12,7 +12,7 @@ void RegisterInTopKOps(OpRegistry& registry);
 void RegisterPoolingOps(OpRegistry& registry);
 void RegisterBatchNormOps(OpRegistry& registry);
 void RegisterLayerNormOp(OpRegistry& registry);
-void RegisterLocalResponseNormOp(OpRegistry& registry);
+void RegisterLocalResponseNormOps(OpRegistry& registry);
 void RegisterFakeQuantOps(OpRegistry& registry);
 void RegisterDequantizeOp(OpRegistry& registry);
 
@@ -23,7 +23,7 @@ inline void RegisterNnOps(OpRegistry& registry) {
   RegisterPoolingOps(registry);
   RegisterBatchNormOps(registry);
   RegisterLayerNormOp(registry);
-  RegisterLocalResponseNormOp(registry);
+  RegisterLocalResponseNormOps(registry);
   RegisterFakeQuantOps(registry);
   RegisterDequantizeOp(registry);
 }

@@ -44,8 +44,8 @@ class UnitRoots {
 
  private:
   int shift_ = 0;
-  std::vector<std::complex<double>> coarse_;
-  std::vector<std::complex<double>> fine_;
+  CountedVector<std::complex<double>> coarse_;
+  CountedVector<std::complex<double>> fine_;
 };
 
 class DirectFft final : public ComplexFft {
@@ -53,8 +53,8 @@ class DirectFft final : public ComplexFft {
   explicit DirectFft(int64_t length) {
     size_t bytes = 0;
     kiss_fft_alloc(static_cast<int>(length), /*inverse_fft=*/0, nullptr, &bytes);
-    memory_ = std::make_unique<char[]>(bytes);
-    plan_ = kiss_fft_alloc(static_cast<int>(length), 0, memory_.get(), &bytes);
+    memory_.resize(bytes);
+    plan_ = kiss_fft_alloc(static_cast<int>(length), 0, memory_.data(), &bytes);
   }
 
   int64_t work_size() const override { return 0; }
@@ -69,7 +69,7 @@ class DirectFft final : public ComplexFft {
   }
 
  private:
-  std::unique_ptr<char[]> memory_;
+  CountedVector<char> memory_;
   kiss_fft_cfg plan_;
 };
 
@@ -114,7 +114,7 @@ class ChirpFft final : public ComplexFft {
         roots_(2 * length) {
     // Planning cannot be interrupted, so a long row makes its filter on each run instead.
     if (length > kMaxDirectLength) return;
-    std::vector<complex64> work(padded_ + inner_->work_size());
+    CountedVector<complex64> work(padded_ + inner_->work_size());
     filter_.resize(padded_);
     MakeFilter(filter_.data(), work.data(), nullptr);
   }
@@ -170,7 +170,7 @@ class ChirpFft final : public ComplexFft {
   int64_t padded_;
   std::unique_ptr<const ComplexFft> inner_;
   UnitRoots roots_;
-  std::vector<complex64> filter_;
+  CountedVector<complex64> filter_;
 };
 
 // The sum of the prime factors above 5.

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "runnel/ops/kernel_context.h"
+#include "runnel/ops/shared/counted_memory.h"
 
 namespace runnel::internal {
 
@@ -49,7 +49,7 @@ class RealFft {
   // An even length is transformed as half as many complex numbers.
   int64_t points_;
   std::unique_ptr<const ComplexFft> complex_;
-  std::vector<complex64> twiddles_;  // For the first half of the bins, if the length is even.
+  CountedVector<complex64> twiddles_;  // For the first half of the bins, if the length is even.
 };
 
 }  // namespace runnel::internal

@@ -4,10 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
-#include <vector>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
 
@@ -57,8 +57,8 @@ class SpectrogramKernel {
 
   absl::Status operator()(KernelContext& c) const {
     c.ParallelFor(channels_ * frames_, FftNanoseconds(length_), [&](int64_t begin, int64_t end) {
-      std::vector<float> frame(length_);
-      std::vector<complex64> spectrum(bins_ + fft_.work_size());
+      CountedVector<float> frame(length_);
+      CountedVector<complex64> spectrum(bins_ + fft_.work_size());
       for (int64_t row = begin; row < end; ++row) {
         const float* samples =
             c.input<float>(0) + row % frames_ * stride_ * channels_ + row / frames_;
@@ -81,7 +81,7 @@ class SpectrogramKernel {
   int64_t bins_;
   int64_t stride_;
   bool is_squared_;
-  std::vector<float> window_;
+  CountedVector<float> window_;
   int64_t length_;
   RealFft fft_;
 };
@@ -127,7 +127,7 @@ struct BinShare {
   double weight;  // The share of `band`.
 };
 
-absl::StatusOr<std::vector<BinShare>> MelShares(const KernelSetup& s) {
+absl::StatusOr<CountedVector<BinShare>> MelShares(const KernelSetup& s) {
   const int64_t bins = s.input(0).dim(2);
   const int64_t bands = s.attr("filterbank_channel_count").Int();
   const double lower = s.attr("lower_frequency_limit").Float();
@@ -140,10 +140,11 @@ absl::StatusOr<std::vector<BinShare>> MelShares(const KernelSetup& s) {
   }
   const double spacing = (Mel(upper) - Mel(lower)) / (bands + 1);
   const auto peak = [&, start = Mel(lower)](int64_t band) { return start + spacing * band; };
-  std::vector<BinShare> shares;
+  CountedVector<BinShare> shares;
   // The bins are TensorFlow's: from the one after that nearest to the lower limit.
   const auto first = static_cast<int64_t>(1.5 + lower / bin_hertz);
   const auto last = static_cast<int64_t>(upper / bin_hertz);
+  shares.reserve(std::max<int64_t>(0, last - first + 1));
   for (int64_t bin = first, band = 0; bin <= last; ++bin) {
     const double mel = Mel(bin * bin_hertz);
     while (band < bands && peak(band + 1) < mel) ++band;
@@ -155,7 +156,7 @@ absl::StatusOr<std::vector<BinShare>> MelShares(const KernelSetup& s) {
 struct MfccKernel {
   void operator()(KernelContext& c) const {
     c.ParallelFor(rows, nanoseconds(), [&](int64_t begin, int64_t end) {
-      std::vector<double> energies(bands + 2);
+      CountedVector<double> energies(bands + 2);
       for (int64_t row = begin; row < end; ++row) {
         Transform(c.input<float>(0) + row * bins, energies, c.output<float>() + row * coefficients);
       }
@@ -164,7 +165,7 @@ struct MfccKernel {
 
   double nanoseconds() const { return 3.0 * shares.size() + 10 * bands + cosines.size(); }
 
-  void Transform(const float* powers, std::vector<double>& energies, float* output) const {
+  void Transform(const float* powers, CountedVector<double>& energies, float* output) const {
     constexpr double kSilence = 1e-12;  // Keeps the logarithm finite.
     std::fill(energies.begin(), energies.end(), 0);
     for (const BinShare& share : shares) {
@@ -186,14 +187,15 @@ struct MfccKernel {
   int64_t bins;
   int64_t bands;
   int64_t coefficients;
-  std::vector<BinShare> shares;
-  std::vector<double> cosines;  // The DCT-II, [coefficients, bands].
+  CountedVector<BinShare> shares;
+  CountedVector<double> cosines;  // The DCT-II, [coefficients, bands].
 };
 
 absl::StatusOr<Kernel> Mfcc(KernelSetup& s) {
   const int64_t bands = s.attr("filterbank_channel_count").Int();
   MfccKernel kernel = {s.input(0).Count(0, 2), s.input(0).dim(2), bands, s.output(0).dim(2)};
   RUNNEL_ASSIGN_OR_RETURN(kernel.shares, MelShares(s));
+  kernel.cosines.reserve(kernel.coefficients * bands);
   for (int64_t i = 0; i < kernel.coefficients; ++i) {
     for (int64_t j = 0; j < bands; ++j) {
       kernel.cosines.push_back(std::sqrt(2.0 / bands) * std::cos(i * pi / bands * (j + 0.5)));

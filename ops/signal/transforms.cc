@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
 
@@ -72,7 +72,7 @@ struct Pass {
   template <typename Transform>
   void ForEachLine(KernelContext& c, int64_t work_size, Transform transform) const {
     c.ParallelFor(batch * count, FftNanoseconds(length), [&](int64_t begin, int64_t end) {
-      std::vector<complex64> work(work_size);
+      CountedVector<complex64> work(work_size);
       for (int64_t i = begin; i < end; ++i) {
         transform(from.Start(i, count), to.Start(i, count), work.data());
       }

@@ -10,8 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -94,9 +96,11 @@ class Crosser {
     RUNNEL_RETURN_IF_ERROR(CheckRows(c, columns));
     int64_t total = 0;
     int64_t widest = 0;
+    InterruptWatch watch(c);
     ForEachRow(c, columns, [&](int64_t, int64_t count) {
       total = AddDims(total, count);
       widest = std::max(widest, count);
+      watch.Spend(kColumnNanoseconds * columns.size());
     });
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {total, 2}));
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
@@ -104,11 +108,13 @@ class Crosser {
     c.output<int64_t>(2)[1] = widest;
     int64_t next = 0;
     ForEachRow(c, columns, [&](int64_t row, int64_t count) {
+      watch.Spend(kColumnNanoseconds * columns.size());
       for (int64_t i = 0; i < count; ++i, ++next) {
+        watch.Spend(kColumnNanoseconds * columns.size());
         c.output<int64_t>(0)[2 * next] = row;
         c.output<int64_t>(0)[2 * next + 1] = i;
         if (hashes_) {
-          c.output<int64_t>(1)[next] = Hash(c, columns);
+          c.output<int64_t>(1)[next] = Hash(c, columns, watch);
         } else {
           Join(c, columns, c.output<std::string>(1)[next]);
         }
@@ -122,6 +128,8 @@ class Crosser {
   }
 
  private:
+  static constexpr double kColumnNanoseconds = 10;  // For one column's part in a row or a cross.
+
   static int64_t RowOf(const KernelContext& c, const Column& column, int64_t entry) {
     return c.input<int64_t>(column.indices_input)[2 * entry];
   }
@@ -177,13 +185,17 @@ class Crosser {
     column.at = column.begin;
   }
 
-  int64_t Hash(const KernelContext& c, const std::vector<Column>& columns) const {
+  int64_t Hash(const KernelContext& c, const std::vector<Column>& columns,
+               InterruptWatch& watch) const {
     uint64_t hash = key_;
     for (const Column& column : columns) {
-      hash = CombineFingerprints(
-          hash, column.has_strings
-                    ? util::Fingerprint64(c.input<std::string>(column.values_input)[column.at])
-                    : c.input<uint64_t>(column.values_input)[column.at]);
+      if (column.has_strings) {
+        const std::string& value = c.input<std::string>(column.values_input)[column.at];
+        hash = CombineFingerprints(hash, util::Fingerprint64(value));
+        watch.Spend(0.1 * value.size());
+      } else {
+        hash = CombineFingerprints(hash, c.input<uint64_t>(column.values_input)[column.at]);
+      }
     }
     return static_cast<int64_t>(hash % buckets_);
   }
@@ -192,12 +204,14 @@ class Crosser {
     absl::string_view separator = "_X_";
     if (separator_input_ >= 0) separator = *c.input<std::string>(separator_input_);
     for (const Column& column : columns) {
+      const size_t before = text.size();
       if (&column != columns.data()) absl::StrAppend(&text, separator);
       if (column.has_strings) {
         text += c.input<std::string>(column.values_input)[column.at];
       } else {
         absl::StrAppend(&text, c.input<int64_t>(column.values_input)[column.at]);
       }
+      AnnounceText(text.size() - before);
     }
   }
 

@@ -11,6 +11,7 @@
 
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/broadcast.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/element_runs.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/shared/run_mover.h"
@@ -335,7 +336,7 @@ class RaggedGatherer {
   absl::Status operator()(KernelContext& c) const {
     RUNNEL_ASSIGN_OR_RETURN(const Partitions partitions, splits_.Read(c));
     const IntegerView indices(c.input(splits_.levels() + 1), index_type_);
-    std::vector<Range> ranges(indices_.num_elements());
+    CountedVector<Range> ranges(indices_.num_elements());
     for (int64_t i = 0; i < std::ssize(ranges); ++i) {
       if (!IsBelow(indices[i], splits_.rows())) {
         return InvalidArgument("indices must be in [0, ", splits_.rows(), "), got ", indices[i],
@@ -348,6 +349,7 @@ class RaggedGatherer {
       RUNNEL_RETURN_IF_ERROR(GiveUniformSplits(c, output));
     }
     for (const Partition& partition : partitions) {
+      RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
       RUNNEL_RETURN_IF_ERROR(GiveSplits(c, output++, partition.entries, ranges));
     }
     return GiveValues(c, output, ranges);
@@ -359,7 +361,7 @@ class RaggedGatherer {
     int64_t end;
   };
 
-  static int64_t TotalSize(const std::vector<Range>& ranges) {
+  static int64_t TotalSize(const CountedVector<Range>& ranges) {
     int64_t total = 0;
     for (const Range& range : ranges) total = AddDims(total, range.end - range.begin);
     return total;
@@ -378,7 +380,7 @@ class RaggedGatherer {
 
   // Those of the rows in `ranges`, which become the ranges of their elements.
   absl::Status GiveSplits(KernelContext& c, int output, IntegerView splits,
-                          std::vector<Range>& ranges) const {
+                          CountedVector<Range>& ranges) const {
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(output, {TotalSize(ranges) + 1}));
     int64_t next = 0;
     int64_t elements = 0;
@@ -393,7 +395,7 @@ class RaggedGatherer {
     return CheckSplitsHold(elements, splits_.type());
   }
 
-  absl::Status GiveValues(KernelContext& c, int output, const std::vector<Range>& ranges) const {
+  absl::Status GiveValues(KernelContext& c, int output, const CountedVector<Range>& ranges) const {
     TensorShape shape = splits_.values();
     shape.set_dim(0, TotalSize(ranges));
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(output, shape));

@@ -10,6 +10,7 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/fold.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
@@ -79,7 +80,7 @@ void SumColumns(const Segment& segment, int64_t column, T* sums) {
 }
 
 template <typename T>
-void SumSegment(const Segment& segment, void* output) {
+void SumSegment(const Segment& segment, void* output, InterruptWatch& watch) {
   T* sums = static_cast<T*>(output);
   const int64_t width = segment.width;
   constexpr int kWide = 16;  // A cache line of floats.
@@ -92,6 +93,7 @@ void SumSegment(const Segment& segment, void* output) {
   // The last block may overlap the one before, whose sums it makes again.
   for (int64_t column = 0; column < width; column += kWide) {
     SumColumns<T, kWide>(segment, std::min(column, width - kWide), sums);
+    watch.Spend(0.2 * kWide * segment.rows.size());
   }
 }
 
@@ -124,12 +126,13 @@ class SegmentSummer {
     const int64_t segments = shape.dim(0);
     const double rows_each = static_cast<double>(count_) / static_cast<double>(segments);
     c.ParallelFor(segments, 10 + width_ * (1 + 0.2 * rows_each), [&](int64_t begin, int64_t end) {
+      InterruptWatch watch(c);
       int64_t next = std::lower_bound(ids, ids + count_, begin) - ids;
       for (int64_t id = begin; id < end; ++id) {
         const int64_t first = next;
         while (next < count_ && ids[next] == id) ++next;
         sum_({c.input(0), width_, absl::MakeSpan(rows + first, rows + next), Divisor(next - first)},
-             c.output<char>() + id * width_ * element_bytes_);
+             c.output<char>() + id * width_ * element_bytes_, watch);
       }
     });
     return absl::OkStatus();
@@ -170,7 +173,7 @@ class SegmentSummer {
   DataType id_type_;
   int element_bytes_;
   Combiner combiner_;
-  void (*sum_)(const Segment&, void*);
+  void (*sum_)(const Segment&, void*, InterruptWatch&);
 };
 
 absl::Status SparseProductShape(ShapeContext& c) {
@@ -211,9 +214,12 @@ template <typename T>
 void MultiplyRows(const KernelContext& c, const SparseProduct p, int64_t begin, int64_t end) {
   const IntegerView indices(c.input(0), p.index_type);
   std::fill(c.output<T>() + begin * p.columns, c.output<T>() + end * p.columns, T());
+  InterruptWatch watch(c);
+  const double row_nanoseconds = 2 + 0.2 * p.columns;
   for (int64_t i = 0; i < p.entries; ++i) {
     const int64_t row = indices[2 * i + p.adjoint_a];
     if (row < begin || row >= end) continue;
+    watch.Spend(row_nanoseconds);
     const int64_t k = indices[2 * i + !p.adjoint_a];
     const T a = ConjugateIf(p.adjoint_a, c.input<T>(1)[i]);
     T* sums = c.output<T>() + row * p.columns;

@@ -6,16 +6,18 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/shared/broadcast.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/excerpt.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -48,8 +50,8 @@ void AppendCharacter(int32_t character, std::string& text) {
   text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
 }
 
-std::vector<int32_t> Characters(absl::string_view text) {
-  std::vector<int32_t> characters;
+CountedVector<int32_t> Characters(absl::string_view text) {
+  CountedVector<int32_t> characters;
   while (!text.empty()) {
     const int32_t character = TakeCharacter(text);
     characters.push_back(character < 0 ? kReplacementCharacter : character);
@@ -58,7 +60,7 @@ std::vector<int32_t> Characters(absl::string_view text) {
 }
 
 // Whether a cased letter comes next, going from `at` by `step` past marks and apostrophes.
-bool MeetsCasedLetter(const std::vector<int32_t>& characters, int64_t at, int step) {
+bool MeetsCasedLetter(const CountedVector<int32_t>& characters, int64_t at, int step) {
   for (at += step; at >= 0 && at < std::ssize(characters); at += step) {
     const int32_t character = characters[at];
     switch (utf8proc_category(character)) {
@@ -87,7 +89,7 @@ constexpr int32_t kCapitalSharpS = 0x1e9e;
 
 // Unicode's full mapping for no language in particular. utf8proc maps only one character to one.
 std::string LowerUnicode(absl::string_view text) {
-  const std::vector<int32_t> characters = Characters(text);
+  const CountedVector<int32_t> characters = Characters(text);
   std::string lower;
   for (int64_t i = 0; i < std::ssize(characters); ++i) {
     if (characters[i] == kCapitalDottedI) {
@@ -183,7 +185,9 @@ absl::Status TakeSubstring(absl::string_view text, int64_t position, int64_t len
   if (position < 0) position += size;
   text.remove_prefix(in_characters ? BytesOfCharacters(text, position) : position);
   // As in TensorFlow, a negative length takes all the bytes that are left, but no character.
-  substring = std::string(text.substr(0, in_characters ? BytesOfCharacters(text, length) : length));
+  text = text.substr(0, in_characters ? BytesOfCharacters(text, length) : length);
+  AnnounceText(text.size());
+  substring.assign(text.data(), text.size());
   return absl::OkStatus();
 }
 
@@ -194,10 +198,12 @@ absl::StatusOr<Kernel> Substr(KernelSetup& s) {
     const IntegerView positions(c.input(1), type);
     const IntegerView lengths(c.input(2), type);
     absl::Status status;
+    InterruptWatch watch(c);  // One long string may serve every position.
     runs.ForEach(0, count, [&](const int64_t* offsets, int64_t output, int64_t length) {
       for (int64_t i = 0; i < length && status.ok(); ++i) {
         const std::string& text = c.input<std::string>(0)[offsets[0] + (runs.repeats(0) ? 0 : i)];
         const int64_t at = offsets[1] + (runs.repeats(1) ? 0 : i);
+        watch.Spend(20.0 + (in_characters ? text.size() : 0));
         status = TakeSubstring(text, positions[at], lengths[at], in_characters,
                                c.output<std::string>()[output + i]);
       }
@@ -242,7 +248,7 @@ absl::Status UnicodeDecodeShape(ShapeContext& c) {
 absl::StatusOr<Kernel> UnicodeDecode(KernelSetup& s) {
   return [count = s.input(0).num_elements(), type = s.output_type(0), repair = Repair(s),
           lowest = s.attr("replace_control_characters").Bool() ? 0x20 : 0](KernelContext& c) {
-    std::vector<int32_t> characters;
+    CountedVector<int32_t> characters;
     StoreIndex(0, type, c.output(0), 0);
     for (int64_t i = 0; i < count; ++i) {
       const std::string& text = c.input<std::string>(0)[i];

@@ -17,6 +17,7 @@
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -80,8 +81,11 @@ absl::StatusOr<Kernel> AsString(KernelSetup& s) {
   return [write, format = FormatFor(s), count = s.input(0).num_elements()](KernelContext& c) {
     return FallibleParallelFor(c, count, 60, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
-        if (write(format, c.input(0), i, c.output<std::string>()[i])) continue;
-        return InvalidArgument("cannot write a value in the format ", format);
+        std::string& text = c.output<std::string>()[i];
+        if (!write(format, c.input(0), i, text)) {
+          return InvalidArgument("cannot write a value in the format ", format);
+        }
+        AnnounceText(text.size());
       }
       return absl::OkStatus();
     });
@@ -261,7 +265,9 @@ class CsvDecoder {
     }
     if (!column.has_default) return InvalidArgument("it is empty, and has no default");
     if (column.type == DT_STRING) {
-      c.output<std::string>(output)[record] = *c.input<std::string>(output + 1);
+      const std::string& fallback = *c.input<std::string>(output + 1);
+      AnnounceText(fallback.size());
+      c.output<std::string>(output)[record] = fallback;
     } else {
       const int bytes = ElementBytes(column.type);
       std::copy_n(c.input<char>(output + 1), bytes, c.output<char>(output) + record * bytes);

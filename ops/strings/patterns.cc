@@ -8,12 +8,15 @@
 #include <memory>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "re2/re2.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
-#include "runnel/ops/strings/map_strings.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -42,8 +45,18 @@ absl::StatusOr<std::shared_ptr<const RE2>> CompilePattern(KernelSetup& s) {
 
 absl::StatusOr<Kernel> RegexFullMatch(KernelSetup& s) {
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(s));
-  return MapStrings(s, 60, 2,
-                    [pattern](const std::string& text) { return RE2::FullMatch(text, *pattern); });
+  // Where RE2's automaton outgrows its cache, each byte may step through the whole program.
+  return [pattern, worst_per_byte = static_cast<double>(pattern->ProgramSize()),
+          count = s.input(0).num_elements()](KernelContext& c) {
+    const std::string* texts = c.input<std::string>(0);
+    c.ParallelFor(count, 60 + 2.0 * texts[count / 2].size(), [&](int64_t begin, int64_t end) {
+      InterruptWatch watch(c);
+      for (int64_t i = begin; i < end; ++i) {
+        c.output<bool>()[i] = RE2::FullMatch(texts[i], *pattern);
+        watch.Spend(worst_per_byte * texts[i].size());
+      }
+    });
+  };
 }
 
 // The length of the first character of `text` as RE2 reads UTF-8, which allows surrogates; 1 if the
@@ -62,10 +75,23 @@ size_t CharacterBytes(absl::string_view text) {
   return code >= kLeastOfLength[length] && code <= 0x10ffff ? length : 1;
 }
 
-// Gives what RE2::GlobalReplace does, but can be interrupted between matches.
-absl::Status ReplaceAll(const KernelContext& c, absl::string_view text, const RE2& pattern,
-                        const std::string& rewrite, std::string& result) {
-  std::array<re2::StringPiece, 10> groups;  // A rewrite can name \0 to \9.
+using Groups = std::array<re2::StringPiece, 10>;  // A rewrite can name \0 to \9.
+
+// At least the length of what `rewrite` stands for.
+size_t RewrittenBytes(absl::string_view rewrite, const Groups& groups) {
+  size_t bytes = rewrite.size();
+  for (size_t i = 0; i + 1 < rewrite.size(); ++i) {
+    if (rewrite[i] != '\\') continue;
+    if (absl::ascii_isdigit(rewrite[++i])) bytes += groups[rewrite[i] - '0'].size();
+  }
+  return bytes;
+}
+
+// Gives what RE2::GlobalReplace or RE2::Replace does, but can be interrupted between matches, and
+// stops at the memory limit.
+absl::Status Replace(const KernelContext& c, absl::string_view text, const RE2& pattern,
+                     const std::string& rewrite, bool is_global, std::string& result) {
+  Groups groups;
   const int last_group = RE2::MaxSubmatch(rewrite);
   const bool has_groups = last_group <= pattern.NumberOfCapturingGroups();
   size_t copied = 0;  // The end of the last match, once there is one.
@@ -83,9 +109,14 @@ absl::Status ReplaceAll(const KernelContext& c, absl::string_view text, const RE
       continue;
     }
     result.append(text.data() + copied, start - copied);
-    pattern.Rewrite(&result, rewrite, groups.data(), last_group + 1);
+    AnnounceText(RewrittenBytes(rewrite, groups));
+    if (!pattern.Rewrite(&result, rewrite, groups.data(), last_group + 1) && !is_global) {
+      result.clear();  // A malformed rewrite leaves the text as it is.
+      break;
+    }
     from = copied = start + groups[0].size();
     has_matched = true;
+    if (!is_global) break;
   }
   result.append(text.data() + copied, text.size() - copied);
   return absl::OkStatus();
@@ -95,20 +126,14 @@ absl::StatusOr<Kernel> RegexReplace(KernelSetup& s) {
   constexpr double kNanosecondsEach = 100, kNanosecondsPerByte = 10;
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(s));
   const std::string& rewrite = InputOrAttr(s, 2, "rewrite");
-  if (!s.attr("replace_global").Bool()) {
-    return MapStrings(s, kNanosecondsEach, kNanosecondsPerByte,
-                      [pattern, rewrite](std::string text) {
-                        RE2::Replace(&text, *pattern, rewrite);
-                        return text;
-                      });
-  }
-  return [pattern, rewrite, count = s.input(0).num_elements()](KernelContext& c) {
+  return [pattern, rewrite, is_global = s.attr("replace_global").Bool(),
+          count = s.input(0).num_elements()](KernelContext& c) {
     const std::string* texts = c.input<std::string>(0);
     const double nanoseconds = kNanosecondsEach + kNanosecondsPerByte * texts[count / 2].size();
     return FallibleParallelFor(c, count, nanoseconds, [&](int64_t begin, int64_t end) {
       absl::Status status;
       for (int64_t i = begin; i < end && status.ok(); ++i) {
-        status = ReplaceAll(c, texts[i], *pattern, rewrite, c.output<std::string>()[i]);
+        status = Replace(c, texts[i], *pattern, rewrite, is_global, c.output<std::string>()[i]);
       }
       return status;
     });

@@ -7,14 +7,24 @@
 #include <string>
 #include <vector>
 
+#include <cstring>
 #include "absl/strings/ascii.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
+
+// One piece, such as a separator, may be copied any number of times.
+void Append(const std::string& piece, std::string& text) {
+  AnnounceText(piece.size());
+  text += piece;
+}
 
 absl::Status StringJoinShape(ShapeContext& c) {
   PartialShape shape;
@@ -41,8 +51,8 @@ absl::StatusOr<Kernel> StringJoin(KernelSetup& s) {
       for (int64_t i = begin; i < end; ++i) {
         std::string& joined = c.output<std::string>()[i];
         for (int input = 0; input < std::ssize(steps); ++input) {
-          if (input > 0) joined += separator;
-          joined += c.input<std::string>(input)[i * steps[input]];
+          if (input > 0) Append(separator, joined);
+          Append(c.input<std::string>(input)[i * steps[input]], joined);
         }
       }
     });
@@ -114,8 +124,8 @@ absl::StatusOr<Kernel> ReduceJoin(KernelSetup& s) {
         const int64_t first = kept.Offset(i);
         std::string& text = c.output<std::string>()[i];
         for (int64_t j = 0; j < joined.count(); ++j) {
-          if (j > 0) text += separator;
-          text += c.input<std::string>(0)[first + joined.Offset(j)];
+          if (j > 0) Append(separator, text);
+          Append(c.input<std::string>(0)[first + joined.Offset(j)], text);
         }
       }
     });
@@ -150,16 +160,16 @@ absl::StatusOr<Kernel> UnsortedSegmentJoin(KernelSetup& s) {
           }
           for (int64_t i = 0; i < width; ++i) {
             std::string& joined = c.output<std::string>()[ids[row] * width + i];
-            if (!joined.empty())
-              joined += separator;  // As in TensorFlow, none follows an empty start.
-            joined += c.input<std::string>(0)[row * width + i];
+            // As in TensorFlow, no separator follows an empty start.
+            if (!joined.empty()) Append(separator, joined);
+            Append(c.input<std::string>(0)[row * width + i], joined);
           }
         }
         return absl::OkStatus();
       };
 }
 
-using Tokens = std::vector<absl::string_view>;
+using Tokens = CountedVector<absl::string_view>;
 
 absl::Status SplitShape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "input"));
@@ -230,8 +240,10 @@ void SplitAtWhiteSpace(absl::string_view text, uint64_t cuts, Tokens& tokens) {
 void SplitAtSeparator(absl::string_view text, absl::string_view separator, uint64_t cuts,
                       Tokens& tokens) {
   for (; cuts > 0; --cuts) {
-    const size_t size = text.find(separator);
-    if (size == absl::string_view::npos) break;
+    // Unlike string_view::find, this takes linear time however long the separator is.
+    const void* found = memmem(text.data(), text.size(), separator.data(), separator.size());
+    if (found == nullptr) break;
+    const size_t size = static_cast<const char*>(found) - text.data();
     tokens.push_back(text.substr(0, size));
     text.remove_prefix(size + separator.size());
   }
@@ -282,10 +294,12 @@ class NGramMaker {
     if (rows_ < 0 && tokens_ == 0) return c.AllocateOutput(0, {0});
     RUNNEL_RETURN_IF_ERROR(CheckRowSplits(splits, rows_ + 1, tokens_, "data_splits"));
     int64_t total = 0;
+    InterruptWatch watch(c);
     StoreIndex(0, split_type_, c.output(1), 0);
     for (int64_t row = 0; row < rows_; ++row) {
       // As in TensorFlow, padding alone makes n-grams only if some row has a token.
       if (tokens_ > 0) total += CountInRow(splits[row + 1] - splits[row]);
+      watch.Spend(2.0 * widths_.size());
       RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, split_type_));
       StoreIndex(total, split_type_, c.output(1), row + 1);
     }
@@ -293,11 +307,13 @@ class NGramMaker {
     if (total == 0) return absl::OkStatus();
     const IntegerView starts(c.output(1), split_type_);
     c.ParallelFor(rows_, 30.0 * total / rows_, [&](int64_t begin, int64_t end) {
+      InterruptWatch row_watch(c);
       for (int64_t row = begin; row < end; ++row) {
         FillRow({c.input<std::string>(0) + splits[row],
                  static_cast<size_t>(splits[row + 1] - splits[row])},
                 {c.output<std::string>(0) + starts[row],
-                 static_cast<size_t>(starts[row + 1] - starts[row])});
+                 static_cast<size_t>(starts[row + 1] - starts[row])},
+                row_watch);
       }
     });
     return absl::OkStatus();
@@ -316,13 +332,18 @@ class NGramMaker {
     return count == 0 && tokens > 0 && keeps_short_rows_ ? 1 : count;
   }
 
-  void FillRow(absl::Span<const std::string> tokens, absl::Span<std::string> ngrams) const {
+  void FillRow(absl::Span<const std::string> tokens, absl::Span<std::string> ngrams,
+               InterruptWatch& watch) const {
     const int64_t size = std::ssize(tokens);
     std::string* next = ngrams.begin();
     for (const int64_t width : widths_) {
       const int64_t first = -PaddingFor(width);
       const int64_t last = first + CountOfWidth(size, width);
-      for (int64_t i = first; i < last; ++i) Join(tokens, i, i + width, *next++);
+      watch.Spend(2);
+      for (int64_t i = first; i < last; ++i) {
+        Join(tokens, i, i + width, *next++);
+        watch.Spend(10.0 * width);
+      }
     }
     const int64_t padding = std::max<int64_t>(padding_, 0);
     if (next != ngrams.end()) Join(tokens, -padding, size + padding, *next);
@@ -332,8 +353,8 @@ class NGramMaker {
   void Join(absl::Span<const std::string> tokens, int64_t begin, int64_t end,
             std::string& ngram) const {
     for (int64_t i = begin; i < end; ++i) {
-      if (i > begin) ngram += separator_;
-      ngram += i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_;
+      if (i > begin) Append(separator_, ngram);
+      Append(i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_, ngram);
     }
   }
 

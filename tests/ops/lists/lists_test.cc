@@ -81,6 +81,39 @@ TEST(TensorListTest, AnotherHandleOrTypeIsNamed) {
   RUNNEL_EXPECT_ERROR(RunOp("TensorListReserve", {Tensor(3), Tensor(1)}, kFloats), "must be -1");
 }
 
+TEST(TensorArrayTest, NoArrayOrStackCanComeToHoldItself) {
+  const Tensor stack = *RunOp("StackV2", {Tensor(-1)}, {{"elem_type", DT_RESOURCE}});
+  const Tensor array = *RunOp("TensorArrayV3", {Tensor(1)}, {{"dtype", DT_RESOURCE}});
+  const Tensor first(0), flow(0.f);
+  RUNNEL_EXPECT_OK(RunOp("StackPushV2", {stack, array}));
+  RUNNEL_EXPECT_ERROR(RunOp("StackPushV2", {stack, stack}), "cannot hold a stack");
+  RUNNEL_EXPECT_ERROR(RunOp("TensorArrayWriteV3", {array, first, stack, flow}), "cannot hold");
+  RUNNEL_EXPECT_ERROR(RunOp("TensorArrayWriteV3", {array, first, array, flow}), "cannot hold");
+
+  const Tensor variants = *RunOp("StackV2", {Tensor(-1)}, {{"elem_type", DT_VARIANT}});
+  const auto wrapped = [](const Tensor& x) { return *RunOp("OptionalFromValue", {x}); };
+  RUNNEL_EXPECT_OK(RunOp("StackPushV2", {variants, wrapped(array)}));
+  RUNNEL_EXPECT_ERROR(RunOp("StackPushV2", {variants, wrapped(wrapped(variants))}), "cannot hold");
+}
+
+TEST(TensorArrayTest, ElementsThatWereNeverWrittenReadAsZeros) {
+  const AttrMap floats = {{"dtype", DT_FLOAT}};
+  const Tensor array = *RunOp(
+      "TensorArrayV3", {Tensor(3)},
+      {{"dtype", DT_FLOAT}, {"element_shape", PartialShape{2}}, {"clear_after_read", false}});
+  const Tensor flow(0.f);
+  RUNNEL_ASSERT_OK(RunOp("TensorArrayWriteV3", {array, Tensor(1), AsTensor<float>({1, 2}), flow}));
+  ExpectEqual(RunOp("TensorArrayReadV3", {array, Tensor(0), flow}, floats),
+              AsTensor<float>({0, 0}));
+  ExpectEqual(RunOp("TensorArrayGatherV3", {array, AsTensor<int32_t>({2, 1}), flow}, floats),
+              AsTensor<float>({0, 0, 1, 2}, {2, 2}));
+  ExpectEqual(RunOp("TensorArrayConcatV3", {array, flow}, floats),
+              AsTensor<float>({0, 0, 1, 2, 0, 0}));
+  RUNNEL_EXPECT_ERROR(RunOp("TensorArrayGradWithShape", {array, flow, Tensor(DT_INT32, {kMaxRank})},
+                            {{"source", "a"}}),
+                      "more than 254 dimensions");
+}
+
 class ListInferenceTest : public ::testing::Test {
  protected:
   Endpoint Add(const char* op, Endpoints inputs, AttrMap attrs = {}) {
@@ -118,6 +151,17 @@ TEST_F(ListInferenceTest, WhatIsStoredFillsInWhatIsDeclared) {
 
 TEST_F(ListInferenceTest, ADeclarationThatOnlyARunKnowsLeavesTheShapeOpen) {
   EXPECT_EQ(Stacked(Fed(DT_INT32, {2}), {{2, 3}}), "[7,?,?]");
+}
+
+TEST_F(ListInferenceTest, SizesPastInt32AreNotCutShort) {
+  const Endpoint list =
+      Add("TensorListReserve",
+          {Const(AsTensor<int64_t>({(int64_t{1} << 32) + 2})), Const(Tensor(1))}, kFloats);
+  RUNNEL_EXPECT_ERROR(graph_->AddNode({.name = "shape",
+                                       .schema = graph_->registry().Find("TensorListElementShape"),
+                                       .inputs = {list},
+                                       .attrs = {{"shape_type", DT_INT32}}}),
+                      "[4294967298] does not fit int32");
 }
 
 TEST(ReportTest, PrintWritesItsFirstCallsToStandardError) {

@@ -48,6 +48,14 @@ TEST(StringsTest, RefusesAttrsThatAskForEndlessText) {
                       "ngram_widths", "4096");
 }
 
+TEST(StringsTest, SplitsAtALongSeparatorInLinearTime) {
+  const std::string half(4 << 20, 'a');
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const auto tokens,
+      RunOpOutputs("StringSplitV2", {Strings({half + half + "bc"}), Tensor(half + "b")}));
+  EXPECT_TRUE(internal::SameBits(tokens[1], Strings({half, "c"})));
+}
+
 TEST(PatternTest, PrintsNothing) {
   ::testing::internal::CaptureStderr();
   RUNNEL_EXPECT_ERROR(RunOp("RegexFullMatch", {Tensor("a"), Tensor("(a")}), "missing )");
@@ -57,7 +65,7 @@ TEST(PatternTest, PrintsNothing) {
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
 }
 
-TEST(PatternTest, AGlobalReplacementGivesWhatRe2Does) {
+TEST(PatternTest, AReplacementGivesWhatRe2Does) {
   // Characters of each length, then a surrogate, overlong forms, one past the last, and fragments.
   const std::vector<std::string> pieces = {"a",
                                            "a",
@@ -87,6 +95,11 @@ TEST(PatternTest, AGlobalReplacementGivesWhatRe2Does) {
       std::vector<std::string> expected = texts;
       for (std::string& text : expected) RE2::GlobalReplace(&text, compiled, rewrite);
       ExpectEqual(RunOp("RegexReplace", {Strings(texts), Tensor(pattern), Tensor(rewrite)}),
+                  Strings(expected));
+      expected = texts;
+      for (std::string& text : expected) RE2::Replace(&text, compiled, rewrite);
+      ExpectEqual(RunOp("RegexReplace", {Strings(texts), Tensor(pattern), Tensor(rewrite)},
+                        {{"replace_global", false}}),
                   Strings(expected));
     }
   }
