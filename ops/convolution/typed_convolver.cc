@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <cstring>
 
-#include <algorithm>
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/typed_product.h"

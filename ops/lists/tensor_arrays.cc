@@ -2,12 +2,12 @@
 // ops are ordered by a `flow`, a float whose value means nothing.
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <map>
 #include <mutex>
-
-#include <functional>
 #include <unordered_set>
+
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/lists/variants.h"

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 #include <vector>
+
 #include "runnel/ops/shared/counted_memory.h"
 
 namespace runnel::internal {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <optional>
+
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"

@@ -2,8 +2,8 @@
 // channels.
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bitset>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <cstring>
 #include "absl/strings/ascii.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"

@@ -222,8 +222,8 @@ class Table::Pairs {
 Table::Table(Spec spec) : spec_(std::move(spec)), pairs_(InitialPairs()) {}
 Table::~Table() = default;
 
-std::shared_ptr<Table::Pairs> Table::InitialPairs() const {
-  return spec_.is_mutable ? std::make_shared<Pairs>(spec_) : nullptr;
+std::unique_ptr<Table::Pairs> Table::InitialPairs() const {
+  return spec_.is_mutable ? std::make_unique<Pairs>(spec_) : nullptr;
 }
 
 std::string Table::Describe() const { return Text("table \"", spec_.name, "\""); }
@@ -270,10 +270,9 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
                            spec_.value_shape, ", or one for each of the keys ", keys.shape,
                            ", got ", defaults.type, defaults.shape);
   }
-  std::shared_lock lock(mutex_);
+  const std::shared_lock lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckFilled());
-  const std::shared_ptr<const Pairs> pairs = pairs_;
-  const int64_t bytes = pairs->value_bytes();
+  const int64_t bytes = pairs_->value_bytes();
   const int64_t width = spec_.value_shape.num_elements();
   const int64_t default_step = has_one_default || !spec_.is_mutable ? 0 : bytes;
   const auto look_up = [&](int64_t begin, int64_t end) {
@@ -281,22 +280,16 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
       const int64_t count = std::min(kBatch, end - begin);
       char* output = c.output<char>() + begin * bytes;
       for (int64_t i = 0; i < count; ++i) {
-        rows[i] = pairs->RowOf(keys.data, begin + i);
+        rows[i] = pairs_->RowOf(keys.data, begin + i);
         if (rows[i] != kAbsent) continue;
         const char* value = static_cast<const char*>(defaults.data) + (begin + i) * default_step;
         if (defaults.type == DT_STRING) AnnounceText(TextBytes(DT_STRING, value, width));
         CopyElements(defaults.type, value, width, output + i * bytes);
       }
-      pairs->Gather(rows, count, output);
+      pairs_->Gather(rows, count, output);
     }
   };
   const int64_t count = bytes == 0 ? 0 : keys.shape.num_elements();
-  // A thread that waits for a loop may take up a run that writes the table, so none holds the lock.
-  if (spec_.is_mutable) {
-    look_up(0, count);
-    return absl::OkStatus();
-  }
-  lock.unlock();
   c.ParallelFor(count, (keys.type == DT_STRING ? 20 : 5) + 0.1 * static_cast<double>(bytes),
                 look_up);
   return absl::OkStatus();
@@ -304,7 +297,7 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
 
 absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckPairs(keys, values));
-  auto pairs = std::make_shared<Pairs>(spec_);
+  auto pairs = std::make_unique<Pairs>(spec_);
   RUNNEL_RETURN_IF_ERROR(pairs->Reserve(keys, values));
   for (int64_t i = 0; i < keys.NumElements(); ++i) {
     const int64_t row = pairs->RowOf(keys.data(), i);

@@ -59,13 +59,11 @@ class Table final : public Resource {
   absl::Status CheckPairs(const Tensor& keys, const Tensor& values) const;
   absl::Status CheckMutable() const;
   absl::Status CheckFilled() const;
-  std::shared_ptr<Pairs> InitialPairs() const;
+  std::unique_ptr<Pairs> InitialPairs() const;
 
   const Spec spec_;
   mutable FairSharedMutex mutex_;
-  // Null while the table is uninitialised. Those of a table that is not mutable never change, so a
-  // lookup that shares them needs no lock.
-  std::shared_ptr<Pairs> pairs_;
+  std::unique_ptr<Pairs> pairs_;  // Null while the table is uninitialised.
 };
 
 }  // namespace runnel::internal

@@ -1,11 +1,11 @@
 // Runs each target without libFuzzer. RUNNEL_SEED and RUNNEL_CASES give other and longer runs.
 
-#include <cstdlib>
 #include <string>
 
 #include "absl/strings/escaping.h"
 #include "gtest/gtest.h"
 #include "runnel/tests/fuzz/target.h"
+#include "runnel/tests/setting.h"
 
 namespace runnel::fuzz {
 
@@ -13,18 +13,13 @@ void PrintTo(const Target& target, std::ostream* stream) { *stream << target.nam
 
 namespace {
 
-int FromEnvironment(const char* name, int fallback) {
-  const char* text = std::getenv(name);
-  return text ? std::stoi(text) : fallback;
-}
-
 using FuzzTarget = testing::TestWithParam<Target>;
 
 TEST_P(FuzzTarget, AcceptsItsSeedsAndSurvivesMutationsOfThem) {
   const Target& target = GetParam();
   const Seeds seeds = target.seeds();
-  Mutator mutator(FromEnvironment("RUNNEL_SEED", 1));
-  const int cases = FromEnvironment("RUNNEL_CASES", 400);
+  Mutator mutator(test::Setting("RUNNEL_SEED", 1));
+  const int cases = test::Setting("RUNNEL_CASES", 400);
   int seeds_accepted = 0, mutants_accepted = 0;
   for (int i = 0; i < cases; ++i) {
     const std::string& seed = mutator.Pick(seeds);

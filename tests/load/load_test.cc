@@ -21,6 +21,7 @@
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/load/service.h"
+#include "runnel/tests/setting.h"
 
 namespace runnel::test {
 namespace {

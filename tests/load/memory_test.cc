@@ -17,6 +17,7 @@
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/load/service.h"
+#include "runnel/tests/setting.h"
 
 #if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
 #define RUNNEL_SANITIZED

@@ -1,6 +1,5 @@
 #include "runnel/tests/load/service.h"
 
-#include <cstdlib>
 #include <string>
 
 #include "oneapi/tbb/global_control.h"
@@ -93,11 +92,6 @@ Scope BuildService() {
 
 void AllowThreads() {
   static const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, 8);
-}
-
-int64_t Setting(const char* name, int64_t otherwise) {
-  const char* const text = std::getenv(name);
-  return text ? std::stoll(text) : otherwise;
 }
 
 }  // namespace runnel::test

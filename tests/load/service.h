@@ -34,7 +34,4 @@ Scope BuildService();
 // Lets oneTBB start more threads than a small machine has cores, for the rest of the process.
 void AllowThreads();
 
-// The environment variable `name`, or else `otherwise`.
-int64_t Setting(const char* name, int64_t otherwise);
-
 }  // namespace runnel::test

@@ -2,7 +2,6 @@
 // threads, against an interpreter. RUNNEL_CASES graphs are tried, with seeds from RUNNEL_SEED on.
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <limits>
 
@@ -11,6 +10,7 @@
 #include "runnel/proto/graph.pb.h"
 #include "runnel/tests/random_graphs/graph_writer.h"
 #include "runnel/tests/random_graphs/interpreter.h"
+#include "runnel/tests/setting.h"
 
 namespace runnel::test {
 namespace {
@@ -22,11 +22,6 @@ using Outcome = absl::StatusOr<Tensors>;
 // A rounded result is one function of exact arguments. Each of its two kernels is good to 4 units
 // in the last place, of the result or of 1, and a product may follow.
 constexpr double kRoundingTolerance = (2 * 4 + 1) * std::numeric_limits<float>::epsilon();
-
-int64_t Setting(const char* name, int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : otherwise;
-}
 
 // A message without the node's label, which tells how the node was reached.
 std::string Reason(const absl::Status& status) {

@@ -1,6 +1,5 @@
 // Gives every op in the registry inputs and attrs that it does not expect. See README.md.
 
-#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "runnel/graph/subgraph.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/poison.h"
+#include "runnel/tests/setting.h"
 #include "tests/robustness/examples.h"
 #include "tests/robustness/mutations.h"
 #include "tests/robustness/watchdog.h"
@@ -18,11 +18,6 @@ namespace runnel::robustness {
 namespace {
 
 using internal::Text;
-
-int64_t Setting(const char* name, int64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : otherwise;
-}
 
 // Runs a trial, and notes whatever is neither a value nor a proper refusal.
 class TrialRun {
@@ -150,8 +145,9 @@ class Op : public testing::TestWithParam<std::string> {};
 TEST_P(Op, GivesAValueOrAStatus) {
   constexpr int kMaxFaultsShown = 2;
   const OpSchema& op = *GlobalOpRegistry().Find(GetParam());
-  const int64_t seed = Setting("RUNNEL_SEED", 1), first = Setting("RUNNEL_FIRST_CASE", 0);
-  const int64_t count = Setting("RUNNEL_CASES", internal::kCanPoison ? 16 : 100);
+  const int64_t seed = test::Setting("RUNNEL_SEED", 1),
+                first = test::Setting("RUNNEL_FIRST_CASE", 0);
+  const int64_t count = test::Setting("RUNNEL_CASES", internal::kCanPoison ? 16 : 100);
   int64_t succeeded = 0, refused = 0, faulty = 0;
   for (int64_t i = first; i < first + count && faulty < kMaxFaultsShown; ++i) {
     Dice dice(seed, Text(op.name, " ", i));

@@ -1,7 +1,6 @@
 // Image files: round trips, and files that are cut, damaged or too large.
 
 #include <array>
-#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <random>
@@ -16,6 +15,7 @@
 #include "runnel/testing/run_op.h"
 #include "runnel/testing/test_images.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tests/setting.h"
 
 namespace runnel::test {
 namespace {
@@ -128,11 +128,6 @@ TEST(Codecs, ARecoveredJpegIsGreyAfterTheCut) {
   EXPECT_EQ(image.tensor_data().substr(48 * 16 * 3), std::string(16 * 16 * 3, '\x80'));
 }
 
-uint64_t FromEnvironment(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text ? std::stoull(text) : otherwise;
-}
-
 // So that damage gets past libpng's check of each chunk.
 void RepairPngChecksums(std::string& file) {
   for (size_t at = 8; file.size() >= at + 12;) {
@@ -187,8 +182,8 @@ absl::StatusOr<Tensor> DecodeAnyhow(const std::string& file, std::mt19937& rando
 }
 
 TEST(Codecs, DamageGivesPixelsOrAnErrorAndPrintsNothing) {
-  std::mt19937 random(FromEnvironment("RUNNEL_SEED", 1));
-  const uint64_t cases = FromEnvironment("RUNNEL_CASES", 5000);
+  std::mt19937 random(Setting("RUNNEL_SEED", 1));
+  const uint64_t cases = Setting("RUNNEL_CASES", 5000);
   const std::vector<std::string> files = OneFileOfEachKind();
   const Budget budget(1 << 20);
   uint64_t refused = 0;
