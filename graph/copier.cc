@@ -2,8 +2,26 @@
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/region.h"
+#include "runnel/graph/shape_rules.h"
 
 namespace runnel::internal {
+namespace {
+
+// Lets inference see the default's shape and value. The graph was built on the declared shape, so a
+// default that may not fit it is checked.
+void PassOnDefault(const OpRegistry& registry, NodeSpec& spec) {
+  const Attribute type = spec.attrs["dtype"];
+  const PartialShape declared = spec.attrs["shape"].Shape();
+  const bool has_input = !spec.inputs.empty() && spec.inputs[0].node;
+  const PartialShape given = has_input ? spec.inputs[0].shape() : PartialShape();
+  const bool fits = given.IsCompatibleWith(declared) && MergeShapes(given, declared) == given;
+  const bool needs_check = !fits && !IsHandle(type.Type());
+  spec.schema = registry.Find(needs_check ? "EnsureShape" : "Identity");
+  spec.attrs = {{"T", type}};
+  if (needs_check) spec.attrs.Set("shape", declared);
+}
+
+}  // namespace
 
 const OpSchema* FeedSchema() {
   static const auto* const schema =
@@ -78,9 +96,7 @@ absl::StatusOr<NodeSpec> Copier::SpecFor(const Node& node) const {
   NodeSpec spec = node.spec();
   Translate(spec);
   if (unfed_ == Unfed::kTakesDefault && node.type_string() == "PlaceholderWithDefault") {
-    // Inference can then see the default's shape and value.
-    spec.schema = graph().registry().Find("Identity");
-    spec.attrs = {{"T", node.attrs()["dtype"]}};
+    PassOnDefault(graph().registry(), spec);
   }
   return spec;
 }

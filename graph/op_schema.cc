@@ -1,5 +1,7 @@
 #include "runnel/graph/op_schema.h"
 
+#include <algorithm>
+
 namespace runnel {
 
 const AttrSchema* OpSchema::FindAttr(absl::string_view attr_name) const {
@@ -12,7 +14,10 @@ const AttrSchema* OpSchema::FindAttr(absl::string_view attr_name) const {
 namespace internal {
 
 int64_t ArgLength(const ArgSchema& arg, const AttrMap& attrs) {
-  if (!arg.number_attr.empty()) return attrs[arg.number_attr].Int();
+  // An attr may be unchecked, and callers add lengths up.
+  constexpr int64_t kLongest = int64_t{1} << 40;
+  if (!arg.number_attr.empty())
+    return std::clamp<int64_t>(attrs[arg.number_attr].Int(), 0, kLongest);
   if (!arg.type_list_attr.empty()) return attrs[arg.type_list_attr].list_size();
   return 1;
 }

@@ -37,9 +37,10 @@ constexpr size_t kTileRows[] = {8, 6, 4};
 constexpr size_t kPanelVectors = 4;
 constexpr size_t kTileRows[] = {8, 8, 6, 5, 4};
 #else
-// Twelve sums, three weights and a broadcast fit the 16 registers that any 64-bit CPU has.
+// Twelve sums, three weights and a broadcast fit the 16 registers that any 64-bit CPU has. The
+// widest tile does not, but a lower one would make the order of a sum depend on the split.
 constexpr size_t kPanelVectors = 3;
-constexpr size_t kTileRows[] = {4, 4, 4, 2};
+constexpr size_t kTileRows[] = {4, 4, 4, 4};
 #endif
 
 // Steps along the depth in one pass of the inner loop, which also prefetches one cache line.

@@ -58,6 +58,16 @@ struct Sum {
   }
 };
 
+// The largest or the smallest lane, of which none is NaN.
+template <Fold kFold>
+HWY_INLINE float ExtremeLane(Floats x) {
+  // Highway's portable code starts from the most extreme finite value, and so overlooks this one.
+  constexpr float kFarthest = kFold == Fold::kMax ? -kInfinity : kInfinity;
+  if (HWY_TARGET == HWY_EMU128 && hn::AllTrue(kFloats, hn::Eq(x, Splat(kFarthest))))
+    return kFarthest;
+  return hn::GetLane(kFold == Fold::kMax ? hn::MaxOfLanes(kFloats, x) : hn::MinOfLanes(kFloats, x));
+}
+
 template <Fold kFold>
 struct InFloat {
   using Total = float;
@@ -85,8 +95,7 @@ struct InFloat {
   static HWY_INLINE float Merge(const float* totals) {
     const Floats x = LoadFloats(totals);
     if (kFold != Fold::kProduct && hn::AllFalse(kFloats, hn::IsNaN(x))) {
-      return hn::GetLane(kFold == Fold::kMax ? hn::MaxOfLanes(kFloats, x)
-                                             : hn::MinOfLanes(kFloats, x));
+      return ExtremeLane<kFold>(x);
     }
     float result = kIdentity;
     for (size_t i = 0; i < kLanes; ++i) result = Combine(result, totals[i]);
@@ -184,11 +193,11 @@ size_t FindLargest(const float* input, size_t count, float sign) {
     const Floats x = LoadFirst(input + i, std::min(kLanes, count - i), lowest * signs);
     best.v0 = AtLeast(best.v0, x * signs);
   }
-  const Floats largest =
-      hn::MaxOfLanes(kFloats, hn::Max(hn::Max(best.v0, best.v1), hn::Max(best.v2, best.v3)));
-  if (hn::GetLane(largest) == -kInfinity) return 0;
+  const float largest =
+      ExtremeLane<Fold::kMax>(hn::Max(hn::Max(best.v0, best.v1), hn::Max(best.v2, best.v3)));
+  if (largest == -kInfinity) return 0;
 
-  const Floats wanted = largest * signs;
+  const Floats wanted = Splat(largest * sign);
   for (i = 0; i + kLanes < count; i += kLanes) {
     const auto found = hn::Eq(LoadFloats(input + i), wanted);
     if (!hn::AllFalse(kFloats, found)) return i + hn::FindFirstTrue(kFloats, found);

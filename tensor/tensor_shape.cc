@@ -54,7 +54,9 @@ void PartialTensorShape::CountElements() {
 
 absl::Status PartialTensorShape::Validate() const {
   if (IsFullyDefined()) return absl::OkStatus();
-  if (rank() > kMaxRank) return InvalidArgument("a shape has more than ", kMaxRank, " dimensions");
+  if (rank() > kMaxRank) {
+    return InvalidArgument("a shape has at least ", rank(), " dimensions; the limit is ", kMaxRank);
+  }
   if (std::any_of(sizes_.begin(), sizes_.end(), [](int64_t size) { return size < kUnknownDim; })) {
     return InvalidArgument("shape ", *this, " has a negative dimension");
   }

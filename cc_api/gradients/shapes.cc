@@ -68,7 +68,8 @@ Term SizeOf(Term x) {
 Term DimOf(Term x, int axis) {
   const int64_t size = ValueShape(x).dim(axis);
   if (size != kUnknownDim) return IntConstant(x, size);
-  return Op("StridedSlice", {ShapeOf(x), Dims{axis}, Dims{int64_t{axis} + 1}, Dims{1}},
+  const int end = axis == INT32_MAX ? axis : axis + 1;  // Such an axis fails when it is run.
+  return Op("StridedSlice", {ShapeOf(x), Dims{axis}, Dims{end}, Dims{1}},
             {{"shrink_axis_mask", 1}});
 }
 

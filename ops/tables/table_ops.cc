@@ -70,20 +70,15 @@ absl::Status FindShape(ShapeContext& c) {
 Kernel Find(KernelSetup& s) {
   s.set_flops(1 +
               1000 * static_cast<double>(s.input(1).num_elements()));  // As long as a probe takes.
-  return [keys = s.input(1), key_type = s.input_type(1), defaults = s.input(2),
-          type = s.input_type(2), is_shaped = s.output(0).IsFullyDefined(),
-          planned = s.output(0).Subshape(s.input(1).rank())](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const Table* table, ResourceInput<Table>(c, 0));
-    const TensorShape& value_shape = table->spec().value_shape;
-    if (!is_shaped) {
-      RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, TensorShape(Concatenate(keys, value_shape))));
-    } else if (planned != value_shape && defaults.rank() > 0) {
-      // Nodes with one shared_name may disagree. A scalar default is left for Find to refuse.
-      return InvalidArgument(table->Describe(), " has values of shape ", value_shape, ", not ",
-                             planned);
-    }
-    return table->Find(c, {key_type, keys, c.input(1)}, {type, defaults, c.input(2)});
-  };
+  return
+      [keys = s.input(1), key_type = s.input_type(1), defaults = s.input(2), type = s.input_type(2),
+       is_shaped = s.output(0).IsFullyDefined()](KernelContext& c) -> absl::Status {
+        RUNNEL_ASSIGN_OR_RETURN(const Table* table, ResourceInput<Table>(c, 0));
+        if (!is_shaped)
+          RUNNEL_RETURN_IF_ERROR(
+              c.AllocateOutput(0, TensorShape(Concatenate(keys, table->spec().value_shape))));
+        return table->Find(c, {key_type, keys, c.input(1)}, {type, defaults, c.input(2)});
+      };
 }
 
 Kernel Size(KernelSetup&) {

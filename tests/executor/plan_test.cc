@@ -4,11 +4,14 @@
 
 #include <random>
 
+#include "runnel/tensor/poison.h"
 #include "runnel/testing/run_op.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
 namespace {
+
+constexpr size_t kGuardBytes = internal::kCanPoison ? internal::kAlignment : 0;
 
 Endpoint Tower(TestGraph& g, Endpoint x, int height) {
   const int64_t width = x.shape().dim(1);
@@ -36,7 +39,7 @@ TEST(PlanTest, EachIndependentChainIsOneTask) {
 TEST(PlanTest, AChainReusesTwoRegions) {
   TestGraph g;
   const auto plan = g.PlanFor({Tower(g, g.Feed({8, 16}), 50)}, {.num_threads = 1});
-  EXPECT_EQ(plan->arena_bytes, 2 * 8 * 16 * sizeof(float));
+  EXPECT_EQ(plan->arena_bytes, 2 * (8 * 16 * sizeof(float) + kGuardBytes));
 }
 
 TEST(PlanTest, ElementwiseStepsWorkInPlaceButNeverOnAFeed) {
@@ -44,7 +47,7 @@ TEST(PlanTest, ElementwiseStepsWorkInPlaceButNeverOnAFeed) {
   Endpoint y = g.Feed({64});
   const Tensor before = g.feed_values()[0].DeepCopy().value();
   for (int i = 0; i < 10; ++i) y = g.Add("AddV2", {y, y});
-  EXPECT_EQ(g.PlanFor({y}, {.optimize = false})->arena_bytes, 64 * sizeof(float));
+  EXPECT_EQ(g.PlanFor({y}, {.optimize = false})->arena_bytes, 64 * sizeof(float) + kGuardBytes);
   RUNNEL_EXPECT_OK(g.Run({y}, {.optimize = false}));
   ExpectEqual(g.feed_values()[0], before);
 }

@@ -30,10 +30,12 @@ namespace {
 class ThreadPoolTest : public ::testing::Test {
  protected:
   ThreadPoolTest() {
-    const Endpoint x = g_.Feed({100, 96});
-    Endpoints towers;
-    for (int i = 0; i < 4; ++i) towers.push_back(g_.Add("MatMul", {x, g_.Weights({96, 96})}));
-    loop_ = towers[0];
+    loop_ = g_.Add("MatMul", {g_.Feed({100, 96}), g_.Weights({96, 96})});
+    Endpoints towers(4, g_.Feed({32, 32}));
+    for (Endpoint& top : towers) {
+      const Endpoint weights = g_.Weights({32, 32});
+      for (int i = 0; i < 40; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
+    }
     tasks_ = g_.Add("AddN", towers);
   }
 

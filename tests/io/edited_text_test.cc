@@ -104,11 +104,11 @@ TEST_F(EditedText, Utf16IsNamedAsTheCause) {
 class DecimalComma : public test::InScratchFolder {
  protected:
   void SetUp() override {
-    ASSERT_EQ(std::system("localedef -i de_DE -f ISO-8859-1 ./german"), 0);
+    ASSERT_EQ(std::system("localedef -i de_DE -f ISO-8859-1 ./comma"), 0);
     setenv("LOCPATH", std::filesystem::current_path().c_str(), 1);
     // With LOCPATH set, glibc 2.36 leaks when std::locale is given a name.
     std::locale::global(std::locale(std::locale::classic(), new Punctuation));
-    ASSERT_NE(std::setlocale(LC_ALL, "german"), nullptr);
+    ASSERT_NE(std::setlocale(LC_ALL, "comma"), nullptr);
     ASSERT_EQ(std::to_string(1.5), "1,500000");
   }
   ~DecimalComma() override {

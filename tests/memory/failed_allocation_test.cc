@@ -5,11 +5,16 @@
 #include <cstdlib>
 #include <new>
 
+#include "absl/base/config.h"
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/graph/import.h"
 #include "runnel/proto/graph.pb.h"
 #include "runnel/tests/executor/test_graph.h"
 #include "runnel/tests/setting.h"
+
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
+#endif
 
 namespace {
 
@@ -133,7 +138,15 @@ TEST_P(FailedAllocationInModel, LeavesItWorking) {
   const int64_t stride = StrideFor([&] { return load().Run(inputs).status(); });
   for (int64_t which = 0;; which += stride) {
     const SavedModelBundleLite model = load();
-    if (!WithFailure(which, [&] { return model.Run(inputs).status(); })) break;
+    const auto run = [&] {
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+      // A call copies its function's nodes, and Protocol Buffers loses a message that it fails to
+      // finish copying.
+      const __lsan::ScopedDisabler expects_leaks;
+#endif
+      return model.Run(inputs).status();
+    };
+    if (!WithFailure(which, run)) break;
     RUNNEL_ASSERT_OK_AND_ASSIGN(const auto outputs, model.Run(inputs));
     for (const auto& [key, value] : expected) {
       DataTypeIsFloating(value.dtype()) ? ExpectClose(outputs.at(key), value, 1e-5, 1e-5)

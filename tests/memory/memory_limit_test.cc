@@ -66,10 +66,10 @@ TEST_P(MemoryLimit, CountsVariablesUntilTheyShrink) {
       g_.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", PartialShape({-1})}});
   const Endpoint assign = g_.Add("AssignVariableOp", {variable, Ones()});
   const Endpoint total = Total(Ones());
-  RUNNEL_ASSERT_OK(RunForEffect(assign, 5 * kFloatsInMegabyte));
-  RUNNEL_EXPECT_ERROR(Run(total, 5 * kFloatsInMegabyte), "RESOURCE_EXHAUSTED");
+  RUNNEL_ASSERT_OK(RunForEffect(assign, 3 * kFloatsInMegabyte));
+  RUNNEL_EXPECT_ERROR(Run(total, 6 * kFloatsInMegabyte), "RESOURCE_EXHAUSTED");
   RUNNEL_ASSERT_OK(RunForEffect(assign, 1));
-  RUNNEL_EXPECT_OK(Run(total, 5 * kFloatsInMegabyte));
+  RUNNEL_EXPECT_OK(Run(total, 6 * kFloatsInMegabyte));
 }
 
 TEST_P(MemoryLimit, CountsTheTextOfStringsBeforeItIsMade) {

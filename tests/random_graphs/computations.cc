@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "runnel/ops/custom/register_op.h"
+#include "runnel/ops/custom/shape_functions.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/random_graphs/script_builder.h"
 
@@ -117,6 +119,18 @@ void Layer(ScriptBuilder& b) {
 void Gram(ScriptBuilder& b) {
   b.Op(kSquare, kMaxSide * kSmall * kMaxSummand, "MatMul",
        {b.Pick(kMatrix, kSmall), b.Pick(kMatrix, kMaxSummand)}, {{"transpose_a", true}});
+}
+
+// A plan takes a user's op to be slow, so it cuts even a small graph into tasks.
+REGISTER_OP("SlowCopy")
+    .Input("x: float")
+    .Output("y: float")
+    .SetShapeFn(shape_inference::UnchangedShape)
+    .SetKernelFn([](const Tensor& x) { return x.DeepCopy(); });
+
+void Fork(ScriptBuilder& b) {
+  const Value branches[] = {b.Pick(kMatrix), b.Pick(kSquare), b.Pick(kRow)};
+  for (const Value& x : branches) b.Op(x.sort, x.bound, "SlowCopy", {x});
 }
 
 // Each row is an image of 4 channels.
@@ -244,7 +258,7 @@ void Lists(ScriptBuilder& b) {
 
 void AddComputation(ScriptBuilder& b) {
   b.dice().Among({Elementwise, Elementwise, Elementwise, Layer, Layer, Layer, Gram, Convolution,
-                  View, View, Scalars, Scalars, Piles, Lists})(b);
+                  Fork, Fork, View, View, Scalars, Scalars, Piles, Lists})(b);
 }
 
 Value AddSmoothFunction(ScriptBuilder& b) {

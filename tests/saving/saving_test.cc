@@ -11,6 +11,7 @@
 #include "runnel/cc_api/model_export.h"
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/cc_api/variables.h"
+#include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"

@@ -87,6 +87,17 @@ TEST(FoldTest, ExtremesKeepANanWhereverItIs) {
   });
 }
 
+TEST(ExtremeFoldTest, OfInfinitiesAloneIsInfinite) {
+  ForEachTarget([] {
+    for (const auto& [fold, value] : {std::pair(Fold::kMax, -INFINITY), {Fold::kMin, INFINITY}}) {
+      const std::vector<float> x(150, value);
+      float total = 0;
+      FloatFoldLoops(fold).runs(x.data(), &total, 1, x.size());
+      EXPECT_EQ(total, value);
+    }
+  });
+}
+
 TEST(ArgExtremeTest, FindsTheFirstExtremeAndPassesOverNan) {
   ForEachTarget([] {
     for (const size_t count : kLengths) {

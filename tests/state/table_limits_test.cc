@@ -24,7 +24,7 @@ TEST_F(TableLimits, ANodeThatMisstatesTheShapeOfASharedTableIsRefused) {
   const Tensor wide(DT_FLOAT, {1000});
   RUNNEL_ASSERT_OK(Do(Add("LookupTableInsertV2", {Table(DT_FLOAT, {1000}), 7, wide})));
   RUNNEL_EXPECT_ERROR(Get(Add("LookupTableFindV2", {Table(DT_FLOAT, {2}), 7, wide})),
-                      "values of shape [1000], not [2]");
+                      "has shape [1000]", "need [2]");
 }
 
 TEST_F(TableLimits, ValuesMayBeEmpty) {

@@ -232,7 +232,8 @@ void ExpectEveryInterruptToStop(const std::function<absl::Status(internal::Inter
 TEST(Codecs, AnInterruptEndsTheWorkAndIsItsResult) {
   const TestImage image = RandomPng({20, 9, 3}, 1);
   const internal::Pixels pixels = {image.pixels.data(), DT_UINT8, 20, 9, 3};
-  const std::string cut = ProgressiveJpeg().substr(0, 300);
+  std::string cut = RandomJpeg({64, 9, 3}, 1).file;
+  cut.resize(cut.size() - 100);
   const internal::JpegReadOptions lenient = {.recover_truncated = true, .acceptable_fraction = 0};
   ExpectEveryInterruptToStop(
       [&](auto check) { return internal::ReadPng(image.file, 0, DT_UINT8, check).status(); });

@@ -111,7 +111,7 @@ TEST(TensorArrayTest, ElementsThatWereNeverWrittenReadAsZeros) {
               AsTensor<float>({0, 0, 1, 2, 0, 0}));
   RUNNEL_EXPECT_ERROR(RunOp("TensorArrayGradWithShape", {array, flow, Tensor(DT_INT32, {kMaxRank})},
                             {{"source", "a"}}),
-                      "more than 254 dimensions");
+                      "dimensions; the limit is 254");
 }
 
 class ListInferenceTest : public ::testing::Test {
