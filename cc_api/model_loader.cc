@@ -83,6 +83,15 @@ void AllowAssets(const fs::path& file, SessionOptions& options) {
   }
 }
 
+// Protocol Buffers builds these maps on first use, under a lock that it keeps if that throws. Later
+// calls would then wait for ever, so the first use is here.
+void BuildSignatureMaps(const MetaGraphDef& meta_graph) {
+  for (const auto& [key, signature] : meta_graph.signature_def()) {
+    static_cast<void>(signature.inputs_size() + signature.outputs_size() +
+                      signature.defaults_size());
+  }
+}
+
 absl::Status CheckInterrupt(const RunOptions& options) {
   if (options.cancellation && options.cancellation->IsCancelled()) {
     return absl::CancelledError("restoring was cancelled");
@@ -227,6 +236,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   const fs::path file = fs::absolute(found);
   RUNNEL_RETURN_IF_ERROR(
       WithContext(PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph), path));
+  BuildSignatureMaps(meta_graph);
   const RestorePlan plan(meta_graph);
 
   SessionOptions session_options = options.session;

@@ -87,6 +87,7 @@ class Freezer {
     // By node id: a NoOp that waits for all that a variable's handle does, if that is anything.
     std::vector<Node*> gates(copy.graph->num_nodes());
     for (Node* node : std::vector(copy.graph->nodes())) {
+      SkipFrozenHandles(GraphEditor::spec(*node), handles, gates);
       if (NamesVariable(*node) || handles.PassesOne(*node)) {
         std::vector<Node*> waits = node->control_inputs();
         for (const Endpoint& input : node->inputs()) {
@@ -113,6 +114,21 @@ class Freezer {
  private:
   static bool OnlyReads(const Node& node) {
     return node.schema().traits.reads_state && std::ranges::none_of(OutputTypes(node), IsHandle);
+  }
+
+  // A node that waits for a frozen variable's handle, or a region that takes one, waits for its
+  // gate instead. Then no effect keeps the handle in the graph.
+  void SkipFrozenHandles(NodeSpec& spec, const Handles& handles, const std::vector<Node*>& gates) {
+    for (Node*& wait : spec.control_inputs) {
+      const bool is_handle = NamesVariable(*wait) || handles.PassesOne(*wait);
+      if (is_handle && Value(handles[{wait, 0}])) wait = gates[wait->id()];
+    }
+    for (Endpoint& input : spec.inputs) {
+      if (!spec.region || !Value(handles[input])) continue;
+      spec.control_inputs.push_back(gates[input.node->id()]);
+      while (handles.PassesOne(*input.node)) input = input.node->input(input.index);
+    }
+    std::erase(spec.control_inputs, nullptr);
   }
 
   // Null unless the variable is frozen.

@@ -1,7 +1,5 @@
 #include "runnel/executor/thread_pool.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -11,6 +9,7 @@
 #include "absl/base/config.h"
 #include "absl/cleanup/cleanup.h"
 #include "runnel/executor/float_mode.h"
+#include "runnel/tensor/address_space.h"
 
 // ThreadSanitizer cannot see how oneTBB's library orders threads, so it must not watch the half of
 // oneTBB that is in headers either. Each hand-off below tells it of the order instead.
@@ -167,9 +166,7 @@ bool HasRoomForThreads(size_t count) {
   constexpr size_t kSchedulerBytes = 4 << 20;
   constexpr size_t kHeapBytes = 64 << 20;  // What glibc reserves for each thread that allocates.
   const size_t stack = tbb::global_control::active_value(tbb::global_control::thread_stack_size);
-  const size_t bytes = count * (stack + kSchedulerBytes) + (count - 1) * kHeapBytes;
-  void* const room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return room != MAP_FAILED && munmap(room, bytes) == 0;
+  return HasAddressSpaceFor(count * (stack + kSchedulerBytes) + (count - 1) * kHeapBytes);
 }
 
 }  // namespace

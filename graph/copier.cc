@@ -13,9 +13,9 @@ void PassOnDefault(const OpRegistry& registry, NodeSpec& spec) {
   const Attribute type = spec.attrs["dtype"];
   const PartialShape declared = spec.attrs["shape"].Shape();
   const bool has_input = !spec.inputs.empty() && spec.inputs[0].node;
-  const PartialShape given = has_input ? spec.inputs[0].shape() : PartialShape();
-  const bool fits = given.IsCompatibleWith(declared) && MergeShapes(given, declared) == given;
-  const bool needs_check = !fits && !IsHandle(type.Type());
+  PartialShape given = has_input ? spec.inputs[0].shape() : PartialShape();
+  if (IsHandle(type.Type())) given = PartialShape::Scalar();
+  const bool needs_check = JoinShapes(given, declared) != declared;
   spec.schema = registry.Find(needs_check ? "EnsureShape" : "Identity");
   spec.attrs = {{"T", type}};
   if (needs_check) spec.attrs.Set("shape", declared);

@@ -81,11 +81,7 @@ absl::Status AddArguments(const OpDef& signature, const AttrMap& bindings, NodeI
     if (type == DT_INVALID || !arg.number_attr().empty()) {
       return InvalidArgument("argument \"", arg.name(), "\" must be one tensor of a known type");
     }
-    NodeDef def;
-    def.set_name(arg.name());
-    def.set_op("Placeholder");
-    (*def.mutable_attr())["dtype"].set_type(type);
-    body.arguments.push_back({&importer.Add(def), 0});
+    body.arguments.push_back({&importer.AddPlaceholder(arg.name(), type), 0});
   }
   return absl::OkStatus();
 }
@@ -125,10 +121,7 @@ absl::StatusOr<FunctionBody> Import(const Graph& owner, const FunctionDef& funct
   FunctionBody body{std::make_unique<Graph>(owner.registry(), GraphEditor::evaluator(owner))};
   NodeImporter importer(*body.graph, LibraryOf(owner), kGraphDefVersion, bindings);
   RUNNEL_RETURN_IF_ERROR(AddArguments(function.signature(), bindings, importer, body));
-  for (const NodeDef& stored : function.node_def()) {
-    NodeDef def = stored;
-    importer.Add(def);
-  }
+  for (const NodeDef& def : function.node_def()) importer.AddCopy(def);
   for (int i = 0; i < function.node_def_size(); ++i) {
     Node& node = *body.graph->nodes()[body.arguments.size() + i];
     GraphEditor::NoteError(node,

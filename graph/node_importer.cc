@@ -14,7 +14,7 @@ namespace {
 
 // These bound what a node that is never run can cost. Each call of a function gets a copy of its
 // attrs. A node of a few bytes may have many outputs, so those past the usual number are rationed.
-constexpr int kMaxAttrs = 1024;
+constexpr size_t kMaxAttrs = 1024;
 constexpr int kMaxFunctionAttrs = 64;
 constexpr size_t kMaxFunctionAttrNameBytes = 128;
 constexpr int64_t kMaxOutputsTypedOnImport = 1024;
@@ -59,13 +59,29 @@ OpSchema CallSchema(const OpDef& signature) {
 }  // namespace
 
 Node& NodeImporter::Add(NodeDef& def) {
-  Node& node = *GraphEditor::Append(graph_, {.name = std::move(*def.mutable_name()),
-                                             .schema = Schema(def.op()),
-                                             .device = std::move(*def.mutable_device())});
+  return AddNode({.name = std::move(*def.mutable_name()),
+                  .schema = Schema(def.op()),
+                  .device = std::move(*def.mutable_device())},
+                 *def.mutable_attr());
+}
+
+Node& NodeImporter::AddCopy(const NodeDef& def) {
+  return AddNode({.name = def.name(), .schema = Schema(def.op()), .device = def.device()},
+                 def.attr());
+}
+
+Node& NodeImporter::AddPlaceholder(const std::string& name, DataType type) {
+  return AddNode({.name = name, .schema = Schema("Placeholder"), .attrs = {{"dtype", type}}},
+                 NodeDef::default_instance().attr());
+}
+
+template <typename Attrs>
+Node& NodeImporter::AddNode(NodeSpec spec, Attrs& attrs) {
+  Node& node = *GraphEditor::Append(graph_, std::move(spec));
   MakeRoom(GraphEditor::storage(graph_).named);
   const auto [twin, is_first] = GraphEditor::storage(graph_).named.emplace(&node);
   if (!is_first) GraphEditor::NoteError(*twin->node, InvalidArgument("two nodes have this name"));
-  GraphEditor::NoteError(node, ReadAttrs(def, GraphEditor::spec(node)));
+  GraphEditor::NoteError(node, ReadAttrs(attrs, GraphEditor::spec(node)));
   // Whatever else is wrong is found again when a run needs the node.
   const std::vector<ArgSchema>& outputs = node.schema().outputs;
   const int64_t allowed =
@@ -90,13 +106,14 @@ const OpSchema* NodeImporter::Schema(const std::string& op) {
                  : OpSchema{.name = op, .status = absl::NotFoundError("Runnel has no such op")});
 }
 
-absl::Status NodeImporter::ReadAttrs(NodeDef& def, NodeSpec& spec) const {
-  if (def.attr_size() > kMaxAttrs) {
-    return InvalidArgument("has ", def.attr_size(), " attrs; the limit is ", kMaxAttrs);
+template <typename Attrs>
+absl::Status NodeImporter::ReadAttrs(Attrs& attrs, NodeSpec& spec) const {
+  if (attrs.size() > kMaxAttrs) {
+    return InvalidArgument("has ", attrs.size(), " attrs; the limit is ", kMaxAttrs);
   }
-  spec.attrs.reserve(std::max<size_t>(def.attr_size(), spec.schema->attrs.size()));
+  spec.attrs.reserve(std::max(attrs.size(), spec.schema->attrs.size()));
   absl::Status status;
-  for (auto& [name, proto] : *def.mutable_attr()) {
+  for (auto& [name, proto] : attrs) {
     const Attribute* bound =
         proto.has_placeholder() ? bindings_.Find(proto.placeholder()) : nullptr;
     if (bound && !FunctionsIn(*bound).empty()) {
@@ -112,7 +129,7 @@ absl::Status NodeImporter::ReadAttrs(NodeDef& def, NodeSpec& spec) const {
     }
   }
   FillDefaultAttrs(spec);
-  if (producer_ <= kLastVersionWithoutScalarPlaceholders && def.op() == "Placeholder" &&
+  if (producer_ <= kLastVersionWithoutScalarPlaceholders && spec.schema->name == "Placeholder" &&
       spec.attrs["shape"].Shape().rank() == 0) {
     spec.attrs.Set("shape", PartialShape());
   }

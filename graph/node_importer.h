@@ -16,10 +16,17 @@ class NodeImporter {
 
   // Takes over what it can of `def`, but leaves its inputs.
   Node& Add(NodeDef& def);
+  // These two fill no map of Protocol Buffers, which a failed allocation would leave corrupt.
+  Node& AddCopy(const NodeDef& def);
+  Node& AddPlaceholder(const std::string& name, DataType type);
 
  private:
   const OpSchema* Schema(const std::string& op);
-  absl::Status ReadAttrs(NodeDef& def, NodeSpec& spec) const;
+  // `attrs` is a NodeDef's map, whose values are taken unless it is const.
+  template <typename Attrs>
+  Node& AddNode(NodeSpec spec, Attrs& attrs);
+  template <typename Attrs>
+  absl::Status ReadAttrs(Attrs& attrs, NodeSpec& spec) const;
 
   Graph& graph_;
   const FunctionLibrary& library_;

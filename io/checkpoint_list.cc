@@ -74,7 +74,7 @@ absl::Status RecordCheckpoint(const std::string& prefix, int max_to_keep) {
 
 }  // namespace internal
 
-absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) {
+absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) try {
   namespace fs = std::filesystem;
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
   const fs::path stored = list.model_checkpoint_path();
@@ -85,6 +85,8 @@ absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) {
   }
   return internal::Error(absl::StatusCode::kNotFound, internal::ListPath(folder), ": names \"",
                          stored.native(), "\" as the latest checkpoint, but it is not there");
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

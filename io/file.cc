@@ -143,14 +143,18 @@ absl::Status PendingFile::Commit() {
 
 }  // namespace internal
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
+absl::StatusOr<std::string> ReadFile(const std::string& path) try {
   return internal::InputFile(path).ReadAll();
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::Status WriteFile(const std::string& path, absl::string_view bytes) {
+absl::Status WriteFile(const std::string& path, absl::string_view bytes) try {
   internal::PendingFile file(path);
   RUNNEL_RETURN_IF_ERROR(file.Write(bytes));
   return file.Commit();
+} catch (...) {
+  return internal::CaughtException();
 }
 
 bool HasExtension(absl::string_view path, absl::string_view extension) {

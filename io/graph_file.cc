@@ -34,14 +34,18 @@ absl::Status ParseGraph(absl::string_view bytes, MessageFormat format, GraphDef*
   return internal::ParseMessage(bytes, format, "<memory>", *graph);
 }
 
-absl::Status WriteGraph(const std::string& path, const GraphDef& graph) {
+absl::Status WriteGraph(const std::string& path, const GraphDef& graph) try {
   const absl::StatusOr<std::string> bytes = SerializeGraph(graph, MessageFormatOf(path));
   return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format) {
+absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format) try {
   for (const NodeDef& node : graph.node()) RUNNEL_RETURN_IF_ERROR(CheckNames(node));
   return internal::SerializeMessage(graph, format);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

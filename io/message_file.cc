@@ -1,7 +1,10 @@
 #include "runnel/io/message_file.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <limits>
+#include <new>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -15,6 +18,7 @@
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
 #include "runnel/io/utf8.h"
+#include "runnel/tensor/address_space.h"
 
 namespace runnel::internal {
 namespace {
@@ -26,6 +30,34 @@ constexpr int kMaxDepth = 100;  // The binary parser's limit.
 constexpr size_t kHeadBytes = 1024;
 // Stays in the L2 cache between the kernel's copy and the parser's.
 constexpr int kBlockBytes = 64 << 10;
+
+// A message whose map has failed to grow crashes when it is freed. So where the address space is
+// limited, a parser gets no block for which there may be no room.
+class GuardedStream final : public protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit GuardedStream(ZeroCopyInputStream& blocks) : blocks_(blocks) {}
+
+  // For bytes that are in memory, which parse faster as one block.
+  static int ArrayBlockBytes() { return IsLimited() ? kBlockBytes : -1; }
+
+  bool Next(const void** data, int* size) override {
+    constexpr size_t kMaxGrowth = 256;  // From two bytes that stand for a whole empty message.
+    if (is_limited_ && !HasAddressSpaceFor(kMaxGrowth * kBlockBytes)) throw std::bad_alloc();
+    return blocks_.Next(data, size);
+  }
+  void BackUp(int count) override { blocks_.BackUp(count); }
+  bool Skip(int count) override { return blocks_.Skip(count); }
+  int64_t ByteCount() const override { return blocks_.ByteCount(); }
+
+ private:
+  static bool IsLimited() {
+    rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  }
+
+  ZeroCopyInputStream& blocks_;
+  const bool is_limited_ = IsLimited();
+};
 
 bool LooksLikeText(absl::string_view bytes) {
   return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](char c) {
@@ -132,10 +164,17 @@ absl::Status ParseText(absl::string_view text, absl::string_view source,
   parser.RecordErrorsTo(&errors);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxDepth);
-  protobuf::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  protobuf::io::ArrayInputStream blocks(text.data(), static_cast<int>(text.size()),
+                                        GuardedStream::ArrayBlockBytes());
+  GuardedStream stream(blocks);
   const bool parsed = parser.Parse(&stream, &message) && errors.first_error().ok();
   RUNNEL_RETURN_IF_ERROR(CheckKind(parsed, text, source, message));
-  if (parsed) return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
+  if (parsed) {
+    // This builds a graph's maps, which would otherwise happen in some run, under a lock that
+    // Protocol Buffers keeps if it finds no memory.
+    static_cast<void>(message.ByteSizeLong());
+    return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
+  }
   if (!LooksLikeText(text)) {
     return InvalidArgument(source, ": was read as text, but looks binary; a binary ",
                            message.GetDescriptor()->name(), "'s name ends in .pb");
@@ -203,7 +242,10 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
   return Quietly(source, message, [&] {
     RUNNEL_RETURN_IF_ERROR(WithContext(CheckSize(bytes.size()), source));
     if (format == MessageFormat::kText) return ParseText(bytes, source, message);
-    const bool parsed = message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+    protobuf::io::ArrayInputStream blocks(bytes.data(), static_cast<int>(bytes.size()),
+                                          GuardedStream::ArrayBlockBytes());
+    GuardedStream stream(blocks);
+    const bool parsed = message.ParseFromZeroCopyStream(&stream);
     return CheckBinary(parsed, bytes, source, message);
   });
 }
@@ -216,7 +258,8 @@ absl::Status ReadMessage(const std::string& path, protobuf::Message& message) {
       return ParseText(text, path, message);
     }
     BlockReader reader(file);
-    protobuf::io::CopyingInputStreamAdaptor stream(&reader, kBlockBytes);
+    protobuf::io::CopyingInputStreamAdaptor blocks(&reader, kBlockBytes);
+    GuardedStream stream(blocks);
     const bool parsed = message.ParseFromZeroCopyStream(&stream);
     RUNNEL_RETURN_IF_ERROR(file.status());
     return CheckBinary(parsed, reader.head(), path, message);

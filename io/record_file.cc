@@ -160,11 +160,13 @@ absl::Status RecordWriter::Write(absl::string_view record) {
   return output_->status();
 }
 
-absl::Status RecordWriter::Write(const google::protobuf::Message& message) {
+absl::Status RecordWriter::Write(const google::protobuf::Message& message) try {
   RUNNEL_RETURN_IF_ERROR(CheckKeysOfExample(message));
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes,
                           internal::SerializeMessage(message, MessageFormat::kBinary));
   return Write(bytes);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::Status RecordWriter::Close() {

@@ -109,7 +109,7 @@ bool IsSavedModel(const std::string& path) {
          (fs::path(path).stem() == "saved_model" && !internal::BeginsAsGraphDef(head));
 }
 
-absl::Status ReadSavedModel(const std::string& path, SavedModel* model) {
+absl::Status ReadSavedModel(const std::string& path, SavedModel* model) try {
   model->Clear();
   RUNNEL_ASSIGN_OR_RETURN(const std::string file, internal::FindSavedModelFile(path));
   if (internal::BeginsAsGraphDef(HeadOf(file))) {
@@ -119,17 +119,21 @@ absl::Status ReadSavedModel(const std::string& path, SavedModel* model) {
   RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(file, *model));
   if (model->meta_graphs().empty()) return InvalidArgument(file, ": holds no graph");
   return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
 }
 
-absl::Status WriteSavedModel(const std::string& path, const SavedModel& model) {
+absl::Status WriteSavedModel(const std::string& path, const SavedModel& model) try {
   const absl::StatusOr<std::string> bytes =
       internal::SerializeMessage(model, MessageFormatOf(path));
   return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
                                             const std::unordered_set<std::string>& tags,
-                                            MetaGraphDef* meta_graph) {
+                                            MetaGraphDef* meta_graph) try {
   SavedModel model;
   RUNNEL_RETURN_IF_ERROR(ReadSavedModel(path, &model));
   TagSet wanted(tags.begin(), tags.end());
@@ -147,6 +151,8 @@ absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
   }
   return internal::Error(absl::StatusCode::kNotFound, path, ": has no graph with the tags ",
                          Braced(wanted), "; it has ", absl::StrJoin(present, " and "));
+} catch (...) {
+  return internal::CaughtException();
 }
 
 // Looks first where the newest TensorFlow puts them.
@@ -180,7 +186,8 @@ std::vector<std::string> SignatureKeys(const SignatureDefs& signatures) {
   return {keys.begin(), keys.end()};
 }
 
-absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures, const std::string& key) {
+absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures,
+                                        const std::string& key) try {
   const std::vector<std::string> keys = SignatureKeys(signatures);
   Signature signature{.key = key};
   if (key.empty()) signature.key = keys.size() == 1 ? keys[0] : kDefaultServingSignatureDefKey;
@@ -201,6 +208,8 @@ absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures, const s
     input.default_value = *std::move(value);
   }
   return signature;
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

@@ -31,7 +31,7 @@ absl::StatusOr<std::string> SerializeFor(const std::string& path, const Tensor& 
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
+absl::StatusOr<Tensor> ReadTensor(const std::string& path) try {
   if (HasExtension(path, ".npy")) {
     RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     return InFile(ParseNpy(bytes), path);
@@ -43,13 +43,15 @@ absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
   }
   // A copy is aligned for the widest vectors, which the proto's own bytes are not.
   return InFile(TensorFromProto(proto), path);
+} catch (...) {
+  return internal::CaughtException();
 }
 
 absl::Status WriteTensor(const std::string& path, const Tensor& tensor) {
   return WriteTensors({{path, tensor}});
 }
 
-absl::Status WriteTensors(absl::Span<const std::pair<std::string, Tensor>> files) {
+absl::Status WriteTensors(absl::Span<const std::pair<std::string, Tensor>> files) try {
   std::deque<internal::PendingFile> pending;
   for (const auto& [path, tensor] : files) {
     RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InFile(SerializeFor(path, tensor), path));
@@ -57,6 +59,8 @@ absl::Status WriteTensors(absl::Span<const std::pair<std::string, Tensor>> files
   }
   for (internal::PendingFile& file : pending) RUNNEL_RETURN_IF_ERROR(file.Commit());
   return absl::OkStatus();
+} catch (...) {
+  return internal::CaughtException();
 }
 
 }  // namespace runnel

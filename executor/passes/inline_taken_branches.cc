@@ -5,6 +5,7 @@
 #include "runnel/graph/lowering/sketch.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/region.h"
+#include "runnel/graph/shape_rules.h"
 
 namespace runnel::internal {
 namespace {
@@ -128,7 +129,18 @@ class BranchInliner {
     }
     const NodeSpec ends = translated(*body.results);
     std::ranges::copy(ends.control_inputs, std::back_inserter(waits_of_results));
-    return ReplaceAfter(node, ends.inputs, std::move(waits_of_results));
+    Endpoints results;
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      results.push_back(Checked(node, ends.inputs[i], node.output_shape(i)));
+      if (!results.back().node) return false;
+    }
+    return ReplaceAfter(node, std::move(results), std::move(waits_of_results));
+  }
+
+  // A region holds its results to their declared shapes, on which their readers rely.
+  Endpoint Checked(const Node& like, const Endpoint& value, const PartialShape& shape) {
+    if (IsHandle(value.type()) || JoinShapes(value.shape(), shape) == shape) return value;
+    return {rewriter_.Add(like, "EnsureShape", {value}, {{"shape", shape}}), 0};
   }
 
   // A merge is its first input that is sure to be live, if those before it are sure to be dead.

@@ -49,6 +49,21 @@ int64_t PeakKilobytes() {
   return usage.ru_maxrss;
 }
 
+TEST(BranchTest, ABranchThatIsSureToBeTakenStillKeepsToItsDeclaredShape) {
+  TestGraph g;
+  const Body first_two = [](TestGraph& f, const Endpoints& in) {
+    return Endpoints{f.Add("Slice", {in[0], f.Ints({0}), f.Ints({2})})};
+  };
+  const Endpoint y = g.Add("If", {g.Const(Tensor(true)), g.Feed({3})},
+                           {{"Tout", DataTypeVector{DT_FLOAT}},
+                            {"output_shapes", std::vector{PartialShape({2})}},
+                            {"then_branch", Define(g, "yes", {DT_FLOAT}, Unary("Neg"))},
+                            {"else_branch", Define(g, "no", {DT_FLOAT}, first_two)}});
+  for (const bool optimize : {false, true}) {
+    RUNNEL_EXPECT_ERROR(g.Run({y}, {.optimize = optimize}), "[3]", "[2]");
+  }
+}
+
 TEST(LoopTest, AMillionIterationsTakeConstantMemoryThoughTheBodyFillsAnUnusedList) {
   TestGraph g;
   const Endpoint list = g.Add("EmptyTensorList", {g.Const(Tensor(-1)), g.Const(Tensor(-1))},
@@ -297,6 +312,30 @@ TEST(ReferenceTest, AnAssignThatChecksNoShapeMayChangeIt) {
   RUNNEL_ASSERT_OK(session.Run({}, {}, {assign.name()}, &out));
   RUNNEL_ASSERT_OK(session.Run({}, {v.name()}, {}, &out));
   ExpectEqual(out[0], longer);
+}
+
+TEST(FreezeTest, AHandleThatComesAfterAnEffectGoesAndTheEffectStays) {
+  TestGraph g;
+  const Endpoint handle = g.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+  const Endpoint flag = g.Feed(Tensor(true));
+  const Endpoint late = g.Add("Identity", {handle}, {}, {g.Add("Assert", {flag, flag}).node});
+  const Attribute read = Define(g, "read", {DT_RESOURCE}, [](TestGraph& f, const Endpoints& in) {
+    return Endpoints{f.Add("ReadVariableOp", in, {{"dtype", DT_FLOAT}})};
+  });
+  const Endpoint y =
+      g.Add("If", {g.Const(Tensor(true)), late},
+            {{"Tout", DataTypeVector{DT_FLOAT}}, {"then_branch", read}, {"else_branch", read}});
+  const Endpoint assign = g.Add("AssignVariableOp", {handle, g.Scalar(3)});
+  const Session session(g.graph());
+  RUNNEL_ASSERT_OK(session.Run({}, {}, {assign.node->name()}, nullptr));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const GraphDef graph, session.Freeze({{flag.name()}, {y.name()}}));
+
+  Session frozen;
+  RUNNEL_ASSERT_OK(frozen.Create(graph));
+  std::vector<Tensor> out;
+  RUNNEL_ASSERT_OK(frozen.Run({{flag.name(), Tensor(true)}}, {y.name()}, {}, &out));
+  ExpectEqual(out[0], Tensor(3.f));
+  RUNNEL_EXPECT_ERROR(frozen.Run({{flag.name(), Tensor(false)}}, {y.name()}, {}, &out), "Assert");
 }
 
 class FrozenVariableTest : public ::testing::Test {

@@ -146,6 +146,16 @@ TEST(FeedsTest, ADefaultServesUntilItIsFed) {
   ExpectEqual(out[0], AsTensor<float>({1, 1}));
 }
 
+TEST(FeedsTest, ADefaultMustFitTheDeclaredShape) {
+  TestGraph g;
+  const Endpoint distinct = g.Add("Unique", {g.Feed(AsTensor<int32_t>({1, 1, 2}))});
+  const auto declared = [&](int64_t size) {
+    return g.Add("PlaceholderWithDefault", {distinct}, {{"shape", PartialShape({size})}});
+  };
+  RUNNEL_EXPECT_OK(g.Run({declared(2)}));
+  RUNNEL_EXPECT_ERROR(g.Run({declared(3)}), "[2]", "[3]");
+}
+
 TEST(ResultsTest, ShareMemoryWithNothing) {
   TestGraph g;
   const Endpoint x = g.Feed({2, 2});

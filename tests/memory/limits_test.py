@@ -56,9 +56,9 @@ class Limits(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def refuses(self, arguments, *parts):
+    def refuses(self, arguments, *parts, room=GIGABYTE):
         def confine():
-            resource.setrlimit(resource.RLIMIT_AS, (GIGABYTE, GIGABYTE))
+            resource.setrlimit(resource.RLIMIT_AS, (room, room))
 
         if SANITIZED and arguments[0] == "run":
             arguments += ["--memory-limit", "256M"]
@@ -77,6 +77,15 @@ class Limits(unittest.TestCase):
         with open(self.folder / "model.pb", "wb") as file:
             file.truncate(3 * GIGABYTE)
         self.refuses(["inspect", "model.pb"], "model.pb", "3221225472")
+
+    @unittest.skipIf(SANITIZED, "the address space cannot be limited")
+    def test_many_small_messages_past_the_memory(self):
+        attr = b"\x2a\x07\x0a\x01T\x12\x02\x30\x01"
+        (self.folder / "model.pb").write_bytes((b"\x0a\x09" + attr) * 2_000_000)
+        # Each limit makes another of a node's allocations the one that fails.
+        for step in range(40):
+            self.refuses(["inspect", "model.pb"], "model.pb", "out of memory",
+                         room=(80 << 20) + step * 150_000)
 
     def test_rank(self):
         self.refuses_graph(fill([1] * 255), "254", "255")
