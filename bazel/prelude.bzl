@@ -16,20 +16,23 @@ def _prelude(ctx):
     empty = ctx.actions.declare_file(ctx.label.name + ".h")
     compiled = ctx.actions.declare_file(empty.basename + ".gch")
     ctx.actions.write(empty, "")
+    action = {"feature_configuration": features, "action_name": ACTION_NAMES.cpp_compile}
+    compiler = cc_common.get_tool_for_action(**action)
+
+    # From a file, clang would record its absolute path, which Bazel takes for an undeclared input.
+    # So the text comes through a pipe, which g++ precompiles only under a name.
     variables = cc_common.create_compile_variables(
         feature_configuration = features,
         cc_toolchain = toolchain,
-        source_file = "-",
+        source_file = "-" if "clang" in compiler else "/dev/stdin",
         output_file = compiled.path,
         preprocessor_defines = deps.compilation_context.defines,
         user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
     )
-    action = {"feature_configuration": features, "action_name": ACTION_NAMES.cpp_compile}
     flags = cc_common.get_memory_inefficient_command_line(variables = variables, **action)
     ctx.actions.run_shell(
-        # From a file, clang would record its absolute path, which Bazel takes for an undeclared input.
         command = 'cat {} | "$@"'.format(" ".join([file.path for file in ctx.files.hdrs])),
-        arguments = [cc_common.get_tool_for_action(**action), "-x", "c++-header"] + flags,
+        arguments = [compiler, "-x", "c++-header"] + flags,
         use_default_shell_env = True,
         inputs = depset(ctx.files.hdrs, transitive = [toolchain.all_files]),
         outputs = [compiled],
