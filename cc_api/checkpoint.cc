@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "runnel/executor/session_resources.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel {
 namespace {
@@ -55,6 +57,7 @@ absl::Status RestoreCheckpoint(const Session& session, const std::string& prefix
   std::ranges::partition(
       nodes, [](const Node* node) { return !internal::IsVariableOp(node->type_string()); });
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
+  const internal::MemoryBudget::Scope scope(resources.budget());
   std::vector<std::vector<Tensor>> values(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : internal::SavedNames(*nodes[i])) {

@@ -104,7 +104,6 @@ absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds
 
 absl::Status ClientSession::MakeCallable(const CallableOptions& names,
                                          CallableHandle* handle) const {
-  if (!handle) return InvalidArgument("handle must not be null");
   RUNNEL_RETURN_IF_ERROR(scope_.status());
   return session_.MakeCallable(names, handle);
 }

@@ -7,11 +7,11 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_export.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/graph/variable_node.h"
 
 namespace runnel::internal {
 namespace {

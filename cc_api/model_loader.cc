@@ -9,9 +9,11 @@
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -130,6 +132,7 @@ class Restorer {
   }
 
   absl::Status Restore(const Session& session) {
+    const MemoryBudget::Scope scope(resources_.budget());
     if (plan_.assignments) {
       for (const auto& [name, key, slice] : *plan_.assignments) {
         if (const Node* node = IfNeeded(name)) RUNNEL_RETURN_IF_ERROR(Assign(*node, key, slice));

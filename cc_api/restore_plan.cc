@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "runnel/executor/session_resources.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {

@@ -6,6 +6,7 @@
 
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/io/saved_model_file.h"
 
 namespace runnel::internal {

@@ -148,7 +148,7 @@ if(RUNNEL_INSTALL)
   target_include_directories(runnel_command_objects SYSTEM PRIVATE
     ${RUNNEL_CLI11_INCLUDE} ${RUNNEL_JSON_INCLUDE})
   # These two take long to optimise, and run for microseconds.
-  set_source_files_properties(cli/command_line.cc cli/json_text.cc PROPERTIES
+  set_source_files_properties(cli/command_line.cc cli/literal.cc PROPERTIES
     COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
   add_executable(runnel_command)
   target_link_libraries(runnel_command PRIVATE runnel_command_objects runnel_static)

@@ -11,24 +11,20 @@
 #include <thread>
 
 #include "runnel/io/file.h"
+#include "runnel/io/message_file.h"
 
 namespace tensorflow {
 namespace {
 
 namespace fs = std::filesystem;
 
-// As deep as the binary parser goes. Without a limit, nested text could overflow the stack.
-constexpr int kMaxTextDepth = 100;
-
-// The parser does not count an Any directly inside another against that limit.
-class AnyTypeFinder : public protobuf::TextFormat::Finder {
- public:
-  const protobuf::Descriptor* FindAnyType(const protobuf::Message& message,
-                                          const std::string& prefix,
-                                          const std::string& name) const override {
-    return name == "google.protobuf.Any" ? nullptr : Finder::FindAnyType(message, prefix, name);
-  }
-};
+// TensorFlow reports a file that does not parse as DATA_LOSS.
+Status ReadProto(const std::string& path, runnel::MessageFormat format,
+                 protobuf::Message& message) {
+  TF_ASSIGN_OR_RETURN(const std::string bytes, runnel::ReadFile(path));
+  const Status status = runnel::internal::ParseMessage(bytes, format, path, message);
+  return absl::IsInvalidArgument(status) ? absl::DataLossError(status.message()) : status;
+}
 
 Status OutOfMemory(const std::string& path) {
   return errors::ResourceExhausted(path, ": out of memory");
@@ -123,6 +119,9 @@ Status WriteStringToFile(Env* /*env*/, const std::string& path, StringPiece byte
 }
 
 Status ReadBinaryProto(Env* /*env*/, const std::string& path, protobuf::MessageLite* message) try {
+  if (auto* const full = dynamic_cast<protobuf::Message*>(message)) {
+    return ReadProto(path, runnel::MessageFormat::kBinary, *full);
+  }
   TF_ASSIGN_OR_RETURN(const std::string bytes, runnel::ReadFile(path));
   // The parser takes the size as an int.
   const bool fits = bytes.size() <= std::numeric_limits<int>::max();
@@ -132,18 +131,8 @@ Status ReadBinaryProto(Env* /*env*/, const std::string& path, protobuf::MessageL
   return OutOfMemory(path);
 }
 
-Status ReadTextProto(Env* /*env*/, const std::string& path, protobuf::Message* message) try {
-  TF_ASSIGN_OR_RETURN(std::string text, runnel::ReadFile(path));
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);  // A byte-order mark.
-  const AnyTypeFinder finder;
-  protobuf::TextFormat::Parser parser;
-  parser.SetFinder(&finder);
-  parser.AllowUnknownField(true);
-  parser.SetRecursionLimit(kMaxTextDepth);
-  if (parser.ParseFromString(text, message)) return OkStatus();
-  return errors::DataLoss(path, ": is not the text of a ", message->GetTypeName());
-} catch (const std::bad_alloc&) {
-  return OutOfMemory(path);
+Status ReadTextProto(Env* /*env*/, const std::string& path, protobuf::Message* message) {
+  return ReadProto(path, runnel::MessageFormat::kText, *message);
 }
 
 Status WriteBinaryProto(Env* /*env*/, const std::string& path,

@@ -68,10 +68,12 @@ Status Session::MakeCallable(const CallableOptions& names, CallableHandle* handl
 
 Status Session::RunCallable(CallableHandle handle, const std::vector<Tensor>& feeds,
                             std::vector<Tensor>* outputs, RunMetadata* /*metadata*/) const {
-  if (outputs) outputs->clear();
   tf_shared_lock lock(callables_->lock);
   const auto found = callables_->by_handle.find(handle);
-  if (found == callables_->by_handle.end()) return NoSuchCallable(handle);
+  if (found == callables_->by_handle.end()) {
+    if (outputs) outputs->clear();
+    return NoSuchCallable(handle);
+  }
   const runnel::Callable callable = found->second;
   lock.unlock();
   return callable.Run(feeds, outputs, compat_internal::Native(RunOptions(), config_));

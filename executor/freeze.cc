@@ -9,6 +9,7 @@
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/raising.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
 

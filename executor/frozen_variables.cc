@@ -1,10 +1,12 @@
 #include "runnel/executor/frozen_variables.h"
 
 #include <algorithm>
+#include <new>
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
 #include "runnel/tensor/hash_tables.h"
@@ -23,9 +25,11 @@ class Handles {
     for (size_t i = 0; i < of_feeds.size(); ++i) variables_[{subgraph.feeds[i], 0}] = of_feeds[i];
     for (Node* node : subgraph.graph->nodes()) {
       if (NamesVariable(*node)) {
-        // The session keeps the variable. A node that fails is left to fail when it runs.
-        const Tensor handle = HandleOf(*node, session).value_or(Tensor());
-        variables_[{node, 0}] = dynamic_cast<Variable*>(ObjectOf(handle));
+        // The session keeps the variable. A faulty node is left to fail when it runs, but a passing
+        // lack of memory must not hide a write.
+        const absl::StatusOr<Tensor> handle = HandleOf(*node, session);
+        if (absl::IsResourceExhausted(handle.status())) throw std::bad_alloc();
+        variables_[{node, 0}] = dynamic_cast<Variable*>(ObjectOf(handle.value_or(Tensor())));
       }
       for (int i = 0; node->schema().traits.identity && i < node->num_outputs(); ++i) {
         if (Variable* variable = (*this)[node->input(i)]) variables_[{node, i}] = variable;
@@ -177,11 +181,6 @@ class Freezer {
 };
 
 }  // namespace
-
-bool NamesVariable(const Node& node) {
-  const std::string& op = node.type_string();
-  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
-}
 
 bool HasVariables(const Subgraph& subgraph) {
   return std::ranges::any_of(subgraph.graph->nodes(), [](const Node* node) {

@@ -9,7 +9,6 @@ namespace runnel::internal {
 
 class Variable;
 
-bool NamesVariable(const Node& node);
 // Whether a node at any depth names a variable.
 bool HasVariables(const Subgraph& subgraph);
 

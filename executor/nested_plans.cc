@@ -28,6 +28,7 @@ absl::Status NestedPlans::Bind(absl::Span<const Tensor> feeds, PlanRunner& runne
   if (runner.plan() && Fits(*runner.plan(), feeds)) [[likely]] {
     return absl::OkStatus();
   }
+  runner.UnbindIfLarge();
   RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(feeds, context));
   return runner.Bind(std::move(plan));
 }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "absl/cleanup/cleanup.h"
 #include "runnel/executor/scheduler.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
@@ -11,7 +12,7 @@ namespace {
 
 // Leaves open only the new tensors' own bytes, and fills them so that a kernel which trusts what
 // was there gives wrong numbers.
-void MoveIn(const std::vector<ArenaTenancy>& tenancies, const Buffer& arena) {
+[[maybe_unused]] void MoveIn(const std::vector<ArenaTenancy>& tenancies, const Buffer& arena) {
   for (const auto& [offset, bytes, region_bytes] : tenancies) {
     char* const data = static_cast<char*>(arena.data()) + offset;
     Poison(data, region_bytes);
@@ -41,18 +42,23 @@ absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
   return absl::OkStatus();
 }
 
+void PlanRunner::UnbindIfLarge() {
+  constexpr size_t kNegligibleShare = 256;
+  const MemoryBudget* const budget = MemoryBudget::Current();
+  if (budget && arena_.size() > budget->limit() / kNegligibleShare) *this = PlanRunner();
+}
+
 absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>& results,
                              RunContext& context) {
   const Plan& plan = *plan_;
   feeds_ = feeds;
   for (int i = 0; i < std::ssize(feeds); ++i) SetBase(i, feeds[i]);
-  absl::Status status = plan.tasks.empty()
-                            ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
-                            : RunTasks(plan, *this, context);
-  if (!status.ok()) {
+  absl::Cleanup on_failure = [&] {
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
-    return status;
-  }
+  };
+  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty()
+                             ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
+                             : RunTasks(plan, *this, context));
   for (const TensorSource& fetch : plan.fetches) {
     if (fetch.is_last_use) {
       results.push_back(std::move(slots_[fetch.slot]));
@@ -61,7 +67,8 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
     }
   }
   for (const int slot : plan.slots_left_at_end) TensorAccess::Release(slots_[slot]);
-  return status;
+  std::move(on_failure).Cancel();
+  return absl::OkStatus();
 }
 
 absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
@@ -70,6 +77,7 @@ absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
   const Step* const steps = plan_->steps.data();
   const Operand* const operands = plan_->operands.data();
   KernelContext kernel_context({.bases = bases_.data(), .environment = &context});
+  ForgetAnnouncedText();  // Or what a loop's steps make and free would add up.
   int i = begin;
   try {
     for (; i < end; ++i) {

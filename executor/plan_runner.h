@@ -15,6 +15,8 @@ class PlanRunner {
   // Null before the first Bind.
   const Plan* plan() const { return plan_.get(); }
   absl::Status Bind(std::shared_ptr<const Plan> plan);
+  // For when a run goes on without this plan: frees an arena that takes much of a memory limit.
+  void UnbindIfLarge();
 
   // Runs the plan on feeds of its types and shapes. On success `results`, which starts empty, holds
   // the fetches; they may share memory with feeds, with constants and with each other.

@@ -93,18 +93,29 @@ Program::~Program() { runtime_->Withdraw(this); }
 
 void Program::FreeIdleMemory() const {
   states_.ForEachIdle([](RunState& state) { state.runner = PlanRunner(); });
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Compilation> compilation = compilation_;
+  if (!compilation) return;
+  if (IsSet(compilation->is_stale.get()))
+    compilation_ = nullptr;  // It holds variables' old values.
+  lock.unlock();
+  compilation->plans.Clear();
 }
 
 Program::Compilation::Compilation() : plans(kPlanCacheSteps) {}
 
-absl::Status Program::Compile() {
+absl::Status Program::Compile() try {
   // A fed handle might be of any variable, and be written.
   const auto is_handle = [](const FeedRule& feed) { return feed.type == DT_RESOURCE; };
   if (runtime_->optimize && HasVariables(source_) && std::ranges::none_of(feeds_, is_handle)) {
     return CurrentCompilation().status();
   }
-  RUNNEL_ASSIGN_OR_RETURN(compilation_, Compile(std::exchange(source_, {}), nullptr));
+  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::exchange(source_, {}), nullptr));
+  const std::lock_guard lock(mutex_);
+  compilation_ = std::move(compilation);
   return absl::OkStatus();
+} catch (...) {
+  return CaughtException();  // Within the budget's scope, so that it names the limit.
 }
 
 absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::Compile(
@@ -193,9 +204,9 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Te
 }
 
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
-                            RunControl& control) const {
-  const MemoryBudget::Scope scope(runtime_->budget.get());
+                            RunControl& control) const try {
   if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
+    state.runner.UnbindIfLarge();
     RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(feeds));
     RUNNEL_RETURN_IF_ERROR(state.runner.Bind(std::move(plan)));
   }
@@ -203,6 +214,8 @@ absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
   RunContext context(control, state.team);
   RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
   return MakeIndependent(state.results);
+} catch (...) {
+  return CaughtException();
 }
 
 absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
@@ -213,11 +226,11 @@ absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* o
   RunControl control(runtime_->pool, options, profile);
   std::unique_ptr<RunState> state = states_.Take();
   absl::Status status;
-  if (runtime_->pool.is_borrowed()) {
-    runtime_->pool.Execute([&] { status = RunIn(*state, feeds, control); });
-  } else {
+  const auto run = [&] {
+    const MemoryBudget::Scope scope(runtime_->budget.get());
     status = RunIn(*state, feeds, control);
-  }
+  };
+  runtime_->pool.is_borrowed() ? runtime_->pool.Execute(run) : run();
   if (!status.ok()) state->results.clear();
   if (outputs) outputs->swap(state->results);
   state->results.clear();

@@ -42,7 +42,7 @@ class Program {
   // The plan that a run with these feeds would use.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds) const;
 
-  // Frees the memory that is kept from one run for the next.
+  // Frees what is kept from one run for the next: arenas, and plans that can be made again.
   void FreeIdleMemory() const;
 
  private:

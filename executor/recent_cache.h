@@ -40,6 +40,14 @@ class RecentCache {
     }
   }
 
+  void Clear() {
+    Entries evicted;  // Destroyed after the lock is released.
+    const std::lock_guard lock(mutex_);
+    places_.clear();
+    evicted.swap(entries_);
+    weight_ = 0;
+  }
+
  private:
   struct Entry {
     std::string key;

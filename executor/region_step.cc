@@ -69,6 +69,7 @@ class BodiesStep : public RegionStep {
     const absl::Cleanup release = [&] {
       memory.feeds.clear();
       memory.results.clear();
+      for (PlanRunner& runner : memory.runners) runner.UnbindIfLarge();
     };
     return RunIn(memory, inputs, outputs, context);
   }

@@ -18,29 +18,33 @@ std::vector<std::string> Absolute(std::vector<std::string> folders) {
 
 }  // namespace
 
-Runtime::Runtime(const SessionOptions& options)
-    : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
+Runtime::Runtime(const SessionOptions& options) : Runtime(options, std::make_shared<Roll>()) {}
+
+Runtime::Runtime(const SessionOptions& options, std::shared_ptr<Roll> roll)
+    : optimize(options.optimize),
+      pool(options),
+      budget(MakeBudget(options.memory_limit, roll)),
+      roll_(std::move(roll)) {
   kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
                       options.restrict_files);
 }
 
-// A buffer may keep the budget for longer than the runtime lives, but only a run can exhaust it.
-std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) {
+std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit, std::shared_ptr<Roll> roll) {
   if (limit == 0) return nullptr;
-  return std::make_shared<MemoryBudget>(limit, [this] {
-    const std::lock_guard lock(mutex_);
-    for (const Program* program : programs_) program->FreeIdleMemory();
+  return std::make_shared<MemoryBudget>(limit, [roll = std::move(roll)] {
+    const std::lock_guard lock(roll->mutex);
+    for (const Program* program : roll->programs) program->FreeIdleMemory();
   });
 }
 
 void Runtime::Enrol(const Program* program) {
-  const std::lock_guard lock(mutex_);
-  programs_.insert(program);
+  const std::lock_guard lock(roll_->mutex);
+  roll_->programs.insert(program);
 }
 
 void Runtime::Withdraw(const Program* program) {
-  const std::lock_guard lock(mutex_);
-  programs_.erase(program);
+  const std::lock_guard lock(roll_->mutex);
+  roll_->programs.erase(program);
 }
 
 }  // namespace runnel::internal

@@ -27,10 +27,16 @@ class Runtime {
   KernelCache kernels;
 
  private:
-  std::shared_ptr<MemoryBudget> MakeBudget(size_t limit);
+  // The budget shares this, since a table that a caller has fetched can outlive the runtime.
+  struct Roll {
+    std::mutex mutex;
+    HashSet<const Program*> programs;
+  };
 
-  std::mutex mutex_;
-  HashSet<const Program*> programs_;
+  Runtime(const SessionOptions& options, std::shared_ptr<Roll> roll);
+  static std::shared_ptr<MemoryBudget> MakeBudget(size_t limit, std::shared_ptr<Roll> roll);
+
+  const std::shared_ptr<Roll> roll_;
 };
 
 }  // namespace runnel::internal

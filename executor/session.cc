@@ -143,11 +143,11 @@ class Session::State {
     return graph_;
   }
 
-  std::shared_ptr<internal::KernelCache> kernels() {
+  std::shared_ptr<internal::Runtime> runtime() {
     const std::shared_lock lock(mutex_);
     if (!graph_) return nullptr;
     RestrictFilesIfImported();
-    return {runtime_, &runtime_->kernels};
+    return runtime_;
   }
 
   void Close() {
@@ -248,6 +248,7 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
 }
 
 absl::Status Session::MakeCallable(const CallableOptions& names, CallableHandle* handle) const {
+  if (!handle) return InvalidArgument("handle must not be null");
   RUNNEL_ASSIGN_OR_RETURN(*handle, Prepare(names));
   return absl::OkStatus();
 }
@@ -263,8 +264,8 @@ absl::StatusOr<GraphDef> Session::Freeze(const CallableOptions& names) const {
 
 std::shared_ptr<const Graph> Session::graph() const { return state_->graph(); }
 
-std::shared_ptr<internal::KernelCache> internal::SessionAccess::kernels(const Session& session) {
-  return session.state_->kernels();
+std::shared_ptr<internal::Runtime> internal::SessionAccess::runtime(const Session& session) {
+  return session.state_->runtime();
 }
 
 absl::Status Session::Close() {

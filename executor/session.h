@@ -11,7 +11,7 @@
 namespace runnel {
 
 namespace internal {
-class KernelCache;
+class Runtime;
 struct SessionAccess;
 }  // namespace internal
 
@@ -82,7 +82,7 @@ namespace internal {
 
 struct SessionAccess {
   // What holds the session's variables and tables. Null if the session has no graph.
-  static std::shared_ptr<KernelCache> kernels(const Session& session);
+  static std::shared_ptr<Runtime> runtime(const Session& session);
 };
 
 }  // namespace internal

@@ -1,10 +1,11 @@
 #include "runnel/executor/session_resources.h"
 
 #include "runnel/executor/frozen_variables.h"
+#include "runnel/executor/runtime.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/ops/files/file_access.h"
-#include "runnel/ops/kernel_cache.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
 
@@ -21,10 +22,6 @@ absl::Status CheckPairs(const Node& table, const Tensor& keys, const Tensor& val
 }
 
 }  // namespace
-
-bool IsVariableOp(absl::string_view op) {
-  return op == "VarHandleOp" || op == "VariableV2" || op == "Variable";
-}
 
 bool IsSaved(const Node& node) {
   const std::string& op = node.type_string();
@@ -44,18 +41,20 @@ DataTypeVector SavedTypes(const Node& node) {
 absl::StatusOr<SessionResources> SessionResources::Of(const Session& session) {
   SessionResources resources;
   resources.graph_ = session.graph();
-  resources.kernels_ = SessionAccess::kernels(session);
-  if (resources.graph_ && resources.kernels_) return resources;
+  resources.runtime_ = SessionAccess::runtime(session);
+  if (resources.graph_ && resources.runtime_) return resources;
   return absl::FailedPreconditionError("the session has no graph, or is closed");
 }
 
+MemoryBudget* SessionResources::budget() const { return runtime_->budget.get(); }
+
 absl::StatusOr<std::string> SessionResources::ReadAllowedFile(const std::string& path) const {
-  return FileAccess(&kernels_->files()).Read(path);
+  return FileAccess(&runtime_->kernels.files()).Read(path);
 }
 
 absl::Status SessionResources::AllowOwnCheckpoint(const std::string& model_file,
                                                   const std::string& prefix) const {
-  return internal::AllowOwnCheckpoint(model_file, prefix, kernels_->files());
+  return internal::AllowOwnCheckpoint(model_file, prefix, runtime_->kernels.files());
 }
 
 absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
@@ -68,7 +67,7 @@ absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
     pointers.push_back(&input);
   }
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel kernel,
-                          PrepareKernel({&spec, described, output_types, kernels_.get()}));
+                          PrepareKernel({&spec, described, output_types, &runtime_->kernels}));
   std::vector<Tensor> results(output_types.size());
   RUNNEL_RETURN_IF_ERROR(kernel.Run(pointers, absl::MakeSpan(results), RunEnvironment::Serial()));
   return results;
@@ -82,7 +81,7 @@ absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
     status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
   }
   RUNNEL_RETURN_IF_ERROR(AtNode(status, node.spec()));
-  absl::StatusOr<Tensor> handle = internal::HandleOf(node, *kernels_);
+  absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->kernels);
   return handle.ok() ? handle : AtNode(handle.status(), node.spec());
 }
 

@@ -10,9 +10,9 @@
 
 namespace runnel::internal {
 
+class MemoryBudget;
 class Variable;
 
-bool IsVariableOp(absl::string_view op);
 // Whether a checkpoint holds the node's state: it is a variable or a mutable table.
 bool IsSaved(const Node& node);
 // What a checkpoint calls the tensors of such a node, as TensorFlow's Saver does: a variable has
@@ -26,6 +26,8 @@ class SessionResources {
   static absl::StatusOr<SessionResources> Of(const Session& session);
 
   const Graph& graph() const { return *graph_; }
+  // Null if the session has no memory limit. Read the values to store within its scope.
+  MemoryBudget* budget() const;
 
   // The bytes of a file that the graph's ops may read.
   absl::StatusOr<std::string> ReadAllowedFile(const std::string& path) const;
@@ -51,7 +53,7 @@ class SessionResources {
   absl::StatusOr<std::vector<Tensor>> ValuesOf(const Node& node) const;
 
   std::shared_ptr<const Graph> graph_;
-  std::shared_ptr<KernelCache> kernels_;
+  std::shared_ptr<Runtime> runtime_;
 };
 
 }  // namespace runnel::internal

@@ -5,6 +5,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
+#include "runnel/graph/variable_node.h"
 
 namespace runnel {
 namespace {
@@ -106,8 +107,7 @@ void InferThroughControlFlow(const Graph& graph, const std::vector<Endpoint>& ou
 }
 
 int64_t WeightBytes(const Node& node) {
-  const std::string& op = node.type_string();
-  if (op == "VarHandleOp" || op == "VariableV2" || op == "Variable") {
+  if (internal::NamesVariable(node)) {
     return std::max<int64_t>(node.attrs()["shape"].Shape().num_elements(), 0) *
            DataTypeSize(node.attrs()["dtype"].Type());
   }

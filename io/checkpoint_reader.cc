@@ -294,7 +294,9 @@ bool CheckpointReader::Contains(const std::string& name) const { return files_->
 
 absl::StatusOr<Tensor> CheckpointReader::Read(const std::string& name,
                                               absl::string_view slice) const try {
-  return files_->Read(name, slice);
+  RUNNEL_ASSIGN_OR_RETURN(Tensor value, files_->Read(name, slice));
+  if (value.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(value));
+  return value;
 } catch (...) {
   return internal::CaughtException();
 }

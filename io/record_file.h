@@ -66,8 +66,8 @@ class RecordWriter {
   // that is not UTF-8 is refused, and the writer stays usable.
   absl::Status Write(const google::protobuf::Message& message);
 
-  // Puts the file in its place, as WriteFile does: until then, and after any error, an old file
-  // stays whole. The destructor closes too, but cannot report a full disk.
+  // Puts the file in its place, as WriteFile does: until then, and after an error in writing, an
+  // old file stays whole. The destructor closes too, but cannot report a full disk.
   absl::Status Close();
 
  private:

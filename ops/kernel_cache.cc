@@ -42,8 +42,7 @@ std::shared_ptr<const void> KernelCache::Shared(
 
   std::unique_lock lock(shared_mutex_);
   if (auto present = shared_[whole_key].lock()) return present;
-  lock.unlock();  // `make` may run a parallel loop, and a thread that waits in one takes other
-                  // work.
+  lock.unlock();  // `make` takes long.
   std::shared_ptr<const void> made = make();
   lock.lock();
   std::weak_ptr<const void>& entry = shared_[whole_key];

@@ -31,7 +31,7 @@ class MemoryBudget : public std::enable_shared_from_this<MemoryBudget> {
    private:
     friend MemoryBudget;
     friend void AnnounceText(size_t bytes);
-    friend absl::Status CountText(const Tensor& output);
+    friend void ForgetAnnouncedText();
 
     Scope() = default;
 
@@ -76,7 +76,11 @@ absl::Status CheckRoomFor(absl::string_view what, size_t count, size_t bytes_eac
 // it was given announces each piece before making it. Throws std::bad_alloc once there is no room
 // for all that the kernel has announced.
 void AnnounceText(size_t bytes);
+// For when that text has been freed, or is counted in another way.
+void ForgetAnnouncedText();
 
+// The length of all the strings that a tensor holds, if any.
+size_t TextBytes(const Tensor& tensor);
 // Counts the text in a kernel's output of strings against the budget, for as long as it lives.
 absl::Status CountText(const Tensor& output);
 

@@ -143,6 +143,8 @@ absl::StatusOr<Tensor> Tensor::DeepCopy() const {
   } else if (internal::IsHandle(type_)) {
     *static_cast<internal::Handle*>(copy.data_) = *static_cast<internal::Handle*>(data_);
   } else {
+    const size_t text_bytes = internal::TextBytes(*this);
+    if (!copy.buffer_.CountOwnedBytes(text_bytes)) return NoRoomFor(type_, shape_, text_bytes);
     std::copy_n(flat<std::string>().data(), NumElements(), copy.flat<std::string>().data());
   }
   return copy;

@@ -4,11 +4,11 @@
 
 #include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/widening.h"
-#include "runnel/executor/session_resources.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/lowering/sketch.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {

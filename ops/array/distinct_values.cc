@@ -8,6 +8,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/run_mover.h"
 #include "runnel/tensor/hash_tables.h"
 
@@ -51,11 +52,15 @@ class ValueNumbering {
     return *static_cast<const uint8_t*>(value);
   }
 
+  template <typename T>
+  using Numbers = absl::flat_hash_map<T, int64_t, absl::Hash<T>, std::equal_to<>,
+                                      CountedAllocator<std::pair<const T, int64_t>>>;
+
   DataType type_;
   int bytes_;
   int64_t count_ = 0;
-  absl::flat_hash_map<uint64_t, int64_t> numbers_;
-  absl::flat_hash_map<absl::string_view, int64_t> strings_;
+  Numbers<uint64_t> numbers_;
+  Numbers<absl::string_view> strings_;
 };
 
 absl::Status CheckIndexable(ShapeContext& c) {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/ops/shared/typed_product.h"
 #include "runnel/simd/gemv.h"
@@ -101,7 +102,7 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   if (!HasRoomFor(count * packed_size * sizeof(float))) return false;
   const std::string key =
       Text("matrices", Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride});
-  packed_ = setup.Shared<simd::PackedMatrices>(key, {&b, scale}, [&] {
+  packed_ = SharedWeights(setup, key, {&b, scale}, count * packed_size, [&] {
     simd::PackedMatrices packed(count, depth_, shape_.n);
     for (int64_t i = 0; i < count; ++i) {
       packed.Pack(i, View(FloatsOrNull(&b) + i * size, shape_.b, shape_.n), FloatsOrNull(scale));

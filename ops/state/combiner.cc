@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 #include <type_traits>
 
 #include "runnel/ops/shared/dispatch.h"
@@ -18,7 +19,12 @@ template <typename T>
 void Replace(const void* updates, int64_t step, int64_t count, void* values) {
   const T* from = static_cast<const T*>(updates);
   T* to = static_cast<T*>(values);
-  step == 0 ? std::fill_n(to, count, *from) : std::copy_n(from, count, to);
+  if constexpr (std::is_same_v<T, std::string>) {
+    // Assigning would keep the memory of a longer string, which the memory limit does not see.
+    for (int64_t i = 0; i < count; ++i) std::string(from[i * step]).swap(to[i]);
+  } else {
+    step == 0 ? std::fill_n(to, count, *from) : std::copy_n(from, count, to);
+  }
 }
 
 template <Combiner::Rule kRule, typename T>

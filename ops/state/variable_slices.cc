@@ -7,11 +7,13 @@
 #include "runnel/ops/array/index_resolver.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/run_mover.h"
 #include "runnel/ops/state/combiner.h"
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -178,15 +180,40 @@ struct Scatter {
     RUNNEL_RETURN_IF_ERROR(CheckUpdates(indexing, value.shape(), updates));
     RUNNEL_RETURN_IF_ERROR(indexing.Resolve(c, index_type, value.shape()));
     const int64_t width = value.shape().Count(indexing.end_axis());
+    if (width == 0) return absl::OkStatus();
+    const double writes = static_cast<double>(indexing.picks.num_elements()) * width;
+    if (type == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForText(c, writes, value));
+    // With one update for all, repeated indices can ask for any amount of work. That is done on a
+    // copy, so that the run can stop and leave the variable as it was.
+    constexpr double kMaxWritesPerElement = 8, kFewWrites = 1e5;
+    if (updates.rank() == 0 && writes > kFewWrites + kMaxWritesPerElement * value.NumElements()) {
+      RUNNEL_ASSIGN_OR_RETURN(Tensor copy, value.DeepCopy());
+      InterruptWatch watch(c);
+      Write(c, width, copy, &watch);
+      value = std::move(copy);
+    } else {
+      Write(c, width, value, nullptr);
+    }
+    return type == DT_STRING ? CountText(value) : absl::OkStatus();
+  }
+
+  absl::Status CheckRoomForText(const KernelContext& c, double writes, const Tensor& value) const {
+    size_t bytes = 0;
+    for (int64_t i = 0; i < updates.num_elements(); ++i) bytes += c.input<std::string>(2)[i].size();
+    const double copies = updates.rank() == 0 ? std::min<double>(writes, value.NumElements()) : 1;
+    return CheckRoomFor("the variable's new text", static_cast<size_t>(copies), bytes);
+  }
+
+  void Write(const KernelContext& c, int64_t width, Tensor& value, InterruptWatch* watch) const {
     const int64_t bytes = width * ElementBytes(type);
     const int64_t step = updates.rank() == 0 ? 0 : bytes;
     const int64_t* positions = c.scratch<int64_t>();
-    for (int64_t i = 0; i < indexing.picks.num_elements() && width > 0; ++i) {
+    for (int64_t i = 0; i < indexing.picks.num_elements(); ++i) {
       if (positions[i] < 0) continue;
       combine(c.input<char>(2) + i * step, width,
               static_cast<char*>(value.data()) + positions[i] * bytes);
+      if (watch) watch->Spend(static_cast<double>(bytes));
     }
-    return absl::OkStatus();
   }
 
   Indexing indexing;

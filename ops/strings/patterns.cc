@@ -2,6 +2,7 @@
 // replacement searches once for each match, and each search may read to the end, so it can take
 // time in the square of the text's length.
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include "re2/re2.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
 #include "runnel/ops/shared/interrupt_watch.h"
@@ -33,12 +35,24 @@ const std::string& InputOrAttr(const KernelSetup& s, int input, absl::string_vie
                                 : s.attr(attr).String();
 }
 
+// A few bytes, such as \pL{300}, can compile to megabytes.
+struct CountedPattern {
+  static constexpr size_t kInstructionBytes = 16;
+
+  explicit CountedPattern(const std::string& pattern)
+      : compiled(pattern, RE2::Quiet),
+        hold(std::max(compiled.ProgramSize(), 0), kInstructionBytes) {}
+
+  RE2 compiled;
+  MemoryHold hold;
+};
+
 // Kernels for all shapes share one, and with it the automaton that it builds as it matches.
 absl::StatusOr<std::shared_ptr<const RE2>> CompilePattern(KernelSetup& s) {
   const std::string& pattern = InputOrAttr(s, 1, "pattern");
-  const auto shared = s.Shared<std::unique_ptr<RE2>>(
-      "RE2 " + pattern, {}, [&] { return std::make_unique<RE2>(pattern, RE2::Quiet); });
-  const RE2& compiled = **shared;
+  const auto shared = s.Shared<std::unique_ptr<CountedPattern>>(
+      "RE2 " + pattern, {}, [&] { return std::make_unique<CountedPattern>(pattern); });
+  const RE2& compiled = (*shared)->compiled;
   if (compiled.ok()) return std::shared_ptr<const RE2>(shared, &compiled);
   return InvalidArgument("the pattern ", QuotedExcerpt(pattern), " is invalid: ", compiled.error());
 }

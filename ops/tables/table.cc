@@ -51,14 +51,10 @@ void MoveElements(DataType type, void* from, int64_t count, void* to) {
   }
 }
 
-size_t TextBytes(DataType type, const void* data, int64_t count) {
+size_t TextBytesAt(DataType type, const void* data, int64_t count) {
   size_t bytes = 0;
   for (int64_t i = 0; type == DT_STRING && i < count; ++i) bytes += StringAt(data, i).size();
   return bytes;
-}
-
-size_t TextBytes(const Tensor& tensor) {
-  return TextBytes(tensor.dtype(), tensor.data(), tensor.NumElements());
 }
 
 std::string KeyText(const Tensor& keys, int64_t i) {
@@ -181,8 +177,8 @@ class Table::Pairs {
   }
 
   size_t TextBytesOf(int64_t row) const {
-    return TextBytes(spec_.key_type, Key(keys_, row), 1) +
-           TextBytes(spec_.value_type, Value(values_, row), width_);
+    return TextBytesAt(spec_.key_type, Key(keys_, row), 1) +
+           TextBytesAt(spec_.value_type, Value(values_, row), width_);
   }
 
   // The hash map and the strings' text lie in no Buffer, so the most that they have needed is
@@ -283,7 +279,7 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
         rows[i] = pairs_->RowOf(keys.data, begin + i);
         if (rows[i] != kAbsent) continue;
         const char* value = static_cast<const char*>(defaults.data) + (begin + i) * default_step;
-        if (defaults.type == DT_STRING) AnnounceText(TextBytes(DT_STRING, value, width));
+        if (defaults.type == DT_STRING) AnnounceText(TextBytesAt(DT_STRING, value, width));
         CopyElements(defaults.type, value, width, output + i * bytes);
       }
       pairs_->Gather(rows, count, output);

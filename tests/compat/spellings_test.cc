@@ -88,8 +88,29 @@ TEST(EnvTest, ReadsFilesAndRefusesBadOnes) {
   EXPECT_TRUE(errors::IsDataLoss(ReadTextProto(env, path, &model)));
   TF_ASSERT_OK(WriteStringToFile(env, path, "\xef\xbb\xbfnode {}\r\n"));
   TF_EXPECT_OK(ReadTextProto(env, path, &graph));
+  TF_ASSERT_OK(WriteStringToFile(env, path, "# A comment.\rnode {}\rnode {}\r"));
+  TF_EXPECT_OK(ReadTextProto(env, path, &graph));
+  EXPECT_EQ(graph.node_size(), 2);
   TF_EXPECT_OK(env->DeleteFile(path));
   EXPECT_EQ(env->FileExists(path).code(), error::NOT_FOUND);
+}
+
+TEST(Sessions, TakeOneVectorForFeedsAndResults) {
+  GraphDef graph;
+  ASSERT_TRUE(protobuf::TextFormat::ParseFromString(
+      "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }"
+      "node { name: 'y' op: 'Neg' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }",
+      &graph));
+  const std::unique_ptr<Session> session(NewSession(SessionOptions()));
+  TF_ASSERT_OK(session->Create(graph));
+  CallableOptions names;
+  names.add_feed("x");
+  names.add_fetch("y");
+  Session::CallableHandle handle;
+  TF_ASSERT_OK(session->MakeCallable(names, &handle));
+  std::vector<Tensor> state = {Tensor(2.f)};
+  TF_ASSERT_OK(session->RunCallable(handle, state, &state, nullptr));
+  EXPECT_EQ(state[0].scalar<float>()(), -2.f);
 }
 
 TEST(Sessions, RefuseATargetAndAnUnknownHandle) {

@@ -87,6 +87,13 @@ TEST_F(Loading, ErrorsListTheTagsAndKeysThatThereAre) {
   RUNNEL_EXPECT_ERROR(model.Run({}), "needs a value for \"words\"");
 }
 
+TEST_F(Loading, VariablesCountAgainstTheMemoryLimit) {
+  Copy("keras_dense_save");
+  const absl::Status status = LoadSavedModel("m", {.session = {.memory_limit = 64}}).status();
+  RUNNEL_EXPECT_ERROR(status, "RESOURCE_EXHAUSTED", "variables.index", "limit is 64");
+  EXPECT_THAT(status.ToString(), ::testing::Not(::testing::HasSubstr("init op")));
+}
+
 TEST_F(Loading, AMissingShardIsNamed) {
   Copy("v1_text");
   ASSERT_TRUE(fs::remove("m/variables/variables.data-00001-of-00002"));

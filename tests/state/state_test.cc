@@ -2,6 +2,7 @@
 // nothing, concurrent runs, and large tensors on several threads.
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <random>
 #include <shared_mutex>
@@ -31,6 +32,21 @@ TEST_F(Variables, FailedScattersChangeNothing) {
                       "indices[1] = 3");
   RUNNEL_EXPECT_ERROR(Do(Add("ResourceScatterDiv", {v.handle(), {0, 1}, {2, 0}})), "by zero");
   ExpectEqual(Get(v), AsTensor<int32_t>({8, 6, 4}));
+}
+
+TEST_F(Variables, AScatterOfManyRepeatedIndicesEndsWholeOrAtTheDeadline) {
+  const ResourceVariable v(root, Tensor(DT_FLOAT, {1, 1 << 16}));
+  RUNNEL_ASSERT_OK(Initialize());
+  const auto add_ones = [&](int times) {
+    return Add("ResourceScatterAdd", {v.handle(), Tensor(DT_INT32, {times}), 1.f});
+  };
+  RUNNEL_ASSERT_OK(Do(add_ones(20)));
+  const Operation endless = add_ones(1 << 22).op();
+  const RunOptions soon = {.deadline = RunOptions::Clock::now() + std::chrono::milliseconds(200)};
+  RUNNEL_EXPECT_ERROR(session.Run(soon, {}, {}, {endless}, nullptr), "DEADLINE_EXCEEDED");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor value, Get(v));
+  EXPECT_TRUE(IsUniform(value));
+  EXPECT_EQ(value.flat<float>()(0), 20);
 }
 
 TEST_F(Variables, IntegersWrapAround) {
