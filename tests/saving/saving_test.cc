@@ -112,6 +112,19 @@ TEST_F(Saving, ARestoreChangesAllTheChosenVariablesOrNone) {
   RUNNEL_EXPECT_ERROR(SaveCheckpoint(session, "c", {.variables = {y}}), "not a variable");
 }
 
+TEST_F(Saving, WhatIsRestoredCountsAgainstTheMemoryLimit) {
+  constexpr int kBytes = 1 << 20;
+  for (const Tensor& value : {Tensor(DT_UINT8, {kBytes}), Tensor(std::string(kBytes, 'x'))}) {
+    const Scope scope = Scope::NewRootScope();
+    const ResourceVariable first(scope.WithOpName("a"), value),
+        second(scope.WithOpName("b"), value), third(scope.WithOpName("c"), value);
+    RUNNEL_ASSERT_OK(WriteCheckpoint("c", {{"a", value}, {"b", value}, {"c", value}}));
+    const ClientSession small(scope, {.memory_limit = 5 * kBytes / 2});
+    RUNNEL_EXPECT_ERROR(RestoreCheckpoint(small, "c"), "RESOURCE_EXHAUSTED", "limit is 2621440");
+    RUNNEL_EXPECT_OK(RestoreCheckpoint(small, "c", {.variables = {first}}));
+  }
+}
+
 TEST_F(Saving, AnExportNeedsNothingOutsideItsFolder) {
   RUNNEL_ASSERT_OK(ExportSavedModel(session, "m", {Serving()}));
   fs::remove("words.txt");
