@@ -100,7 +100,7 @@ TEST_P(FailedAllocationInModel, LeavesItWorking) {
   for (int64_t which = 0;; which += stride) {
     const SavedModelBundleLite model = load();
     const auto run = [&] { return model.Run(inputs).status(); };
-    if (!WithFailure({which}, run)) break;
+    if (!WithFailure({.which = which, .copies_messages = true}, run)) break;
     RUNNEL_ASSERT_OK_AND_ASSIGN(const auto outputs, model.Run(inputs));
     for (const auto& [key, value] : expected) {
       DataTypeIsFloating(value.dtype()) ? ExpectClose(outputs.at(key), value, 1e-5, 1e-5)
