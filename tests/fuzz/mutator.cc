@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "google/protobuf/text_format.h"
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/message_file.h"
 
@@ -36,9 +37,9 @@ struct Site {
 void SortMap(const Site& map) {
   const Field* key = map.field->message_type()->map_key();
   const auto key_at = [&](int i) {
-    const Site site{map.Child(i), key};
-    if (key->cpp_type() == Field::CPPTYPE_STRING) return site.String(0);
-    return std::to_string(site.reflection().GetUInt32(*site.message, key));
+    std::string text;
+    google::protobuf::TextFormat::PrintFieldValueToString(*map.Child(i), key, -1, &text);
+    return text;
   };
   for (int i = 1; i < map.size(); ++i) {
     for (int j = i; j > 0 && key_at(j) < key_at(j - 1); --j) {
