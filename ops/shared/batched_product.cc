@@ -96,6 +96,7 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   if (method_ == Method::kTyped || method_ == Method::kMatrixTimesColumn || shape_.k == 0) {
     return false;
   }
+  method_ = Method::kTiles;  // Also if there is no room to pack, so that the bits are the same.
   // Columns are padded to whole vectors, so narrow matrices grow many times over.
   const int64_t size = shape_.k * shape_.n, count = b.NumElements() / size;
   const size_t packed_size = simd::PackedMatrices(depth_, panels_, nullptr).matrix_size();
@@ -109,7 +110,6 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
     }
     return packed;
   });
-  method_ = Method::kTiles;
   return true;
 }
 

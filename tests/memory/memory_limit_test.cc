@@ -180,6 +180,21 @@ TEST_P(MemoryLimit, CountsPackedWeightsPatternsAndSets) {
   RUNNEL_EXPECT_ERROR(Run(g_.Add("Unique", {numbers}), 220'000), "RESOURCE_EXHAUSTED", "Unique");
 }
 
+TEST_P(MemoryLimit, WeightsThatFindNoRoomGiveTheSameBits) {
+  for (const int64_t rows : {1, 2, 7, 50}) {
+    for (const int64_t depth : {128, 700}) {
+      TestGraph g;
+      const Endpoint product = g.Add("MatMul", {g.Feed({rows, depth}), g.Weights({depth, 130})});
+      const Endpoint scaled = g.Add("Mul", {product, g.Weights({130})});
+      const Endpoints y = {g.Add("BiasAdd", {scaled, g.Weights({130})})};
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto packed, g.Run(y));
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto plain,
+                                  g.Run(y, {.num_threads = GetParam(), .memory_limit = 60'000}));
+      ExpectEqual(plain[0], packed[0]);
+    }
+  }
+}
+
 TEST_P(MemoryLimit, HoldsForATableThatOutlivesItsSession) {
   const Endpoint table =
       g_.Add("MutableHashTableV2", {}, {{"key_dtype", DT_INT32}, {"value_dtype", DT_STRING}});
