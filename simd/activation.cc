@@ -4,9 +4,10 @@
 
 namespace runnel::internal::simd {
 
-void Activate(const Activation& activation, float* values, size_t count) {
+void Activate(const Activation& activation, float* values, size_t count, size_t rows,
+              size_t stride) {
   const auto apply = [&](const Operation& operation) {
-    ApplyUnary(operation, values, values, count);
+    ApplyUnaryToRows(operation, values, count, rows, stride);
   };
   switch (activation.kind) {
     case Activation::Kind::kNone:

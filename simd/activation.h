@@ -41,6 +41,8 @@ struct Activation {
 };
 
 // Replaces each of `values[0, count)` by its activation, with the same bits as the lone op gives.
-void Activate(const Activation& activation, float* values, size_t count);
+// Further `rows` begin `stride` floats apart.
+void Activate(const Activation& activation, float* values, size_t count, size_t rows = 1,
+              size_t stride = 0);
 
 }  // namespace runnel::internal::simd

@@ -161,7 +161,7 @@ void LayerOutput::ActivateUnlessClamp(size_t rows, size_t columns) const {
   using enum Activation::Kind;
   if (activation.kind == kNone || activation.kind == kClamp) return;
   if (columns == stride) return Activate(activation, data, rows * columns);
-  for (size_t i = 0; i < rows; ++i) Activate(activation, data + i * stride, columns);
+  Activate(activation, data, columns, rows, stride);
 }
 
 void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const float** runs,

@@ -1,5 +1,6 @@
 #include "runnel/simd/program.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -87,6 +88,13 @@ class Assembler {
   std::vector<Step> steps_;
 };
 
+std::array<Step, 3> UnarySteps(const Interpreter& interpreter, const Operation& operation) {
+  const auto& [opcode, parameters] = operation;
+  return {{{interpreter.load(Operand::Kind::kRun)},
+           {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
+           {interpreter.store}}};
+}
+
 }  // namespace
 
 Program::Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs)
@@ -98,12 +106,25 @@ Program::Program(std::span<const Instruction> instructions, int num_inputs, uint
 
 void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count) {
   const Interpreter& interpreter = GetInterpreter();
-  const auto& [opcode, parameters] = operation;
-  const Step steps[] = {{interpreter.load(Operand::Kind::kRun)},
-                        {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
-                        {interpreter.store}};
+  const auto steps = UnarySteps(interpreter, operation);
   const void* inputs[] = {input};
-  interpreter.run({steps, 1, 1}, inputs, output, count);
+  interpreter.run({steps.data(), 1, 1}, inputs, output, count);
+}
+
+void ApplyUnaryToRows(const Operation& operation, float* values, size_t count, size_t rows,
+                      size_t stride) {
+  // The hardware does not foresee the jump to the next row.
+  constexpr size_t kLineFloats = 16, kMaxPrefetched = 256;
+  const Interpreter& interpreter = GetInterpreter();
+  const auto steps = UnarySteps(interpreter, operation);
+  const Code code = {steps.data(), 1, 1};
+  for (size_t row = 0; row < rows; ++row) {
+    float* const data = values + row * stride;
+    const size_t ahead = row + 1 < rows ? std::min(count, kMaxPrefetched) : 0;
+    for (size_t i = 0; i < ahead; i += kLineFloats) __builtin_prefetch(data + stride + i);
+    const void* inputs[] = {data};
+    interpreter.run(code, inputs, data, count);
+  }
 }
 
 int RelativeCost(Opcode opcode) {

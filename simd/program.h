@@ -46,6 +46,9 @@ class Program {
 
 // Applies a unary operation to `count` floats, with nothing to prepare. `output` may be `input`.
 void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count);
+// The same in place, for `rows` runs of `count` that begin `stride` floats apart.
+void ApplyUnaryToRows(const Operation& operation, float* values, size_t count, size_t rows,
+                      size_t stride);
 
 // A rough time for one element, in units of that of an addition in the L1 cache.
 int RelativeCost(Opcode opcode);

@@ -190,10 +190,11 @@ HWY_INLINE V Erf(V x) {
 // erfc underflows beyond this.
 inline constexpr float kErfcUnderflow = 10.2f;
 
-// erfc(a) e^(a^2), for 0 <= a <= kErfcUnderflow.
+// scale * erfc(a) e^(a^2), for 0 <= a <= kErfcUnderflow and a `scale` that is a power of two.
 template <typename V>
-HWY_INLINE V ScaledErfc(V a) {
-  return Polynomial(a, 1.f, 1.23645473f, 0.72945261f, 0.228150859f, 0.0325545259f) /
+HWY_INLINE V ScaledErfc(V a, float scale) {
+  return Polynomial(a, scale, scale * 1.23645473f, scale * 0.72945261f, scale * 0.228150859f,
+                    scale * 0.0325545259f) /
          Polynomial(a, 1.f, 2.36483431f, 2.39787483f, 1.32133329f, 0.40441379f, 0.0577006787f);
 }
 
@@ -205,7 +206,7 @@ HWY_INLINE V Erfc(V x) {
   const V high = FromBits(ToBits(a) & SplatBits(0xFFFFF000));
   const V rest = (high - a) * (high + a);
   const V exp_rest = Polynomial(rest, 1.f, 1.f, 0.5f, 1.f / 6, 1.f / 24);
-  const V tail = ExpOfNonPositive((high * high) | Splat(-0.f)) * (exp_rest * ScaledErfc(a));
+  const V tail = ExpOfNonPositive((high * high) | Splat(-0.f)) * (exp_rest * ScaledErfc(a, 1));
   return IfThenElse(x < Splat(0), Splat(2) - tail, tail);
 }
 
@@ -214,7 +215,7 @@ HWY_INLINE V Erfc(V x) {
 template <typename V>
 HWY_INLINE V Gelu(V x) {
   const V a = AtMost(Abs(x) * Splat(0.707106781f), Splat(kErfcUnderflow));
-  const V tail = ExpOfNonPositive(x * x * Splat(-0.5f)) * (ScaledErfc(a) * Splat(0.5f));
+  const V tail = ExpOfNonPositive(x * x * Splat(-0.5f)) * ScaledErfc(a, 0.5f);
   return x * IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
 

@@ -174,6 +174,12 @@ TEST(ActivationTest, GivesTheSameValuesAsTheLoneOperation) {
     std::vector<float> values = x;
     Activate(activation, values.data(), values.size());
     EXPECT_EQ(values, Apply(operation, x));
+    // Two rows of three, with a gap that stays as it is.
+    std::vector<float> expected = values;
+    for (const int outside : {3, 4, 8}) expected[outside] = x[outside];
+    values = x;
+    Activate(activation, values.data(), 3, 2, 5);
+    EXPECT_EQ(values, expected);
   }
 }
 
