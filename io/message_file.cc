@@ -275,7 +275,7 @@ absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message,
   if (format == MessageFormat::kText) {
     protobuf::TextFormat::Printer printer;
     printer.SetHideUnknownFields(true);  // They would be printed by number, which nothing reads.
-    printer.PrintToString(message, &bytes);
+    if (!printer.PrintToString(message, &bytes)) return absl::InternalError("cannot be printed");
     RUNNEL_RETURN_IF_ERROR(CheckSize(bytes.size()));
   } else {
     bytes.resize(size);
