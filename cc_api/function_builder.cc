@@ -39,7 +39,8 @@ std::string NameByContent(absl::string_view role, const FunctionDef& function) {
     google::protobuf::io::StringOutputStream stream(&bytes);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    function.SerializeToCodedStream(&coded);
+    // It fails only past 2 GB, which no graph file can hold.
+    static_cast<void>(function.SerializeToCodedStream(&coded));
   }
   return absl::StrCat(role, "_", absl::Hex(std::hash<std::string>()(bytes), absl::kZeroPad16));
 }
