@@ -54,8 +54,7 @@ absl::Status RestoreCheckpoint(const Session& session, const std::string& prefix
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
   RUNNEL_ASSIGN_OR_RETURN(auto nodes, NodesToSave(resources.graph(), options.variables));
   // Tables come first, since filling one may run out of memory.
-  std::ranges::partition(
-      nodes, [](const Node* node) { return !internal::IsVariableOp(node->type_string()); });
+  std::ranges::partition(nodes, [](const Node* node) { return !internal::NamesVariable(*node); });
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
   const internal::MemoryBudget::Scope scope(resources.budget());
   std::vector<std::vector<Tensor>> values(nodes.size());

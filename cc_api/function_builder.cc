@@ -4,12 +4,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/function_export.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/message_bytes.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/variable_node.h"
 
@@ -19,9 +18,7 @@ namespace {
 bool IsArgument(const Node& node) { return node.type_string() == "Placeholder"; }
 
 // Nothing could feed the one, and the other's name is unique only within its function.
-bool BelongsOutside(const Node& node) {
-  return IsArgument(node) || IsVariableOp(node.type_string());
-}
+bool BelongsOutside(const Node& node) { return IsArgument(node) || NamesVariable(node); }
 
 // A node that was imported into the function's graph has not been checked.
 absl::Status CheckEdges(const Node& node) {
@@ -34,14 +31,7 @@ absl::Status CheckEdges(const Node& node) {
 
 // Two graphs that are imported into one share a function's name only if they share the function.
 std::string NameByContent(absl::string_view role, const FunctionDef& function) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    // It fails only past 2 GB, which no graph file can hold.
-    static_cast<void>(function.SerializeToCodedStream(&coded));
-  }
+  const std::string bytes = CanonicalBytes(function).value_or("");  // No file holds a larger one.
   return absl::StrCat(role, "_", absl::Hex(std::hash<std::string>()(bytes), absl::kZeroPad16));
 }
 

@@ -124,7 +124,7 @@ class Restorer {
     if (!nodes.ok() || plan_.functions_name_variables) return absl::OkStatus();
     needed_.emplace();
     for (const Node* node : *nodes) {
-      if (!IsVariableOp(node->type_string())) continue;
+      if (!NamesVariable(*node)) continue;
       RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, resources_.VariableOf(*node));
       needed_->insert(variable);
     }

@@ -36,7 +36,7 @@ class SaverWriter {
                     Constant("shape_and_slices", Tensor(DT_STRING, key_list.shape()))};
     restore_ = Add("RestoreV2", "RestoreV2", inputs, {{"dtypes", types}});
     for (const Node* node : saved) {
-      IsVariableOp(node->type_string()) ? AddVariable(*node) : AddTable(*node);
+      NamesVariable(*node) ? AddVariable(*node) : AddTable(*node);
     }
     inputs.insert(inputs.end(), values_.begin(), values_.end());
     const std::string save = Add("SaveV2", "SaveV2", inputs, {{"dtypes", types}});

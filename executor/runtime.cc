@@ -18,20 +18,15 @@ std::vector<std::string> Absolute(std::vector<std::string> folders) {
 
 }  // namespace
 
-Runtime::Runtime(const SessionOptions& options) : Runtime(options, std::make_shared<Roll>()) {}
-
-Runtime::Runtime(const SessionOptions& options, std::shared_ptr<Roll> roll)
-    : optimize(options.optimize),
-      pool(options),
-      budget(MakeBudget(options.memory_limit, roll)),
-      roll_(std::move(roll)) {
+Runtime::Runtime(const SessionOptions& options)
+    : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
   kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
                       options.restrict_files);
 }
 
-std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit, std::shared_ptr<Roll> roll) {
+std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) const {
   if (limit == 0) return nullptr;
-  return std::make_shared<MemoryBudget>(limit, [roll = std::move(roll)] {
+  return std::make_shared<MemoryBudget>(limit, [roll = roll_] {
     const std::lock_guard lock(roll->mutex);
     for (const Program* program : roll->programs) program->FreeIdleMemory();
   });

@@ -14,6 +14,16 @@ class Program;
 
 // What the programs of one session share.
 class Runtime {
+  // The budget shares this, since a table that a caller has fetched can outlive the runtime.
+  struct Roll {
+    std::mutex mutex;
+    HashSet<const Program*> programs;
+  };
+
+  std::shared_ptr<MemoryBudget> MakeBudget(size_t limit) const;
+
+  const std::shared_ptr<Roll> roll_ = std::make_shared<Roll>();  // Made before `budget`.
+
  public:
   explicit Runtime(const SessionOptions& options);
 
@@ -25,18 +35,6 @@ class Runtime {
   const ThreadPool pool;
   const std::shared_ptr<MemoryBudget> budget;  // Null if there is no limit.
   KernelCache kernels;
-
- private:
-  // The budget shares this, since a table that a caller has fetched can outlive the runtime.
-  struct Roll {
-    std::mutex mutex;
-    HashSet<const Program*> programs;
-  };
-
-  Runtime(const SessionOptions& options, std::shared_ptr<Roll> roll);
-  static std::shared_ptr<MemoryBudget> MakeBudget(size_t limit, std::shared_ptr<Roll> roll);
-
-  const std::shared_ptr<Roll> roll_;
 };
 
 }  // namespace runnel::internal

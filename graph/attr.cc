@@ -4,8 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "runnel/graph/message_bytes.h"
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/proto/attr_value.pb.h"
 
@@ -22,18 +21,10 @@ std::string ListText(const std::vector<T>& values) {
   return "[" + text + "]";
 }
 
-// Left to itself, Protocol Buffers writes a map in any order, logs a name that is not UTF-8, and
-// gives no bytes for a message past 2 GB.
 bool SameBytes(const AttrValue& a, const AttrValue& b) {
-  const internal::ProtobufSilencer silencer;
-  const auto serialize = [](const AttrValue& value, std::string& bytes) {
-    google::protobuf::io::StringOutputStream output(&bytes);
-    google::protobuf::io::CodedOutputStream stream(&output);
-    stream.SetSerializationDeterministic(true);
-    return value.SerializeToCodedStream(&stream);
-  };
-  std::string first, second;
-  return serialize(a, first) && serialize(b, second) && first == second;
+  const internal::ProtobufSilencer silencer;  // It would log a name that is not UTF-8.
+  const std::optional<std::string> bytes = internal::CanonicalBytes(a);
+  return bytes && bytes == internal::CanonicalBytes(b);
 }
 
 }  // namespace
