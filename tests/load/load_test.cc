@@ -119,17 +119,21 @@ class Caller {
   Caller(Server& server, int id)
       : server_(server), id_(id), random_(Setting("RUNNEL_SEED", 1) * kCallers + id) {}
 
-  void Act() {
+  // Does everything once, however slow the machine is, and then whatever comes up until `end`.
+  void ActUntil(Clock::time_point end) {
     static constexpr void (Caller::* kActions[])() = {
         &Caller::Chain,    &Caller::Towers,  &Caller::Call,      &Caller::Recur,   &Caller::Loop,
         &Caller::LoopEver, &Caller::Divide,  &Caller::Misfeed,   &Caller::Unique,  &Caller::Draw,
         &Caller::Count,    &Caller::ReadAll, &Caller::Overwrite, &Caller::Squeeze, &Caller::Extend};
-    example_ = &server_.model.examples[Below(server_.model.examples.size())];
-    profile_ = {};
-    is_profiled_ = Below(4) == 0;
-    options_ = {};
-    if (Below(4) == 0) Interrupt();
-    (this->*kActions[Below(std::size(kActions))])();
+    constexpr size_t kCount = std::size(kActions);
+    for (size_t i = 0; (i < kCount || Clock::now() < end) && !::testing::Test::HasFailure(); ++i) {
+      example_ = &server_.model.examples[Below(server_.model.examples.size())];
+      profile_ = {};
+      is_profiled_ = Below(4) == 0;
+      options_ = {};
+      if (Below(4) == 0) Interrupt();
+      (this->*kActions[i < kCount ? (id_ + i) % kCount : Below(kCount)])();
+    }
   }
 
   Tally outcomes;
@@ -288,7 +292,6 @@ class LoadTest : public ::testing::Test {
   }
 
   static void Serve(int threads, Clock::duration time, Tally& outcomes) {
-    constexpr int kMinActions = 10;  // However slow the machine is.
     Server server(model(), threads);
     std::vector<Caller> callers;
     for (int id = 0; id < kCallers; ++id) callers.emplace_back(server, id);
@@ -297,7 +300,7 @@ class LoadTest : public ::testing::Test {
     std::vector<std::jthread> running;
     for (Caller& caller : callers) {
       running.emplace_back([&] {
-        for (int i = 0; (i < kMinActions || Clock::now() < end) && !HasFailure(); ++i) caller.Act();
+        caller.ActUntil(end);
         --active;
       });
     }
