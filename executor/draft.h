@@ -20,8 +20,9 @@ struct Storage {
   absl::InlinedVector<int, 4> users;
 
   int slot = -1;  // Of a feed or a slot.
-  // In the arena: the region that it has, and whether its step's input had it until then.
+  // In the arena: its place, the region around that, and whether its step's input lay there.
   size_t offset = 0;
+  size_t region_offset = 0;
   size_t region_bytes = 0;
   bool is_in_place = false;
 };

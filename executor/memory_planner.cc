@@ -23,6 +23,10 @@ constexpr size_t kGuardBytes = kCanPoison ? kAlignment : 0;
 
 constexpr int kNone = -1;
 
+size_t BytesFor(const Storage& storage) {
+  return AlignUp(std::min(storage.bytes, kImpossibleBytes)) + kGuardBytes;
+}
+
 class MemoryPlanner {
  public:
   MemoryPlanner(Draft& draft, const Partition& partition)
@@ -39,8 +43,13 @@ class MemoryPlanner {
     }
     for (size_t i = 0; i < region_of_.size(); ++i) {
       if (region_of_[i] == kNone) continue;
-      draft_.storages[i].offset = offsets[region_of_[i]];
-      draft_.storages[i].region_bytes = regions_[region_of_[i]].bytes;
+      Storage& storage = draft_.storages[i];
+      storage.region_offset = offsets[region_of_[i]];
+      storage.region_bytes = regions_[region_of_[i]].bytes;
+      // Each thread writes the same share of every tensor. Tenants with one centre leave most of
+      // the region's cache lines with the thread that has them, and with two threads all.
+      const size_t slack = storage.region_bytes - BytesFor(storage);
+      storage.offset = storage.region_offset + slack / 2 / kAlignment * kAlignment;
     }
     return end;
   }
@@ -69,8 +78,7 @@ class MemoryPlanner {
   void Place(int storage, int region) {
     touched_.push_back(storage);
     if (draft_.storages[storage].kind != Storage::Kind::kArena) return;
-    const size_t bytes =
-        AlignUp(std::min(draft_.storages[storage].bytes, kImpossibleBytes)) + kGuardBytes;
+    const size_t bytes = BytesFor(draft_.storages[storage]);
     draft_.storages[storage].is_in_place = region != kNone;
     if (region == kNone) region = TakeFreeRegion(bytes);
     if (region == kNone) {

@@ -59,7 +59,9 @@ struct SlotWork {
 struct ArenaTenancy {
   size_t offset = 0;
   size_t bytes = 0;
-  size_t region_bytes = 0;  // What follows the tensor is no other's.
+  // The region that it lies in, which is no other tensor's meanwhile.
+  size_t region_offset = 0;
+  size_t region_bytes = 0;
 };
 
 // Only what a warm run reads, so that many steps fit the cache.

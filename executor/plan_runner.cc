@@ -13,11 +13,11 @@ namespace {
 // Leaves open only the new tensors' own bytes, and fills them so that a kernel which trusts what
 // was there gives wrong numbers.
 [[maybe_unused]] void MoveIn(const std::vector<ArenaTenancy>& tenancies, const Buffer& arena) {
-  for (const auto& [offset, bytes, region_bytes] : tenancies) {
-    char* const data = static_cast<char*>(arena.data()) + offset;
-    Poison(data, region_bytes);
-    Unpoison(data, bytes);
-    std::memset(data, 0xff, bytes);
+  char* const base = static_cast<char*>(arena.data());
+  for (const auto& [offset, bytes, region_offset, region_bytes] : tenancies) {
+    Poison(base + region_offset, region_bytes);
+    Unpoison(base + offset, bytes);
+    std::memset(base + offset, 0xff, bytes);
   }
 }
 

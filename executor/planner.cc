@@ -53,7 +53,7 @@ class Assembler {
     for (const Storage& storage : draft_.storages) {
       if (storage.kind != Storage::Kind::kArena || storage.is_in_place) continue;
       plan_.tenancies[storage.users.front()].push_back(
-          {storage.offset, storage.bytes, storage.region_bytes});
+          {storage.offset, storage.bytes, storage.region_offset, storage.region_bytes});
     }
   }
 

@@ -42,6 +42,21 @@ TEST(PlanTest, AChainReusesTwoRegions) {
   EXPECT_EQ(plan->arena_bytes, 2 * (8 * 16 * sizeof(float) + kGuardBytes));
 }
 
+TEST(PlanTest, TheTensorsOfARegionHaveOneCentre) {
+  constexpr int64_t kRows = 8;
+  const int64_t widths[] = {64, 256, 256, 64, 128, 16};
+  TestGraph g;
+  Endpoint y = g.Feed({kRows, 16});
+  for (const int64_t width : widths) y = g.Add("MatMul", {y, g.Weights({y.shape().dim(1), width})});
+  const auto plan = g.PlanFor({y}, {.num_threads = 1});
+  const auto centre = [&](int step) {
+    const size_t start = plan->operands[plan->steps.at(step).first_output].offset;
+    return start + kRows * widths[step] * sizeof(float) / 2;
+  };
+  for (const int step : {0, 1, 2}) EXPECT_EQ(centre(step), centre(step + 2)) << step;
+  g.ExpectSameAsPlain({y});
+}
+
 TEST(PlanTest, ElementwiseStepsWorkInPlaceButNeverOnAFeed) {
   TestGraph g;
   Endpoint y = g.Feed({64});
