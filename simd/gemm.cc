@@ -113,6 +113,7 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     strip.bias = first ? corner.bias : nullptr;
     strip.addend = first ? corner.residual : corner.data;
     strip.c = corner.data;
+    strip.goes_on = i + 1 < panels.size() && !backwards;
     strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : strip.panel + size;
     strip.upcoming_size = strip.upcoming == nullptr ? 0 : size;
     if (layout.narrow()) {

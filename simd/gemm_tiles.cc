@@ -11,6 +11,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
+#include "runnel/simd/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -110,11 +111,13 @@ HWY_INLINE void Finish(const Strip& strip, size_t row, Vector (&sums)[kRows][kVe
 }
 
 // Asks for the lines that Finish will touch, which then arrive while the sums are formed.
-template <size_t kRows, size_t kVectors>
-HWY_INLINE void PrefetchRows(const float* first, size_t stride) {
+template <size_t kRows, size_t kVectors, bool kToWrite>
+HWY_INLINE void PrefetchRows(const float* first, size_t stride, size_t column = 0) {
   RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
     RUNNEL_UNROLLED for (size_t i = 0; i < kVectors * kLanes; i += kCacheLine / sizeof(float)) {
-      __builtin_prefetch(first + r * stride + i);
+      const auto* const line = reinterpret_cast<const void*>(
+          reinterpret_cast<uintptr_t>(first + r * stride) + (column + i) * sizeof(float));
+      kToWrite ? PrefetchToWrite(line) : __builtin_prefetch(line);
     }
   }
 }
@@ -138,9 +141,13 @@ HWY_NOINLINE void MultiplyTiles(const Strip& strip, size_t row, size_t count, Pr
   constexpr size_t kWidth = kVectors * kLanes;
   const Floats d;
   for (; count > 0; --count, row += kRows) {
-    PrefetchRows<kRows, kVectors>(strip.c + row * strip.c_stride, strip.c_stride);
+    const float* const c = strip.c + row * strip.c_stride;
+    PrefetchRows<kRows, kVectors, true>(c, strip.c_stride);
+    // A line that a distant core has takes longer than a tile to come.
+    if (kRows > 2 && strip.goes_on) PrefetchRows<kRows, kVectors, true>(c, strip.c_stride, kWidth);
     if (strip.addend != nullptr && strip.addend != strip.c) {
-      PrefetchRows<kRows, kVectors>(strip.addend + row * strip.addend_stride, strip.addend_stride);
+      PrefetchRows<kRows, kVectors, false>(strip.addend + row * strip.addend_stride,
+                                           strip.addend_stride);
     }
     Vector sums[kSets][kRows][kVectors];
     RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {

@@ -25,6 +25,7 @@ struct Strip {
   size_t c_stride;
   float min;
   float max;
+  bool goes_on;  // Whether this thread will next write the panel to the right.
 
   // Memory that is needed next, and is fetched into the cache little by little meanwhile.
   const float* upcoming;
