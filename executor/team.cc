@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "runnel/executor/float_mode.h"
+#include "runnel/simd/prefetch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -44,6 +45,12 @@ bool SpinUntil(Done done) {
   }
 }
 
+// Leaves a cache line with its readers if it can.
+template <typename T>
+void StoreIfOther(std::atomic<T>& place, T value) {
+  if (place.load(std::memory_order_relaxed) != value) place.store(value, std::memory_order_relaxed);
+}
+
 uint64_t Chunks(uint64_t first, uint64_t end) { return first | end << 32; }
 
 }  // namespace
@@ -64,22 +71,24 @@ struct Team::Board {
   static void Help(void* board, int lane) noexcept;
   uint32_t WorkWhileWanted(int lane);
   void Work(int lane);
-  bool TakePiece(Lane& lane, bool is_own);
+  uint32_t TakePiece(Lane& lane, bool is_own);
 
   // The present loop. A helper reads it only while it holds a piece, which keeps the loop going.
-  alignas(kAlignment) const LoopBody* body = nullptr;
+  alignas(kAlignment) std::optional<LoopBody> body;
   MemoryBudget::Scope* memory_scope = nullptr;
   FloatMode float_mode;
   int64_t count = 0;
   int64_t num_chunks = 0;
   std::atomic<uint32_t> max_piece = 1;
+  std::atomic<bool> failed = false;
+
+  // Idle helpers spin on this cache line, so each store to it is a miss.
+  alignas(kAlignment) std::atomic<uint32_t> epoch = 0;  // Changes with each loop.
   std::atomic<int> num_lanes = 0;
-  std::atomic<uint32_t> epoch = 0;  // Changes with each loop.
   std::atomic<Order> order = kWork;
   const std::unique_ptr<Lane[]> lanes;
 
   alignas(kAlignment) std::atomic<int64_t> unfinished_chunks = 0;
-  std::atomic<bool> failed = false;
   std::exception_ptr exception;
 };
 
@@ -95,14 +104,18 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
                LoopBody body) {
   const double total = static_cast<double>(count) * nanoseconds_each;
   const int threads = std::min<int64_t>(ThreadsFor(total, pool_.num_threads()), count);
+  Board& board = *board_;
+  // The helpers have these lines, and the stores below would wait for them one by one.
+  simd::PrefetchToWrite(&board.body);
+  simd::PrefetchToWrite(&board.unfinished_chunks);
+  for (int i = 0; i < threads; ++i) simd::PrefetchToWrite(&board.lanes[i]);
   const double share = total / threads;
   const double wanted = std::max(std::min<double>(share / kMinChunkNanoseconds, kChunksPerLane),
                                  share / max_piece_nanoseconds);
   const auto per_lane = static_cast<int64_t>(std::clamp<double>(wanted, 1, kMaxChunksPerLane));
   const int64_t num_chunks = std::min(count, per_lane * threads);
   is_busy_ = has_worked_ = true;
-  Board& board = *board_;
-  board.body = &body;
+  board.body.emplace(body);
   board.memory_scope = &MemoryBudget::Scope::Current();
   board.float_mode = FloatMode();
   board.count = count;
@@ -110,13 +123,13 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
   board.max_piece.store(
       std::clamp<double>(max_piece_nanoseconds / total * num_chunks, 1, kMaxChunksPerLane),
       std::memory_order_relaxed);
-  board.order.store(Board::kWork, std::memory_order_relaxed);
   board.unfinished_chunks.store(num_chunks, std::memory_order_relaxed);
-  board.num_lanes.store(threads, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i) {
     board.lanes[i].chunks.store(Chunks(num_chunks * i / threads, num_chunks * (i + 1) / threads),
                                 std::memory_order_release);
   }
+  StoreIfOther(board.order, Board::kWork);
+  StoreIfOther(board.num_lanes, threads);
   ++board.epoch;
   Recruit(threads);
 
@@ -186,14 +199,18 @@ uint32_t Team::Board::WorkWhileWanted(int lane) {
 void Team::Board::Work(int lane) {
   const int in_use = num_lanes.load(std::memory_order_relaxed);
   if (lane >= in_use) return;
+  simd::PrefetchToWrite(&lanes[lane]);
+  __builtin_prefetch(&body);
   for (int i = 0; i < in_use; ++i) {
-    while (TakePiece(lanes[(lane + i) % in_use], i == 0)) {
-    }
+    int64_t finished = 0;
+    while (const uint32_t size = TakePiece(lanes[(lane + i) % in_use], i == 0)) finished += size;
+    if (finished > 0) unfinished_chunks.fetch_sub(finished, std::memory_order_release);
   }
 }
 
-// Takes half of what is left: the owner from the front, and others from the back.
-bool Team::Board::TakePiece(Lane& lane, bool is_own) {
+// Does half of what is left, and says how many chunks that was. The owner takes from the front, and
+// others from the back.
+uint32_t Team::Board::TakePiece(Lane& lane, bool is_own) {
   uint64_t left = lane.chunks.load(std::memory_order_acquire);
   uint32_t first;
   uint32_t size;
@@ -201,7 +218,7 @@ bool Team::Board::TakePiece(Lane& lane, bool is_own) {
   do {
     const auto begin = static_cast<uint32_t>(left);
     const auto end = static_cast<uint32_t>(left >> 32);
-    if (begin == end) return false;
+    if (begin == end) return 0;
     size = std::min((end - begin + 1) / 2, max_piece.load(std::memory_order_relaxed));
     first = is_own ? begin : end - size;
     rest = is_own ? Chunks(begin + size, end) : Chunks(begin, first);
@@ -217,8 +234,7 @@ bool Team::Board::TakePiece(Lane& lane, bool is_own) {
   } catch (...) {
     if (!failed.exchange(true)) exception = std::current_exception();
   }
-  unfinished_chunks.fetch_sub(size, std::memory_order_release);
-  return true;
+  return size;
 }
 
 }  // namespace runnel::internal
