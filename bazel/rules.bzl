@@ -54,10 +54,11 @@ def runnel_library(name, copts = [], deps = [], precompiled = True, **attrs):
 def runnel_binary(name, copts = [], deps = [], linkopts = [], **attrs):
     native.cc_binary(name = name, linkopts = _LINKOPTS + linkopts, **dict(attrs, **_compiling(copts, deps)))
 
-def runnel_test(name, deps = [], **attrs):
+def runnel_test(name, data = [], deps = [], **attrs):
     """A GoogleTest binary."""
     native.cc_test(
         name = name,
+        data = data + ["//tests:tsan_suppressions.txt"],
         linkopts = _LINKOPTS,
         linkstatic = True,
         **dict(attrs, **_compiling(UNOPTIMISED, deps + ["@runnel_system//:gtest_main"]))

@@ -57,15 +57,6 @@ constexpr int kThreadsPerCaller = 4;
 
 std::atomic<uint32_t> demand = 0;
 
-// Held for each call in which oneTBB may set itself up, as it does once in a process. All pools
-// share it, so that ThreadSanitizer sees that work come before what any of them does with it.
-constinit std::mutex setting_up;
-
-size_t ActiveThreadLimit() {
-  const std::lock_guard lock(setting_up);
-  return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
-}
-
 // Tasks that are waited for together.
 class Group {
  public:
@@ -184,6 +175,7 @@ struct ThreadPool::State {
   enum Stage { kUnstarted, kStarted, kBroken };
 
   std::atomic<Stage> stage = kUnstarted;
+  std::mutex starting;
   tbb::task_arena arena;  // Unused if one is borrowed.
   std::atomic<int> callers = 0;
   Group from_outside{nullptr};
@@ -192,7 +184,7 @@ struct ThreadPool::State {
 ThreadPool::ThreadPool(const SessionOptions& options) : borrowed_(options.arena.get()) {
   if (options.num_threads == 1) return;
   // Asking for more than the active limit would make oneTBB print a warning.
-  size_t limit = ActiveThreadLimit();
+  size_t limit = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   if (borrowed_) {
     limit = std::min<size_t>(limit, static_cast<tbb::task_arena*>(borrowed_)->max_concurrency());
   } else if (options.num_threads > 0) {
@@ -251,7 +243,7 @@ bool ThreadPool::CanSpawn() const {
 }
 
 bool ThreadPool::Start() const try {
-  const std::lock_guard lock(setting_up);
+  const std::lock_guard lock(state_->starting);
   if (state_->stage != State::kUnstarted) return state_->stage == State::kStarted;
   // Not left to the arena's first use, which after a failure would wait for ever.
   if (!borrowed_ && !state_->arena.is_active()) {

@@ -12,8 +12,8 @@ namespace {
 
 using internal::ThreadPool;
 
-// The first pool sets oneTBB up, and the second starts its first thread. Only a relaxed flag orders
-// the two, which ThreadSanitizer does not count.
+// The first pool sets oneTBB up, and the second starts its first thread. ThreadSanitizer sees no
+// order between the two, and reports oneTBB's insides unless tsan_suppressions.txt is in force.
 TEST(FirstUse, APoolSeesWhatAnotherThreadsPoolSetUp) {
   AllowThreads();
   const ThreadPool first({.num_threads = 2}), second({.num_threads = 2});
