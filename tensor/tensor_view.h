@@ -2,17 +2,45 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
+#include <type_traits>
+
+#include "absl/types/span.h"
 
 namespace runnel {
+namespace internal {
+
+// Throws std::invalid_argument, with both shapes, unless they are equal.
+void CheckViewsMatch(absl::Span<const int64_t> target, absl::Span<const int64_t> source);
+
+}  // namespace internal
 
 // Row-major access to the elements of a Tensor, which must outlive the view. Like a pointer, it
-// does not check indices.
+// does not check indices. A new copy of a view sees the same elements.
 template <typename T, size_t N>
 class TensorView {
  public:
   TensorView(T* data, const std::array<int64_t, N>& sizes) : data_(data), sizes_(sizes) {}
+  TensorView(const TensorView&) = default;
+
+  // Assignment copies the elements, which may overlap; a view never moves to another tensor.
+  // Different shapes throw std::invalid_argument.
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): CopyElements allows any overlap.
+  TensorView& operator=(const TensorView& source)
+    requires(!std::is_const_v<T>)
+  {
+    CopyElements(source);
+    return *this;
+  }
+  template <std::same_as<const T> Const>
+    requires(!std::is_const_v<T>)
+  TensorView& operator=(const TensorView<Const, N>& source) {
+    CopyElements(source);
+    return *this;
+  }
 
   template <typename... Indices>
     requires(sizeof...(Indices) == N)
@@ -53,8 +81,18 @@ class TensorView {
   }
 
  private:
-  T* data_;
-  std::array<int64_t, N> sizes_;
+  template <typename Source>
+  void CopyElements(const Source& source) const {
+    internal::CheckViewsMatch(sizes_, source.dimensions());
+    if (std::less<const T*>()(data_, source.data())) {
+      std::copy(source.begin(), source.end(), begin());
+    } else if (data_ != source.data()) {
+      std::copy_backward(source.begin(), source.end(), end());
+    }
+  }
+
+  T* const data_;
+  const std::array<int64_t, N> sizes_;
 };
 
 }  // namespace runnel
