@@ -1,15 +1,27 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <new>
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/simd/reduce.h"
 
 namespace runnel::internal {
 namespace {
 
 // A scalar becomes a vector, so an empty tensor with an absurd number of channels is left alone.
 constexpr int64_t kMaxChannels = 1 << 20;
+
+// Folding rounds each scaled weight, and starts each sum from its bias. Terms that cancel exactly
+// in the written graph then leave an error of 2^-24 times their size, so no constant that folding
+// makes or merges may pass this. Trained layers stay far below it.
+constexpr double kMaxFolded = 256;
+// A smaller scale could push weights below the normal floats, where they lose their digits.
+constexpr double kSmallScale = 0x1p-12;
+constexpr double kSmallestFoldedNorm = 0x1p-100;
+
+bool IsModerate(double value) { return std::abs(value) <= kMaxFolded; }
 
 // x * scale + shift, channel by channel. Doubles keep a chain of these from adding up roundings.
 struct Affine {
@@ -44,6 +56,7 @@ std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t 
   Affine affine(channels);
   for (int64_t i = 0; i < channels; ++i) {
     affine.scale[i] = (*scale)[i] / std::sqrt((*variance)[i] + attrs["epsilon"].Float());
+    if (!IsModerate((*mean)[i] * affine.scale[i])) return {};
     affine.shift[i] = (*offset)[i] - (*mean)[i] * affine.scale[i];
   }
   return affine;
@@ -97,6 +110,41 @@ std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
   return rewriter.AddConstant(like, vector);
 }
 
+// The Euclidean norm of each channel's weights, if they are constant.
+std::optional<std::vector<double>> WeightNorms(const Layer& layer, int64_t channels) {
+  const Tensor* weights = Rewriter::Constant(layer.weights);
+  if (!weights || !layer.attrs["b_axes"].Ints().empty()) return std::nullopt;
+  const simd::FoldLoops squares = simd::FloatFoldLoops(simd::Fold::kSumOfSquares);
+  std::vector<double> norms(channels);
+  if (!layer.attrs["transpose_b"].Bool()) {
+    squares.columns(weights->data(), norms.data(), weights->NumElements() / channels, channels,
+                    channels);
+  } else {
+    const int64_t depth = weights->dim_size(-1);
+    std::vector<double> of_matrix(channels);
+    for (int64_t at = 0; at < weights->NumElements(); at += channels * depth) {
+      squares.runs(weights->flat<float>().data() + at, of_matrix.data(), channels, depth);
+      std::ranges::transform(norms, of_matrix, norms.begin(), std::plus());
+    }
+  }
+  for (double& norm : norms) norm = std::sqrt(norm);
+  return norms;
+}
+
+// Whether multiplying the layer's weights by `scale` can neither overflow, nor underflow, nor
+// magnify their rounding. Weights that are not known yet may only be made a little smaller.
+bool CanScaleWeights(const Layer& layer, const std::vector<double>& scale) {
+  const auto norms = WeightNorms(layer, std::ssize(scale));
+  for (size_t i = 0; i < scale.size(); ++i) {
+    const double size = std::abs(scale[i]);
+    if (size == 0) continue;
+    if (!std::isnormal(static_cast<float>(size))) return false;
+    if (norms ? !IsModerate(size * (*norms)[i]) : size > 1) return false;
+    if (size < kSmallScale && !(norms && size * (*norms)[i] >= kSmallestFoldedNorm)) return false;
+  }
+  return true;
+}
+
 bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& layer) {
   const int64_t channels = std::ssize(next.scale);
   if (layer.residual && !All(next.scale, 1)) return false;
@@ -105,10 +153,11 @@ bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& la
   if (!scale || !bias) return false;
   for (int64_t i = 0; i < channels; ++i) {
     (*scale)[i] *= next.scale[i];
-    (*bias)[i] = (*bias)[i] * next.scale[i] + next.shift[i];
-    // Weights that are scaled to infinity would sum to NaN.
-    if (!(std::abs((*scale)[i]) <= std::numeric_limits<float>::max())) return false;
+    (*bias)[i] *= next.scale[i];
+    if (!IsModerate((*bias)[i]) || !IsModerate(next.shift[i])) return false;
+    (*bias)[i] += next.shift[i];
   }
+  if (!All(next.scale, 1) && !CanScaleWeights(layer, *scale)) return false;
   layer.scale = AddVector(rewriter, node, *scale, 1);
   layer.bias = AddVector(rewriter, node, *bias, 0);
   return true;
@@ -120,6 +169,8 @@ bool Absorb(Rewriter& rewriter, Node& node, Form form, int input, Layer& layer) 
   // A first bias need not be constant.
   if (form == Form::kAdd && !layer.bias &&
       node.input(1 - input).shape() == PartialShape{channels}) {
+    const auto constant = PerChannel(node.input(1 - input), channels);
+    if (constant && !std::ranges::all_of(*constant, IsModerate)) return false;
     layer.bias = node.input(1 - input);
     return true;
   }
