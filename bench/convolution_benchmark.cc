@@ -1,6 +1,8 @@
 // Convolution layers on one core. The rates count the multiply-adds of the direct algorithm, so
 // Winograd's may pass FmaPeak's.
 
+#include <memory>
+
 #include "bench/flop_rate.h"
 #include "runnel/simd/depthwise.h"
 #include "runnel/simd/window_rows.h"
@@ -74,8 +76,9 @@ void WinogradTiles(benchmark::State& state) {
   const ProductPart whole{{0, plan.tiles()}, {0, filter.panels().count()}};
   const size_t stride = plan.tiles() * channels + 16;
   AlignedFloats points((plan.points() + 1) * stride);
+  const auto uneven = std::make_unique<bool[]>(plan.tiles());
   for (auto _ : state) {
-    plan.TransformInput(x.image.data(), whole.rows, points.data() + stride, stride);
+    plan.TransformInput(x.image.data(), whole.rows, points.data() + stride, stride, uneven.get());
     for (size_t p = 0; p < plan.points(); ++p) {
       float* product = points.data() + p * stride;
       Multiply(MatrixRows({product + stride, channels}), filter, p, whole, {product, channels});

@@ -20,6 +20,7 @@ std::vector<std::string> Absolute(std::vector<std::string> folders) {
 
 Runtime::Runtime(const SessionOptions& options)
     : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
+  kernels.optimize = optimize;
   kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
                       options.restrict_files);
 }

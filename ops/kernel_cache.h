@@ -44,6 +44,8 @@ class KernelCache {
 
   FileRules& files() { return files_; }
 
+  bool optimize = true;  // SessionOptions::optimize, set before any run.
+
  private:
   FileRules files_;
 

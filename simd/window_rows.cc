@@ -32,6 +32,27 @@ void CopyAcrossEdge(const ConvolutionShape& shape, const float* line, size_t x, 
   }
 }
 
+// Row i is the window of pixels[i].
+class ListedWindows final : public RowSource {
+ public:
+  ListedWindows(const WindowRows& windows, std::span<const size_t> pixels)
+      : windows_(windows), pixels_(pixels) {}
+
+  void Locate(IndexRange rows, const DepthBlock& block, const float** runs,
+              float* scratch) const override {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const size_t pixel = pixels_[rows.begin + i];
+      const float* own[DepthBlocks::kMaxTaps];
+      windows_.Locate({pixel, pixel + 1}, block, own, scratch + i * block.size());
+      for (size_t t = 0; t < block.taps.size(); ++t) runs[t * rows.size() + i] = own[t];
+    }
+  }
+
+ private:
+  const WindowRows& windows_;
+  std::span<const size_t> pixels_;
+};
+
 }  // namespace
 
 DepthBlocks WindowRows::Depth(const ConvolutionShape& shape) {
@@ -100,6 +121,24 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
     if (++out_z < planes.output) continue;
     out_z = 0;
     ++image;
+  }
+}
+
+void ConvolvePixels(const ConvolutionShape& shape, const float* image, const float* filter,
+                    const float* scale, std::span<const size_t> pixels, float* staging,
+                    const LayerOutput& output) {
+  const size_t channels = shape.output_channels;
+  for (size_t i = 0; output.residual != nullptr && i < pixels.size(); ++i) {
+    std::copy_n(output.From(pixels[i], 0).residual, channels, staging + i * channels);
+  }
+  const WindowRows windows(shape, image, 0);
+  const Panels panels(channels);
+  Multiply(ListedWindows(windows, pixels), {filter, channels}, scale, WindowRows::Depth(shape),
+           panels, {{0, pixels.size()}, {0, panels.count()}},
+           {staging, channels, output.bias, output.residual == nullptr ? nullptr : staging,
+            output.activation});
+  for (size_t i = 0; i < pixels.size(); ++i) {
+    std::copy_n(staging + i * channels, channels, output.From(pixels[i], 0).data);
   }
 }
 

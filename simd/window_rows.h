@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "runnel/simd/convolution_shape.h"
 #include "runnel/simd/gemm.h"
 
@@ -24,5 +26,11 @@ class WindowRows final : public RowSource {
   const ConvolutionShape& shape_;
   const float* image_;
 };
+
+// Computes only the listed output pixels of a convolution with one group, packing the filter as it
+// goes. If `scale` is not null, it multiplies each output channel. `staging` has room for them all.
+void ConvolvePixels(const ConvolutionShape& shape, const float* image, const float* filter,
+                    const float* scale, std::span<const size_t> pixels, float* staging,
+                    const LayerOutput& output);
 
 }  // namespace runnel::internal::simd

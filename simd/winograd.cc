@@ -1,13 +1,17 @@
 #include "runnel/simd/winograd.h"
 
 #include <algorithm>
-#include <vector>
+#include <cmath>
+#include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/winograd.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
+#include "runnel/simd/reduce.h"
+#include "runnel/simd/window_rows.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -84,16 +88,6 @@ struct Transform<4> {
   }
 };
 
-// The first output pixel of a tile.
-struct Corner {
-  Corner(const Winograd& plan, size_t tile)
-      : image(tile / plan.tiles_across() / plan.tiles_down()),
-        y(tile / plan.tiles_across() % plan.tiles_down() * plan.side()),
-        x(tile % plan.tiles_across() * plan.side()) {}
-
-  size_t image, y, x;
-};
-
 // to[i] = the sum over j < 3 of weights[j] * from[j * stride + i], for i < count.
 void Combine(const float (&weights)[3], const float* from, size_t stride, size_t count,
              float* HWY_RESTRICT to) {
@@ -125,17 +119,40 @@ void TransformTaps(const float* taps, size_t size, float* points) {
 }
 
 template <size_t kSide>
-HWY_NOINLINE void TransformPatch(const float* const (&pixels)[kSide + 2][kSide + 2],
-                                 size_t channels, float* points, size_t point_stride) {
+using Patch = const float * [kSide + 2][kSide + 2];
+
+HWY_INLINE float Total(Vector x) { return hn::GetLane(hn::SumOfLanes(Floats(), x)); }
+
+// Both are sums of squares. That of a patch with a NaN or an infinity is not finite.
+bool IsWithinSpread(float patch, float window) {
+  return patch <= std::numeric_limits<float>::max() &&
+         patch <= Winograd::kMaxSpread * Winograd::kMaxSpread * window;
+}
+
+// Every window holds one of the patch's central pixels. Returns whether each of those is by itself
+// within the spread, which costs one more operation for each load and settles nearly all tiles.
+template <size_t kSide>
+HWY_NOINLINE bool TransformPatch(const Patch<kSide>& pixels, size_t channels, float* points,
+                                 size_t point_stride) {
   constexpr size_t kPatch = kSide + 2;
   const Floats d;
   Vector half_done[kPatch][kPatch];
+  // The squares are summed by quarters of the patch, which keeps the chains of additions short.
+  Vector centre[2][2], around[2][2];
+  RUNNEL_UNROLLED for (size_t i = 0; i < 4; ++i) {
+    centre[i / 2][i % 2] = around[i / 2][i % 2] = hn::Zero(d);
+  }
   for (size_t next = 0; next < channels; next += kLanes) {
     // A ragged last vector is moved left until it is full.
     const size_t c = std::min(next, channels - kLanes);
     Vector in[kPatch], out[kPatch];
-    for (size_t y = 0; y < kPatch; ++y) {
-      RUNNEL_UNROLLED for (size_t x = 0; x < kPatch; ++x) in[x] = hn::LoadU(d, pixels[y][x] + c);
+    RUNNEL_UNROLLED for (size_t y = 0; y < kPatch; ++y) {
+      RUNNEL_UNROLLED for (size_t x = 0; x < kPatch; ++x) {
+        in[x] = hn::LoadU(d, pixels[y][x] + c);
+        const bool central = y - kSide / 2 < 2 && x - kSide / 2 < 2;
+        Vector& squares = (central ? centre : around)[y > kSide / 2][x > kSide / 2];
+        squares = hn::MulAdd(in[x], in[x], squares);
+      }
       Transform<kSide>::Input(in, half_done[y]);
     }
     for (size_t x = 0; x < kPatch; ++x) {
@@ -147,29 +164,63 @@ HWY_NOINLINE void TransformPatch(const float* const (&pixels)[kSide + 2][kSide +
       }
     }
   }
+  float patch =
+      Total(hn::Add(hn::Add(around[0][0], around[0][1]), hn::Add(around[1][0], around[1][1])));
+  float least = std::numeric_limits<float>::infinity();
+  RUNNEL_UNROLLED for (size_t i = 0; i < 4; ++i) {
+    const float pixel = Total(centre[i / 2][i % 2]);
+    patch += pixel;
+    least = std::min(least, pixel);
+  }
+  return IsWithinSpread(patch, least);
+}
+
+template <size_t kSide>
+HWY_NOINLINE bool AllWindowsAreWithinSpread(const Patch<kSide>& pixels, size_t channels,
+                                            const Winograd::Tile& tile) {
+  constexpr size_t kPatch = kSide + 2;
+  const Floats d;
+  float squares[kPatch][kPatch], patch = 0;
+  for (size_t y = 0; y < kPatch; ++y) {
+    Vector sums[kPatch];
+    RUNNEL_UNROLLED for (size_t x = 0; x < kPatch; ++x) sums[x] = hn::Zero(d);
+    for (size_t next = 0; next < channels; next += kLanes) {
+      RUNNEL_UNROLLED for (size_t x = 0; x < kPatch; ++x) {
+        const Vector in = hn::LoadU(d, pixels[y][x] + std::min(next, channels - kLanes));
+        sums[x] = hn::MulAdd(in, in, sums[x]);
+      }
+    }
+    RUNNEL_UNROLLED for (size_t x = 0; x < kPatch; ++x) patch += squares[y][x] = Total(sums[x]);
+  }
+  for (size_t y = 0; y < tile.rows; ++y) {
+    for (size_t x = 0; x < tile.columns; ++x) {
+      float window = 0;
+      RUNNEL_UNROLLED for (size_t i = 0; i < 9; ++i) window += squares[y + i / 3][x + i % 3];
+      if (!IsWithinSpread(patch, window)) return false;
+    }
+  }
+  return true;
 }
 
 template <size_t kSide>
 void TransformPatches(const Winograd& plan, const float* image, IndexRange tiles, float* points,
-                      size_t point_stride) {
+                      size_t point_stride, bool* uneven) {
   const ConvolutionAxis& height = plan.shape().height;
   const ConvolutionAxis& width = plan.shape().width;
   const size_t channels = plan.shape().input_channels;
-  thread_local std::vector<float> zeros;
-  zeros.resize(std::max(zeros.size(), channels));
-  const float* const padding = zeros.data();
-  for (size_t tile = tiles.begin; tile < tiles.end; ++tile, points += channels) {
-    const Corner corner(plan, tile);
-    const float* pixels[kSide + 2][kSide + 2];
+  for (size_t index = tiles.begin; index < tiles.end; ++index, points += channels) {
+    const Winograd::Tile tile = plan.tile(index);
+    Patch<kSide> pixels;
     for (size_t i = 0; i < kSide + 2; ++i) {
-      const size_t y = height.Position(corner.y, i);
+      const size_t y = height.Position(tile.y, i);
       const size_t readable = y < height.input ? width.input : 0;
-      const size_t first_pixel = (corner.image * height.input + y) * width.input;
-      for (size_t j = 0, x = width.Position(corner.x, 0); j < kSide + 2; ++j, ++x) {
-        pixels[i][j] = x < readable ? image + (first_pixel + x) * channels : padding;
+      const size_t first_pixel = (tile.image * height.input + y) * width.input;
+      for (size_t j = 0, x = width.Position(tile.x, 0); j < kSide + 2; ++j, ++x) {
+        pixels[i][j] = x < readable ? image + (first_pixel + x) * channels : Winograd::kPadding;
       }
     }
-    TransformPatch<kSide>(pixels, channels, points, point_stride);
+    *uneven++ = !TransformPatch<kSide>(pixels, channels, points, point_stride) &&
+                !AllWindowsAreWithinSpread<kSide>(pixels, channels, tile);
   }
 }
 
@@ -215,25 +266,23 @@ void WinogradFilter(size_t side, const float* taps, size_t size, float* points) 
 }
 
 void WinogradInput(const Winograd& plan, const float* image, IndexRange tiles, float* points,
-                   size_t point_stride) {
+                   size_t point_stride, bool* uneven) {
   const auto transform = plan.side() == 2 ? TransformPatches<2> : TransformPatches<4>;
-  transform(plan, image, tiles, points, point_stride);
+  transform(plan, image, tiles, points, point_stride, uneven);
 }
 
 void WinogradOutput(const Winograd& plan, const float* points, size_t point_stride,
                     IndexRange tiles, const LayerOutput& output) {
-  const size_t height = plan.shape().height.output;
   const size_t width = plan.shape().width.output;
   const size_t channels = plan.shape().output_channels;
   const auto restore = plan.side() == 2 ? RestoreTile<2> : RestoreTile<4>;
-  for (size_t tile = tiles.begin; tile < tiles.end; ++tile, points += channels) {
-    const Corner corner(plan, tile);
-    const size_t rows = std::min(plan.side(), height - corner.y);
-    const size_t columns = std::min(plan.side(), width - corner.x);
-    const LayerOutput part = output.From((corner.image * height + corner.y) * width + corner.x, 0);
-    restore(points, point_stride, channels, rows, columns, width * output.stride, part);
-    for (size_t y = 0; y < rows; ++y)
-      part.From(y * width, 0).ActivateUnlessClamp(columns, channels);
+  for (size_t index = tiles.begin; index < tiles.end; ++index, points += channels) {
+    const Winograd::Tile tile = plan.tile(index);
+    const LayerOutput part = output.From(tile.first_pixel, 0);
+    restore(points, point_stride, channels, tile.rows, tile.columns, width * output.stride, part);
+    for (size_t y = 0; y < tile.rows; ++y) {
+      part.From(y * width, 0).ActivateUnlessClamp(tile.columns, channels);
+    }
   }
 }
 
@@ -254,7 +303,20 @@ bool Winograd::Suits(const ConvolutionShape& shape) {
   const ConvolutionAxis& planes = shape.planes;
   return plain(shape.height) && plain(shape.width) && shape.groups == 1 && planes.input == 1 &&
          planes.output == 1 && planes.filter == 1 && planes.padding == 0 &&
+         shape.input_channels <= std::size(kPadding) &&
          std::min(shape.input_channels, shape.output_channels) >= BestTiles().lanes;
+}
+
+// An even patch has a norm below 2e19, and the transforms and sums gain less than 1e7.
+bool Winograd::SuitsFilter(const ConvolutionShape& shape, const float* filter, const float* scale) {
+  const auto norm = [](const float* values, size_t count) {
+    double squares = 0;
+    FloatFoldLoops(Fold::kSumOfSquares).runs(values, &squares, 1, count);
+    return std::sqrt(squares);
+  };
+  return norm(filter, shape.taps() * shape.input_channels * shape.output_channels) *
+             (scale == nullptr ? 1 : norm(scale, shape.output_channels)) <
+         1e12;
 }
 
 // Packing only moves and scales elements, so the packed taps can be transformed as flat arrays.
@@ -273,13 +335,36 @@ PackedMatrices Winograd::TransformFilter(const float* filter, const float* scale
 }
 
 void Winograd::TransformInput(const float* image, IndexRange tiles, float* points,
-                              size_t point_stride) const {
-  HWY_DYNAMIC_DISPATCH(WinogradInput)(*this, image, tiles, points, point_stride);
+                              size_t point_stride, bool* uneven) const {
+  HWY_DYNAMIC_DISPATCH(WinogradInput)(*this, image, tiles, points, point_stride, uneven);
 }
 
 void Winograd::TransformOutput(const float* points, size_t point_stride, IndexRange tiles,
                                const LayerOutput& output) const {
   HWY_DYNAMIC_DISPATCH(WinogradOutput)(*this, points, point_stride, tiles, output);
+}
+
+void Winograd::RedoUneven(const float* image, const float* filter, const float* scale,
+                          IndexRange tiles, const bool* uneven, float* staging,
+                          const LayerOutput& output) const {
+  // Tiles go together, since each call packs the filter.
+  size_t pixels[240];
+  size_t count = 0;
+  const auto flush = [&] {
+    ConvolvePixels(shape_, image, filter, scale, {pixels, std::exchange(count, 0)}, staging,
+                   output);
+  };
+  for (size_t i = 0; i < tiles.size(); ++i) {
+    if (!uneven[i]) continue;
+    if (count + side_ * side_ > std::size(pixels)) flush();
+    const Tile at = tile(tiles.begin + i);
+    for (size_t y = 0; y < at.rows; ++y) {
+      for (size_t x = 0; x < at.columns; ++x) {
+        pixels[count++] = at.first_pixel + y * shape_.width.output + x;
+      }
+    }
+  }
+  if (count > 0) flush();
 }
 
 }  // namespace runnel::internal::simd

@@ -21,7 +21,7 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, bool planar) {
   if (s.output_type(0) != DT_FLOAT) return TypedConvolver(s.output_type(0), shape);
   if (planar && SuitsDepthwise(shape)) return DepthwiseConvolver(s, shape);
-  const int side = Epilogue(s.attrs()).HasConstantWeights(s) ? BestWinogradSide(shape) : 0;
+  const int side = BestWinogradSide(s, shape);
   return side == 0 ? ProductConvolver(s, shape) : WinogradConvolver(s, shape, side);
 }
 

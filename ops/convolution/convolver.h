@@ -30,9 +30,9 @@ Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 bool SuitsDepthwise(const simd::ConvolutionShape& shape);
 Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
-// The side of the tiles with which Winograd's algorithm is quickest, or 0 if it would not pay.
-int BestWinogradSide(const simd::ConvolutionShape& shape);
-// For a constant filter and scale.
+// The side of the tiles with which Winograd's algorithm is quickest, or 0 if it would not pay or
+// may not be used.
+int BestWinogradSide(const KernelSetup& s, const simd::ConvolutionShape& shape);
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, int side);
 
 // For double and int32.

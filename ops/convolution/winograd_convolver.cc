@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/kernel_cache.h"
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/simd/product_split.h"
@@ -20,6 +21,7 @@ constexpr double kProductCallNanoseconds = 60;
 // reads the whole filter, so it needs enough tiles to hide that.
 constexpr size_t kBlockFloats = (256 << 10) / sizeof(float);
 constexpr size_t kFewestBlockTiles = 24;
+constexpr size_t kFewTiles = 2 * kFewestBlockTiles;
 // Keeps the points of a tile out of each other's cache sets.
 constexpr size_t kSkew = 16;
 
@@ -52,7 +54,6 @@ class WinogradLayer {
     filter_ = SharedWeights(s, Text("Winograd ", side), {s.constant(1), scale}, floats, [&] {
       return plan_.TransformFilter(FloatsOrNull(s.constant(1)), FloatsOrNull(scale));
     });
-    s.DropInput(1);
   }
 
   size_t scratch_bytes() const {
@@ -72,11 +73,16 @@ class WinogradLayer {
   }
 
  private:
-  bool HasFewTiles() const { return plan_.tiles() < 2 * kFewestBlockTiles; }
+  bool HasFewTiles() const { return plan_.tiles() < kFewTiles; }
 
   void MultiplyPoint(size_t point, size_t tiles, const float* from, float* to) const {
     simd::Multiply(simd::MatrixRows({from, inputs_}), *filter_, point,
                    {{0, tiles}, {0, filter_->panels().count()}}, {to, outputs_});
+  }
+
+  void RedoUneven(const KernelContext& c, const float* image, simd::IndexRange tiles,
+                  const bool* uneven, float* staging, const simd::LayerOutput& output) const {
+    plan_.RedoUneven(image, c.input<float>(1), epilogue_.Scale(c), tiles, uneven, staging, output);
   }
 
   // Each thread takes a block of tiles all the way, in its own cache. The product of each point
@@ -91,17 +97,20 @@ class WinogradLayer {
         simd::CeilDiv(std::max<size_t>(1, plan_.tiles() / block_tiles), threads) * threads;
     const size_t blocks =
         std::clamp<size_t>(plan_.tiles() / (kFewestBlockTiles / 2), 1, even_blocks);
-    const size_t stride = simd::CeilDiv(plan_.tiles(), blocks) * channels + kSkew;
+    const size_t most_tiles = simd::CeilDiv(plan_.tiles(), blocks);
+    const size_t stride = most_tiles * channels + kSkew;
+    const size_t floats = (plan_.points() + 1) * stride;
     c.ParallelFor(blocks, TotalTime(plan_) / blocks, [&](int64_t begin, int64_t end) {
-      float* const points =
-          static_cast<float*>(ThreadScratch((plan_.points() + 1) * stride * sizeof(float)));
+      float* const points = static_cast<float*>(ThreadScratch(floats * sizeof(float) + most_tiles));
+      bool* const uneven = reinterpret_cast<bool*>(points + floats);
       for (int64_t block = begin; block < end; ++block) {
         const simd::IndexRange tiles = simd::IndexRange{0, plan_.tiles()}.Part(block, blocks);
-        plan_.TransformInput(image, tiles, points + stride, stride);
+        plan_.TransformInput(image, tiles, points + stride, stride, uneven);
         for (size_t p = 0; p < plan_.points(); ++p) {
           MultiplyPoint(p, tiles.size(), points + (p + 1) * stride, points + p * stride);
         }
         plan_.TransformOutput(points, stride, tiles, output);
+        RedoUneven(c, image, tiles, uneven, points, output);
       }
     });
   }
@@ -113,8 +122,10 @@ class WinogradLayer {
     const size_t in_stride = tiles * inputs_ + kSkew;
     const size_t out_stride = tiles * outputs_ + kSkew;
     float* const products = points + plan_.points() * in_stride;
+    bool uneven[kFewTiles];
     c.ParallelFor(tiles, TileTransformTime(plan_, inputs_), [&](size_t begin, size_t end) {
-      plan_.TransformInput(image, {begin, end}, points + begin * inputs_, in_stride);
+      plan_.TransformInput(image, {begin, end}, points + begin * inputs_, in_stride,
+                           uneven + begin);
     });
     c.ParallelFor(plan_.points(), ProductTime(tiles, inputs_, outputs_), [&](size_t p, size_t end) {
       for (; p < end; ++p)
@@ -122,6 +133,16 @@ class WinogradLayer {
     });
     c.ParallelFor(tiles, TileTransformTime(plan_, outputs_), [&](size_t begin, size_t end) {
       plan_.TransformOutput(products + begin * outputs_, out_stride, {begin, end}, output);
+    });
+    if (std::count(uneven, uneven + tiles, true) == 0) return;
+    // The points are spent, so their memory serves for staging.
+    const size_t tile_floats = plan_.side() * plan_.side() * outputs_;
+    const size_t parts = std::min<size_t>(tiles, c.num_threads());
+    c.ParallelFor(parts, TotalTime(plan_) / parts, [&](size_t part, size_t end) {
+      for (; part < end; ++part) {
+        const simd::IndexRange own = simd::IndexRange{0, tiles}.Part(part, parts);
+        RedoUneven(c, image, own, uneven + own.begin, points + own.begin * tile_floats, output);
+      }
     });
   }
 
@@ -134,8 +155,10 @@ class WinogradLayer {
 
 }  // namespace
 
-int BestWinogradSide(const simd::ConvolutionShape& shape) {
-  if (!simd::Winograd::Suits(shape)) return 0;
+int BestWinogradSide(const KernelSetup& s, const simd::ConvolutionShape& shape) {
+  const Epilogue epilogue(s.attrs());
+  if (!epilogue.HasConstantWeights(s) || !simd::Winograd::Suits(shape)) return 0;
+  if (s.session() != nullptr && !s.session()->optimize) return 0;
   if (std::min(shape.input_channels, shape.output_channels) < kFewestChannels) return 0;
   int best_side = 0;
   double best_time = ProductTime(shape.output_pixels(), shape.taps() * shape.input_channels,
@@ -147,7 +170,10 @@ int BestWinogradSide(const simd::ConvolutionShape& shape) {
     best_side = side;
     best_time = time;
   }
-  return best_side;
+  const bool suits =
+      best_side != 0 && simd::Winograd::SuitsFilter(shape, FloatsOrNull(s.constant(1)),
+                                                    FloatsOrNull(epilogue.ConstantScale(s)));
+  return suits ? best_side : 0;
 }
 
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, int side) {

@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -123,6 +126,26 @@ TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
   });
 }
 
+// Returns how many tiles were uneven.
+size_t RunWinograd(RandomConvolution& c, size_t side) {
+  const ConvolutionShape& shape = c.shape;
+  const Winograd plan(shape, side);
+  const PackedMatrices filter = plan.TransformFilter(c.filter.data(), c.layer.scale());
+  const IndexRange tiles{0, plan.tiles()};
+  const size_t stride = tiles.size() * std::max(shape.input_channels, shape.output_channels);
+  std::vector<float> inputs(plan.points() * stride), products(inputs.size());
+  const auto uneven = std::make_unique<bool[]>(tiles.size());
+  plan.TransformInput(c.image.data(), tiles, inputs.data(), stride, uneven.get());
+  for (size_t p = 0; p < plan.points(); ++p) {
+    Multiply(MatrixRows({&inputs[p * stride], shape.input_channels}), filter, p,
+             {tiles, {0, filter.panels().count()}}, {&products[p * stride], shape.output_channels});
+  }
+  plan.TransformOutput(products.data(), stride, tiles, c.layer.output());
+  plan.RedoUneven(c.image.data(), c.filter.data(), c.layer.scale(), tiles, uneven.get(),
+                  inputs.data(), c.layer.output());
+  return std::count(uneven.get(), uneven.get() + tiles.size(), true);
+}
+
 TEST(WinogradTest, BothTileSizesAreRightWithRaggedTilesAndChannels) {
   ForEachTarget([] {
     Dice dice;
@@ -134,19 +157,61 @@ TEST(WinogradTest, BothTileSizesAreRightWithRaggedTilesAndChannels) {
                                    .output_channels = dice.OneOf({16, 27})};
       ASSERT_TRUE(Winograd::Suits(shape));
       RandomConvolution c(dice, shape);
-      const Winograd plan(shape, repeat % 2 == 0 ? 2 : 4);
-      const PackedMatrices filter = plan.TransformFilter(c.filter.data(), c.layer.scale());
-      const IndexRange tiles{0, plan.tiles()};
-      const size_t stride = tiles.size() * 40;
-      std::vector<float> inputs(plan.points() * stride), products(inputs.size());
-      plan.TransformInput(c.image.data(), tiles, inputs.data(), stride);
-      for (size_t p = 0; p < plan.points(); ++p) {
-        Multiply(MatrixRows({&inputs[p * stride], shape.input_channels}), filter, p,
-                 {tiles, {0, filter.panels().count()}},
-                 {&products[p * stride], shape.output_channels});
+      const size_t side = repeat % 2 == 0 ? 2 : 4;
+      RunWinograd(c, side);
+      EXPECT_TRUE(c.IsRight(/*slack=*/side == 2 ? 1 : 2)) << "case " << repeat;
+    }
+  });
+}
+
+TEST(WinogradTest, AnOrdinaryImageHasNoUnevenTile) {
+  ForEachTarget([] {
+    Dice dice;
+    const ConvolutionAxis same{13, 13, 3, 1, 1, 1};
+    for (const size_t side : {2, 4}) {
+      RandomConvolution c(dice, {1, {}, same, same, 16, 16});
+      EXPECT_EQ(RunWinograd(c, side), 0);
+    }
+  });
+}
+
+// The bound of docs/numerics.md, on images whose pixels span many magnitudes.
+TEST(WinogradTest, APixelsErrorIsBoundedByItsOwnWindow) {
+  ForEachTarget([] {
+    Dice dice;
+    for (int repeat = 0; repeat < 24; ++repeat) {
+      const size_t inputs = dice.OneOf({16, 21, 40}), outputs = 17, size = 19;
+      const ConvolutionAxis same{size, size, 3, 1, 1, 1};
+      const ConvolutionShape shape{1, {}, same, same, inputs, outputs};
+      RandomConvolution c(dice, shape);
+      c.layer.MakePlain();
+      const float marks[] = {0, 10, 25, 60, 90, 1e3, -1e9, 1e30};
+      for (int i = 0; i < 6; ++i) {
+        float* pixel = &c.image[dice.Between(0, size * size - 1) * inputs];
+        for (size_t j = 0; j < inputs; ++j) pixel[j] *= marks[repeat / 2 % 8];
       }
-      plan.TransformOutput(products.data(), stride, tiles, c.layer.output());
-      EXPECT_TRUE(c.IsRight(/*slack=*/plan.side() == 2 ? 1 : 2)) << "case " << repeat;
+      if (repeat >= 16) std::fill_n(c.image.begin(), 6 * size * inputs, 0.f);
+      RunWinograd(c, repeat % 2 == 0 ? 2 : 4);
+
+      for (size_t pixel = 0; pixel < size * size; ++pixel) {
+        double window = 0;
+        for (size_t tap = 0; tap < 9; ++tap) {
+          const size_t y = same.Position(pixel / size, tap / 3);
+          const size_t x = same.Position(pixel % size, tap % 3);
+          for (size_t j = 0; y < size && x < size && j < inputs; ++j) {
+            window += std::pow(double{c.image[(y * size + x) * inputs + j]}, 2);
+          }
+        }
+        for (size_t channel = 0; channel < outputs; ++channel) {
+          double weights = 0;
+          for (size_t j = 0; j < 9 * inputs; ++j) {
+            weights += std::pow(c.filter[j * outputs + channel], 2);
+          }
+          ASSERT_NEAR(c.layer.output().From(pixel, channel).data[0], c.Sum(pixel, channel),
+                      2e-5 * std::sqrt(window * weights))
+              << "case " << repeat << ", pixel " << pixel;
+        }
+      }
     }
   });
 }

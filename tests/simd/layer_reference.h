@@ -43,6 +43,12 @@ class RandomLayer {
     activation_ = choices[dice.Between(0, 2)];
   }
 
+  // Leaves the bare sums.
+  void MakePlain() {
+    scale_ = bias_ = residual_ = {};
+    activation_ = {};
+  }
+
   const float* scale() const { return OrNull(scale_); }
   const std::vector<float>& values() const { return values_; }
   LayerOutput output() {
