@@ -154,7 +154,7 @@ TEST(CallTest, CopiesOfALargeConstantCountAgainstTheLimit) {
   RUNNEL_EXPECT_ERROR(g.Run({CallChain(g, 13, 2, "large")}), "with every call inlined");
 }
 
-TEST(BranchTest, ALongChainOfSwitchesIsLoweredInLinearTime) {
+TEST(BranchTest, ALongChainOfSwitchesHandsItsValueOn) {
   TestGraph g;
   const Endpoint flag = g.Feed(Tensor(false));
   Endpoint value = g.Feed(Tensor(3.f));

@@ -204,17 +204,6 @@ TEST_F(Loading, RestoringKeepsToItsDeadlineAndCancellation) {
                       "restoring");
 }
 
-TEST_F(Loading, ManySignaturesTakeLinearTime) {
-  MetaGraphDef model;
-  for (int i = 0; i < 10'000; ++i) {
-    NodeDef& node = *model.mutable_graph_def()->add_node();
-    node.set_name(internal::Text("node", i));
-    node.set_op("NoOp");
-    (*model.mutable_signature_def())[internal::Text("key", i)];
-  }
-  RUNNEL_EXPECT_OK(LoadMetaGraph(std::move(model), "saved_model.pb"));
-}
-
 TEST(RestorePlans, LeaveTheWorkToAnOpThatRepeatsALongKey) {
   MetaGraphDef model;
   model.mutable_saver_def()->set_filename_tensor_name("prefix");

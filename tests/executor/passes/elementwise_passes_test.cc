@@ -137,6 +137,7 @@ TEST_F(FuseElementwiseTest, RandomGraphsKeepTheirBits) {
   constexpr const char* kUnary[] = {"Neg", "Tanh", "Relu", "Square", "LeakyRelu", "Atan", "Cos"};
   constexpr const char* kBinary[] = {"AddV2", "Sub", "Mul", "Maximum", "Minimum", "RealDiv"};
   std::mt19937 random(1);
+  int trials_with_fusion = 0;
   for (int trial = 0; trial < 100; ++trial) {
     SCOPED_TRACE(trial);
     Reset();
@@ -150,8 +151,9 @@ TEST_F(FuseElementwiseTest, RandomGraphsKeepTheirBits) {
       values.push_back(random() % 3 == 0 ? Op(kUnary[random() % 7], {pick()})
                                          : Op(kBinary[random() % 6], {pick(), pick()}));
     }
-    OpsRun({values.back(), pick()});
+    trials_with_fusion += std::ranges::count(OpsRun({values.back(), pick()}), kFused) > 0;
   }
+  EXPECT_GE(trials_with_fusion, 75);
 }
 
 class RecognizeActivationsTest : public ElementwisePassTest {
