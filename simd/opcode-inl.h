@@ -70,6 +70,9 @@ HWY_INLINE Floats EvaluateBinary(Floats a, Floats b) {
   if constexpr (kOpcode == kMaximum) return Maximum(a, b);
   if constexpr (kOpcode == kMinimum) return Minimum(a, b);
   if constexpr (kOpcode == kSquaredDifference) return (a - b) * (a - b);
+  if constexpr (kOpcode == kAtLeast) return AtLeast(a, b);
+  if constexpr (kOpcode == kAtMost) return AtMost(a, b);
+  if constexpr (kOpcode == kUnlessZero) return hn::IfThenZeroElse(b == Splat(0), a);
 }
 
 // Whether the opcode is a long chain of dependent instructions, and takes a Bundle.
@@ -90,7 +93,7 @@ HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] const float* parameters) {
   if constexpr (kOpcode == kRsqrt) return Splat(1) / hn::Sqrt(x);
   if constexpr (kOpcode == kReciprocal) return Splat(1) / x;
   if constexpr (kOpcode == kSign) {
-    return hn::IfThenElse(hn::Abs(x) > Splat(0), hn::CopySignToAbs(Splat(1), x), x);
+    return hn::IfThenElse(hn::Abs(x) > Splat(0), hn::CopySignToAbs(Splat(1), x), hn::Abs(x));
   }
 
   // Highway's portable rounding loses the sign of a zero.
@@ -123,6 +126,9 @@ HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] const float* parameters) {
     return hn::IfThenElse(x > Splat(0), x, x * Splat(parameters[0]));
   }
   if constexpr (kOpcode == kElu) return IfThenElse(x < Splat(0), Expm1OfNonPositive(x), x);
+  if constexpr (kOpcode == kEluSlope) {
+    return hn::IfThenElse(x < Splat(0), x + Splat(parameters[0]), Splat(parameters[1]));
+  }
   if constexpr (kOpcode == kSelu) {
     return hn::IfThenElse(x < Splat(0), Expm1OfNonPositive(x) * Splat(1.75809934f),
                           x * Splat(1.05070099f));

@@ -14,6 +14,9 @@ enum class Opcode : uint8_t {
   kMaximum,
   kMinimum,
   kSquaredDifference,
+  kAtLeast,     // The first operand, unless the second is larger. A NaN there is passed over.
+  kAtMost,      // The first operand, unless the second is smaller.
+  kUnlessZero,  // The first operand, or 0 where the second is zero.
 
   // Of one operand.
   kAbs,
@@ -22,6 +25,7 @@ enum class Opcode : uint8_t {
   kClamp,  // Between the two parameters.
   kCos,
   kElu,
+  kEluSlope,  // Below zero, the operand plus the first parameter; elsewhere the second.
   kErf,
   kErfc,
   kExp,

@@ -18,7 +18,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename D, typename V>
 HWY_INLINE V StoreFlushed(D d, V x, hn::TFromD<D>* to) {
   const V smallest = hn::Set(d, std::numeric_limits<hn::TFromD<D>>::min());
-  x = hn::IfThenZeroElse(hn::Abs(x) < smallest, x);
+  x = hn::IfThenElse(hn::Abs(x) < smallest, hn::And(x, hn::SignBit(d)), x);
   hn::StoreU(x, d, to);
   return x;
 }

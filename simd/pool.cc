@@ -1,7 +1,6 @@
 #include "runnel/simd/pool.h"
 
 #include <algorithm>
-#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/pool.cc"
@@ -33,10 +32,11 @@ struct FirstLanes {
   size_t count;
 };
 
+// `constant` is a maximum's floor, or an average's divisor.
 template <bool kMax, typename Part>
-HWY_INLINE void FoldTaps(const PoolRun& run, Part part, Floats divisor, const float* input,
+HWY_INLINE void FoldTaps(const PoolRun& run, Part part, Floats constant, const float* input,
                          float* output) {
-  auto result = part.Fill(Splat(kMax ? std::numeric_limits<float>::lowest() : 0));
+  auto result = part.Fill(kMax ? constant : Splat(0));
   for (size_t a = 0; a < run.taps[0]; ++a) {
     for (size_t b = 0; b < run.taps[1]; ++b) {
       const float* line = input + a * run.strides[0] + b * run.strides[1];
@@ -46,25 +46,26 @@ HWY_INLINE void FoldTaps(const PoolRun& run, Part part, Floats divisor, const fl
       }
     }
   }
-  part.Store(kMax ? result : result / divisor, output);
+  part.Store(kMax ? result : result / constant, output);
 }
 
 template <bool kMax>
 HWY_INLINE void Pool(const PoolRun run, const float* input, float* output) {
-  const Floats divisor = Splat(static_cast<float>(run.divisor));
+  const Floats constant =
+      Splat(kMax ? static_cast<float>(run.floor) : static_cast<float>(run.divisor));
   for (size_t p = 0; p < run.pixels; ++p, output += run.length) {
     const float* pixel = input + p * run.step;
     if (run.length < kLanes) {
-      FoldTaps<kMax>(run, FirstLanes{run.length}, divisor, pixel, output);
+      FoldTaps<kMax>(run, FirstLanes{run.length}, constant, pixel, output);
       continue;
     }
     size_t i = 0;
     for (; i + 4 * kLanes <= run.length; i += 4 * kLanes) {
-      FoldTaps<kMax>(run, FourVectors(), divisor, pixel + i, output + i);
+      FoldTaps<kMax>(run, FourVectors(), constant, pixel + i, output + i);
     }
     for (; i < run.length; i += kLanes) {
       const size_t at = std::min(i, run.length - kLanes);  // The last overlaps the one before.
-      FoldTaps<kMax>(run, OneVector(), divisor, pixel + at, output + at);
+      FoldTaps<kMax>(run, OneVector(), constant, pixel + at, output + at);
     }
   }
 }

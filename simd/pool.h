@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 
 namespace runnel::internal::simd {
 
@@ -16,10 +17,11 @@ struct PoolRun {
   size_t length = 0;
   size_t pixels = 1;
   size_t step = 0;
-  size_t divisor = 1;  // Of an average.
+  size_t divisor = 1;                                       // Of an average.
+  double floor = -std::numeric_limits<double>::infinity();  // No maximum is less.
 };
 
-// Passes over NaN, and gives no less than the lowest finite float.
+// Passes over NaN.
 void MaxPool(const PoolRun& run, const float* input, float* output);
 void AveragePool(const PoolRun& run, const float* input, float* output);
 

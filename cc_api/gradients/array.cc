@@ -72,12 +72,16 @@ void SliceUpdateGradient(GradientContext& c) {
   c.Set(4, SumLike(slice, value));
 }
 
-// A scalar that fills all that input 0 does not gets the rest of the gradient.
+// A scalar that fills all that input 0 does not gets the rest of the gradient. The same op, on
+// zeros and with a filler of one, shows where that is.
 void SetWithFiller(GradientContext& c, Term for_input, int filler) {
   c.Set(0, for_input);
-  if (filler < c.num_inputs() && c.wants(filler)) {
-    c.Set(filler, ReshapeLike(Total(c.grad()) - Total(for_input), c.input(filler)));
-  }
+  if (filler >= c.num_inputs() || !c.wants(filler)) return;
+  Terms inputs = {ZerosFor(c.input(0))};
+  for (int i = 1; i < filler; ++i) inputs.push_back(c.input(i));
+  const Term one = Constant(c.input(filler), 1);
+  const Term marks = c.OpWithAttrs(c.node().type_string().c_str(), {inputs, one});
+  c.Set(filler, ReshapeLike(Total(Masked(Op("Equal", {marks, one}), c.grad())), c.input(filler)));
 }
 
 void PadGradient(GradientContext& c) {
@@ -101,8 +105,8 @@ void OneHotGradient(GradientContext& c) {
   const Term g = c.grad();
   const Term hot =
       c.OpWithAttrs("OneHot", {c.input(0), c.input(1), Constant(g, 1), Constant(g, 0)});
-  if (c.wants(2)) c.Set(2, Total(g * hot));
-  if (c.wants(3)) c.Set(3, Total(g * (1 - hot)));
+  if (c.wants(2)) c.Set(2, Total(Op("MulNoNan", {g, hot})));
+  if (c.wants(3)) c.Set(3, Total(Op("MulNoNan", {g, 1 - hot})));
 }
 
 // The sum of the gradient's elements, each times its position.

@@ -66,8 +66,9 @@ void RegisterUnary(GradientTable& table) {
   table.Add("Sinh", RUNNEL_UNARY(Times(g, Op("Cosh", {x}))));
   table.Add("Cosh", RUNNEL_UNARY(Times(g, Op("Sinh", {x}))));
   table.Add("Tanh", RUNNEL_UNARY(Op("TanhGrad", {Conjugate(y), g})));
-  table.Add("Asin", RUNNEL_UNARY(Over(g, Op("Sqrt", {1 - Squared(x)}))));
-  table.Add("Acos", RUNNEL_UNARY(-Over(g, Op("Sqrt", {1 - Squared(x)}))));
+  // On a branch cut, it matters that the conjugate is taken first.
+  table.Add("Asin", RUNNEL_UNARY(g / Op("Sqrt", {1 - Squared(Conjugate(x))})));
+  table.Add("Acos", RUNNEL_UNARY(-g / Op("Sqrt", {1 - Squared(Conjugate(x))})));
   table.Add("Atan", RUNNEL_UNARY(Over(g, Squared(x) + 1)));
   table.Add("Asinh", RUNNEL_UNARY(Over(g, Op("Cosh", {y}))));
   table.Add("Acosh", RUNNEL_UNARY(Over(g, Op("Sinh", {y}))));
@@ -103,13 +104,13 @@ void RegisterActivations(GradientTable& table) {
   table.Add("Softsign", RUNNEL_UNARY(Op("SoftsignGrad", {g, x})));
 }
 
-// For an op that is linear in input `linear`, and its own adjoint there. `other` gives the gradient
-// for the other input; it is null if that is zero.
+// For an op that is linear in input `linear`, and its own adjoint there but for a conjugate.
+// `other` gives the gradient for the other input; it is null if that is zero.
 void OfBackwardOp(GradientContext& c, int linear, BinaryRule other) {
   Binary b = {c.grad(), c.input(0), c.input(1), c.output()};
   if (c.wants(linear)) {
     c.Set(linear, c.OpWithAttrs(c.node().type_string().c_str(),
-                                {linear == 0 ? b.g : b.x, linear == 0 ? b.y : b.g}));
+                                {linear == 0 ? b.g : Conjugate(b.x), linear == 0 ? b.y : b.g}));
   }
   if (c.wants(1 - linear)) c.Set(1 - linear, other ? other(b) : ZerosFor(c.input(1 - linear)));
 }
@@ -122,11 +123,14 @@ void RegisterBackward(GradientTable& table) {
   table.Add("TanhGrad SigmoidGrad", [](GradientContext& c) {
     const std::string& op = c.node().type_string();
     const Term g = c.grad(), x = c.input(0);
-    if (c.wants(0)) c.Set(0, Times(g, c.input(1) * (op == "TanhGrad" ? x * -2 : 1 - x * 2)));
+    if (c.wants(0)) {
+      const Term scaled = Times(g, c.input(1)), twice = Times(scaled * 2, x);
+      c.Set(0, op == "TanhGrad" ? -twice : scaled - twice);
+    }
     if (c.wants(1)) c.Set(1, Op(op.c_str(), {Conjugate(x), g}));
   });
   table.Add("InvGrad ReciprocalGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * -2 * Conjugate(x)));
-  table.Add("SqrtGrad", RUNNEL_BACKWARD(1, -Over(Conjugate(g) * z, x)));
+  table.Add("SqrtGrad", RUNNEL_BINARY(-Conjugate(g / x) * z, g / x * 0.5));
   table.Add("RsqrtGrad", RUNNEL_BACKWARD(1, Conjugate(g) * y * -1.5 * Squared(Conjugate(x))));
   // Here x is the gradient, and y the forward op's input or result.
   table.Add("ReluGrad Relu6Grad LeakyReluGrad",
@@ -155,12 +159,12 @@ void RegisterBinary(GradientTable& table) {
                                       (Op("MulNoNan", {Conjugate(x), g}))));
   table.Add("Div RealDiv", RUNNEL_BINARY(Over(g, y), -Times(g, z / y)));
   table.Add("DivNoNan", RUNNEL_BINARY((Op("DivNoNan", {g, Conjugate(y)})),
-                                      (-Times(g, Op("DivNoNan", {z, y})))));
+                                      (Times(g, Op("DivNoNan", {-z, y})))));
   table.Add("FloorMod", RUNNEL_BINARY(g, (-g * Op("FloorDiv", {x, y}))));
   table.Add("Mod TruncateMod", RUNNEL_BINARY(g, g * Op("Round", {(z - x) / y})));
   table.Add("Pow",
             RUNNEL_BINARY((Times(g, y * Op("Pow", {x, y - 1}))), Times(g, z * LogOfBase(x))));
-  table.Add("SquaredDifference", RUNNEL_BINARY(g * 2 * (x - y), g * 2 * (y - x)));
+  table.Add("SquaredDifference", RUNNEL_BINARY(g * 2 * (x - y), -(g * 2 * (x - y))));
   table.Add("Atan2",
             RUNNEL_BINARY(g * y / (Squared(x) + Squared(y)), -g * x / (Squared(x) + Squared(y))));
   table.Add("Xlogy", RUNNEL_BINARY((Times(g, Op("Xlogy", {NonZero(x), y}))),
@@ -168,7 +172,7 @@ void RegisterBinary(GradientTable& table) {
   table.Add("Xlog1py", RUNNEL_BINARY((Times(g, Op("Xlog1py", {NonZero(x), y}))),
                                      (Times(g, Op("Xdivy", {x, y + 1})))));
   table.Add("Xdivy", RUNNEL_BINARY((Times(g, Op("Xdivy", {NonZero(x), y}))),
-                                   (-Times(g, Op("Xdivy", {x, Squared(y)})))));
+                                   (Times(g, Op("Xdivy", {-x, Squared(y)})))));
   table.Add("Polygamma", [](GradientContext& c) {
     const Term order = c.input(0), x = c.input(1);
     if (c.wants(1)) c.Set(1, SumLike(c.grad() * Op("Polygamma", {order + 1, x}), x, order));

@@ -111,17 +111,20 @@ void SegmentMeanGradient(GradientContext& c) {
 }
 
 void SegmentExtremeGradient(GradientContext& c) {
-  const Term x = c.input(0), wins = CastTo(Op("Equal", {x, Spread(c, c.output())}), x.type());
-  c.Set(0, wins * Spread(c, Op("DivNoNan", {c.grad(), OverSegments(c, "Sum", wins)})));
+  const Term x = c.input(0), wins = Op("Equal", {x, Spread(c, c.output())});
+  const Term winners = OverSegments(c, "Sum", CastTo(wins, x.type()));
+  c.Set(0, Masked(wins, Spread(c, Op("DivNoNan", {c.grad(), winners}))));
 }
 
-// An element has a gradient only if none of the others in its segment is zero.
+// The product of the others needs no division at a zero. With two zeros in a segment, it is zero
+// for every element.
 void SegmentProductGradient(GradientContext& c) {
   const Term x = c.input(0), is_zero = Op("Equal", {x, Constant(x, 0)});
-  const Term nonzero = Op("SelectV2", {is_zero, 1, x}), zeros = CastTo(is_zero, DT_INT32);
-  const Term others = Spread(c, OverSegments(c, "Prod", nonzero)) / nonzero;
-  const Term has_gradient = Op("Equal", {Spread(c, OverSegments(c, "Sum", zeros)), zeros});
-  c.Set(0, Masked(has_gradient, Spread(c, c.grad()) * Conjugate(others)));
+  const Term nonzero = Op("SelectV2", {is_zero, 1, x});
+  const Term zeros = OverSegments(c, "Sum", CastTo(is_zero, DT_INT32));
+  const Term others = Op("SelectV2", {is_zero, Spread(c, OverSegments(c, "Prod", nonzero)),
+                                      Spread(c, c.output()) / nonzero});
+  c.Set(0, Spread(c, Masked(Op("Less", {zeros, 2}), c.grad())) * Conjugate(others));
 }
 
 }  // namespace

@@ -48,9 +48,11 @@ void ToDenseGradient(GradientContext& c) {
 }
 
 void FillEmptyRowsGradient(GradientContext& c) {
-  const Term picked = Rows(c.grad(1), c.output(3));
+  const Term g = c.grad(1), picked = Rows(g, c.output(3));
   c.Set(1, picked);
-  if (c.wants(3)) c.Set(3, Total(c.grad(1)) - Total(picked));
+  if (!c.wants(3)) return;
+  const Term places = Op("ExpandDims", {c.output(3), 1});
+  c.Set(3, Total(Op("TensorScatterUpdate", {g, places, ZerosFor(picked)})));
 }
 
 // The same op, on the values' positions, says where each came from.

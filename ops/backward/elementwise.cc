@@ -57,7 +57,7 @@ double Digamma(double x) {
 // The sum of (x + k)^-s over all k from 0, for an integer s above 1.
 double Zeta(double s, double x) {
   if (x <= 0) {
-    const double fraction = x - std::floor(x);
+    const double fraction = std::isinf(x) ? 0 : x - std::floor(x);
     const bool is_even = std::fmod(s, 2) == 0;
     if (fraction == 0) return is_even ? std::numeric_limits<double>::infinity() : kNan;
     if (fraction == 1) return std::pow(x, -s);
@@ -72,7 +72,7 @@ double Zeta(double s, double x) {
 }
 
 double Polygamma(double order, double x) {
-  if (!(order >= 0) || order != std::floor(order)) return kNan;
+  if (!(order >= 0) || std::isinf(order) || order != std::floor(order)) return kNan;
   if (order == 0) return Digamma(x);
   return (std::fmod(order, 2) == 0 ? -1 : 1) * std::tgamma(order + 1) * Zeta(order + 1, x);
 }
@@ -131,11 +131,14 @@ void RegisterFunctionGradients(OpRegistry& registry) {
   // As in TensorFlow, the first two leave it to the caller to conjugate a complex y.
   define("Tanh", Costly<InexactTypes>([]<typename T>(T y, T g) { return g * (T(1) - y * y); }));
   define("Sigmoid", Costly<InexactTypes>([]<typename T>(T y, T g) { return g * y * (T(1) - y); }));
-  define("Sqrt", Costly<InexactTypes>([]<typename T>(T y, T g) { return T(0.5) * g / Conj(y); }));
-  define("Rsqrt",
-         Costly<InexactTypes>([]<typename T>(T y, T g) { return T(-0.5) * g * Conj(y * y * y); }));
+  // These slopes are infinite at 0, where a gradient of zero must stay zero.
+  define("Sqrt", Costly<InexactTypes>(
+                     []<typename T>(T y, T g) { return g == T() ? T() : T(0.5) * g / Conj(y); }));
+  define("Rsqrt", Costly<InexactTypes>([]<typename T>(T y, T g) {
+           return g == T() ? T() : T(-0.5) * g * Conj(y * y * y);
+         }));
   const TypedLoops of_reciprocal =
-      Costly<InexactTypes>([]<typename T>(T y, T g) { return -g * Conj(y * y); });
+      Costly<InexactTypes>([]<typename T>(T y, T g) { return g == T() ? T() : -g * Conj(y * y); });
   define("Inv", of_reciprocal);
   define("Reciprocal", of_reciprocal);
 }

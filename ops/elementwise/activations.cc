@@ -16,8 +16,8 @@ constexpr auto kSigmoid = []<typename T>(T x) {
 
 constexpr auto kSelu = []<typename T>(T x) {
   constexpr double kScale = 1.0507009873554805;
-  constexpr double kAlpha = 1.6732632423543772;
-  return T(kScale * (x < 0 ? kAlpha * std::expm1(x) : x));
+  constexpr double kScaleTimesAlpha = 1.7580993408473768;
+  return T(x < 0 ? kScaleTimesAlpha * std::expm1(x) : kScale * x);
 };
 
 constexpr auto kSoftplus = []<typename T>(T x) {

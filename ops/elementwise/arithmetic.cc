@@ -97,13 +97,13 @@ absl::Status ClipByValueShape(ShapeContext& c) {
   return UnchangedShape(c);
 }
 
-// A complex number's parts are clipped one by one.
+// A complex number's parts are clipped one by one. A bound that is NaN does not clip.
 constexpr auto kClip = []<typename T>(T t, T low, T high) {
   if constexpr (std::is_same_v<T, complex64>) {
-    return T(Larger(Smaller(t.real(), high.real()), low.real()),
-             Larger(Smaller(t.imag(), high.imag()), low.imag()));
+    return T(std::max(std::min(t.real(), high.real()), low.real()),
+             std::max(std::min(t.imag(), high.imag()), low.imag()));
   } else {
-    return Larger(Smaller(t, high), low);
+    return std::max(std::min(t, high), low);
   }
 };
 

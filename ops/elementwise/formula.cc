@@ -78,11 +78,9 @@ Formula Power(const Tensor* exponent) {
 
 // The gradients of functions of one float. Value 2 is the result of the first instruction.
 Formula Backward(absl::string_view op, const AttrMap& attrs) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const auto times = [](float factor) { return simd::Operation{kAffine, {factor, -0.f}}; };
   constexpr simd::Operation kOneMinus = {kAffine, {-1, 1}};
   constexpr simd::Operation kPlusOne = {kAffine, {1, 1}};
-  constexpr simd::Operation kNegativePart = {kClamp, {-kInfinity, 0}};
 
   // Input 0 is the gradient, and input 1 the function's argument or result.
   if (op == "ReluGrad") return {{{kStep}, 1}, {{kMul}, 2, 0}};
@@ -90,26 +88,22 @@ Formula Backward(absl::string_view op, const AttrMap& attrs) {
   if (op == "Relu6Grad") {
     return {{{kNeg}, 1}, {{kStep, {-6}}, 2}, {{kMul}, 3, 1}, {{kStep}, 4}, {{kMul}, 5, 0}};
   }
-  if (op == "EluGrad") return {{kNegativePart, 1}, {kPlusOne, 2}, {{kMul}, 3, 0}};
-  if (op == "SeluGrad") {
-    constexpr float kScale = 1.05070099f;
-    constexpr float kScaleTimesAlpha = 1.75809934f;
-    return {{kNegativePart, 1}, {{kNeg}, 1},
-            {{kStep}, 3},       {{kAffine, {kScaleTimesAlpha - kScale, kScale}}, 4},
-            {{kAdd}, 5, 2},     {{kMul}, 6, 0}};
-  }
+  if (op == "EluGrad") return {{{kEluSlope, {1, 1}}, 1}, {{kMul}, 2, 0}};
+  if (op == "SeluGrad") return {{{kEluSlope, {1.75809934f, 1.05070099f}}, 1}, {{kMul}, 2, 0}};
   if (op == "SoftplusGrad") return {{{kSigmoid}, 1}, {{kMul}, 2, 0}};
   if (op == "SoftsignGrad") return {{{kAbs}, 1}, {kPlusOne, 2}, {{kSquare}, 3}, {{kDiv}, 0, 4}};
 
   // Input 0 is the function's result, and input 1 the gradient.
   if (op == "TanhGrad") return {{{kSquare}, 0}, {kOneMinus, 2}, {{kMul}, 3, 1}};
   if (op == "SigmoidGrad") return {{kOneMinus, 0}, {{kMul}, 2, 0}, {{kMul}, 3, 1}};
-  if (op == "SqrtGrad") return {{times(0.5f), 1}, {{kDiv}, 2, 0}};
+  // These slopes are infinite at 0, where a gradient of zero must stay zero.
+  if (op == "SqrtGrad") return {{times(0.5f), 1}, {{kDiv}, 2, 0}, {{kUnlessZero}, 3, 1}};
   if (op == "RsqrtGrad") {
-    return {{times(-0.5f), 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kMul}, 4, 0}};
+    return {
+        {times(-0.5f), 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kMul}, 4, 0}, {{kUnlessZero}, 5, 1}};
   }
   if (op == "InvGrad" || op == "ReciprocalGrad") {
-    return {{{kNeg}, 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}};
+    return {{{kNeg}, 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kUnlessZero}, 4, 1}};
   }
   return {};
 }
@@ -123,7 +117,7 @@ Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
     return {{single->operation, 0, num_inputs - 1}};
   }
   if (op == "AddN" || op == "BiasAdd" || op == "BiasAddV1") return Sum(num_inputs);
-  if (op == "ClipByValue") return {{{kMinimum}, 0, 2}, {{kMaximum}, 3, 1}};
+  if (op == "ClipByValue") return {{{kAtMost}, 0, 2}, {{kAtLeast}, 3, 1}};
   if (op == "FloorDiv") return {{{kDiv}, 0, 1}, {{kFloor}, 2}};
   if (op == "LeakyRelu") return {{{kLeakyRelu, {attrs["alpha"].Float()}}, 0}};
   if (op == "Pow") return Power(last_input);

@@ -21,7 +21,7 @@ constexpr auto kSign = []<typename T>(T x) {
   if constexpr (std::is_same_v<T, complex64>) {
     return x == T() ? T() : x / std::abs(x);
   } else {
-    return x > 0 ? T(1) : (x < 0 ? T(-1) : x);
+    return x > 0 ? T(1) : (x < 0 ? T(-1) : kAbs(x));
   }
 };
 

@@ -72,7 +72,7 @@ class Quantizer {
     const float max = min_input_ < 0 ? attr_max_ : c.input<float>(min_input_ + 1)[channel];
     if (min == 0 && max == 0) return std::nullopt;
     const float step = (max - min) / (last_ - first_);
-    const float zero = std::round(std::clamp(first_ - min / step, first_, last_));
+    const float zero = std::round(std::fmin(std::fmax(first_ - min / step, first_), last_));
     return Levels{(first_ - zero) * step, (last_ - zero) * step, step,
                   (last_ - first_) / (max - min)};
   }
@@ -151,9 +151,11 @@ Kernel FakeQuant(Range range, KernelSetup& s) {
 }
 
 // The gradient goes to an input that lies within the range, and else to the bound that it passes.
-// An empty range at 0 passes everything.
+// An empty range at 0 passes everything. Elsewhere an infinite gradient becomes NaN, as in
+// TensorFlow.
 Kernel FakeQuantGradient(Range range, KernelSetup& s) {
   struct Channel {
+    bool passes_all;
     float low, high;
     double below, above;
   };
@@ -163,15 +165,19 @@ Kernel FakeQuantGradient(Range range, KernelSetup& s) {
     Channel* const ranges = c.scratch<Channel>();
     const int64_t channels = quantizer.channels();
     for (int64_t k = 0; k < channels; ++k) {
-      const Levels levels = quantizer.LevelsOf(c, k).value_or(Levels{-INFINITY, INFINITY, 0, 0});
-      ranges[k] = {levels.low, levels.high, 0, 0};
+      const std::optional<Levels> levels = quantizer.LevelsOf(c, k);
+      ranges[k] = levels ? Channel{false, levels->low, levels->high} : Channel{true};
     }
     const float *g = c.input<float>(0), *x = c.input<float>(1);
     for (int64_t i = 0, k = 0; i < count; ++i, k = k + 1 == channels ? 0 : k + 1) {
       Channel& channel = ranges[k];
-      channel.below += x[i] < channel.low ? g[i] : 0;
-      channel.above += x[i] > channel.high ? g[i] : 0;
-      c.output<float>()[i] = x[i] >= channel.low && x[i] <= channel.high ? g[i] : 0;
+      if (channel.passes_all) {
+        c.output<float>()[i] = g[i];
+        continue;
+      }
+      channel.below += g[i] * (x[i] < channel.low);
+      channel.above += g[i] * (x[i] > channel.high);
+      c.output<float>()[i] = g[i] * (x[i] >= channel.low && x[i] <= channel.high);
     }
     for (int64_t k = 0; range != Range::kAttrs && k < channels; ++k) {
       c.output<float>(1)[k] = static_cast<float>(ranges[k].below);

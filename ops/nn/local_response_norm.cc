@@ -125,13 +125,13 @@ struct LocalResponseGradKernel {
                InterruptWatch& watch) const {
     std::fill_n(result, depth, 0.f);
     for (int64_t j = 0; j < depth; ++j) {
+      if (g[j] == 0) continue;  // So that a masked result stays masked, though it be NaN.
       const int64_t first = std::max<int64_t>(0, j - radius), end = std::min(depth, j + radius + 1);
       float squares = 0;
       for (int64_t k = first; k < end; ++k) squares += x[k] * x[k];
       const float norm = bias + alpha * squares;
-      const float slope = -2 * alpha * beta * y[j] * g[j] / norm;
-      for (int64_t k = first; k < end; ++k) result[k] += slope * x[k];
-      result[j] += g[j] * std::pow(norm, -beta);
+      const float slope = -2 * alpha * beta * y[j] / norm, own = std::pow(norm, -beta);
+      for (int64_t k = first; k < end; ++k) result[k] += g[j] * (slope * x[k] + (k == j ? own : 0));
       watch.Spend(20.0 + 2 * radius);
     }
   }

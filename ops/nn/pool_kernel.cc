@@ -29,8 +29,9 @@ void FoldTaps(const PoolRun& run, const void* input, void* output) {
     (kMax ? simd::MaxPool : simd::AveragePool)(run, from, to);
   } else {
     const size_t length = run.length;
+    const T floor = std::is_integral_v<T> ? std::numeric_limits<T>::lowest() : T(run.floor);
     for (size_t p = 0; p < run.pixels; ++p, to += length) {
-      std::fill_n(to, length, kMax ? std::numeric_limits<T>::lowest() : T{0});
+      std::fill_n(to, length, kMax ? floor : T{0});
       for (size_t a = 0; a < run.taps[0]; ++a) {
         for (size_t b = 0; b < run.taps[1]; ++b) {
           for (size_t c = 0; c < run.taps[2]; ++c) {
@@ -84,8 +85,9 @@ size_t SpanFor(const std::array<WindowAxis, 3>& axes, size_t channels) {
 class PoolKernel {
  public:
   PoolKernel(PoolLoops loops, DataType type, int64_t images, const std::array<WindowAxis, 3>& axes,
-             int64_t channels)
+             int64_t channels, double floor)
       : loops_(loops),
+        floor_(floor),
         planes_(axes[0]),
         height_(axes[1]),
         width_(axes[2]),
@@ -131,7 +133,8 @@ class PoolKernel {
               .first = 0,
               .run = {.taps = {planes.size(), lines.size(), 1},
                       .strides = {height_.input * row_elements, row_elements, channels_},
-                      .divisor = planes.size() * lines.size()}};
+                      .divisor = planes.size() * lines.size(),
+                      .floor = floor_}};
     std::byte* dense = nullptr;
     if (channels_ < kVectorChannels && lines.size() > 0) dense = FoldIntoOneRow(rows, span);
 
@@ -185,6 +188,7 @@ class PoolKernel {
   }
 
   PoolLoops loops_;
+  double floor_;
   WindowAxis planes_;
   WindowAxis height_;
   WindowAxis width_;
@@ -200,13 +204,13 @@ class PoolKernel {
 }  // namespace
 
 Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
-                      const std::array<WindowAxis, 3>& axes, int64_t channels) {
+                      const std::array<WindowAxis, 3>& axes, int64_t channels, double floor) {
   using MaxTypes = FloatTypes::With<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>;
   const PoolLoops loops =
       kind == PoolKind::kMax
           ? PickLoops<PoolKind::kMax>(MaxTypes(), type == DT_QINT8 ? DT_INT8 : type)
           : PickLoops<PoolKind::kAverage>(FloatTypes(), type);
-  return PoolKernel(loops, type, images, axes, channels);
+  return PoolKernel(loops, type, images, axes, channels, floor);
 }
 
 }  // namespace runnel::internal

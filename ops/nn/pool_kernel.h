@@ -9,8 +9,9 @@ namespace runnel::internal {
 enum class PoolKind { kMax, kAverage };
 
 // Pools input 0, of shape [images, planes, height, width, channels], into output 0. Every size must
-// be known, and the dilations 1. Padding takes no part in a maximum or in an average.
+// be known, and the dilations 1. Padding takes no part in a maximum or in an average. No
+// maximum of floats is less than `floor`.
 Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
-                      const std::array<WindowAxis, 3>& axes, int64_t channels);
+                      const std::array<WindowAxis, 3>& axes, int64_t channels, double floor);
 
 }  // namespace runnel::internal

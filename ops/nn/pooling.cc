@@ -6,6 +6,7 @@
 #include "runnel/ops/nn/pool_kernel.h"
 #include "runnel/ops/nn/pool_window.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/ops/shared/finite_limits.h"
 #include "runnel/ops/shared/reduction.h"
 
 namespace runnel::internal {
@@ -17,6 +18,7 @@ struct Pooling {
   int64_t images;
   std::array<WindowAxis, 3> axes;
   int64_t channels;
+  bool has_finite_floor = false;  // As TensorFlow's maxima have, but only over two dimensions.
 };
 
 // A window that covers channels alone, and slides by its own size.
@@ -61,7 +63,7 @@ absl::StatusOr<Pooling> Describe(const AttrMap& attrs, const PartialShape& image
   const bool split = layout.channels_first;
   return Pooling{window.OutputShape(window.channels),
                  split ? MultiplyDims(window.batch, window.channels) : window.batch, window.axes,
-                 split ? 1 : window.channels};
+                 split ? 1 : window.channels, kSpatialRank == 2};
 }
 
 using Describer = decltype(&Describe<PoolKind::kMax, 2>);
@@ -99,7 +101,8 @@ absl::StatusOr<Kernel> Pool(PoolKind kind, Describer describe, KernelSetup& s) {
     return Reduction(ReductionKind::kMean, s.input_type(0), {p.images, pixels, p.channels}, {1})
         .ToKernel(s);
   }
-  return MakePoolKernel(kind, s.input_type(0), p.images, p.axes, p.channels);
+  const double floor = p.has_finite_floor ? -LargestFinite(s.attr("T").Type()) : -INFINITY;
+  return MakePoolKernel(kind, s.input_type(0), p.images, p.axes, p.channels, floor);
 }
 
 // All but the input and the types of an op whose window is given by attrs.

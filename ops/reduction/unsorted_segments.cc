@@ -6,6 +6,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/ops/shared/finite_limits.h"
 #include "runnel/ops/shared/reducer.h"
 #include "runnel/simd/index_range.h"
 
@@ -27,20 +28,6 @@ absl::Status UnsortedSegmentShape(ShapeContext& c) {
   }
   c.set_output(0, Concatenate({segments.value_or(kUnknownDim)}, data.Subshape(ids.rank())));
   return absl::OkStatus();
-}
-
-// The largest finite value of a floating-point type.
-double LargestFinite(DataType type) {
-  switch (type) {
-    case DT_HALF:
-      return 0x1.ffcp15;
-    case DT_BFLOAT16:
-      return 0x1.fep127;
-    case DT_FLOAT:
-      return std::numeric_limits<float>::max();
-    default:
-      return std::numeric_limits<double>::max();
-  }
 }
 
 template <typename T>

@@ -436,7 +436,7 @@ absl::Status RaggedRangeShape(ShapeContext& c) {
 // Past kMaxElements it saturates, as AddDims does.
 template <typename T>
 int64_t RangeSize(T start, T limit, T delta) {
-  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  if (delta > 0 ? limit <= start : delta < 0 && limit >= start) return 0;
   if constexpr (std::is_integral_v<T>) {
     const uint64_t sign = delta > 0 ? 1 : -1;
     const uint64_t span = sign * (static_cast<uint64_t>(limit) - static_cast<uint64_t>(start));

@@ -1,7 +1,6 @@
 #include "runnel/ops/state/combiner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 #include <type_traits>
 
@@ -30,9 +29,9 @@ void Replace(const void* updates, int64_t step, int64_t count, void* values) {
 template <Combiner::Rule kRule, typename T>
 T Combine(T a, T b) {
   if constexpr (kRule == Combiner::kMinimum) {
-    return b < a || std::isnan(+b) ? b : a;
+    return b < a ? b : a;
   } else if constexpr (kRule == Combiner::kMaximum) {
-    return a < b || std::isnan(+b) ? b : a;
+    return a < b ? b : a;
   } else if constexpr (kRule == Combiner::kDivide) {
     if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
       if (b == -1) return static_cast<T>(-static_cast<uint64_t>(a));
@@ -77,9 +76,9 @@ Combiner::Combiner(Rule rule, DataType type, bool single_update) : step_(single_
     simd::Opcode opcode;
     Loop (*loop_for)(DataType);
   } kWays[] = {
-      {simd::Opcode::kAdd, LoopFor<kAdd>},         {simd::Opcode::kSub, LoopFor<kSubtract>},
-      {simd::Opcode::kMul, LoopFor<kMultiply>},    {simd::Opcode::kDiv, LoopFor<kDivide>},
-      {simd::Opcode::kMinimum, LoopFor<kMinimum>}, {simd::Opcode::kMaximum, LoopFor<kMaximum>}};
+      {simd::Opcode::kAdd, LoopFor<kAdd>},        {simd::Opcode::kSub, LoopFor<kSubtract>},
+      {simd::Opcode::kMul, LoopFor<kMultiply>},   {simd::Opcode::kDiv, LoopFor<kDivide>},
+      {simd::Opcode::kAtMost, LoopFor<kMinimum>}, {simd::Opcode::kAtLeast, LoopFor<kMaximum>}};
   const auto& way = kWays[rule - kAdd];
   loop_ = way.loop_for(type);
   const simd::Instruction formula[] = {{{way.opcode}, 0, 1}};

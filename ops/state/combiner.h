@@ -11,7 +11,7 @@ namespace runnel::internal {
 // Changes a run of a variable's elements in place, by as many updates or by a single one.
 class Combiner {
  public:
-  // Integers wrap around, and their division truncates. An extreme is NaN if either operand is.
+  // Integers wrap around, and their division truncates. An extreme passes over a NaN update.
   enum Rule { kReplace, kAdd, kSubtract, kMultiply, kDivide, kMinimum, kMaximum };
 
   // kReplace takes any type but handles, the extremes real numbers, and the others any numbers.

@@ -117,6 +117,10 @@ class CaseGraph {
     values_.push_back(word[0] == 'v'    ? TensorOf(type, shape, numbers)
                       : numbers.empty() ? RandomTensor(type, shape, seed)
                                         : RandomTensor(type, shape, seed, numbers[0], numbers[1]));
+    if (type == DT_COMPLEX64) {
+      // A missing conjugate shows only off the real axis.
+      for (complex64& x : values_.back().flat<complex64>()) x *= std::polar(1.f, 0.4f);
+    }
     return xs_.emplace_back(
         AddOp(root_, "Placeholder", OutputList(), {{"dtype", type}, {"shape", declared}}), 0);
   }

@@ -6,6 +6,8 @@
 //   v3:1,0,2     differentiated, with these values
 //   i2,2:0,1,1,0 a constant of int32; l is int64, b is bool, and k has the type of x
 //   i:4  i:4,    a constant with no shape is a scalar, or a vector if it has a comma
+//
+// tests/conformance/special_values reads these lines too.
 #pragma once
 
 namespace runnel::test {

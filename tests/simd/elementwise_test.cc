@@ -48,6 +48,12 @@ float Evaluate(const Operation& operation, float a, float b) {
       return std::isnan(b) ? b : std::min(a, b);
     case kSquaredDifference:
       return (a - b) * (a - b);
+    case kAtLeast:
+      return std::max(a, b);
+    case kAtMost:
+      return std::min(a, b);
+    case kUnlessZero:
+      return b == 0 ? 0 : a;
     default:
       ApplyUnary(operation, &a, &a, 1);
       return a;
