@@ -1,4 +1,4 @@
-#include "tests/conformance/difference.h"
+#include "runnel/tests/conformance/difference.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,34 +8,6 @@ namespace runnel::conformance {
 namespace {
 
 using internal::Text;
-using Number = std::complex<double>;
-
-// 0 for the types that must match exactly.
-double Tolerance(DataType type) {
-  switch (type) {
-    case DT_HALF:
-      return 4e-3;
-    case DT_BFLOAT16:
-      return 3e-2;
-    case DT_FLOAT:
-    case DT_COMPLEX64:
-      return 1e-4;
-    case DT_DOUBLE:
-      return 1e-9;
-    default:
-      return 0;
-  }
-}
-
-std::vector<Number> Numbers(const Tensor& tensor) {
-  std::vector<Number> numbers;
-  internal::VisitAnyType(tensor.dtype(), [&]<typename T>(std::type_identity<T>) {
-    if constexpr (!std::is_same_v<T, std::string>) {
-      for (const T& value : tensor.flat<T>()) numbers.emplace_back(value);
-    }
-  });
-  return numbers;
-}
 
 // The median size of the finite numbers other than 0, but at least 0.01.
 double TypicalSize(const std::vector<Number>& numbers) {
@@ -62,6 +34,32 @@ std::string FirstOutside(const Tensor& got, const Tensor& want, double relative,
 }
 
 }  // namespace
+
+double Tolerance(DataType type) {
+  switch (type) {
+    case DT_HALF:
+      return 4e-3;
+    case DT_BFLOAT16:
+      return 3e-2;
+    case DT_FLOAT:
+    case DT_COMPLEX64:
+      return 1e-4;
+    case DT_DOUBLE:
+      return 1e-9;
+    default:
+      return 0;
+  }
+}
+
+std::vector<Number> Numbers(const Tensor& tensor) {
+  std::vector<Number> numbers;
+  internal::VisitAnyType(tensor.dtype(), [&]<typename T>(std::type_identity<T>) {
+    if constexpr (!std::is_same_v<T, std::string>) {
+      for (const T& value : tensor.flat<T>()) numbers.emplace_back(value);
+    }
+  });
+  return numbers;
+}
 
 std::string Difference(const Tensor& got, const Tensor& want, double slack) {
   const DataType type = want.dtype();

@@ -15,7 +15,7 @@
 #include "runnel/io/graph_file.h"
 #include "runnel/io/tensor_file.h"
 #include "runnel/testing/expect_status.h"
-#include "tests/conformance/difference.h"
+#include "runnel/tests/conformance/difference.h"
 
 namespace runnel::conformance {
 namespace {

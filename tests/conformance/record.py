@@ -14,9 +14,11 @@ from tensorflow.core.framework.op_def_pb2 import OpList
 from tensorflow.python.framework import op_def_registry
 
 from conformance import families
+from conformance.special_values import record as special_values
 
 FOLDER = Path(__file__).parent / "recorded"
 MAX_CASE_BYTES = 32 << 10  # Compressed. Larger cases are left to scripts/check-conformance.
+_SPECIAL = "special_values"  # The family with a format of its own.
 
 
 def _packed(message):
@@ -50,8 +52,7 @@ def _write_family(family, verbose):
     size = (FOLDER / f"{family}.pb.gz").write_bytes(_packed(AttrValue.ListValue(func=small)))
     _write_signatures(family, small)
     print(f"{family}: kept {len(small)} of {len(protos)} cases in {size >> 10} KiB")
-    for reason in recorder.dropped if verbose else []:
-        print("  dropped", " ".join(reason.split())[:160])
+    _list_dropped(recorder.dropped if verbose else [])
 
 
 def _write_signatures(family, cases):
@@ -70,16 +71,32 @@ def _write_signatures(family, cases):
     (FOLDER / "signatures" / f"{family}.pb.gz").write_bytes(_packed(signatures))
 
 
+def _write_special_values(verbose):
+    dropped = []
+    sweeps = special_values.as_proto(special_values.sweeps(dropped))
+    (FOLDER / _SPECIAL).mkdir(exist_ok=True)
+    size = (FOLDER / _SPECIAL / "sweeps.pb.gz").write_bytes(_packed(sweeps))
+    print(f"{_SPECIAL}: {len(sweeps.func)} sweeps in {size >> 10} KiB")
+    _list_dropped(dropped if verbose else [])
+
+
+def _list_dropped(reasons):
+    for reason in reasons:
+        print("  dropped", " ".join(reason.split())[:160])
+
+
 def main():
     parser = argparse.ArgumentParser("record-conformance", description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "families", nargs="*", default=families.NAMES, help=" ".join(families.NAMES)
-    )
+    names = [*families.NAMES, _SPECIAL]
+    parser.add_argument("families", nargs="*", default=names, help=" ".join(names))
     parser.add_argument("--verbose", action="store_true", help="list what TensorFlow refused")
     args = parser.parse_args()
     (FOLDER / "signatures").mkdir(parents=True, exist_ok=True)
     for family in args.families:
-        _write_family(family, args.verbose)
+        if family == _SPECIAL:
+            _write_special_values(args.verbose)
+        else:
+            _write_family(family, args.verbose)
 
 
 if __name__ == "__main__":

@@ -67,9 +67,8 @@ RecordedCase Decode(NameAttrList& proto) {
 std::vector<std::string> FamilyNames() {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(Folder())) {
-    names.push_back(entry.path().stem().stem());
+    if (!entry.is_directory()) names.push_back(entry.path().stem().stem());
   }
-  std::erase(names, "signatures");
   std::ranges::sort(names);
   return names;
 }
@@ -86,6 +85,10 @@ const std::vector<RecordedCase>& FamilyCases(const std::string& family) {
 
 OpList RecordedSignatures(const std::string& family) {
   return ReadRecorded<OpList>("signatures/" + family);
+}
+
+AttrValue::ListValue RecordedSweeps() {
+  return ReadRecorded<AttrValue::ListValue>("special_values/sweeps");
 }
 
 }  // namespace runnel::conformance

@@ -33,5 +33,7 @@ struct RecordedCase {
 std::vector<std::string> FamilyNames();
 const std::vector<RecordedCase>& FamilyCases(const std::string& family);
 OpList RecordedSignatures(const std::string& family);
+// The family special_values, as special_values/record.py describes it.
+AttrValue::ListValue RecordedSweeps();
 
 }  // namespace runnel::conformance

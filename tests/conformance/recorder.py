@@ -18,9 +18,9 @@ tf.get_logger().setLevel("ERROR")
 ROOT = Path(__file__).resolve().parents[2]
 
 # The answers come from TensorFlow's kernels alone, with none of its rewrites.
-_PLAIN = tf1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
-_PLAIN.graph_options.rewrite_options.disable_meta_optimizer = True
-_PLAIN.graph_options.optimizer_options.opt_level = tf1.OptimizerOptions.L0
+PLAIN = tf1.ConfigProto(inter_op_parallelism_threads=1, intra_op_parallelism_threads=1)
+PLAIN.graph_options.rewrite_options.disable_meta_optimizer = True
+PLAIN.graph_options.optimizer_options.opt_level = tf1.OptimizerOptions.L0
 
 _WORDS = np.array([b"", b"a", b"bc", "żółw".encode(), b"a word too long to be inline"], string)
 
@@ -194,7 +194,7 @@ def _placeholder(name, value, declared):
 def run(case):
     """Returns Case.want and Case.want_again."""
     graph = tf.Graph()
-    with _in_scratch_folder(), graph.as_default(), tf1.Session(config=_PLAIN) as session:
+    with _in_scratch_folder(), graph.as_default(), tf1.Session(config=PLAIN) as session:
         graph_def = tf1.GraphDef.FromString(case.graph)
         outputs = tf.import_graph_def(graph_def, return_elements=case.fetches, name="")
 

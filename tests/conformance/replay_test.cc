@@ -14,9 +14,9 @@
 #include "runnel/graph/op_def.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tests/conformance/difference.h"
 #include "runnel/tests/conformance/recorded_case.h"
 #include "runnel/tests/io/scratch_folder.h"
-#include "tests/conformance/difference.h"
 
 namespace runnel::conformance {
 namespace {
