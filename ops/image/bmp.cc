@@ -16,12 +16,22 @@ enum Field {
   kBitsPerPixel = 28,
   kCompression = 30,
   kFieldsEnd = 34,
+  kProfileBytes = 130,  // Only in an info header of version 5.
 };
+
+constexpr uint32_t kVersion5InfoBytes = 124;
 
 uint32_t ReadField(absl::string_view file, Field field, int bytes = 4) {
   uint32_t value = 0;
   for (int i = 0; i < bytes; ++i) value |= uint32_t{static_cast<uint8_t>(file[field + i])} << 8 * i;
   return value;
+}
+
+// What may follow the pixels: a colour profile, and padding to a multiple of four bytes.
+int64_t MaxTrailingBytes(absl::string_view file) {
+  const bool has_profile =
+      ReadField(file, kInfoBytes) >= kVersion5InfoBytes && file.size() >= kProfileBytes + 4;
+  return int64_t{3} + (has_profile ? ReadField(file, kProfileBytes) : 0);
 }
 
 // The file holds grey, or blue, green, red and perhaps alpha.
@@ -60,7 +70,13 @@ absl::StatusOr<Tensor> ReadBmp(absl::string_view file, int channels) {
   RUNNEL_RETURN_IF_ERROR(CheckImageSize("BMP", height, width));
   const int64_t row_bytes = (width * stored + 3) / 4 * 4;
   const int64_t offset = ReadField(file, kPixelOffset);
-  if (offset + height * row_bytes > std::ssize(file)) return TruncatedImage("BMP", file);
+  const int64_t end = offset + height * row_bytes;
+  if (end > std::ssize(file)) return TruncatedImage("BMP", file);
+  // Nothing else would show that a size or the offset is damaged.
+  if (std::ssize(file) - end > MaxTrailingBytes(file)) {
+    return InvalidArgument("the BMP is damaged: its ", width, " x ", height, " pixels end after ",
+                           end, " bytes, but it has ", file.size());
+  }
 
   RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(DT_UINT8, {height, width, channels}));
   const auto* rows = reinterpret_cast<const uint8_t*>(file.data()) + offset;

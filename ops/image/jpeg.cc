@@ -5,6 +5,7 @@
 #include <cstring>
 #include <new>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runnel/ops/image/codecs.h"
@@ -140,6 +141,11 @@ class JpegReader {
       if (window.top > 0) jpeg_skip_scanlines(&codec_, window.top);
     }));
     RUNNEL_RETURN_IF_ERROR(ReadRows(window.left - left, image));
+    // Damage that looks like a marker ends a scan early, and libjpeg fills in the rest with grey.
+    // It shows only when the markers are read on to the end of the image.
+    if (codec_.output_scanline == codec_.output_height) {
+      RUNNEL_RETURN_IF_ERROR(Try([&] { jpeg_finish_decompress(&codec_); }));
+    }
     return image;
   }
 
@@ -158,8 +164,9 @@ class JpegReader {
 
   static boolean OnEndOfFile(j_decompress_ptr codec) {
     JpegReader& reader = *static_cast<JpegReader*>(codec->client_data);
-    reader.is_truncated_ = true;
-    if (!reader.options_.recover_truncated) ERREXIT(codec, JERR_INPUT_EOF);
+    // If one made-up end was not enough, the cut is inside a table or a header.
+    const bool was_truncated = std::exchange(reader.is_truncated_, true);
+    if (was_truncated || !reader.options_.recover_truncated) ERREXIT(codec, JERR_INPUT_EOF);
     static constexpr JOCTET kEndOfImage[] = {0xff, JPEG_EOI};
     codec->src->next_input_byte = kEndOfImage;
     codec->src->bytes_in_buffer = sizeof(kEndOfImage);

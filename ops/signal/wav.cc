@@ -56,6 +56,11 @@ absl::StatusOr<Wav> ParseFormat(absl::string_view chunk) {
     return InvalidArgument("the WAV is damaged: it states ", channels, " channels in frames of ",
                            frame_bytes, " bytes, at ", rate, " Hz");
   }
+  if (const uint32_t stated = ReadNumber(chunk, 8, 4); stated != rate * frame_bytes) {
+    return InvalidArgument("the WAV is damaged: it states ", stated,
+                           " bytes a second, but frames of ", frame_bytes, " bytes at ", rate,
+                           " Hz");
+  }
   return Wav{channels, static_cast<int32_t>(rate)};
 }
 
@@ -69,21 +74,29 @@ absl::StatusOr<Wav> ParseWav(absl::string_view file) {
                            absl::CHexEscape(file.substr(0, 16)), "\"");
   }
   std::optional<Wav> wav;
+  bool has_samples = false;
   for (size_t at = 12; at + 8 <= file.size();) {
     const absl::string_view name = file.substr(at, 4);
     const size_t size = ReadNumber(file, at + 4, 4);
     const absl::string_view chunk = file.substr(at + 8, size);
     if (chunk.size() < size) break;
-    if (name == "fmt ") {
+    if (name == "fmt " && !has_samples) {
       RUNNEL_ASSIGN_OR_RETURN(wav, ParseFormat(chunk));
     } else if (name == "data") {
       if (!wav) return InvalidArgument("the WAV is damaged: its samples come before its format");
+      if (has_samples) return InvalidArgument("the WAV is damaged: it has two chunks of samples");
+      if (size % (wav->channels * kSampleBytes) != 0) {
+        return InvalidArgument("the WAV is damaged: its ", size,
+                               " bytes of samples are no whole frames of ", wav->channels,
+                               " channels");
+      }
       wav->samples = chunk;
-      return *wav;
+      has_samples = true;
     }
     at += 8 + size + size % 2;
   }
-  return truncated();
+  if (!has_samples) return truncated();
+  return *wav;
 }
 
 absl::Status DecodeWavShape(ShapeContext& c) {
