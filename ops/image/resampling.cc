@@ -129,4 +129,25 @@ void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const
   }
 }
 
+template <typename Product>
+void SpreadRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
+               int64_t count, double* output) {
+  std::fill_n(output, count, 0.0);
+  for (const Filter::Tap row : rows) {
+    const auto* pixel = static_cast<const float*>(image.Row(row.index));
+    for (int64_t x = 0; x < image.width; ++x, pixel += image.channels) {
+      for (const Filter::Tap column : columns[x]) {
+        double* sums = output + column.index * image.channels;
+        for (int64_t i = 0; i < image.channels; ++i)
+          sums[i] += Product{pixel[i]} * row.weight * column.weight;
+      }
+    }
+  }
+}
+
+template void SpreadRow<float>(const ImageView&, absl::Span<const Filter::Tap>, const Filter&,
+                               int64_t, double*);
+template void SpreadRow<double>(const ImageView&, absl::Span<const Filter::Tap>, const Filter&,
+                                int64_t, double*);
+
 }  // namespace runnel::internal

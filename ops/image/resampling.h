@@ -1,4 +1,5 @@
-// The loops that resize one image, a row at a time. They read any of kResizedTypes and give floats.
+// The loops that resize one image, a row at a time. But for SpreadRow, they read any of
+// kResizedTypes and give floats.
 #pragma once
 
 #include <cstdint>
@@ -43,5 +44,12 @@ void PickImage(const ImageView& image, absl::Span<const Blend> rows,
 // `factor`. Uses ThreadScratch.
 void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
                float factor, float* output);
+
+// One row of a gradient in double, of `count` values. Each pixel of the float image's `rows` is
+// spread over the pixels that `columns` names for it. A pixel is weighted in `Product`, which is
+// float or double, and the sums are in double.
+template <typename Product>
+void SpreadRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
+               int64_t count, double* output);
 
 }  // namespace runnel::internal

@@ -116,17 +116,14 @@ struct Filtering {
     const double row_taps = static_cast<double>(rows.num_taps()) / rows.size();
     row_flops = 2 * (row_taps * layout.first.width + columns.num_taps()) * layout.first.channels;
     s.set_flops(row_flops * layout.rows);
-    gives_doubles = s.output_type(0) == DT_DOUBLE;
   }
 
   void operator()(KernelContext& c) const {
     c.ParallelFor(layout.rows, 20 + 0.15 * row_flops, [&](int64_t begin, int64_t end) {
-      CountedVector<float> narrow(gives_doubles ? layout.row_size : 0);
       for (int64_t row = begin; row < end; ++row) {
         const int64_t start = row * layout.row_size;
         FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height], columns, factor,
-                  gives_doubles ? narrow.data() : c.output<float>() + start);
-        if (gives_doubles) std::copy(narrow.begin(), narrow.end(), c.output<double>() + start);
+                  c.output<float>() + start);
       }
     });
   }
@@ -136,13 +133,34 @@ struct Filtering {
   Filter columns;
   float factor = 1;
   double row_flops;
-  bool gives_doubles;
 };
 
-template <Filter (*kMake)(const ResizedAxis&), Direction kDirection>
-absl::StatusOr<Kernel> Filtered(KernelSetup& s) {
+absl::StatusOr<Kernel> ResizeBicubic(KernelSetup& s) {
   RUNNEL_RETURN_IF_ERROR(CheckSides(s));
-  return Filtering(s, kMake, kDirection);
+  return Filtering(s, CubicFilter, kForward);
+}
+
+// For a double image, `Product` is the type in which TensorFlow's op weights a pixel.
+template <Filter (*kForFloats)(const ResizedAxis&), Filter (*kForDoubles)(const ResizedAxis&),
+          typename Product>
+absl::StatusOr<Kernel> ResizeGrad(KernelSetup& s) {
+  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  if (s.output_type(0) != DT_DOUBLE) return Filtering(s, kForFloats, kBackward);
+  const Layout layout(s);
+  Filter rows = kForDoubles(AxisOf(s, 1, kBackward)).Transposed(layout.height);
+  Filter columns = kForDoubles(AxisOf(s, 2, kBackward));
+  const double row_terms =
+      1.0 * rows.num_taps() / rows.size() * columns.num_taps() * layout.first.channels;
+  s.set_flops(3 * row_terms * layout.rows);
+  return [layout, rows = std::move(rows), columns = std::move(columns),
+          row_terms](KernelContext& c) {
+    c.ParallelFor(layout.rows, 20 + row_terms + layout.row_size, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        SpreadRow<Product>(layout.Image(c, row / layout.height), rows[row % layout.height], columns,
+                           layout.row_size, c.output<double>() + row * layout.row_size);
+      }
+    });
+  };
 }
 
 absl::StatusOr<Kernel> ResizeArea(KernelSetup& s) {
@@ -354,7 +372,7 @@ void RegisterResizingOps(OpRegistry& registry) {
       .Doc("Resizes a batch of images by bicubic interpolation.")
       .Attr("half_pixel_centers: bool = false")
       .ComputesInFloat()
-      .Kernel(Filtered<CubicFilter, kForward>);
+      .Kernel(ResizeBicubic);
   DefineResize(registry, "ResizeNearestNeighbor", "resized_images: T")
       .Doc("Resizes a batch of images by taking the nearest pixel.")
       .Attr("half_pixel_centers: bool = false")
@@ -366,10 +384,10 @@ void RegisterResizingOps(OpRegistry& registry) {
 
   DefineResizeGrad(registry, "ResizeBilinearGrad")
       .Doc("The gradient of ResizeBilinear with respect to its images.")
-      .Kernel(Filtered<LinearFilter, kBackward>);
+      .Kernel(ResizeGrad<LinearFilter, TwoTapFilter, float>);
   DefineResizeGrad(registry, "ResizeBicubicGrad")
       .Doc("The gradient of ResizeBicubic with respect to its images.")
-      .Kernel(Filtered<CubicFilter, kBackward>);
+      .Kernel(ResizeGrad<CubicFilter, CubicFilter, double>);
   registry.Define("ResizeNearestNeighborGrad")
       .Doc("The gradient of ResizeNearestNeighbor with respect to its images, of the given size.")
       .Input("grads: T")

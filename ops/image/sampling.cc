@@ -11,7 +11,7 @@ int64_t Inside(int64_t index, int64_t size) { return std::clamp<int64_t>(index, 
 
 float PositionOf(int64_t pixel, const ResizedAxis& axis) {
   const auto x = static_cast<float>(pixel);
-  return axis.half_pixel_centers ? (x + 0.5f) * ScaleOf(axis) - 0.5f : x * ScaleOf(axis);
+  return axis.half_pixel_centers ? std::fma(x + 0.5f, ScaleOf(axis), -0.5f) : x * ScaleOf(axis);
 }
 
 // The cubic convolution kernel with parameter `a`, at a distance of at most 2.
@@ -64,6 +64,16 @@ Filter LinearFilter(const ResizedAxis& axis) {
       filter.AddTap(blend.low, 1 - blend.fraction);
       filter.AddTap(blend.high, blend.fraction);
     }
+    filter.EndPixel();
+  }
+  return filter;
+}
+
+Filter TwoTapFilter(const ResizedAxis& axis) {
+  Filter filter;
+  for (const Blend& blend : LinearBlends(axis)) {
+    filter.AddTap(blend.low, 1 - blend.fraction);
+    filter.AddTap(blend.high, blend.fraction);
     filter.EndPixel();
   }
   return filter;

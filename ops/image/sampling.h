@@ -63,6 +63,8 @@ float ScaleOf(const ResizedAxis& axis);
 
 CountedVector<Blend> LinearBlends(const ResizedAxis& axis);
 Filter LinearFilter(const ResizedAxis& axis);
+// The same, but with two taps for each pixel even where both name one pixel.
+Filter TwoTapFilter(const ResizedAxis& axis);
 Filter CubicFilter(const ResizedAxis& axis);
 // One tap for each pixel.
 Filter NearestFilter(const ResizedAxis& axis);

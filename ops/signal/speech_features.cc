@@ -8,7 +8,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/signal/fft.h"
+#include "runnel/ops/signal/double_fft.h"
 #include "runnel/ops/signal/register.h"
 
 namespace runnel::internal {
@@ -50,15 +50,15 @@ class SpectrogramKernel {
         fft_(length_) {
     // The periodic Hann window.
     for (size_t i = 0; i < window_.size(); ++i) {
-      window_[i] = static_cast<float>(0.5 - 0.5 * std::cos(2 * pi * i / window_.size()));
+      window_[i] = 0.5 - 0.5 * std::cos(2 * pi * i / window_.size());
     }
     s.set_flops(4 * FftNanoseconds(length_) * channels_ * frames_);
   }
 
   absl::Status operator()(KernelContext& c) const {
     c.ParallelFor(channels_ * frames_, FftNanoseconds(length_), [&](int64_t begin, int64_t end) {
-      CountedVector<float> frame(length_);
-      CountedVector<complex64> spectrum(bins_ + fft_.work_size());
+      CountedVector<double> frame(length_);
+      CountedVector<DoubleFft::Bin> spectrum(bins_ + fft_.work_size());
       for (int64_t row = begin; row < end; ++row) {
         const float* samples =
             c.input<float>(0) + row % frames_ * stride_ * channels_ + row / frames_;
@@ -66,8 +66,8 @@ class SpectrogramKernel {
         fft_.Forward(frame.data(), spectrum.data(), spectrum.data() + bins_, &c);
         float* output = c.output<float>() + row * bins_;
         for (int64_t k = 0; k < bins_; ++k) {
-          const complex64 bin = spectrum[k];
-          const float power = bin.real() * bin.real() + bin.imag() * bin.imag();
+          const DoubleFft::Bin bin = spectrum[k];
+          const auto power = static_cast<float>(bin[0] * bin[0] + bin[1] * bin[1]);
           output[k] = is_squared_ ? power : std::sqrt(power);
         }
       }
@@ -81,9 +81,9 @@ class SpectrogramKernel {
   int64_t bins_;
   int64_t stride_;
   bool is_squared_;
-  CountedVector<float> window_;
+  CountedVector<double> window_;
   int64_t length_;
-  RealFft fft_;
+  DoubleFft fft_;
 };
 
 absl::Status MfccShape(ShapeContext& c) {
