@@ -19,6 +19,16 @@ namespace runnel {
 namespace internal {
 namespace {
 
+absl::Status RegisteredTwice(const std::string& op) {
+  return Error(absl::StatusCode::kAlreadyExists, "two different gradients are registered for ", op,
+               "; remove one");
+}
+
+// Stands for the gradients of an op that has two.
+absl::Status AmbiguousGradient(const Scope&, const Operation& op, const OutputList&, OutputList*) {
+  return RegisteredTwice(op.node()->type_string());
+}
+
 class UserGradients {
  public:
   static UserGradients& Global() {
@@ -26,9 +36,14 @@ class UserGradients {
     return *gradients;
   }
 
-  bool Add(const std::string& op, ops::GradFunc function) {
+  enum class IfTaken { kKeepFirst, kRefuseBoth };
+
+  bool Add(const std::string& op, ops::GradFunc function, IfTaken if_taken) {
     const std::lock_guard lock(mutex_);
-    return functions_.emplace(op, function).second;
+    const auto [entry, is_new] = functions_.emplace(op, function);
+    if (if_taken == IfTaken::kRefuseBoth && entry->second != function)
+      entry->second = AmbiguousGradient;
+    return is_new;
   }
 
   std::optional<ops::GradFunc> Find(const std::string& op) {
@@ -175,12 +190,19 @@ GradOpRegistry* GradOpRegistry::Global() {
 }
 
 bool GradOpRegistry::Register(const std::string& op, GradFunc function) {
-  return internal::UserGradients::Global().Add(op, function);
+  using internal::UserGradients;
+  return UserGradients::Global().Add(op, function, UserGradients::IfTaken::kKeepFirst);
+}
+
+bool GradOpRegistry::RegisterSole(const std::string& op, GradFunc function) {
+  using internal::UserGradients;
+  return UserGradients::Global().Add(op, function, UserGradients::IfTaken::kRefuseBoth);
 }
 
 absl::Status GradOpRegistry::Lookup(const std::string& op, GradFunc* function) const {
   if (!function) return InvalidArgument("function must not be null");
   if (const std::optional<GradFunc> own = internal::UserGradients::Global().Find(op)) {
+    if (*own == internal::AmbiguousGradient) return internal::RegisteredTwice(op);
     *function = *own;
     return absl::OkStatus();
   }

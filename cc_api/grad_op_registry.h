@@ -22,6 +22,9 @@ class GradOpRegistry {
   // A null `function` says that no gradient flows through the op. A built-in gradient gives way to
   // a registered one. A second registration for an op changes nothing, and returns false.
   bool Register(const std::string& op, GradFunc function);
+  // The same for a caller that cannot act on the result, as the macros below cannot. If the op has
+  // another registered function, its gradient is an error from then on.
+  bool RegisterSole(const std::string& op, GradFunc function);
 
   // Gives the op's function, registered or built in; null if no gradient flows through the op.
   // NotFound if the op lacks a gradient.
@@ -36,6 +39,6 @@ class GradOpRegistry {
 // At namespace scope: REGISTER_GRADIENT_OP("Cube", CubeGradient);
 #define REGISTER_GRADIENT_OP(name, function)                                               \
   [[maybe_unused]] static const bool RUNNEL_INTERNAL_JOIN(runnel_gradient_, __COUNTER__) = \
-      ::runnel::ops::GradOpRegistry::Global() -> Register(name, function)
+      ::runnel::ops::GradOpRegistry::Global() -> RegisterSole(name, function)
 
 #define REGISTER_NO_GRADIENT_OP(name) REGISTER_GRADIENT_OP(name, nullptr)

@@ -134,7 +134,11 @@ OpRegistry::~OpRegistry() = default;
 void OpRegistry::Add(std::unique_ptr<OpSchema> schema) {
   const std::unique_lock lock(table_->mutex);
   const OpSchema*& entry = table_->by_name[schema->name];
-  if (entry) schema->status = absl::AlreadyExistsError("the op is defined twice");
+  if (entry) {
+    schema->status = absl::AlreadyExistsError(
+        "the op is defined twice, or is built in and was given a kernel; give your op a name of "
+        "its own");
+  }
   if (!schema->status.ok()) {
     schema->status = internal::WithContext(schema->status, "bad definition of op " + schema->name);
   }

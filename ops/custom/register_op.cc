@@ -100,6 +100,11 @@ Registration::Registration(const OpDefBuilder& op) {
 }
 
 Registration::Registration(const register_kernel::Name& kernel, OpKernelMaker make) {
+  // A built-in op never looks for a user's kernel. A second definition makes it an error instead.
+  const OpSchema* schema = GlobalOpRegistry().Find(kernel.rule_.op);
+  if (schema && !IsUserOp(*schema) && kernel.rule_.device == DEVICE_CPU) {
+    GlobalOpRegistry().Define(kernel.rule_.op);
+  }
   AddUserKernel(kernel.rule_, std::move(make));
 }
 

@@ -13,7 +13,7 @@
 #define REGISTER_OP(name) RUNNEL_INTERNAL_REGISTRATION = ::runnel::OpDefBuilder(name)
 
 // REGISTER_KERNEL_BUILDER(Name("Twice").Device(DEVICE_CPU), TwiceOp); goes with a REGISTER_OP,
-// before or after it.
+// before or after it. A CPU kernel for a built-in op makes every use of that op an error.
 #define REGISTER_KERNEL_BUILDER(builder, ...)                                        \
   RUNNEL_INTERNAL_REGISTRATION(                                                      \
       ::runnel::register_kernel::builder,                                            \
