@@ -5,6 +5,7 @@
 
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/saver_nodes.h"
+#include "runnel/cc_api/vocabulary_assets.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/subgraph.h"
@@ -104,15 +105,23 @@ const Node* FileConstant(const Node& node) {
 
 absl::Status AddAssets(const std::vector<Node*>& nodes, const SessionResources& resources,
                        SavedModelContents& model) {
-  HashSet<const Node*> seen;
+  HashMap<const Node*, std::string> names;  // By constant.
   for (const Node* node : nodes) {
     const Node* constant = FileConstant(*node);
-    if (!constant || !seen.insert(constant).second) continue;
+    if (!constant) continue;
     const std::string& path = constant->attrs()["value"].TensorValue().scalar<std::string>()();
     RUNNEL_ASSIGN_OR_RETURN(std::string bytes, resources.ReadAllowedFile(path));
+    RUNNEL_ASSIGN_OR_RETURN(bytes, AssetBytes(*node, path, std::move(bytes)));
+    if (names.contains(constant)) {
+      if (model.assets[names[constant]] == bytes) continue;
+      return InvalidArgument(path,
+                             ": a table skips bytes of it that ReadFile keeps, so each needs ",
+                             "a constant of its own in place of \"", constant->name(), "\"");
+    }
     std::string name = ValidUtf8(std::filesystem::path(path).filename().native());
     while (model.assets.contains(name) && model.assets[name] != bytes) name += "_1";
     model.assets[name] = std::move(bytes);
+    names[constant] = name;
     AssetFileDef& asset = *model.meta_graph.add_asset_file_def();
     asset.mutable_tensor_info()->set_name(constant->name() + ":0");
     asset.set_filename(name);

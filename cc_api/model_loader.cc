@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/cc_api/restore_plan.h"
+#include "runnel/cc_api/vocabulary_assets.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/tensor_name.h"
@@ -239,6 +240,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   const fs::path file = fs::absolute(found);
   RUNNEL_RETURN_IF_ERROR(
       WithContext(PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph), path));
+  ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
   BuildSignatureMaps(meta_graph);
   const RestorePlan plan(meta_graph);
 

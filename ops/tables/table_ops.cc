@@ -143,12 +143,14 @@ Kernel FromTextFile(KernelSetup& s) {
                                    .lines = s.attr("vocab_size").Int(),
                                    .delimiter = s.attr("delimiter").String()[0],
                                    .offset = s.attr("offset").Int()};
-  return [layout, files = FileAccess(s)](KernelContext& c) -> absl::Status {
+  return [layout, files = FileAccess(s),
+          assets = s.attr(kAssetsFolderAttr).String()](KernelContext& c) -> absl::Status {
     RUNNEL_ASSIGN_OR_RETURN(Table * table, ResourceInput<Table>(c, 0));
     VocabularyFormat format = layout;
     format.key.type = table->spec().key_type;
     format.value.type = table->spec().value_type;
     const std::string& path = *c.input<std::string>(1);
+    format.is_verbatim = IsOwnAsset(path, assets);
     RUNNEL_ASSIGN_OR_RETURN(std::string text, files.Read(path));
     Tensor keys, values;
     const absl::Status status = ParseVocabulary(std::move(text), format, keys, values);

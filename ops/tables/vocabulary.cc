@@ -4,6 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "runnel/io/utf8.h"
 
 namespace runnel::internal {
@@ -66,25 +67,38 @@ absl::Status ReadField(absl::string_view line, int64_t i, int64_t source,
 
 }  // namespace
 
+absl::StatusOr<std::string> TidyVocabulary(std::string text) {
+  absl::string_view rest = text;
+  while (WithoutByteOrderMark(rest).size() < rest.size()) rest = WithoutByteOrderMark(rest);
+  text.erase(0, text.size() - rest.size());
+  RUNNEL_RETURN_IF_ERROR(CheckNotUtf16(text));
+  if (text.find('\n') == text.npos) std::ranges::replace(text, '\r', '\n');
+  while (text.ends_with("\n\n") || text.ends_with("\n\r\n") || text.ends_with("\n\r"))
+    text.pop_back();
+  return text;
+}
+
 absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, Tensor& keys,
                              Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckField(format.key));
   RUNNEL_RETURN_IF_ERROR(CheckField(format.value));
-  RUNNEL_RETURN_IF_ERROR(CheckNotUtf16(text));
-  if (text.find('\n') == text.npos) std::ranges::replace(text, '\r', '\n');
-  std::erase(text, '\r');
-  while (text.ends_with('\n')) text.pop_back();
-  absl::string_view rest = WithoutByteOrderMark(text);
+  if (!format.is_verbatim) {
+    RUNNEL_ASSIGN_OR_RETURN(text, TidyVocabulary(std::move(text)));
+  }
+  absl::string_view rest = text;
+  // A CR alone after the last LF is no line.
+  if (rest == "\r" || text.ends_with("\n\r")) rest.remove_suffix(1);
   if (rest.empty()) return InvalidArgument("the file is empty");
-  const int64_t present = std::ranges::count(rest, '\n') + 1;
+  const int64_t present = std::ranges::count(rest, '\n') + (rest.back() != '\n');
   const int64_t lines = format.lines < 0 ? present : format.lines;
   if (lines > present)
     return InvalidArgument("vocab_size is ", lines, ", but there are only ", present, " lines");
   RUNNEL_ASSIGN_OR_RETURN(keys, Tensor::Allocate(format.key.type, {lines}));
   RUNNEL_ASSIGN_OR_RETURN(values, Tensor::Allocate(format.value.type, {lines}));
   for (int64_t i = 0; i < lines; ++i) {
-    const absl::string_view line = rest.substr(0, rest.find('\n'));
+    absl::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    absl::ConsumeSuffix(&line, "\r");
     absl::Status status = line.empty() ? InvalidArgument("is empty")
                                        : ReadField(line, i, format.key.source, format, keys);
     if (status.ok()) status = ReadField(line, i, format.value.source, format, values);

@@ -21,11 +21,25 @@ struct VocabularyFormat {
   // Added to line numbers, which count from 0; and, as in TensorFlow, to int32 but not int64
   // fields.
   int64_t offset = 0;
+  bool is_verbatim = false;  // Otherwise the text goes through TidyVocabulary first.
 };
 
-// Lines end in LF or CRLF, or in a text with no LF in CR. A byte-order mark, other carriage returns
-// and empty lines at the end are left out; spaces are data. An error gives the line, counted
-// from 1.
+// Undoes what editors do to a file: it drops a byte-order mark and empty lines at the end, and in a
+// text with no LF it makes each CR one. UTF-16 is refused. Tidying twice changes nothing more.
+absl::StatusOr<std::string> TidyVocabulary(std::string text);
+
+// A loader gives this attr to the nodes that read vocabularies. It is the path of the SavedModel's
+// assets, with a slash at the end.
+inline constexpr char kAssetsFolderAttr[] = "_assets_folder";
+
+// Whether `path` lies in the folder of that attr, which is empty if absent. A model was trained on
+// its own assets as TensorFlow reads them, so they are read verbatim.
+inline bool IsOwnAsset(const std::string& path, const std::string& assets_folder) {
+  return !assets_folder.empty() && path.starts_with(assets_folder);
+}
+
+// As in TensorFlow, a line ends at LF or at the end of the text, and one CR before that is dropped.
+// All other bytes are data. An error gives the line, counted from 1.
 absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, Tensor& keys,
                              Tensor& values);
 
