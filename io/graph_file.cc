@@ -26,24 +26,25 @@ absl::Status CheckNames(const NodeDef& node) {
 
 }  // namespace
 
-absl::Status ReadGraph(const std::string& path, GraphDef* graph) {
-  return internal::ReadMessage(path, *graph);
+absl::Status ReadGraph(const std::string& path, GraphDef* graph, UnknownFields unknown) {
+  return internal::ReadMessage(path, *graph, unknown);
 }
 
 absl::Status ParseGraph(absl::string_view bytes, MessageFormat format, GraphDef* graph) {
   return internal::ParseMessage(bytes, format, "<memory>", *graph);
 }
 
-absl::Status WriteGraph(const std::string& path, const GraphDef& graph) try {
-  const absl::StatusOr<std::string> bytes = SerializeGraph(graph, MessageFormatOf(path));
+absl::Status WriteGraph(const std::string& path, const GraphDef& graph, UnknownFields unknown) try {
+  const absl::StatusOr<std::string> bytes = SerializeGraph(graph, MessageFormatOf(path), unknown);
   return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
 } catch (...) {
   return internal::CaughtException();
 }
 
-absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format) try {
+absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format,
+                                           UnknownFields unknown) try {
   for (const NodeDef& node : graph.node()) RUNNEL_RETURN_IF_ERROR(CheckNames(node));
-  return internal::SerializeMessage(graph, format);
+  return internal::SerializeMessage(graph, format, unknown);
 } catch (...) {
   return internal::CaughtException();
 }

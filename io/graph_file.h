@@ -10,14 +10,19 @@
 namespace runnel {
 
 // Reads a file in the format that MessageFormatOf gives for its name. Fields from newer writers are
-// kept in binary and skipped in text. An error gives the file, and for text the line and column; it
-// leaves `graph` empty.
-absl::Status ReadGraph(const std::string& path, GraphDef* graph);
+// kept in binary, and in text are skipped unless `unknown` refuses them. An error gives the file,
+// and for text the line and column; it leaves `graph` empty.
+absl::Status ReadGraph(const std::string& path, GraphDef* graph,
+                       UnknownFields unknown = UnknownFields::kDrop);
 // The same from memory.
 absl::Status ParseGraph(absl::string_view bytes, MessageFormat format, GraphDef* graph);
 
-// Equal graphs give equal bytes. A failed write leaves the old file whole; see WriteFile.
-absl::Status WriteGraph(const std::string& path, const GraphDef& graph);
-absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format);
+// Equal graphs give equal bytes. A failed write leaves the old file whole; see WriteFile. Text
+// cannot hold fields from newer writers, so a graph with one is refused unless `unknown` drops
+// them.
+absl::Status WriteGraph(const std::string& path, const GraphDef& graph,
+                        UnknownFields unknown = UnknownFields::kRefuse);
+absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format,
+                                           UnknownFields unknown = UnknownFields::kRefuse);
 
 }  // namespace runnel

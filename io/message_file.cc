@@ -17,6 +17,7 @@
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/unknown_fields.h"
 #include "runnel/io/utf8.h"
 #include "runnel/tensor/address_space.h"
 
@@ -101,9 +102,10 @@ class TextErrors : public TextErrorSink {
   void OnWarning(int line, int column, absl::string_view message) override {
     // Message type "runnel.NodeDef" has no field named "inptu".
     const std::vector<std::string> parts = absl::StrSplit(message, '"');
-    if (parts.size() != 5) return;
-    const auto* type = protobuf::DescriptorPool::generated_pool()->FindMessageTypeByName(parts[1]);
-    if (!type) return;
+    const auto* pool = protobuf::DescriptorPool::generated_pool();
+    const auto* type = parts.size() == 5 ? pool->FindMessageTypeByName(parts[1]) : nullptr;
+    // The only other warning is of an extension that is skipped.
+    if (!type) return first_unknown_field_.Update(At(line, column, message));
     const std::string problem = Text(type->name(), " has no field \"", parts[3], "\"");
     for (int i = 0; i < type->field_count(); ++i) {
       const absl::string_view known = type->field(i)->name();
@@ -149,13 +151,13 @@ absl::Status CheckKind(bool parsed, absl::string_view head, absl::string_view so
   return InvalidArgument(source, ": is not a ", type, ", but ", kind);
 }
 
-absl::Status ParseText(absl::string_view text, absl::string_view source,
-                       protobuf::Message& message) {
+absl::Status ParseText(absl::string_view text, absl::string_view source, protobuf::Message& message,
+                       UnknownFields unknown) {
   RUNNEL_RETURN_IF_ERROR(WithContext(CheckNotUtf16(text), source));
   text = WithoutByteOrderMark(text);
   if (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n')) {
     // Only a line feed ends a comment.
-    return ParseText(absl::StrReplaceAll(text, {{"\r", "\n"}}), source, message);
+    return ParseText(absl::StrReplaceAll(text, {{"\r", "\n"}}), source, message, unknown);
   }
   TextErrors errors(source);
   const AnyTypeFinder finder;
@@ -173,7 +175,9 @@ absl::Status ParseText(absl::string_view text, absl::string_view source,
     // This builds a graph's maps, which would otherwise happen in some run, under a lock that
     // Protocol Buffers keeps if it finds no memory.
     static_cast<void>(message.ByteSizeLong());
-    return HasKnownField(message) ? absl::OkStatus() : errors.first_unknown_field();
+    const absl::Status& skipped = errors.first_unknown_field();
+    if (skipped.ok() || !HasKnownField(message)) return skipped;
+    return unknown == UnknownFields::kDrop ? absl::OkStatus() : WouldBeLost(skipped.message());
   }
   if (!LooksLikeText(text)) {
     return InvalidArgument(source, ": was read as text, but looks binary; a binary ",
@@ -241,7 +245,9 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
                           protobuf::Message& message) {
   return Quietly(source, message, [&] {
     RUNNEL_RETURN_IF_ERROR(WithContext(CheckSize(bytes.size()), source));
-    if (format == MessageFormat::kText) return ParseText(bytes, source, message);
+    if (format == MessageFormat::kText) {
+      return ParseText(bytes, source, message, UnknownFields::kDrop);
+    }
     protobuf::io::ArrayInputStream blocks(bytes.data(), static_cast<int>(bytes.size()),
                                           GuardedStream::ArrayBlockBytes());
     GuardedStream stream(blocks);
@@ -250,12 +256,13 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
   });
 }
 
-absl::Status ReadMessage(const std::string& path, protobuf::Message& message) {
+absl::Status ReadMessage(const std::string& path, protobuf::Message& message,
+                         UnknownFields unknown) {
   return Quietly(path, message, [&]() -> absl::Status {
     InputFile file(path, kMaxMessageBytes);
     if (MessageFormatOf(path) == MessageFormat::kText) {
       RUNNEL_ASSIGN_OR_RETURN(const std::string text, file.ReadAll());
-      return ParseText(text, path, message);
+      return ParseText(text, path, message, unknown);
     }
     BlockReader reader(file);
     protobuf::io::CopyingInputStreamAdaptor blocks(&reader, kBlockBytes);
@@ -266,13 +273,14 @@ absl::Status ReadMessage(const std::string& path, protobuf::Message& message) {
   });
 }
 
-absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message,
-                                             MessageFormat format) try {
+absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message, MessageFormat format,
+                                             UnknownFields unknown) try {
   const ProtobufSilencer silencer;
   const size_t size = message.ByteSizeLong();
   RUNNEL_RETURN_IF_ERROR(CheckSize(size));
   std::string bytes;
   if (format == MessageFormat::kText) {
+    if (unknown == UnknownFields::kRefuse) RUNNEL_RETURN_IF_ERROR(CheckAllFieldsKnown(message));
     protobuf::TextFormat::Printer printer;
     printer.SetHideUnknownFields(true);  // They would be printed by number, which nothing reads.
     if (!printer.PrintToString(message, &bytes)) return absl::InternalError("cannot be printed");

@@ -14,10 +14,12 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
                           google::protobuf::Message& message);
 
 // The same for a file, whose name gives the format.
-absl::Status ReadMessage(const std::string& path, google::protobuf::Message& message);
+absl::Status ReadMessage(const std::string& path, google::protobuf::Message& message,
+                         UnknownFields unknown = UnknownFields::kDrop);
 
 // Equal messages give equal bytes.
 absl::StatusOr<std::string> SerializeMessage(const google::protobuf::Message& message,
-                                             MessageFormat format);
+                                             MessageFormat format,
+                                             UnknownFields unknown = UnknownFields::kRefuse);
 
 }  // namespace runnel::internal

@@ -17,11 +17,10 @@ namespace {
 using internal::Text;
 
 constexpr std::pair<absl::string_view, DataType> kTypeCodes[] = {
-    {"f4", DT_FLOAT},     {"f8", DT_DOUBLE},     {"f2", DT_HALF},   {"i1", DT_INT8},
-    {"i2", DT_INT16},     {"i4", DT_INT32},      {"i8", DT_INT64},  {"u1", DT_UINT8},
-    {"u2", DT_UINT16},    {"u4", DT_UINT32},     {"u8", DT_UINT64}, {"b1", DT_BOOL},
-    {"c8", DT_COMPLEX64}, {"c16", DT_COMPLEX64}, {"i1", DT_QINT8},  {"u1", DT_QUINT8},
-    {"f4", DT_BFLOAT16}};
+    {"f4", DT_FLOAT},     {"f8", DT_DOUBLE}, {"f2", DT_HALF},   {"i1", DT_INT8},
+    {"i2", DT_INT16},     {"i4", DT_INT32},  {"i8", DT_INT64},  {"u1", DT_UINT8},
+    {"u2", DT_UINT16},    {"u4", DT_UINT32}, {"u8", DT_UINT64}, {"b1", DT_BOOL},
+    {"c8", DT_COMPLEX64}, {"i1", DT_QINT8},  {"u1", DT_QUINT8}, {"f4", DT_BFLOAT16}};
 
 // Strings of width 0 take no room in the file, so its size does not bound their number.
 constexpr int64_t kMaxZeroWidthStrings = 1 << 20;
@@ -39,6 +38,10 @@ absl::StatusOr<Layout> ParseDescr(absl::string_view descr) {
   const absl::string_view code = descr.substr(has_order ? 1 : 0);
   if (code == "O") {
     return InvalidArgument("holds pickled Python objects; give the array a number or string dtype");
+  }
+  if (code == "c16") {
+    return InvalidArgument("holds complex128, which Runnel lacks; if rounding it will do, save ",
+                           "array.astype(numpy.complex64)");
   }
   const auto* known = std::ranges::find(kTypeCodes, code, [](auto& entry) { return entry.first; });
   const bool is_string = code.find_first_of("SU") == 0;
@@ -106,11 +109,6 @@ absl::Status Decode(absl::string_view data, const Layout& layout, Tensor& tensor
     }
   } else if (layout.type == DT_BOOL) {
     std::ranges::copy(data, tensor.flat<bool>().data());  // Makes each 0 or 1.
-  } else if (data.size() > tensor.TotalBytes()) {
-    size_t i = 0;
-    for (complex64& value : tensor.flat<complex64>()) {
-      value = complex64(Load<std::complex<double>>(data, i++));
-    }
   } else {
     std::ranges::copy(data, static_cast<char*>(tensor.data()));
   }

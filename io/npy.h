@@ -8,8 +8,8 @@
 namespace runnel {
 
 // Reads versions 1 to 3, in either byte order and either axis order. Byte strings and Unicode
-// strings (as UTF-8) become DT_STRING, and complex128 is rounded to complex64. Pickled objects,
-// structured arrays and dates are refused.
+// strings (as UTF-8) become DT_STRING. Nothing is rounded: complex128 is refused, as are pickled
+// objects, structured arrays and dates.
 absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes);
 
 // NumPy lacks bfloat16 and the quantised types, so they are written as float32, int8 and uint8.

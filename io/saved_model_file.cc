@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/graph_file.h"
 #include "runnel/io/message_file.h"
 #include "runnel/tensor/tensor_proto.h"
 
@@ -109,24 +110,39 @@ bool IsSavedModel(const std::string& path) {
          (fs::path(path).stem() == "saved_model" && !internal::BeginsAsGraphDef(head));
 }
 
-absl::Status ReadSavedModel(const std::string& path, SavedModel* model) try {
+absl::Status ReadSavedModel(const std::string& path, SavedModel* model, UnknownFields unknown) try {
   model->Clear();
   RUNNEL_ASSIGN_OR_RETURN(const std::string file, internal::FindSavedModelFile(path));
   if (internal::BeginsAsGraphDef(HeadOf(file))) {
     return InvalidArgument(file, ": is a GraphDef, not a SavedModel; read it with ReadGraph, or ",
                            "give the command this file in place of its folder");
   }
-  RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(file, *model));
+  RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(file, *model, unknown));
   if (model->meta_graphs().empty()) return InvalidArgument(file, ": holds no graph");
   return absl::OkStatus();
 } catch (...) {
   return internal::CaughtException();
 }
 
-absl::Status WriteSavedModel(const std::string& path, const SavedModel& model) try {
+absl::Status WriteSavedModel(const std::string& path, const SavedModel& model,
+                             UnknownFields unknown) try {
   const absl::StatusOr<std::string> bytes =
-      internal::SerializeMessage(model, MessageFormatOf(path));
+      internal::SerializeMessage(model, MessageFormatOf(path), unknown);
   return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+} catch (...) {
+  return internal::CaughtException();
+}
+
+absl::Status ConvertModelFile(const std::string& from, const std::string& to,
+                              UnknownFields unknown) try {
+  if (!IsSavedModel(from)) {
+    GraphDef graph;
+    RUNNEL_RETURN_IF_ERROR(ReadGraph(from, &graph, unknown));
+    return WriteGraph(to, graph, unknown);
+  }
+  SavedModel model;
+  RUNNEL_RETURN_IF_ERROR(ReadSavedModel(from, &model, unknown));
+  return WriteSavedModel(to, model, unknown);
 } catch (...) {
   return internal::CaughtException();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/graph/graph_summary.h"
+#include "runnel/io/message_format.h"
 #include "runnel/proto/saved_model.pb.h"
 
 namespace runnel {
@@ -22,11 +23,17 @@ bool MaybeSavedModelDirectory(const std::string& folder);
 // begins as a SavedModel does. A GraphDef that is called saved_model.pb is not.
 bool IsSavedModel(const std::string& path);
 
-// `path` is the model's folder, or its binary or text file.
-absl::Status ReadSavedModel(const std::string& path, SavedModel* model);
-// Writes that file alone, in the format that its name gives. Fields that saved_model.proto lacks
-// are kept in binary, and left out of text.
-absl::Status WriteSavedModel(const std::string& path, const SavedModel& model);
+// `path` is the model's folder, or its binary or text file. `unknown` is as for ReadGraph.
+absl::Status ReadSavedModel(const std::string& path, SavedModel* model,
+                            UnknownFields unknown = UnknownFields::kDrop);
+// Writes that file alone, in the format that its name gives. `unknown` is as for WriteGraph.
+absl::Status WriteSavedModel(const std::string& path, const SavedModel& model,
+                             UnknownFields unknown = UnknownFields::kRefuse);
+
+// Copies a GraphDef, or a SavedModel's file, into the format that the name `to` gives. Unless
+// `unknown` allows it, nothing is written if a field would be lost in reading or in writing.
+absl::Status ConvertModelFile(const std::string& from, const std::string& to,
+                              UnknownFields unknown = UnknownFields::kRefuse);
 
 // Reads the graph that has exactly these tags. With none: the only graph, or the one for "serve".
 absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,

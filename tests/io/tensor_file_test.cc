@@ -70,8 +70,13 @@ TEST(Npy, ReadsFortranOrder) {
 TEST(Npy, ReadsBigEndianNumbers) {
   ExpectEqual(ParseNpy(Npy("'>i4'", "()", "\0\0\1\2"s)), Tensor(258));
   ExpectEqual(ParseNpy(Npy("'>c8'", "()", "\x3f\x80\0\0\xc0\0\0\0"s)), Tensor(complex64(1, -2)));
-  ExpectEqual(ParseNpy(Npy("'>c16'", "()", "\x3f\xf0\0\0\0\0\0\0\xc0\0\0\0\0\0\0\0"s)),
-              Tensor(complex64(1, -2)));
+}
+
+TEST(Npy, Complex128IsRefusedRatherThanRounded) {
+  for (const char* descr : {"'<c16'", "'>c16'"}) {
+    RUNNEL_EXPECT_ERROR(ParseNpy(Npy(descr, "()", std::string(16, '\x3f'))), "complex128",
+                        "astype");
+  }
 }
 
 TEST(Npy, ReadsByteAndUnicodeStrings) {

@@ -27,7 +27,7 @@ def _equal_arrays(shape):
     for code in _NUMBERS:
         values = {"?": counts % 3, "u": counts * 7, "c": counts - 2.5j}.get(code[0], counts - 5)
         plain = values.astype(code).reshape(shape)
-        yield [plain, plain.astype("c16")] if code == "c8" else [plain]
+        yield [plain]
     words = [["żółw", "", "\U0001d11e", "a"][i % 4] for i in counts]
     yield [np.array([word.encode() for word in words], "S").reshape(shape),
            np.array(words, "U").reshape(shape)]
@@ -41,6 +41,7 @@ def _entries():
                      for array, ends, order in itertools.product(arrays, "<>", "CF")]
             for i, form in enumerate(dict.fromkeys(forms)):
                 yield "same" if i else "plain", form
+    yield "complex128", _npy(np.array([0.1j]))
     yield "pickled", _npy(np.array([{}, None]))
     yield "structured", _npy(np.zeros(2, [("a", "f4"), ("b", "i2")]))
     yield "structured", _npy(np.zeros(2, [("ż", "f4")]), (3, 0))
