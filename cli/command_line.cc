@@ -174,6 +174,8 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& convert = add(Command::kConvert, "convert", "Copy a graph between binary and text");
   convert.add_option("IN", arguments.model, "The GraphDef or SavedModel to read")->required();
   convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
+  convert.add_flag("--drop-unknown-fields", arguments.drop_unknown_fields,
+                   "Leave out the fields that Runnel does not know, which text cannot keep");
 
   CLI::App& freeze = add(Command::kFreeze, "freeze", "Write a graph with variables as constants");
   AddModel(freeze, arguments);

@@ -48,6 +48,7 @@ struct Arguments {
   std::optional<double> timeout_seconds;
   double seconds = 1;
   bool json = false;
+  bool drop_unknown_fields = false;
   int max_nodes = 20;
   int64_t head = 3;         // How many records to print.
   std::string compression;  // Of a record file; empty to go by its name.

@@ -12,7 +12,6 @@ absl::Status RunOnce(const Arguments& arguments);
 absl::Status Bench(const Arguments& arguments);
 absl::Status ShowProfile(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
-absl::Status Convert(const Arguments& arguments);
 absl::Status Freeze(const Arguments& arguments);
 absl::Status Draw(const Arguments& arguments);
 absl::Status ShowOps(const Arguments& arguments);

@@ -124,16 +124,22 @@ absl::StatusOr<Tensor> RandomFeed(absl::string_view sizes, DataType type) {
 
 }  // namespace
 
+std::string FeedFile(const std::string& value) {
+  if (value.starts_with('@')) return value.substr(1);
+  const bool is_file = IsRecordFileName(value) || HasExtension(value, ".npy") ||
+                       HasExtension(value, ".pb") || MessageFormatOf(value) == MessageFormat::kText;
+  return is_file ? value : "";
+}
+
 absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type) {
+  const std::string file = FeedFile(value);
   if (value.starts_with('@')) {
-    RUNNEL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(value.substr(1)));
+    RUNNEL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(file));
     return Tensor(std::move(bytes));
   }
-  if (IsRecordFileName(value)) return ReadRecordFeed(value);
-  if (HasExtension(value, ".npy")) return ReadNumPyFeed(value, type);
-  if (HasExtension(value, ".pb") || MessageFormatOf(value) == MessageFormat::kText) {
-    return ReadTensor(value);
-  }
+  if (IsRecordFileName(file)) return ReadRecordFeed(file);
+  if (HasExtension(file, ".npy")) return ReadNumPyFeed(file, type);
+  if (!file.empty()) return ReadTensor(file);
   if (absl::string_view sizes = value; absl::ConsumePrefix(&sizes, "random:")) {
     return RandomFeed(sizes, type);
   }

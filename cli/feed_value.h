@@ -7,6 +7,9 @@
 
 namespace runnel::cli {
 
+// The file that the VALUE of --feed NAME=VALUE names; empty if it names none.
+std::string FeedFile(const std::string& value);
+
 // Reads the VALUE of --feed NAME=VALUE for an input of `type`, which is DT_INVALID if unknown.
 absl::StatusOr<Tensor> ReadFeed(const std::string& value, DataType type);
 

@@ -2,6 +2,7 @@
 
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cli/commands.h"
+#include "runnel/cli/effects.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/io/graph_file.h"
 
@@ -13,8 +14,10 @@ absl::StatusOr<Signature> ToFreeze(const Graph& graph, const ModelFile& file,
                                    const Arguments& arguments) {
   if (file.signature() && arguments.fetches.empty()) return *file.signature();
   const bool has_fetches = !arguments.fetches.empty();
-  const std::vector<std::string> fetches = has_fetches ? file.tensors().fetches : FindSinks(graph);
-  if (fetches.empty()) return InvalidArgument("the graph has no sinks; name a tensor with --fetch");
+  std::vector<std::string> fetches = file.tensors().fetches;
+  if (!has_fetches) {
+    RUNNEL_ASSIGN_OR_RETURN(fetches, DefaultFetches(graph));
+  }
   Signature signature;
   for (size_t i = 0; i < fetches.size(); ++i) {
     signature.outputs.push_back({has_fetches ? arguments.fetches[i].name : "", {fetches[i]}});

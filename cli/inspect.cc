@@ -125,6 +125,17 @@ void ApplySignature(const ModelFile& file, bool is_whole, GraphSummary& summary)
   }
 }
 
+// The first of those whose effects are the mildest. Null if there are none.
+const Signature* Mildest(const std::vector<Signature>& signatures, const Effects& effects) {
+  const auto found = std::ranges::min_element(signatures, {}, [&](const Signature& signature) {
+    Effect effect = Effect::kNone;
+    for (const auto& output : signature.outputs)
+      effect = std::max(effect, effects.Of(output.tensor.name));
+    return effect;
+  });
+  return found == signatures.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 absl::Status Inspect(const Arguments& arguments) {
@@ -145,13 +156,27 @@ absl::Status Inspect(const Arguments& arguments) {
       GraphSummary summary,
       SummarizeGraph(*graph, fetches, is_whole ? InitOps(model) : std::vector<std::string>()));
   if (file.signature()) ApplySignature(file, is_whole, summary);
-  arguments.json ? PrintJson(summary, signatures) : PrintText(summary, signatures);
-  if (!arguments.json) {
-    const Signature* signature = file.signature() ? &*file.signature() : nullptr;
-    if (!signature && is_whole && !signatures.empty()) signature = &signatures[0];
-    PrintSection("To run it",
-                 SuggestRun(arguments, *graph, summary, signature, file.is_saved_model()));
+  const Effects effects(*graph);
+  const bool lacks_outputs = is_whole && file.is_saved_model() && signatures.empty();
+  if (lacks_outputs) {
+    // The ends of its saver are sinks too.
+    std::erase_if(summary.outputs, [&](const TensorSummary& output) {
+      return effects.Of(output.name) != Effect::kNone;
+    });
   }
+  if (arguments.json) {
+    PrintJson(summary, signatures);
+    return absl::OkStatus();
+  }
+  PrintText(summary, signatures);
+  if (lacks_outputs) {
+    std::cout << "\nThe model has no signature, so it does not say what to run. Name tensors with "
+                 "--fetch,\nor export it again with a signature.\n";
+  }
+  const Signature* signature = file.signature() ? &*file.signature() : nullptr;
+  if (!signature && is_whole) signature = Mildest(signatures, effects);
+  PrintSection("To run it",
+               SuggestRun(arguments, *graph, effects, summary, signature, file.is_saved_model()));
   return absl::OkStatus();
 }
 

@@ -4,7 +4,9 @@
 
 #include "oneapi/tbb/global_control.h"
 #include "runnel/cli/commands.h"
+#include "runnel/cli/output_files.h"
 #include "runnel/cli/usage.h"
+#include "runnel/io/saved_model_file.h"
 #include "runnel/tensor/status.h"
 
 namespace runnel::cli {
@@ -21,7 +23,9 @@ absl::Status Dispatch(const Arguments& arguments) {
     case Command::kInspect:
       return Inspect(arguments);
     case Command::kConvert:
-      return Convert(arguments);
+      return ConvertModelFile(
+          arguments.model, arguments.out,
+          arguments.drop_unknown_fields ? UnknownFields::kDrop : UnknownFields::kRefuse);
     case Command::kFreeze:
       return Freeze(arguments);
     case Command::kDraw:
@@ -41,6 +45,7 @@ absl::Status Dispatch(const Arguments& arguments) {
 }
 
 absl::Status Execute(const Arguments& arguments) try {
+  RUNNEL_RETURN_IF_ERROR(CheckOutputFiles(arguments));
   // oneTBB's own limit is the number of cores, and the library stays within it.
   std::optional<tbb::global_control> limit;
   if (arguments.threads > 1)

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "runnel/cli/effects.h"
 #include "runnel/cli/feed_value.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/io/tensor_file.h"
@@ -12,13 +13,14 @@ namespace {
 constexpr int64_t kMaxValuesPrinted = 1000;
 
 absl::StatusOr<std::vector<Binding>> Sinks(const Graph& graph, const Arguments& arguments) {
+  const absl::StatusOr<std::vector<std::string>> names = DefaultFetches(graph);
+  // A run may be there for its --init nodes alone.
+  if (!names.ok() && arguments.inits.empty())
+    return internal::WithContext(names.status(), arguments.model);
   std::vector<Binding> sinks;
-  for (std::string& name : FindSinks(graph)) sinks.push_back({.name = std::move(name)});
-  if (!sinks.empty() || !arguments.inits.empty()) return sinks;
-  return InvalidArgument(arguments.model,
-                         graph.num_nodes() == 0
-                             ? ": the graph has no nodes"
-                             : ": the graph has no sinks; name a tensor with --fetch");
+  for (const std::string& name : names.value_or(std::vector<std::string>()))
+    sinks.push_back({.name = name});
+  return sinks;
 }
 
 }  // namespace

@@ -49,6 +49,9 @@ absl::Status ModelFile::ChooseSignature(Outputs outputs) {
   }
   if (!arguments_->signature.empty() || !absl::IsNotFound(found.status())) return found.status();
   if (outputs == Outputs::kOptional || !arguments_->fetches.empty()) return absl::OkStatus();
+  if (SignatureKeys(meta_graph_.signature_def()).empty()) {
+    return InvalidArgument("the model has no signature; name a tensor with --fetch");
+  }
   return InvalidArgument(found.status().message(), "; use --signature or --fetch");
 }
 

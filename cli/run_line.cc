@@ -163,19 +163,17 @@ std::vector<std::string> ConventionalInits(const Graph& graph) {
   return inits;
 }
 
-// The sinks, but for those that write a variable, lie in a saver, or only mark a branch and so may
-// have no value. All of them if there are no others.
-std::vector<std::string> Results(const Graph& graph) {
-  std::vector<std::string> sinks = FindSinks(graph), results;
+// The sinks, but for those that lie in a saver, or only mark a branch and so may have no value. All
+// of them if there are no others.
+std::vector<std::string> Results(const Graph& graph, const std::vector<std::string>& sinks) {
+  std::vector<std::string> results;
   for (const std::string& name : sinks) {
     const absl::StatusOr<Endpoint> sink = internal::FindTensor(graph, name);
     if (!sink.ok() || name.starts_with("save/")) continue;
     const Node& node = *sink->node;
-    if (node.type_string() == "Identity" && node.num_inputs() == 1 &&
-        node.input(0).node->type_string() == "Switch")
-      continue;
-    const OpSchema& schema = node.schema();
-    if (!schema.on_handles || !schema.traits.has_effect()) results.push_back(name);
+    const bool marks_branch = node.type_string() == "Identity" && node.num_inputs() == 1 &&
+                              node.input(0).node->type_string() == "Switch";
+    if (!marks_branch) results.push_back(name);
   }
   return results.empty() ? sinks : results;
 }
@@ -191,8 +189,8 @@ const Signature::Entry* FindByTensor(const Signature* signature, const std::stri
 }  // namespace
 
 std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& graph,
-                                    const GraphSummary& summary, const Signature* signature,
-                                    bool is_saved_model) {
+                                    const Effects& effects, const GraphSummary& summary,
+                                    const Signature* signature, bool is_saved_model) {
   const auto is_supported = [](const auto& op) { return op.second.is_supported; };
   if (!summary.problems.empty() || !std::ranges::all_of(summary.ops, is_supported)) return {};
   std::vector<std::string> fetches, tensors;  // As the user names them, and as the graph does.
@@ -200,10 +198,10 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
   if (fetches.empty() && signature) {
     for (const Signature::Entry& output : signature->outputs) fetches.push_back(output.key);
   }
-  if (fetches.empty()) fetches = Results(graph);
+  const std::vector<std::string> sinks = effects.HarmlessSinks();
+  if (fetches.empty() && !is_saved_model) fetches = Results(graph, sinks);
   // Without --fetch, `run` takes the same from a GraphDef or a signature.
-  const bool is_default =
-      arguments.fetches.empty() && (signature || (!is_saved_model && fetches == FindSinks(graph)));
+  const bool is_default = arguments.fetches.empty() && (signature || fetches == sinks);
   const bool names_fetches = !is_default || (fetches.size() <= kMaxFetchesNamed &&
                                              std::ranges::all_of(fetches, CanBeWritten));
   if (fetches.empty() || (names_fetches && !std::ranges::all_of(fetches, CanBeWritten))) return {};
@@ -214,6 +212,10 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
   }
 
   const auto inits = is_saved_model ? std::vector<std::string>() : ConventionalInits(graph);
+  const auto uses_files = [&](const std::string& name) {
+    return effects.Of(name) == Effect::kSavesOrRestores;
+  };
+  if (std::ranges::any_of(tensors, uses_files) || std::ranges::any_of(inits, uses_files)) return {};
   absl::StatusOr<std::vector<TensorSummary>> inputs = MissingFeeds(graph, {}, tensors, inits);
   if (!inputs.ok()) return {};
   for (TensorSummary& input : *inputs) {

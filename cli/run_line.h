@@ -5,14 +5,16 @@
 #include <vector>
 
 #include "runnel/cli/command_line.h"
+#include "runnel/cli/effects.h"
 #include "runnel/io/saved_model_file.h"
 
 namespace runnel::cli {
 
 // A command for a POSIX shell that runs the model on made-up inputs, and then any comments on it.
-// Empty if no such command can be written. `summary` is of `graph`; `signature` may be null.
+// Empty if no such command can be written, or if it would save or restore. `effects` and `summary`
+// are of `graph`; `signature` may be null.
 std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& graph,
-                                    const GraphSummary& summary, const Signature* signature,
-                                    bool is_saved_model);
+                                    const Effects& effects, const GraphSummary& summary,
+                                    const Signature* signature, bool is_saved_model);
 
 }  // namespace runnel::cli

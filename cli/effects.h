@@ -1,0 +1,39 @@
+// What computing a tensor would change, so that a command never picks a save or a write by itself.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/graph/graph.h"
+
+namespace runnel::cli {
+
+// From the mildest to the gravest.
+enum class Effect {
+  kNone,
+  kWritesState,      // Of a variable or a mutable table.
+  kSavesOrRestores,  // Or writes any other file.
+};
+
+class Effects {
+ public:
+  // `graph` must outlive the object.
+  explicit Effects(const Graph& graph);
+
+  // The gravest effect of a tensor or node, of all that it needs, and of the functions that they
+  // call. None if the graph lacks the name.
+  Effect Of(const std::string& name) const;
+
+  // The outputs of the nodes that nothing reads, but for those with an effect.
+  std::vector<std::string> HarmlessSinks() const;
+
+ private:
+  const Graph& graph_;
+  std::vector<Effect> by_node_;
+};
+
+// What a command fetches when it has no --fetch and no signature: the harmless sinks. An error,
+// with advice, if there are none.
+absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph);
+
+}  // namespace runnel::cli

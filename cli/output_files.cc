@@ -1,0 +1,88 @@
+#include "runnel/cli/output_files.h"
+
+#include <filesystem>
+#include <map>
+
+#include "runnel/cli/feed_value.h"
+#include "runnel/io/file_identity.h"
+#include "runnel/io/saved_model_file.h"
+
+namespace runnel::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using internal::IdentifyFile;
+
+// The files and folders that TensorFlow writes beside saved_model.pb.
+constexpr const char* kModelParts[] = {"variables", internal::kAssetsFolder, "assets.extra",
+                                       "debug",     "fingerprint.pb",        "keras_metadata.pb"};
+
+std::vector<std::string> OutputPaths(const Arguments& arguments) {
+  std::vector<std::string> paths;
+  for (const Binding& fetch : arguments.fetches) {
+    if (!fetch.value.empty()) paths.push_back(fetch.value);
+  }
+  if (!arguments.out.empty()) paths.push_back(arguments.out);
+  return paths;
+}
+
+void AddModelParts(const fs::path& folder, std::vector<std::string>& paths) {
+  for (const char* name : kModelParts) {
+    std::error_code error;
+    if (fs::is_regular_file(folder / name, error)) paths.push_back(folder / name);
+    for (fs::recursive_directory_iterator
+             it(folder / name, fs::directory_options::skip_permission_denied, error),
+         end;
+         it != end; it.increment(error)) {
+      paths.push_back(it->path());
+    }
+  }
+}
+
+std::vector<std::string> ModelPaths(const Arguments& arguments) {
+  if (!IsSavedModel(arguments.model)) return {arguments.model};
+  const absl::StatusOr<std::string> found = internal::FindSavedModelFile(arguments.model);
+  if (!found.ok()) return {};  // Reading the model reports it.
+  const fs::path file = *found;
+  std::vector<std::string> paths = {file};
+  // If the file is a link, the loader also looks beside the file that it leads to.
+  std::error_code error;
+  for (const fs::path& home :
+       {file, fs::is_symlink(file, error) ? fs::canonical(file, error) : ""}) {
+    if (home.empty()) continue;
+    const fs::path folder = home.parent_path();
+    AddModelParts(folder, paths);
+    // Only the same model may take its other name. Anything else there would hide or replace it.
+    if (arguments.command == Command::kConvert) continue;
+    paths.push_back(folder / internal::kSavedModelFile);
+    paths.push_back(folder / internal::kSavedModelTextFile);
+  }
+  return paths;
+}
+
+}  // namespace
+
+absl::Status CheckOutputFiles(const Arguments& arguments) {
+  const std::vector<std::string> paths = OutputPaths(arguments);
+  if (paths.empty()) return absl::OkStatus();
+  RUNNEL_RETURN_IF_ERROR(internal::CheckDistinctOutputs(paths));
+  std::map<internal::FileIdentity, std::string> outputs;
+  for (const std::string& path : paths) {
+    if (const auto identity = IdentifyFile(path)) outputs.emplace(*identity, path);
+  }
+  const auto check = [&](const std::string& input, absl::string_view role) {
+    const auto identity = input.empty() ? std::nullopt : IdentifyFile(input);
+    if (!identity || !outputs.contains(*identity)) return absl::OkStatus();
+    return InvalidArgument(outputs.at(*identity), ": writing it would overwrite an input, ", role,
+                           " ", input, "; choose another file");
+  };
+  for (const std::string& path : ModelPaths(arguments)) {
+    RUNNEL_RETURN_IF_ERROR(check(path, "the model's file"));
+  }
+  for (const Binding& feed : arguments.feeds) {
+    RUNNEL_RETURN_IF_ERROR(check(FeedFile(feed.value), "the feed"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace runnel::cli
