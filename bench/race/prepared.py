@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import tensorflow.compat.v1 as tf1
 
-from conformance import recorder
+from conformance import judge, recorder
 from race import frozen_keras, training, workloads
 
 PEERS_FOLDER = Path(os.environ["RUNNEL_PEERS"])
-_SLACK = 10  # Rounding errors add up through a hundred layers.
+SLACK = 10  # Rounding errors add up through a hundred layers.
 _STEPS = 3  # Of a training workload, before the loss that is checked.
 
 
@@ -23,6 +23,10 @@ class Prepared(NamedTuple):
     @property
     def model(self) -> Path:
         return self.folder / "graph.pb"
+
+    def arguments(self) -> list[object]:
+        """For `runnel run`: the model, its feeds, and a file in the folder for its result."""
+        return [self.model, *judge.run_arguments(self.case, self.folder)]
 
 
 def prepare(name: str, workload: workloads.Workload) -> Prepared:
@@ -37,7 +41,7 @@ def prepare(name: str, workload: workloads.Workload) -> Prepared:
 
 def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
     c = recorder.Recorder(name, seed=0)
-    c.graph(name, *workload(c), slack=_SLACK, declared="static", steps=_STEPS)
+    c.graph(name, *workload(c), slack=SLACK, declared="static", steps=_STEPS)
     if not c.cases:
         raise RuntimeError(f"TensorFlow refuses {c.dropped[0]}")
     case = c.cases[0]

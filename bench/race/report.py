@@ -1,11 +1,12 @@
 """The race's results as a Markdown table, and as a bar chart of the leads."""
 
-import dataclasses
 import math
 from html import escape
 
+from race.contest import RUNNEL, Result
+
 _TITLES = {
-    "runnel": "Runnel",
+    RUNNEL: "Runnel",
     "tensorflow": "TensorFlow",
     "onednn": "TF oneDNN",
     "xla": "TF XLA",
@@ -17,33 +18,13 @@ _TITLES = {
 _LABELS, _BARS, _NOTES, _TOP, _ROW, _BOTTOM = 110, 420, 150, 40, 26, 30
 
 
-@dataclasses.dataclass
-class Result:
-    workload: str
-    micros: dict[str, float] = dataclasses.field(default_factory=dict)
-    problems: dict[str, str] = dataclasses.field(default_factory=dict)
-
-    @property
-    def fastest_peer(self) -> str | None:
-        peers = [who for who in self.micros if who != "runnel"]
-        return min(peers, key=lambda who: self.micros[who]) if peers else None
-
-    @property
-    def lead(self) -> float | None:
-        """The fastest peer's time over Runnel's: above 1, Runnel is ahead."""
-        if self.fastest_peer is None or "runnel" not in self.micros:
-            return None
-        return self.micros[self.fastest_peer] / self.micros["runnel"]
+def race_head(peers: list[str]) -> str:
+    return head(["Workload", *(f"{_TITLES[who]}, µs" for who in [*peers, RUNNEL]), "Lead"])
 
 
-def table_head(contenders: list[str]) -> str:
-    titles = row(["Workload", *(f"{_TITLES[who]}, µs" for who in contenders), "Lead"])
-    return titles + "\n|---|" + "--:|" * (len(contenders) + 1)
-
-
-def table_row(result: Result, contenders: list[str]) -> str:
-    times = [figure(result.micros[who]) if who in result.micros else "-" for who in contenders]
-    return row([result.workload, *times, f"{result.lead:.2f}" if result.lead else "-"])
+def race_row(result: Result, peers: list[str]) -> str:
+    times = [result.micros.get(who) for who in [*peers, RUNNEL]]
+    return row([result.workload, *(figure(t) if t else "-" for t in times), ratio(result.lead)])
 
 
 def problem_list(results: list[Result]) -> str:
@@ -88,9 +69,18 @@ def chart(results: list[Result], threads: int) -> str:
     return "\n".join([head, *parts, "</svg>\n"])
 
 
-def figure(micros: float) -> str:
+def figure(value: float) -> str:
     """At least three significant digits."""
-    return f"{micros:,.{max(0, 2 - math.floor(math.log10(micros)))}f}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
+
+
+def ratio(value: float | None) -> str:
+    return f"{value:.2f}" if value else "-"
+
+
+def head(titles: list[str]) -> str:
+    """Of a table with names in its first column and figures in the others."""
+    return row(titles) + "\n|---|" + "--:|" * (len(titles) - 1)
 
 
 def row(cells: list[str]) -> str:

@@ -7,7 +7,9 @@ import math
 from typing import Any, Callable
 
 import keras
+import numpy as np
 import tensorflow as tf
+import tensorflow.compat.v1 as tf1
 
 from conformance.dtypes import f32, string
 from conformance.recorder import Recorder
@@ -153,6 +155,71 @@ def encoder(c: Recorder) -> Recipe:
     return build, c.x([128, 256])
 
 
+def attention(c: Recorder) -> Recipe:
+    """Two layers of causal self-attention as Keras spells it: width 256, 8 heads, 1,024 tokens."""
+    mask = np.tril(np.ones([1024, 1024], f32))
+
+    def heads(x: Tensor) -> Tensor:
+        return tf.reshape(_dense(c, x, 256), [1, 1024, 8, 32])
+
+    def build(x: Tensor) -> Tensor:
+        for _ in range(2):
+            scores = tf.einsum("aecd,abcd->acbe", heads(x), heads(x) * 32**-0.5)
+            shares = tf.nn.softmax(scores + (1.0 - tf.constant(mask)) * -1e9)
+            mixed = tf.einsum("acbe,aecd->abcd", shares, heads(x))
+            x += _dense(c, tf.reshape(mixed, [1024, 256]), 256)
+        return x
+
+    return build, c.x([1024, 256], f32, -1, 1)
+
+
+def decoder(c: Recorder) -> Recipe:
+    """A loop over 64 tokens, with two transformer layers (width 128) whose keys and values grow."""
+    shapes = [(128, 384), (128, 128), (128, 512), (512, 128)]
+    layers = [[c.array(s, f32, -s[0] ** -0.5, s[0] ** -0.5) for s in shapes] for _ in range(2)]
+
+    def norm(x: Tensor) -> Tensor:
+        return x * tf.math.rsqrt(tf.reduce_mean(x * x, -1, True) + 1e-5)
+
+    def build(x: Tensor) -> Tensor:
+        def step(t: Tensor, h: Tensor, caches: Any) -> tuple[Tensor, Tensor, Any]:
+            h, grown = norm(h) + tf.gather(x, t), []
+            for (mix, out, up, down), (keys, values) in zip(layers, caches):
+                q, k, v = tf.unstack(tf.reshape(norm(h) @ mix, [3, 4, 1, 32]))
+                keys, values = tf.concat([keys, k], 1), tf.concat([values, v], 1)
+                shares = tf.nn.softmax(tf.matmul(q, keys, transpose_b=True) * 0.18)
+                h += tf.reshape(shares @ values, [1, 128]) @ out
+                h += tf.nn.gelu(norm(h) @ up) @ down
+                grown.append([keys, values])
+            return t + 1, h, grown
+
+        start = (0, tf.zeros([1, 128]), [[tf.zeros([4, 1, 32])] * 2] * 2)
+        growing = [[tf.TensorShape([4, None, 32])] * 2] * 2
+        invariants = (tf.TensorShape([]), tf.TensorShape([1, 128]), growing)
+        return tf.while_loop(lambda t, *_: t < 64, step, start, invariants)[1]
+
+    return build, c.x([64, 1, 128], f32, -1, 1)
+
+
+def unet(c: Recorder) -> Recipe:
+    """A U-Net of 8 to 64 channels on a 256 x 256 image: thin layers too large for the caches."""
+
+    def conv(x: Tensor, depth: int) -> Tensor:
+        bound = (6 / 9 / x.shape[3]) ** 0.5
+        weights = c.array([3, 3, x.shape[3], depth], f32, -bound, bound)
+        return tf.nn.relu(tf.nn.conv2d(x, weights, 1, "SAME") + c.array([depth], f32, -0.1, 0.1))
+
+    def level(x: Tensor, depth: int) -> Tensor:
+        x = conv(conv(x, depth), depth)
+        if depth == 64:
+            return x
+        below = level(tf.nn.max_pool2d(x, 2, 2, "VALID"), 2 * depth)
+        below = tf1.image.resize_nearest_neighbor(below, x.shape[1:3])
+        return conv(conv(tf.concat([x, below], 3), depth), depth)
+
+    return lambda x: conv(level(x, 8), 2), c.x([1, 256, 256, 3], f32, -1, 1)
+
+
 def mobilenet(c: Recorder) -> Recipe:
     """Keras's MobileNetV2 on one 224 x 224 image."""
     return frozen_application(c, keras.applications.MobileNetV2, side=224)
@@ -205,7 +272,8 @@ def _by_name(*workloads: Workload) -> dict[str, Workload]:
 
 
 STANDARD = _by_name(
-    tiny, chain, dag, towers, mlp, formula, matmul, lstm, examples, encoder, mobilenet, resnet
+    tiny, chain, dag, towers, mlp, formula, matmul, lstm, examples,
+    encoder, attention, decoder, unet, mobilenet, resnet,
 )
 EXTRA = _by_name(efficientnet, densenet, inception, mobilenet8, odd)
 

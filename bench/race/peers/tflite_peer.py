@@ -1,26 +1,33 @@
-"""TensorFlow Lite with XNNPACK, on the GraphDef as its converter optimises it."""
+"""TensorFlow Lite with XNNPACK, on the GraphDef as its converter optimises it.
 
+This calls the extension module behind tf.lite.Interpreter. Importing TensorFlow would take longer
+than the timing does, and the public class adds checks in Python that are not the runtime's cost.
+"""
+
+import importlib
+import sys
+import sysconfig
 from pathlib import Path
 from typing import Any, Callable
 
-import tensorflow as tf
+_FOLDER = Path(sysconfig.get_path("platlib"), "tensorflow/lite/python/interpreter_wrapper")
+_BUILTIN_OPS_WITH_XNNPACK = 1
+_MAIN_SUBGRAPH = 0
 
 
 def prepare(
     model: Path, feeds: dict[str, Any], output: str, threads: int
 ) -> tuple[Callable[[], Any], Callable[[], Any]]:
     """Returns a function that runs the model, and one that reads its result."""
-    converted = model.with_suffix(".tflite")
-    if not converted.exists():
-        inputs = [name.split(":")[0] for name in feeds]
-        converter = tf.compat.v1.lite.TFLiteConverter.from_frozen_graph(
-            str(model), inputs, [output]
-        )
-        converted.write_bytes(converter.convert())
-    interpreter = tf.lite.Interpreter(str(converted), num_threads=threads)
-    interpreter.allocate_tensors()
-    for detail, value in zip(interpreter.get_input_details(), feeds.values()):
-        interpreter.set_tensor(detail["index"], value)
-    result = interpreter.get_output_details()[0]["index"]
-    # The public invoke() adds checks in Python, which are not the runtime's cost.
-    return interpreter._interpreter.Invoke, lambda: interpreter.get_tensor(result)
+    sys.path.append(str(_FOLDER))
+    extension = importlib.import_module("_pywrap_tensorflow_interpreter_wrapper")
+    # Apart from the threads, these are the defaults of tf.lite.Interpreter.
+    interpreter = extension.CreateWrapperFromFile(
+        str(model.with_suffix(".tflite")), _BUILTIN_OPS_WITH_XNNPACK, [], [], False, False,
+        threads, False,
+    )
+    interpreter.AllocateTensors()
+    for index, value in zip(interpreter.InputIndices(), feeds.values()):
+        interpreter.SetTensor(index, value)
+    result = interpreter.OutputIndices()[0]
+    return interpreter.Invoke, lambda: interpreter.GetTensor(result, _MAIN_SUBGRAPH)
