@@ -71,7 +71,7 @@ absl::Status ClientSession::Run(const RunOptions& options, const FeedType& feeds
   std::ranges::sort(fed, {}, [](const Output& output) {
     return std::pair(output.node() ? output.node()->id() : -1, output.index());
   });
-  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, Prepare(fed, fetches, targets));
+  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, Prepare(fed, fetches, targets, options));
 
   absl::InlinedVector<Tensor, 4> values;
   for (const Output& output : fed) {
@@ -88,7 +88,8 @@ absl::Status ClientSession::Run(const RunOptions& options, const FeedType& feeds
 
 absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds,
                                                 const std::vector<Output>& fetches,
-                                                const std::vector<Operation>& targets) const try {
+                                                const std::vector<Operation>& targets,
+                                                const RunOptions& options) const try {
   RUNNEL_RETURN_IF_ERROR(scope_.status());
   const Graph& graph = *scope_.graph();
   RUNNEL_ASSIGN_OR_RETURN(const Endpoints fed, ToEndpoints(graph, feeds, "feed"));
@@ -97,7 +98,7 @@ absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds
   for (const Operation& target : targets) {
     RUNNEL_RETURN_IF_ERROR(CheckNode(graph, nodes.emplace_back(target.node()), "target"));
   }
-  return session_.Prepare(fed, fetched, nodes);
+  return session_.Prepare(fed, fetched, nodes, options);
 } catch (...) {
   return internal::CaughtException();
 }

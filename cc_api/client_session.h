@@ -30,10 +30,12 @@ class ClientSession {
                    const std::vector<Output>& fetches, const std::vector<Operation>& targets,
                    std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
 
-  // For running the same thing many times, at the least cost.
+  // For running the same thing many times, at the least cost. `options` are for the preparing
+  // alone.
   absl::StatusOr<Callable> Prepare(const std::vector<Output>& feeds,
                                    const std::vector<Output>& fetches,
-                                   const std::vector<Operation>& targets = {}) const;
+                                   const std::vector<Operation>& targets = {},
+                                   const RunOptions& options = {}) const;
 
   // The same by names, as TensorFlow spells it.
   absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;

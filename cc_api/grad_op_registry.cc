@@ -13,6 +13,7 @@
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/shape_inference.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -54,7 +55,7 @@ class UserGradients {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   HashMap<std::string, ops::GradFunc> functions_;
 };
 

@@ -14,6 +14,7 @@
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -247,8 +248,11 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   SessionOptions session_options = options.session;
   AllowAssets(file, session_options);
   auto session = std::make_unique<Session>(session_options);
-  RUNNEL_RETURN_IF_ERROR(
-      WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
+  {
+    const InterruptScope watch([&] { return CheckInterrupt(options.run); });
+    RUNNEL_RETURN_IF_ERROR(
+        WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
+  }
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
   const std::string prefix = file.parent_path() / kVariablesPrefix;
   RUNNEL_RETURN_IF_ERROR(resources.AllowOwnCheckpoint(file, prefix));

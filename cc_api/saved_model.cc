@@ -48,7 +48,8 @@ absl::StatusOr<std::map<std::string, Tensor>> SavedModelBundleInterface::Run(
     const RunOptions& options) const try {
   RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, FeedsFor(found, inputs));
-  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, GetSession()->Prepare(TensorNames(found)));
+  RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
+                          GetSession()->Prepare(TensorNames(found), options));
   std::vector<Tensor> results;
   RUNNEL_RETURN_IF_ERROR(callable.Run(feeds, &results, options));
   std::map<std::string, Tensor> outputs;

@@ -48,11 +48,12 @@ absl::StatusOr<Model> Model::Load(const Arguments& arguments, Unfed unfed) {
   }
 
   for (const std::string& node : arguments.inits) {
-    RUNNEL_ASSIGN_OR_RETURN(const Callable init,
-                            session.Prepare({.feeds = names.feeds, .targets = {node}}));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const Callable init,
+        session.Prepare({.feeds = names.feeds, .targets = {node}}, model.Options()));
     RUNNEL_RETURN_IF_ERROR(init.Run(model.feeds_, nullptr, model.Options()));
   }
-  RUNNEL_ASSIGN_OR_RETURN(model.callable_, session.Prepare(names));
+  RUNNEL_ASSIGN_OR_RETURN(model.callable_, session.Prepare(names, model.Options()));
   return model;
 }
 

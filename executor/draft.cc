@@ -4,6 +4,7 @@
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/region.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -52,6 +53,7 @@ class Drafter {
     for (const Node* node : graph.nodes()) {
       draft_.first_value.push_back(static_cast<int>(draft_.values.size()));
       if (node == subgraph_.results) break;
+      StopIfInterrupted();
       RUNNEL_RETURN_IF_ERROR(AtNode(AddNode(*node), node->spec()));
     }
     for (const Endpoint& fetch : subgraph_.results->inputs()) KeepAsTensor(fetch).is_fetched = true;
@@ -149,7 +151,8 @@ class Drafter {
     if (!known) {
       std::vector<bool> constant;
       for (const KernelInput& input : inputs_) constant.push_back(input.value != nullptr);
-      step.variants = std::make_unique<KernelVariants>(node, constant, *options_.cache);
+      step.variants =
+          std::make_unique<KernelVariants>(node, constant, *options_.cache, options_.holdings);
       step.on_tensors = true;
       return absl::OkStatus();
     }

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "runnel/executor/cache_trim.h"
+
 namespace runnel::internal {
 namespace {
 
 // A miss costs about a microsecond, so a long search would not pay.
 constexpr size_t kMaxVariants = 16;
+// Most variants are a few numbers. Those that allocate no more than this are not worth weighing.
+constexpr size_t kLightBytes = 16 << 10;
 
 }  // namespace
 
@@ -19,8 +23,10 @@ std::vector<bool> ParameterInputs(const Node& node) {
 }
 
 KernelVariants::KernelVariants(const Node& node, const std::vector<bool>& constant_inputs,
-                               KernelCache& cache)
-    : node_{.name = node.name(), .schema = &node.schema(), .attrs = node.attrs()}, cache_(cache) {
+                               KernelCache& cache, std::shared_ptr<Holdings> holdings)
+    : node_{.name = node.name(), .schema = &node.schema(), .attrs = node.attrs()},
+      cache_(cache),
+      holdings_(std::move(holdings)) {
   const std::vector<bool> parameters = ParameterInputs(node);
   for (int i = 0; i < node.num_inputs(); ++i) {
     roles_.push_back(constant_inputs[i] ? Role::kConstant
@@ -43,6 +49,7 @@ bool KernelVariants::Fits(const Variant& variant, absl::Span<const Tensor* const
 absl::StatusOr<std::shared_ptr<const KernelVariants::Variant>> KernelVariants::Make(
     absl::Span<const Tensor* const> inputs, RunEnvironment& environment) const {
   auto variant = std::make_shared<Variant>();
+  const Footprint::Recorder recorder(variant->footprint);
   variant->shapes.reserve(inputs.size());
   variant->parameters.reserve(std::ranges::count(roles_, Role::kParameter));
   absl::InlinedVector<KernelInput, 4> described;
@@ -75,10 +82,32 @@ absl::Status KernelVariants::Select(absl::Span<const Tensor* const> inputs,
   }
   lock.unlock();
   RUNNEL_ASSIGN_OR_RETURN(variant, Make(inputs, environment));
+  const bool is_heavy = variant->footprint.new_bytes > kLightBytes;
+  if (is_heavy || !variant->footprint.pieces.empty())
+    holdings_->Add({variant, &variant->footprint});
   lock.lock();
   if (recent_.size() == kMaxVariants) recent_.erase(recent_.begin());
   recent_.push_back(variant);
+  if (is_heavy) DropHeavyOldVariants();
   return absl::OkStatus();
+}
+
+// Besides those in use, the variants may keep as much as one of them holds, such as the same
+// weights packed in another way.
+void KernelVariants::DropHeavyOldVariants() const {
+  size_t room = kMaxVariants * kLightBytes;
+  for (const auto& variant : recent_) room = std::max(room, Tally().Count({&variant->footprint}));
+  Tally tally;
+  for (size_t i = recent_.size(), age = 0; i-- > 0; ++age) {
+    const bool is_old = age >= kEntriesInUse;
+    const size_t bytes = tally.Count({&recent_[i]->footprint}, is_old ? room : SIZE_MAX);
+    if (!is_old) continue;
+    if (bytes <= room) {
+      room -= bytes;
+    } else {
+      recent_.erase(recent_.begin() + i);
+    }
+  }
 }
 
 }  // namespace runnel::internal

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "runnel/executor/holdings.h"
 #include "runnel/ops/prepared_kernel.h"
 
 namespace runnel::internal {
@@ -16,10 +16,12 @@ class KernelVariants {
     std::vector<TensorShape> shapes;
     std::vector<Tensor> parameters;
     PreparedKernel kernel;
+    Footprint footprint;
   };
 
   // `constant_inputs` has an entry for each input.
-  KernelVariants(const Node& node, const std::vector<bool>& constant_inputs, KernelCache& cache);
+  KernelVariants(const Node& node, const std::vector<bool>& constant_inputs, KernelCache& cache,
+                 std::shared_ptr<Holdings> holdings);
 
   // Makes `variant`, which is null or came from an earlier call, the one for `inputs`. If it is
   // that already, no lock is taken.
@@ -32,13 +34,15 @@ class KernelVariants {
   bool Fits(const Variant& variant, absl::Span<const Tensor* const> inputs) const;
   absl::StatusOr<std::shared_ptr<const Variant>> Make(absl::Span<const Tensor* const> inputs,
                                                       RunEnvironment& environment) const;
+  void DropHeavyOldVariants() const;
 
   NodeSpec node_;
   std::vector<Role> roles_;
   std::vector<DataType> output_types_;
   KernelCache& cache_;
+  const std::shared_ptr<Holdings> holdings_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<std::shared_ptr<const Variant>> recent_;  // The latest last.
 };
 

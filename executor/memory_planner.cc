@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/poison.h"
 
 namespace runnel::internal {
@@ -62,6 +63,7 @@ class MemoryPlanner {
 
   void PlanStep(DraftStep& step) {
     const Node& node = *step.node;
+    StopIfInterrupted();
     touched_.clear();
     for (int i = 0; i < node.num_outputs(); ++i) {
       const Value& output = draft_.output(node, i);

@@ -21,7 +21,7 @@ bool Fits(const Plan& plan, absl::Span<const Tensor> feeds) {
 
 NestedPlans::NestedPlans(std::shared_ptr<const Subgraph> body, std::vector<Feed> feeds,
                          PlanOptions options)
-    : body_(std::move(body)), feeds_(std::move(feeds)), options_(options) {}
+    : body_(std::move(body)), feeds_(std::move(feeds)), options_(std::move(options)) {}
 
 absl::Status NestedPlans::Bind(absl::Span<const Tensor> feeds, PlanRunner& runner,
                                RunContext& context) const {
@@ -51,15 +51,19 @@ absl::StatusOr<std::shared_ptr<const Plan>> NestedPlans::PlanFor(absl::Span<cons
   }
   RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, Make(described, context));
   lock.lock();
-  (is_exact ? exact_.emplace_back() : general_) = plan;
+  // Other threads may have filled the list meanwhile.
+  if (!is_exact || exact_.size() < kMaxExactPlans)
+    (is_exact ? exact_.emplace_back() : general_) = plan;
   return plan;
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> NestedPlans::Make(const std::vector<Feed>& feeds,
                                                               RunContext& context) const {
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised, Specialize(*body_, feeds));
-  absl::StatusOr<Plan> plan = MakePlan(std::move(specialised), options_, context);
+  const InterruptScope watch = WatchPlanning(context.control().options());
+  absl::StatusOr<Subgraph> specialised = Specialize(*body_, feeds);
   RUNNEL_RETURN_IF_ERROR(context.CheckInterrupt());
+  RUNNEL_RETURN_IF_ERROR(specialised.status());
+  absl::StatusOr<Plan> plan = MakePlan(*std::move(specialised), options_, context);
   RUNNEL_RETURN_IF_ERROR(plan.status());
   return std::make_shared<const Plan>(*std::move(plan));
 }

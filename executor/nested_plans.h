@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "runnel/executor/plan_runner.h"
 #include "runnel/executor/planner.h"
+#include "runnel/tensor/fork_gate.h"
 
 namespace runnel::internal {
 
@@ -29,7 +29,7 @@ class NestedPlans {
   const std::vector<Feed> feeds_;
   const PlanOptions options_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<std::shared_ptr<const Plan>> exact_;  // Each for one set of shapes.
   mutable std::shared_ptr<const Plan> general_;             // For all the other shapes met so far.
 };

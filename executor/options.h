@@ -24,8 +24,9 @@ class ArenaPointer {
 };
 
 struct SessionOptions {
-  // The most threads that compute one run, the caller's included. 0: all that oneTBB allows, which
-  // also caps any other value. With 1 no thread is started.
+  // The most threads that compute one run, the caller's included. 0: one for each CPU that the
+  // thread which makes the session may run on, within the cgroup's quota. oneTBB's limit caps any
+  // value. With 1 no thread is started.
   int num_threads = 0;
   // If set, runs take place in this arena, which must outlive the session and its callables. Its
   // size then takes the place of any `num_threads` but 1.
@@ -34,7 +35,7 @@ struct SessionOptions {
   bool optimize = true;
   // The most bytes that the session may hold in tensors at once: constants that it computes,
   // variables, and all that its runs work in. A run that needs more ends with RESOURCE_EXHAUSTED,
-  // and the session stays usable. 0: as much as the machine has.
+  // and the session stays usable. 0: as much as the machine has, or the cgroup allows.
   size_t memory_limit = 0;
 
   // A graph that holds anything from a GraphDef is not trusted with files. Its ops may read only
@@ -56,9 +57,9 @@ class Cancellation {
   std::atomic<bool> cancelled_ = false;
 };
 
-// A run notices its deadline and its cancellation between nodes, and between the pieces of a large
-// node's work. It then ends with DEADLINE_EXCEEDED or CANCELLED, and the session stays usable.
-// The planning that a first run does is not interrupted.
+// A run notices its deadline and its cancellation while it plans, between nodes, and between the
+// pieces of a large node's work. It then ends with DEADLINE_EXCEEDED or CANCELLED, and the session
+// stays usable. A plan that was interrupted is made anew by the next run.
 struct RunOptions {
   using Clock = std::chrono::steady_clock;
 

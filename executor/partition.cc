@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/executor/team.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -51,6 +52,7 @@ std::vector<Group> GroupSteps(const std::vector<DraftStep>& steps, int num_threa
   std::vector<Group> groups;
   std::vector<int> sources;
   for (int i = 0; i < std::ssize(steps); ++i) {
+    StopIfInterrupted();
     const int last = static_cast<int>(groups.size()) - 1;
     int edges = 0;
     sources.clear();

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runnel/executor/holdings.h"
 #include "runnel/executor/kernel_variants.h"
 #include "runnel/executor/region_step.h"
 #include "runnel/ops/prepared_kernel.h"
@@ -109,6 +110,10 @@ struct Plan {
   int num_variants = 0;
   int num_regions = 0;
   std::vector<int> slots_left_at_end;
+
+  std::shared_ptr<const Footprint> footprint;
+  // Lists that, and what runs add. The plan of a body shares it with the plan around it.
+  std::shared_ptr<Holdings> holdings;
 
   // Set once a variable is written that the plan takes for a constant. Null if there is none.
   std::shared_ptr<const std::atomic<bool>> is_stale;

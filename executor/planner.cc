@@ -6,6 +6,8 @@
 #include "runnel/executor/memory_planner.h"
 #include "runnel/executor/partition.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/subgraph_footprint.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/poison.h"
 
 namespace runnel::internal {
@@ -58,6 +60,7 @@ class Assembler {
   }
 
   void AddStep(DraftStep& draft) {
+    StopIfInterrupted();
     const Node& node = *draft.node;
     plan_.origins.push_back(
         {node.name(), &node.schema(), node.spec().source, draft.prepared.flops});
@@ -147,18 +150,52 @@ class Assembler {
   std::vector<bool> is_kept_;  // By storage.
 };
 
-}  // namespace
+// Adds what a plan holds besides its kernels' memory.
+void AddPlan(const Plan& plan, Footprint& footprint) {
+  constexpr size_t kBytesPerStep = 512;  // With its name, its operands and its kernel's arguments.
+  const size_t step_bytes = (plan.steps.size() + 1) * kBytesPerStep;
+  footprint.own_bytes += step_bytes;
+  footprint.new_bytes += step_bytes;
+  footprint.arena_bytes = plan.arena_bytes;
+  for (const Tensor& constant : plan.constants) footprint.Add(constant);
+  for (const TensorSource& fetch : plan.fetches) footprint.Add(fetch.constant);
+  for (const Step& step : plan.steps) {
+    if (!step.slot_work) continue;
+    for (const TensorSource& input : step.slot_work->inputs) footprint.Add(input.constant);
+  }
+}
 
-absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
-                              RunEnvironment& environment) {
+absl::StatusOr<Plan> RewriteAndCompile(Subgraph& subgraph, const PlanOptions& options,
+                                       RunEnvironment& environment, Footprint& footprint) {
+  const Footprint::Recorder recorder(footprint);
   if (options.optimize) Optimize(subgraph);
+  footprint.own_bytes = 0;  // The folded constants that stay are added as pieces.
   RUNNEL_ASSIGN_OR_RETURN(Draft draft, MakeDraft(subgraph, options, environment));
+  for (const DraftStep& step : draft.steps) {
+    if (step.region) AddBodies(*step.node, footprint);
+  }
   const Partition partition(draft.steps, environment.num_threads());
   Plan plan;
   plan.tasks = partition.tasks();
   plan.first_tasks = partition.first_tasks();
   plan.arena_bytes = PlanMemory(draft, partition);
   Assembler(draft, plan).Run(subgraph);
+  AddPlan(plan, footprint);
+  return plan;
+}
+
+}  // namespace
+
+absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
+                              RunEnvironment& environment) {
+  const auto footprint = std::make_shared<Footprint>();
+  absl::StatusOr<Plan> plan = RewriteAndCompile(subgraph, options, environment, *footprint);
+  // An interrupted node may have been left unfolded, or be taken for a faulty one.
+  RUNNEL_RETURN_IF_ERROR(InterruptScope::Check());
+  if (!plan.ok()) return plan;
+  plan->footprint = footprint;
+  plan->holdings = options.holdings;
+  options.holdings->Add(footprint);
   return plan;
 }
 

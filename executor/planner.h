@@ -9,10 +9,12 @@ namespace runnel::internal {
 struct PlanOptions {
   bool optimize = true;
   KernelCache* cache = nullptr;  // Must outlive the plans.
+  std::shared_ptr<Holdings> holdings;
 };
 
 // Rewrites and compiles a subgraph, for the threads of `environment`. Where a feed's shape is not
 // fully known, the plan serves any that fits. It keeps only the constants that its kernels read.
+// If the calling thread's InterruptScope says to stop, this fails or throws an Interruption.
 absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
                               RunEnvironment& environment);
 

@@ -5,14 +5,15 @@
 #include "runnel/executor/frozen_variables.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/planner.h"
+#include "runnel/executor/subgraph_footprint.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/ops/state/variable.h"
 
 namespace runnel::internal {
 namespace {
 
-// Plans share their weights and their arenas, so a plan weighs little more than its steps. This
-// keeps a thousand plans of a small graph, and a few of a very large one.
+// This keeps a thousand plans of a small graph, and a few of a very large one. Runtime::TrimCaches
+// bounds the constants that they hold.
 constexpr size_t kPlanCacheSteps = 1 << 16;
 constexpr size_t kMinPlanSteps = 64;
 constexpr size_t kMinPlansCached = 4;
@@ -42,10 +43,8 @@ Program::FeedRule RuleFor(const Graph& graph, const Endpoint& fed) {
   return rule;
 }
 
-bool IsSet(const std::atomic<bool>* flag) { return flag && *flag; }
-
 bool Fits(const Plan& plan, absl::Span<const Tensor> feeds) {
-  if (IsSet(plan.is_stale.get())) return false;
+  if (plan.is_stale && *plan.is_stale) return false;
   return std::ranges::equal(plan.feeds, feeds, [](const TensorType& planned, const Tensor& feed) {
     return feed.IsInitialized() && feed.dtype() == planned.type && feed.shape() == planned.shape;
   });
@@ -81,36 +80,33 @@ absl::StatusOr<std::shared_ptr<Program>> Program::Extract(std::shared_ptr<Runtim
   }
   RUNNEL_ASSIGN_OR_RETURN(
       Subgraph subgraph, ExtractSubgraph(graph, described, fetches, targets, Unfed::kTakesDefault));
-  return std::make_shared<Program>(std::move(runtime), std::move(rules), std::move(subgraph));
+  Footprint weights = WeightsFrom(graph, subgraph);
+  auto program =
+      std::make_shared<Program>(runtime, std::move(rules), std::move(subgraph), std::move(weights));
+  runtime->Enrol(program.get());
+  return program;
 }
 
-Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph)
-    : runtime_(std::move(runtime)), feeds_(std::move(feeds)), source_(std::move(subgraph)) {
-  runtime_->Enrol(this);
-}
+Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph,
+                 Footprint weights)
+    : runtime_(std::move(runtime)),
+      feeds_(std::move(feeds)),
+      source_(std::move(subgraph)),
+      weights_(std::make_shared<Footprint>(std::move(weights))) {}
 
 Program::~Program() { runtime_->Withdraw(this); }
 
-void Program::FreeIdleMemory() const {
-  states_.ForEachIdle([](RunState& state) { state.runner = PlanRunner(); });
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Compilation> compilation = compilation_;
-  if (!compilation) return;
-  if (IsSet(compilation->is_stale.get()))
-    compilation_ = nullptr;  // It holds variables' old values.
-  lock.unlock();
-  compilation->plans.Clear();
-}
-
 Program::Compilation::Compilation() : plans(kPlanCacheSteps) {}
 
-absl::Status Program::Compile() try {
+absl::Status Program::Compile(const RunOptions& options) try {
+  const InterruptScope watch = WatchPlanning(options);
   // A fed handle might be of any variable, and be written.
   const auto is_handle = [](const FeedRule& feed) { return feed.type == DT_RESOURCE; };
   if (runtime_->optimize && HasVariables(source_) && std::ranges::none_of(feeds_, is_handle)) {
-    return CurrentCompilation().status();
+    return CurrentCompilation(options).status();
   }
-  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::exchange(source_, {}), nullptr));
+  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::exchange(source_, {}),
+                                                    std::make_shared<Compilation>(), options));
   const std::lock_guard lock(mutex_);
   compilation_ = std::move(compilation);
   return absl::OkStatus();
@@ -119,42 +115,51 @@ absl::Status Program::Compile() try {
 }
 
 absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::Compile(
-    Subgraph subgraph, std::shared_ptr<std::atomic<bool>> is_stale) const {
-  auto compilation = std::make_shared<Compilation>();
-  compilation->is_stale = std::move(is_stale);
+    Subgraph subgraph, std::shared_ptr<Compilation> compilation, const RunOptions& options) const {
   const auto is_fixed = [](const FeedRule& feed) { return feed.shape.IsFullyDefined(); };
   if (std::ranges::all_of(feeds_, is_fixed)) {
-    RUNNEL_ASSIGN_OR_RETURN(compilation->only_plan, PlanOf(std::move(subgraph), *compilation));
+    RUNNEL_ASSIGN_OR_RETURN(compilation->only_plan,
+                            PlanOf(std::move(subgraph), *compilation, options));
   } else {
     if (runtime_->optimize) Simplify(subgraph);
+    RUNNEL_RETURN_IF_ERROR(InterruptScope::Check());
     compilation->subgraph = std::move(subgraph);
   }
+  AddSubgraph(source_, compilation->footprint);
+  AddSubgraph(compilation->subgraph, compilation->footprint);
+  runtime_->growth += Tally().Count({&compilation->footprint});
   return compilation;
 }
 
-absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentCompilation() const {
+absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentCompilation(
+    const RunOptions& options) const {
   std::unique_lock lock(mutex_);
-  if (compilation_ && !IsSet(compilation_->is_stale.get())) return compilation_;
+  if (compilation_ && !compilation_->IsStale()) return compilation_;
   lock.unlock();  // Compiling runs parallel loops.
-  const auto is_stale = std::make_shared<std::atomic<bool>>();
-  const Subgraph frozen = FreezeVariables(
-      source_, runtime_->kernels, [&](Variable& variable) { return variable.Freeze(is_stale); });
+  const auto next = std::make_shared<Compilation>();
+  next->is_stale = std::make_shared<std::atomic<bool>>();
+  const Subgraph frozen = FreezeVariables(source_, runtime_->kernels, [&](Variable& variable) {
+    Tensor value = variable.Freeze(next->is_stale);
+    next->variables.Add(value);
+    return value;
+  });
   std::vector<Feed> feeds;
   for (const FeedRule& feed : feeds_) feeds.push_back({.type = feed.type, .shape = feed.shape});
   RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Specialize(frozen, feeds));
-  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::move(subgraph), is_stale));
+  RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::move(subgraph), next, options));
   lock.lock();
   return compilation_ = std::move(compilation);
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanOf(Subgraph subgraph,
-                                                            const Compilation& compilation) const {
-  const RunOptions unlimited;
-  RunControl control(runtime_->pool, unlimited, nullptr);
+                                                            const Compilation& compilation,
+                                                            const RunOptions& options) const {
+  RunControl control(runtime_->pool, options, nullptr);
   std::unique_ptr<Team> team;
   RunContext context(control, team);
-  RUNNEL_ASSIGN_OR_RETURN(
-      Plan plan, MakePlan(std::move(subgraph), {runtime_->optimize, &runtime_->kernels}, context));
+  const PlanOptions how = {runtime_->optimize, &runtime_->kernels,
+                           std::make_shared<Holdings>(runtime_->growth)};
+  RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(subgraph), how, context));
   plan.is_stale = compilation.is_stale;
   return std::make_shared<const Plan>(std::move(plan));
 }
@@ -180,9 +185,11 @@ absl::Status Program::CheckFeeds(absl::Span<const Tensor> feeds) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Tensor> feeds) const {
+absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Tensor> feeds,
+                                                             const RunOptions& options) const {
+  const InterruptScope watch = WatchPlanning(options);
   RUNNEL_RETURN_IF_ERROR(CheckFeeds(feeds));
-  RUNNEL_ASSIGN_OR_RETURN(const auto compilation, CurrentCompilation());
+  RUNNEL_ASSIGN_OR_RETURN(const auto compilation, CurrentCompilation(options));
   if (compilation->only_plan) return compilation->only_plan;
   std::string key;
   for (const Tensor& feed : feeds) {
@@ -196,19 +203,29 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Te
     described.push_back({.type = feed.dtype(), .shape = feed.shape()});
   RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised, Specialize(compilation->subgraph, described));
   RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
-                          PlanOf(std::move(specialised), *compilation));
+                          PlanOf(std::move(specialised), *compilation, options));
   compilation->plans.Insert(
       std::move(key), plan,
       std::clamp(plan->steps.size(), kMinPlanSteps, kPlanCacheSteps / kMinPlansCached));
   return plan;
 }
 
+absl::Status Program::Bind(RunState& state, absl::Span<const Tensor> feeds,
+                           const RunOptions& options) const {
+  state.runner.UnbindIfLarge();
+  if (!state.runner.plan()) state.Unbind();
+  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan, PlanFor(feeds, options));
+  RUNNEL_RETURN_IF_ERROR(state.runner.Bind(plan));
+  if (plan->arena_bytes > state.arena_bytes) {
+    runtime_->growth += plan->arena_bytes - std::exchange(state.arena_bytes, plan->arena_bytes);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
                             RunControl& control) const try {
   if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
-    state.runner.UnbindIfLarge();
-    RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(feeds));
-    RUNNEL_RETURN_IF_ERROR(state.runner.Bind(std::move(plan)));
+    RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
   }
   if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
   RunContext context(control, state.team);
@@ -235,6 +252,7 @@ absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* o
   if (outputs) outputs->swap(state->results);
   state->results.clear();
   states_.Return(std::move(state));
+  runtime_->TrimCachesIfGrown();
   if (profile) {
     ++profile->runs;
     profile->wall_ns += RunControl::NowNanoseconds() - start_ns;

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "runnel/executor/cache_trim.h"
 #include "runnel/executor/object_pool.h"
 #include "runnel/executor/plan_runner.h"
 #include "runnel/executor/recent_cache.h"
@@ -14,7 +15,7 @@ namespace runnel::internal {
 
 // The part of a graph that one list of feeds, fetches and targets needs, with a plan for each set
 // of feed shapes that it has met lately.
-class Program {
+class Program : public std::enable_shared_from_this<Program> {
  public:
   // The type and shape that a feed must have.
   struct FeedRule {
@@ -29,53 +30,71 @@ class Program {
                                                           absl::Span<const Endpoint> feeds,
                                                           absl::Span<const Endpoint> fetches,
                                                           absl::Span<Node* const> targets);
-  Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph);
+  Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, Subgraph subgraph,
+          Footprint weights);
   ~Program();
 
   // The second half: plans if the feeds' shapes are fixed, and otherwise does what all plans share.
-  absl::Status Compile();
+  absl::Status Compile(const RunOptions& options = {});
 
   // See Callable::Run.
   absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
                    const RunOptions& options, Profile* profile) const;
 
   // The plan that a run with these feeds would use.
-  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds) const;
+  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds,
+                                                      const RunOptions& options = {}) const;
 
   // Frees what is kept from one run for the next: arenas, and plans that can be made again.
   void FreeIdleMemory() const;
+  // Adds all that the program keeps, which must outlive `inventory`. `drop` drops the program
+  // itself.
+  void ListCached(size_t age, std::function<void()> drop, CacheInventory& inventory) const;
 
  private:
   struct RunState {
     PlanRunner runner;
     std::unique_ptr<Team> team;
     std::vector<Tensor> results;
+    size_t arena_bytes = 0;  // The most that a plan has asked of `runner`.
+
+    void Unbind() { runner = PlanRunner(), arena_bytes = 0; }
   };
 
   // All that depends on the values of frozen variables. It has a subgraph, or its only plan.
   struct Compilation {
     Compilation();
+    bool IsStale() const { return is_stale && *is_stale; }
 
     std::shared_ptr<std::atomic<bool>> is_stale;  // Null if the program has no variables.
     Subgraph subgraph;
     std::shared_ptr<const Plan> only_plan;
     mutable RecentCache<Plan> plans;
+    Footprint footprint;  // Of the subgraphs.
+    Footprint variables;  // The frozen values.
   };
 
+  // These three are called within WatchPlanning(options).
   absl::StatusOr<std::shared_ptr<const Compilation>> Compile(
-      Subgraph subgraph, std::shared_ptr<std::atomic<bool>> is_stale) const;
+      Subgraph subgraph, std::shared_ptr<Compilation> compilation, const RunOptions& options) const;
   // Compiles anew if a frozen variable has been written.
-  absl::StatusOr<std::shared_ptr<const Compilation>> CurrentCompilation() const;
-  absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
+  absl::StatusOr<std::shared_ptr<const Compilation>> CurrentCompilation(
+      const RunOptions& options) const;
   absl::StatusOr<std::shared_ptr<const Plan>> PlanOf(Subgraph subgraph,
-                                                     const Compilation& compilation) const;
+                                                     const Compilation& compilation,
+                                                     const RunOptions& options) const;
+
+  absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
+  absl::Status Bind(RunState& state, absl::Span<const Tensor> feeds,
+                    const RunOptions& options) const;
   absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, RunControl& control) const;
 
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<FeedRule> feeds_;
   Subgraph source_;  // Once compiled, it is kept only if it has variables to freeze.
+  const std::shared_ptr<const Footprint> weights_;  // Those that the graph holds too.
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::shared_ptr<const Compilation> compilation_;
   mutable ObjectPool<RunState> states_;
 };

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
+#include <vector>
 
+#include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -40,6 +42,25 @@ class RecentCache {
     }
   }
 
+  // The latest first.
+  std::vector<std::shared_ptr<const T>> List() {
+    std::vector<std::shared_ptr<const T>> values;
+    const std::lock_guard lock(mutex_);
+    for (const Entry& entry : entries_) values.push_back(entry.value);
+    return values;
+  }
+
+  // The caller holds `value`, so it is not destroyed under the lock.
+  void Erase(const std::shared_ptr<const T>& value) {
+    const std::lock_guard lock(mutex_);
+    // From the old end, where it mostly is.
+    const auto found = std::ranges::find(entries_.rbegin(), entries_.rend(), value, &Entry::value);
+    if (found == entries_.rend()) return;
+    weight_ -= found->weight;
+    places_.erase(found->key);
+    entries_.erase(std::prev(found.base()));
+  }
+
   void Clear() {
     Entries evicted;  // Destroyed after the lock is released.
     const std::lock_guard lock(mutex_);
@@ -57,7 +78,7 @@ class RecentCache {
   using Entries = std::list<Entry>;
 
   const size_t capacity_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Entries entries_;  // The latest first.
   HashMap<absl::string_view, typename Entries::iterator> places_;
   size_t weight_ = 0;

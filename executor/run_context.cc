@@ -11,17 +11,24 @@ namespace {
 // on which UpdateInParallel relies.
 constexpr double kInterruptNanoseconds = 5e6;
 
-}  // namespace
-
-absl::Status RunControl::CheckInterrupt() const {
-  if (options_.cancellation && options_.cancellation->IsCancelled()) {
+absl::Status CheckOptions(const RunOptions& options) {
+  if (options.cancellation && options.cancellation->IsCancelled()) {
     return absl::CancelledError("the run was cancelled");
   }
-  if (options_.deadline && RunOptions::Clock::now() >= *options_.deadline) {
+  if (options.deadline && RunOptions::Clock::now() >= *options.deadline) {
     return absl::DeadlineExceededError("the run timed out: its deadline has passed");
   }
   return absl::OkStatus();
 }
+
+}  // namespace
+
+InterruptScope WatchPlanning(const RunOptions& options) {
+  if (!options.deadline && !options.cancellation) return InterruptScope(nullptr);
+  return InterruptScope([&options] { return CheckOptions(options); });
+}
+
+absl::Status RunControl::CheckInterrupt() const { return CheckOptions(options_); }
 
 int64_t RunControl::NowNanoseconds() {
   return std::chrono::nanoseconds(RunOptions::Clock::now().time_since_epoch()).count();

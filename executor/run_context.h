@@ -7,8 +7,12 @@
 #include "runnel/executor/plan.h"
 #include "runnel/executor/profile.h"
 #include "runnel/executor/team.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
+
+// Makes the calling thread's planning obey `options`, which must outlive the scope.
+InterruptScope WatchPlanning(const RunOptions& options);
 
 // What all the threads of one run share: its options, its threads, and its profile.
 class RunControl {
@@ -17,6 +21,7 @@ class RunControl {
       : pool_(pool), options_(options), profile_(profile) {}
 
   const ThreadPool& pool() const { return pool_; }
+  const RunOptions& options() const { return options_; }
   bool is_interruptible() const { return options_.deadline || options_.cancellation; }
   bool is_profiled() const { return profile_ != nullptr; }
 

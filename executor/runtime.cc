@@ -1,6 +1,7 @@
 #include "runnel/executor/runtime.h"
 
 #include <filesystem>
+#include <new>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,11 @@ std::vector<std::string> Absolute(std::vector<std::string> folders) {
 
 }  // namespace
 
-Runtime::Runtime(const SessionOptions& options)
-    : optimize(options.optimize), pool(options), budget(MakeBudget(options.memory_limit)) {
+Runtime::Runtime(const SessionOptions& options, std::weak_ptr<Programs> cached)
+    : cached_(std::move(cached)),
+      optimize(options.optimize),
+      pool(options),
+      budget(MakeBudget(options.memory_limit)) {
   kernels.optimize = optimize;
   kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
                       options.restrict_files);
@@ -31,6 +35,34 @@ std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) const {
     const std::lock_guard lock(roll->mutex);
     for (const Program* program : roll->programs) program->FreeIdleMemory();
   });
+}
+
+void Runtime::TrimCaches() noexcept try {
+  growth.store(0, std::memory_order_relaxed);
+  std::vector<std::shared_ptr<const Program>> programs;
+  {
+    const std::lock_guard lock(roll_->mutex);
+    programs.reserve(roll_->programs.size());
+    for (const Program* program : roll_->programs) {
+      if (auto alive = program->weak_from_this().lock()) programs.push_back(std::move(alive));
+    }
+  }
+  const std::shared_ptr<Programs> cached = cached_.lock();
+  HashMap<const Program*, size_t> ages;
+  if (cached) {
+    for (const auto& program : cached->List()) ages.emplace(program.get(), ages.size());
+  }
+  CacheInventory inventory;
+  for (const auto& program : programs) {
+    // One that a Callable or a run holds, besides the cache and this list, is as good as the
+    // latest.
+    const auto age = ages.find(program.get());
+    const bool is_held = age == ages.end() || program.use_count() > 2;
+    program->ListCached(is_held ? 0 : age->second, [&] { cached->Erase(program); }, inventory);
+  }
+  Trim(std::move(inventory));
+} catch (const std::bad_alloc&) {
+  // The next growth tries again.
 }
 
 void Runtime::Enrol(const Program* program) {

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <mutex>
 
+#include "runnel/executor/recent_cache.h"
 #include "runnel/executor/thread_pool.h"
 #include "runnel/ops/kernel_cache.h"
 #include "runnel/tensor/hash_tables.h"
@@ -11,26 +12,40 @@
 namespace runnel::internal {
 
 class Program;
+using Programs = RecentCache<Program>;
 
 // What the programs of one session share.
 class Runtime {
   // The budget shares this, since a table that a caller has fetched can outlive the runtime.
   struct Roll {
-    std::mutex mutex;
+    Mutex mutex;
     HashSet<const Program*> programs;
   };
 
   std::shared_ptr<MemoryBudget> MakeBudget(size_t limit) const;
 
+  void TrimCaches() noexcept;
+
+  const std::weak_ptr<Programs> cached_;
   const std::shared_ptr<Roll> roll_ = std::make_shared<Roll>();  // Made before `budget`.
 
  public:
-  explicit Runtime(const SessionOptions& options);
+  // `cached` is the session's cache of programs. Callables may keep others.
+  explicit Runtime(const SessionOptions& options, std::weak_ptr<Programs> cached = {});
 
   // Before the budget refuses anything, each program that is enrolled frees its idle memory.
   void Enrol(const Program* program);
   void Withdraw(const Program* program);
 
+  // Bounds what the programs keep for speed (cache_trim.h). Call it with no lock held.
+  void TrimCachesIfGrown() {
+    constexpr size_t kGrowthBetweenTrims = 8 << 20;
+    if (growth.load(std::memory_order_relaxed) >= kGrowthBetweenTrims) [[unlikely]] {
+      TrimCaches();
+    }
+  }
+
+  std::atomic<size_t> growth = 0;  // Bytes that the caches may have gained since the last trim.
   const bool optimize;
   const ThreadPool pool;
   const std::shared_ptr<MemoryBudget> budget;  // Null if there is no limit.

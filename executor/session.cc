@@ -16,9 +16,9 @@ namespace runnel {
 namespace {
 
 using internal::Program;
-using Programs = internal::RecentCache<Program>;
+using internal::Programs;
 
-// Each keeps an arena, so programs that fetch ever new lists must not pile up.
+// Programs that fetch ever new lists must not pile up. Runtime::TrimCaches bounds their bytes.
 constexpr size_t kMaxPrograms = 64;
 
 struct Request {
@@ -69,12 +69,13 @@ absl::Status CheckInGraph(const Graph& graph, const Request& request) {
   return absl::OkStatus();
 }
 
-absl::Status Compile(Program& program, const internal::Runtime& runtime) {
-  if (!runtime.pool.is_borrowed()) return program.Compile();
+absl::Status Compile(Program& program, const internal::Runtime& runtime,
+                     const RunOptions& options) {
+  if (!runtime.pool.is_borrowed()) return program.Compile(options);
   absl::Status status;
   runtime.pool.Execute([&] {
     const internal::MemoryBudget::Scope scope(runtime.budget.get());
-    status = program.Compile();
+    status = program.Compile(options);
   });
   return status;
 }
@@ -84,7 +85,7 @@ absl::Status Compile(Program& program, const internal::Runtime& runtime) {
 class Session::State {
  public:
   State(std::shared_ptr<const Graph> graph, const SessionOptions& options)
-      : runtime_(std::make_shared<internal::Runtime>(options)),
+      : runtime_(std::make_shared<internal::Runtime>(options, programs_)),
         graph_(std::move(graph)),
         num_threads_(options.num_threads) {}
 
@@ -105,9 +106,11 @@ class Session::State {
     return internal::CaughtException();
   }
 
-  absl::StatusOr<Callable> Prepare(
-      absl::FunctionRef<absl::Status(const Graph&, Request&)> resolve) try {
-    std::shared_lock lock(mutex_);
+  absl::StatusOr<Callable> Prepare(absl::FunctionRef<absl::Status(const Graph&, Request&)> resolve,
+                                   const RunOptions& options) try {
+    const internal::InterruptScope watch = internal::WatchPlanning(options);
+    std::shared_lock lock(mutex_, std::defer_lock);
+    internal::LockUnlessInterrupted(lock);
     RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
     Request request;
     RUNNEL_RETURN_IF_ERROR(resolve(*graph_, request));
@@ -119,11 +122,12 @@ class Session::State {
     RUNNEL_ASSIGN_OR_RETURN(
         const std::shared_ptr<Program> program,
         Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
-    const internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
+    internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
+    const std::weak_ptr<Programs> programs = programs_;
     lock.unlock();  // Compiling takes long, and needs the graph no more.
-    RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime));
-    lock.lock();
-    if (programs_) programs_->Insert(std::move(key), program, 1);
+    RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime, options));
+    if (const auto open = programs.lock()) open->Insert(std::move(key), program, 1);
+    runtime.TrimCachesIfGrown();
     return Callable(program);
   } catch (...) {
     return internal::CaughtException();
@@ -176,10 +180,10 @@ class Session::State {
   }
 
   internal::FairSharedMutex mutex_;
+  std::shared_ptr<Programs> programs_ = std::make_shared<Programs>(kMaxPrograms);
   std::shared_ptr<internal::Runtime> runtime_;  // Null once closed.
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<Graph> own_graph_;  // The same graph, if Create made it.
-  std::unique_ptr<Programs> programs_ = std::make_unique<Programs>(kMaxPrograms);
   const int num_threads_;
 };
 
@@ -224,27 +228,31 @@ absl::Status Session::Run(const RunOptions& options, const NamedTensors& feeds,
     }
     return AddOutputs(graph, fetches, targets, request);
   };
-  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, state_->Prepare(resolve));
+  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, state_->Prepare(resolve, options));
   return callable.Run(values, outputs, options, profile);
 }
 
-absl::StatusOr<Callable> Session::Prepare(const CallableOptions& names) const {
-  return state_->Prepare([&](const Graph& graph, Request& request) {
+absl::StatusOr<Callable> Session::Prepare(const CallableOptions& names,
+                                          const RunOptions& options) const {
+  const auto resolve = [&](const Graph& graph, Request& request) {
     for (const std::string& name : names.feeds)
       RUNNEL_RETURN_IF_ERROR(AddTensor(graph, name, request.feeds));
     return AddOutputs(graph, names.fetches, names.targets, request);
-  });
+  };
+  return state_->Prepare(resolve, options);
 }
 
 absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
                                           absl::Span<const Endpoint> fetches,
-                                          absl::Span<Node* const> targets) const {
-  return state_->Prepare([&](const Graph& graph, Request& request) {
+                                          absl::Span<Node* const> targets,
+                                          const RunOptions& options) const {
+  const auto resolve = [&](const Graph& graph, Request& request) {
     request = {{feeds.begin(), feeds.end()},
                {fetches.begin(), fetches.end()},
                {targets.begin(), targets.end()}};
     return CheckInGraph(graph, request);
-  });
+  };
+  return state_->Prepare(resolve, options);
 }
 
 absl::Status Session::MakeCallable(const CallableOptions& names, CallableHandle* handle) const {

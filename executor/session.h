@@ -45,10 +45,13 @@ class Session {
                    std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
 
   // Checks and prepares what a run needs. Recent preparations are kept, so asking again is cheap.
-  absl::StatusOr<Callable> Prepare(const CallableOptions& names) const;
+  // `options` are for the preparing alone.
+  absl::StatusOr<Callable> Prepare(const CallableOptions& names,
+                                   const RunOptions& options = {}) const;
   absl::StatusOr<Callable> Prepare(absl::Span<const Endpoint> feeds,
                                    absl::Span<const Endpoint> fetches,
-                                   absl::Span<Node* const> targets) const;
+                                   absl::Span<Node* const> targets,
+                                   const RunOptions& options = {}) const;
 
   // Prepare and Callable::Run, as TensorFlow spells them.
   absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;

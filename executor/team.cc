@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <exception>
 #include <new>
 #include <optional>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "runnel/executor/float_mode.h"
+#include "runnel/executor/spin.h"
 #include "runnel/simd/prefetch.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -22,28 +22,6 @@ constexpr double kMinShareNanoseconds = 2500;
 constexpr double kMinChunkNanoseconds = 2000;
 constexpr int64_t kChunksPerLane = 32;
 constexpr int64_t kMaxChunksPerLane = 1 << 16;
-// Longer than the small steps between two large ones; short enough to waste little of a core.
-constexpr auto kPatience = std::chrono::microseconds(200);
-
-// Spins until `done` or until patience runs out, and says which.
-template <typename Done>
-bool SpinUntil(Done done) {
-  constexpr int kSpinsPerLook = 64;
-  std::optional<std::chrono::steady_clock::time_point> start;
-  while (true) {
-    for (int i = 0; i < kSpinsPerLook; ++i) {
-      if (done()) return true;
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#elif defined(__aarch64__)
-      asm volatile("yield");
-#endif
-    }
-    const auto now = std::chrono::steady_clock::now();
-    if (!start) start = now;
-    if (now - *start > kPatience) return false;
-  }
-}
 
 // Leaves a cache line with its readers if it can.
 template <typename T>
@@ -104,6 +82,11 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
                LoopBody body) {
   const double total = static_cast<double>(count) * nanoseconds_each;
   const int threads = std::min<int64_t>(ThreadsFor(total, pool_.num_threads()), count);
+  if (fork_count_ != ForkCount()) [[unlikely]] {
+    board_ =
+        std::make_shared<Board>(pool_.num_threads());  // The old one lists helpers that are gone.
+    fork_count_ = ForkCount();
+  }
   Board& board = *board_;
   // The helpers have these lines, and the stores below would wait for them one by one.
   simd::PrefetchToWrite(&board.body);

@@ -39,7 +39,8 @@ class Team {
   void Recruit(int threads);
 
   const ThreadPool& pool_;
-  const std::shared_ptr<Board> board_;  // Helpers keep it, since they may outlive the team.
+  std::shared_ptr<Board> board_;  // Helpers keep it, since they may outlive the team.
+  uint32_t fork_count_ = ForkCount();
   bool is_busy_ = false;
   bool has_worked_ = false;  // Since the last Rest.
 };

@@ -1,15 +1,18 @@
-// All that the executor uses of oneTBB.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "runnel/executor/options.h"
+#include "runnel/tensor/fork_gate.h"
 
 namespace runnel::internal {
 
-// A session's arena. Its threads start when the first task is spawned. Thread-safe.
+class Workers;
+
+// A session's threads, which start when the first task is spawned, and again in the child of a
+// fork. They are oneTBB's, in an arena, wherever it can serve. Thread-safe.
 //
 // Only Execute waits, and a thread that waits there runs only tasks that came from the same
 // outermost call. So one run never takes on the time or the locks of another.
@@ -23,14 +26,16 @@ class ThreadPool {
 
   // The most threads that one run may use, the caller's included.
   int num_threads() const { return num_threads_; }
-  // Whether the arena is the caller's own, inside which whole runs then take place.
-  bool is_borrowed() const { return borrowed_ != nullptr; }
+  // Whether the arena is the caller's own, inside which whole runs then take place. It does not
+  // survive a fork.
+  bool is_borrowed() const { return has_borrowed_ && fork_count_ == ForkCount(); }
   // Whether the calling thread is in Execute, or in a task that Execute waits for.
   bool is_inside() const;
 
   // Calls `work` inside the arena, and waits for the tasks that it and they spawn, even if it
   // throws. If the arena is full, this waits for a place, and another thread may make the call: so
   // `work` and the tasks see the caller's FloatMode, but none of its thread-local variables.
+  // The arena must be borrowed, or CanSpawn must have been true.
   void Execute(absl::FunctionRef<void()> work) const;
   // Execute, unless that would wait for a place or `work` could not spawn. Says whether it did.
   bool TryExecute(absl::FunctionRef<void()> work) const;
@@ -50,14 +55,16 @@ class ThreadPool {
   int CurrentThread() const;
 
  private:
-  struct State;
-
+  // Null if this process has made none yet.
+  Workers* workers() const;
   bool Start() const;
 
-  int num_threads_ = 1;
-  int max_callers_ = 1;  // How many may be inside the pool's own arena at once.
-  void* borrowed_ = nullptr;
-  std::unique_ptr<State> state_;  // Null with one thread.
+  const int num_threads_;
+  const int max_callers_;  // How many may be inside the pool's own arena at once.
+  const bool has_borrowed_;
+  const uint32_t fork_count_ = ForkCount();
+  mutable Mutex starting_;
+  mutable std::atomic<Workers*> workers_ = nullptr;
 };
 
 }  // namespace runnel::internal

@@ -7,6 +7,7 @@
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_name.h"
 #include "runnel/graph/shape_inference.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel {
 namespace {
@@ -61,6 +62,7 @@ const OpRegistry& Graph::registry() const { return *storage_->registry; }
 namespace internal {
 
 Node* GraphEditor::Append(Graph& graph, NodeSpec&& spec) {
+  StopIfInterrupted();  // Importing, lowering and rewriting all pass here for each node.
   Graph::Storage& storage = *graph.storage_;
   absl::Cleanup take_back = [&storage, count = storage.nodes.size()] {
     storage.nodes.resize(count);

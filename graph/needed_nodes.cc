@@ -3,6 +3,7 @@
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -68,6 +69,7 @@ class Walk {
   absl::Status Enter(Node* node) {
     if (!node || marks_[node->id()] == Mark::kDone) return absl::OkStatus();
     if (marks_[node->id()] == Mark::kOnPath) return CycleThrough(node);
+    StopIfInterrupted();
     marks_[node->id()] = Mark::kOnPath;
     path_.push_back({node});
     return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "runnel/graph/op_spec.h"
+#include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -123,7 +124,7 @@ OpBuilder& OpBuilder::ComputesInFloat() {
 }
 
 struct OpRegistry::Table {
-  std::shared_mutex mutex;
+  internal::ForkSafe<std::shared_mutex> mutex;
   std::vector<std::unique_ptr<const OpSchema>> owned;
   internal::HashMap<absl::string_view, const OpSchema*> by_name;
 };

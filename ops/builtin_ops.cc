@@ -20,10 +20,12 @@
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/ops/tables/register.h"
+#include "runnel/tensor/fork_gate.h"
 
 namespace runnel {
 
 OpRegistry& GlobalOpRegistry() {
+  const internal::ForkDelay delay;  // A child would wait for ever for a half-made static.
   // Explicit calls, unlike static initialisers, survive a static link.
   static OpRegistry* const registry = [] {
     auto* ops = new OpRegistry();

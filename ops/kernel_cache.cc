@@ -1,5 +1,7 @@
 #include "runnel/ops/kernel_cache.h"
 
+#include "runnel/tensor/interruption.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -13,6 +15,9 @@ void AppendIdentity(const Tensor* tensor, std::string& key) {
   AppendToKey(TensorAccess::buffer(*tensor).id(), key);
   AppendToKey(tensor->data(), key);
 }
+
+// A key can be long, since it holds the values of vectors.
+size_t EntryBytes(const std::string& key) { return key.size() + 128; }
 
 }  // namespace
 
@@ -40,24 +45,43 @@ std::shared_ptr<const void> KernelCache::Shared(
   whole_key.append(key.data(), key.size());
   for (const Tensor* source : sources) AppendIdentity(source, whole_key);
 
+  const auto find = [&]() -> std::shared_ptr<const void> {
+    const auto found = shared_.find(whole_key);
+    std::shared_ptr<const void> object =
+        found == shared_.end() ? nullptr : found->second.object.lock();
+    if (object) Footprint::NoteShared(found->second.piece);
+    return object;
+  };
   std::unique_lock lock(shared_mutex_);
-  if (auto present = shared_[whole_key].lock()) return present;
+  if (auto present = find()) return present;
   lock.unlock();  // `make` takes long.
-  std::shared_ptr<const void> made = make();
+  Footprint footprint;
+  const std::shared_ptr<const void> made = [&] {
+    const Footprint::Recorder recorder(footprint);
+    return make();
+  }();
   lock.lock();
-  std::weak_ptr<const void>& entry = shared_[whole_key];
-  if (auto present = entry.lock()) return present;
-  entry = made;
-  if (shared_.size() >= sweep_at_) {
-    std::erase_if(shared_, [](const auto& item) { return item.second.expired(); });
-    sweep_at_ = 2 * shared_.size() + 64;
+  if (auto present = find()) return present;
+  const Footprint::Piece piece = {NewPieceId(), footprint.own_bytes + EntryBytes(whole_key)};
+  Footprint::NoteShared(piece);
+  if (shared_.insert_or_assign(whole_key, SharedObject{made, piece}).second) {
+    key_bytes_ += EntryBytes(whole_key);
   }
+  if (key_bytes_ >= forget_at_) ForgetExpired();
   return made;
+}
+
+void KernelCache::ForgetExpired() {
+  std::erase_if(shared_, [](const auto& item) { return item.second.object.expired(); });
+  key_bytes_ = 0;
+  for (const auto& [key, shared] : shared_) key_bytes_ += EntryBytes(key);
+  forget_at_ = 2 * key_bytes_;
 }
 
 absl::StatusOr<std::shared_ptr<void>> KernelCache::NodeState(
     const std::string& node, absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make) {
-  const std::lock_guard lock(states_mutex_);
+  std::unique_lock lock(states_mutex_, std::defer_lock);
+  LockUnlessInterrupted(lock);
   std::shared_ptr<void>& state = states_[node];
   if (!state) {
     RUNNEL_ASSIGN_OR_RETURN(state, make());

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/tensor/footprint.h"
+#include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/tensor.h"
 
@@ -30,7 +32,8 @@ struct FileRules {
 // What the kernels of one session share. Thread-safe.
 class KernelCache {
  public:
-  // See KernelSetup::Shared. The object lives as long as some kernel holds it.
+  // See KernelSetup::Shared. The object lives as long as some kernel holds it, and is noted as a
+  // piece of the Footprint that the calling thread records.
   std::shared_ptr<const void> Shared(absl::string_view key, absl::Span<const Tensor* const> sources,
                                      absl::FunctionRef<std::shared_ptr<const void>()> make);
 
@@ -49,14 +52,22 @@ class KernelCache {
  private:
   FileRules files_;
 
-  std::mutex shared_mutex_;
-  HashMap<std::string, std::weak_ptr<const void>> shared_;
-  size_t sweep_at_ = 64;
+  struct SharedObject {
+    std::weak_ptr<const void> object;
+    Footprint::Piece piece = {};
+  };
 
-  std::mutex states_mutex_;
+  void ForgetExpired();
+
+  Mutex shared_mutex_;
+  HashMap<std::string, SharedObject> shared_;
+  size_t key_bytes_ = 0;
+  size_t forget_at_ = 0;
+
+  ForkSafe<std::timed_mutex> states_mutex_;
   HashMap<std::string, std::shared_ptr<void>> states_;
 
-  std::mutex resources_mutex_;
+  Mutex resources_mutex_;
   HashMap<std::string, Handle> resources_;
 };
 

@@ -1,8 +1,11 @@
 #include "runnel/ops/kernel_context.h"
 
+#include <algorithm>
 #include <new>
 
 #include "runnel/ops/prepared_kernel.h"
+#include "runnel/simd/thread_memory.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
 
@@ -10,11 +13,23 @@ namespace runnel {
 namespace internal {
 namespace {
 
+// Planning evaluates constants in it, so it obeys the calling thread's InterruptScope.
 class SerialEnvironment final : public RunEnvironment {
  public:
   int num_threads() const override { return 1; }
-  void ParallelFor(int64_t count, double, LoopBody body) override { body(0, count); }
-  absl::Status CheckInterrupt() override { return absl::OkStatus(); }
+  absl::Status CheckInterrupt() override { return InterruptScope::Check(); }
+
+  void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) override {
+    constexpr double kPieceNanoseconds = 5e6;
+    if (!InterruptScope::IsWatching() || !(count * nanoseconds_each > kPieceNanoseconds)) {
+      return body(0, count);
+    }
+    const auto piece = std::max<int64_t>(kPieceNanoseconds / nanoseconds_each, 1);
+    for (int64_t begin = 0; begin < count; begin += piece) {
+      StopIfInterrupted();
+      body(begin, std::min(begin + piece, count));
+    }
+  }
 };
 
 }  // namespace
@@ -25,17 +40,15 @@ RunEnvironment& RunEnvironment::Serial() {
 }
 
 void* ThreadScratch(size_t bytes) {
-  thread_local Buffer scratch;
-  if (bytes > scratch.size()) {
-    scratch = Buffer();
+  static const simd::ThreadMemory memory;
+  void* scratch = memory.Find(bytes);
+  if (!scratch) {
     if (!HasRoomFor(bytes)) throw std::bad_alloc();
-    const MemoryBudget::Scope no_budget(nullptr);  // The thread outlives the session.
-    scratch = Buffer::Allocate(bytes);
-    if (!scratch) throw std::bad_alloc();
+    scratch = memory.Renew(bytes);
   }
-  Poison(scratch.data(), scratch.size());
-  Unpoison(scratch.data(), bytes);
-  return scratch.data();
+  if constexpr (kCanPoison) Poison(scratch, simd::ThreadMemory::SizeOf(scratch));
+  Unpoison(scratch, bytes);
+  return scratch;
 }
 
 }  // namespace internal

@@ -1,13 +1,13 @@
 #include "runnel/simd/depthwise.h"
 
 #include <algorithm>
-#include <vector>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/depthwise.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
+#include "runnel/simd/thread_memory.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -141,18 +141,17 @@ void Depthwise(const ConvolutionShape& shape, const float* image, const float* f
   const size_t step = width.stride / kernel.stride;
   const size_t segments = CeilDiv(width.output, kSegmentPixels);
 
-  thread_local std::vector<const float*> table;
-  thread_local std::vector<float> zeros;
-  table.resize(std::max(table.size(), rows * (kSegmentPixels * kernel.stride + kernel.taps)));
-  zeros.resize(std::max(zeros.size(), channels));
-  const float* const padding = zeros.data();
+  static const ThreadMemory tables;
+  const size_t entries = rows * (kSegmentPixels * kernel.stride + kernel.taps);
+  auto** const table = static_cast<const float**>(tables.Get(entries * sizeof(float*)));
+  const float* const padding = ThreadZeros(channels);
 
   for (size_t line = lines.begin; line < lines.end; ++line) {
     const size_t first_input_line = line / height.output * height.input;
     for (size_t s = 0; s < segments; ++s) {
       const IndexRange pixels = IndexRange{0, width.output}.Part(s, segments, kBlockPixels);
       const size_t row_length = (pixels.size() - 1) * kernel.stride + kernel.taps;
-      const float** entry = table.data();
+      const float** entry = table;
       for (size_t tap_y = 0; tap_y < height.filter; ++tap_y) {
         const size_t y = height.Position(line % height.output, tap_y);
         const size_t readable = y < height.input ? width.input : 0;
@@ -165,7 +164,7 @@ void Depthwise(const ConvolutionShape& shape, const float* image, const float* f
         }
       }
       const LayerOutput part = output.From(line * width.output + pixels.begin, 0);
-      kernel.convolve({table.data(), rows, row_length, pixels.size(), channels, filter, part});
+      kernel.convolve({table, rows, row_length, pixels.size(), channels, filter, part});
       part.ActivateUnlessClamp(pixels.size(), channels);
     }
   }

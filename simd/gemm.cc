@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <utility>
+
+#include "runnel/simd/thread_memory.h"
 
 namespace runnel::internal::simd {
 namespace {
@@ -32,11 +33,6 @@ struct Workspace {
   const float* runs[kBandRows * DepthBlocks::kMaxTaps];
   const float* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
-
-Workspace& ThreadWorkspace() {
-  thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
-  return *workspace;
-}
 
 void CopyRows(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
               size_t to_stride) {
@@ -134,7 +130,7 @@ void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& 
                     const ProductPart& part, const LayerOutput& output, size_t block_floats,
                     const Fetch& fetch) {
   if (part.rows.size() == 0 || part.panels.size() == 0) return;
-  Workspace& workspace = ThreadWorkspace();
+  Workspace& workspace = ThreadObject<Workspace>();
   const size_t bands = CeilDiv(part.rows.size(), kBandRows);
   const size_t panel_floats = std::max<size_t>(1, depth[0].size()) * layout.usual_width();
   const size_t groups = part.panels.size() * panel_floats <= block_floats

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -11,6 +10,7 @@
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
 #include "runnel/simd/partial_vector-inl.h"
+#include "runnel/simd/thread_memory.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -138,7 +138,7 @@ HWY_EXPORT(AddRunProducts);
 
 void SumOuterProducts(const RowSource& a, const DepthBlock& block, const MatrixView& b,
                       const Panels& layout, const ProductPart& part, float* sums) {
-  thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
+  Workspace* const workspace = &ThreadObject<Workspace>();
   const size_t stride = layout.packed_column(layout.count());
   const bool packs = b.transposed || stride != layout.columns() || b.stride > kWidestUnpacked;
   const size_t bands = CeilDiv(part.rows.size(), kBandRows);

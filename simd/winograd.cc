@@ -11,6 +11,7 @@
 #include "hwy/highway.h"
 #include "runnel/simd/accumulate-inl.h"
 #include "runnel/simd/reduce.h"
+#include "runnel/simd/thread_memory.h"
 #include "runnel/simd/window_rows.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -208,6 +209,7 @@ void TransformPatches(const Winograd& plan, const float* image, IndexRange tiles
   const ConvolutionAxis& height = plan.shape().height;
   const ConvolutionAxis& width = plan.shape().width;
   const size_t channels = plan.shape().input_channels;
+  const float* const padding = ThreadZeros(channels);
   for (size_t index = tiles.begin; index < tiles.end; ++index, points += channels) {
     const Winograd::Tile tile = plan.tile(index);
     Patch<kSide> pixels;
@@ -216,7 +218,7 @@ void TransformPatches(const Winograd& plan, const float* image, IndexRange tiles
       const size_t readable = y < height.input ? width.input : 0;
       const size_t first_pixel = (tile.image * height.input + y) * width.input;
       for (size_t j = 0, x = width.Position(tile.x, 0); j < kSide + 2; ++j, ++x) {
-        pixels[i][j] = x < readable ? image + (first_pixel + x) * channels : Winograd::kPadding;
+        pixels[i][j] = x < readable ? image + (first_pixel + x) * channels : padding;
       }
     }
     *uneven++ = !TransformPatch<kSide>(pixels, channels, points, point_stride) &&
@@ -303,7 +305,7 @@ bool Winograd::Suits(const ConvolutionShape& shape) {
   const ConvolutionAxis& planes = shape.planes;
   return plain(shape.height) && plain(shape.width) && shape.groups == 1 && planes.input == 1 &&
          planes.output == 1 && planes.filter == 1 && planes.padding == 0 &&
-         shape.input_channels <= std::size(kPadding) &&
+
          std::min(shape.input_channels, shape.output_channels) >= BestTiles().lanes;
 }
 

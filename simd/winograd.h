@@ -22,8 +22,6 @@ class Winograd {
  public:
   // An even patch has twice a window's norm. In photographs and their features few pass 32.
   static constexpr float kMaxSpread = 32;
-  // A pixel outside the image.
-  static constexpr float kPadding[4096] = {};
 
   // Whether the algorithm applies: 3 x 3, no strides, dilations or groups, and enough channels to
   // fill a vector.

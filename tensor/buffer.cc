@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "runnel/tensor/footprint.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
 
@@ -36,6 +37,7 @@ Buffer Buffer::Allocate(size_t bytes, Cleanup cleanup) {
   }
   const auto address = reinterpret_cast<uintptr_t>(allocation);
   char* data = allocation + (AlignUp(address + sizeof(Header)) - address);
+  if (bytes >= Footprint::kSmallBytes) Footprint::NoteAllocation(bytes);
   if (bytes >= kHugePage) AskForHugePages(data, bytes);
   buffer.header_ =
       new (data - sizeof(Header)) Header{1, 0, bytes, cleanup, allocation, nullptr, bytes};
@@ -66,9 +68,8 @@ void Buffer::LeaveBudget() const {
 
 uint64_t Buffer::id() const {
   if (!header_) return 0;
-  static std::atomic<uint64_t> next{1};
   uint64_t unset = 0;
-  if (header_->id == unset) header_->id.compare_exchange_strong(unset, next++);
+  if (header_->id == unset) header_->id.compare_exchange_strong(unset, NewPieceId());
   return header_->id;
 }
 

@@ -1,12 +1,11 @@
 #include "runnel/tensor/memory_budget.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <new>
 #include <utility>
 
+#include "runnel/tensor/cgroup.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
@@ -23,8 +22,10 @@ MemoryBudget::Scope::~Scope() { innermost = outer_; }
 
 MemoryBudget::Scope& MemoryBudget::Scope::Current() {
   if (innermost) return *innermost;
-  thread_local Scope outermost;
-  return outermost;
+  // Never destroyed, since a destructor that runs later may run a kernel.
+  alignas(Scope) thread_local std::byte place[sizeof(Scope)];
+  thread_local Scope* const outermost = new (place) Scope;
+  return *outermost;
 }
 
 MemoryBudget* MemoryBudget::Current() { return innermost ? innermost->budget_ : nullptr; }
@@ -45,8 +46,8 @@ bool MemoryBudget::TakeIfFree(size_t bytes) {
 }
 
 bool HasRoomFor(size_t bytes) {
-  static const size_t machine_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (bytes > machine_bytes) return false;
+  constexpr size_t kFitsAnyLimit = 8 << 20;  // So a small run never reads the limits.
+  if (bytes > kFitsAnyLimit && bytes > AvailableMemory()) return false;
   MemoryBudget* const current = MemoryBudget::Current();
   if (!current) return true;
   if (!current->Take(bytes)) return false;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "runnel/tensor/data_type.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -54,6 +55,8 @@ absl::Status WithContext(const absl::Status& status, absl::string_view context) 
 absl::Status CaughtException() try {
   try {
     throw;
+  } catch (const Interruption& interruption) {
+    return interruption.status;
   } catch (const std::bad_alloc&) {
     const MemoryBudget* const budget = MemoryBudget::Current();
     if (!budget) return NoMemoryLeft();

@@ -12,7 +12,7 @@ namespace {
 // one, such as a big Fill, is cheaper to make in the arena than to keep.
 constexpr int64_t kAlwaysFoldedBytes = 1 << 20;
 constexpr int64_t kMaxGrowth = 4;
-// Folding is neither parallel nor interruptible, so it leaves a large product to the run. Work in
+// Folding is not parallel, so it leaves a large product to the run. Work in
 // proportion to the inputs' size is always done.
 constexpr double kAlwaysFoldedFlops = 1e8;
 constexpr double kMaxFlopsPerByte = 8;

@@ -4,6 +4,7 @@
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 
@@ -12,6 +13,7 @@ Rewriter::Rewriter(Subgraph& subgraph) : subgraph_(subgraph) { Index(); }
 void Rewriter::ForEachNode(absl::FunctionRef<void(Node&)> rule) {
   const int count = graph().num_nodes();
   for (int id = 0; id < count; ++id) {
+    StopIfInterrupted();
     Node& node = *graph().nodes()[id];
     if (usage_[id].in_use() && &node != subgraph_.results) rule(node);
   }
@@ -124,6 +126,7 @@ void Rewriter::Index() {
 }
 
 void Rewriter::Register(Node& node) {
+  StopIfInterrupted();
   usage_.emplace_back().of_output.resize(node.num_outputs());
   for (int i = 0; i < node.num_inputs(); ++i) {
     usage_[node.input(i).node->id()].edges.push_back({&node, i});

@@ -5,11 +5,13 @@
 #include <mutex>
 #include <set>
 
+#include "runnel/tensor/fork_gate.h"
+
 namespace runnel::internal {
 namespace {
 
 struct Table {
-  std::mutex mutex;
+  Mutex mutex;
   std::set<std::string> ops;
   std::multimap<std::string, std::pair<KernelRule, OpKernelMaker>> kernels;
 };

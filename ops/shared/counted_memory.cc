@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "runnel/tensor/footprint.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -21,6 +22,7 @@ MemoryHold::MemoryHold(size_t count, size_t bytes_each) {
       (bytes_ > kFitsAnyMachine && !HasRoomFor(bytes_))) {
     throw std::bad_alloc();
   }
+  Footprint::NoteAllocation(bytes_);
   MemoryBudget* const budget = MemoryBudget::Current();
   if (!budget) return;
   if (!budget->Take(bytes_)) throw std::bad_alloc();

@@ -117,7 +117,7 @@ absl::Status Variable::UpdateTogether(
   if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
     return InvalidArgument((*twice)->Describe(), " is given twice");
   }
-  std::array<std::unique_lock<std::mutex>, kMaxUpdatedTogether> locks;
+  std::array<std::unique_lock<Mutex>, kMaxUpdatedTogether> locks;
   for (size_t i = 0; i < sorted.size(); ++i) locks[i] = std::unique_lock(sorted[i]->mutex_);
   std::array<Tensor*, kMaxUpdatedTogether> values;
   for (size_t i = 0; i < sorted.size(); ++i) {

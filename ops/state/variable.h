@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runnel/ops/state/resource.h"
+#include "runnel/tensor/fork_gate.h"
 
 namespace runnel::internal {
 
@@ -61,7 +62,7 @@ class Variable final : public Resource {
 
   const std::string name_;
   const PartialShape declared_shape_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Tensor value_;
   std::vector<std::weak_ptr<std::atomic<bool>>> watchers_;
   bool is_frozen_ = false;

@@ -1,8 +1,6 @@
 // The heap does not grow with use. RUNNEL_CASES sets the number of runs; there is a load for each
 // thousand of them.
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
@@ -11,31 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "absl/base/config.h"
 #include "runnel/cc_api/model_export.h"
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tests/load/live_bytes.h"
 #include "runnel/tests/load/service.h"
 #include "runnel/tests/setting.h"
-
-#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
-#define RUNNEL_SANITIZED
-extern "C" size_t __sanitizer_get_current_allocated_bytes();
-#endif
 
 namespace runnel::test {
 namespace {
 
 #ifdef RUNNEL_SANITIZED
 constexpr int64_t kRuns = 20000;
-int64_t LiveBytes() { return __sanitizer_get_current_allocated_bytes(); }
 #else
 constexpr int64_t kRuns = 1000000;
-int64_t LiveBytes() {
-  const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-}
 #endif
 
 int64_t Runs() { return Setting("RUNNEL_CASES", kRuns); }

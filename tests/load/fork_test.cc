@@ -1,0 +1,119 @@
+// What the child of a fork() can do with the library.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <optional>
+#include <thread>
+
+#include "oneapi/tbb/task_arena.h"
+#include "runnel/tests/load/live_bytes.h"
+#include "runnel/tests/load/probe.h"
+
+namespace runnel::test {
+namespace {
+
+class Fork : public ::testing::Test {
+ protected:
+  Fork() {
+    loop_ = g_.Add("MatMul", {g_.Feed({100, 96}), g_.Weights({96, 96})});
+    Endpoints towers(4, g_.Feed({32, 32}));
+    for (Endpoint& top : towers) {
+      const Endpoint weights = g_.Weights({32, 32});
+      for (int i = 0; i < 40; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
+    }
+    tasks_ = g_.Add("AddN", towers);
+    expected_ = g_.Run({loop_, tasks_}, {.num_threads = 1}).value();
+  }
+
+  bool IsRight(const Session& session, const Endpoint& fetch) const {
+    std::vector<Tensor> out;
+    const absl::StatusOr<Callable> call = session.Prepare(g_.feeds(), {fetch}, {});
+    return call.ok() && call->Run(g_.feed_values(), &out).ok() &&
+           internal::SameBits(out[0], expected_[fetch == tasks_]);
+  }
+  bool IsRight(const Session& session) const {
+    return IsRight(session, tasks_) && IsRight(session, loop_);
+  }
+
+  // Whether a child returns true from `work`, and then exits.
+  static bool InChild(absl::FunctionRef<bool()> work) {
+    std::fflush(nullptr);
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(30);
+#ifdef RUNNEL_SANITIZED
+      _exit(work() ? 0 : 1);  // What the parent's threads held would count as leaks.
+#else
+      std::exit(work() ? 0 : 1);
+#endif
+    }
+    int status = -1;
+    return waitpid(child, &status, 0) == child && status == 0;
+  }
+
+  TestGraph g_;
+  HelperCheck check_{g_};
+  Endpoint loop_, tasks_;
+  std::vector<Tensor> expected_;
+  std::optional<Session> session_{std::in_place, g_.graph(), SessionOptions{.num_threads = 3}};
+};
+
+TEST_F(Fork, AChildRunsAndDestroysASessionWhoseHelpersWereAwake) {
+  for (int i = 0; i < 60; ++i) {
+    ASSERT_TRUE(check_.GetsHelp(*session_) && IsRight(*session_, loop_));
+    ASSERT_TRUE(InChild([&] {
+      const bool is_right = i % 2 == 0 || IsRight(*session_);
+      session_.reset();
+      return is_right;
+    })) << i;
+  }
+}
+
+TEST_F(Fork, AChildAndItsChildGetThreadsForOldAndNewSessions) {
+  const auto has_threads = [&] {
+    const Session fresh(g_.graph(), {.num_threads = 3});
+    return check_.GetsHelp(*session_) && check_.GetsHelp(fresh) && IsRight(*session_) &&
+           IsRight(fresh);
+  };
+  ASSERT_TRUE(has_threads());
+  EXPECT_TRUE(InChild([&] { return has_threads() && InChild(has_threads) && has_threads(); }));
+  EXPECT_TRUE(has_threads());
+}
+
+TEST_F(Fork, AChildLeavesTheArenaThatItsParentLent) {
+  tbb::task_arena arena(2);
+  const Session session(g_.graph(), {.arena = &arena});
+  ASSERT_TRUE(check_.GetsHelp(session));
+  EXPECT_TRUE(InChild([&] { return check_.GetsHelp(session) && IsRight(session); }));
+}
+
+TEST_F(Fork, AChildFindsNoLockHeldByThreadsThatWereRunning) {
+  const Endpoint variable =
+      g_.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", PartialShape({1 << 16})}});
+  const Endpoint ones = g_.Add("Fill", {g_.Ints({1 << 16}), g_.Scalar(1)});
+  const auto run = [&](const Endpoint& target) {
+    return session_->Run({}, {}, {target.node->name()}, nullptr).ok();
+  };
+  const Endpoint add = g_.Add("AssignAddVariableOp", {variable, ones});
+  const Endpoint read = g_.Add("ReadVariableOp", {variable}, {{"dtype", DT_FLOAT}});
+  ASSERT_TRUE(run(g_.Add("AssignVariableOp", {variable, ones})));
+  const std::jthread trainer([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_TRUE(run(add));
+  });
+  const auto is_whole = [&] {
+    std::vector<Tensor> out;
+    if (!run(add) || !session_->Run({}, {read.name()}, {}, &out).ok()) return false;
+    const auto values = out[0].flat<float>();
+    return std::ranges::count(values, values(0)) == 1 << 16 && session_->Close().ok();
+  };
+  for (int i = 0; i < 10; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    ASSERT_TRUE(InChild(is_whole)) << i;
+  }
+}
+
+}  // namespace
+}  // namespace runnel::test
