@@ -8,6 +8,7 @@
 
 #include "absl/base/config.h"
 #include "runnel/executor/affinity.h"
+#include "runnel/executor/sleeping_threads.h"
 #include "runnel/tensor/address_space.h"
 
 // ThreadSanitizer cannot see how oneTBB's library orders threads, so it must not watch the half of
@@ -174,11 +175,21 @@ const Affinity& FirstAffinity() {
 // for which it needs locks and stacks that the parent's threads had. A reference to the arena that
 // the child never gives back prevents both.
 constinit thread_local tbb::task_arena* held_across_fork = nullptr;
+// ThreadPool::Demand when oneTBB's threads were last seen asleep.
+constinit std::atomic<uint32_t> settled_demand = 0;
 
 void BeforeFork() {
-  const bool is_whole = ForkCount() == 0 && !is_ending;
-  held_across_fork = is_whole ? new (std::nothrow) tbb::task_arena(tbb::attach()) : nullptr;
+  held_across_fork = nullptr;
+  if (ForkCount() > 0 || is_ending) return;
+  held_across_fork = new (std::nothrow) tbb::task_arena(tbb::attach());
+  // Within a millisecond of a run, oneTBB's threads take its locks on their way to sleep. The child
+  // needs those too if the program has oneTBB objects of its own to destroy.
+  const uint32_t demand = ThreadPool::Demand();
+  if (demand != settled_demand && WaitUntilOthersSleep(std::chrono::milliseconds(20))) {
+    settled_demand = demand;
+  }
 }
+
 void InParent() { delete std::exchange(held_across_fork, nullptr); }
 
 [[gnu::constructor]] void WatchForks() { pthread_atfork(BeforeFork, InParent, nullptr); }
