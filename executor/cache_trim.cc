@@ -30,7 +30,7 @@ size_t Count(const Footprints& parts, Tally& tally, size_t limit = SIZE_MAX) {
 size_t TransformedBytes(const CacheInventory& inventory) {
   Tally tally;
   for (const CacheEntry& entry : inventory.entries) {
-    if (entry.is_plan) Count(entry.parts, tally);
+    if (entry.kind == CacheEntry::kPlan) Count(entry.parts, tally);
   }
   return Count(inventory.weights, tally);
 }
@@ -38,8 +38,8 @@ size_t TransformedBytes(const CacheInventory& inventory) {
 }  // namespace
 
 void Trim(CacheInventory inventory) {
-  std::ranges::stable_sort(inventory.entries, {}, [](const CacheEntry& entry) {
-    return std::tuple(StandingOf(entry), entry.age, entry.program_age);
+  std::ranges::sort(inventory.entries, {}, [](const CacheEntry& entry) {
+    return std::tuple(StandingOf(entry), entry.age, entry.program_age, entry.kind);
   });
   size_t room = AvailableMemory() / kShareOfMemory;
   const size_t room_for_old = kOldBytes + TransformedBytes(inventory);

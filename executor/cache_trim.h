@@ -13,11 +13,13 @@ inline constexpr size_t kEntriesInUse = 4;
 
 // Something that is kept only for speed: a program, a plan, or a program's arenas.
 struct CacheEntry {
+  enum Kind { kProgram, kPlan, kArenas };  // Those that cost most to make again come first.
+
+  Kind kind = kProgram;
   // Places in the order of use, from 0 for the latest: of its program among the session's, and of
   // itself within its program.
   size_t program_age = 0;
   size_t age = 0;
-  bool is_plan = false;
   Footprints parts;
   std::function<void()> drop;
 };

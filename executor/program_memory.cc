@@ -37,12 +37,13 @@ void Program::ListCached(size_t age, std::function<void()> drop, CacheInventory&
   if (compilation->IsStale()) return FreeIdleMemory();
   inventory.weights.push_back(weights_);
   inventory.weights.push_back({compilation, &compilation->variables});
-  inventory.entries.push_back({age, 0, false, {{compilation, &compilation->footprint}}, drop});
+  inventory.entries.push_back(
+      {CacheEntry::kProgram, age, 0, {{compilation, &compilation->footprint}}, drop});
 
   size_t arena_in_use = 0;
   if (const auto& plan = compilation->only_plan) {
     arena_in_use = plan->arena_bytes;
-    inventory.entries.push_back({age, 0, true, plan->holdings->List(), drop});
+    inventory.entries.push_back({CacheEntry::kPlan, age, 0, plan->holdings->List(), drop});
   }
   size_t plan_age = 0;
   for (const auto& plan : compilation->plans.List()) {
@@ -53,7 +54,8 @@ void Program::ListCached(size_t age, std::function<void()> drop, CacheInventory&
         if (state.runner.plan() == plan.get()) state.Unbind();
       });
     };
-    inventory.entries.push_back({age, plan_age++, true, plan->holdings->List(), drop_plan});
+    inventory.entries.push_back(
+        {CacheEntry::kPlan, age, plan_age++, plan->holdings->List(), drop_plan});
   }
 
   const auto arenas = std::make_shared<Footprint>();
@@ -65,7 +67,7 @@ void Program::ListCached(size_t age, std::function<void()> drop, CacheInventory&
   });
   const auto drop_arenas = [this] { states_.ForEachIdle([](RunState& state) { state.Unbind(); }); };
   inventory.entries.push_back(
-      {age, is_oversized ? kEntriesInUse : 0, false, {arenas}, drop_arenas});
+      {CacheEntry::kArenas, age, is_oversized ? kEntriesInUse : 0, {arenas}, drop_arenas});
 }
 
 }  // namespace runnel::internal

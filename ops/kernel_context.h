@@ -21,7 +21,7 @@ class RunEnvironment {
   virtual void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) = 0;
   virtual absl::Status CheckInterrupt() = 0;
 
-  // The calling thread alone, never interrupted.
+  // The calling thread alone. Only its InterruptScope, if it has one, interrupts it.
   static RunEnvironment& Serial();
 
  protected:
