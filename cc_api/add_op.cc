@@ -185,7 +185,11 @@ absl::Status SetAttrs(const AttrMap& attrs, NodeSpec& spec) {
 
 absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor) {
   const Node* node = tensor.node;
-  if (!state.Sees(node)) return CheckBelongs(*state.graph, node);
+  if (!state.Sees(node)) {
+    // A lambda may also build in a scope around it.
+    if (Node* value = state.BareVariable(node)) return state.ReadBare(*value);
+    return CheckBelongs(*state.graph, node);
+  }
   // An imported node may be faulty.
   const absl::Status& fault = node->status().ok() ? node->schema().status : node->status();
   if (!fault.ok()) return Error(fault.code(), "comes from ", AtNode(fault, node->spec()).message());

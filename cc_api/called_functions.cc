@@ -23,7 +23,7 @@ absl::StatusOr<std::vector<FunctionBody>> ImportFunctionsOf(const Graph& graph, 
   const auto add = [&](const std::string& name, AttrMap bindings) -> absl::Status {
     if (budget) RUNNEL_RETURN_IF_ERROR(budget->Spend(name));
     RUNNEL_ASSIGN_OR_RETURN(bodies.emplace_back(),
-                            ImportFunction(graph, name, std::move(bindings)));
+                            ImportFunction(graph, caller, name, std::move(bindings)));
     return absl::OkStatus();
   };
   if (RoleOf(caller) == Role::kCallByName) {

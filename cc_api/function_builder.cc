@@ -29,10 +29,11 @@ absl::Status CheckEdges(const Node& node) {
   return node.status();
 }
 
-// Two graphs that are imported into one share a function's name only if they share the function.
-std::string NameByContent(absl::string_view role, const FunctionDef& function) {
-  const std::string bytes = CanonicalBytes(function).value_or("");  // No file holds a larger one.
-  return absl::StrCat(role, "_", absl::Hex(std::hash<std::string>()(bytes), absl::kZeroPad16));
+// Whether a write through `handle` may reach the variable that the node `variable` names.
+bool MayBeHandleOf(const Endpoint& handle, const Node& variable) {
+  const Node& source = *handle.node;
+  if (source.num_inputs() > 0 || IsPlaceholder(source)) return true;
+  return NamesVariable(source) && source.attrs()["shared_name"] == variable.attrs()["shared_name"];
 }
 
 // Keeps stateful nodes in the order in which they come. Reads between two effects stay unordered.
@@ -52,6 +53,16 @@ class EffectOrder {
 };
 
 }  // namespace
+
+// Two graphs that are imported into one share a function's name only if they share the function.
+std::string AddToLibrary(Graph& graph, absl::string_view role, FunctionDef function) {
+  const std::string bytes = CanonicalBytes(function).value_or("");  // No file holds a larger one.
+  std::string name =
+      absl::StrCat(role, "_", absl::Hex(std::hash<std::string>()(bytes), absl::kZeroPad16));
+  function.mutable_signature()->set_name(name);
+  LibraryOf(graph).Add(std::move(function));
+  return name;
+}
 
 FunctionBuilder::FunctionBuilder(const Scope& outer, std::string role, Purpose purpose,
                                  std::source_location where)
@@ -101,7 +112,7 @@ void FunctionBuilder::Trace(absl::FunctionRef<OutputList()> build) {
 
 void FunctionBuilder::Replace(const Endpoint& tensor, const Output& replacement) {
   if (!scope_.ok()) return;
-  replacements_[tensor] = ScopeAccess::state(scope_).Capture(EndpointOf(replacement));
+  replacements_[tensor] = Replaced(ScopeAccess::state(scope_).Capture(EndpointOf(replacement)));
 }
 
 Endpoint FunctionBuilder::Replaced(const Endpoint& tensor) const {
@@ -146,6 +157,38 @@ Endpoints FunctionBuilder::UnrepeatableValues() const {
 
 bool FunctionBuilder::HasState() const {
   return std::ranges::any_of(Needed(true), [](const Node* node) { return IsStateful(*node); });
+}
+
+void FunctionBuilder::CollectWrittenHandles(HashSet<Endpoint>& handles) const {
+  for (const Node* node : scope_.graph()->nodes()) {
+    if (!HasEffect(*node)) continue;
+    for (const Endpoint& input : node->inputs()) {
+      if (input.type() == DT_RESOURCE) handles.insert(ScopeAccess::state(scope_).Source(input));
+    }
+  }
+}
+
+void FunctionBuilder::SettleBareVariables(const HashSet<Endpoint>& written) {
+  GraphState& state = ScopeAccess::state(scope_);
+  HashMap<const Node*, Endpoint> outer_reads;
+  for (Node* node : std::vector(state.graph->nodes())) {
+    const auto bare = state.enclosure->bare_reads.find(node);
+    if (bare == state.enclosure->bare_reads.end()) continue;
+    Node* const value = bare->second;
+    const auto reaches = [&](const Endpoint& handle) {
+      return MayBeHandleOf(handle, *value->input(0).node);
+    };
+    if (std::ranges::any_of(written, reaches)) {
+      for (GraphState* around = &state; around->enclosure;) {
+        around = around->enclosure->outer.get();
+        around->read_in_place.insert(value);
+      }
+      continue;
+    }
+    Endpoint& outer = outer_reads[value];
+    if (!outer.node) outer = state.enclosure->outer->ReadBare(*value);
+    replacements_[{node, 0}] = state.Capture(outer);
+  }
 }
 
 void FunctionBuilder::CollectCaptures(Endpoints& captures) const {
@@ -211,11 +254,7 @@ std::string FunctionBuilder::Write(const Endpoints& captures) {
     }
     writer.AddNode(*node, inputs, waits);
   }
-  FunctionDef function = std::move(writer).Finish();
-  std::string name = NameByContent(role_, function);
-  function.mutable_signature()->set_name(name);
-  if (scope_.ok()) LibraryOf(*scope_.graph()).Add(std::move(function));
-  return name;
+  return scope_.ok() ? AddToLibrary(*scope_.graph(), role_, std::move(writer).Finish()) : "";
 }
 
 }  // namespace runnel::internal

@@ -9,6 +9,10 @@
 #include "runnel/cc_api/scope.h"
 #include "runnel/tensor/hash_tables.h"
 
+namespace runnel {
+class FunctionDef;
+}
+
 namespace runnel::internal {
 
 inline Endpoint EndpointOf(const Output& output) { return {output.node(), output.index()}; }
@@ -20,6 +24,9 @@ enum class Purpose {
   // Only what its results need runs, since it holds copies of nodes that have run already.
   kGradient,
 };
+
+// Adds `function` to the graph's library, and gives its name: `role`, and a hash of its contents.
+std::string AddToLibrary(Graph& graph, absl::string_view role, FunctionDef function);
 
 // Errors go to the scope. Once that has failed, only scope() and Trace may be called.
 class FunctionBuilder {
@@ -52,6 +59,11 @@ class FunctionBuilder {
   // resources are left out.
   Endpoints UnrepeatableValues() const;
   bool HasState() const;
+  // Appends the handles that its nodes with effects take, as the outermost graph knows them.
+  void CollectWrittenHandles(HashSet<Endpoint>& handles) const;
+  // Leaves a variable that was used bare to be read in place if it may be one of `written`. Any
+  // other is read outside, once.
+  void SettleBareVariables(const HashSet<Endpoint>& written);
   // Appends the outer tensors that the written function will use, unless they are there already.
   void CollectCaptures(Endpoints& captures) const;
   // Makes the function give these outer tensors back, after its other results.

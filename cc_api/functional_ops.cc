@@ -57,6 +57,13 @@ absl::Status CheckBranchesAgree(const Endpoints& first, const Endpoints& other) 
   return absl::OkStatus();
 }
 
+// A loop's condition must see what its body writes, so the functions of a node decide together.
+void SettleBareVariables(Functions& functions) {
+  HashSet<Endpoint> written;
+  for (const FunctionBuilder& function : functions) function.CollectWrittenHandles(written);
+  for (FunctionBuilder& function : functions) function.SettleBareVariables(written);
+}
+
 // Only such a function can lie on a gradient's path.
 bool GivesRealResults(const FunctionBuilder& function) {
   return std::ranges::any_of(function.results(), [](const Endpoint& result) {
@@ -104,6 +111,7 @@ class LoopBuilder {
     for (const Output& value : initial) AddVariable(value);
     for (bool is_settled = false; scope_.ok() && !is_settled;) is_settled = TraceBody(body);
     if (scope_.ok()) TraceCondition(condition);
+    if (scope_.ok()) SettleBareVariables(functions_);
     if (scope_.ok()) KeepUnrepeatableValues();
     if (!scope_.ok()) return Failed(scope_);
 
@@ -201,6 +209,7 @@ FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputL
     scope.UpdateStatus(CheckBranchesAgree(functions[0].results(), function.results()), where);
   }
   const size_t count = functions[0].results().size();
+  if (scope.ok()) SettleBareVariables(functions);
   if (scope.ok()) KeepUnrepeatableValues(functions);
   if (!scope.ok()) return Failed(scope);
 

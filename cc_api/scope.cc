@@ -171,20 +171,64 @@ Attribute GraphState::ValueAttr(Tensor&& value) {
 }
 
 bool GraphState::Sees(const Node* node) const {
-  return graph->Contains(node) || (enclosure && enclosure->outer->Sees(node));
+  const GraphState* state = this;
+  while (!state->graph->Contains(node)) {
+    if (!state->enclosure) return false;
+    state = state->enclosure->outer.get();
+  }
+  return true;
 }
 
 Endpoint GraphState::Capture(const Endpoint& tensor) {
-  if (graph->Contains(tensor.node)) return tensor;
-  const Endpoint outer = enclosure->outer->Capture(tensor);
-  Node*& stand_in = enclosure->stand_ins[outer];
-  if (!stand_in) {
-    // Shape functions ask for the values of axes and sizes.
-    if (IsIndex(outer.type())) InferValue(outer, GraphEditor::evaluator(*graph));
-    stand_in = AddArgument(GraphEditor::port(outer));
-    enclosure->captures.push_back(outer);
+  std::vector<GraphState*> between;
+  for (GraphState* state = this; !state->graph->Contains(tensor.node);
+       state = state->enclosure->outer.get()) {
+    between.push_back(state);
   }
-  return {stand_in, 0};
+  Endpoint outer = tensor;
+  for (; !between.empty(); between.pop_back()) {
+    Enclosure& inner = *between.back()->enclosure;
+    Node*& stand_in = inner.stand_ins[outer];
+    if (!stand_in) {
+      // Shape functions ask for the values of axes and sizes.
+      if (IsIndex(outer.type())) InferValue(outer, GraphEditor::evaluator(*graph));
+      stand_in = between.back()->AddArgument(GraphEditor::port(outer));
+      inner.captures.push_back(outer);
+      inner.sources[stand_in] = inner.outer->Source(outer);
+    }
+    outer = {stand_in, 0};
+  }
+  return outer;
+}
+
+Endpoint GraphState::Source(Endpoint tensor) const {
+  if (!enclosure) return tensor;
+  const auto source = enclosure->sources.find(tensor.node);
+  return source == enclosure->sources.end() ? tensor : source->second;
+}
+
+Endpoint GraphState::ReadBare(Node& value) {
+  if (!enclosure) return {&value, 0};
+  const absl::StatusOr<Node*> read = graph->AddNode({.name = UnusedName("Read"),
+                                                     .schema = &value.schema(),
+                                                     .inputs = {Capture(value.input(0))},
+                                                     .attrs = {{"dtype", value.attrs()["dtype"]}},
+                                                     .source = value.spec().source});
+  root->status.Update(read.status());
+  if (!read.ok()) return {&value, 0};
+  enclosure->bare_reads[*read] = &value;
+  read_in_place.insert(&value);
+  return {*read, 0};
+}
+
+Node* GraphState::BareVariable(const Node* node) const {
+  if (!root->innermost) return nullptr;
+  for (const GraphState* state = root->innermost->state.get(); state->enclosure;
+       state = state->enclosure->outer.get()) {
+    const auto found = state->enclosure->bare_reads.find(node);
+    if (found != state->enclosure->bare_reads.end()) return found->second;
+  }
+  return nullptr;
 }
 
 Node* GraphState::AddArgument(const Port& like) {
@@ -202,6 +246,11 @@ std::optional<Scope> ScopeAccess::ScopeOf(const Operation& op) {
   if (!op.context_) return std::nullopt;
   const auto& innermost = op.context_->state->root->innermost;
   return Scope(innermost && innermost->state != op.context_->state ? innermost : op.context_);
+}
+
+std::optional<Scope> ScopeAccess::RunningLambda(const Operation& op) {
+  if (!op.context_ || !op.context_->state->root->innermost) return std::nullopt;
+  return Scope(op.context_->state->root->innermost);
 }
 
 Scope ScopeAccess::NewFunctionScope(const Scope& outer) {

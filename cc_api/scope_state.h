@@ -18,7 +18,10 @@ struct Enclosure {
   // The placeholder for each tensor of the outer graph that is used, and those tensors in order.
   HashMap<Endpoint, Node*> stand_ins;
   std::vector<Endpoint> captures;
+  HashMap<const Node*, Endpoint> sources;  // By placeholder.
   std::vector<Node*> waits;  // The nodes of any graph around it that ops were told to wait for.
+  // The reads that stand for variables used bare, each with the variable's value().
+  HashMap<const Node*, Node*> bare_reads;
   bool is_finished = false;
 };
 
@@ -34,6 +37,13 @@ struct GraphState {
   bool Sees(const Node* node) const;
   // What stands here for a tensor that exists and whose node this graph sees.
   Endpoint Capture(const Endpoint& tensor);
+  // The reverse: the outermost tensor for which this one stands.
+  Endpoint Source(Endpoint tensor) const;
+  // What a variable that is used bare gives here. In the root that is `value`, its value(). In a
+  // function it is a new read, which FunctionBuilder::SettleBareVariables may move outside.
+  Endpoint ReadBare(Node& value);
+  // The variable's value(), if `node` is such a read in a lambda that is running. Otherwise null.
+  Node* BareVariable(const Node* node) const;
   // A placeholder of which inference knows as much as `like` says.
   Node* AddArgument(const Port& like);
 
@@ -44,6 +54,8 @@ struct GraphState {
   absl::Status status;  // Only the root's counts.
   // Of the root: the scope of the branch or loop whose lambda is running, if any is.
   std::shared_ptr<const ScopeContext> innermost;
+  // The value() of each variable that, used bare, is read anew here or in a function of this graph.
+  HashSet<const Node*> read_in_place;
   HashSet<std::string> reserved_names;       // Such as those of sub-scopes.
   HashMap<std::string, int> last_suffixes;   // Of the names that have needed one.
   std::array<Attribute, 64> recent_scalars;  // By hash.
@@ -73,6 +85,8 @@ struct ScopeAccess {
   // The scope that built `op`, without its op name and control dependencies. But within the lambda
   // of a branch or loop, an op from elsewhere gives the scope of that lambda.
   static std::optional<Scope> ScopeOf(const Operation& op);
+  // The scope of the lambda that is running for the graph of `op`, if one is.
+  static std::optional<Scope> RunningLambda(const Operation& op);
   // A scope with a new graph, for a function that a node of `outer` will call.
   static Scope NewFunctionScope(const Scope& outer);
 

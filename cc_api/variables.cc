@@ -3,6 +3,7 @@
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/variable_node.h"
 
 namespace runnel {
 namespace {
@@ -46,6 +47,19 @@ ResourceVariable::ResourceVariable(const Scope& scope, const Input& initial_valu
       internal::ScopeAccess::Finish(scope, Read(parts.WithOpName(kReadName), where).node()), 0);
 }
 
+ResourceVariable::operator Output() const {
+  using internal::ScopeAccess;
+  const std::optional<Scope> lambda = ScopeAccess::RunningLambda(value_.op());
+  if (!lambda || !lambda->ok() || value_.type() == DT_INVALID) return value_;
+  internal::GraphState& state = ScopeAccess::state(*lambda);
+  if (!state.Sees(value_.node()) || handle_.type() != DT_RESOURCE) return value_;
+  try {
+    return Output(ScopeAccess::Finish(*lambda, state.ReadBare(*value_.node()).node), 0);
+  } catch (...) {
+    return Output(ScopeAccess::Finish(*lambda, internal::CaughtException()), 0);
+  }
+}
+
 std::string ResourceVariable::name() const { return handle_.node() ? handle_.node()->name() : ""; }
 
 DataType ResourceVariable::type() const {
@@ -84,7 +98,7 @@ std::vector<ResourceVariable> AllVariables(const Scope& scope) {
   const auto in_scope = [&](Node* node) { return internal::ScopeAccess::Finish(scope, node); };
   std::vector<ResourceVariable> variables;
   for (Node* node : graph.nodes()) {
-    if (node->type_string() != "VarHandleOp") continue;
+    if (node->type_string() != "VarHandleOp" || !internal::NamesVariable(*node)) continue;
     Node* initializer = FindPart(graph, *node, kInitializerName, "AssignVariableOp", 2);
     Node* read = FindPart(graph, *node, kReadName, "ReadVariableOp", 1);
     if (!initializer || !read) continue;

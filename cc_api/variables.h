@@ -13,7 +13,7 @@ namespace runnel {
 enum class Trainable : bool { kNo, kYes };
 
 // A tensor whose value each session keeps from run to run. The object only names nodes of the
-// graph, so a copy is the same variable. As an op's input it stands for value().
+// graph, so a copy is the same variable.
 class ResourceVariable {
  public:
   // Names no variable.
@@ -40,8 +40,10 @@ class ResourceVariable {
   // A read that waits for nothing. Like every read it is a snapshot, which later writes leave
   // alone.
   Output value() const { return value_; }
-  operator Output() const { return value_; }
-  operator Input() const { return value_; }
+  // The variable alone is value(), except in the lambda of a Cond or While that writes it. There
+  // each use is a new read, which sees the writes that were built before it.
+  operator Output() const;
+  operator Input() const { return operator Output(); }
 
   // Each of these adds a node, which waits for the scope's control dependencies. Nothing else
   // orders the reads and writes of one run.

@@ -25,7 +25,7 @@ absl::Status CheckPairs(const Node& table, const Tensor& keys, const Tensor& val
 
 bool IsSaved(const Node& node) {
   const std::string& op = node.type_string();
-  return IsVariableOp(op) || (op.starts_with("Mutable") && node.attrs().Find("key_dtype"));
+  return NamesVariable(node) || (op.starts_with("Mutable") && node.attrs().Find("key_dtype"));
 }
 
 std::vector<std::string> SavedNames(const Node& node) {

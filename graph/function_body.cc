@@ -1,6 +1,7 @@
 #include "runnel/graph/function_body.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -11,6 +12,7 @@
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_importer.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/graph/subgraph.h"
 #include "runnel/graph/versions.h"
 
 namespace runnel::internal {
@@ -92,26 +94,50 @@ absl::Status FindResults(const FunctionDef& function, FunctionBody& body) {
     if (found == function.ret().end()) return InvalidArgument("nothing gives \"", arg.name(), "\"");
     RUNNEL_RETURN_IF_ERROR(Resolve(*body.graph, found->second, body.results));
   }
-  for (const auto& [key, name] : function.control_ret()) {
-    Node* node = body.graph->FindNode(name);
-    if (!node) return InvalidArgument("\"", name, "\" is not in the function");
-    body.effects.push_back(node);
-  }
-  std::ranges::sort(body.effects, {}, &Node::id);
-  // Older functions list no effects, and all of theirs take place. Those in a frame cannot be
-  // waited for, so a function that has one runs what its results need.
-  const auto enters = [](const Node* node) { return RoleOf(*node) == Role::kEnter; };
-  if (!body.effects.empty() || std::ranges::any_of(body.graph->nodes(), enters)) {
-    return absl::OkStatus();
-  }
-  for (Node* node : body.graph->nodes()) {
-    if (HasEffect(*node)) body.effects.push_back(node);
-  }
   return absl::OkStatus();
 }
 
-absl::StatusOr<FunctionBody> Import(const Graph& owner, const FunctionDef& function,
-                                    AttrMap bindings) {
+bool RunsOnlyListedEffects(const Node& caller, const FunctionDef& function) {
+  const Role role = RoleOf(caller);
+  if (role == Role::kCall || role == Role::kCallByName) return role == Role::kCall;
+  const auto stays_whole = function.attr().find("_noinline");
+  return caller.attrs()[kInlinedAttr].Bool() &&
+         (stays_whole == function.attr().end() || !stays_whole->second.b());
+}
+
+// Nothing outside a frame can wait for a node in it, so that runs only if the loop needs it.
+void DropNodesInFrames(const Graph& graph, std::vector<Node*>& nodes) {
+  std::vector<int> depths(graph.num_nodes());
+  for (const Node* node : NeededNodes(graph, {}, {}, nodes).value_or(std::vector<Node*>())) {
+    int& depth = depths[node->id()];
+    for (const Endpoint& input : node->inputs()) {
+      if (input.node) depth = std::max(depth, depths[input.node->id()]);
+    }
+    for (const Node* input : node->control_inputs()) depth = std::max(depth, depths[input->id()]);
+    depth += (RoleOf(*node) == Role::kEnter) - (RoleOf(*node) == Role::kExit);
+  }
+  std::erase_if(nodes, [&](const Node* node) { return depths[node->id()] > 0; });
+}
+
+absl::Status FindEffects(const Node& caller, const FunctionDef& function, FunctionBody& body) {
+  std::vector<Node*>& effects = body.effects;
+  if (!RunsOnlyListedEffects(caller, function)) {
+    std::ranges::copy_if(body.graph->nodes(), std::back_inserter(effects),
+                         [](const Node* node) { return HasEffect(*node); });
+    if (!effects.empty()) DropNodesInFrames(*body.graph, effects);
+  }
+  for (const auto& [key, name] : function.control_ret()) {
+    Node* node = body.graph->FindNode(name);
+    if (!node) return InvalidArgument("\"", name, "\" is not in the function");
+    effects.push_back(node);
+  }
+  std::ranges::sort(effects, {}, &Node::id);
+  effects.erase(std::unique(effects.begin(), effects.end()), effects.end());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<FunctionBody> Import(const Graph& owner, const Node& caller,
+                                    const FunctionDef& function, AttrMap bindings) {
   RUNNEL_RETURN_IF_ERROR(CheckAttrCount(function.signature().attr_size()));
   for (const OpDef::AttrDef& attr : function.signature().attr()) {
     if (!attr.has_default_value() || bindings.Find(attr.name())) continue;
@@ -128,16 +154,17 @@ absl::StatusOr<FunctionBody> Import(const Graph& owner, const FunctionDef& funct
                            Connect(*body.graph, function.node_def(i), GraphEditor::spec(node)));
   }
   RUNNEL_RETURN_IF_ERROR(FindResults(function, body));
+  RUNNEL_RETURN_IF_ERROR(FindEffects(caller, function, body));
   return body;
 }
 
 }  // namespace
 
-absl::StatusOr<FunctionBody> ImportFunction(const Graph& owner, absl::string_view name,
-                                            AttrMap bindings) {
+absl::StatusOr<FunctionBody> ImportFunction(const Graph& owner, const Node& caller,
+                                            absl::string_view name, AttrMap bindings) {
   const FunctionDef* function = LibraryOf(owner).Find(name);
   if (!function) return InvalidArgument("the graph's library has no function \"", name, "\"");
-  absl::StatusOr<FunctionBody> body = Import(owner, *function, std::move(bindings));
+  absl::StatusOr<FunctionBody> body = Import(owner, caller, *function, std::move(bindings));
   if (!body.ok()) return WithContext(body.status(), Text("function \"", name, "\""));
   return body;
 }

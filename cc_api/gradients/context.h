@@ -36,12 +36,13 @@ class GradientContext {
   Term input(int i) const { return {scope_, node_.input(i)}; }
   Term output(int i = 0) const { return {scope_, Endpoint{&node_, i}}; }
 
-  bool has_grad(int output) const { return arrived_[output].node != nullptr; }
+  // A gradient function may give its node more inputs and outputs, which have no gradients.
+  bool has_grad(int output) const { return output < std::ssize(arrived_) && arrived_[output].node; }
   // The gradient of an output. If none arrived, this builds zeros.
   Term grad(int output = 0) const;
 
   // Whether the input leads to a tensor whose gradient was asked for.
-  bool wants(int input) const { return wanted_[input]; }
+  bool wants(int input) const { return input < std::ssize(wanted_) && wanted_[input]; }
   // An input that is not set, or is set to an empty term, has no gradient.
   void Set(int input, Term gradient) { results_[input] = gradient.endpoint(); }
   // Fails the differentiation. The framework adds the node.

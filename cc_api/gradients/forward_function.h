@@ -5,17 +5,25 @@
 
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/graph/function_body.h"
+#include "runnel/graph/lowering/inlining_budget.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 
-// The values of stateful nodes cannot simply be computed again. Where the function hands them out
-// (functional_ops.h), its copy uses those. Otherwise it reads a variable again, unless the function
-// also writes it, and refuses any other effect.
+// The values of stateful nodes cannot be computed again, so the copy uses those that the function
+// hands out (functional_ops.h, kept_values.h).
 class ForwardFunction {
  public:
-  // The functions that `caller` runs: its branches, or a loop's body and then its condition.
-  static absl::StatusOr<std::vector<ForwardFunction>> AllOf(const Graph& graph, const Node& caller);
+  // The functions that `caller` runs: its branches, or a loop's body and then its condition. They
+  // are counted against `budget`, if that is not null.
+  static absl::StatusOr<std::vector<ForwardFunction>> AllOf(const Graph& graph, const Node& caller,
+                                                            InliningBudget* budget = nullptr);
+
+  FunctionBody& body() { return body_; }
+  // The nodes whose values the results need, each after its inputs. No arguments.
+  const std::vector<Node*>& nodes() const { return order_; }
+  // What those give that cannot be computed again, and that the function does not hand out.
+  Endpoints LostValues() const;
 
   // Whether result `i` is argument `i`.
   bool PassesThrough(int i) const;
@@ -32,16 +40,12 @@ class ForwardFunction {
                     absl::FunctionRef<Output(int result, const Endpoint& like)> kept) const;
 
  private:
-  class Examiner;
+  void FindKeptValues(bool is_loop);
 
   FunctionBody body_;
-  std::vector<Node*> order_;     // What the results need, each after its inputs. No arguments.
+  std::vector<Node*> order_;
   HashMap<Endpoint, int> kept_;  // The result that hands out each value.
   int counting_result_ = -1;
-  // The nodes that must not run again, and why.
-  HashMap<const Node*, absl::Status> refusals_;
-  // Those of them whose own gradients would read a variable that has changed.
-  std::vector<const Node*> stale_callers_;
 };
 
 }  // namespace runnel::internal

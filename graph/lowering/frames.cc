@@ -7,6 +7,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/graph/variable_node.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -203,7 +204,9 @@ class FrameLowerer {
     for (const Node* node : body.members) {
       if (!members.contains(node)) continue;
       RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(PartsOf(*node)));
-      if (!node->schema().traits.has_effect()) continue;
+      if (!node->schema().traits.has_effect() &&
+          !MakesAnonymousVariable(node->type_string(), node->attrs()))
+        continue;
       return Error(absl::StatusCode::kUnimplemented, "\"", node->name(), "\" has effects, so the ",
                    "condition and the body can share it only through a loop variable");
     }

@@ -63,11 +63,11 @@ class FunctionLowerer {
     return FunctionsIn(node.attrs()[attr]).at(0);
   }
 
-  absl::StatusOr<FunctionBody> Import(const std::string& name, AttrMap bindings,
+  absl::StatusOr<FunctionBody> Import(const Node& caller, const std::string& name, AttrMap bindings,
                                       absl::Span<const Endpoint> arguments) {
     if (lowering_.calls == 0) RUNNEL_RETURN_IF_ERROR(lowering_.budget.Spend(name));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody function,
-                            ImportFunction(lowering_.graph, name, std::move(bindings)));
+                            ImportFunction(lowering_.graph, caller, name, std::move(bindings)));
     if (TypesOf(function.arguments) != TypesOf(arguments)) {
       return InvalidArgument("function \"", name, "\" takes ",
                              TypeList(TypesOf(function.arguments)), ", got ",
@@ -79,7 +79,8 @@ class FunctionLowerer {
   // The function, lowered. Its nodes are named "caller/part/node".
   absl::StatusOr<Subgraph> Body(const Node& caller, const std::string& name, AttrMap bindings,
                                 absl::string_view part, absl::Span<const Endpoint> arguments) {
-    const absl::StatusOr<FunctionBody> function = Import(name, std::move(bindings), arguments);
+    const absl::StatusOr<FunctionBody> function =
+        Import(caller, name, std::move(bindings), arguments);
     RUNNEL_RETURN_IF_ERROR(AtNode(function.status(), caller.spec()));
     Copier copier(*function->graph, Unfed::kTakesDefault);
     std::vector<Feed> feeds;

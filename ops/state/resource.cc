@@ -1,12 +1,11 @@
 #include "runnel/ops/state/resource.h"
 
+#include "runnel/graph/variable_node.h"
 #include "runnel/ops/kernel_cache.h"
 
 namespace runnel::internal {
 namespace {
 
-// The shared name by which TensorFlow asks for a resource that is not shared.
-constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 constexpr char kDefaultContainer[] = "localhost";
 
 }  // namespace
@@ -15,16 +14,15 @@ Kernel ResourceHandle(KernelSetup& s, absl::string_view kind,
                       absl::FunctionRef<Handle(std::string name)> make) {
   const std::string& shared_name = s.attr("shared_name").String();
   const Attribute* by_node_name = s.attrs().Find("use_node_name_sharing");
-  const bool is_private =
-      shared_name == kAnonymous || (shared_name.empty() && by_node_name && !by_node_name->Bool());
+  const bool is_private = shared_name == kAnonymousName ||
+                          (shared_name.empty() && by_node_name && !by_node_name->Bool());
   const std::string& name = is_private || shared_name.empty() ? s.node_name() : shared_name;
   std::string container = s.attr("container").String();
   if (container.empty()) container = kDefaultContainer;
 
   const std::string key =
       Text(is_private ? "private " : "", kind, container.size(), ":", container, name);
-  const std::string& debug_name = s.attr("debug_name").String();
-  const auto create = [&] { return make(is_private && !debug_name.empty() ? debug_name : name); };
+  const auto create = [&] { return make(name); };
   Handle resource = s.session() ? s.session()->Resource(key, create) : create();
   s.UseTensors();
   s.set_flops(1);

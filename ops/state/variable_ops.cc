@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runnel/graph/variable_node.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/state/combiner.h"
@@ -17,6 +18,16 @@ namespace {
 PartialShape DeclaredShape(const AttrMap& attrs, bool is_first_version) {
   const PartialShape& shape = attrs["shape"].Shape();
   return is_first_version && shape.rank() == 0 ? PartialShape() : shape;
+}
+
+Kernel NewVariableEachTime(KernelSetup& s) {
+  s.UseTensors();
+  s.set_flops(1);
+  const std::string& debug_name = s.attr("debug_name").String();
+  return [name = debug_name.empty() ? s.node_name() : debug_name,
+          shape = s.attr("shape").Shape()](KernelContext& c) {
+    return c.set_output(0, MakeHandle(DT_RESOURCE, std::make_shared<Variable>(name, shape)));
+  };
 }
 
 OpBuilder DefineVariable(OpRegistry& registry, absl::string_view name) {
@@ -36,6 +47,7 @@ OpBuilder DefineVariable(OpRegistry& registry, absl::string_view name) {
         return absl::OkStatus();
       })
       .Kernel([is_first_version, kind](KernelSetup& s) {
+        if (MakesAnonymousVariable(s.schema().name, s.attrs())) return NewVariableEachTime(s);
         return ResourceHandle(s, kind, [&](std::string label) {
           return std::make_shared<Variable>(std::move(label),
                                             DeclaredShape(s.attrs(), is_first_version));

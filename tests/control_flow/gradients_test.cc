@@ -151,42 +151,6 @@ TEST_F(FlowGradientTest, TakenInsideItRefusesAPathThatBeginsOutside) {
   RUNNEL_EXPECT_ERROR(root.status(), "\"square:0\" is computed from", "outside");
 }
 
-constexpr char kRead[] = R"(
-  node_def {
-    name: "factor" op: "ReadVariableOp" input: "v" attr { key: "dtype" value { type: DT_FLOAT } }
-  })";
-
-TEST_F(FlowGradientTest, AnImportedFunctionReadsItsVariableAgain) {
-  const Output y = Imported("factor:value:0", kRead);
-  OutputList gradients;
-  RUNNEL_ASSERT_OK(AddSymbolicGradients(root, {y}, {x, weight.handle()}, &gradients));
-  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto got, RunOnce(root, {}, gradients));
-  ExpectEqual(got[0], Tensor(2.f));
-  ExpectEqual(got[1], Tensor(3.f));
-}
-
-TEST_F(FlowGradientTest, AnImportedFunctionThatWritesWhatItReadsIsRefused) {
-  GradientOf(root, Imported("factor:value:0", internal::Text(kRead, R"(node_def {
-    name: "write" op: "AssignVariableOp" input: "v" input: "y:z:0"
-    attr { key: "dtype" value { type: DT_FLOAT } }
-  })")),
-             x);
-  RUNNEL_EXPECT_ERROR(root.status(), "\"factor\"", "reads a variable that the function writes");
-}
-
-TEST_F(FlowGradientTest, AnImportedFunctionWithARandomOpIsRefused) {
-  GradientOf(root, Imported("factor:output:0", R"(
-    node_def {
-      name: "shape" op: "Shape" input: "x" attr { key: "T" value { type: DT_FLOAT } }
-    }
-    node_def {
-      name: "factor" op: "RandomUniform" input: "shape:output:0"
-      attr { key: "T" value { type: DT_INT32 } } attr { key: "dtype" value { type: DT_FLOAT } }
-    })"),
-             x);
-  RUNNEL_EXPECT_ERROR(root.status(), "\"factor\" (RandomUniform) is random");
-}
-
 TEST_F(FlowGradientTest, PassesThroughACallByName) {
   GraphDef graph;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
