@@ -10,14 +10,34 @@ using internal::FunctionBuilder;
 using internal::Purpose;
 
 // Fails the scope unless `are_set`, so that no function is called.
-void RequireFunctions(bool are_set, const Scope& scope, std::source_location where) {
+[[gnu::noinline]] void RequireFunctions(bool are_set, const Scope& scope,
+                                        std::source_location where) {
   if (!are_set) scope.UpdateStatus(InvalidArgument("a function is empty"), where);
 }
 
+// These are out of line, since the frames of Cond and While are on the stack for each level.
+
+[[gnu::noinline]] InputList CheckedSelector(const Scope& scope, const Input& condition,
+                                            std::source_location where) {
+  // Other faults of the input are reported when the node takes it.
+  if (condition.value() || condition.data_type() != DT_INVALID) {
+    PartialShape shape = Output(condition.node(), condition.index()).shape();
+    if (condition.value()) shape = condition.tensor().shape();
+    scope.UpdateStatus(internal::CheckCondition(condition.data_type(), shape, "the condition"),
+                       where);
+  }
+  return {condition};
+}
+
 // A literal becomes a constant.
-Output AsOutput(const Scope& scope, const Input& input, std::source_location where) {
-  if (!input.value()) return Output(input.node(), input.index());
-  return ops::Const(scope.WithOpName("initial"), *input.value(), where);
+[[gnu::noinline]] OutputList AsOutputs(const Scope& scope, const InputList& inputs,
+                                       std::source_location where) {
+  OutputList outputs;
+  for (const Input& input : inputs) {
+    outputs.push_back(input.value() ? ops::Const(scope.WithOpName("initial"), *input.value(), where)
+                                    : Output(input.node(), input.index()));
+  }
+  return outputs;
 }
 
 }  // namespace
@@ -29,18 +49,11 @@ FlowResults::FlowResults(const Operation& op, size_t count) : OpOutputs(op, 0), 
 FlowResults Cond(const Scope& scope, const Input& condition, const BranchFn& if_true,
                  const BranchFn& if_false, std::source_location where) {
   RequireFunctions(if_true && if_false, scope, where);
-  // Other faults of the input are reported when the node takes it.
-  if (condition.value() || condition.data_type() != DT_INVALID) {
-    PartialShape shape = Output(condition.node(), condition.index()).shape();
-    if (condition.value()) shape = condition.tensor().shape();
-    scope.UpdateStatus(internal::CheckCondition(condition.data_type(), shape, "the condition"),
-                       where);
-  }
   const auto tracer = [](const BranchFn& branch) {
     return [&branch](FunctionBuilder& function) { return branch(function.scope()); };
   };
-  return internal::BuildBranches(scope, "If", {condition}, {tracer(if_true), tracer(if_false)},
-                                 Purpose::kUser, where);
+  return internal::BuildBranches(scope, "If", CheckedSelector(scope, condition, where),
+                                 {tracer(if_true), tracer(if_false)}, Purpose::kUser, where);
 }
 
 Output Cond(const Scope& scope, const Input& condition,
@@ -56,10 +69,8 @@ Output Cond(const Scope& scope, const Input& condition,
 FlowResults While(const Scope& scope, const InputList& initial, const LoopConditionFn& condition,
                   const LoopBodyFn& body, std::source_location where) {
   RequireFunctions(condition && body, scope, where);
-  OutputList values;
-  for (const Input& input : initial) values.push_back(AsOutput(scope, input, where));
   return internal::BuildLoop(
-      scope, values,
+      scope, AsOutputs(scope, initial, where),
       [&](FunctionBuilder& function, const OutputList& variables) {
         return OutputList{condition(function.scope(), variables)};
       },

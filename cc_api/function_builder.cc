@@ -97,7 +97,11 @@ void FunctionBuilder::Trace(absl::FunctionRef<OutputList()> build) {
     root->innermost = before;
   };
   state.root->innermost = ScopeAccess::context(scope_);
-  const OutputList results = build();
+  TakeResults(build());
+}
+
+void FunctionBuilder::TakeResults(const OutputList& results) {
+  GraphState& state = ScopeAccess::state(scope_);
   for (size_t i = 0; i < results.size() && scope_.ok(); ++i) {
     const absl::StatusOr<Endpoint> result = Reach(state, EndpointOf(results[i]));
     if (result.ok()) {

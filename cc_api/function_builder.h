@@ -75,6 +75,7 @@ class FunctionBuilder {
   std::string Write(const Endpoints& captures);
 
  private:
+  [[gnu::noinline]] void TakeResults(const OutputList& results);
   Endpoint Replaced(const Endpoint& tensor) const;
   std::vector<Node*> Needed(bool with_effects) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <memory>
 #include <new>
 
 #include "runnel/cc_api/add_op.h"
@@ -15,7 +16,9 @@ namespace {
 
 using Functions = std::deque<FunctionBuilder>;
 
-FlowResults Failed(const Scope& scope) { return {ScopeAccess::Finish(scope, nullptr), 0}; }
+[[gnu::noinline]] FlowResults Failed(const Scope& scope) {
+  return {ScopeAccess::Finish(scope, nullptr), 0};
+}
 
 // Adds the node that runs `functions`, whose first outputs are as `outputs` says.
 Operation AddCaller(const Scope& scope, absl::string_view op, const Functions& functions,
@@ -44,7 +47,7 @@ Operation AddCaller(const Scope& scope, absl::string_view op, const Functions& f
   return caller;
 }
 
-absl::Status CheckBranchesAgree(const Endpoints& first, const Endpoints& other) {
+[[gnu::noinline]] absl::Status CheckBranchesAgree(const Endpoints& first, const Endpoints& other) {
   if (first.size() != other.size()) {
     return InvalidArgument("the branches must give as many results as each other, got ",
                            first.size(), " and ", other.size());
@@ -88,7 +91,46 @@ void KeepUnrepeatableValues(Functions& branches) {
   }
 }
 
-absl::Status CheckBodyKeepsTypes(const std::vector<Port>& variables, const Endpoints& results) {
+[[gnu::noinline]] FunctionBuilder& AddBranch(const Scope& scope, absl::string_view op,
+                                             Purpose purpose, Functions& functions,
+                                             std::source_location where) {
+  const char* role = op != "If" ? "branch" : functions.empty() ? "then" : "else";
+  return functions.emplace_back(scope, role, purpose, where);
+}
+
+[[gnu::noinline]] FlowResults FinishBranches(const Scope& scope, absl::string_view op,
+                                             const InputList& selector, Functions& functions,
+                                             std::source_location where) {
+  const size_t count = functions[0].results().size();
+  if (scope.ok()) SettleBareVariables(functions);
+  if (scope.ok()) KeepUnrepeatableValues(functions);
+  if (!scope.ok()) return Failed(scope);
+
+  std::vector<Port> outputs;
+  for (const Endpoint& result : functions[0].results()) outputs.push_back(PortWithoutValue(result));
+  Endpoints captures;
+  for (const FunctionBuilder& function : functions) {
+    function.CollectCaptures(captures);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      Widen(outputs[i], PortWithoutValue(function.results()[i]));
+  }
+  std::vector<std::string> names;
+  for (FunctionBuilder& function : functions) names.push_back(function.Write(captures));
+  AttrMap attrs;
+  if (op == "If") {
+    attrs = {{"then_branch", FunctionAttr(names[0])}, {"else_branch", FunctionAttr(names[1])}};
+  } else if (op == "Case") {
+    attrs.Set("branches", FunctionListAttr(names));
+  } else {
+    attrs.Set("f", FunctionAttr(names[0]));
+  }
+  return {AddCaller(scope, op, functions, {selector.begin(), selector.end()}, captures, outputs,
+                    std::move(attrs), where),
+          count};
+}
+
+[[gnu::noinline]] absl::Status CheckBodyKeepsTypes(const std::vector<Port>& variables,
+                                                   const Endpoints& results) {
   if (results.size() != variables.size()) {
     return InvalidArgument("the body must give a result for each of the ", variables.size(),
                            " loop variables, got ", results.size());
@@ -111,6 +153,11 @@ class LoopBuilder {
     for (const Output& value : initial) AddVariable(value);
     for (bool is_settled = false; scope_.ok() && !is_settled;) is_settled = TraceBody(body);
     if (scope_.ok()) TraceCondition(condition);
+    return Finish(initial.size());
+  }
+
+ private:
+  [[gnu::noinline]] FlowResults Finish(size_t count) {
     if (scope_.ok()) SettleBareVariables(functions_);
     if (scope_.ok()) KeepUnrepeatableValues();
     if (!scope_.ok()) return Failed(scope_);
@@ -122,11 +169,10 @@ class LoopBuilder {
     const AttrMap attrs = {{"body", FunctionAttr(functions_[0].Write(captures))},
                            {"cond", FunctionAttr(functions_[1].Write(captures))}};
     return {AddCaller(scope_, "While", functions_, inputs_, captures, variables_, attrs, where_),
-            initial.size()};
+            count};
   }
 
- private:
-  void AddVariable(const Output& value) {
+  [[gnu::noinline]] void AddVariable(const Output& value) {
     absl::StatusOr<Endpoint> tensor = Reach(ScopeAccess::state(scope_), EndpointOf(value));
     if (tensor.ok() && tensor->type() == DT_INVALID) tensor = InvalidArgument("does not exist");
     if (!tensor.ok()) {
@@ -143,10 +189,17 @@ class LoopBuilder {
     }
   }
 
-  FunctionBuilder& Trace(const char* role, const LoopTracer& tracer) {
+  // Gives its arguments.
+  [[gnu::noinline]] OutputList AddFunction(const char* role) {
     FunctionBuilder& function = functions_.emplace_back(scope_, role, purpose_, where_);
     OutputList arguments;
     for (const Port& variable : variables_) arguments.push_back(function.AddArgument(variable));
+    return arguments;
+  }
+
+  FunctionBuilder& Trace(const char* role, const LoopTracer& tracer) {
+    const OutputList arguments = AddFunction(role);
+    FunctionBuilder& function = functions_.back();
     function.Trace([&] { return tracer(function, arguments); });
     return function;
   }
@@ -154,7 +207,10 @@ class LoopBuilder {
   // Returns whether the body's results are as it took its variables to be.
   bool TraceBody(const LoopTracer& tracer) {
     functions_.clear();
-    const Endpoints& results = Trace("body", tracer).results();
+    return WidenVariables(Trace("body", tracer).results());
+  }
+
+  [[gnu::noinline]] bool WidenVariables(const Endpoints& results) {
     if (scope_.ok()) scope_.UpdateStatus(CheckBodyKeepsTypes(variables_, results), where_);
     bool is_settled = true;
     for (size_t i = 0; scope_.ok() && i < results.size(); ++i) {
@@ -202,38 +258,12 @@ FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputL
                           std::source_location where) try {
   Functions functions;
   for (const BranchTracer& tracer : branches) {
-    const char* role = op != "If" ? "branch" : functions.empty() ? "then" : "else";
-    FunctionBuilder& function = functions.emplace_back(scope, role, purpose, where);
+    FunctionBuilder& function = AddBranch(scope, op, purpose, functions, where);
     function.Trace([&] { return tracer(function); });
     if (!scope.ok()) return Failed(scope);
     scope.UpdateStatus(CheckBranchesAgree(functions[0].results(), function.results()), where);
   }
-  const size_t count = functions[0].results().size();
-  if (scope.ok()) SettleBareVariables(functions);
-  if (scope.ok()) KeepUnrepeatableValues(functions);
-  if (!scope.ok()) return Failed(scope);
-
-  std::vector<Port> outputs;
-  for (const Endpoint& result : functions[0].results()) outputs.push_back(PortWithoutValue(result));
-  Endpoints captures;
-  for (const FunctionBuilder& function : functions) {
-    function.CollectCaptures(captures);
-    for (size_t i = 0; i < outputs.size(); ++i)
-      Widen(outputs[i], PortWithoutValue(function.results()[i]));
-  }
-  std::vector<std::string> names;
-  for (FunctionBuilder& function : functions) names.push_back(function.Write(captures));
-  AttrMap attrs;
-  if (op == "If") {
-    attrs = {{"then_branch", FunctionAttr(names[0])}, {"else_branch", FunctionAttr(names[1])}};
-  } else if (op == "Case") {
-    attrs.Set("branches", FunctionListAttr(names));
-  } else {
-    attrs.Set("f", FunctionAttr(names[0]));
-  }
-  return {AddCaller(scope, op, functions, {selector.begin(), selector.end()}, captures, outputs,
-                    std::move(attrs), where),
-          count};
+  return FinishBranches(scope, op, selector, functions, where);
 } catch (const std::bad_alloc&) {
   scope.UpdateStatus(CaughtException(), where);
   return Failed(scope);
@@ -241,7 +271,7 @@ FlowResults BuildBranches(const Scope& scope, absl::string_view op, const InputL
 
 FlowResults BuildLoop(const Scope& scope, const OutputList& initial, const LoopTracer& condition,
                       const LoopTracer& body, Purpose purpose, std::source_location where) try {
-  return LoopBuilder(scope, purpose, where).Build(initial, condition, body);
+  return std::make_unique<LoopBuilder>(scope, purpose, where)->Build(initial, condition, body);
 } catch (const std::bad_alloc&) {
   scope.UpdateStatus(CaughtException(), where);
   return Failed(scope);

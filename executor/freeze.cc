@@ -53,25 +53,34 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCa
   return absl::OkStatus();
 }
 
-// Folds constants at every depth, and fills the tables. A body with a fault stays as it is.
+[[gnu::noinline]] absl::Status FreezeState(Subgraph& subgraph, Sketch& sketch, Node& node,
+                                           KernelCache& session) {
+  absl::Status status = CheckIsFrozen(node, session);
+  if (status.ok() && NamesTable(node)) status = FillTable(subgraph, sketch, node, session);
+  return AtNode(status, node.spec());
+}
+
+// Copies of a region's bodies with their constants folded. One with a fault stays as it is.
+[[gnu::noinline]] std::vector<Subgraph> SimplifiedBodies(const Graph& graph, const Node& node) {
+  std::vector<Subgraph> bodies;
+  for (const auto& body : node.spec().region->bodies) {
+    absl::StatusOr<Subgraph> specialised =
+        Specialize(*body, DescribeFeeds(node, GraphEditor::evaluator(graph)));
+    if (specialised.ok()) Simplify(*specialised);
+    bodies.push_back(specialised.ok() ? *std::move(specialised) : CopySketch(*body));
+  }
+  return bodies;
+}
+
+// Folds constants at every depth, and fills the tables.
 absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
   Sketch sketch(subgraph);
   for (Node* node : std::vector(subgraph.graph->nodes())) {
-    RUNNEL_RETURN_IF_ERROR(AtNode(CheckIsFrozen(*node, session), node->spec()));
-    if (NamesTable(*node)) {
-      RUNNEL_RETURN_IF_ERROR(AtNode(FillTable(subgraph, sketch, *node, session), node->spec()));
-    }
+    RUNNEL_RETURN_IF_ERROR(FreezeState(subgraph, sketch, *node, session));
     if (!node->spec().region) continue;
-    Region region = *node->spec().region;
-    for (auto& body : region.bodies) {
-      absl::StatusOr<Subgraph> specialised =
-          Specialize(*body, DescribeFeeds(*node, GraphEditor::evaluator(*subgraph.graph)));
-      if (specialised.ok()) Simplify(*specialised);
-      Subgraph folded = specialised.ok() ? *std::move(specialised) : CopySketch(*body);
-      RUNNEL_RETURN_IF_ERROR(Fold(folded, session));
-      body = std::make_shared<Subgraph>(std::move(folded));
-    }
-    SetRegion(std::move(region), GraphEditor::spec(*node));
+    std::vector<Subgraph> bodies = SimplifiedBodies(*subgraph.graph, *node);
+    for (Subgraph& body : bodies) RUNNEL_RETURN_IF_ERROR(Fold(body, session));
+    ReplaceBodies(*node, std::move(bodies));
   }
   return sketch.Tidy();
 }

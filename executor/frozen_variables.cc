@@ -21,7 +21,8 @@ bool IsCarried(const Region& region, int input) {
 // Which variable each handle of one subgraph is known to stand for.
 class Handles {
  public:
-  Handles(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds, KernelCache& session) {
+  [[gnu::noinline]] Handles(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds,
+                            KernelCache& session) {
     for (size_t i = 0; i < of_feeds.size(); ++i) variables_[{subgraph.feeds[i], 0}] = of_feeds[i];
     for (Node* node : subgraph.graph->nodes()) {
       if (NamesVariable(*node)) {
@@ -91,31 +92,37 @@ class Freezer {
     // By node id: a NoOp that waits for all that a variable's handle does, if that is anything.
     std::vector<Node*> gates(copy.graph->num_nodes());
     for (Node* node : std::vector(copy.graph->nodes())) {
-      SkipFrozenHandles(GraphEditor::spec(*node), handles, gates);
-      if (NamesVariable(*node) || handles.PassesOne(*node)) {
-        std::vector<Node*> waits = node->control_inputs();
-        for (const Endpoint& input : node->inputs()) {
-          waits.push_back(handles[input] ? gates[input.node->id()] : input.node);
-        }
-        std::erase(waits, nullptr);
-        if (!waits.empty())
-          gates[node->id()] = Sketch(copy).AddNoOp(node->spec(), std::move(waits));
-      } else if (node->spec().region) {
-        Region region = *node->spec().region;
-        for (auto& body : region.bodies) {
-          body = std::make_shared<Subgraph>(Freeze(*body, handles.OfFeeds(*node)));
-        }
-        SetRegion(std::move(region), GraphEditor::spec(*node));
-      } else if (node->num_inputs() > 0 && node != copy.results && OnlyReads(*node)) {
-        const Tensor* value = Value(handles[node->input(0)]);
-        if (value) ReadConstant(copy, *node, *value, gates[node->input(0).node->id()]);
+      FreezeNode(copy, *node, handles, gates);
+      if (!node->spec().region) continue;
+      std::vector<Subgraph> bodies;
+      for (const auto& body : node->spec().region->bodies) {
+        bodies.push_back(Freeze(*body, handles.OfFeeds(*node)));
       }
+      ReplaceBodies(*node, std::move(bodies));
     }
     Sketch(copy).Tidy().IgnoreError();  // Constants make no cycle.
     return copy;
   }
 
  private:
+  [[gnu::noinline]] void FreezeNode(Subgraph& subgraph, Node& node, const Handles& handles,
+                                    std::vector<Node*>& gates) {
+    SkipFrozenHandles(GraphEditor::spec(node), handles, gates);
+    if (NamesVariable(node) || handles.PassesOne(node)) {
+      std::vector<Node*> waits = node.control_inputs();
+      for (const Endpoint& input : node.inputs()) {
+        waits.push_back(handles[input] ? gates[input.node->id()] : input.node);
+      }
+      std::erase(waits, nullptr);
+      if (!waits.empty())
+        gates[node.id()] = Sketch(subgraph).AddNoOp(node.spec(), std::move(waits));
+    } else if (!node.spec().region && node.num_inputs() > 0 && &node != subgraph.results &&
+               OnlyReads(node)) {
+      const Tensor* value = Value(handles[node.input(0)]);
+      if (value) ReadConstant(subgraph, node, *value, gates[node.input(0).node->id()]);
+    }
+  }
+
   static bool OnlyReads(const Node& node) {
     return node.schema().traits.reads_state && std::ranges::none_of(OutputTypes(node), IsHandle);
   }

@@ -21,6 +21,12 @@ namespace {
   }
 }
 
+[[gnu::noinline]] absl::Status UnexpectedShape(const SlotWork& work, const TensorShape& shape,
+                                               const TensorShape& expected) {
+  return InvalidArgument(work.region ? "a branch's or loop's " : "an ", "output has shape ", shape,
+                         ", but the graph's other shapes need ", expected);
+}
+
 }  // namespace
 
 absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
@@ -35,8 +41,8 @@ absl::Status PlanRunner::Bind(std::shared_ptr<const Plan> plan) {
   bases_.resize(kFirstSlotBase + plan->num_slots);
   bases_[kArenaBase] = reinterpret_cast<uintptr_t>(arena_.data());
   slots_.assign(plan->num_slots, Tensor());
-  region_states_.clear();
-  region_states_.resize(plan->num_regions);
+  regions_.clear();
+  regions_.resize(plan->num_regions);
   last_variants_.assign(plan->num_variants, nullptr);
   plan_ = std::move(plan);
   return absl::OkStatus();
@@ -56,7 +62,7 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
   absl::Cleanup on_failure = [&] {
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
   };
-  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty()
+  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty() || IsDeepInRegions()
                              ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
                              : RunTasks(plan, *this, context));
   for (const TensorSource& fetch : plan.fetches) {
@@ -113,7 +119,7 @@ absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context
                                  RunContext& context) {
   const SlotWork& work = *step.slot_work;
   if (work.on_tensors()) {
-    RUNNEL_RETURN_IF_ERROR(RunOnTensors(work, context));
+    RUNNEL_RETURN_IF_ERROR(work.region ? RunRegion(work, context) : RunOnTensors(work, context));
   } else {
     for (const auto& [slot, tensor] : work.outputs) {
       if (!slots_[slot].IsInitialized()) {
@@ -133,6 +139,34 @@ absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context
 absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunContext& context) {
   absl::InlinedVector<const Tensor*, 8> inputs;
   absl::InlinedVector<Tensor, 2> parts;
+  Gather(work, inputs, parts);
+  const absl::Span<Tensor> outputs = OutputsOf(work);
+  if (work.variants) {
+    auto& variant = last_variants_[work.state_index];
+    RUNNEL_RETURN_IF_ERROR(work.variants->Select(inputs, context, variant));
+    RUNNEL_RETURN_IF_ERROR(variant->kernel.Run(inputs, outputs, context));
+  } else {
+    RUNNEL_RETURN_IF_ERROR(work.fixed_kernel->Run(inputs, outputs, context));
+  }
+  return TakeOutputs(work);
+}
+
+// Each level of nesting has this frame on the stack, so the operands wait on the heap.
+absl::Status PlanRunner::RunRegion(const SlotWork& work, RunContext& context) {
+  RegionMemory& memory = regions_[work.state_index];
+  const absl::Cleanup release = [&] {
+    memory.inputs.clear();
+    memory.parts.clear();
+  };
+  Gather(work, memory.inputs, memory.parts);
+  const absl::Span<Tensor> outputs = OutputsOf(work);
+  for (Tensor& output : outputs) TensorAccess::Release(output);
+  RUNNEL_RETURN_IF_ERROR(work.region->Run(memory.inputs, outputs, memory.state, context));
+  return TakeOutputs(work);
+}
+
+template <typename Inputs, typename Parts>
+void PlanRunner::Gather(const SlotWork& work, Inputs& inputs, Parts& parts) const {
   for (const TensorSource& source : work.inputs) {
     if (source.is_part) {
       parts.reserve(work.inputs.size());
@@ -141,26 +175,14 @@ absl::Status PlanRunner::RunOnTensors(const SlotWork& work, RunContext& context)
       inputs.push_back(source.slot < 0 ? &source.constant : &Slot(source.slot));
     }
   }
-  const absl::Span<Tensor> outputs(work.outputs.empty() ? nullptr : &slots_[work.outputs[0].slot],
-                                   work.outputs.size());
-  if (work.region) {
-    for (Tensor& output : outputs) TensorAccess::Release(output);
-    RUNNEL_RETURN_IF_ERROR(
-        work.region->Run(inputs, outputs, region_states_[work.state_index], context));
-  } else if (work.variants) {
-    auto& variant = last_variants_[work.state_index];
-    RUNNEL_RETURN_IF_ERROR(work.variants->Select(inputs, context, variant));
-    RUNNEL_RETURN_IF_ERROR(variant->kernel.Run(inputs, outputs, context));
-  } else {
-    RUNNEL_RETURN_IF_ERROR(work.fixed_kernel->Run(inputs, outputs, context));
-  }
+}
+
+absl::Status PlanRunner::TakeOutputs(const SlotWork& work) {
   for (const auto& [slot, expected] : work.outputs) {
     if (!slots_[slot].IsInitialized()) continue;  // Dead, so no kernel will read it.
     // Later steps were prepared for what inference promised.
     if (!expected.shape.IsCompatibleWith(slots_[slot].shape())) {
-      return InvalidArgument(work.region ? "a branch's or loop's " : "an ", "output has shape ",
-                             slots_[slot].shape(), ", but the graph's other shapes need ",
-                             expected.shape);
+      return UnexpectedShape(work, slots_[slot].shape(), expected.shape);
     }
     SetBase(slot, slots_[slot]);
   }

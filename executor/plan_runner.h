@@ -36,8 +36,22 @@ class PlanRunner {
   absl::Status RunSteps(int begin, int end, RunContext& context);
 
  private:
+  struct RegionMemory {
+    std::unique_ptr<RegionStep::State> state;
+    std::vector<const Tensor*> inputs;
+    std::vector<Tensor> parts;
+  };
+
   absl::Status RunStep(const Step& step, KernelContext& kernel_context, RunContext& context);
-  absl::Status RunOnTensors(const SlotWork& work, RunContext& context);
+  [[gnu::noinline]] absl::Status RunOnTensors(const SlotWork& work, RunContext& context);
+  absl::Status RunRegion(const SlotWork& work, RunContext& context);
+  // `parts` holds those of the inputs that are views.
+  template <typename Inputs, typename Parts>
+  void Gather(const SlotWork& work, Inputs& inputs, Parts& parts) const;
+  absl::Span<Tensor> OutputsOf(const SlotWork& work) {
+    return {work.outputs.empty() ? nullptr : &slots_[work.outputs[0].slot], work.outputs.size()};
+  }
+  absl::Status TakeOutputs(const SlotWork& work);
   absl::Status AtStep(const absl::Status& status, int step) const;
 
   const Tensor& Slot(int slot) const {
@@ -53,7 +67,7 @@ class PlanRunner {
   std::vector<uintptr_t> bases_;
   std::vector<Tensor> slots_;  // The feeds' entries stay empty.
   std::vector<std::shared_ptr<const KernelVariants::Variant>> last_variants_;
-  std::vector<std::unique_ptr<RegionStep::State>> region_states_;
+  std::vector<RegionMemory> regions_;
   absl::Span<const Tensor> feeds_;
 };
 

@@ -14,6 +14,9 @@ namespace {
 
 using Kind = Region::Kind;
 
+constexpr int kMaxDepthForTasks = 8;
+thread_local int depth_in_regions = 0;
+
 // TensorFlow's rule for If and While: a scalar is true unless it is zero or an empty string, and
 // any other tensor unless it is empty.
 absl::StatusOr<bool> IsTrue(const Tensor& value) {
@@ -66,7 +69,9 @@ class BodiesStep : public RegionStep {
                    std::unique_ptr<State>& erased, RunContext& context) const final {
     if (!erased) erased = std::make_unique<Memory>(plans_.size());
     auto& memory = static_cast<Memory&>(*erased);
+    ++depth_in_regions;
     const absl::Cleanup release = [&] {
+      --depth_in_regions;
       memory.feeds.clear();
       memory.results.clear();
       for (PlanRunner& runner : memory.runners) runner.UnbindIfLarge();
@@ -114,7 +119,7 @@ class BranchStep final : public BodiesStep {
  private:
   static constexpr int kNone = -1;
 
-  absl::StatusOr<int> Pick(absl::Span<const Tensor* const> inputs) const {
+  [[gnu::noinline]] absl::StatusOr<int> Pick(absl::Span<const Tensor* const> inputs) const {
     if (region_->kind == Kind::kIf) {
       RUNNEL_ASSIGN_OR_RETURN(const bool is_true, IsTrue(*inputs[0]));
       return is_true ? 0 : 1;
@@ -186,6 +191,8 @@ class LoopStep final : public BodiesStep {
 };
 
 }  // namespace
+
+bool IsDeepInRegions() { return depth_in_regions > kMaxDepthForTasks; }
 
 std::unique_ptr<RegionStep> MakeRegionStep(const Node& node, const std::vector<Feed>& feeds,
                                            const PlanOptions& options) {

@@ -26,6 +26,10 @@ class RegionStep {
                            std::unique_ptr<State>& state, RunContext& context) const = 0;
 };
 
+// Whether the calling thread is so many regions deep that a plan should run in order. Waiting for
+// tasks takes much stack, and a thread that waits may begin another deep descent.
+bool IsDeepInRegions();
+
 // The step for a node that has a region and inferred shapes.
 std::unique_ptr<RegionStep> MakeRegionStep(const Node& node, const std::vector<Feed>& feeds,
                                            const PlanOptions& options);

@@ -21,6 +21,16 @@ void PassOnDefault(const OpRegistry& registry, NodeSpec& spec) {
   if (needs_check) spec.attrs.Set("shape", declared);
 }
 
+// As AddInferredCopy, but a region's shapes are left open.
+absl::StatusOr<Node*> AddCopy(Graph& graph, const Node& node, NodeSpec spec) {
+  if (!spec.region) return GraphEditor::AddUnnamed(graph, std::move(spec));
+  Node* copy = GraphEditor::Append(graph, std::move(spec));
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    GraphEditor::ports(*copy).push_back({.type = node.output_type(i)});
+  }
+  return copy;
+}
+
 }  // namespace
 
 const OpSchema* FeedSchema() {
@@ -49,12 +59,8 @@ Node* AppendConstant(Graph& graph, const NodeSpec& like, const Tensor& value) {
 }
 
 absl::StatusOr<Node*> AddInferredCopy(Graph& graph, const Node& node, NodeSpec spec) {
-  if (!spec.region) return GraphEditor::AddUnnamed(graph, std::move(spec));
-  Node* copy = GraphEditor::Append(graph, std::move(spec));
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    GraphEditor::ports(*copy).push_back({.type = node.output_type(i)});
-  }
-  InferRegionShapes(*copy, GraphEditor::evaluator(graph));
+  RUNNEL_ASSIGN_OR_RETURN(Node * copy, AddCopy(graph, node, std::move(spec)));
+  if (copy->spec().region) InferRegionShapes(*copy, GraphEditor::evaluator(graph));
   return copy;
 }
 
@@ -102,8 +108,15 @@ absl::StatusOr<NodeSpec> Copier::SpecFor(const Node& node) const {
 }
 
 absl::Status Copier::Copy(const Node& node) {
+  RUNNEL_RETURN_IF_ERROR(Add(node));
+  Node& copy = *CopyOf(node);
+  if (copy.spec().region) InferRegionShapes(copy, GraphEditor::evaluator(graph()));
+  return absl::OkStatus();
+}
+
+absl::Status Copier::Add(const Node& node) {
   RUNNEL_ASSIGN_OR_RETURN(NodeSpec spec, SpecFor(node));
-  RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], AddInferredCopy(graph(), node, std::move(spec)));
+  RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], AddCopy(graph(), node, std::move(spec)));
   return absl::OkStatus();
 }
 

@@ -40,6 +40,7 @@ class Copier {
 
  private:
   void Translate(NodeSpec& spec) const;
+  [[gnu::noinline]] absl::Status Add(const Node& node);
 
   const Graph& source_;
   const Unfed unfed_;

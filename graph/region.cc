@@ -28,7 +28,8 @@ const OpSchema* SchemaOf(Kind kind, bool has_effect) {
 }
 
 // Widens `shape` and `contents` to hold for `value` too. Returns whether that changed them.
-bool Widen(const Port& value, PartialShape& shape, std::shared_ptr<const Contents>& contents) {
+[[gnu::noinline]] bool Widen(const Port& value, PartialShape& shape,
+                             std::shared_ptr<const Contents>& contents) {
   PartialShape joined = JoinShapes(shape, value.shape);
   bool changed = joined != shape;
   shape = std::move(joined);
@@ -40,7 +41,7 @@ bool Widen(const Port& value, PartialShape& shape, std::shared_ptr<const Content
 }
 
 // Makes `port` hold for `value`, and unless that is the first, for what it held for.
-void Include(const Endpoint& value, bool is_first, Port& port) {
+[[gnu::noinline]] void Include(const Endpoint& value, bool is_first, Port& port) {
   const Port& source = GraphEditor::port(value);
   if (is_first) {
     port.shape = source.shape;
@@ -50,7 +51,7 @@ void Include(const Endpoint& value, bool is_first, Port& port) {
   }
 }
 
-void InferMerge(Node& node) {
+[[gnu::noinline]] void InferMerge(Node& node) {
   auto& ports = GraphEditor::ports(node);
   for (int i = 0; i < node.num_inputs(); ++i) Include(node.input(i), i == 0, ports[0]);
   ports[1].shape = ports[2].shape = PartialShape::Scalar();
@@ -69,6 +70,10 @@ void InferBranches(Node& node, NodeEvaluator evaluator) {
   }
 }
 
+[[gnu::noinline]] void ForgetShapes(Node& node) {
+  for (Port& port : GraphEditor::ports(node)) port = {.type = port.type};
+}
+
 // Widens the variables' shapes until an iteration keeps them.
 void InferLoop(Node& node, NodeEvaluator evaluator) {
   const Region& loop = *node.spec().region;
@@ -85,7 +90,21 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
     }
     if (!changed) return;
   }
-  for (Port& port : ports) port = {.type = port.type};
+  ForgetShapes(node);
+}
+
+[[gnu::noinline]] void AddDeclaredShapes(Node& node) {
+  const Region& region = *node.spec().region;
+  auto& ports = GraphEditor::ports(node);
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (IsHandle(ports[i].type)) {
+      ports[i].shape = PartialShape::Scalar();
+    } else if (i < region.declared_shapes.size() &&
+               ports[i].shape.IsCompatibleWith(region.declared_shapes[i])) {
+      PartialShape merged = MergeShapes(ports[i].shape, region.declared_shapes[i]);
+      if (merged.Validate().ok()) ports[i].shape = std::move(merged);
+    }
+  }
 }
 
 }  // namespace
@@ -117,6 +136,17 @@ void SetRegion(Region region, NodeSpec& spec) {
   spec.region = std::make_shared<Region>(std::move(region));
 }
 
+void SetRegion(Region region, std::vector<Subgraph> bodies, NodeSpec& spec) {
+  region.bodies.clear();
+  for (Subgraph& body : bodies)
+    region.bodies.push_back(std::make_shared<Subgraph>(std::move(body)));
+  SetRegion(std::move(region), spec);
+}
+
+void ReplaceBodies(Node& node, std::vector<Subgraph> bodies) {
+  SetRegion(*node.spec().region, std::move(bodies), GraphEditor::spec(node));
+}
+
 std::vector<Feed> DescribeFeeds(const Node& node, NodeEvaluator evaluator) {
   const Region& region = *node.spec().region;
   std::vector<Feed> feeds;
@@ -143,16 +173,7 @@ void InferRegionShapes(Node& node, NodeEvaluator evaluator) {
   } else {
     InferBranches(node, evaluator);
   }
-  auto& ports = GraphEditor::ports(node);
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (IsHandle(ports[i].type)) {
-      ports[i].shape = PartialShape::Scalar();
-    } else if (i < region.declared_shapes.size() &&
-               ports[i].shape.IsCompatibleWith(region.declared_shapes[i])) {
-      PartialShape merged = MergeShapes(ports[i].shape, region.declared_shapes[i]);
-      if (merged.Validate().ok()) ports[i].shape = std::move(merged);
-    }
-  }
+  AddDeclaredShapes(node);
 }
 
 }  // namespace runnel::internal

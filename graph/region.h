@@ -53,6 +53,9 @@ bool UsesState(const Node& node);
 
 // Gives `spec` the region, whose bodies are finished, and a schema that tells their effects.
 void SetRegion(Region region, NodeSpec& spec);
+// The same, with `bodies` in place of those that it has.
+void SetRegion(Region region, std::vector<Subgraph> bodies, NodeSpec& spec);
+void ReplaceBodies(Node& node, std::vector<Subgraph> bodies);
 
 // What inference knows of the values for a region's feeds. For a loop, whose own shapes must have
 // been inferred, it holds for every iteration.

@@ -43,6 +43,13 @@ using LoopPorts = HashMap<int, Port>;
 
 Port PortOf(const Value& value) { return value.twin.node ? PortWithoutValue(value.twin) : Port(); }
 
+[[gnu::noinline]] void WidenToHold(const Values& values, std::vector<Port>& ports) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i == ports.size()) ports.push_back(PortOf(values[i]));
+    Widen(ports[i], PortOf(values[i]));
+  }
+}
+
 std::string Describe(DataType type, const PartialShape& shape) {
   if (type == DT_INVALID) return "";
   return shape.unknown_rank() || IsHandle(type) ? Text(type) : Text(type, shape);
@@ -103,7 +110,13 @@ class Flattener {
     return static_cast<int>(flat_.size()) - 1;
   }
 
-  void Connect(const Value& value, int reader, FlatEdge::Kind kind = FlatEdge::Kind::kData) {
+  [[gnu::noinline]] int AddOp(const std::string& name, absl::string_view suffix,
+                              absl::string_view op, Kind kind = FlatNode().kind) {
+    return Add({.name = Text(name, suffix), .op = std::string(op), .kind = kind});
+  }
+
+  [[gnu::noinline]] void Connect(const Value& value, int reader,
+                                 FlatEdge::Kind kind = FlatEdge::Kind::kData) {
     if (value.node < 0) return;
     const Port port = PortOf(value);
     flat_[reader].inputs.push_back(
@@ -176,8 +189,8 @@ class Flattener {
     return body;
   }
 
-  Placed AddPlain(const Node& node, const std::string& name, const Values& inputs,
-                  const std::vector<int>& waits) {
+  [[gnu::noinline]] Placed AddPlain(const Node& node, const std::string& name, const Values& inputs,
+                                    const std::vector<int>& waits) {
     const int index = Add({.name = name, .op = node.type_string()});
     for (const Value& input : inputs) Connect(input, index);
     Wait(waits, index);
@@ -237,7 +250,7 @@ class Flattener {
     return entry->second;
   }
 
-  void CloseLoop(const Value& next, int variable) {
+  [[gnu::noinline]] void CloseLoop(const Value& next, int variable) {
     Connect(next, variable, FlatEdge::Kind::kBack);
     const auto entry = loop_ports_.find(variable);
     if (entry != loop_ports_.end()) has_widened_ |= Widen(entry->second, PortOf(next));
@@ -276,15 +289,15 @@ class Flattener {
     return body;
   }
 
-  Placed AddCall(const std::string& name, const FunctionBody& function, const Values& inputs,
-                 const std::vector<int>& waits) {
-    const int start = waits.empty() ? -1 : Add({.name = name + "/start", .op = "NoOp"});
+  [[gnu::noinline]] Placed AddCall(const std::string& name, const FunctionBody& function,
+                                   const Values& inputs, const std::vector<int>& waits) {
+    const int start = waits.empty() ? -1 : AddOp(name, "/start", "NoOp");
     if (start >= 0) Wait(waits, start);
     Body body = AddFunction(name + "/", function, inputs);
     for (const int effect : body.effects) {
       if (effect >= 0) Wait({start}, effect);
     }
-    const int end = Add({.name = name + "/end", .op = "NoOp", .kind = Kind::kJunction});
+    const int end = AddOp(name, "/end", "NoOp", Kind::kJunction);
     Wait(body.effects, end);
     return {end, std::move(body.results)};
   }
@@ -300,31 +313,33 @@ class Flattener {
                                : i == 0                    ? "/then/"
                                                            : "/else/";
       const Values results = AddFunction(name + part, branches[i], arguments).results;
-      for (size_t j = 0; j < results.size(); ++j) {
-        if (j == ports.size()) ports.push_back(PortOf(results[j]));
-        Widen(ports[j], PortOf(results[j]));
-        sources.push_back(results[j]);
-      }
+      WidenToHold(results, ports);
+      sources.insert(sources.end(), results.begin(), results.end());
     }
-    const int index = Add({.name = name, .op = node.type_string()});
+    const int index = AddOp(name, "", node.type_string());
     for (const Value& source : sources) Connect(source, index);
     return WithPorts(index, ports);
   }
 
+  [[gnu::noinline]] Value AddLoopVariable(const std::string& loop, const Node& argument,
+                                          const Value& first) {
+    const int variable = AddOp(loop, "/" + argument.name(), "loop variable");
+    Connect(first, variable);
+    return WithPorts(variable, {LoopPort(variable, first)}).outputs[0];
+  }
+
   // Each input that the body changes gets a node. The node itself takes the condition.
-  Placed AddLoop(const Node& node, const std::string& name, const FunctionBody& condition,
-                 const FunctionBody& body, Values state) {
+  [[gnu::noinline]] Placed AddLoop(const Node& node, const std::string& name,
+                                   const FunctionBody& condition, const FunctionBody& body,
+                                   Values state) {
     std::vector<size_t> carried;
     for (size_t i = 0; i < state.size(); ++i) {
       if (SkipResultIdentity(body.results[i]) == body.arguments[i]) continue;
       carried.push_back(i);
-      const int variable =
-          Add({.name = Text(name, "/", body.arguments[i].node->name()), .op = "loop variable"});
-      Connect(state[i], variable);
-      state[i] = WithPorts(variable, {LoopPort(variable, state[i])}).outputs[0];
+      state[i] = AddLoopVariable(name, *body.arguments[i].node, state[i]);
     }
     const Values verdicts = AddFunction(name + "/cond/", condition, state).results;
-    const int index = Add({.name = name, .op = node.type_string()});
+    const int index = AddOp(name, "", node.type_string());
     for (const Value& verdict : verdicts) Connect(verdict, index);
     const Values next = AddFunction(name + "/body/", body, state).results;
     for (const size_t i : carried) CloseLoop(next[i], state[i].node);

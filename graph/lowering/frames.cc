@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
@@ -52,19 +53,28 @@ class FrameLowerer {
       : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph), frames_(1) {}
 
   absl::Status Run() {
-    for (Node* node : subgraph_.graph->nodes()) {
-      if (node != subgraph_.results) RUNNEL_RETURN_IF_ERROR(AtNode(Place(*node), node->spec()));
-    }
-    RUNNEL_RETURN_IF_ERROR(CheckResults());
-    for (Node* node : subgraph_.graph->nodes()) SkipLoopSwitches(*node);
+    RUNNEL_RETURN_IF_ERROR(FindFrames());
     // A frame comes after the one around it.
     for (int i = static_cast<int>(frames_.size()) - 1; i > kRoot; --i) {
-      RUNNEL_RETURN_IF_ERROR(WithContext(Collapse(i), Text("loop \"", frames_[i].name, "\"")));
+      if (const absl::Status status = Collapse(i); !status.ok()) return InFrame(status, i);
     }
     return sketch_.Tidy();
   }
 
  private:
+  [[gnu::noinline]] absl::Status FindFrames() {
+    for (Node* node : subgraph_.graph->nodes()) {
+      if (node != subgraph_.results) RUNNEL_RETURN_IF_ERROR(AtNode(Place(*node), node->spec()));
+    }
+    RUNNEL_RETURN_IF_ERROR(CheckResults());
+    for (Node* node : subgraph_.graph->nodes()) SkipLoopSwitches(*node);
+    return absl::OkStatus();
+  }
+
+  [[gnu::noinline]] absl::Status InFrame(const absl::Status& status, int frame) const {
+    return WithContext(status, Text("loop \"", frames_[frame].name, "\""));
+  }
+
   std::string Where(int frame) const {
     return frame == kRoot ? "outside any loop" : Text("in loop \"", frames_[frame].name, "\"");
   }
@@ -214,30 +224,37 @@ class FrameLowerer {
   }
 
   absl::Status Collapse(int index) {
+    RUNNEL_RETURN_IF_ERROR(CutOut(index));
+    lowering_.depth += frames_[index].depth - 1;
+    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(condition_.body));
+    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(body_.body));
+    lowering_.depth -= frames_[index].depth - 1;
+    return ReplaceByLoop(frames_[index]);
+  }
+
+  [[gnu::noinline]] absl::Status CutOut(int index) {
     const Frame& frame = frames_[index];
     if (!frame.condition) return InvalidArgument("there is no LoopCond");
     sketch_.MakeIdentity(*frame.condition, Endpoint(frame.condition->input(0)));
-    RUNNEL_ASSIGN_OR_RETURN(const State state, StateOf(index));
-    const auto is_member = [&](const Node& node) { return !state.places.contains(&node); };
-    RUNNEL_ASSIGN_OR_RETURN(Outline condition,
-                            MakeOutline(*subgraph_.graph, state.values, {{frame.condition, 0}},
+    RUNNEL_ASSIGN_OR_RETURN(state_, StateOf(index));
+    const auto is_member = [&](const Node& node) { return !state_.places.contains(&node); };
+    RUNNEL_ASSIGN_OR_RETURN(condition_,
+                            MakeOutline(*subgraph_.graph, state_.values, {{frame.condition, 0}},
                                         frame.condition_waits, is_member));
-    RUNNEL_ASSIGN_OR_RETURN(Outline body, MakeOutline(*subgraph_.graph, state.values, state.next,
-                                                      state.body_waits, is_member));
-    RUNNEL_RETURN_IF_ERROR(CheckSharedNodes(condition, body));
-    lowering_.depth += frame.depth - 1;
-    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(condition.body));
-    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(body.body));
-    lowering_.depth -= frame.depth - 1;
+    RUNNEL_ASSIGN_OR_RETURN(body_, MakeOutline(*subgraph_.graph, state_.values, state_.next,
+                                               state_.body_waits, is_member));
+    return CheckSharedNodes(condition_, body_);
+  }
 
+  [[gnu::noinline]] absl::Status ReplaceByLoop(const Frame& frame) {
     const NodeSpec like{.name = frame.name,
-                        .control_inputs = state.outer_waits,
+                        .control_inputs = state_.outer_waits,
                         .source = frame.condition->spec().source};
     Endpoints last;
-    AddLoop(sketch_, like, state.first, std::move(condition.body), std::move(body.body), last);
+    AddLoop(sketch_, like, state_.first, std::move(condition_.body), std::move(body_.body), last);
     for (Node* exit : frame.exits) {
-      const auto place = state.places.find(SkipIdentities(exit->input(0)).node);
-      if (place == state.places.end()) {
+      const auto place = state_.places.find(SkipIdentities(exit->input(0)).node);
+      if (place == state_.places.end()) {
         return InvalidArgument("\"", exit->name(), "\" must give one of the loop's variables");
       }
       GraphEditor::spec(*exit).control_inputs.clear();
@@ -252,6 +269,10 @@ class FrameLowerer {
   std::vector<Frame> frames_;
   std::map<std::pair<int, std::string>, int> children_;
   std::vector<int> frame_of_;  // By node id: the frame that the node's outputs are in.
+  // Of the frame at hand.
+  State state_;
+  Outline condition_;
+  Outline body_;
 };
 
 }  // namespace
@@ -263,7 +284,7 @@ absl::Status LowerFrames(Lowering& lowering, Subgraph& sketch) {
            role == Role::kLoopCond;
   };
   if (std::ranges::none_of(sketch.graph->nodes(), is_of_a_loop)) return absl::OkStatus();
-  return FrameLowerer(lowering, sketch).Run();
+  return std::make_unique<FrameLowerer>(lowering, sketch)->Run();
 }
 
 }  // namespace runnel::internal

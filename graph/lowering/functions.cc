@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 
 #include "absl/strings/str_join.h"
 #include "runnel/graph/function_body.h"
@@ -29,58 +30,85 @@ std::string NamePrefix(const Node& caller, absl::string_view part) {
 
 class FunctionLowerer {
  public:
-  FunctionLowerer(Lowering& lowering, Subgraph& subgraph)
+  [[gnu::noinline]] FunctionLowerer(Lowering& lowering, Subgraph& subgraph)
       : lowering_(lowering),
         subgraph_(subgraph),
         sketch_(subgraph),
         is_after_effect_(FindNodesAfterEffects(subgraph)) {}
 
   absl::Status Run() {
-    for (Node* node : std::vector(subgraph_.graph->nodes())) RUNNEL_RETURN_IF_ERROR(Lower(*node));
+    for (Node* node : std::vector(subgraph_.graph->nodes())) {
+      const std::vector<const NameAttrList*> functions = FunctionsOf(*node);
+      if (functions.empty()) continue;
+      bodies_.clear();
+      for (const NameAttrList* function : functions) {
+        RUNNEL_RETURN_IF_ERROR(AddBody(*node, function));
+        ++lowering_.calls;
+        RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(bodies_.back()));
+        --lowering_.calls;
+        RUNNEL_RETURN_IF_ERROR(CheckLastBody(*node));
+      }
+      Replace(*node);
+    }
     return sketch_.Tidy();
   }
 
  private:
-  absl::Status Lower(Node& node) {
+  // In the order of a region's bodies. Null stands for the function that a node names as its op.
+  [[gnu::noinline]] static std::vector<const NameAttrList*> FunctionsOf(const Node& node) {
+    const auto named = [&](absl::string_view attr) {
+      return FunctionsIn(node.attrs()[attr]).at(0);
+    };
     switch (RoleOf(node)) {
       case Role::kIf:
-        return AddBranches(node, Region::Kind::kIf,
-                           {Function(node, "then_branch"), Function(node, "else_branch")});
+        return {named("then_branch"), named("else_branch")};
       case Role::kCase:
-        return AddBranches(node, Region::Kind::kCase, FunctionsIn(node.attrs()["branches"]));
+        return FunctionsIn(node.attrs()["branches"]);
       case Role::kWhile:
-        return AddWhile(node);
+        return {named("cond"), named("body")};
       case Role::kCall:
-        return Inline(node, Body(node, *Function(node, "f"), "", node.inputs()));
+        return {named("f")};
       case Role::kCallByName:
-        return Inline(node, Body(node, node.type_string(), node.attrs(), "", node.inputs()));
+        return {nullptr};
       default:
-        return absl::OkStatus();
+        return {};
     }
   }
 
-  static const NameAttrList* Function(const Node& node, absl::string_view attr) {
-    return FunctionsIn(node.attrs()[attr]).at(0);
+  static std::string PartName(Role role, size_t body) {
+    if (role == Role::kCase) return Text("branch", body, "/");
+    if (role == Role::kIf) return body == 0 ? "then/" : "else/";
+    if (role == Role::kWhile) return body == 0 ? "cond/" : "body/";
+    return "";
   }
 
-  absl::StatusOr<FunctionBody> Import(const Node& caller, const std::string& name, AttrMap bindings,
-                                      absl::Span<const Endpoint> arguments) {
+  [[gnu::noinline]] void Replace(Node& node) {
+    const Role role = RoleOf(node);
+    if (role == Role::kWhile) return AddWhile(node);
+    if (role != Role::kIf && role != Role::kCase) return Inline(node, bodies_[0]);
+    Region region{.kind = role == Role::kIf ? Region::Kind::kIf : Region::Kind::kCase,
+                  .declared_shapes = node.attrs()["output_shapes"].Shapes()};
+    GraphEditor::spec(node).attrs = {};
+    SetRegion(std::move(region), std::move(bodies_), GraphEditor::spec(node));
+  }
+
+  absl::StatusOr<FunctionBody> Import(const Node& caller, const NameAttrList* named) {
+    const std::string& name = named ? named->name() : caller.type_string();
+    RUNNEL_ASSIGN_OR_RETURN(AttrMap bindings, named ? BindingsOf(*named) : caller.attrs());
     if (lowering_.calls == 0) RUNNEL_RETURN_IF_ERROR(lowering_.budget.Spend(name));
     RUNNEL_ASSIGN_OR_RETURN(FunctionBody function,
                             ImportFunction(lowering_.graph, caller, name, std::move(bindings)));
-    if (TypesOf(function.arguments) != TypesOf(arguments)) {
-      return InvalidArgument("function \"", name, "\" takes ",
-                             TypeList(TypesOf(function.arguments)), ", got ",
-                             TypeList(TypesOf(arguments)));
-    }
-    return function;
+    const bool has_selector = RoleOf(caller) == Role::kIf || RoleOf(caller) == Role::kCase;
+    const DataTypeVector given =
+        TypesOf(absl::MakeConstSpan(caller.inputs()).subspan(has_selector));
+    if (TypesOf(function.arguments) == given) return function;
+    return InvalidArgument("function \"", name, "\" takes ", TypeList(TypesOf(function.arguments)),
+                           ", got ", TypeList(given));
   }
 
-  // The function, lowered. Its nodes are named "caller/part/node".
-  absl::StatusOr<Subgraph> Body(const Node& caller, const std::string& name, AttrMap bindings,
-                                absl::string_view part, absl::Span<const Endpoint> arguments) {
-    const absl::StatusOr<FunctionBody> function =
-        Import(caller, name, std::move(bindings), arguments);
+  // Appends a sketch of the function to `bodies_`. Its nodes are named "caller/part/node".
+  [[gnu::noinline]] absl::Status AddBody(const Node& caller, const NameAttrList* named) {
+    absl::StatusOr<FunctionBody> function = Import(caller, named);
     RUNNEL_RETURN_IF_ERROR(AtNode(function.status(), caller.spec()));
     Copier copier(*function->graph, Unfed::kTakesDefault);
     std::vector<Feed> feeds;
@@ -95,73 +123,42 @@ class FunctionLowerer {
     RUNNEL_ASSIGN_OR_RETURN(
         const std::vector<Node*> needed,
         NeededNodes(*function->graph, function->arguments, function->results, function->effects));
-    RUNNEL_ASSIGN_OR_RETURN(Subgraph body,
-                            CopyWithHandles(copier, needed, function->results, function->effects,
-                                            NamePrefix(caller, part)));
+    RUNNEL_ASSIGN_OR_RETURN(
+        Subgraph body,
+        CopyWithHandles(copier, needed, function->results, function->effects,
+                        NamePrefix(caller, PartName(RoleOf(caller), bodies_.size()))));
     for (const Node* node : body.graph->nodes()) {
       RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(PartsOf(*node)));
     }
-    ++lowering_.calls;
-    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(body));
-    --lowering_.calls;
-    return body;
+    // The schemas of its calls by name must last until those are lowered.
+    imported_ = std::move(function->graph);
+    bodies_.push_back(std::move(body));
+    return absl::OkStatus();
   }
 
-  absl::StatusOr<Subgraph> Body(const Node& caller, const NameAttrList& function,
-                                absl::string_view part, absl::Span<const Endpoint> arguments) {
-    absl::StatusOr<AttrMap> bindings = BindingsOf(function);
-    RUNNEL_RETURN_IF_ERROR(AtNode(bindings.status(), caller.spec()));
-    return Body(caller, function.name(), *std::move(bindings), part, arguments);
-  }
-
-  static absl::Status CheckResults(const Node& node, const Subgraph& body) {
-    const DataTypeVector types = TypesOf(body.results->inputs());
+  [[gnu::noinline]] absl::Status CheckLastBody(const Node& node) const {
+    const DataTypeVector types = TypesOf(bodies_.back().results->inputs());
+    if (RoleOf(node) == Role::kWhile && bodies_.size() == 1) {
+      if (types.size() == 1) return absl::OkStatus();
+      return AtNode(InvalidArgument("cond must give 1 value, got ", types.size()), node.spec());
+    }
     if (types == OutputTypes(node)) return absl::OkStatus();
     return AtNode(InvalidArgument("its function gives ", TypeList(types), ", but must give ",
                                   TypeList(OutputTypes(node))),
                   node.spec());
   }
 
-  absl::Status AddBranches(Node& node, Region::Kind kind,
-                           const std::vector<const NameAttrList*>& functions) {
-    Region region{.kind = kind, .declared_shapes = node.attrs()["output_shapes"].Shapes()};
-    for (size_t i = 0; i < functions.size(); ++i) {
-      const std::string part = kind == Region::Kind::kCase ? Text("branch", i, "/")
-                               : i == 0                    ? "then/"
-                                                           : "else/";
-      RUNNEL_ASSIGN_OR_RETURN(Subgraph body, Body(node, *functions[i], part,
-                                                  absl::MakeConstSpan(node.inputs()).subspan(1)));
-      RUNNEL_RETURN_IF_ERROR(CheckResults(node, body));
-      region.bodies.push_back(std::make_shared<Subgraph>(std::move(body)));
-    }
-    NodeSpec& spec = GraphEditor::spec(node);
-    spec.attrs = {};
-    SetRegion(std::move(region), spec);
-    return absl::OkStatus();
-  }
-
-  absl::Status AddWhile(Node& node) {
-    RUNNEL_ASSIGN_OR_RETURN(Subgraph condition,
-                            Body(node, *Function(node, "cond"), "cond/", node.inputs()));
-    if (const int count = condition.results->num_inputs(); count != 1) {
-      return AtNode(InvalidArgument("cond must give 1 value, got ", count), node.spec());
-    }
-    RUNNEL_ASSIGN_OR_RETURN(Subgraph body,
-                            Body(node, *Function(node, "body"), "body/", node.inputs()));
-    RUNNEL_RETURN_IF_ERROR(CheckResults(node, body));
+  void AddWhile(Node& node) {
     Endpoints outputs;
-    sketch_.Redirect(&node, AddLoop(sketch_, node.spec(), node.inputs(), std::move(condition),
-                                    std::move(body), outputs));
+    sketch_.Redirect(&node, AddLoop(sketch_, node.spec(), node.inputs(), std::move(bodies_[0]),
+                                    std::move(bodies_[1]), outputs));
     for (int i = 0; i < node.num_outputs(); ++i) sketch_.Redirect({&node, i}, outputs[i]);
-    return absl::OkStatus();
   }
 
   // The arguments and the stateful nodes wait for the call's control inputs. Its results wait for
   // those, its effects, and the effects that its arguments follow. Constants stay free, so that
   // they can be folded.
-  absl::Status Inline(Node& call, const absl::StatusOr<Subgraph>& body) {
-    RUNNEL_RETURN_IF_ERROR(body.status());
-    RUNNEL_RETURN_IF_ERROR(CheckResults(call, *body));
+  void Inline(Node& call, const Subgraph& body) {
     std::vector<Node*> before = call.control_inputs();
     if (before.size() > 1) before = {sketch_.AddNoOp(call.spec(), before)};
     std::vector<Node*> copies;
@@ -172,14 +169,14 @@ class FunctionLowerer {
     std::vector<Node*> effects;
     // By a control edge from the call. What waits for it may write the variables that it reads.
     std::vector<Node*> awaited;
-    for (const Node* node : absl::MakeConstSpan(body->graph->nodes()).subspan(copies.size())) {
+    for (const Node* node : absl::MakeConstSpan(body.graph->nodes()).subspan(copies.size())) {
       NodeSpec spec = node->spec();
       for (Endpoint& input : spec.inputs) input.node = copies[input.node->id()];
       for (Node*& input : spec.control_inputs) input = copies[input->id()];
       if (spec.schema->traits.stateful) {
         spec.control_inputs.insert(spec.control_inputs.end(), before.begin(), before.end());
       }
-      if (node == body->results) {
+      if (node == body.results) {
         results = std::move(spec.inputs);
         effects = std::move(spec.control_inputs);
       } else {
@@ -188,7 +185,7 @@ class FunctionLowerer {
       }
     }
     std::vector<bool> is_read(call.num_inputs());
-    MarkReadFeeds(*body, is_read);
+    MarkReadFeeds(body, is_read);
     effects.insert(effects.end(), before.begin(), before.end());
     for (int i = 0; i < call.num_inputs(); ++i) {
       if (!is_after_effect_[call.input(i).node->id()]) continue;
@@ -200,13 +197,15 @@ class FunctionLowerer {
     for (int i = 0; i < call.num_outputs(); ++i) {
       sketch_.Redirect({&call, i}, sketch_.AddIdentity(call.spec(), results[i], {done}));
     }
-    return absl::OkStatus();
   }
 
   Lowering& lowering_;
   Subgraph& subgraph_;
   Sketch sketch_;
   const std::vector<bool> is_after_effect_;
+  // Of the node at hand.
+  std::unique_ptr<Graph> imported_;
+  std::vector<Subgraph> bodies_;
 };
 
 }  // namespace
@@ -214,7 +213,7 @@ class FunctionLowerer {
 absl::Status LowerFunctions(Lowering& lowering, Subgraph& sketch) {
   const auto is_plain = [](const Node* node) { return RoleOf(*node) == Role::kNone; };
   if (std::ranges::all_of(sketch.graph->nodes(), is_plain)) return absl::OkStatus();
-  return FunctionLowerer(lowering, sketch).Run();
+  return std::make_unique<FunctionLowerer>(lowering, sketch)->Run();
 }
 
 }  // namespace runnel::internal

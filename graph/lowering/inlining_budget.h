@@ -9,6 +9,10 @@
 namespace runnel::internal {
 
 // How deep calls, branches and loops may be nested in all. It bounds every recursion over regions.
+//
+// Regions may lie twice as deep, since a frame in a branch is one level. All of that must fit a
+// stack of 256 KB, so a recursion may take about 800 bytes for each region. Hence the functions on
+// its way keep their state on the heap, and do their other work in ones marked [[gnu::noinline]].
 inline constexpr int kMaxNesting = 100;
 absl::Status NestedTooDeep();
 

@@ -2,6 +2,7 @@
 // a list of every iteration's values. Without pruning, a loop's memory would grow with its length.
 
 #include <algorithm>
+#include <memory>
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
@@ -87,58 +88,79 @@ void DropUnreadInputs(Region& region, std::vector<Subgraph>& bodies, NodeSpec& s
   KeepMarked(is_read, spec.inputs);
 }
 
-// Leaves the node the outputs in `is_needed`, which gains those that a loop needs for itself.
-void Prune(Node& node, std::vector<bool>& is_needed, const std::vector<bool>& is_after_effect) {
-  Region region = *node.spec().region;
-  const bool is_loop = region.kind == Region::Kind::kLoop;
-  if (is_loop) {
-    MarkNeededVariables(region, is_needed);
-    KeepMarked(is_needed, region.carried);
+// Goes through one sketch from its results backwards.
+class Pruner {
+ public:
+  [[gnu::noinline]] explicit Pruner(Subgraph& sketch) : sketch_(sketch), editor_(sketch) {
+    editor_.Tidy().IgnoreError();  // Pruning makes no cycle.
+    is_after_effect_ = FindNodesAfterEffects(sketch);
+    is_live_.resize(sketch.graph->num_nodes());
+    is_live_[sketch.results->id()] = true;
   }
-  if (region.declared_shapes.size() != is_needed.size()) region.declared_shapes.clear();
-  KeepMarked(is_needed, region.declared_shapes);
-  KeepMarked(is_needed, GraphEditor::ports(node));
-  std::vector<Subgraph> bodies;
-  for (size_t i = 0; i < region.bodies.size(); ++i) {
-    Subgraph& body = bodies.emplace_back(CopySketch(*region.bodies[i]));
-    if (!is_loop || i == 1) KeepMarked(is_needed, GraphEditor::spec(*body.results).inputs);
-    PruneRegions(body);
+
+  void Run() {
+    for (int id = sketch_.graph->num_nodes() - 1; id >= 0; --id) {
+      Node& node = *sketch_.graph->nodes()[id];
+      if (!is_live_[id]) continue;
+      if (node.spec().region && !node.spec().region->bodies.empty()) {
+        DropUnreadOutputs(node);
+        for (Subgraph& body : bodies_) PruneRegions(body);
+        Finish(node);
+      }
+      MarkInputs(node);
+    }
+    editor_.Tidy().IgnoreError();
   }
-  DropUnreadInputs(region, bodies, GraphEditor::spec(node), is_after_effect);
-  for (size_t i = 0; i < bodies.size(); ++i) {
-    region.bodies[i] = std::make_shared<Subgraph>(std::move(bodies[i]));
+
+ private:
+  // A loop also keeps those that it needs for itself.
+  [[gnu::noinline]] void DropUnreadOutputs(Node& node) {
+    std::vector<bool> is_needed(node.num_outputs());
+    for (int i = 0; i < node.num_outputs(); ++i) is_needed[i] = read_.contains({&node, i});
+    region_ = *node.spec().region;
+    const bool is_loop = region_.kind == Region::Kind::kLoop;
+    if (is_loop) {
+      MarkNeededVariables(region_, is_needed);
+      KeepMarked(is_needed, region_.carried);
+    }
+    if (region_.declared_shapes.size() != is_needed.size()) region_.declared_shapes.clear();
+    KeepMarked(is_needed, region_.declared_shapes);
+    KeepMarked(is_needed, GraphEditor::ports(node));
+    bodies_.clear();
+    for (size_t i = 0; i < region_.bodies.size(); ++i) {
+      Subgraph& body = bodies_.emplace_back(CopySketch(*region_.bodies[i]));
+      if (!is_loop || i == 1) KeepMarked(is_needed, GraphEditor::spec(*body.results).inputs);
+    }
+    for (int from = 0, to = 0; from < std::ssize(is_needed); ++from) {
+      if (is_needed[from]) editor_.Redirect({&node, from}, {&node, to++});
+    }
   }
-  SetRegion(std::move(region), GraphEditor::spec(node));
-}
+
+  [[gnu::noinline]] void Finish(Node& node) {
+    DropUnreadInputs(region_, bodies_, GraphEditor::spec(node), is_after_effect_);
+    SetRegion(std::move(region_), std::move(bodies_), GraphEditor::spec(node));
+  }
+
+  [[gnu::noinline]] void MarkInputs(const Node& node) {
+    for (const Endpoint& input : node.inputs()) {
+      is_live_[input.node->id()] = true;
+      if (input.node->spec().region) read_.insert(input);
+    }
+    for (const Node* input : node.control_inputs()) is_live_[input->id()] = true;
+  }
+
+  Subgraph& sketch_;
+  Sketch editor_;
+  std::vector<bool> is_after_effect_;  // By node id.
+  std::vector<bool> is_live_;
+  HashSet<Endpoint> read_;  // Of regions.
+  // Of the node at hand.
+  Region region_{};
+  std::vector<Subgraph> bodies_;
+};
 
 }  // namespace
 
-void PruneRegions(Subgraph& sketch) {
-  Sketch editor(sketch);
-  editor.Tidy().IgnoreError();  // Pruning makes no cycle.
-  const std::vector<bool> is_after_effect = FindNodesAfterEffects(sketch);
-  const std::vector<Node*>& nodes = sketch.graph->nodes();
-  std::vector<bool> is_live(nodes.size());
-  HashSet<Endpoint> read;  // Of regions.
-  is_live[sketch.results->id()] = true;
-  for (auto entry = nodes.rbegin(); entry != nodes.rend(); ++entry) {
-    Node& node = **entry;
-    if (!is_live[node.id()]) continue;
-    if (node.spec().region && !node.spec().region->bodies.empty()) {
-      std::vector<bool> is_needed(node.num_outputs());
-      for (int i = 0; i < node.num_outputs(); ++i) is_needed[i] = read.contains({&node, i});
-      Prune(node, is_needed, is_after_effect);
-      for (int from = 0, to = 0; from < std::ssize(is_needed); ++from) {
-        if (is_needed[from]) editor.Redirect({&node, from}, {&node, to++});
-      }
-    }
-    for (const Endpoint& input : node.inputs()) {
-      is_live[input.node->id()] = true;
-      if (input.node->spec().region) read.insert(input);
-    }
-    for (const Node* input : node.control_inputs()) is_live[input->id()] = true;
-  }
-  editor.Tidy().IgnoreError();
-}
+void PruneRegions(Subgraph& sketch) { std::make_unique<Pruner>(sketch)->Run(); }
 
 }  // namespace runnel::internal

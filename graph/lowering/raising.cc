@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/function_export.h"
@@ -25,7 +26,7 @@ bool MayBeDead(const Node* node) {
 // same, so that the callers need not check each.
 class Raiser {
  public:
-  Raiser(const Subgraph& subgraph, FunctionLibrary& library, absl::Status& status)
+  [[gnu::noinline]] Raiser(const Subgraph& subgraph, FunctionLibrary& library, absl::Status& status)
       : subgraph_(subgraph),
         library_(library),
         status_(status),
@@ -61,14 +62,24 @@ class Raiser {
     for (int i = 0; i < raised->num_outputs(); ++i) outputs_[node.id()].push_back({raised, i});
   }
 
-  // Adds all but the feeds, and gives the results node's edges.
-  NodeSpec AddNodes() {
+  // Adds all but the feeds and the results node.
+  void AddNodes() {
     for (const Node* node : subgraph_.graph->nodes()) {
       if (&node->schema() == FeedSchema() || node == subgraph_.results) continue;
-      node->spec().region ? AddRegion(*node) : AddPlain(*node);
+      const Region* region = node->spec().region.get();
+      functions_.clear();
+      for (size_t i = 0; region && i < region->bodies.size(); ++i) {
+        const auto raiser = std::make_unique<Raiser>(*region->bodies[i], library_, status_);
+        raiser->AddArguments();
+        raiser->AddNodes();
+        raiser->Export(*region, i, functions_);
+      }
+      region ? AddRegion(*node) : AddPlain(*node);
     }
-    return Translated(*subgraph_.results);
   }
+
+  // The results node's edges.
+  NodeSpec Ends() const { return Translated(*subgraph_.results); }
 
   Graph& graph() { return graph_; }
 
@@ -84,7 +95,7 @@ class Raiser {
     return spec;
   }
 
-  void AddPlain(const Node& node) {
+  [[gnu::noinline]] void AddPlain(const Node& node) {
     NodeSpec spec = Translated(node);
     // Other attrs, such as "_class", may name nodes that are gone.
     for (const AttrSchema& attr : node.schema().attrs) {
@@ -102,32 +113,35 @@ class Raiser {
     Record(node, Add(std::move(spec), op));
   }
 
-  // `loop` is given for a loop's body, which must hand back the inputs that do not change.
-  std::string AddFunction(const Subgraph& body, absl::string_view kind,
-                          const Region* loop = nullptr) {
-    Raiser raiser(body, library_, status_);
+  [[gnu::noinline]] void AddArguments() {
+    for (const Node* feed : subgraph_.feeds)
+      Record(*feed, Add(PlaceholderFor(*feed), "Placeholder"));
+  }
+
+  // Adds the graph, which is a body of `region`, to the library, and its name to `names`.
+  [[gnu::noinline]] void Export(const Region& region, size_t body,
+                                std::vector<std::string>& names) {
     std::vector<Node*> arguments;
-    for (const Node* feed : body.feeds) {
-      arguments.push_back(raiser.Add(PlaceholderFor(*feed), "Placeholder"));
-      raiser.Record(*feed, arguments.back());
-    }
-    NodeSpec ends = raiser.AddNodes();
-    if (loop) {
+    for (const Node* feed : subgraph_.feeds) arguments.push_back(nodes_[feed->id()]);
+    NodeSpec ends = Ends();
+    const bool is_loop = region.kind == Kind::kLoop;
+    // A loop's body must hand back the inputs that do not change.
+    if (is_loop && body == 1) {
       Endpoints all;
       for (Node* argument : arguments) all.push_back({argument, 0});
-      for (size_t i = 0; i < loop->carried.size(); ++i) all[loop->carried[i]] = ends.inputs[i];
+      for (size_t i = 0; i < region.carried.size(); ++i) all[region.carried[i]] = ends.inputs[i];
       ends.inputs = std::move(all);
     }
     for (Endpoint& result : ends.inputs) {
-      result = {raiser.Add({.name = "result", .inputs = {result}}, "Identity"), 0};
+      result = {Add({.name = "result", .inputs = {result}}, "Identity"), 0};
     }
     if (!ends.control_inputs.empty()) {
       ends.control_inputs = {
-          raiser.Add({.name = "effects", .control_inputs = ends.control_inputs}, "ControlTrigger")};
+          Add({.name = "effects", .control_inputs = ends.control_inputs}, "ControlTrigger")};
     }
-    std::string name = library_.UnusedName(kind);
-    library_.Add(ExportFunction(raiser.graph(), name, arguments, ends.inputs, ends.control_inputs));
-    return name;
+    const char* kind = !is_loop ? "branch" : body == 0 ? "loop_condition" : "loop_body";
+    names.push_back(library_.UnusedName(kind));
+    library_.Add(ExportFunction(graph_, names.back(), arguments, ends.inputs, ends.control_inputs));
   }
 
   void AddMerge(const Node& node, NodeSpec spec) {
@@ -151,34 +165,32 @@ class Raiser {
     spec.inputs.erase(spec.inputs.begin(), spec.inputs.begin() + region.num_selectors());
     spec.attrs = {{"Tin", TypesOf(spec.inputs)},
                   {"Tout", OutputTypes(node)},
-                  {"f", FunctionAttr(AddFunction(*region.bodies[0], "branch"))}};
+                  {"f", FunctionAttr(functions_[0])}};
     Record(node, Add(std::move(spec), "StatefulPartitionedCall"));
   }
 
   void AddLoop(const Node& node, NodeSpec spec) {
     const Region& region = *node.spec().region;
     spec.attrs = {{"T", TypesOf(spec.inputs)},
-                  {"cond", FunctionAttr(AddFunction(*region.bodies[0], "loop_condition"))},
-                  {"body", FunctionAttr(AddFunction(*region.bodies[1], "loop_body", &region))}};
+                  {"cond", FunctionAttr(functions_[0])},
+                  {"body", FunctionAttr(functions_[1])}};
     Node* loop = nodes_[node.id()] = Add(std::move(spec), "While");
     for (const int index : region.carried) outputs_[node.id()].push_back({loop, index});
   }
 
-  void AddRegion(const Node& node) {
+  [[gnu::noinline]] void AddRegion(const Node& node) {
     const Region& region = *node.spec().region;
     NodeSpec spec = Translated(node);
     if (region.kind == Kind::kMerge) return AddMerge(node, std::move(spec));
     if (region.kind == Kind::kWhen) return AddWhen(node, std::move(spec));
     if (region.kind == Kind::kLoop) return AddLoop(node, std::move(spec));
-    std::vector<std::string> branches;
-    for (const auto& body : region.bodies) branches.push_back(AddFunction(*body, "branch"));
     spec.attrs = {{"Tin", TypesOf(absl::MakeConstSpan(spec.inputs).subspan(1))},
                   {"Tout", OutputTypes(node)}};
     if (region.kind == Kind::kIf) {
-      spec.attrs.Set("then_branch", FunctionAttr(branches[0]));
-      spec.attrs.Set("else_branch", FunctionAttr(branches[1]));
+      spec.attrs.Set("then_branch", FunctionAttr(functions_[0]));
+      spec.attrs.Set("else_branch", FunctionAttr(functions_[1]));
     } else {
-      spec.attrs.Set("branches", FunctionListAttr(branches));
+      spec.attrs.Set("branches", FunctionListAttr(functions_));
     }
     Record(node, Add(std::move(spec), region.kind == Kind::kIf ? "If" : "Case"));
   }
@@ -202,6 +214,7 @@ class Raiser {
   const HashSet<const Node*> is_liveness_read_ = FindLivenessReads();
   HashSet<std::string> taken_;
   HashMap<std::string, int> suffixes_;
+  std::vector<std::string> functions_;  // For the bodies of the node at hand.
 };
 
 }  // namespace
@@ -225,7 +238,8 @@ absl::StatusOr<GraphDef> Raise(const Subgraph& subgraph, absl::Span<const std::s
     spec.name = std::string(name.node);
     raiser.Record(*subgraph.feeds[i], raiser.AddExactly(std::move(spec), "Placeholder"));
   }
-  const NodeSpec ends = raiser.AddNodes();
+  raiser.AddNodes();
+  const NodeSpec ends = raiser.Ends();
 
   // The results of one node stay one node's. An output that is not wanted repeats one that is.
   std::map<std::string, Endpoints> by_node;

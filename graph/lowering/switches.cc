@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 
@@ -50,6 +51,17 @@ class SwitchLowerer {
       : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph) {}
 
   absl::Status Run() {
+    RUNNEL_RETURN_IF_ERROR(GatherNodes());
+    for (const Group& group : groups_) {
+      RUNNEL_RETURN_IF_ERROR(CutOut(group));
+      RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(outline_.body));
+      AddRegion(group);
+    }
+    return sketch_.Tidy();
+  }
+
+ private:
+  [[gnu::noinline]] absl::Status GatherNodes() {
     std::vector<std::string> fetch_names;
     for (const Endpoint& fetch : subgraph_.results->inputs()) fetch_names.push_back(fetch.name());
     for (Node* node : std::vector(subgraph_.graph->nodes())) Replace(*node);
@@ -66,11 +78,9 @@ class SwitchLowerer {
       RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(std::ssize(*group.guard)));
     }
     FindUsesFromOutside();
-    for (const Group& group : groups_) RUNNEL_RETURN_IF_ERROR(AddRegion(group));
-    return sketch_.Tidy();
+    return absl::OkStatus();
   }
 
- private:
   // An Identity that stands for one output of a Switch. It waits for the predicate.
   struct Gate {
     Endpoint predicate;
@@ -234,11 +244,15 @@ class SwitchLowerer {
     }
   }
 
-  absl::Status AddRegion(const Group& group) {
+  [[gnu::noinline]] absl::Status CutOut(const Group& group) {
     const auto is_member = [&](const Node& node) { return group_of_[node.id()] == &group; };
-    RUNNEL_ASSIGN_OR_RETURN(Outline outline, MakeOutline(*subgraph_.graph, {}, group.outputs,
-                                                         group.awaited, is_member));
-    RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(outline.body));
+    RUNNEL_ASSIGN_OR_RETURN(
+        outline_, MakeOutline(*subgraph_.graph, {}, group.outputs, group.awaited, is_member));
+    return absl::OkStatus();
+  }
+
+  [[gnu::noinline]] void AddRegion(const Group& group) {
+    Outline outline = std::move(outline_);
     Region region{.kind = Region::Kind::kWhen,
                   .bodies = {std::make_shared<Subgraph>(std::move(outline.body))}};
     Endpoints inputs;
@@ -251,7 +265,6 @@ class SwitchLowerer {
                                    std::move(outline.waits), TypesOf(group.outputs));
     for (int i = 0; i < node->num_outputs(); ++i) sketch_.Redirect(group.outputs[i], {node, i});
     for (const Node* member : group.awaited) sketch_.Redirect(member, node);
-    return absl::OkStatus();
   }
 
   Lowering& lowering_;
@@ -264,6 +277,7 @@ class SwitchLowerer {
   HashMap<const Node*, const Guard*> guards_;
   std::deque<Group> groups_;
   std::vector<Group*> group_of_;  // By node id.
+  Outline outline_;               // Of the group at hand.
 };
 
 }  // namespace
@@ -274,7 +288,7 @@ absl::Status LowerSwitches(Lowering& lowering, Subgraph& sketch) {
     return role == Role::kSwitch || role == Role::kMerge || role == Role::kControlTrigger;
   };
   if (std::ranges::none_of(sketch.graph->nodes(), is_of_a_branch)) return absl::OkStatus();
-  return SwitchLowerer(lowering, sketch).Run();
+  return std::make_unique<SwitchLowerer>(lowering, sketch)->Run();
 }
 
 }  // namespace runnel::internal

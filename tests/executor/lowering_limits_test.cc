@@ -1,10 +1,9 @@
 // Small graphs that would take lowering too deep, or make it grow without end.
 
-#include <pthread.h>
-
 #include "runnel/graph/graph_editor.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/proto/graph.pb.h"
+#include "runnel/tests/executor/small_stack.h"
 #include "runnel/tests/executor/test_functions.h"
 
 namespace runnel::test {
@@ -12,23 +11,6 @@ namespace {
 
 using internal::FunctionAttr;
 using internal::Text;
-
-// Half of what oneTBB gives its threads.
-constexpr size_t kStackBytes = 2 << 20;
-
-void OnASmallStack(std::function<void()> work) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  ASSERT_EQ(pthread_attr_setstacksize(&attributes, kStackBytes), 0);
-  const auto run = [](void* function) -> void* {
-    (*static_cast<std::function<void()>*>(function))();
-    return nullptr;
-  };
-  pthread_t thread;
-  ASSERT_EQ(pthread_create(&thread, &attributes, run, &work), 0);
-  pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-}
 
 // A node of `op` that runs `function` once. Both take and give a true flag and a float.
 Endpoints RunOnce(TestGraph& g, const std::string& op, const Attribute& function,
@@ -107,6 +89,14 @@ TEST_P(NestingTest, AHundredLevelsRunOnASmallStack) {
     RUNNEL_ASSERT_OK_AND_ASSIGN(const auto out, g.Run({y}, {.num_threads = 1}));
     ExpectEqual(out[0], Tensor(-3.f));
   });
+}
+
+TEST_P(NestingTest, AHundredLevelsFreezeOnASmallStack) {
+  TestGraph g;
+  const Endpoint y = Nest(g, 100);
+  CallableOptions names{.fetches = {y.name()}};
+  for (const Endpoint& feed : g.feeds()) names.feeds.push_back(feed.name());
+  OnASmallStack([&] { RUNNEL_EXPECT_OK(Session(g.graph()).Freeze(names)); });
 }
 
 TEST_P(NestingTest, MoreAreRefused) {
