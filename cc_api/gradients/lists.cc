@@ -14,6 +14,12 @@ Term Length(Term list) { return Op("TensorListLength", {list}); }
 Term RowShape(Term tensor) { return Tail(ShapeOf(tensor), 1); }
 Term CutLike(Term gradient, Term list) { return Op("TensorListResize", {gradient, Length(list)}); }
 
+// No op unsets an element, so the gradient of one that was overwritten is zeros in the shape of the
+// new one. Those must not pass for the gradient of an item of another shape.
+Term Fitted(Term gradient, Term item) {
+  return IsHandle(item.type()) ? gradient : ReshapeLike(gradient, item);
+}
+
 void GetItem(GradientContext& c) {
   const Term zeros = c.OpWithAttrs("TensorListReserve", {kAnyShape, Length(c.input(0))});
   c.Set(0, Op("TensorListSetItem", {zeros, c.input(1), c.grad()}));
@@ -21,8 +27,9 @@ void GetItem(GradientContext& c) {
 
 void SetItem(GradientContext& c) {
   const Term index = c.input(1), item = c.input(2);
-  c.Set(2, Op("TensorListGetItem", {c.grad(), index, ShapeOf(item)},
-              {{"element_dtype", item.type()}}));
+  const Term element =
+      Op("TensorListGetItem", {c.grad(), index, ShapeOf(item)}, {{"element_dtype", item.type()}});
+  c.Set(2, Fitted(element, item));
   if (!c.wants(0)) return;
   const Term rest = Op("TensorListSetItem", {c.grad(), index, ZerosFor(item)});
   c.Set(0, c.attr("resize_if_index_out_of_bounds").Bool() ? CutLike(rest, c.input(0)) : rest);
@@ -33,7 +40,7 @@ void PushBack(GradientContext& c) {
   const Term popped =
       Op("TensorListPopBack", {c.grad(), ShapeOf(item)}, {{"element_dtype", item.type()}});
   c.Set(0, popped[0]);
-  c.Set(1, popped[1]);
+  c.Set(1, Fitted(popped[1], item));
 }
 
 // An element that is gathered twice gets both gradients.

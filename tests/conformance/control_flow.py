@@ -47,6 +47,21 @@ def _variable(x):
     return _function(lambda v: _times(3, lambda i, w: tf.sin(w * weights + v), v))(x)
 
 
+def _written(x):
+    weights = tf1.Variable(np.array([0.5, -1.5, 2]), use_resource=True)
+
+    def step(i, v):
+        y = tf.cond(i > 0, lambda: tf.sin(v * weights), lambda: v * v)
+        return tf.switch_case(i, [lambda: y * weights, lambda: y + v])
+
+    @_function
+    def doubling(v):
+        y = _times(3, step, v)
+        weights.assign(weights * 2)
+        return y * weights
+    return doubling(x)
+
+
 def _checked(x):
     @_function
     def root(v):
@@ -85,7 +100,7 @@ def _check(path, own_gradient):
 
 def main(writer):
     with tempfile.TemporaryDirectory() as forward, tempfile.TemporaryDirectory() as written:
-        builds = [_case, _nested, _calls, _scan, _variable, _checked]
+        builds = [_case, _nested, _calls, _scan, _variable, _written, _checked]
         paths = [pathlib.Path(forward, build.__name__[1:] + ".pb") for build in builds]
         gradients = {path.name: _write_forward(build, path) for build, path in zip(builds, paths)}
         subprocess.run([writer, written, *paths], check=True)

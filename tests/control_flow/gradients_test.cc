@@ -151,6 +151,18 @@ TEST_F(FlowGradientTest, TakenInsideItRefusesAPathThatBeginsOutside) {
   RUNNEL_EXPECT_ERROR(root.status(), "\"square:0\" is computed from", "outside");
 }
 
+TEST_F(FlowGradientTest, AnOverwrittenElementNeverGetsOneOfAnotherShape) {
+  const Output source = ops::Placeholder(root, DT_FLOAT);
+  const Output old = ops::GatherNd(root, source, ops::Where(root, ops::Greater(root, source, 0)));
+  const Output list =
+      ops::TensorListPushBack(root, ops::EmptyTensorList(root, -1, -1, DT_FLOAT), old);
+  const Output replaced = ops::TensorListSetItem(root, list, 0, {1.f, 2.f});
+  const Output y = ops::TensorListGetItem(root, replaced, 0, -1, DT_FLOAT);
+  const Output gradient = GradientOf(root, y, old);
+  ExpectEqual(Evaluate(gradient, {{source, {1.f, 2.f, -3.f}}}), AsTensor<float>({0, 0}));
+  RUNNEL_EXPECT_ERROR(Evaluate(gradient, {{source, {1.f, 2.f, 3.f}}}), "TensorListPushBack_grad");
+}
+
 TEST_F(FlowGradientTest, PassesThroughACallByName) {
   GraphDef graph;
   ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(

@@ -88,12 +88,13 @@ Output InABranch(const Scope& scope, const Output& x, size_t depth) {
   return Cond(scope, true, taken, [&](const Scope&) { return x; });
 }
 
-void Increment(Output& x) { x = x + 1; }
+// The loop can run beside the next level, so each level's plan has tasks.
+void Increment(const Scope& scope, Output& x) { x = x + InALoop(scope, ops::Const(scope, 1), 0); }
 
 void Nest(const Scope& scope, Output& x, size_t depth) {
   if (depth == 0) return;
-  Increment(x);
   x = (depth % 2 == 0 ? InALoop : InABranch)(scope, x, depth - 1);
+  Increment(scope, x);
 }
 
 TEST(SmallStackLambdaTest, BuildsAndRuns) {

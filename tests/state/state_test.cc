@@ -89,9 +89,9 @@ TEST_F(Variables, WithTheAnonymousNameAreApart) {
                          {"shape", TensorShape()},
                          {"shared_name", "cd2c89b7-88b7-44c8-ad83-06c2a9158347"}};
   const Output a = Add("VarHandleOp", {}, attrs), b = Add("VarHandleOp", {}, attrs);
-  RUNNEL_ASSERT_OK(Do(Add("AssignVariableOp", {a, 1.f})));
-  ExpectEqual(Get(Add("VarIsInitializedOp", {a})), Tensor(true));
-  ExpectEqual(Get(Add("VarIsInitializedOp", {b})), Tensor(false));
+  const Scope later = root.WithControlDependencies(Add("AssignVariableOp", {a, 1.f}));
+  ExpectEqual(Get(AddOp(later, "VarIsInitializedOp", {a}).output(0)), Tensor(true));
+  ExpectEqual(Get(AddOp(later, "VarIsInitializedOp", {b}).output(0)), Tensor(false));
 }
 
 TEST_F(Variables, CountOnlyUpToTheLimit) {

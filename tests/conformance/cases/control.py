@@ -3,6 +3,8 @@
 import numpy as np
 import tensorflow as tf
 import tensorflow.compat.v1 as tf1
+from tensorflow.python.eager import context
+from tensorflow.python.framework import function
 
 from conformance.dtypes import bf16, f16, f32, f64, i8, i32, string, u64
 
@@ -18,6 +20,8 @@ def record(c):
     _switches(c)
     _calls(c)
     _reports(c)
+    _unlisted_effects(c)
+    _anonymous_variables(c)
 
 
 def _times(count, step, value, shape=None):
@@ -120,6 +124,56 @@ def _effects(c):
             c.feed(3, i32))
     c.graph("StatefulPartitionedCall",
             counted(lambda x, add: tf.function(add, autograph=False)(x)), c.x([]))
+
+
+def _unlisted_effects(c):
+    """Functions with an empty control_ret, and a write that their results do not need."""
+    def defun(step, x):
+        @function.Defun(tf.float32)
+        def named(x):
+            return step(x)
+        return named(x)
+
+    def wrapped(step, x):
+        return tf1.wrap_function(step, [tf.TensorSpec([], tf.float32)])(x)
+
+    def whole(build):
+        def without_the_attr(step, x):
+            result = build(step, x)
+            for op in result.graph.get_operations():
+                if op.type in ["If", "Case", "While"]:
+                    op._clear_attr("_lower_using_switch_merge")
+            return result
+        return without_the_attr
+
+    forms = {
+        "If": lambda step, x: tf.cond(x > 0, lambda: step(x), lambda: x),
+        "Case": lambda step, x: tf.switch_case(tf.cast(x, tf.int32), [lambda: x, lambda: step(x)]),
+        "While": lambda step, x: tf.while_loop(lambda v: v < 3, lambda v: [step(v)], [x])[0],
+    }
+    forms.update({f"whole_{name}": whole(build) for name, build in forms.items()})
+    for name, build in {**forms, "Defun": defun, "wrap_function": wrapped}.items():
+        def graph(x, build=build):
+            count = tf1.Variable(1.0, use_resource=True)
+            result = build(lambda v: (count.assign_add(100.0), v + 1)[1], x)
+            with tf.control_dependencies([result]):
+                return result, count.read_value()
+        c.graph(f"unlisted_{name}", graph, c.feed(1, f32), declared="static")
+
+
+def _anonymous_variables(c):
+    def was_initialized(x):
+        handle = raw.VarHandleOp(dtype=tf.float32, shape=[], shared_name=context.anonymous_name())
+        before = raw.VarIsInitializedOp(resource=handle)
+        with tf.control_dependencies([before]):
+            write = raw.AssignVariableOp(resource=handle, value=x)
+        with tf.control_dependencies([write]):
+            return raw.ReadVariableOp(resource=handle, dtype=tf.float32) + tf.cast(before, tf.float32)
+
+    c.graph("anonymous", was_initialized, c.feed(2, f32), declared="static")
+    for v1 in [True, False]:
+        c.graph("anonymous_in_loop", lambda n: _times(n, lambda i, v: was_initialized(v * 2), 1.0),
+                c.feed(3, i32), declared="static", v1=v1)
 
 
 def _switches(c):
