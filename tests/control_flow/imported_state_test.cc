@@ -101,6 +101,31 @@ TEST_P(CallerTest, ItsGradientWakesNoEffectThatWasNotListed) {
               ElementsAre(6, 9, 2));
 }
 
+TEST(ImportedCallTest, ItsGradientFollowsAHandleThroughALoop) {
+  const std::string nodes = R"(
+    node_def { name: 'off' op: 'LogicalNot' input: 'flag' }
+    node_def {
+      name: 'loop' op: 'While' input: ['off:y:0', 'x', 'v']
+      attr { key: 'T' value { list { type: [DT_BOOL, DT_FLOAT, DT_RESOURCE] } } }
+      attr { key: 'cond' value { func { name: 'is_on' } } }
+      attr { key: 'body' value { func { name: 'keep' } } }
+    })" + FloatNode("read", "ReadVariableOp", {"loop:output:2"}) +
+                            FloatNode("product", "Mul", {"loop:output:1", "read:value:0"});
+  const ImportedGraph g(NestedFunctions({{"StatefulPartitionedCall"}}, nodes, "product:z:0"));
+  EXPECT_THAT(g.Run({GradientOf(g.root, g.y, g.x), GradientOf(g.root, g.y, g.v)}),
+              ElementsAre(2, 3));
+}
+
+TEST(ImportedCallTest, ItsGradientIsRefusedIfItNeedsAReferenceVariable) {
+  const std::string nodes = R"(node_def {
+      name: 'factor' op: 'VariableV2' attr { key: 'dtype' value { type: DT_FLOAT } }
+      attr { key: 'shape' value { shape {} } }
+    })" + FloatNode("product", "Mul", {"x", "factor:ref:0"});
+  const ImportedGraph g(NestedFunctions({{"StatefulPartitionedCall"}}, nodes, "product:z:0"));
+  GradientOf(g.root, g.y, g.x);
+  RUNNEL_EXPECT_ERROR(g.root.status(), "\"factor\" (VariableV2)", "cannot run it again");
+}
+
 TEST(ImportedLoopTest, ItsGradientTakesAsManyIterationsAsItsConditionAllowed) {
   std::string text =
       NestedFunctions({{"While"}}, FloatNode("square", "Square", {"x"}), "square:y:0");

@@ -293,6 +293,26 @@ TEST(FrameTest, RunsInAFunctionThatListsNoEffects) {
   ExpectEqual(out[1], Tensor(3.f));
 }
 
+TEST(FrameTest, LeavesABranchItsUnlistedEffectsOutsideTheFrame) {
+  TestGraph g;
+  const Endpoint v = g.Add("VarHandleOp", {}, {{"dtype", DT_FLOAT}, {"shape", TensorShape()}});
+  const Attribute store = Define(g, "store", {DT_RESOURCE}, [](TestGraph& f, const Endpoints& in) {
+    const auto step = [&](const Endpoint& x) {
+      const Endpoint handle = f.Add("Enter", in, {{"frame_name", "f"}, {"is_constant", true}});
+      return f.Add("Neg", {x}, {}, {f.Add("AssignVariableOp", {handle, x}).node});
+    };
+    const Endpoint result = OnceInAFrame(f, "f", f.Scalar(3), step);
+    f.Add("AssignSubVariableOp", {in[0], result});
+    return Endpoints{result};
+  });
+  const Endpoint branch =
+      g.Add("If", {g.Feed(Tensor(true)), v},
+            {{"Tout", DataTypeVector{DT_FLOAT}}, {"then_branch", store}, {"else_branch", store}});
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const auto out, g.Run({g.Add("ReadVariableOp", {v}, {{"dtype", DT_FLOAT}}, {branch.node})}));
+  ExpectEqual(out[0], Tensor(6.f));
+}
+
 TEST(LoopTest, AnEndlessChainOfGradientArraysIsRefused) {
   TestGraph g;
   const Endpoint array = g.Add("TensorArrayV3", {g.Const(Tensor(0))}, {{"dtype", DT_FLOAT}});

@@ -168,7 +168,8 @@ def _anonymous_variables(c):
         with tf.control_dependencies([before]):
             write = raw.AssignVariableOp(resource=handle, value=x)
         with tf.control_dependencies([write]):
-            return raw.ReadVariableOp(resource=handle, dtype=tf.float32) + tf.cast(before, tf.float32)
+            value = raw.ReadVariableOp(resource=handle, dtype=tf.float32)
+            return value + tf.cast(before, tf.float32)
 
     c.graph("anonymous", was_initialized, c.feed(2, f32), declared="static")
     for v1 in [True, False]:
