@@ -43,8 +43,7 @@ absl::Status SaveCheckpoint(const Session& session, const std::string& prefix,
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
   RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
   RUNNEL_ASSIGN_OR_RETURN(const auto tensors, resources.Snapshot(nodes));
-  RUNNEL_RETURN_IF_ERROR(WriteCheckpoint(prefix, tensors));
-  return internal::RecordCheckpoint(prefix, options.max_to_keep);
+  return internal::WriteListedCheckpoint(prefix, tensors, options.max_to_keep);
 } catch (...) {
   return internal::CaughtException();
 }

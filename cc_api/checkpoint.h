@@ -13,7 +13,9 @@ namespace runnel {
 struct CheckpointOptions {
   // Variables of either kind, and mutable tables. If empty, all that the graph has.
   OutputList variables;
-  // If positive, a save removes the oldest checkpoints in its folder's list, to leave so many.
+  // If positive, a save removes the oldest checkpoints of its own series, to leave so many. Those
+  // are the ones in its folder and its folder's list whose names differ from its own only in the
+  // last number: "step-100" and "step-200", but not "best" or "best-100".
   int max_to_keep = 0;
 };
 

@@ -22,7 +22,7 @@ struct ExportedSignature {
 // the files that constants name for those or for ReadFile.
 //
 // A model that is in `folder` is replaced at once; an export that fails or is killed leaves it
-// whole. Other files in the folder stay.
+// whole. Only the files that it names are removed, and the new ones get their mode and owner.
 absl::Status ExportSavedModel(const ClientSession& session, const std::string& folder,
                               const std::vector<ExportedSignature>& signatures);
 

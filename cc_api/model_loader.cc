@@ -13,6 +13,7 @@
 #include "runnel/graph/variable_node.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/saved_model_assets.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
@@ -23,42 +24,11 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
-constexpr char kAssetsCollection[] = "saved_model_assets";
 constexpr char kObjectGraphKey[] = "_CHECKPOINTABLE_OBJECT_GRAPH";
-
-absl::StatusOr<std::vector<AssetFileDef>> Assets(const MetaGraphDef& meta_graph) {
-  std::vector<AssetFileDef> assets(meta_graph.asset_file_def().begin(),
-                                   meta_graph.asset_file_def().end());
-  const auto collection = meta_graph.collection_def().find(kAssetsCollection);
-  if (!assets.empty() || collection == meta_graph.collection_def().end()) return assets;
-  for (const auto& any : collection->second.any_list().value()) {
-    RUNNEL_RETURN_IF_ERROR(ParseMessage(any.value(), MessageFormat::kBinary, kAssetsCollection,
-                                        assets.emplace_back()));
-  }
-  return assets;
-}
-
-// The graph sees the outcome, so it must not depend on what lies outside the folder.
-bool Holds(fs::path folder, const fs::path& name) {
-  std::error_code error;
-  for (const fs::path& part : name) {
-    if (part == "/" || part == ".." || !fs::is_directory(fs::symlink_status(folder, error))) {
-      return false;
-    }
-    folder /= part;
-  }
-  return fs::exists(fs::symlink_status(folder, error));
-}
-
-// A stored name is usually bare, but may be a whole path from the machine that wrote it.
-std::string AssetPath(const fs::path& folder, const std::string& stored) {
-  if (Holds(folder, stored)) return folder / stored;
-  return folder / stored.substr(stored.find_last_of("/\\") + 1);
-}
 
 // TensorFlow feeds the paths to the init op alone. As constants they also reach the signatures.
 absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, Assets(meta_graph));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, AssetsOf(meta_graph));
   HashMap<absl::string_view, const AssetFileDef*> by_node;
   for (const AssetFileDef& asset : assets) {
     by_node.emplace(ParseTensorName(asset.tensor_info().name()).node, &asset);
@@ -71,7 +41,7 @@ absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
     node.clear_attr();
     auto& attrs = *node.mutable_attr();
     attrs["dtype"].set_type(DT_STRING);
-    Tensor(AssetPath(folder, found.mapped()->filename()))
+    Tensor((folder / AssetName(folder, found.mapped()->filename())).native())
         .AsProtoField(attrs["value"].mutable_tensor());
   }
   return absl::OkStatus();
@@ -179,7 +149,7 @@ class Restorer {
 
   absl::Status Open() {
     if (!reader_) {
-      RUNNEL_ASSIGN_OR_RETURN(reader_, CheckpointReader::Open(prefix_));
+      RUNNEL_ASSIGN_OR_RETURN(reader_, resources_.OpenAllowedCheckpoint(prefix_));
     }
     return absl::OkStatus();
   }
@@ -255,7 +225,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   }
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
   const std::string prefix = file.parent_path() / kVariablesPrefix;
-  RUNNEL_RETURN_IF_ERROR(resources.AllowOwnCheckpoint(file, prefix));
+  resources.AllowOwnCheckpoint(file, prefix);
 
   Restorer restorer(meta_graph, plan, resources, prefix, options.run);
   const Names init_ops = InitOps(meta_graph);

@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/model_loader.h"
+#include "runnel/io/saved_model_version.h"
 
 namespace runnel {
 namespace {
@@ -85,9 +86,15 @@ absl::StatusOr<SavedModelBundleLite> LoadMetaGraph(MetaGraphDef meta_graph, cons
 
 absl::StatusOr<SavedModelBundleLite> LoadSavedModel(const std::string& path,
                                                     const LoadOptions& options) try {
-  MetaGraphDef meta_graph;
-  RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(path, options.tags, &meta_graph));
-  return LoadMetaGraph(std::move(meta_graph), path, options);
+  absl::StatusOr<SavedModelBundleLite> model;
+  RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(path, [&]() -> absl::Status {
+    model = SavedModelBundleLite();  // Frees that of an earlier attempt.
+    MetaGraphDef meta_graph;
+    RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(path, options.tags, &meta_graph));
+    model = LoadMetaGraph(std::move(meta_graph), path, options);
+    return model.status();
+  }));
+  return model;
 } catch (...) {
   return internal::CaughtException();
 }
@@ -98,12 +105,18 @@ absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOpti
                             SavedModelBundle* bundle) try {
   if (!bundle) return InvalidArgument("bundle must not be null");
   MetaGraphDef meta_graph;
-  RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(export_dir, tags, &meta_graph));
-  GraphDef kept = meta_graph.graph_def();
-  RUNNEL_ASSIGN_OR_RETURN(bundle->session,
-                          internal::LoadSession(meta_graph, export_dir,
-                                                {.session = session_options, .run = run_options}));
-  *meta_graph.mutable_graph_def() = std::move(kept);
+  std::unique_ptr<Session> session;
+  RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(export_dir, [&]() -> absl::Status {
+    session.reset();
+    RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(export_dir, tags, &meta_graph));
+    GraphDef kept = meta_graph.graph_def();
+    RUNNEL_ASSIGN_OR_RETURN(
+        session, internal::LoadSession(meta_graph, export_dir,
+                                       {.session = session_options, .run = run_options}));
+    *meta_graph.mutable_graph_def() = std::move(kept);
+    return absl::OkStatus();
+  }));
+  bundle->session = std::move(session);
   bundle->meta_graph_def = std::move(meta_graph);
   return absl::OkStatus();
 } catch (...) {

@@ -104,8 +104,11 @@ absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) 
   if (is_saved_model_) {
     std::vector<std::string> wanted = tensors_.fetches;
     wanted.insert(wanted.end(), arguments.inits.begin(), arguments.inits.end());
-    return LoadMetaGraph(std::move(meta_graph_), arguments.model,
-                         {.only_for = wanted, .session = session_options, .run = options});
+    absl::StatusOr<SavedModelBundleLite> model =
+        LoadMetaGraph(std::move(meta_graph_), arguments.model,
+                      {.only_for = wanted, .session = session_options, .run = options});
+    RUNNEL_RETURN_IF_ERROR(version_.CheckIsCurrent());
+    return model;
   }
   auto session = std::make_unique<Session>(session_options);
   RUNNEL_RETURN_IF_ERROR(internal::WithContext(

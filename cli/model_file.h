@@ -8,6 +8,7 @@
 
 #include "runnel/cc_api/saved_model.h"
 #include "runnel/cli/command_line.h"
+#include "runnel/io/saved_model_version.h"
 
 namespace runnel::cli {
 
@@ -38,12 +39,14 @@ class ModelFile {
   absl::StatusOr<SavedModelBundleLite> Load(const RunOptions& options);
 
  private:
-  explicit ModelFile(const Arguments& arguments) : arguments_(&arguments) {}
+  explicit ModelFile(const Arguments& arguments)
+      : arguments_(&arguments), version_(arguments.model) {}
 
   absl::Status ChooseSignature(Outputs outputs);
   absl::StatusOr<std::string> TensorName(const std::string& name, bool is_feed) const;
 
   const Arguments* arguments_;
+  internal::SavedModelVersion version_;
   bool is_saved_model_ = false;
   MetaGraphDef meta_graph_;
   std::optional<Signature> signature_;

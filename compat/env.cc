@@ -36,20 +36,13 @@ Status FileStatus(const std::string& path, int number) {
 
 }  // namespace
 
-RandomAccessFile::~RandomAccessFile() { close(descriptor_); }
-
 Status RandomAccessFile::Read(uint64 offset, size_t count, StringPiece* result,
                               char* scratch) const {
-  *result = StringPiece(scratch, 0);
-  for (size_t done = 0; done < count;) {
-    const ssize_t got = pread(descriptor_, scratch + done, count - done, offset + done);
-    if (got < 0 && errno == EINTR) continue;
-    if (got < 0) return FileStatus(path_, errno);
-    if (got == 0) return errors::OutOfRange(path_, ": ends after ", done, " of ", count, " bytes");
-    done += got;
-    *result = StringPiece(scratch, done);
-  }
-  return OkStatus();
+  const ssize_t got = file_.ReadAt(offset, scratch, count);
+  *result = StringPiece(scratch, got < 0 ? 0 : got);
+  if (got < 0) return FileStatus(path_, errno);
+  if (result->size() == count) return OkStatus();
+  return errors::OutOfRange(path_, ": ends after ", got, " of ", count, " bytes");
 }
 
 Env* Env::Default() {
@@ -95,9 +88,9 @@ Status Env::DeleteFile(const std::string& path) const {
 
 Status Env::NewRandomAccessFile(const std::string& path,
                                 std::unique_ptr<RandomAccessFile>* file) const {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return FileStatus(path, errno);
-  *file = std::unique_ptr<RandomAccessFile>(new RandomAccessFile(path, descriptor));
+  runnel::internal::Descriptor opened = runnel::internal::Folder().OpenFile(path, O_RDONLY);
+  if (!opened.is_open()) return FileStatus(path, errno);
+  *file = std::unique_ptr<RandomAccessFile>(new RandomAccessFile(path, std::move(opened)));
   return OkStatus();
 }
 

@@ -7,6 +7,7 @@
 
 #include "runnel/compat/protos.h"
 #include "runnel/compat/status.h"
+#include "runnel/io/descriptor.h"
 
 namespace tensorflow {
 
@@ -15,7 +16,6 @@ class RandomAccessFile {
  public:
   RandomAccessFile(const RandomAccessFile&) = delete;
   RandomAccessFile& operator=(const RandomAccessFile&) = delete;
-  ~RandomAccessFile();
 
   // Reads into `scratch`, and points `result` at what was read. OutOfRange if that is too little.
   Status Read(uint64 offset, size_t count, StringPiece* result, char* scratch) const;
@@ -23,11 +23,11 @@ class RandomAccessFile {
  private:
   friend class Env;
 
-  RandomAccessFile(std::string path, int descriptor)
-      : path_(std::move(path)), descriptor_(descriptor) {}
+  RandomAccessFile(std::string path, runnel::internal::Descriptor file)
+      : path_(std::move(path)), file_(std::move(file)) {}
 
   const std::string path_;
-  const int descriptor_;
+  const runnel::internal::Descriptor file_;
 };
 
 class Env {

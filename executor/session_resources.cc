@@ -52,9 +52,14 @@ absl::StatusOr<std::string> SessionResources::ReadAllowedFile(const std::string&
   return FileAccess(&runtime_->kernels.files()).Read(path);
 }
 
-absl::Status SessionResources::AllowOwnCheckpoint(const std::string& model_file,
-                                                  const std::string& prefix) const {
-  return internal::AllowOwnCheckpoint(model_file, prefix, runtime_->kernels.files());
+void SessionResources::AllowOwnCheckpoint(const std::string& model_file,
+                                          const std::string& prefix) const {
+  internal::AllowOwnCheckpoint(model_file, prefix, runtime_->kernels.files());
+}
+
+absl::StatusOr<CheckpointReader> SessionResources::OpenAllowedCheckpoint(
+    const std::string& prefix) const {
+  return FileAccess(&runtime_->kernels.files()).OpenCheckpoint(prefix);
 }
 
 absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/executor/session.h"
+#include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
 
 namespace runnel::internal {
@@ -32,7 +33,9 @@ class SessionResources {
   // The bytes of a file that the graph's ops may read.
   absl::StatusOr<std::string> ReadAllowedFile(const std::string& path) const;
   // Lets those ops read the checkpoint of the SavedModel in `model_file`. Call it before any run.
-  absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix) const;
+  void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix) const;
+  // Opens a checkpoint as the graph's own ops would.
+  absl::StatusOr<CheckpointReader> OpenAllowedCheckpoint(const std::string& prefix) const;
 
   // It lives as long as this object.
   absl::StatusOr<Variable*> VariableOf(const Node& node) const;

@@ -1,6 +1,5 @@
 #include "runnel/io/checkpoint_index.h"
 
-#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -98,14 +97,39 @@ std::string ShardPath(const std::string& prefix, int shard, int num_shards) {
   return absl::StrFormat("%s.data-%05d-of-%05d", prefix, shard, num_shards);
 }
 
+bool IsOneOfShards(const std::string& path, int num_shards) {
+  const std::string first = ShardPath("", 0, num_shards);
+  return path.ends_with(first.substr(first.rfind('-')));
+}
+
 absl::StatusOr<CheckpointIndex> CheckpointIndex::Read(const std::string& prefix) {
-  const std::string path = IndexPath(prefix);
-  std::error_code error;
-  if (std::filesystem::is_other(path, error)) return InvalidArgument(path, ": is not a plain file");
-  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InputFile(path, kMaxIndexBytes).ReadAll());
+  RUNNEL_ASSIGN_OR_RETURN(const Descriptor file, OpenPlainFile(IndexPath(prefix)));
+  return Read(file, IndexPath(prefix));
+}
+
+absl::StatusOr<CheckpointIndex> CheckpointIndex::Read(const Descriptor& file,
+                                                      const std::string& path) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadToEnd(file, path, kMaxIndexBytes));
   CheckpointIndex index;
   RUNNEL_RETURN_IF_ERROR(WithContext(Explained(ParseTable(bytes, index), bytes), path));
   return index;
+}
+
+absl::Status CheckpointIndex::Add(const std::string& key, const BundleEntryProto& entry) {
+  const auto [place, is_new] = entries.emplace(key, entry);
+  if (is_new) return absl::OkStatus();
+  BundleEntryProto& first = place->second;
+  if (first.slices().empty() || entry.slices().empty()) {
+    return key.front() == '\0' ? InvalidArgument("a slice is saved twice")
+                               : InvalidArgument("two tensors are called \"", key, "\"");
+  }
+  const TensorShape first_shape(first.shape()), shape(entry.shape());
+  if (first.dtype() != entry.dtype() || first_shape != shape) {
+    return InvalidArgument("the slices of \"", key, "\" are parts of both ", first.dtype(),
+                           first_shape, " and ", entry.dtype(), shape);
+  }
+  first.mutable_slices()->MergeFrom(entry.slices());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> CheckpointIndex::Serialize() const {

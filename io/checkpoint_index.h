@@ -13,10 +13,16 @@ namespace runnel::internal {
 
 // "prefix.data-00001-of-00002".
 std::string ShardPath(const std::string& prefix, int shard, int num_shards);
+// Whether a shard with this path belongs to a checkpoint of `num_shards`.
+bool IsOneOfShards(const std::string& path, int num_shards);
 
 struct CheckpointIndex {
   // Every entry's shard is below `num_shards`, and its offset and size are not negative.
   static absl::StatusOr<CheckpointIndex> Read(const std::string& prefix);
+  static absl::StatusOr<CheckpointIndex> Read(const Descriptor& file, const std::string& path);
+
+  // Only the slices of one tensor may share a key.
+  absl::Status Add(const std::string& key, const BundleEntryProto& entry);
   // An error if the index is larger than Read accepts.
   absl::StatusOr<std::string> Serialize() const;
 

@@ -1,12 +1,12 @@
 #include "runnel/io/checkpoint_list.h"
 
+#include <algorithm>
+#include <climits>
 #include <filesystem>
-#include <mutex>
-#include <vector>
+#include <optional>
+#include <utility>
 
-#include "runnel/io/checkpoint_index.h"
-#include "runnel/io/checkpoint_writer.h"
-#include "runnel/io/durable_file.h"
+#include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
 
@@ -16,75 +16,162 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kListName[] = "checkpoint";
 // Room for 100,000 checkpoints with long paths.
 constexpr size_t kMaxListBytes = 64 << 20;
 
-std::string ListPath(const std::string& folder) { return fs::path(folder) / "checkpoint"; }
-
-absl::StatusOr<CheckpointState> ReadList(const std::string& folder) {
-  const std::string path = ListPath(folder);
-  std::error_code error;
-  if (fs::is_other(path, error)) return InvalidArgument(path, ": is not a plain file");
-  RUNNEL_ASSIGN_OR_RETURN(const std::string text, InputFile(path, kMaxListBytes).ReadAll());
+absl::StatusOr<CheckpointState> ReadList(const fs::path& folder) {
+  const std::string path = folder / kListName;
+  RUNNEL_ASSIGN_OR_RETURN(const Descriptor file, OpenPlainFile(path));
+  RUNNEL_ASSIGN_OR_RETURN(const std::string text, ReadToEnd(file, path, kMaxListBytes));
   CheckpointState list;
   RUNNEL_RETURN_IF_ERROR(ParseMessage(text, MessageFormat::kText, path, list));
   return list;
 }
 
-bool Exists(const std::string& prefix) {
-  std::error_code error;
-  return fs::exists(IndexPath(prefix), error);
+// The last entry is the latest.
+absl::Status WriteList(const Folder& folder, const std::vector<std::string>& entries) {
+  CheckpointState list;
+  list.set_model_checkpoint_path(entries.back());
+  list.mutable_all_model_checkpoint_paths()->Add(entries.begin(), entries.end());
+  RUNNEL_ASSIGN_OR_RETURN(const std::string text, SerializeMessage(list, MessageFormat::kText));
+  PendingFile file(folder, kListName, Permissions::Of(folder, kListName), folder.PathOf(kListName));
+  file.Append(text);
+  return file.Commit();
 }
 
-// The last part of a stored path, which may have been written on Windows.
-std::string NameIn(const fs::path& folder, const std::string& stored) {
-  const std::string name = fs::path(stored).filename();
-  return Exists(folder / name) ? name : name.substr(name.rfind('\\') + 1);
+bool Exists(const fs::path& prefix) {
+  std::error_code error;
+  return prefix.has_filename() && fs::exists(IndexPath(prefix), error);
+}
+
+bool IsSameFolder(const fs::path& a, const fs::path& b) {
+  std::error_code error;
+  return fs::equivalent(a / ".", b / ".", error);
+}
+
+bool LiesUnder(const fs::path& path, const fs::path& folder) {
+  for (fs::path above = path; above.has_relative_path();) {
+    above = above.parent_path();
+    if (IsSameFolder(above, folder)) return true;
+  }
+  return false;
+}
+
+// Whether the list beside the checkpoint at this absolute path spells it just so. Another list that
+// does is then a copy of that one.
+bool IsListedAtHome(const fs::path& prefix) {
+  const absl::StatusOr<CheckpointState> list = ReadList(prefix.parent_path());
+  return list.ok() && (list->model_checkpoint_path() == prefix.native() ||
+                       std::ranges::count(list->all_model_checkpoint_paths(), prefix.native()) > 0);
+}
+
+// The checkpoint under `folder` whose path ends most like `stored`.
+std::optional<fs::path> FindMoved(const fs::path& folder, const std::string& stored) {
+  for (size_t at = stored.find('/'); at != std::string::npos; at = stored.find('/', at + 1)) {
+    const fs::path tail = stored.substr(at + 1);
+    if (tail.is_relative() && Exists(folder / tail)) return folder / tail;
+  }
+  return std::nullopt;
+}
+
+// The checkpoint that an entry of the list in `folder` means, if it is there. A relative path
+// starts from `folder`. An absolute one may date from before the folder was moved or copied.
+std::optional<fs::path> Find(const fs::path& folder, std::string stored) {
+  if (stored.size() > PATH_MAX) return std::nullopt;
+  if (!Exists(folder / stored)) std::ranges::replace(stored, '\\', '/');  // Written on Windows.
+  const fs::path path = stored, beside = folder / path.filename();
+  if (Exists(folder / path)) {
+    const bool means_beside =
+        Exists(beside) &&
+        (IsSameFolder((folder / path).parent_path(), folder) ||
+         (path.is_absolute() && !LiesUnder(path, folder) && IsListedAtHome(path)));
+    return means_beside ? beside : folder / path;
+  }
+  // As "C:/run/step-1" and "gs://bucket/run/step-1" are.
+  const bool is_foreign = !path.empty() && path.begin()->native().ends_with(':');
+  if (is_foreign || (path.is_absolute() && !LiesUnder(path, folder))) {
+    return FindMoved(folder, stored);
+  }
+  // Early versions of TensorFlow start from where the program ran: "run/step-1" in run's own list.
+  const fs::path last_folder = path.parent_path().filename();
+  if (path.is_relative() && IsSameFolder(folder / ".." / last_folder, folder) && Exists(beside)) {
+    return beside;
+  }
+  return std::nullopt;
+}
+
+// What stands before and after a name's last number. A name with none is a series by itself.
+std::pair<std::string, std::optional<std::string>> SeriesOf(const std::string& name) {
+  constexpr char kDigits[] = "0123456789";
+  const size_t last = name.find_last_of(kDigits);
+  if (last == std::string::npos) return {name, std::nullopt};
+  return {name.substr(0, name.find_last_not_of(kDigits, last) + 1), name.substr(last + 1)};
+}
+
+// The list's entries that lead to a checkpoint, oldest first. Those in the folder go by their names
+// alone, so that the folder can move.
+absl::StatusOr<std::vector<std::string>> ReadEntries(const fs::path& folder) {
+  std::vector<std::string> entries;
+  const absl::StatusOr<CheckpointState> list = ReadList(folder);
+  if (absl::IsNotFound(list.status())) return entries;
+  RUNNEL_RETURN_IF_ERROR(list.status());
+  for (const std::string& stored : list->all_model_checkpoint_paths()) {
+    const std::optional<fs::path> found = Find(folder, stored);
+    if (!found) continue;
+    const std::string entry = *found == folder / found->filename() ? NameOf(*found) : stored;
+    std::erase(entries, entry);
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+absl::Status Record(const CheckpointPlace& place, const CheckpointLock& lock, int max_to_keep) {
+  RUNNEL_ASSIGN_OR_RETURN(std::vector<std::string> entries, ReadEntries(FolderOf(place.prefix())));
+  std::erase(entries, place.name);
+  entries.push_back(place.name);
+  // The old ones stay listed until they are gone, so that a later save finishes a killed one's
+  // work.
+  RUNNEL_RETURN_IF_ERROR(WriteList(place.folder, entries));
+
+  std::vector<std::string> series = entries;
+  std::erase_if(series, [own = SeriesOf(place.name)](const std::string& entry) {
+    return entry != NameOf(entry) || SeriesOf(entry) != own;
+  });
+  if (max_to_keep <= 0 || std::ssize(series) <= max_to_keep) return absl::OkStatus();
+  series.resize(series.size() - max_to_keep);
+  for (const std::string& name : series) {
+    lock.Remove(name);
+    std::erase(entries, name);
+  }
+  return WriteList(place.folder, entries);
 }
 
 }  // namespace
 
-absl::Status RecordCheckpoint(const std::string& prefix, int max_to_keep) {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  const fs::path folder = FolderOf(prefix);
-  const std::string latest = fs::path(prefix).filename();
-  const absl::StatusOr<CheckpointState> old = ReadList(folder);
-  if (!old.ok() && !absl::IsNotFound(old.status())) return old.status();
-
-  // By their names alone, so that the folder can move, and nothing outside it is ever removed.
-  std::vector<std::string> names;
-  const CheckpointState& listed = old.ok() ? *old : CheckpointState::default_instance();
-  for (const std::string& path : listed.all_model_checkpoint_paths()) {
-    const std::string name = NameIn(folder, path);
-    std::erase(names, name);
-    if (name != latest && Exists(folder / name)) names.push_back(name);
-  }
-  names.push_back(latest);
-  const int dropped = max_to_keep > 0 ? std::max<int>(std::ssize(names) - max_to_keep, 0) : 0;
-
-  CheckpointState list;
-  list.set_model_checkpoint_path(latest);
-  list.mutable_all_model_checkpoint_paths()->Add(names.begin() + dropped, names.end());
-  RUNNEL_ASSIGN_OR_RETURN(const std::string text, SerializeMessage(list, MessageFormat::kText));
-  RUNNEL_RETURN_IF_ERROR(WriteFileDurably(ListPath(folder), text));
-  for (int i = 0; i < dropped; ++i) RemoveCheckpoint(folder / names[i]);
-  return absl::OkStatus();
+absl::Status WriteListedCheckpoint(const std::string& prefix,
+                                   const std::vector<CheckpointTensor>& tensors, int max_to_keep) {
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace place,
+                          CheckpointPlace::Open(prefix, Folder::Missing::kIsMade));
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointLock lock,
+                          WriteCheckpointAt(place, tensors, place.permissions()));
+  return Record(place, lock, max_to_keep);
 }
 
 }  // namespace internal
 
 absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) try {
-  namespace fs = std::filesystem;
-  RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
-  const fs::path stored = list.model_checkpoint_path();
-  // A stored path may be absolute, and lead to the original of a folder that was copied.
-  for (const fs::path& prefix :
-       {fs::path(folder) / internal::NameIn(folder, stored), folder / stored}) {
-    if (internal::Exists(prefix)) return prefix.native();
+  std::optional<std::string> missing;
+  while (true) {
+    RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
+    const std::string& stored = list.model_checkpoint_path();
+    if (const auto found = internal::Find(folder, stored)) return found->native();
+    // A save may have removed it since the list was read, and then the list has changed.
+    if (std::exchange(missing, stored) != stored) continue;
+    return internal::Error(
+        absl::StatusCode::kNotFound, (std::filesystem::path(folder) / internal::kListName).native(),
+        ": names \"", stored, "\" as the latest checkpoint, but it is not there");
   }
-  return internal::Error(absl::StatusCode::kNotFound, internal::ListPath(folder), ": names \"",
-                         stored.native(), "\" as the latest checkpoint, but it is not there");
 } catch (...) {
   return internal::CaughtException();
 }

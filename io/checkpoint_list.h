@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "runnel/io/checkpoint_writer.h"
 #include "runnel/tensor/status.h"
 
 namespace runnel {
@@ -13,9 +15,10 @@ absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder);
 
 namespace internal {
 
-// Makes `prefix` the latest in its folder's list. If `max_to_keep` is positive, removes the oldest
-// of the listed checkpoints in that folder, to leave so many.
-absl::Status RecordCheckpoint(const std::string& prefix, int max_to_keep);
+// Writes a checkpoint, and makes it the latest in its folder's list. If `max_to_keep` is positive,
+// removes the oldest of its series, to leave so many: see CheckpointOptions.
+absl::Status WriteListedCheckpoint(const std::string& prefix,
+                                   const std::vector<CheckpointTensor>& tensors, int max_to_keep);
 
 }  // namespace internal
 }  // namespace runnel

@@ -1,11 +1,8 @@
 #include "runnel/io/checkpoint_reader.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <map>
 #include <set>
 
@@ -24,6 +21,8 @@ namespace {
 
 // Stays in the L2 cache between the kernel's copy and the checksum.
 constexpr size_t kPieceBytes = 256 << 10;
+// Only saves that follow each other faster than an index is parsed use these up.
+constexpr int kMaxAttempts = 1000;
 
 template <typename... Pieces>
 absl::Status DataLoss(const Pieces&... pieces) {
@@ -32,26 +31,12 @@ absl::Status DataLoss(const Pieces&... pieces) {
 
 class Shard {
  public:
-  // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  explicit Shard(std::string path)
-      : path_(std::move(path)),
-        descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    struct stat facts;
-    if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) {
-      status_ = SystemError(path_, "open", errno);
-    } else {
-      size_ = facts.st_size;
-    }
-  }
-  Shard(const Shard&) = delete;
-  Shard& operator=(const Shard&) = delete;
-  ~Shard() {
-    if (descriptor_ >= 0) close(descriptor_);
+  Shard(Descriptor file, std::string path) : path_(std::move(path)), file_(std::move(file)) {
+    if (struct stat facts; fstat(file_.get(), &facts) == 0) size_ = facts.st_size;
   }
 
   // Entries that shared their bytes could make a small file stand for any amount of tensors.
   absl::Status Claim(const BundleEntryProto& entry) {
-    RUNNEL_RETURN_IF_ERROR(status_);
     if (entry.size() > size_ - entry.offset()) {
       return Damaged(Text("it has ", size_, " bytes, but its index puts ", entry.size(),
                           " bytes at offset ", entry.offset()));
@@ -88,9 +73,8 @@ class Shard {
   absl::Status ReadBytes(int64_t offset, size_t count, char* data, uint32_t* crc) const {
     for (size_t done = 0; done < count;) {
       const ssize_t got =
-          pread(descriptor_, data + done, std::min(count - done, kPieceBytes), offset + done);
-      if (got < 0 && errno == EINTR) continue;
-      if (got < 0) return SystemError(path_, "read", errno);
+          file_.ReadAt(offset + done, data + done, std::min(count - done, kPieceBytes));
+      if (got < 0) return SystemError(path_, "read");
       if (got == 0) return DataLoss(path_, ": was cut short while it was read");
       if (crc) *crc = Crc32c({data + done, static_cast<size_t>(got)}, *crc);
       done += got;
@@ -118,17 +102,21 @@ class Shard {
 
   absl::Status Damaged(absl::string_view how) const {
     char head[32];
-    const size_t count = std::max<ssize_t>(pread(descriptor_, head, sizeof(head), 0), 0);
+    const size_t count = std::max<ssize_t>(file_.ReadAt(0, head, sizeof(head)), 0);
     const absl::string_view kind = ForeignKind({head, count});
     return kind.empty() ? DataLoss(path_, ": is damaged: ", how) : DataLoss(path_, ": is ", kind);
   }
 
   const std::string path_;
-  const int descriptor_;
+  const Descriptor file_;
   int64_t size_ = 0;
   int64_t claimed_ = 0;
-  absl::Status status_;
 };
+
+bool AreOneFile(const Descriptor& a, const Descriptor& b) {
+  struct stat first, second;
+  return fstat(a.get(), &first) == 0 && fstat(b.get(), &second) == 0 && IsSameFile(first, second);
+}
 
 TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full) {
   TensorSlice slice{.full = full};
@@ -142,20 +130,20 @@ TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full) {
 }  // namespace
 }  // namespace internal
 
+using internal::Descriptor;
 using internal::TensorSlice;
 
 class CheckpointReader::Files {
  public:
-  absl::Status Open(const std::string& prefix, const PathCheck& check) {
+  absl::Status Open(const std::string& prefix, const Descriptor& index, const Opener& open) {
     index_path_ = internal::IndexPath(prefix);
-    if (check) RUNNEL_RETURN_IF_ERROR(check(index_path_));
-    RUNNEL_ASSIGN_OR_RETURN(index_, internal::CheckpointIndex::Read(prefix));
+    RUNNEL_ASSIGN_OR_RETURN(index_, internal::CheckpointIndex::Read(index, index_path_));
     for (const auto& [key, entry] : index_.entries) {
       if (!entry.slices().empty()) continue;
       if (!shards_.contains(entry.shard_id())) {
         const std::string path = internal::ShardPath(prefix, entry.shard_id(), index_.num_shards);
-        if (check) RUNNEL_RETURN_IF_ERROR(check(path));
-        shards_.try_emplace(entry.shard_id(), path);
+        RUNNEL_ASSIGN_OR_RETURN(Descriptor file, open(path));
+        shards_.try_emplace(entry.shard_id(), std::move(file), path);
       }
       RUNNEL_RETURN_IF_ERROR(shards_.at(entry.shard_id()).Claim(entry));
     }
@@ -279,11 +267,27 @@ class CheckpointReader::Files {
   std::map<int, internal::Shard> shards_;
 };
 
+absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix) {
+  return Open(prefix, internal::OpenPlainFile);
+}
+
 absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix,
-                                                        const PathCheck& check) try {
-  auto files = std::make_shared<Files>();
-  RUNNEL_RETURN_IF_ERROR(files->Open(prefix, check));
-  return CheckpointReader(std::move(files));
+                                                        const Opener& open) try {
+  const std::string index_path = internal::IndexPath(prefix);
+  RUNNEL_ASSIGN_OR_RETURN(Descriptor index, open(index_path));
+  for (int attempt = 0; attempt < internal::kMaxAttempts; ++attempt) {
+    auto files = std::make_shared<Files>();
+    const absl::Status status = files->Open(prefix, index, open);
+    // A save touches no shard of an index until it has replaced that index.
+    RUNNEL_ASSIGN_OR_RETURN(Descriptor present, open(index_path));
+    if (internal::AreOneFile(index, present)) {
+      RUNNEL_RETURN_IF_ERROR(status);
+      return CheckpointReader(std::move(files));
+    }
+    index = std::move(present);
+  }
+  return internal::Error(absl::StatusCode::kAborted, index_path,
+                         ": was replaced each time that it was read; try again");
 } catch (...) {
   return internal::WithContext(internal::CaughtException(), prefix);
 }

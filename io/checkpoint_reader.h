@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/io/descriptor.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel {
@@ -13,12 +14,13 @@ namespace runnel {
 // later save under the same name does not disturb it. Every error begins with a file's path.
 class CheckpointReader {
  public:
-  // Is asked before each file is opened.
-  using PathCheck = std::function<absl::Status(const std::string& path)>;
-
   // `prefix` is the path of the index file without ".index". Fails if a shard is missing or short.
-  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix,
-                                               const PathCheck& check = nullptr);
+  // While a save replaces the checkpoint, it gives the old one or the new.
+  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix);
+
+  // For Runnel's own use: the same, with each file opened by `open`.
+  using Opener = std::function<absl::StatusOr<internal::Descriptor>(const std::string& path)>;
+  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix, const Opener& open);
 
   // Sorted.
   std::vector<std::string> Names() const;

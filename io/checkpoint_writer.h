@@ -16,16 +16,21 @@ struct CheckpointTensor {
 
 // Writes "prefix.index" and "prefix.data-00000-of-00001", and makes their folder. Whenever the
 // process or the machine stops, or the disk is full, the prefix names a whole checkpoint: the old
-// one or the new. Two processes must not write to one prefix at once.
+// one or the new. An old one's mode and owner are kept. Threads and processes may write to one
+// prefix at once; the last to finish wins.
 absl::Status WriteCheckpoint(const std::string& prefix,
                              const std::vector<CheckpointTensor>& tensors);
 
 namespace internal {
 
-// Makes one checkpoint of several, as safely, by moving their shards.
-absl::Status MergeCheckpoints(const std::vector<std::string>& sources, const std::string& prefix);
+class CheckpointLock;
+struct CheckpointPermissions;
+struct CheckpointPlace;
 
-void RemoveCheckpoint(const std::string& prefix);
+// As WriteCheckpoint. Gives the folder's lock, under which the checkpoint took its place.
+absl::StatusOr<CheckpointLock> WriteCheckpointAt(const CheckpointPlace& place,
+                                                 const std::vector<CheckpointTensor>& tensors,
+                                                 const CheckpointPermissions& permissions);
 
 }  // namespace internal
 }  // namespace runnel

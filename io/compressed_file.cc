@@ -1,11 +1,10 @@
 #include "runnel/io/compressed_file.h"
 
-#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
+#include <climits>
 #include <utility>
 
 namespace runnel {
@@ -35,6 +34,15 @@ void SetInput(z_stream& stream, absl::string_view bytes) {
 void SetOutput(z_stream& stream, std::vector<char>& block) {
   stream.next_out = reinterpret_cast<Bytef*>(block.data());
   stream.avail_out = static_cast<uInt>(block.size());
+}
+
+// "a.tfrecord.unfinished", then "a.tfrecord.unfinished-2". An ending that tells the compression
+// stays last, so that the file can be read under this name.
+std::string UnfinishedName(const std::string& name, int number) {
+  const size_t stem = CompressionOf(name) == Compression::kNone ? name.size() : name.rfind('.');
+  const std::string ending =
+      Text(".unfinished", number > 1 ? Text("-", number) : "", name.substr(stem));
+  return name.substr(0, std::min(stem, NAME_MAX - ending.size())) + ending;
 }
 
 }  // namespace
@@ -112,14 +120,9 @@ absl::string_view DecompressingReader::InflateBlock() {
 }
 
 CompressingWriter::CompressingWriter(std::string path, Compression compression)
-    : path_(std::move(path)), pending_(path_) {
+    : path_(std::move(path)), file_(path_), status_(file_->status()) {
   if (compression != Compression::kNone) StartDeflating(compression);
-  if (!status_.ok()) return;
-  const int descriptor = pending_.Open();
-  if (descriptor >= 0) file_ = fdopen(descriptor, "wb");
-  if (file_) return;
-  NoteSystemError();
-  if (descriptor >= 0) close(descriptor);
+  if (!status_.ok()) file_.reset();
 }
 
 void CompressingWriter::StartDeflating(Compression compression) {
@@ -133,42 +136,56 @@ void CompressingWriter::StartDeflating(Compression compression) {
 }
 
 CompressingWriter::~CompressingWriter() {
-  Close();
+  try {
+    if (file_) KeepUnclosed();
+  } catch (...) {
+    // There is no memory even for a name, and no way to say so.
+  }
   if (stream_) deflateEnd(stream_.get());
 }
 
 void CompressingWriter::Write(absl::string_view bytes) {
-  if (!file_) status_.Update(Error(absl::StatusCode::kFailedPrecondition, path_, ": is closed"));
-  if (!stream_) return WriteToFile(bytes);
-  // zlib counts in 32 bits.
-  for (size_t at = 0; at < bytes.size(); at += kBlockBytes) {
-    Deflate(bytes.substr(at, kBlockBytes), Z_NO_FLUSH);
+  if (!file_) {
+    return status_.Update(Error(absl::StatusCode::kFailedPrecondition, path_, ": is closed"));
   }
+  is_empty_ = false;
+  if (stream_) {
+    // zlib counts in 32 bits.
+    for (size_t at = 0; at < bytes.size(); at += kBlockBytes) {
+      Deflate(bytes.substr(at, kBlockBytes), Z_NO_FLUSH);
+    }
+  } else {
+    file_->Append(bytes);
+  }
+  status_ = file_->status();
+  if (!status_.ok()) file_.reset();
 }
 
 void CompressingWriter::Close() {
   if (!file_) return;
   if (stream_) Deflate("", Z_FINISH);
-  if (std::fclose(std::exchange(file_, nullptr)) != 0) NoteSystemError();
-  if (status_.ok()) status_ = pending_.Commit();
+  status_ = file_->Commit();
+  file_.reset();
+}
+
+void CompressingWriter::KeepUnclosed() {
+  if (stream_) Deflate("", Z_FINISH);
+  const std::string name = file_->name();
+  // No caller hears of an error here, so what did reach the disk is kept, though not as a whole
+  // file.
+  if ((file_->Finish().ok() && file_->KeepAs(name).ok()) || is_empty_) return;
+  int number = 1;
+  while (absl::IsAlreadyExists(file_->KeepAs(UnfinishedName(name, number)))) ++number;
 }
 
 void CompressingWriter::Deflate(absl::string_view bytes, int flush) {
   SetInput(*stream_, bytes);
-  while (status_.ok()) {
+  do {
     SetOutput(*stream_, block_);
     deflate(stream_.get(), flush);
-    WriteToFile({block_.data(), block_.size() - stream_->avail_out});
-    if (stream_->avail_out > 0) break;
-  }
+    file_->Append({block_.data(), block_.size() - stream_->avail_out});
+  } while (stream_->avail_out == 0);
 }
-
-void CompressingWriter::WriteToFile(absl::string_view bytes) {
-  if (!status_.ok() || bytes.empty()) return;
-  if (std::fwrite(bytes.data(), bytes.size(), 1, file_) != 1) NoteSystemError();
-}
-
-void CompressingWriter::NoteSystemError() { status_.Update(SystemError(path_, "write")); }
 
 }  // namespace internal
 }  // namespace runnel

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdio>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,7 +56,7 @@ class DecompressingReader {
 };
 
 // Replaces the file as WriteFile does, once it is closed with no error. The first error is kept,
-// and nothing is written after it.
+// and nothing is written after it. See RecordWriter for one that is destroyed without Close.
 class CompressingWriter {
  public:
   CompressingWriter(std::string path, Compression compression);
@@ -69,12 +69,11 @@ class CompressingWriter {
  private:
   void StartDeflating(Compression compression);
   void Deflate(absl::string_view bytes, int flush);
-  void WriteToFile(absl::string_view bytes);
-  void NoteSystemError();
+  void KeepUnclosed();
 
   const std::string path_;
-  PendingFile pending_;
-  std::FILE* file_ = nullptr;
+  std::optional<PendingFile> file_;  // Nothing once it is closed, or has failed.
+  bool is_empty_ = true;
   std::unique_ptr<z_stream_s> stream_;  // Null without compression.
   std::vector<char> block_;
   absl::Status status_;

@@ -58,6 +58,8 @@ absl::Status CheckKeysOfExample(const google::protobuf::Message& message) {
   return CheckKeys(sequence->feature_lists().feature_list());
 }
 
+absl::Status MovedFrom() { return absl::FailedPreconditionError("the writer has been moved from"); }
+
 }  // namespace
 
 RecordReader::RecordReader(const std::string& path, const RecordReaderOptions& options)
@@ -153,6 +155,7 @@ absl::StatusOr<RecordWriter> RecordWriter::Open(const std::string& path,
 }
 
 absl::Status RecordWriter::Write(absl::string_view record) {
+  if (!output_) return MovedFrom();
   const std::string length = EncodeNumber(record.size(), kLengthBytes);
   output_->Write(length + EncodeNumber(MaskedCrc32c(length), kChecksumBytes));
   output_->Write(record);
@@ -170,6 +173,7 @@ absl::Status RecordWriter::Write(const google::protobuf::Message& message) try {
 }
 
 absl::Status RecordWriter::Close() {
+  if (!output_) return MovedFrom();
   output_->Close();
   return output_->status();
 }

@@ -55,6 +55,10 @@ class RecordReader {
 };
 
 // For one thread at a time. After an error, every call gives that error.
+//
+// Only Close replaces a file. If a writer is destroyed or assigned to without it, its records take
+// the path if no file is there, and otherwise stay beside that file: those for "a.tfrecord.gz" as
+// "a.tfrecord.unfinished.gz". A writer that has reported an error in writing leaves nothing.
 class RecordWriter {
  public:
   // By default the compression is CompressionOf the path.
@@ -67,7 +71,7 @@ class RecordWriter {
   absl::Status Write(const google::protobuf::Message& message);
 
   // Puts the file in its place, as WriteFile does: until then, and after an error in writing, an
-  // old file stays whole. The destructor closes too, but cannot report a full disk.
+  // old file stays whole.
   absl::Status Close();
 
  private:

@@ -1,118 +1,162 @@
 #include "runnel/io/saved_model_writer.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
 
-#include "absl/types/span.h"
-#include "runnel/io/durable_file.h"
+#include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
+#include "runnel/io/file_switch.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/saved_model_assets.h"
 
 namespace runnel::internal {
 namespace {
 
 namespace fs = std::filesystem;
 
-// What belongs to one model, and would be wrong beside another.
-constexpr const char* kModelParts[] = {
-    kSavedModelFile, kSavedModelTextFile, kAssetsFolder,      "variables",
-    "debug",         "fingerprint.pb",    "keras_metadata.pb"};
+constexpr char kLockName[] = ".runnel-export-lock";
+// TensorFlow writes these about one model, and they would be wrong beside another.
+constexpr const char* kDescriptions[] = {"fingerprint.pb", "keras_metadata.pb",
+                                         "debug/saved_model_debug_info.pb"};
+
+fs::path AssetFile(const std::string& name) { return fs::path(kAssetsFolder) / name; }
+fs::path IndexFile() { return IndexPath(kVariablesPrefix); }
+fs::path ShardFile() { return ShardPath(kVariablesPrefix, 0, 1); }
+
+void AddCheckpointFiles(const fs::path& folder, FileSet& files) {
+  const std::string prefix = folder / kVariablesPrefix;
+  const auto place = CheckpointPlace::Open(prefix, Folder::Missing::kFails);
+  if (!place.ok()) return;
+  files.insert(IndexFile());
+  const absl::StatusOr<CheckpointIndex> index = CheckpointIndex::Read(prefix);
+  for (const std::string& shard : place->ListShards()) {
+    const fs::path file = IndexFile().parent_path() / shard;
+    if (!index.ok() || IsOneOfShards(shard, index->num_shards) || file == ShardFile()) {
+      files.insert(file);
+    }
+  }
+}
+
+// The files that the model in `model_file` consists of. Of a damaged one, no assets are known.
+absl::StatusOr<FileSet> OldFiles(const fs::path& folder, const std::string& model_file) {
+  FileSet files(std::begin(kDescriptions), std::end(kDescriptions));
+  files.insert(NameOf(model_file));
+  SavedModel model;
+  const absl::Status status = ReadSavedModel(model_file, &model);
+  if (absl::IsResourceExhausted(status)) return status;
+  bool has_checkpoint = !status.ok();
+  for (const MetaGraphDef& meta_graph : model.meta_graphs()) {
+    has_checkpoint |= meta_graph.has_saver_def();
+    const auto assets = AssetsOf(meta_graph);
+    if (!assets.ok()) continue;
+    for (const AssetFileDef& asset : *assets) {
+      const std::string name = AssetName(folder / kAssetsFolder, asset.filename());
+      files.insert(AssetFile(name).lexically_normal());
+    }
+  }
+  if (has_checkpoint) AddCheckpointFiles(folder, files);
+  std::erase_if(files, [&](const fs::path& file) {
+    return !file.has_filename() || !Folder().Examine(folder / file) ||
+           !CheckCanSwitch(folder, file).ok();
+  });
+  return files;
+}
+
+bool IsFileOf(const fs::path& path, const std::string& bytes) {
+  const std::optional<struct stat> facts = Folder().Examine(path);
+  return facts && S_ISREG(facts->st_mode) && facts->st_size == std::ssize(bytes) &&
+         ReadFile(path).value_or("") == bytes;
+}
+
+// Where a file that is no part of the old model has an asset's name, the asset takes another. If
+// the file has the asset's very bytes, it serves as the asset.
+void AvoidOtherFiles(const fs::path& folder, const FileSet& old_files, SavedModelContents& model) {
+  const auto is_taken = [&](const std::string& name) {
+    return !old_files.contains(AssetFile(name)) && Folder().Examine(folder / AssetFile(name));
+  };
+  std::map<std::string, std::string> names, to_write;
+  for (auto& [wanted, bytes] : model.assets) {
+    std::string name = wanted;
+    while ((name != wanted && (model.assets.contains(name) || to_write.contains(name))) ||
+           (is_taken(name) && !IsFileOf(folder / AssetFile(name), bytes))) {
+      name += "_1";
+    }
+    names[wanted] = name;
+    if (!is_taken(name)) to_write[name] = std::move(bytes);
+  }
+  model.assets = std::move(to_write);
+  for (AssetFileDef& asset : *model.meta_graph.mutable_asset_file_def()) {
+    if (names.contains(asset.filename())) asset.set_filename(names.at(asset.filename()));
+  }
+}
+
+FileSet NewFiles(const SavedModelContents& model) {
+  FileSet files = {kSavedModelFile};
+  if (!model.variables.empty()) files.insert({IndexFile(), ShardFile()});
+  for (const auto& [name, bytes] : model.assets) files.insert(AssetFile(name));
+  return files;
+}
+
+using PermissionsFor = absl::FunctionRef<std::optional<Permissions>(const fs::path& file)>;
+
+absl::Status WriteNewFile(const fs::path& folder, const fs::path& file, absl::string_view bytes,
+                          PermissionsFor permissions) {
+  const fs::path path = folder / file;
+  RUNNEL_ASSIGN_OR_RETURN(Folder inner, Folder::Open(FolderOf(path), Folder::Missing::kIsMade));
+  PendingFile pending(std::move(inner), NameOf(path), permissions(file), path);
+  RUNNEL_RETURN_IF_ERROR(pending.Write(bytes));
+  return pending.KeepAs(pending.name());
+}
 
 // The file that makes the folder a model comes last.
-absl::Status WriteInto(const fs::path& folder, SavedModelContents& contents) {
+absl::Status WriteInto(const fs::path& folder, SavedModelContents& contents,
+                       PermissionsFor permissions) {
   SavedModel model;
   model.set_saved_model_schema_version(1);
   *model.add_meta_graphs() = std::move(contents.meta_graph);
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, SerializeMessage(model, MessageFormat::kBinary));
-  RUNNEL_RETURN_IF_ERROR(MakeFolder(folder));
   if (!contents.variables.empty()) {
-    RUNNEL_RETURN_IF_ERROR(WriteCheckpoint(folder / kVariablesPrefix, contents.variables));
+    RUNNEL_ASSIGN_OR_RETURN(const auto place, CheckpointPlace::Open(folder / kVariablesPrefix,
+                                                                    Folder::Missing::kIsMade));
+    const CheckpointPermissions both = {permissions(IndexFile()), permissions(ShardFile())};
+    RUNNEL_RETURN_IF_ERROR(WriteCheckpointAt(place, contents.variables, both).status());
   }
   for (const auto& [name, asset] : contents.assets) {
-    RUNNEL_RETURN_IF_ERROR(MakeFolder(folder / kAssetsFolder));
-    RUNNEL_RETURN_IF_ERROR(WriteFileDurably(folder / kAssetsFolder / name, asset));
+    RUNNEL_RETURN_IF_ERROR(WriteNewFile(folder, AssetFile(name), asset, permissions));
   }
-  return WriteFileDurably(folder / kSavedModelFile, bytes);
+  return WriteNewFile(folder, kSavedModelFile, bytes, permissions);
 }
 
-std::error_code SyncFile(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return {errno, std::generic_category()};
-  const int number = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  return {number, std::generic_category()};
-}
-
-// A hard link is the same file, so a program that has it open goes on writing to the one that
-// stays. Some file systems have none, and Linux may refuse one to another user's file.
-std::error_code LinkOrCopy(const fs::path& from, const fs::path& to, fs::file_status status) {
-  std::error_code error;
-  if (linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), 0) == 0) return error;
-  if (fs::is_symlink(status)) {
-    fs::copy_symlink(from, to, error);
-    return error;
-  }
-  return fs::copy_file(from, to, error) ? SyncFile(to) : error;
-}
-
-// Gives the folder `fresh` all that `old` holds but the names in `except`, durably. Nothing is
-// moved, so the old folder is whole until the two change places.
-absl::Status CarryOver(const fs::path& old, const fs::path& fresh,
-                       absl::Span<const char* const> except = {}) {
-  std::error_code error;
-  for (fs::directory_iterator it(old, error), end; !error && it != end; it.increment(error)) {
-    const std::string name = it->path().filename();
-    if (std::ranges::count(except, name) > 0) continue;
-    const fs::file_status status = it->symlink_status(error);
-    if (fs::is_directory(status)) {
-      fs::create_directory(fresh / name, error);
-      if (!error) RUNNEL_RETURN_IF_ERROR(CarryOver(it->path(), fresh / name));
-    } else if (!error) {
-      error = LinkOrCopy(it->path(), fresh / name, status);
+absl::Status Replace(const fs::path& folder, const std::string& model_file,
+                     SavedModelContents& contents) {
+  RUNNEL_ASSIGN_OR_RETURN(const FileSet old_files, OldFiles(folder, model_file));
+  AvoidOtherFiles(folder, old_files, contents);
+  // Those of the old file of that name; else of one in the same folder; else of the model's own.
+  const auto permissions = [&](const fs::path& file) {
+    auto like = old_files.find(file);
+    if (like == old_files.end() && file.has_parent_path()) {
+      like = std::ranges::find(old_files, file.parent_path(), &fs::path::parent_path);
     }
-    if (error) return SystemError(it->path(), "carry it over", error.value());
-  }
-  const fs::file_status status = error ? fs::file_status() : fs::status(old, error);
-  if (!error) fs::permissions(fresh, status.permissions(), error);
-  if (error) return SystemError(old, "keep its other files", error.value());
-  SyncFolder(fresh);
-  return absl::OkStatus();
-}
-
-absl::Status Replace(const fs::path& folder, const fs::path& fresh, SavedModelContents& contents) {
-  RUNNEL_RETURN_IF_ERROR(WriteInto(fresh, contents));
-  RUNNEL_RETURN_IF_ERROR(CarryOver(folder, fresh, kModelParts));
-  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) != 0) {
-    const absl::Status status = SystemError(folder, "replace the model at once");
-    return Error(status.code(), status.message(), "; export to a new folder");
-  }
-  SyncFolder(folder.parent_path());
-  return absl::OkStatus();
+    const auto found = like == old_files.end() ? std::nullopt : Permissions::Of({}, folder / *like);
+    return found ? found : Permissions::Of({}, model_file);
+  };
+  return SwitchFiles(folder, old_files, NewFiles(contents), [&](const fs::path& staging) {
+    return WriteInto(staging, contents, permissions);
+  });
 }
 
 }  // namespace
 
 absl::Status WriteSavedModelFolder(const std::string& folder, SavedModelContents contents) {
   if (folder.empty()) return InvalidArgument("the folder's name is empty");
-  if (!MaybeSavedModelDirectory(folder)) return WriteInto(folder, contents);
-  std::error_code error;
-  const fs::path real = fs::canonical(folder, error);
-  if (error) return SystemError(folder, "open", error.value());
-  const fs::path current = fs::current_path(error);
-  if (std::ranges::mismatch(real, current).in1 == real.end()) {
-    return InvalidArgument(folder, ": a model's folder is replaced whole, so it must not be or ",
-                           "hold the current one; export to a folder of the model's own");
-  }
-  RemoveStaleTemporaries(real);
-  const std::string spare = TemporaryName(real);
-  const absl::Status status = Replace(real, spare, contents);
-  fs::remove_all(spare, error);  // The old model, or what was written of the new one.
-  return status;
+  RUNNEL_ASSIGN_OR_RETURN(const Folder opened, Folder::Open(folder, Folder::Missing::kIsMade));
+  RUNNEL_ASSIGN_OR_RETURN(const LockFile lock, LockFile::Take(opened, kLockName));
+  RUNNEL_RETURN_IF_ERROR(SettleSwitch(folder));
+  const absl::StatusOr<std::string> model_file = FindSavedModelFile(folder);
+  if (model_file.ok()) return Replace(folder, *model_file, contents);
+  AvoidOtherFiles(folder, {}, contents);
+  return WriteInto(folder, contents,
+                   [&](const fs::path& file) { return Permissions::Of(opened, file); });
 }
 
 }  // namespace runnel::internal

@@ -16,7 +16,8 @@ struct SavedModelContents {
 };
 
 // Whenever the process or the machine stops, the folder holds the old model or the new one; or
-// none, if it had none. Files that are no part of a model stay.
+// none, if it had none. Files that the old model does not name are not touched, so an asset gets
+// another name if one of them has its own.
 absl::Status WriteSavedModelFolder(const std::string& folder, SavedModelContents contents);
 
 }  // namespace runnel::internal

@@ -25,8 +25,9 @@ struct FileRules {
 
   std::vector<std::string> readable;
   std::vector<std::string> writable;
-  std::string own_checkpoint;       // The prefix of a SavedModel's variables, set before any run.
-  std::atomic<bool> apply = false;  // A graph that grows may turn it on.
+  std::string own_checkpoint;  // The prefix of a SavedModel's variables, set before any run.
+  std::vector<std::string> own_folders;  // Where the files of that checkpoint may lie.
+  std::atomic<bool> apply = false;       // A graph that grows may turn it on.
 };
 
 // What the kernels of one session share. Thread-safe.

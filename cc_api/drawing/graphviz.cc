@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "runnel/io/file.h"
+#include "runnel/io/descriptor.h"
 
 namespace runnel::internal {
 namespace {
@@ -21,27 +21,20 @@ constexpr size_t kMaxComplaintBytes = 400;
 // One of the child's standard streams. Unlike a pipe, it cannot fill up or raise SIGPIPE.
 class MemoryFile {
  public:
-  MemoryFile() : descriptor_(memfd_create("dot", MFD_CLOEXEC)) {}
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
-  ~MemoryFile() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.get(); }
 
   bool Fill(absl::string_view bytes) const {
-    return pwrite(descriptor_, bytes.data(), bytes.size(), 0) == std::ssize(bytes);
+    return pwrite(file_.get(), bytes.data(), bytes.size(), 0) == std::ssize(bytes);
   }
 
   std::string Contents() const {
-    std::string bytes(std::max<off_t>(lseek(descriptor_, 0, SEEK_END), 0), '\0');
-    bytes.resize(std::max<ssize_t>(pread(descriptor_, bytes.data(), bytes.size(), 0), 0));
+    std::string bytes(std::max<off_t>(lseek(file_.get(), 0, SEEK_END), 0), '\0');
+    bytes.resize(std::max<ssize_t>(file_.ReadAt(0, bytes.data(), bytes.size()), 0));
     return bytes;
   }
 
  private:
-  const int descriptor_;
+  Descriptor file_{memfd_create("dot", MFD_CLOEXEC)};
 };
 
 absl::StatusOr<pid_t> Start(const MemoryFile (&streams)[3]) {

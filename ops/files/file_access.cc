@@ -1,5 +1,6 @@
 #include "runnel/ops/files/file_access.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "runnel/io/durable_file.h"
+#include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
 #include "runnel/ops/files/linkless_file.h"
 #include "runnel/ops/kernel.h"
@@ -57,12 +58,12 @@ absl::Status CheckSpelling(const std::string& path) {
                          absl::CHexEscape(path.substr(0, 100)), "\"");
 }
 
-enum class Use { kRead, kWrite };
+enum class Use { kRead, kWrite, kWriteIn };  // The last is of a folder.
 
 // Where `path` leads, if `rules` allow that use of a file there. The file need not exist. Open the
 // result and not `path`, whose links and dots may come to mean something else.
 absl::StatusOr<fs::path> Admit(const FileRules* rules, const std::string& path, Use use) {
-  const bool is_write = use == Use::kWrite;
+  const bool is_write = use != Use::kRead;
   const char* const action = is_write ? "write" : "read";
   const auto refuse = [&](const auto&... reason) {
     return Error(absl::StatusCode::kPermissionDenied, path, ": the graph may not ", action,
@@ -75,17 +76,29 @@ absl::StatusOr<fs::path> Admit(const FileRules* rules, const std::string& path, 
   }
   if (!IsUnderAny(*resolved, rules->writable) &&
       (is_write || !IsUnderAny(*resolved, rules->readable))) {
-    return refuse(" in \"", resolved->parent_path().native(),
-                  "\"; to allow it, add that folder to ",
+    const fs::path folder = use == Use::kWriteIn ? *resolved : resolved->parent_path();
+    return refuse(" in \"", folder.native(), "\"; to allow it, add that folder to ",
                   "SessionOptions::", is_write ? "writable" : "readable",
                   "_folders, or give the command --allow-", action);
   }
+  if (use == Use::kWriteIn) return resolved;
   // Opening a pipe or a device could wait for ever.
   std::error_code error;
   if (fs::is_other(fs::status(*resolved, error))) return refuse(" a pipe, a socket or a device");
   // Resolving would make a file of "name/".
   if (path.ends_with('/') || path.ends_with("/.")) return SystemError(path, action, EISDIR);
   return resolved;
+}
+
+absl::StatusOr<Descriptor> OpenAdmitted(const FileRules* rules, const std::string& path) {
+  // An export turns a model's file into a link, redirects that, and makes it a file again. Each of
+  // these may fall between the check and the opening.
+  constexpr int kMaxAttempts = 4;
+  for (int attempt = 1;; ++attempt) {
+    RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules, path, Use::kRead));
+    absl::StatusOr<Descriptor> file = OpenLinkless(resolved, path);
+    if (file.ok() || attempt == kMaxAttempts) return file;
+  }
 }
 
 }  // namespace
@@ -98,14 +111,14 @@ bool FileAccess::is_trusted() const { return rules_ && !rules_->apply; }
 absl::StatusOr<std::string> FileAccess::Read(const std::string& path) const {
   RUNNEL_RETURN_IF_ERROR(CheckSpelling(path));
   if (is_trusted()) return ReadFile(path);
-  RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules_, path, Use::kRead));
-  return ReadLinkless(resolved, path);
+  RUNNEL_ASSIGN_OR_RETURN(const Descriptor file, OpenAdmitted(rules_, path));
+  return ReadToEnd(file, path);
 }
 
 absl::Status FileAccess::Write(const std::string& path, absl::string_view bytes) const {
   RUNNEL_RETURN_IF_ERROR(CheckSpelling(path));
   if (is_trusted()) {
-    RUNNEL_RETURN_IF_ERROR(MakeFolder(FolderOf(path)));
+    RUNNEL_RETURN_IF_ERROR(Folder::Open(FolderOf(path), Folder::Missing::kIsMade).status());
     return WriteFile(path, bytes);
   }
   RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules_, path, Use::kWrite));
@@ -113,51 +126,48 @@ absl::Status FileAccess::Write(const std::string& path, absl::string_view bytes)
 }
 
 void FileAccess::RemoveIfEmpty(const std::string& folder) const {
-  if (is_trusted() || Admit(rules_, folder + "/..", Use::kWrite).ok()) rmdir(folder.c_str());
+  if (is_trusted()) {
+    rmdir(folder.c_str());
+    return;
+  }
+  const absl::StatusOr<fs::path> resolved = Resolve(folder);
+  if (!rules_ || !resolved.ok() || !IsUnderAny(resolved->parent_path(), rules_->writable)) return;
+  const absl::StatusOr<Folder> parent =
+      OpenLinklessFolder(resolved->parent_path(), folder, Folder::Missing::kFails);
+  if (parent.ok()) unlinkat(parent->descriptor(), resolved->filename().c_str(), AT_REMOVEDIR);
 }
 
 absl::StatusOr<CheckpointReader> FileAccess::OpenCheckpoint(const std::string& prefix) const {
   RUNNEL_RETURN_IF_ERROR(CheckSpelling(IndexPath(prefix)));
-  if (is_trusted() || (rules_ && !prefix.empty() && prefix == rules_->own_checkpoint)) {
-    return CheckpointReader::Open(prefix);
-  }
-  const auto check = [&](const std::string& path) {
-    return Admit(rules_, path, Use::kRead).status();
-  };
-  RUNNEL_RETURN_IF_ERROR(check(IndexPath(prefix)));
-  RUNNEL_ASSIGN_OR_RETURN(const fs::path folder, Resolve(FolderOf(prefix)));
-  return CheckpointReader::Open(folder / fs::path(prefix).filename(), check);
-}
-
-absl::StatusOr<std::string> FileAccess::WritablePrefix(const std::string& prefix) const {
-  RUNNEL_RETURN_IF_ERROR(CheckSpelling(IndexPath(prefix)));
-  if (is_trusted()) return prefix;
-  RUNNEL_RETURN_IF_ERROR(Admit(rules_, IndexPath(prefix), Use::kWrite).status());
-  // The index may be a link into an allowed folder, but the other files are made beside the link.
-  RUNNEL_ASSIGN_OR_RETURN(const fs::path other, Admit(rules_, TemporaryName(prefix), Use::kWrite));
-  return (other.parent_path() / fs::path(prefix).filename()).native();
-}
-
-absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix,
-                                FileRules& rules) {
+  const bool is_own = rules_ && !prefix.empty() && prefix == rules_->own_checkpoint;
+  if (is_trusted() && !is_own) return CheckpointReader::Open(prefix);
   FileRules wider;
-  wider.Set(rules.readable, rules.writable, true);
-  std::error_code error;
-  wider.readable.push_back(FolderOf(model_file));
-  wider.readable.push_back(fs::canonical(model_file, error).parent_path());
+  if (is_own) {
+    wider.Set(rules_->own_folders, rules_->writable, true);
+    wider.readable.insert(wider.readable.end(), rules_->readable.begin(), rules_->readable.end());
+  }
+  return CheckpointReader::Open(prefix, [&](const std::string& path) {
+    return OpenAdmitted(is_own ? &wider : rules_, path);
+  });
+}
 
-  const std::string stem = fs::path(prefix).filename();
-  for (fs::directory_iterator it(FolderOf(prefix), error), end; it != end; it.increment(error)) {
-    const std::string name = it->path().filename();
-    if (name != IndexPath(stem) && !name.starts_with(stem + ".data-")) continue;
-    RUNNEL_RETURN_IF_ERROR(Admit(&wider, it->path(), Use::kRead).status());
-  }
-  if (error && error != std::errc::no_such_file_or_directory &&
-      error != std::errc::not_a_directory) {
-    return SystemError(FolderOf(prefix), "list the folder", error.value());
-  }
+absl::StatusOr<CheckpointPlace> FileAccess::WritableCheckpoint(const std::string& prefix,
+                                                               Folder::Missing missing) const {
+  RUNNEL_RETURN_IF_ERROR(CheckSpelling(IndexPath(prefix)));
+  if (is_trusted()) return CheckpointPlace::Open(prefix, missing);
+  RUNNEL_RETURN_IF_ERROR(Admit(rules_, IndexPath(prefix), Use::kWrite).status());
+  RUNNEL_RETURN_IF_ERROR(CheckPrefix(prefix));
+  // The index may be a link into an allowed folder, but the files are made beside the link.
+  RUNNEL_ASSIGN_OR_RETURN(const fs::path resolved, Admit(rules_, FolderOf(prefix), Use::kWriteIn));
+  RUNNEL_ASSIGN_OR_RETURN(Folder folder, OpenLinklessFolder(resolved, prefix, missing));
+  return CheckpointPlace{std::move(folder), NameOf(prefix)};
+}
+
+void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix,
+                        FileRules& rules) {
+  std::error_code error;
   rules.own_checkpoint = prefix;
-  return absl::OkStatus();
+  rules.own_folders = {FolderOf(model_file), fs::canonical(model_file, error).parent_path()};
 }
 
 }  // namespace runnel::internal

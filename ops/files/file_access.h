@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runnel/io/checkpoint_reader.h"
+#include "runnel/io/folder.h"
 
 namespace runnel {
 class KernelSetup;
@@ -11,6 +12,7 @@ class KernelSetup;
 
 namespace runnel::internal {
 
+struct CheckpointPlace;
 struct FileRules;
 
 // A kernel factory makes one, and the kernel keeps it and asks it on each run. The op must be
@@ -29,8 +31,9 @@ class FileAccess {
   void RemoveIfEmpty(const std::string& folder) const;
 
   absl::StatusOr<CheckpointReader> OpenCheckpoint(const std::string& prefix) const;
-  // The name by which to write, move or remove the checkpoint at `prefix`.
-  absl::StatusOr<std::string> WritablePrefix(const std::string& prefix) const;
+  // Where to write, move or remove the checkpoint at `prefix`.
+  absl::StatusOr<CheckpointPlace> WritableCheckpoint(const std::string& prefix,
+                                                     Folder::Missing missing) const;
 
  private:
   bool is_trusted() const;
@@ -41,7 +44,6 @@ class FileAccess {
 // Lets the graph of the SavedModel in `model_file` open the checkpoint at `prefix`, though only as
 // a checkpoint. Its files may be links, as caches and build tools make them, but only to the folder
 // of `model_file`, to that of the file which it links to, or to one that `rules` allow.
-absl::Status AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix,
-                                FileRules& rules);
+void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix, FileRules& rules);
 
 }  // namespace runnel::internal

@@ -1,15 +1,14 @@
 // The ops that read and write files and checkpoints. They state no cost, so the executor takes them
 // for slow and opaque work.
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/io/checkpoint_merge.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
-#include "runnel/io/durable_file.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/ops/files/file_access.h"
 #include "runnel/ops/files/register.h"
@@ -77,12 +76,13 @@ absl::Status SaveShape(ShapeContext& c) { return CheckNames(c, c.num_inputs() - 
 absl::StatusOr<Kernel> Save(KernelSetup& s) {
   s.UseTensors();
   return [access = FileAccess(s), count = s.num_inputs() - 3](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, access.WritablePrefix(StringAt(c, 0)));
+    RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace place,
+                            access.WritableCheckpoint(StringAt(c, 0), Folder::Missing::kIsMade));
     std::vector<CheckpointTensor> tensors;
     for (int i = 0; i < count; ++i) {
       tensors.push_back({StringAt(c, 1, i), c.input_tensor(3 + i), StringAt(c, 2, i)});
     }
-    return WriteCheckpoint(prefix, tensors);
+    return WriteCheckpointAt(place, tensors, place.permissions()).status();
   };
 }
 
@@ -126,18 +126,26 @@ absl::StatusOr<Kernel> Merge(KernelSetup& s) {
   s.UseTensors();
   return [access = FileAccess(s), removes_folders = s.attr("delete_old_dirs").Bool(),
           allows_missing = s.attr("allow_missing_files").Bool()](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string destination, access.WritablePrefix(StringAt(c, 1)));
-    std::vector<std::string> sources;
-    for (const std::string& given : c.input_tensor(0).flat<std::string>()) {
-      RUNNEL_ASSIGN_OR_RETURN(const std::string prefix, access.WritablePrefix(given));
-      std::error_code error;
-      if (allows_missing && !std::filesystem::exists(IndexPath(prefix), error)) continue;
-      sources.push_back(prefix);
+    std::vector<CheckpointPlace> sources;
+    for (const std::string& prefix : c.input_tensor(0).flat<std::string>()) {
+      absl::StatusOr<CheckpointPlace> place =
+          access.WritableCheckpoint(prefix, Folder::Missing::kFails);
+      const bool is_missing = place.ok() ? !place->folder.Examine(IndexPath(place->name))
+                                         : absl::IsNotFound(place.status());
+      if (allows_missing && is_missing) continue;
+      RUNNEL_RETURN_IF_ERROR(place.status());
+      // Any number of parts in one folder take one descriptor.
+      if (!sources.empty() && FolderOf(sources.back().prefix()) == FolderOf(place->prefix())) {
+        place->folder = sources.back().folder;
+      }
+      sources.push_back(*std::move(place));
     }
     if (sources.empty()) return InvalidArgument("there is no checkpoint to merge");
+    RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace destination,
+                            access.WritableCheckpoint(StringAt(c, 1), Folder::Missing::kIsMade));
     RUNNEL_RETURN_IF_ERROR(MergeCheckpoints(sources, destination));
-    for (const std::string& prefix : sources) {
-      if (removes_folders) access.RemoveIfEmpty(FolderOf(prefix));
+    for (const CheckpointPlace& source : sources) {
+      if (removes_folders) access.RemoveIfEmpty(FolderOf(source.prefix()));
     }
     return absl::OkStatus();
   };

@@ -5,15 +5,18 @@
 #include <filesystem>
 #include <string>
 
-#include "runnel/tensor/status.h"
+#include "runnel/io/folder.h"
 
 namespace runnel::internal {
 
 // `resolved` is absolute and has no dots. Errors begin with `shown`.
 
-// As ReadFile, but only of a plain file.
-absl::StatusOr<std::string> ReadLinkless(const std::filesystem::path& resolved,
-                                         const std::string& shown);
+absl::StatusOr<Folder> OpenLinklessFolder(const std::filesystem::path& resolved,
+                                          const std::string& shown, Folder::Missing missing);
+
+// Opens a plain file for reading.
+absl::StatusOr<Descriptor> OpenLinkless(const std::filesystem::path& resolved,
+                                        const std::string& shown);
 
 // As WriteFile, but only of a plain file. It makes the folders.
 absl::Status WriteLinkless(const std::filesystem::path& resolved, const std::string& shown,

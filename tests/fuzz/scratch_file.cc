@@ -3,9 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <utility>
 
-#include "runnel/io/file.h"
 #include "runnel/tests/fuzz/target.h"
 
 namespace runnel::fuzz {
@@ -26,7 +26,8 @@ std::string ScratchPath(const std::string& name) {
 }
 
 ScratchFile::ScratchFile(std::string path, absl::string_view bytes) : path_(std::move(path)) {
-  RequireOk(WriteFile(path_, bytes));
+  // WriteFile would wait for the disk on every input.
+  Require(std::ofstream(path_).write(bytes.data(), std::ssize(bytes)).flush().good());
 }
 
 ScratchFile::~ScratchFile() { std::remove(path_.c_str()); }

@@ -1,58 +1,23 @@
-#include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <functional>
 #include <random>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "runnel/io/checkpoint_index.h"
-#include "runnel/io/checkpoint_list.h"
+#include "runnel/io/checkpoint_merge.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
 #include "runnel/io/crc32c.h"
-#include "runnel/io/saved_model_writer.h"
+#include "runnel/io/saved_model_file.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/io/varint.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/io/scratch_folder.h"
-
-namespace {
-
-// A save syncs between any two of its steps, so a fault at each sync in turn meets every state.
-int syncs_before_fault = -1;
-bool fault_is_fatal = false;
-std::set<ino_t> synced_files;
-bool has_hard_links = true;
-
-}  // namespace
-
-extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to,
-                      int flags) noexcept {
-  if (has_hard_links)
-    return static_cast<int>(syscall(SYS_linkat, from_folder, from, to_folder, to, flags));
-  errno = EPERM;
-  return -1;
-}
-
-extern "C" int fsync(int descriptor) {
-  if (struct stat facts; fstat(descriptor, &facts) == 0) synced_files.insert(facts.st_ino);
-  if (syncs_before_fault < 0 || syncs_before_fault-- > 0) return 0;
-  if (fault_is_fatal) raise(SIGKILL);
-  errno = ENOSPC;
-  return -1;
-}
 
 namespace runnel {
 namespace {
@@ -61,7 +26,6 @@ namespace fs = std::filesystem;
 using internal::Text;
 using test::AsTensor;
 using test::ExpectEqual;
-using testing::AnyOf;
 using testing::ElementsAre;
 
 constexpr char kShard[] = "c.data-00000-of-00001";
@@ -142,10 +106,13 @@ TEST_F(Checkpoint, RefusesSlicesThatDoNotFit) {
 }
 
 TEST_F(Checkpoint, MergesShards) {
+  const auto at = [](const char* prefix) {
+    return internal::CheckpointPlace::Open(prefix, internal::Folder::Missing::kFails).value();
+  };
   RUNNEL_ASSERT_OK(WriteCheckpoint("a", {{"x", Tensor(1)}}));
   RUNNEL_ASSERT_OK(WriteCheckpoint("b", {{"y", Tensor(2)}}));
-  RUNNEL_EXPECT_ERROR(internal::MergeCheckpoints({"a", "b"}, "./a"), "itself");
-  RUNNEL_ASSERT_OK(internal::MergeCheckpoints({"a", "b"}, "c"));
+  RUNNEL_EXPECT_ERROR(internal::MergeCheckpoints({at("a"), at("b")}, at("./a")), "itself");
+  RUNNEL_ASSERT_OK(internal::MergeCheckpoints({at("a"), at("b")}, at("c")));
   EXPECT_THAT(Listing(), ElementsAre("c.data-00000-of-00002", "c.data-00001-of-00002", "c.index"));
   ExpectEqual(Read("c", "y"), Tensor(2));
   fs::remove("c.data-00001-of-00002");
@@ -310,114 +277,6 @@ TEST_F(Checkpoint, AFullDiskLeavesTheOldOne) {
   RUNNEL_EXPECT_ERROR(status, "c: cannot write");
   ExpectEqual(Read("c", "v"), Tensor(1));
   EXPECT_THAT(Listing(), ElementsAre(kShard, "c.index"));
-}
-
-// Saves a version over the one before, with a fault at each point in turn.
-void ExpectWholeAfterEveryFault(const std::function<absl::Status(int)>& save,
-                                const std::function<int()>& stored_version) {
-  for (const bool is_fatal : {true, false}) {
-    for (int syncs = 0;; ++syncs) {
-      RUNNEL_ASSERT_OK(save(1));
-      enum Outcome { kSaved, kRefused, kNoFault };
-      const pid_t child = fork();
-      if (child == 0) {
-        syncs_before_fault = syncs;
-        fault_is_fatal = is_fatal;
-        _exit(!save(2).ok() ? kRefused : syncs_before_fault < 0 ? kSaved : kNoFault);
-      }
-      int how;
-      waitpid(child, &how, 0);
-      if (WIFSIGNALED(how)) {
-        EXPECT_EQ(WTERMSIG(how), SIGKILL);
-        EXPECT_THAT(stored_version(), AnyOf(1, 2)) << syncs;
-        continue;
-      }
-      EXPECT_EQ(stored_version(), WEXITSTATUS(how) == kRefused ? 1 : 2) << syncs;
-      if (WEXITSTATUS(how) != kNoFault) continue;
-      EXPECT_GE(syncs, 7);
-      break;
-    }
-  }
-}
-
-int StoredVersion(const std::string& prefix) {
-  return Read(prefix, "v").value_or(Tensor(-1)).scalar<int>()();
-}
-
-TEST_F(Checkpoint, IsWholeWhereverASaveStops) {
-  ExpectWholeAfterEveryFault([](int v) { return WriteCheckpoint("c", {{"v", Tensor(v)}}); },
-                             [] { return StoredVersion("c"); });
-  EXPECT_THAT(Listing(), ElementsAre(kShard, "c.index"));
-}
-
-TEST_F(Checkpoint, AModelIsWholeWhereverAnExportStops) {
-  const auto write = [](int version) {
-    internal::SavedModelContents model{.variables = {{"v", Tensor(version)}},
-                                       .assets = {{"a", Text(version)}}};
-    model.meta_graph.mutable_meta_info_def()->add_tags(Text(version));
-    return internal::WriteSavedModelFolder("m", model);
-  };
-  const auto version_of_all_parts = [] {
-    const int version = StoredVersion("m/variables/variables");
-    MetaGraphDef graph;
-    RUNNEL_EXPECT_OK(ReadMetaGraphDefFromSavedModel("m", {Text(version)}, &graph));
-    EXPECT_EQ(Get("m/assets/a"), Text(version));
-    EXPECT_EQ(Get("m/assets.extra/notes"), "mine");
-    return version;
-  };
-  fs::create_directories("m/assets.extra");
-  Put("m/assets.extra/notes", "mine");
-  ExpectWholeAfterEveryFault(write, version_of_all_parts);
-  EXPECT_THAT(Listing(), ElementsAre("m"));
-  fs::current_path("m");
-  RUNNEL_EXPECT_ERROR(internal::WriteSavedModelFolder(".", {}), "the current one");
-}
-
-TEST_F(Checkpoint, AnExportKeepsOtherFilesOpen) {
-  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
-  fs::create_directories("m/logs/debug");
-  std::ofstream log("m/logs/debug/log");
-  log << "before" << std::flush;
-  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
-  log << " after" << std::flush;
-  EXPECT_EQ(Get("m/logs/debug/log"), "before after");
-}
-
-TEST_F(Checkpoint, AnExportSyncsTheFilesAndFoldersThatItCopies) {
-  RUNNEL_ASSERT_OK(internal::WriteSavedModelFolder("m", {}));
-  fs::create_directories("m/a/b");
-  fs::permissions("m/a", fs::perms::owner_all);
-  Put("m/a/b/notes", "mine");
-  fs::create_directory_symlink("a/b", "m/link");
-  synced_files.clear();
-  has_hard_links = false;
-  RUNNEL_EXPECT_OK(internal::WriteSavedModelFolder("m", {}));
-  has_hard_links = true;
-  for (const char* path : {"m", "m/a", "m/a/b", "m/a/b/notes"}) {
-    struct stat facts;
-    ASSERT_EQ(stat(path, &facts), 0) << path;
-    EXPECT_TRUE(synced_files.contains(facts.st_ino)) << path;
-  }
-  EXPECT_TRUE(fs::is_symlink("m/link"));
-  EXPECT_EQ(Get("m/link/notes"), "mine");
-  EXPECT_EQ(fs::status("m/a").permissions(), fs::perms::owner_all);
-}
-
-TEST_F(Checkpoint, TheListGivesTheLatestAndDropsTheOldest) {
-  RUNNEL_EXPECT_ERROR(LatestCheckpoint("."), "NOT_FOUND");
-  for (const char* prefix : {"a/c-1", "a/c-10", "a/c-2", "a/c-10"}) {
-    RUNNEL_ASSERT_OK(WriteCheckpoint(prefix, {{"v", Tensor(1)}}));
-    RUNNEL_ASSERT_OK(internal::RecordCheckpoint(prefix, 2));
-  }
-  fs::rename("a", "b");
-  EXPECT_EQ(LatestCheckpoint("b").value_or(""), "b/c-10");
-  fs::current_path("b");
-  EXPECT_THAT(Listing(), ElementsAre("c-10.data-00000-of-00001", "c-10.index",
-                                     "c-2.data-00000-of-00001", "c-2.index", "checkpoint"));
-  Put("checkpoint", "model_checkpoint_path: \"/elsewhere/c-2\"\r\nlast_preserved_timestamp: 1.5");
-  EXPECT_EQ(LatestCheckpoint(".").value_or(""), "./c-2");
-  fs::resize_file("checkpoint", (64 << 20) + 1);  // Sparse.
-  RUNNEL_EXPECT_ERROR(LatestCheckpoint("."), "checkpoint", "limit is 67108864");
 }
 
 using ModelText = test::InScratchFolder;

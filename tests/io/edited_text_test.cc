@@ -83,7 +83,7 @@ all_model_checkpoint_paths: "C:\\runs\\ż-1"
     EXPECT_EQ(LatestCheckpoint(".").value_or(""), "./ż-1") << text;
   }
   RUNNEL_ASSERT_OK(WriteCheckpoint("ż-2", {{"v", Tensor(2)}}));
-  RUNNEL_ASSERT_OK(internal::RecordCheckpoint("ż-2", /*max_to_keep=*/1));
+  RUNNEL_ASSERT_OK(internal::WriteListedCheckpoint("ż-2", {{"v", Tensor(1)}}, /*max_to_keep=*/1));
   EXPECT_FALSE(std::filesystem::exists("ż-1.index"));
 }
 

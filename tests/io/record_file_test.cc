@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
 #include <random>
 #include <string>
 #include <string_view>
@@ -157,6 +158,62 @@ TEST_F(RecordFileTest, AnOldFileStaysWholeUntilTheNewOneIs) {
     EXPECT_THAT(read_, ElementsAre("old"));
   }
   EXPECT_THAT(Listing(), testing::ElementsAreArray(kNames));
+}
+
+TEST_F(RecordFileTest, WithoutCloseTheRecordsReplaceNoFile) {
+  const std::vector<std::vector<std::string>> series = {
+      {"a", "a.unfinished", "a.unfinished-2"}, {"b.gz", "b.unfinished.gz", "b.unfinished-2.gz"}};
+  for (const std::vector<std::string>& names : series) {
+    for (const std::string& record : names) {
+      RUNNEL_EXPECT_OK(RecordWriter::Open(names[0])->Write(record));
+    }
+    for (const std::string& name : names) {
+      RUNNEL_EXPECT_OK(Read(name));
+      EXPECT_THAT(read_, ElementsAre(name));
+    }
+  }
+  RUNNEL_EXPECT_OK(RecordWriter::Open("a"));  // With no records there is nothing to keep.
+  EXPECT_EQ(Listing().size(), 6);
+}
+
+TEST_F(RecordFileTest, NeitherAnExceptionNorAnAssignmentReplacesAFile) {
+  Write("a", {"old"});
+  EXPECT_ANY_THROW({
+    RecordWriter writer = RecordWriter::Open("a").value();
+    RUNNEL_EXPECT_OK(writer.Write("thrown"));
+    throw 1;
+  });
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open("a"));
+  RUNNEL_EXPECT_OK(writer.Write("assigned"));
+  writer = RecordWriter::Open("b").value();
+  for (const auto& [name, record] : {std::pair("a", "old"), std::pair("a.unfinished", "thrown"),
+                                     std::pair("a.unfinished-2", "assigned")}) {
+    RUNNEL_EXPECT_OK(Read(name));
+    EXPECT_THAT(read_, ElementsAre(record));
+  }
+}
+
+TEST_F(RecordFileTest, WithoutCloseRecordsThatMetAFullDiskDoNotPassForWhole) {
+  rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small = {1000, usual.rlim_max};
+  const auto handler = signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  const absl::Status reported = RecordWriter::Open("a")->Write(Noise(100'000));
+  const absl::Status unreported = RecordWriter::Open("b")->Write(Noise(2000));
+  setrlimit(RLIMIT_FSIZE, &usual);
+  signal(SIGXFSZ, handler);
+  RUNNEL_EXPECT_ERROR(reported, "a: cannot write");
+  RUNNEL_EXPECT_OK(unreported);
+  EXPECT_THAT(Listing(), ElementsAre("b.unfinished"));
+}
+
+TEST_F(RecordFileTest, TheFileDoesNotMoveWithTheCurrentFolder) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(RecordWriter writer, RecordWriter::Open("a"));
+  std::filesystem::create_directory("inner");
+  std::filesystem::current_path("inner");
+  RUNNEL_EXPECT_OK(writer.Close());
+  RUNNEL_EXPECT_OK(Read("../a"));
 }
 
 TEST_F(RecordFileTest, RefusesAnExampleThatCouldNotBeReadBack) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
 #include <string>
@@ -199,7 +200,7 @@ TEST_F(Files, ALinkThatAppearsAfterTheCheckIsNotFollowed) {
   ASSERT_EQ(mkfifo("out/pipe", 0600), 0);
   for (const char* name : {"folder/f", "file", "pipe"}) {
     const fs::path path = fs::canonical("out") / name;
-    RUNNEL_EXPECT_ERROR(internal::ReadLinkless(path, name), name);
+    RUNNEL_EXPECT_ERROR(internal::OpenLinkless(path, name), name);
     RUNNEL_EXPECT_ERROR(internal::WriteLinkless(path, name, "new"), name);
   }
   EXPECT_EQ(Get("private/f"), "private");
@@ -221,6 +222,35 @@ TEST_F(Files, AFolderThatKeepsTurningIntoALinkDoesNotLeadOut) {
     ASSERT_EQ(read[0].scalar<std::string>()(), "new");
   }
   EXPECT_EQ(Get("private/f"), "private");
+}
+
+TEST_F(Files, NorDoesItLeadACheckpointOut) {
+  RUNNEL_ASSERT_OK(WriteCheckpoint("private/c", {{"v", Tensor(2.f)}}));
+  RUNNEL_ASSERT_OK(WriteCheckpoint("out/a/c", {{"v", Tensor(1.f)}}));
+  fs::create_directory_symlink("../private", "out/b");
+  const std::jthread swapper([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      renameat2(AT_FDCWD, "out/a", AT_FDCWD, "out/b", RENAME_EXCHANGE);
+      std::this_thread::sleep_for(std::chrono::microseconds(10));
+    }
+  });
+  for (int i = 0; i < 2000; ++i) {
+    if (i % 40 == 0) Try(loaded, "save", "out/a/d").IgnoreError();
+    if (i % 40 == 20) Merge(loaded, "out/a/d", "out/a/e").IgnoreError();
+    std::vector<Tensor> read;
+    if (!loaded.Run({{"path", Tensor("out/a/c")}}, {"restore"}, {}, &read).ok()) continue;
+    ASSERT_EQ(read[0].scalar<float>()(), 1);
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator("private"), {}), 3);
+}
+
+TEST_F(Files, SavingAndMergingKeepACheckpointsMode) {
+  const char* const files[] = {"out/c.index", "out/c.data-00000-of-00001"};
+  RUNNEL_ASSERT_OK(Try(loaded, "save", "out/c"));
+  for (const char* file : files) fs::permissions(file, fs::perms(0600));
+  for (const char* prefix : {"out/c", "out/part/c"}) RUNNEL_ASSERT_OK(Try(loaded, "save", prefix));
+  RUNNEL_ASSERT_OK(Merge(loaded, "out/part/c", "out/c"));
+  for (const char* file : files) EXPECT_EQ(fs::status(file).permissions(), fs::perms(0600)) << file;
 }
 
 TEST_F(Files, AFileCountsAgainstTheMemoryLimitBeforeItIsRead) {
