@@ -1,5 +1,6 @@
 #include "runnel/cc_api/model_loader.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <iterator>
 #include <optional>
@@ -27,12 +28,14 @@ using Names = std::vector<std::string>;
 constexpr char kObjectGraphKey[] = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
 // TensorFlow feeds the paths to the init op alone. As constants they also reach the signatures.
-absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
+// Returns the paths.
+absl::StatusOr<Names> PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, AssetsOf(meta_graph));
   HashMap<absl::string_view, const AssetFileDef*> by_node;
   for (const AssetFileDef& asset : assets) {
     by_node.emplace(ParseTensorName(asset.tensor_info().name()).node, &asset);
   }
+  Names paths;
   for (NodeDef& node : *meta_graph.mutable_graph_def()->mutable_node()) {
     const auto found = by_node.extract(node.name());
     if (!found) continue;
@@ -41,10 +44,21 @@ absl::Status PlaceAssets(const fs::path& folder, MetaGraphDef& meta_graph) {
     node.clear_attr();
     auto& attrs = *node.mutable_attr();
     attrs["dtype"].set_type(DT_STRING);
-    Tensor((folder / AssetName(folder, found.mapped()->filename())).native())
-        .AsProtoField(attrs["value"].mutable_tensor());
+    paths.push_back(folder / AssetName(folder, found.mapped()->filename()));
+    Tensor(paths.back()).AsProtoField(attrs["value"].mutable_tensor());
   }
-  return absl::OkStatus();
+  return paths;
+}
+
+// Whether a run may read an asset long after loading, when an export may have replaced it.
+bool ReadsFiles(const GraphDef& graph) {
+  const auto reads = [](const auto& nodes) {
+    return std::ranges::count(nodes, "ReadFile", &NodeDef::op) > 0;
+  };
+  return reads(graph.node()) ||
+         std::ranges::any_of(graph.library().function(), [&](const FunctionDef& function) {
+           return reads(function.node_def());
+         });
 }
 
 // The assets beside the model's file; and if that is a link, as in a build tool's tree of links,
@@ -209,9 +223,10 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(path));
   // Assets are opened by later runs, when the current folder may be another.
   const fs::path file = fs::absolute(found);
-  RUNNEL_RETURN_IF_ERROR(
-      WithContext(PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph), path));
+  const absl::StatusOr<Names> assets = PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph);
+  RUNNEL_RETURN_IF_ERROR(WithContext(assets.status(), path));
   ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
+  const Names held = ReadsFiles(meta_graph.graph_def()) ? *assets : Names();
   BuildSignatureMaps(meta_graph);
   const RestorePlan plan(meta_graph);
 
@@ -226,6 +241,7 @@ absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
   RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
   const std::string prefix = file.parent_path() / kVariablesPrefix;
   resources.AllowOwnCheckpoint(file, prefix);
+  for (const std::string& asset : held) resources.HoldFile(asset);
 
   Restorer restorer(meta_graph, plan, resources, prefix, options.run);
   const Names init_ops = InitOps(meta_graph);

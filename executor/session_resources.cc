@@ -57,6 +57,10 @@ void SessionResources::AllowOwnCheckpoint(const std::string& model_file,
   internal::AllowOwnCheckpoint(model_file, prefix, runtime_->kernels.files());
 }
 
+void SessionResources::HoldFile(const std::string& path) const {
+  internal::HoldFile(path, runtime_->kernels.files());
+}
+
 absl::StatusOr<CheckpointReader> SessionResources::OpenAllowedCheckpoint(
     const std::string& prefix) const {
   return FileAccess(&runtime_->kernels.files()).OpenCheckpoint(prefix);

@@ -34,6 +34,8 @@ class SessionResources {
   absl::StatusOr<std::string> ReadAllowedFile(const std::string& path) const;
   // Lets those ops read the checkpoint of the SavedModel in `model_file`. Call it before any run.
   void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix) const;
+  // Has those ops go on reading the file that is at `path` now. Call it before any run.
+  void HoldFile(const std::string& path) const;
   // Opens a checkpoint as the graph's own ops would.
   absl::StatusOr<CheckpointReader> OpenAllowedCheckpoint(const std::string& prefix) const;
 

@@ -14,6 +14,8 @@
 
 namespace runnel::internal {
 
+class Descriptor;
+
 // Where a session's kernels may open files: see SessionOptions, and ops/files/file_access.h.
 struct FileRules {
   void Set(const std::vector<std::string>& to_read, const std::vector<std::string>& to_write,
@@ -27,7 +29,9 @@ struct FileRules {
   std::vector<std::string> writable;
   std::string own_checkpoint;  // The prefix of a SavedModel's variables, set before any run.
   std::vector<std::string> own_folders;  // Where the files of that checkpoint may lie.
-  std::atomic<bool> apply = false;       // A graph that grows may turn it on.
+  // Assets that were opened as the model loaded, by path.
+  HashMap<std::string, std::shared_ptr<const Descriptor>> held;
+  std::atomic<bool> apply = false;  // A graph that grows may turn it on.
 };
 
 // What the kernels of one session share. Thread-safe.

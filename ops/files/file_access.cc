@@ -14,6 +14,7 @@
 #include "runnel/ops/files/linkless_file.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/kernel_cache.h"
+#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {
@@ -101,6 +102,18 @@ absl::StatusOr<Descriptor> OpenAdmitted(const FileRules* rules, const std::strin
   }
 }
 
+// Many threads may read it at once, so its own position is not used.
+absl::StatusOr<std::string> ReadHeld(const Descriptor& file, const std::string& path) {
+  struct stat facts;
+  if (fstat(file.get(), &facts) != 0) return SystemError(path, "read");
+  RUNNEL_RETURN_IF_ERROR(WithContext(CheckRoomFor("the file", facts.st_size), path));
+  std::string bytes(facts.st_size, '\0');
+  const ssize_t count = file.ReadAt(0, bytes.data(), bytes.size());
+  if (count < 0) return SystemError(path, "read");
+  bytes.resize(count);
+  return bytes;
+}
+
 }  // namespace
 
 FileAccess::FileAccess(const KernelSetup& setup)
@@ -110,6 +123,7 @@ bool FileAccess::is_trusted() const { return rules_ && !rules_->apply; }
 
 absl::StatusOr<std::string> FileAccess::Read(const std::string& path) const {
   RUNNEL_RETURN_IF_ERROR(CheckSpelling(path));
+  if (rules_ && rules_->held.contains(path)) return ReadHeld(*rules_->held.at(path), path);
   if (is_trusted()) return ReadFile(path);
   RUNNEL_ASSIGN_OR_RETURN(const Descriptor file, OpenAdmitted(rules_, path));
   return ReadToEnd(file, path);
@@ -168,6 +182,17 @@ void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix
   std::error_code error;
   rules.own_checkpoint = prefix;
   rules.own_folders = {FolderOf(model_file), fs::canonical(model_file, error).parent_path()};
+}
+
+void HoldFile(const std::string& path, FileRules& rules) {
+  // A process commonly may have 1,024 files open.
+  constexpr size_t kMaxHeld = 64;
+  // A graph must see what it writes. A file that cannot be opened fails the run that reads it.
+  if (rules.held.size() == kMaxHeld || !CheckSpelling(path).ok() ||
+      Admit(&rules, path, Use::kWrite).ok())
+    return;
+  absl::StatusOr<Descriptor> file = OpenAdmitted(&rules, path);
+  if (file.ok()) rules.held.emplace(path, std::make_shared<Descriptor>(*std::move(file)));
 }
 
 }  // namespace runnel::internal

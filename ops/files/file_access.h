@@ -46,4 +46,8 @@ class FileAccess {
 // of `model_file`, to that of the file which it links to, or to one that `rules` allow.
 void AllowOwnCheckpoint(const std::string& model_file, const std::string& prefix, FileRules& rules);
 
+// Opens the file now, if `rules` allow it, and has the graph read that one from now on, even if
+// another takes its path.
+void HoldFile(const std::string& path, FileRules& rules);
+
 }  // namespace runnel::internal

@@ -221,6 +221,18 @@ TEST_F(Saving, AnExportThatCouldNotBeLoadedIsRefused) {
   EXPECT_FALSE(fs::exists("m"));
 }
 
+TEST_F(Saving, ALoadedModelKeepsItsAssetsThroughASecondExport) {
+  const Output text = Add("text", "ReadFile", {Tensor("note")}).output(0);
+  std::vector<SavedModelBundleLite> models;
+  for (const char* note : {"first", "second"}) {
+    Put("note", note);
+    RUNNEL_ASSERT_OK(ExportSavedModel(session, "m", {{.outputs = {{"text", text}}}}));
+    RUNNEL_ASSERT_OK_AND_ASSIGN(models.emplace_back(), LoadSavedModel("m"));
+  }
+  ExpectEqual(models[0].Run({}).value().at("text"), Tensor("first"));
+  ExpectEqual(models[1].Run({}).value().at("text"), Tensor("second"));
+}
+
 TEST_F(Saving, AnAssetsNameMayHoldAnyBytes) {
   Put("caf\xe9", "milk");
   const Output text = Add("text", "ReadFile", {Tensor("caf\xe9")}).output(0);
