@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // Linux's own limit.
 // Small pieces, such as strings, are gathered up to this size to save system calls.
-constexpr size_t kBufferBytes = 64 << 10;
+constexpr size_t kBufferBytes = 128 << 10;
 
 // Where a path leads, whether or not a file is there yet.
 struct Destination {

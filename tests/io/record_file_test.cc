@@ -199,7 +199,7 @@ TEST_F(RecordFileTest, WithoutCloseRecordsThatMetAFullDiskDoNotPassForWhole) {
   const rlimit small = {1000, usual.rlim_max};
   const auto handler = signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
-  const absl::Status reported = RecordWriter::Open("a")->Write(Noise(100'000));
+  const absl::Status reported = RecordWriter::Open("a")->Write(Noise(300'000));
   const absl::Status unreported = RecordWriter::Open("b")->Write(Noise(2000));
   setrlimit(RLIMIT_FSIZE, &usual);
   signal(SIGXFSZ, handler);
