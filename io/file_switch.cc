@@ -26,7 +26,7 @@ ptrdiff_t DepthOf(const fs::path& file) { return std::distance(file.begin(), fil
 
 std::vector<fs::path> ShallowestFirst(const FileSet& files) {
   std::vector<fs::path> sorted(files.begin(), files.end());
-  std::ranges::stable_sort(sorted, {}, DepthOf);
+  std::ranges::sort(sorted, {}, DepthOf);
   return sorted;
 }
 
