@@ -1,9 +1,11 @@
 #include "runnel/executor/plan_runner.h"
 
 #include <cstring>
+#include <optional>
 
 #include "absl/cleanup/cleanup.h"
 #include "runnel/executor/scheduler.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
 
@@ -80,6 +82,11 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
 absl::Status PlanRunner::RunSteps(int begin, int end, RunContext& context) {
   RunControl& control = context.control();
   const bool is_watched = control.is_interruptible() || control.is_profiled();
+  // A run inside a custom kernel is not subject to the outer run's deadline.
+  std::optional<InterruptScope> watch;
+  if (control.is_interruptible() || InterruptScope::IsWatching()) {
+    watch.emplace([&control] { return control.CheckInterrupt(); });
+  }
   const Step* const steps = plan_->steps.data();
   const Operand* const operands = plan_->operands.data();
   KernelContext kernel_context({.bases = bases_.data(), .environment = &context});

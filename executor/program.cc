@@ -8,6 +8,7 @@
 #include "runnel/executor/subgraph_footprint.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/ops/state/variable.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -230,7 +231,10 @@ absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
   if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
   RunContext context(control, state.team);
   RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
-  return MakeIndependent(state.results);
+  if (!control.is_interruptible()) return MakeIndependent(state.results);
+  const InterruptScope watch([&control] { return control.CheckInterrupt(); });
+  RUNNEL_RETURN_IF_ERROR(MakeIndependent(state.results));
+  return control.CheckInterrupt();
 } catch (...) {
   return CaughtException();
 }

@@ -1,15 +1,17 @@
 #include "runnel/executor/run_context.h"
 
 #include <limits>
-#include <stdexcept>
+#include <optional>
 #include <thread>
+
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
 
-// How much work may pass between two looks at the deadline. A shorter loop is never interrupted,
-// on which UpdateInParallel relies.
-constexpr double kInterruptNanoseconds = 5e6;
+// How much work may pass between two looks at the deadline. Kernels guess their work, and may take
+// ten times as long on memory that is not in the cache.
+constexpr double kInterruptNanoseconds = 2e5;
 
 absl::Status CheckOptions(const RunOptions& options) {
   if (options.cancellation && options.cancellation->IsCancelled()) {
@@ -43,18 +45,22 @@ void RunControl::Record(const StepOrigin& origin, int64_t start_ns, bool is_assi
 
 void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
   const double total = static_cast<double>(count) * nanoseconds_each;
-  const bool must_watch = control_.is_interruptible() && total > kInterruptNanoseconds;
+  // A kernel turns the watch off for a loop that must not be left half done.
+  const bool can_stop = control_.is_interruptible() && InterruptScope::IsWatching();
+  const bool must_watch = can_stop && total > kInterruptNanoseconds;
   if ((Team::ThreadsFor(total, num_threads()) == 1 && !must_watch) || (team_ && team_->is_busy())) {
     return body(0, count);
   }
   if (!team_) team_ = std::make_unique<Team>(control_.pool());
   const double max_piece = must_watch ? kInterruptNanoseconds : std::numeric_limits<double>::max();
-  if (!must_watch && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);
+  if (!can_stop && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);
 
   const std::thread::id leader = std::this_thread::get_id();
   team_->Run(count, nanoseconds_each, max_piece, [&](int64_t begin, int64_t end) {
-    if (must_watch && !CheckInterrupt().ok()) throw std::runtime_error("interrupted");
-    const int64_t start_ns = RunControl::NowNanoseconds();
+    std::optional<InterruptScope> watch;
+    if (can_stop) watch.emplace([this] { return CheckInterrupt(); });
+    if (must_watch) StopIfInterrupted();
+    const int64_t start_ns = origin_ ? RunControl::NowNanoseconds() : 0;
     body(begin, end);
     if (origin_ && std::this_thread::get_id() != leader) control_.Record(*origin_, start_ns, true);
   });

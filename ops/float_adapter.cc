@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/simd/convert.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -13,18 +14,22 @@ DataType Widened(DataType type) { return IsNarrow(type) ? DT_FLOAT : type; }
 absl::StatusOr<Tensor> Widen(const Tensor& narrow) {
   if (!IsNarrow(narrow.dtype())) return narrow;
   RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, narrow.shape()));
-  (narrow.dtype() == DT_HALF ? simd::HalfToFloat : simd::Bfloat16ToFloat)(
-      static_cast<const uint16_t*>(narrow.data()), static_cast<float*>(wide.data()),
-      narrow.NumElements());
+  for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
+    (narrow.dtype() == DT_HALF ? simd::HalfToFloat : simd::Bfloat16ToFloat)(
+        static_cast<const uint16_t*>(narrow.data()) + at, static_cast<float*>(wide.data()) + at,
+        size);
+  }
   return wide;
 }
 
 absl::StatusOr<Tensor> Narrow(const Tensor& wide, DataType type) {
   if (!IsNarrow(type)) return wide;
   RUNNEL_ASSIGN_OR_RETURN(Tensor narrow, Tensor::Allocate(type, wide.shape()));
-  (type == DT_HALF ? simd::FloatToHalf : simd::FloatToBfloat16)(
-      static_cast<const float*>(wide.data()), static_cast<uint16_t*>(narrow.data()),
-      wide.NumElements());
+  for (const auto [at, size] : Pieces(wide.NumElements(), 1)) {
+    (type == DT_HALF ? simd::FloatToHalf : simd::FloatToBfloat16)(
+        static_cast<const float*>(wide.data()) + at, static_cast<uint16_t*>(narrow.data()) + at,
+        size);
+  }
   return narrow;
 }
 

@@ -15,8 +15,9 @@ constexpr double kShortestPart = 1500;
 constexpr double kShortSparePart = 15e3;
 constexpr double kLongSparePart = 1e6;
 
-// A run can be interrupted only between parts.
 constexpr double kLongestPart = 2e7;
+// A run can be interrupted only between parts.
+constexpr double kLongestWatchedPart = 1e6;
 // Fewer rows than this do not hide the fetching of the weights from memory.
 constexpr size_t kComfortableRows = 48;
 // With fewer, a part could end in a tile of two rows, which sums in another order.
@@ -38,12 +39,13 @@ double ProductNanoseconds(size_t rows, size_t depth, size_t columns) {
 }
 
 ProductSplit::ProductSplit(size_t threads, size_t batch, size_t rows, size_t depth,
-                           const Panels& panels, bool packed)
+                           const Panels& panels, bool packed, bool is_watched)
     : rows_(rows),
       panels_(panels.count()),
       nanoseconds_(ProductNanoseconds(rows, depth, panels.packed_column(panels.count()))) {
   const double total = nanoseconds_ * batch;
-  const double wanted = std::max(WantedParts(threads, total), total / kLongestPart);
+  const double wanted = std::max(WantedParts(threads, total),
+                                 total / (is_watched ? kLongestWatchedPart : kLongestPart));
   while (static_cast<double>(batch) * count() < wanted) {
     const size_t half_rows = rows / row_parts_ / 2;
     const size_t half_panels = panels_ / panel_parts_ / 2;

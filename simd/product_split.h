@@ -14,8 +14,9 @@ double ProductNanoseconds(size_t rows, size_t depth, size_t columns);
 class ProductSplit {
  public:
   // `batch` such products run together. `packed` says whether B is packed already.
+  // If a deadline watches the run, the parts are short even on one thread.
   ProductSplit(size_t threads, size_t batch, size_t rows, size_t depth, const Panels& panels,
-               bool packed);
+               bool packed, bool is_watched = false);
 
   size_t count() const { return row_parts_ * panel_parts_; }
   double nanoseconds_each() const { return nanoseconds_ / count(); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runnel/tensor/cgroup.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
@@ -77,6 +78,7 @@ void AnnounceText(size_t bytes) {
   if (batch < kBatchBytes) return;
   std::atomic<size_t>& announced = MemoryBudget::Scope::Current().announced_text_;
   const size_t more = std::exchange(batch, 0);
+  NoteWork(static_cast<double>(more));
   if (HasRoomFor(announced.fetch_add(more, std::memory_order_relaxed) + more)) return;
   announced.store(0, std::memory_order_relaxed);
   throw std::bad_alloc();

@@ -5,6 +5,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel {
@@ -33,12 +34,35 @@ absl::Status NoRoomFor(DataType type, const TensorShape& shape, size_t bytes) {
   return internal::OutOfMemory(internal::Text("a tensor of ", type, shape), bytes);
 }
 
+// A run can be interrupted while it makes a large tensor, where memory could run out as well.
+template <typename Make>
+void InPiecesIfMany(size_t count, Make make, size_t piece = 1 << 14) {
+  for (size_t at = 0; at < count; at += piece) {
+    if (at > 0) internal::StopIfInterrupted();
+    make(at, std::min(piece, count - at));
+  }
+}
+
 template <typename T>
 Buffer AllocateObjects(size_t bytes) {
+  // Lowered while this thread frees a buffer that it was stopped from filling.
+  static thread_local size_t max_to_destroy = SIZE_MAX;
   Buffer buffer = Buffer::Allocate(bytes, [](void* data, size_t size) {
-    std::destroy_n(static_cast<T*>(data), size / sizeof(T));
+    std::destroy_n(static_cast<T*>(data), std::min(size / sizeof(T), max_to_destroy));
   });
-  std::uninitialized_default_construct_n(static_cast<T*>(buffer.data()), buffer.size() / sizeof(T));
+  const size_t count = buffer.size() / sizeof(T);
+  size_t made = 0;
+  try {
+    InPiecesIfMany(count, [&](size_t at, size_t size) {
+      std::uninitialized_default_construct_n(static_cast<T*>(buffer.data()) + at, size);
+      made += size;
+    });
+  } catch (const internal::Interruption&) {
+    max_to_destroy = made;
+    buffer = Buffer();
+    max_to_destroy = SIZE_MAX;
+    throw;
+  }
   return buffer;
 }
 
@@ -139,13 +163,18 @@ absl::StatusOr<Tensor> Tensor::DeepCopy() const {
   RUNNEL_RETURN_IF_ERROR(CheckType(type_));
   RUNNEL_ASSIGN_OR_RETURN(Tensor copy, Allocate(type_, shape_));
   if (IsPlain(type_)) {
-    std::memcpy(copy.data_, data_, TotalBytes());
+    const auto copy_bytes = [&](size_t at, size_t size) {
+      std::memcpy(static_cast<char*>(copy.data_) + at, static_cast<char*>(data_) + at, size);
+    };
+    InPiecesIfMany(TotalBytes(), copy_bytes, 1 << 20);
   } else if (internal::IsHandle(type_)) {
     *static_cast<internal::Handle*>(copy.data_) = *static_cast<internal::Handle*>(data_);
   } else {
     const size_t text_bytes = internal::TextBytes(*this);
     if (!copy.buffer_.CountOwnedBytes(text_bytes)) return NoRoomFor(type_, shape_, text_bytes);
-    std::copy_n(flat<std::string>().data(), NumElements(), copy.flat<std::string>().data());
+    InPiecesIfMany(NumElements(), [&](size_t at, size_t size) {
+      std::copy_n(flat<std::string>().data() + at, size, copy.flat<std::string>().data() + at);
+    });
   }
   return copy;
 }

@@ -5,6 +5,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -44,11 +45,15 @@ absl::StatusOr<Kernel> CheckNumerics(KernelSetup& s) {
                     : type == DT_HALF   ? &FindNonFinite<uint16_t, 0x7c00>
                                         : &FindNonFinite<uint16_t, 0x7f80>;
   s.ViewOutput(0, 0);
-  return [find, shape = s.input(0), message = s.attr("message").String()](KernelContext& c) {
-    const Finding finding = find(c.input<char>(0), shape.num_elements());
-    if (finding.position < 0) return absl::OkStatus();
-    return InvalidArgument(message, ": tensor", PositionText(finding.position, shape), " is ",
-                           finding.is_nan ? "NaN" : "Inf");
+  return [find, bytes = DataTypeSize(type), shape = s.input(0),
+          message = s.attr("message").String()](KernelContext& c) {
+    for (const auto [at, size] : Pieces(shape.num_elements(), 0.5)) {
+      const Finding finding = find(c.input<char>(0) + at * bytes, size);
+      if (finding.position < 0) continue;
+      return InvalidArgument(message, ": tensor", PositionText(at + finding.position, shape),
+                             " is ", finding.is_nan ? "NaN" : "Inf");
+    }
+    return absl::OkStatus();
   };
 }
 

@@ -6,6 +6,7 @@
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -61,16 +62,16 @@ struct BandPart {
   void CopyRows(const KernelContext& c, int64_t begin, int64_t end) const {
     const int64_t bytes = ElementBytes(type);
     if (IsPlain(type)) {
-      std::memset(c.output<char>() + begin * columns * bytes, 0, (end - begin) * columns * bytes);
+      WatchedFill(c.output<char>() + begin * columns * bytes, (end - begin) * columns * bytes);
     }
     for (int64_t i = begin, row = begin % rows; i < end; ++i, row = row + 1 < rows ? row + 1 : 0) {
       const int64_t first = std::clamp<int64_t>(row - lower, 0, columns);
       const int64_t count = std::min(row + upper + 1, columns) - first;
       const int64_t at = i * columns + first;
       if (IsPlain(type)) {
-        std::memcpy(c.output<char>() + at * bytes, c.input<char>(0) + at * bytes, count * bytes);
+        WatchedCopy(c.input<char>(0) + at * bytes, count * bytes, c.output<char>() + at * bytes);
       } else {
-        std::copy_n(c.input<std::string>(0) + at, count, c.output<std::string>() + at);
+        WatchedCopy(c.input<std::string>(0) + at, count, c.output<std::string>() + at);
       }
     }
   }

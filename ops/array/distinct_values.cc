@@ -9,11 +9,27 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {
+
+// A table hashes its keys again when it grows, so that work is noted too.
+struct WatchedHash {
+  size_t operator()(uint64_t key) const {
+    NoteWork(kProbeNanoseconds);
+    return absl::HashOf(key);
+  }
+  size_t operator()(absl::string_view key) const {
+    NoteWork(kProbeNanoseconds + kByteNanoseconds * static_cast<double>(key.size()));
+    return absl::HashOf(key);
+  }
+
+  static constexpr double kProbeNanoseconds = 20;
+};
 
 // Numbers the distinct values in the order in which they first come.
 class ValueNumbering {
@@ -37,6 +53,13 @@ class ValueNumbering {
     return number;
   }
 
+  bool Has(const void* values, int64_t i) const {
+    const void* value = static_cast<const char*>(values) + i * bytes_;
+    if (type_ == DT_STRING) return strings_.contains(*static_cast<const std::string*>(value));
+    const std::optional<uint64_t> key = Key(value);
+    return key && numbers_.contains(*key);
+  }
+
  private:
   static std::optional<uint64_t> RealKey(double value) {
     if (std::isnan(value)) return std::nullopt;
@@ -53,7 +76,7 @@ class ValueNumbering {
   }
 
   template <typename T>
-  using Numbers = absl::flat_hash_map<T, int64_t, absl::Hash<T>, std::equal_to<>,
+  using Numbers = absl::flat_hash_map<T, int64_t, WatchedHash, std::equal_to<>,
                                       CountedAllocator<std::pair<const T, int64_t>>>;
 
   DataType type_;
@@ -68,22 +91,21 @@ absl::Status CheckIndexable(ShapeContext& c) {
   return CheckCountFits(c.input(0).dim(0), c.output_type(1), "out_idx");
 }
 
-absl::Status GiveInts(KernelContext& c, int output, DataType type, const int64_t* values,
-                      int64_t count) {
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(output, {count}));
+absl::Status GiveInts(KernelContext& c, int output, DataType type,
+                      absl::Span<const int64_t> values) {
+  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(output, {std::ssize(values)}));
   if (type == DT_INT32) {
-    std::copy_n(values, count, c.output<int32_t>(output));
+    WatchedCopy(values.data(), values.size(), c.output<int32_t>(output));
   } else {
-    std::copy_n(values, count, c.output<int64_t>(output));
+    WatchedCopy(values.data(), values.size(), c.output<int64_t>(output));
   }
   return absl::OkStatus();
 }
 
 // Output 0 is the elements of input 0 at these positions.
-absl::Status GiveElements(KernelContext& c, DataType type, const int64_t* positions,
-                          int64_t count) {
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {count}));
-  RunMover(type, 1).Gather(c.input(0), positions, count, c.output(0));
+absl::Status GiveElements(KernelContext& c, DataType type, absl::Span<const int64_t> positions) {
+  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {std::ssize(positions)}));
+  RunMover(type, 1).Gather(c.input(0), positions.data(), positions.size(), c.output(0));
   return absl::OkStatus();
 }
 
@@ -97,22 +119,21 @@ absl::Status UniqueShape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> Unique(KernelSetup& s) {
   const int64_t size = s.input(0).num_elements();
-  s.ReserveScratch(2 * size * sizeof(int64_t));
   return [size, type = s.input_type(0), index_type = s.output_type(1),
           counts = s.num_outputs() > 2](KernelContext& c) {
-    int64_t* numbers = c.scratch<int64_t>();
-    int64_t* by_number = numbers + size;
+    void* const numbers = c.output(1);
+    CountedVector<int64_t> by_number;  // Each value's first position, and later its count.
     ValueNumbering numbering(type);
-    for (int64_t i = 0; i < size; ++i) {
-      by_number[numbering.count()] = i;  // Stays only if the value is new.
-      numbers[i] = numbering.NumberOf(c.input(0), i);
+    for (const int64_t i : Watched(size)) {
+      const int64_t number = numbering.NumberOf(c.input(0), i);
+      if (number == std::ssize(by_number)) WatchedPushBack(by_number, i);
+      StoreIndex(number, index_type, numbers, i);
     }
-    RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, by_number, numbering.count()));
-    RUNNEL_RETURN_IF_ERROR(GiveInts(c, 1, index_type, numbers, size));
+    RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, by_number));
     if (!counts) return absl::OkStatus();
-    std::fill_n(by_number, numbering.count(), 0);
-    for (int64_t i = 0; i < size; ++i) ++by_number[numbers[i]];
-    return GiveInts(c, 2, index_type, by_number, numbering.count());
+    WatchedFill(by_number.data(), by_number.size());
+    for (const int64_t i : Watched(size)) ++by_number[IntegerView(numbers, index_type)[i]];
+    return GiveInts(c, 2, index_type, by_number);
   };
 }
 
@@ -125,19 +146,16 @@ absl::Status ListDiffShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> ListDiff(KernelSetup& s) {
-  s.ReserveScratch(s.input(0).num_elements() * sizeof(int64_t));
   return [x_size = s.input(0).num_elements(), y_size = s.input(1).num_elements(),
           type = s.input_type(0), index_type = s.output_type(1)](KernelContext& c) {
     ValueNumbering numbering(type);
-    for (int64_t i = 0; i < y_size; ++i) numbering.NumberOf(c.input(1), i);
-    const int64_t values_in_y = numbering.count();
-    auto* kept = c.scratch<int64_t>();
-    int64_t count = 0;
-    for (int64_t i = 0; i < x_size; ++i) {
-      if (numbering.NumberOf(c.input(0), i) >= values_in_y) kept[count++] = i;
+    for (const int64_t i : Watched(y_size)) numbering.NumberOf(c.input(1), i);
+    CountedVector<int64_t> kept;
+    for (const int64_t i : Watched(x_size)) {
+      if (!numbering.Has(c.input(0), i)) WatchedPushBack(kept, i);
     }
-    RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, kept, count));
-    return GiveInts(c, 1, index_type, kept, count);
+    RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, kept));
+    return GiveInts(c, 1, index_type, kept);
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -18,7 +19,7 @@ bool ResolveAll(const void* data, int64_t count, absl::Span<const int64_t> limit
   bool all_valid = true;
   if (limits.size() == 1) {
     const uint64_t limit = limits[0];
-    for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t i : Watched(count)) {
       const int64_t index = indices[i];
       positions[i] = index;
       if (static_cast<uint64_t>(index) >= limit) [[unlikely]] {
@@ -28,7 +29,7 @@ bool ResolveAll(const void* data, int64_t count, absl::Span<const int64_t> limit
     }
     return all_valid;
   }
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count)) {
     uint64_t position = 0;
     bool valid = true;
     for (const uint64_t limit : limits) {

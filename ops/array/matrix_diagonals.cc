@@ -6,6 +6,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -97,6 +98,7 @@ class BandCopy {
         for (CopyAxis& axis : axes) std::swap(axis.source_stride, axis.destination_stride);
       }
       StridedCopy(type_, axes, from, to)(c, source, destination);
+      NoteWork(100 + kStepNanoseconds * static_cast<double>(batch_ * length));
     }
   }
 

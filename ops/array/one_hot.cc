@@ -5,6 +5,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/element_runs.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -34,17 +35,19 @@ struct Layout {
   int64_t inner;
 };
 
-// Lists the output's elements that are on, and returns their number.
+// Lists the output's elements that `size` indices from `at` on turn on, and returns their number.
 template <typename Index>
-int64_t FindHot(Layout layout, const void* data, int64_t* positions) {
-  const auto* indices = static_cast<const Index*>(data);
+int64_t FindHot(Layout layout, const void* data, int64_t at, int64_t size, int64_t* positions) {
   int64_t count = 0;
-  for (int64_t i = 0; i < layout.outer; ++i) {
-    for (int64_t j = 0; j < layout.inner; ++j) {
-      const int64_t index = *indices++;
-      if (index < 0 || index >= layout.depth) continue;
+  int64_t i = at == 0 ? 0 : at / layout.inner;
+  int64_t j = at - i * layout.inner;
+  for (const int64_t index : absl::MakeConstSpan(static_cast<const Index*>(data) + at, size)) {
+    if (index >= 0 && index < layout.depth) {
       positions[count++] = (i * layout.depth + index) * layout.inner + j;
     }
+    if (++j < layout.inner) continue;
+    j = 0;
+    ++i;
   }
   return count;
 }
@@ -64,12 +67,18 @@ absl::StatusOr<Kernel> OneHot(KernelSetup& s) {
   const auto find = ForType(IndexTypes::With<int8_t, uint8_t>(), s.input_type(0),
                             []<typename Index>() { return &FindHot<Index>; });
   const auto set = ForElementSize(s.output_type(0), []<typename T>() { return &SetAll<T>; });
-  s.ReserveScratch(s.input(0).num_elements() * sizeof(int64_t));
-  return [layout, find, set,
+  static constexpr int64_t kBlock = 4096;
+  const int64_t count = s.input(0).num_elements();
+  s.ReserveScratch(std::min(count, kBlock) * sizeof(int64_t));
+  return [layout, find, set, count,
           fill = StridedCopy(s.output_type(0), {{output.num_elements(), 0, 1}})](KernelContext& c) {
     fill(c, c.input(3), c.output(0));
     auto* positions = c.scratch<int64_t>();
-    set(c.input(2), positions, find(layout, c.input(0), positions), c.output(0));
+    for (int64_t at = 0; at < count; at += kBlock) {
+      const int64_t size = std::min(kBlock, count - at);
+      set(c.input(2), positions, find(layout, c.input(0), at, size, positions), c.output(0));
+      NoteWork(kStepNanoseconds * static_cast<double>(size));
+    }
   };
 }
 

@@ -6,6 +6,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -67,14 +68,16 @@ absl::StatusOr<Kernel> Stitch(KernelSetup& s) {
     const int lists = static_cast<int>(counts.size());
     int64_t rows = 0;
     for (int i = 0; i < lists; ++i) {
-      RUNNEL_RETURN_IF_ERROR(CoverIndices(i, c.input(i), counts[i], rows));
+      for (const auto [at, size] : Pieces(counts[i])) {
+        RUNNEL_RETURN_IF_ERROR(CoverIndices(i, c.input<int32_t>(i) + at, size, rows));
+      }
     }
     TensorShape shape = partial;
     shape.set_dim(0, rows);
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
     StridedCopy(type, {{shape.num_elements(), 0, 1}})(c, ZeroElement(type), c.output(0));
     for (int i = 0; i < lists; ++i) {
-      std::copy_n(c.input<int32_t>(i), counts[i], c.scratch<int64_t>());
+      WatchedCopy(c.input<int32_t>(i), counts[i], c.scratch<int64_t>());
       mover.Scatter(c.input(lists + i), c.scratch<int64_t>(), counts[i], c.output(0));
     }
     return absl::OkStatus();
@@ -102,7 +105,7 @@ absl::StatusOr<Kernel> Partition(KernelSetup& s) {
     int64_t* next = c.scratch<int64_t>();
     int64_t* positions = next + parts + 1;
     std::fill_n(next, parts + 1, 0);
-    for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t i : Watched(count)) {
       if (labels[i] < 0 || labels[i] >= parts) {
         return InvalidArgument("partitions", PositionText(i, labels_shape), " = ", labels[i],
                                " is not in [0, ", parts, ")");
@@ -110,7 +113,7 @@ absl::StatusOr<Kernel> Partition(KernelSetup& s) {
       ++next[labels[i] + 1];
     }
     for (int part = 0; part < parts; ++part) next[part + 1] += next[part];
-    for (int64_t i = 0; i < count; ++i) positions[next[labels[i]]++] = i;
+    for (const int64_t i : Watched(count)) positions[next[labels[i]]++] = i;
 
     TensorShape shape = partial;
     for (int part = 0; part < parts; ++part) {

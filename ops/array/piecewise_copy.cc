@@ -1,6 +1,7 @@
 #include "runnel/ops/array/piecewise_copy.h"
 
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 
@@ -55,8 +56,9 @@ Kernel PiecewiseCopy::MakeKernel(KernelSetup& s) const {
       StridedCopy(type, {zeros})(c, ZeroElement(type), c.output(0));
       for (int64_t i = 0; i < combinations; ++i) {
         const Box box = pieces.Combination(i);
-        StridedCopy(type, box.axes, box.source_offset, box.destination_offset)(c, c.input(0),
-                                                                               c.output(0));
+        const StridedCopy copy(type, box.axes, box.source_offset, box.destination_offset);
+        copy(c, c.input(0), c.output(0));
+        NoteWork(200 + copy.nanoseconds());
       }
     };
   }

@@ -6,6 +6,7 @@
 #include "runnel/ops/array/piecewise_copy.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -134,7 +135,7 @@ struct SequenceReversal {
   }
 
   absl::Status operator()(KernelContext& c) const {
-    for (int64_t i = 0; i < axes[batch].size; ++i) {
+    for (const int64_t i : Watched(axes[batch].size)) {
       if (Length(c, i) >= 0 && Length(c, i) <= axes[sequence].size) continue;
       return InvalidArgument("seq_lengths[", i, "] = ", Length(c, i), " is not in [0, ",
                              axes[sequence].size, "]");

@@ -9,6 +9,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,10 +79,12 @@ template <Combination kCombination, typename T>
 void CombineRuns(const void* updates, const int64_t* positions, int64_t count, int64_t bytes,
                  void* output) {
   const int64_t width = bytes / static_cast<int64_t>(sizeof(T));
-  for (int64_t i = 0; i < count; ++i) {
-    if (positions[i] < 0) continue;
-    CombineRun<kCombination>(static_cast<const T*>(updates) + i * width, width,
-                             static_cast<T*>(output) + positions[i] * width);
+  for (const auto [column, columns] : Pieces(width, 1)) {
+    for (const int64_t i : Watched(count, kStepNanoseconds + static_cast<double>(columns))) {
+      if (positions[i] < 0) continue;
+      CombineRun<kCombination>(static_cast<const T*>(updates) + i * width + column, columns,
+                               static_cast<T*>(output) + positions[i] * width + column);
+    }
   }
 }
 

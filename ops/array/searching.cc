@@ -8,6 +8,7 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,15 +79,44 @@ uint64_t MagnitudeBits(DataType type) {
   return DataTypeIsFloating(type) ? ~uint64_t{0} >> (65 - 8 * DataTypeSize(type)) : ~uint64_t{0};
 }
 
-// Lists the elements that have one of `bits`, and returns their number.
 template <typename Word>
-int64_t FindNonZero(const char* elements, int64_t size, uint64_t bits, int64_t* positions) {
+bool HasBits(const char* elements, int64_t i, uint64_t bits) {
+  Word word;
+  std::memcpy(&word, elements + i * sizeof(word), sizeof(word));
+  return (word & static_cast<Word>(bits)) != 0;
+}
+
+// A loop of this fixed length is vectorised, and its count fits a byte.
+constexpr int64_t kGroup = 64;
+
+template <typename Word>
+int64_t CountInGroup(const char* elements, int64_t first, uint64_t bits) {
+  Word count = 0;
+  for (int64_t i = 0; i < kGroup; ++i) count += HasBits<Word>(elements, first + i, bits);
+  return static_cast<int64_t>(count);
+}
+
+template <typename Word>
+int64_t CountNonZero(const char* elements, int64_t size, uint64_t bits) {
   int64_t count = 0;
-  for (int64_t i = 0; i < size; ++i) {
-    Word word;
-    std::memcpy(&word, elements + i * sizeof(word), sizeof(word));
-    positions[count] = i;  // Storing always costs less than a branch that is hard to predict.
-    count += (word & bits) != 0;
+  for (const int64_t group : Watched(size / kGroup, kGroup)) {
+    count += CountInGroup<Word>(elements, group * kGroup, bits);
+  }
+  for (int64_t i = size / kGroup * kGroup; i < size; ++i) count += HasBits<Word>(elements, i, bits);
+  return count;
+}
+
+// Lists the elements in [begin, end) that have one of `bits`, and returns their number.
+template <typename Word>
+int64_t FindNonZero(const char* elements, int64_t begin, int64_t end, uint64_t bits,
+                    int64_t* positions) {
+  int64_t count = 0;
+  for (; begin < end; begin += kGroup) {
+    if (begin + kGroup <= end && CountInGroup<Word>(elements, begin, bits) == 0) continue;
+    for (int64_t i = begin, stop = std::min(end, begin + kGroup); i < stop; ++i) {
+      positions[count] = i;  // Storing always costs less than a branch that is hard to predict.
+      count += HasBits<Word>(elements, i, bits);
+    }
   }
   return count;
 }
@@ -106,19 +136,35 @@ void WriteCoordinates(const TensorShape& shape, const int64_t* positions, int64_
   }
 }
 
+// Counts first, so that it needs no memory beyond its output.
+template <typename Word>
+absl::Status ListNonZero(KernelContext& c, const TensorShape& shape, uint64_t bits) {
+  constexpr int64_t kBlock = 1024;
+  const char* elements = c.input<char>(0);
+  const int64_t size = shape.num_elements();
+  int64_t left = CountNonZero<Word>(elements, size, bits);
+  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {left, shape.rank()}));
+  int64_t* output = c.output<int64_t>();
+  int64_t positions[kBlock];
+  for (int64_t at = 0; left > 0 && at < size; at += kBlock) {
+    const int64_t count = std::min(
+        left, FindNonZero<Word>(elements, at, std::min(size, at + kBlock), bits, positions));
+    WriteCoordinates(shape, positions, count, output);
+    output += count * shape.rank();
+    left -= count;
+    NoteWork(kBlock + kStepNanoseconds * static_cast<double>(count * shape.rank()));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> Where(KernelSetup& s) {
   const int bytes = DataTypeSize(s.input_type(0));
-  const auto find = bytes == 1   ? &FindNonZero<uint8_t>
-                    : bytes == 2 ? &FindNonZero<uint16_t>
-                    : bytes == 4 ? &FindNonZero<uint32_t>
-                                 : &FindNonZero<uint64_t>;
-  s.ReserveScratch(s.input(0).num_elements() * sizeof(int64_t));
-  return [find, shape = s.input(0), bits = MagnitudeBits(s.input_type(0))](KernelContext& c) {
-    auto* positions = c.scratch<int64_t>();
-    const int64_t count = find(c.input<char>(0), shape.num_elements(), bits, positions);
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {count, shape.rank()}));
-    WriteCoordinates(shape, positions, count, c.output<int64_t>());
-    return absl::OkStatus();
+  const auto list = bytes == 1   ? &ListNonZero<uint8_t>
+                    : bytes == 2 ? &ListNonZero<uint16_t>
+                    : bytes == 4 ? &ListNonZero<uint32_t>
+                                 : &ListNonZero<uint64_t>;
+  return [list, shape = s.input(0), bits = MagnitudeBits(s.input_type(0))](KernelContext& c) {
+    return list(c, shape, bits);
   };
 }
 
@@ -135,10 +181,11 @@ absl::Status Unravel(const KernelContext& c, int64_t count, int64_t rank) {
   if (std::any_of(dims, dims + rank, [](T size) { return size <= 0; })) {
     return InvalidArgument("dims must be positive, got ", Dims(dims, dims + rank));
   }
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count, kStepNanoseconds * rank)) {
     const T index = c.input<T>(0)[i];
     T rest = index;
     for (int64_t d = rank - 1; d >= 0; --d) {
+      NoteStep(d);
       c.output<T>()[d * count + i] = rest % dims[d];
       rest /= dims[d];
     }

@@ -7,6 +7,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -76,7 +77,7 @@ template <typename T>
 void WriteSteps(T start, T step, int64_t count, T* output) {
   // An integer product may overflow on the way to a sum that fits.
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count)) {
     output[i] =
         static_cast<T>(static_cast<Wide>(start) + static_cast<Wide>(i) * static_cast<Wide>(step));
   }

@@ -8,6 +8,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -69,7 +70,7 @@ absl::Status BroadcastSizes(const KernelContext& c, int64_t rank0, int64_t rank1
   const T* s0 = c.input<T>(0);
   const T* s1 = c.input<T>(1);
   const int64_t rank = std::max(rank0, rank1);
-  for (int64_t back = 1; back <= rank; ++back) {
+  for (const int64_t back : Watched(1, rank + 1, kStepNanoseconds)) {
     const T a = back <= rank0 ? s0[rank0 - back] : 1;
     const T b = back <= rank1 ? s1[rank1 - back] : 1;
     if (a != b && a != 1 && b != 1) {

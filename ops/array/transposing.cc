@@ -7,6 +7,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -63,8 +64,8 @@ template <typename T>
 absl::Status Invert(const KernelContext& c, int64_t count) {
   const T* x = c.input<T>(0);
   T* y = c.output<T>();
-  std::fill_n(y, count, -1);
-  for (int64_t i = 0; i < count; ++i) {
+  WatchedFill(y, count, -1);
+  for (const int64_t i : Watched(count)) {
     if (x[i] < 0 || x[i] >= count) {
       return InvalidArgument("x[", i, "] = ", x[i], " is not in [0, ", count, ")");
     }

@@ -10,6 +10,7 @@
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -116,7 +117,7 @@ absl::StatusOr<Kernel> StridedSliceGrad(KernelSetup& s) {
   // Strings start empty, and have no size.
   return [bytes = s.output(0).num_elements() * DataTypeSize(s.output_type(0)),
           copy = StridedCopy(s.output_type(0), axes, 0, offset)](KernelContext& c) {
-    std::memset(c.output(), 0, bytes);
+    WatchedFill(c.output<char>(), bytes);
     copy(c, c.input(4), c.output());
   };
 }
@@ -151,8 +152,8 @@ using MirrorTables = std::vector<CountedVector<int64_t>>;
 template <typename T>
 const void* FoldMirrors(absl::Span<const CountedVector<int64_t>> tables, const void* from,
                         void* to) {
-  for (const int64_t offset : tables[0]) {
-    T* target = static_cast<T*>(to) + offset;
+  for (const int64_t i : Watched(tables[0].size())) {
+    T* target = static_cast<T*>(to) + tables[0][i];
     if (tables.size() > 1) {
       from = FoldMirrors<T>(tables.subspan(1), from, target);
     } else {
@@ -171,7 +172,8 @@ absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
     CountedVector<int64_t>& table = tables.emplace_back();
     const int64_t size = s.output(0).dim(axis);
     table.reserve(s.input(0).dim(axis));
-    for (int64_t i = -paddings[2 * axis]; i < size + paddings[2 * axis + 1]; ++i) {
+    for (const int64_t i :
+         Watched(-paddings[2 * axis], size + paddings[2 * axis + 1], kStepNanoseconds)) {
       table.push_back(strides[axis] * (i < 0      ? edge - 1 - i
                                        : i < size ? i
                                                   : 2 * size - 1 - edge - i));
@@ -184,7 +186,7 @@ absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
                                                  []<typename T>() { return &FoldMirrors<T>; });
   return [fold, tables = std::move(tables),
           bytes = s.output(0).num_elements() * DataTypeSize(type)](KernelContext& c) {
-    std::memset(c.output(), 0, bytes);
+    WatchedFill(c.output<char>(), bytes);
     fold(tables, c.input(0), c.output());
   };
 }

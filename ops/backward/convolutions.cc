@@ -7,6 +7,7 @@
 #include "runnel/ops/backward/register.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
@@ -61,7 +62,7 @@ absl::Status FilterShape(ShapeContext& c) {
 
 Kernel Zeros(const KernelSetup& s) {
   return [bytes = s.output(0).num_elements() * DataTypeSize(s.output_type(0))](KernelContext& c) {
-    std::memset(c.output(), 0, bytes);
+    WatchedFill(c.output<char>(), bytes);
   };
 }
 

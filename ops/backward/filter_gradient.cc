@@ -8,8 +8,8 @@
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/backward/convolution_gradients.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/typed_product.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/window_rows.h"
 
@@ -115,10 +115,9 @@ FilterGradient ByChannels(const simd::ConvolutionShape& shape) {
     auto* sums = static_cast<float*>(scratch);
     c.ParallelFor(
         parts, 0.1 * shape.output_pixels() * floats / parts, [&](size_t part, size_t end) {
-          InterruptWatch watch(c);
           for (; part < end; ++part) {
             float* const own = sums + part * floats;
-            std::fill_n(own, floats, 0.f);
+            WatchedFill(own, floats, 0.f);
             const IndexRange range = IndexRange{0, lines}.Part(part, parts);
             for (size_t line = range.begin; line < range.end; ++line) {
               for (size_t tap = 0; tap < shape.taps(); ++tap) {
@@ -128,30 +127,30 @@ FilterGradient ByChannels(const simd::ConvolutionShape& shape) {
                      shape.width.stride * channels},
                     {static_cast<const float*>(gradient) + taps.output_pixel * channels, channels},
                     {own + tap * channels, 0}, taps.count, channels);
-                watch.Spend(kTapNanoseconds + 0.1 * taps.count * channels);
+                NoteWork(kTapNanoseconds + 0.1 * taps.count * channels);
               }
             }
           }
         });
     AddParts(sums, floats, parts, floats);
-    std::copy_n(sums, floats, static_cast<float*>(filter));
+    WatchedCopy(sums, floats, static_cast<float*>(filter));
   };
   return {run, parts * floats * sizeof(float)};
 }
 
 // A product for each tap, line and group, for doubles.
 void SumTap(const simd::ConvolutionShape& shape, const double* image, const double* gradient,
-            size_t tap, double* filter, InterruptWatch& watch) {
+            size_t tap, double* filter) {
   constexpr size_t kBandPixels = 128;
   const int64_t rows = shape.group_inputs(), columns = shape.group_outputs();
   const int64_t inputs = shape.input_channels, outputs = shape.output_channels;
   filter += tap * rows * outputs;
-  std::fill_n(filter, rows * outputs, 0.0);
+  WatchedFill(filter, rows * outputs, 0.0);
   const AddProduct add_product = AddProductFor(DT_DOUBLE);
   for (size_t line = 0; line < shape.output_pixels() / shape.width.output; ++line) {
     const TapRun run = RunOfTap(shape, line, tap);
     const int64_t step = run.count == 1 ? 0 : shape.width.stride * inputs;
-    watch.Spend(kTapNanoseconds);
+    NoteWork(kTapNanoseconds);
     for (size_t x = 0; x < run.count; x += kBandPixels) {
       const size_t pixels = std::min(kBandPixels, run.count - x);
       for (size_t group = 0; group < shape.groups; ++group) {
@@ -160,7 +159,7 @@ void SumTap(const simd::ConvolutionShape& shape, const double* image, const doub
                     {gradient + (run.output_pixel + x) * outputs + group * columns, outputs, 1},
                     filter + group * columns, outputs);
       }
-      watch.Spend(kTypedMultiplyAddNanoseconds * pixels * rows * outputs);
+      NoteWork(kTypedMultiplyAddNanoseconds * pixels * rows * outputs);
     }
   }
 }
@@ -178,10 +177,9 @@ FilterGradient FilterGradient::For(DataType type, const simd::ConvolutionShape& 
   return {
       [=](const KernelContext& c, const void* image, const void* gradient, void* filter, void*) {
         c.ParallelFor(shape.taps(), nanoseconds, [&](size_t tap, size_t end) {
-          InterruptWatch watch(c);
           for (; tap < end; ++tap) {
             SumTap(shape, static_cast<const double*>(image), static_cast<const double*>(gradient),
-                   tap, static_cast<double*>(filter), watch);
+                   tap, static_cast<double*>(filter));
           }
         });
       }};

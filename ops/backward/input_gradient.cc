@@ -8,9 +8,10 @@
 #include "runnel/ops/backward/convolution_gradients.h"
 #include "runnel/ops/shared/batched_product.h"
 #include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/interrupt_watch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/window_rows.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -47,14 +48,14 @@ size_t ReaderOf(const simd::ConvolutionAxis& axis, size_t position, size_t tap) 
 // [line, x, group, tap, channel].
 template <typename T>
 void CollectLine(const simd::ConvolutionShape& shape, const void* shares, simd::IndexRange band,
-                 size_t line, void* result, InterruptWatch& watch) {
+                 size_t line, void* result) {
   const auto& [batch, planes, height, width, channels, out_channels, groups] = shape;
   const size_t run = shape.group_inputs();
   const size_t pixel_shares = shape.taps() * channels;
   T* const to = static_cast<T*>(result) + line * width.input * channels;
   const size_t plane = line / height.input;
   for (size_t tap_line = 0; tap_line < planes.filter * height.filter; ++tap_line) {
-    watch.Spend(kTapNanoseconds);
+    NoteWork(kTapNanoseconds);
     const size_t z = ReaderOf(planes, plane % planes.input, tap_line / height.filter);
     const size_t y = ReaderOf(height, line % height.input, tap_line % height.filter);
     if (z == planes.output || y == height.output) continue;
@@ -64,6 +65,7 @@ void CollectLine(const simd::ConvolutionShape& shape, const void* shares, simd::
         static_cast<const T*>(shares) + (source - band.begin) * width.output * pixel_shares;
     for (size_t tap_x = 0; tap_x < width.filter; ++tap_x) {
       const simd::IndexRange inside = width.Inside(tap_x);
+      NoteWork(static_cast<double>(inside.size() * channels));
       for (size_t group = 0; inside.size() > 0 && group < groups; ++group) {
         const T* tap = from + (group * shape.taps() + tap_line * width.filter + tap_x) * run;
         AddRuns(tap + inside.begin * pixel_shares, pixel_shares, inside.size(), run,
@@ -109,8 +111,7 @@ Convolver ByShares(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const size_t result_bytes = s.output(0).num_elements() * bytes;
 
   const auto run = [=](const KernelContext& c, const void* input, void* result, void* shares) {
-    std::memset(result, 0, result_bytes);
-    InterruptWatch band_watch(c);  // A band's loops may each be too short to be interrupted.
+    WatchedFill(static_cast<char*>(result), result_bytes);
     for (size_t first = 0; first < lines; first += band_lines) {
       const simd::IndexRange band{first, std::min(lines, first + band_lines)};
       const size_t offset = first * shape.width.output * shape.output_channels * bytes;
@@ -119,10 +120,9 @@ Convolver ByShares(KernelSetup& s, const simd::ConvolutionShape& shape) {
       const size_t first_line = band.begin / sources_each * lines_each;
       const size_t count = simd::CeilDiv(band.end, sources_each) * lines_each - first_line;
       c.ParallelFor(count, 0.3 * band.size() * line_shares / count, [&](size_t i, size_t end) {
-        InterruptWatch watch(c);
-        for (; i < end; ++i) collect(shape, shares, band, first_line + i, result, watch);
+        for (; i < end; ++i) collect(shape, shares, band, first_line + i, result);
       });
-      band_watch.Spend(1.0 * band.size() * line_shares);
+      NoteWork(1.0 * band.size() * line_shares);
     }
   };
   return {run, band_lines * line_shares * bytes};
@@ -170,7 +170,7 @@ Convolver ByReversedProduct(KernelSetup& s, const simd::ConvolutionShape& revers
     if (!constant) turn_and_pack(c.input<float>(1), turned, packed);
     const simd::WindowRows windows(reversed, static_cast<const float*>(gradient), 0);
     const simd::ProductSplit split(c.num_threads(), 1, reversed.output_pixels(), depth.depth(),
-                                   panels, true);
+                                   panels, true, InterruptScope::IsWatching());
     c.ParallelFor(split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         simd::Multiply(windows, constant ? *constant : packed, 0, split[i],
@@ -190,8 +190,7 @@ Convolver ByChannels(const simd::ConvolutionShape& shape) {
   return {[=](const KernelContext& c, const void* gradient, void* output, void*) {
     auto* result = static_cast<float*>(output);
     c.ParallelFor(shape.batch, nanoseconds, [&](size_t begin, size_t end) {
-      std::fill(result + begin * floats, result + end * floats, 0.f);
-      InterruptWatch watch(c);
+      WatchedFill(result + begin * floats, (end - begin) * floats);
       for (size_t line = begin * lines; line < end * lines; ++line) {
         for (size_t tap = 0; tap < shape.taps(); ++tap) {
           const TapRun run = RunOfTap(shape, line, tap);
@@ -200,7 +199,7 @@ Convolver ByChannels(const simd::ConvolutionShape& shape) {
               {c.input<float>(1) + tap * channels, 0},
               {result + run.input_pixel * channels, shape.width.stride * channels}, run.count,
               channels);
-          watch.Spend(kTapNanoseconds + 0.1 * run.count * channels);
+          NoteWork(kTapNanoseconds + 0.1 * run.count * channels);
         }
       }
     });

@@ -9,6 +9,7 @@
 #include "runnel/ops/elementwise/typed_loops.h"
 #include "runnel/ops/shared/reduction.h"
 #include "runnel/ops/shared/window.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -72,11 +73,15 @@ struct BatchNormGradKernel {
     c.ParallelFor(shape.num_elements() / length, 2 + 0.3 * length, [&](size_t row, size_t end) {
       for (; row < end; ++row) {
         const size_t at = row * length, channel = row % channels;
-        if (inner == 1) {
-          Generate<Cost::kCheap>(output + at, length, [=](size_t i) { return element(at + i, i); });
-        } else {
-          Generate<Cost::kCheap>(output + at, length,
-                                 [=](size_t i) { return element(at + i, channel); });
+        for (const auto [first, size] : Pieces(length, 1)) {
+          const size_t column = first, start = at + column;
+          if (inner == 1) {
+            Generate<Cost::kCheap>(output + start, size,
+                                   [=](size_t i) { return element(start + i, column + i); });
+          } else {
+            Generate<Cost::kCheap>(output + start, size,
+                                   [=](size_t i) { return element(start + i, channel); });
+          }
         }
       }
     });
@@ -95,7 +100,7 @@ struct BatchNormGradKernel {
     auto* const factor = reinterpret_cast<float*>(c.scratch<char>() + sum.scratch_bytes());
     float *const shift = factor + channels, *const slope = shift + channels;
     const auto samples = static_cast<float>(shape.dim(0) * shape.dim(2));
-    for (int64_t i = 0; i < channels; ++i) {
+    for (const int64_t i : Watched(channels)) {
       const float inverse = 1 / std::sqrt(c.input<float>(kVariance)[i] + epsilon);
       for_scale[i] = samples == 0 ? 0 : for_scale[i] * inverse;
       factor[i] = c.input<float>(kScale)[i] * inverse;

@@ -7,7 +7,7 @@
 #include "runnel/ops/backward/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/pool_window.h"
-#include "runnel/ops/shared/interrupt_watch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/simd/pool_gradient.h"
 
 namespace runnel::internal {
@@ -97,19 +97,17 @@ struct PoolGradientKernel {
     const bool picks = kind == Kind::kMaxSecondOrder;
     const size_t result_bytes = (picks ? outputs : inputs) * bytes;
     c.ParallelFor(images, 0.3 * (inputs + outputs), [&](size_t image, size_t end) {
-      InterruptWatch watch(c);
       for (; image < end; ++image) {
-        if (!writes_all) std::memset(c.output<char>() + image * result_bytes, 0, result_bytes);
+        if (!writes_all) WatchedFill(c.output<char>() + image * result_bytes, result_bytes);
         for (int64_t z = 0; outputs > 0 && z < axes[0].output; ++z) {
-          for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y, watch);
+          for (int64_t y = 0; y < axes[1].output; ++y) RunLine(c, image, z, y);
         }
       }
     });
   }
 
   // Neighbouring windows that lie wholly inside the line make one run.
-  void RunLine(const KernelContext& c, size_t image, int64_t z, int64_t y,
-               InterruptWatch& watch) const {
+  void RunLine(const KernelContext& c, size_t image, int64_t z, int64_t y) const {
     const auto& [planes, height, width] = axes;
     const simd::IndexRange zs = Covered(planes, z), ys = Covered(height, y);
     const size_t line_stride = width.input * channels;
@@ -130,7 +128,7 @@ struct PoolGradientKernel {
       const size_t in = (input_line * line_stride + xs.begin * channels) * bytes;
       const size_t out = (output_line * width.output + x) * channels * bytes;
       x += run.pixels;
-      watch.Spend(10 + 0.3 * run.pixels * run.divisor * channels);
+      NoteWork(10 + 0.3 * run.pixels * run.divisor * channels);
       if (run.divisor == 0) continue;
       if (kind == Kind::kAverage) {
         loop(run, nullptr, c.input<char>(1) + out, c.output<char>() + in);
@@ -161,7 +159,8 @@ absl::StatusOr<Kernel> PoolGradient(Kind kind, int spatial_rank, RunLoop (*choos
   // Where channels come first, each is an image of one channel.
   const size_t channels = window.layout.channels_first ? 1 : window.channels;
   const size_t taps = CountTaps(window.axes);
-  const int64_t longest_run = 1 + kMaxPooledAtOnce / std::max<size_t>(1, taps * channels);
+  constexpr size_t kMaxTapsAtOnce = 1 << 18;  // Between two chances to interrupt the run.
+  const int64_t longest_run = 1 + kMaxTapsAtOnce / std::max<size_t>(1, taps * channels);
   const DataType type = s.output_type(0);
   const bool suits_vectors = channels > 1 && taps <= simd::kMaxPoolGradientTaps;
   PoolGradientKernel kernel{kind,        choose(type, suits_vectors),

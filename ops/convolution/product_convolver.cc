@@ -4,6 +4,7 @@
 #include "runnel/simd/dot_products.h"
 #include "runnel/simd/product_split.h"
 #include "runnel/simd/window_rows.h"
+#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {
@@ -46,7 +47,8 @@ class WindowProduct {
     simd::LayerOutput output = epilogue_.Output(c, shape_.output_channels);
     output.data = static_cast<float*>(result);
     const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
-                                   depth_.depth(), panels_, packed_ != nullptr);
+                                   depth_.depth(), panels_, packed_ != nullptr,
+                                   InterruptScope::IsWatching());
     const size_t groups = shape_.groups;
     c.ParallelFor(
         groups * split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {

@@ -2,24 +2,24 @@
 #include <cstring>
 
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/typed_product.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
 
 // Computes one line of the output, as a product for each tap and group.
 void ConvolveLine(DataType type, const simd::ConvolutionShape& shape, const char* image,
-                  const char* filter, size_t line, char* output, InterruptWatch& watch) {
+                  const char* filter, size_t line, char* output) {
   constexpr size_t kBandPixels = 32;
   const auto& [batch, planes, height, width, in_channels, out_channels, groups] = shape;
   const size_t bytes = DataTypeSize(type);
   const AddProduct add_product = AddProductFor(type);
   const size_t plane = line / height.output;
   output += line * width.output * out_channels * bytes;
-  std::memset(output, 0, width.output * out_channels * bytes);
+  WatchedFill(output, width.output * out_channels * bytes);
   for (size_t tap = 0; tap < shape.taps(); ++tap) {
-    watch.Spend(kTapNanoseconds);
+    NoteWork(kTapNanoseconds);
     const size_t z = planes.Position(plane % planes.output, tap / width.filter / height.filter);
     const size_t y = height.Position(line % height.output, tap / width.filter % height.filter);
     const simd::IndexRange inside = width.Inside(tap % width.filter);
@@ -39,7 +39,7 @@ void ConvolveLine(DataType type, const simd::ConvolutionShape& shape, const char
                     {filter + weights * bytes, static_cast<int64_t>(out_channels), 1},
                     output + (x * out_channels + column) * bytes, out_channels);
       }
-      watch.Spend(kTypedMultiplyAddNanoseconds * pixels * shape.group_inputs() * out_channels);
+      NoteWork(kTypedMultiplyAddNanoseconds * pixels * shape.group_inputs() * out_channels);
     }
   }
 }
@@ -52,10 +52,9 @@ Convolver TypedConvolver(DataType type, const simd::ConvolutionShape& shape) {
   return {[=](const KernelContext& c, const void* image, void* output, void*) {
     const size_t lines = shape.output_pixels() / shape.width.output;
     c.ParallelFor(lines, nanoseconds, [&](int64_t begin, int64_t end) {
-      InterruptWatch watch(c);
       for (int64_t line = begin; line < end; ++line) {
         ConvolveLine(type, shape, static_cast<const char*>(image), c.input<char>(1), line,
-                     static_cast<char*>(output), watch);
+                     static_cast<char*>(output));
       }
     });
   }};

@@ -4,6 +4,7 @@
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,22 +79,20 @@ constexpr auto kPow = []<typename T>(T x, T y) {
 
 struct NonZeroDivisors {
   template <typename T>
-  static absl::Status Check(const void* values, int64_t count) {
+  static absl::Status Check(const void* values, int64_t at, int64_t end) {
     const T* y = static_cast<const T*>(values);
-    int64_t at = 0;
-    while (at < count && y[at] != 0) ++at;
-    if (at == count) return absl::OkStatus();
+    while (at < end && y[at] != 0) ++at;
+    if (at == end) return absl::OkStatus();
     return InvalidArgument("integer division by zero: element ", at, " of y is 0");
   }
 };
 
 struct NonNegativeExponents {
   template <typename T>
-  static absl::Status Check(const void* values, int64_t count) {
+  static absl::Status Check(const void* values, int64_t at, int64_t end) {
     const T* y = static_cast<const T*>(values);
-    int64_t at = 0;
-    while (at < count && std::cmp_greater_equal(y[at], 0)) ++at;
-    if (at == count) return absl::OkStatus();
+    while (at < end && std::cmp_greater_equal(y[at], 0)) ++at;
+    if (at == end) return absl::OkStatus();
     return InvalidArgument("an integer cannot be raised to a negative power: element ", at,
                            " of y is ", y[at]);
   }
@@ -110,7 +109,9 @@ OpBuilder DefineChecked(OpRegistry& registry, absl::string_view name, const Type
     if (check == nullptr) return kernel;
     return [check, count = setup.input(1).num_elements(),
             kernel = std::move(kernel)](KernelContext& context) {
-      RUNNEL_RETURN_IF_ERROR(check(context.input(1), count));
+      for (const auto [at, size] : Pieces(count, 1)) {
+        RUNNEL_RETURN_IF_ERROR(check(context.input(1), at, at + size));
+      }
       return kernel(context);
     };
   });

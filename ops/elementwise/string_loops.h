@@ -4,6 +4,7 @@
 #include <string>
 
 #include "runnel/ops/elementwise/traversal.h"
+#include "runnel/ops/shared/text_work.h"
 
 namespace runnel::internal {
 
@@ -16,7 +17,9 @@ Kernel StringPairKernel(KernelSetup& setup, Function function) {
     const auto* a = static_cast<const std::string*>(inputs[0]);
     const auto* b = static_cast<const std::string*>(inputs[1]);
     for (size_t i = 0; i < count; ++i) {
-      static_cast<Result*>(output)[i] = function(a[scalars & 1 ? 0 : i], b[scalars & 2 ? 0 : i]);
+      const std::string& x = a[scalars & 1 ? 0 : i];
+      static_cast<Result*>(output)[i] = function(x, b[scalars & 2 ? 0 : i]);
+      NoteText(x, 0.1);
     }
   });
 }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "runnel/ops/image/codecs.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -81,8 +82,11 @@ absl::StatusOr<Tensor> ReadBmp(absl::string_view file, int channels) {
   RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(DT_UINT8, {height, width, channels}));
   const auto* rows = reinterpret_cast<const uint8_t*>(file.data()) + offset;
   for (int64_t y = 0; y < height; ++y) {
-    ConvertRow(rows + (signed_height < 0 ? y : height - 1 - y) * row_bytes, stored, width, channels,
-               static_cast<uint8_t*>(image.data()) + y * width * channels);
+    const uint8_t* from = rows + (signed_height < 0 ? y : height - 1 - y) * row_bytes;
+    uint8_t* to = static_cast<uint8_t*>(image.data()) + y * width * channels;
+    for (const auto [at, size] : Pieces(width)) {
+      ConvertRow(from + at * stored, stored, size, channels, to + at * channels);
+    }
   }
   return image;
 }

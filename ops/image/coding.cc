@@ -12,6 +12,7 @@
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -102,8 +103,8 @@ absl::StatusOr<Tensor> Scaled(const Tensor& image, To factor) {
   RUNNEL_ASSIGN_OR_RETURN(Tensor scaled,
                           Tensor::Allocate(DataTypeToEnum<To>::value, image.shape()));
   const auto* from = static_cast<const From*>(image.data());
-  std::transform(from, from + image.NumElements(), static_cast<To*>(scaled.data()),
-                 [=](From sample) { return static_cast<To>(sample * factor); });
+  auto* to = static_cast<To*>(scaled.data());
+  for (const int64_t i : Watched(image.NumElements(), 1)) to[i] = static_cast<To>(from[i] * factor);
   return scaled;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runnel/ops/image/codecs.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -147,10 +148,10 @@ absl::StatusOr<Tensor> ReadGif(absl::string_view file, bool first_frame_only,
   RUNNEL_ASSIGN_OR_RETURN(Tensor frames, Tensor::Allocate(DT_UINT8, shape));
   const int64_t frame_bytes = shape.Count(1);
   auto* canvas = static_cast<uint8_t*>(frames.data());
-  std::memset(canvas, 0, frame_bytes);
+  WatchedFill(canvas, frame_bytes);
   GifReader reader(file, check);
   for (int64_t i = 0; i < shape.dim(0); ++i, canvas += frame_bytes) {
-    if (i > 0) std::memcpy(canvas, canvas - frame_bytes, frame_bytes);
+    if (i > 0) WatchedCopy(canvas - frame_bytes, frame_bytes, canvas);
     RUNNEL_RETURN_IF_ERROR(reader.NextFrame().status());
     RUNNEL_RETURN_IF_ERROR(reader.DrawFrame(shape.dim(1), shape.dim(2), canvas));
   }

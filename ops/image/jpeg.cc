@@ -10,6 +10,7 @@
 
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 // This needs <cstdio> before it.
@@ -252,6 +253,7 @@ struct StringDestination : jpeg_destination_mgr {
     auto& self = *static_cast<StringDestination*>(codec->dest);
     const size_t used = self.file.size();
     try {
+      const InterruptScope uninterrupted(nullptr);  // The trap does the looking.
       const size_t more = used + 4096;
       AnnounceText(more);
       self.file.resize(used + more);

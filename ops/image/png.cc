@@ -11,6 +11,8 @@
 
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
+#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -89,13 +91,17 @@ class PngReader {
     auto* bytes = static_cast<png_byte*>(image.data());
     RUNNEL_RETURN_IF_ERROR(Try([&] {
       for (int pass = 0; pass < passes; ++pass) {
-        for (int64_t y = 0; y < height; ++y) png_read_row(png_, bytes + y * row_bytes, nullptr);
+        for (int64_t y = 0; y < height; ++y) {
+          png_read_row(png_, bytes + y * row_bytes, nullptr);
+          trap_.LeaveIfInterrupted();
+        }
       }
       png_read_end(png_, nullptr);
     }));
     if (read_type != type) {
       // Doubling each byte multiplies it by 257, which takes 255 to 65535.
       for (int64_t i = image.NumElements() - 1; i >= 0; --i) {
+        NoteStep(i);
         bytes[2 * i] = bytes[2 * i + 1] = bytes[i];
       }
     }
@@ -167,6 +173,7 @@ class PngReader {
 void AppendToString(png_structp png, png_bytep bytes, size_t count) {
   Trap& trap = *static_cast<Trap*>(png_get_error_ptr(png));
   try {
+    const InterruptScope uninterrupted(nullptr);  // The trap does the looking.
     AnnounceText(count);
     static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<char*>(bytes), count);
   } catch (const std::bad_alloc&) {
@@ -206,6 +213,7 @@ absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, Inte
     const int64_t row_bytes = pixels.width * pixels.channels * sample_bytes;
     for (int64_t y = 0; y < pixels.height; ++y) {
       png_write_row(png, static_cast<const png_byte*>(pixels.data) + y * row_bytes);
+      trap.LeaveIfInterrupted();
     }
     png_write_end(png, nullptr);
   });

@@ -6,6 +6,7 @@
 #include "runnel/ops/image/quad.h"
 #include "runnel/ops/kernel_context.h"
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -83,14 +84,20 @@ void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
   BlendedRow low = {-1, scratch};
   BlendedRow high = {-1, scratch + count + kOverhang};
   const auto load = [&](int64_t y, BlendedRow& row) {
-    if (std::exchange(row.y, y) != y) blend_columns(image, y, columns, row.values);
+    if (std::exchange(row.y, y) == y) return;
+    for (const auto [at, size] : Pieces(columns.size(), 2.0 * image.channels)) {
+      blend_columns(image, y, columns.subspan(at, size), row.values + at * image.channels);
+    }
   };
   for (const Blend blend : rows) {
     if (high.y == blend.low) std::swap(low, high);
     load(blend.low, low);
     const bool is_one_row = blend.high == blend.low;
     if (!is_one_row) load(blend.high, high);
-    BlendRows(low.values, is_one_row ? low.values : high.values, blend.fraction, count, output);
+    for (const auto [at, size] : Pieces(count, 1)) {
+      BlendRows(low.values + at, (is_one_row ? low.values : high.values) + at, blend.fraction, size,
+                output + at);
+    }
     output += output_stride;
   }
 }
@@ -99,7 +106,10 @@ void PickImage(const ImageView& image, absl::Span<const Blend> rows,
                absl::Span<const Blend> columns, float* output, int64_t output_stride) {
   const auto pick = ForType(PixelTypes(), image.type, []<typename T>() { return &PickColumns<T>; });
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    pick(image, rows[i].low, columns, output + i * output_stride);
+    for (const auto [at, size] : Pieces(columns.size(), 2.0 * image.channels)) {
+      pick(image, rows[i].low, columns.subspan(at, size),
+           output + i * output_stride + at * image.channels);
+    }
   }
 }
 
@@ -109,11 +119,17 @@ void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const
   const int64_t channels = image.channels;
   const int64_t count = image.width * channels;
   auto* sums = static_cast<float*>(ThreadScratch((count + kOverhang) * sizeof(float)));
-  std::fill_n(sums, count + kOverhang, 0.f);
-  for (const Filter::Tap tap : rows) add_row(image.Row(tap.index), tap.weight, count, sums);
+  WatchedFill(sums, count + kOverhang);
+  for (const Filter::Tap tap : rows) {
+    const auto* row = static_cast<const char*>(image.Row(tap.index));
+    for (const auto [at, size] : Pieces(count, 1)) {
+      add_row(row + at * ElementBytes(image.type), tap.weight, size, sums + at);
+    }
+  }
 
   const float* const end = output + columns.size() * channels;
   for (int64_t x = 0; x < columns.size(); ++x, output += channels) {
+    NoteStep(x);
     for (int64_t i = 0; i < channels; i += 4) {
       Quad sum = {};
       for (const Filter::Tap tap : columns[x]) {

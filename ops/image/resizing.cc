@@ -10,6 +10,7 @@
 #include "runnel/ops/image/resampling.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -192,7 +193,7 @@ template <size_t kBytes>
 void PickPixels(const char* row, const Filter& columns, size_t bytes, char* output) {
   if constexpr (kBytes > 0) bytes = kBytes;
   const Filter::Tap* taps = columns[0].data();
-  for (int64_t x = 0, count = columns.size(); x < count; ++x) {
+  for (const int64_t x : Watched(columns.size(), 1.0 + bytes * kByteNanoseconds)) {
     std::memcpy(output + x * bytes, row + taps[x].index * bytes, bytes);
   }
 }
@@ -217,7 +218,7 @@ absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
             layout.Image(c, row / layout.height).Row(rows[row % layout.height][0].index);
         char* output = c.output<char>() + row * row_bytes;
         if (std::exchange(previous, source) == source) {
-          std::memcpy(output, output - row_bytes, row_bytes);
+          WatchedCopy(output - row_bytes, row_bytes, output);
         } else {
           pick(static_cast<const char*>(source), columns, bytes, output);
         }
@@ -229,7 +230,7 @@ absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
 // Adds each pixel of `row` to the pixel of `sums` that `columns` names for it. Integers wrap.
 template <typename T>
 void AddPixels(const void* row, const Filter& columns, int64_t channels, void* sums) {
-  for (int64_t x = 0; x < columns.size(); ++x) {
+  for (const int64_t x : Watched(columns.size(), 1.0 * channels)) {
     const T* from = static_cast<const T*>(row) + x * channels;
     T* to = static_cast<T*>(sums) + columns[x][0].index * channels;
     for (int64_t i = 0; i < channels; ++i) to[i] += from[i];
@@ -252,7 +253,7 @@ absl::StatusOr<Kernel> ResizeNearestNeighborGrad(KernelSetup& s) {
       for (int64_t row = begin; row < end; ++row) {
         const ImageView image = layout.Image(c, row / layout.height);
         char* sums = c.output<char>() + row * row_bytes;
-        std::memset(sums, 0, row_bytes);
+        WatchedFill(sums, row_bytes);
         for (const Filter::Tap tap : rows[row % layout.height]) {
           add(image.Row(tap.index), columns, image.channels, sums);
         }
@@ -281,7 +282,7 @@ struct CropAxis {
     const float start = samples > 1 ? from * last : static_cast<float>(0.5 * (from + to) * last);
     first = 0;
     blends.clear();
-    for (int64_t i = 0; i < samples; ++i) {
+    for (const int64_t i : Watched(samples)) {
       const float position = start + static_cast<float>(i) * step;
       if (!(position >= 0 && position <= last)) continue;
       if (blends.empty()) first = i;
@@ -298,7 +299,7 @@ struct CropAndResizeKernel {
     const int64_t count = layout.rows / layout.height;
     const float* boxes = c.input<float>(1);
     const int32_t* indices = c.input<int32_t>(2);
-    for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t i : Watched(count)) {
       if (indices[i] < 0 || indices[i] >= batch) {
         return InvalidArgument("box_ind[", i, "] is ", indices[i], ", outside [0, ", batch, ")");
       }
@@ -324,7 +325,7 @@ struct CropAndResizeKernel {
   void Crop(const ImageView& image, const CropAxis& rows, const CropAxis& columns,
             float* crop) const {
     if (std::ssize(rows.blends) < layout.height || std::ssize(columns.blends) < width) {
-      std::fill_n(crop, layout.height * layout.row_size, outside);
+      WatchedFill(crop, layout.height * layout.row_size, outside);
     }
     crop += rows.first * layout.row_size + columns.first * image.channels;
     (nearest ? PickImage : BlendImage)(image, rows.blends, columns.blends, crop, layout.row_size);

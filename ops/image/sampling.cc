@@ -1,8 +1,9 @@
 #include "runnel/ops/image/sampling.h"
 
+#include "runnel/ops/shared/watched_algorithms.h"
+
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace runnel::internal {
 namespace {
@@ -31,12 +32,17 @@ Blend BlendAt(float position, int64_t size) {
 
 Filter Filter::Transposed(int64_t size) const {
   Filter result;
-  result.taps_.resize(taps_.size());
-  result.starts_.assign(size + 1, 0);
-  for (const Tap& tap : taps_) ++result.starts_[tap.index + 1];
-  std::partial_sum(result.starts_.begin(), result.starts_.end(), result.starts_.begin());
-  CountedVector<size_t> next = result.starts_;
+  result.taps_ = WatchedZeros<CountedVector<Tap>>(taps_.size());
+  result.starts_ = WatchedZeros<CountedVector<size_t>>(size + 1);
+  for (const int64_t i : Watched(taps_.size())) ++result.starts_[taps_[i].index + 1];
+  CountedVector<size_t> next;
+  next.reserve(size);
+  for (const int64_t i : Watched(size)) {
+    next.push_back(result.starts_[i]);
+    result.starts_[i + 1] += result.starts_[i];
+  }
   for (int32_t i = 0; i < this->size(); ++i) {
+    NoteStep(i);
     for (const Tap& tap : (*this)[i]) result.taps_[next[tap.index]++] = {i, tap.weight};
   }
   return result;
@@ -48,8 +54,8 @@ float ScaleOf(const ResizedAxis& axis) {
 }
 
 CountedVector<Blend> LinearBlends(const ResizedAxis& axis) {
-  CountedVector<Blend> blends(axis.resized);
-  for (int64_t i = 0; i < axis.resized; ++i) {
+  auto blends = WatchedZeros<CountedVector<Blend>>(axis.resized);
+  for (const int64_t i : Watched(axis.resized, 10)) {
     blends[i] = BlendAt(PositionOf(i, axis), axis.original);
   }
   return blends;
@@ -57,7 +63,8 @@ CountedVector<Blend> LinearBlends(const ResizedAxis& axis) {
 
 Filter LinearFilter(const ResizedAxis& axis) {
   Filter filter;
-  for (const Blend& blend : LinearBlends(axis)) {
+  for (const int64_t i : Watched(axis.resized, 10)) {
+    const Blend blend = BlendAt(PositionOf(i, axis), axis.original);
     if (blend.low == blend.high) {
       filter.AddTap(blend.low, 1);
     } else {
@@ -87,7 +94,7 @@ Filter CubicFilter(const ResizedAxis& axis) {
   const bool drops_taps = axis.half_pixel_centers;
   const double a = axis.half_pixel_centers ? -0.5 : -0.75;
   Filter filter;
-  for (int64_t i = 0; i < axis.resized; ++i) {
+  for (const int64_t i : Watched(axis.resized, 10)) {
     const float position = PositionOf(i, axis);
     const float below = std::floor(position);
     const double fraction = std::nearbyint((position - below) * kSteps) / kSteps;
@@ -110,7 +117,7 @@ Filter CubicFilter(const ResizedAxis& axis) {
 Filter NearestFilter(const ResizedAxis& axis) {
   const float scale = ScaleOf(axis);
   Filter filter;
-  for (int64_t i = 0; i < axis.resized; ++i) {
+  for (const int64_t i : Watched(axis.resized, 10)) {
     const float position = (static_cast<float>(i) + (axis.half_pixel_centers ? 0.5f : 0)) * scale;
     const float nearest = axis.align_corners ? std::round(position) : position;
     filter.AddTap(Inside(static_cast<int64_t>(nearest), axis.original), 1);
@@ -122,7 +129,7 @@ Filter NearestFilter(const ResizedAxis& axis) {
 Filter AreaFilter(const ResizedAxis& axis) {
   const float scale = ScaleOf(axis);
   Filter filter;
-  for (int64_t i = 0; i < axis.resized; ++i) {
+  for (const int64_t i : Watched(axis.resized, 10)) {
     const float begin = static_cast<float>(i) * scale;
     const float end = static_cast<float>(i + 1) * scale;
     const auto stop = static_cast<int64_t>(std::ceil(end));

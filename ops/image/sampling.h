@@ -6,6 +6,7 @@
 
 #include "absl/types/span.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 
@@ -46,9 +47,9 @@ class Filter {
 
   // Pixels are built in order: their taps, then EndPixel.
   void AddTap(int64_t index, float weight) {
-    taps_.push_back({static_cast<int32_t>(index), weight});
+    WatchedPushBack(taps_, {static_cast<int32_t>(index), weight});
   }
-  void EndPixel() { starts_.push_back(taps_.size()); }
+  void EndPixel() { WatchedPushBack(starts_, taps_.size()); }
 
   // The filter that carries gradients back to the `size` pixels that this one reads.
   Filter Transposed(int64_t size) const;

@@ -10,6 +10,7 @@
 #include "runnel/ops/image/quad.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -125,19 +126,19 @@ struct Rules {
   float sigma;  // If positive, an overlap lowers a score instead of removing the box.
 };
 
-absl::StatusOr<std::vector<Candidate>> Choose(const KernelContext& c, int32_t count,
-                                              const Rules& rules) {
+std::vector<Candidate> Choose(const KernelContext& c, int32_t count, const Rules& rules) {
   std::vector<Candidate> queue;
-  for (int32_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count)) {
     const float score = c.input<float>(kScores)[i];
-    if (score > rules.score_threshold) queue.push_back({score, i});
+    if (score > rules.score_threshold) WatchedPushBack(queue, {score, static_cast<int32_t>(i)});
   }
-  std::make_heap(queue.begin(), queue.end());
+  WithWatchedOrder(queue.size(), std::less<>(),
+                   [&](auto less) { std::make_heap(queue.begin(), queue.end(), less); });
 
   std::vector<Candidate> result;
   ChosenBoxes chosen;
-  for (int64_t turn = 1; result.size() < rules.most && !queue.empty(); ++turn) {
-    if (turn % 256 == 0) RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+  while (result.size() < rules.most && !queue.empty()) {
+    NoteWork(100 + static_cast<double>(chosen.size()));
     std::pop_heap(queue.begin(), queue.end());
     const Candidate best = queue.back();
     queue.pop_back();
@@ -186,12 +187,12 @@ struct SuppressionKernel {
 
   absl::Status operator()(KernelContext& c) const {
     RUNNEL_ASSIGN_OR_RETURN(const Rules rules, ReadRules(c));
-    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Candidate> chosen, Choose(c, count, rules));
+    const std::vector<Candidate> chosen = Choose(c, count, rules);
     const auto size = static_cast<int64_t>(pads ? rules.most : chosen.size());
     const bool gives_scores = num_outputs == 3;
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {size}));
     if (gives_scores) RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {size}));
-    for (int64_t i = 0; i < size; ++i) {
+    for (const int64_t i : Watched(size)) {
       const Candidate entry = i < std::ssize(chosen) ? chosen[i] : Candidate{};
       c.output<int32_t>(0)[i] = entry.index;
       if (gives_scores) c.output<float>(1)[i] = entry.score;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runnel/graph/shape_rules.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -13,7 +14,7 @@ namespace {
 void Place(const Tensor& source, int64_t count, Tensor& target, int64_t offset) {
   if (target.dtype() == DT_STRING) {
     const auto* texts = static_cast<const std::string*>(source.data());
-    for (int64_t i = 0; i < source.NumElements(); ++i) {
+    for (const int64_t i : Watched(source.NumElements())) {
       AnnounceText(texts[i].size());
       static_cast<std::string*>(target.data())[offset + i] = texts[i];
     }
@@ -22,9 +23,9 @@ void Place(const Tensor& source, int64_t count, Tensor& target, int64_t offset) 
   const size_t size = DataTypeSize(target.dtype());
   char* const to = static_cast<char*>(target.data()) + offset * size;
   if (source.IsInitialized()) {
-    std::memcpy(to, source.data(), count * size);
+    WatchedCopy(static_cast<const char*>(source.data()), count * size, to);
   } else {
-    std::memset(to, 0, count * size);
+    WatchedFill(to, count * size);
   }
 }
 
@@ -128,7 +129,7 @@ absl::Status ConcatElements(const TensorSequence& elements, DataType type, Parti
   RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {elements.size()}));
   int64_t* const lengths = c.output<int64_t>(1);
   int64_t total = 0;
-  for (int64_t i = 0; i < elements.size(); ++i) {
+  for (const int64_t i : Watched(elements.size())) {
     const Tensor element = elements.Get(i);
     lengths[i] = element.IsInitialized()         ? element.dim_size(0)
                  : i < std::ssize(unset_lengths) ? unset_lengths[i]

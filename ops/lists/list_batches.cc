@@ -5,6 +5,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/lists/list_access.h"
 #include "runnel/ops/lists/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -68,7 +69,7 @@ absl::Status Gather(KernelContext& c, const AttrMap& attrs) {
   const auto indices = c.input_tensor(1).flat<int32_t>();
   TensorSequence picked;
   picked.Resize(indices.size());
-  for (int64_t i = 0; i < indices.size(); ++i) {
+  for (const int64_t i : Watched(indices.size())) {
     RUNNEL_RETURN_IF_ERROR(CheckIndex(indices[i], list->elements.size()));
     Tensor element = list->elements.Get(indices[i]);
     if (element.IsInitialized()) picked.Set(i, std::move(element));
@@ -108,8 +109,8 @@ absl::Status ScatterWithin(int64_t length, KernelContext& c, const AttrMap& attr
   RUNNEL_ASSIGN_OR_RETURN(TensorList list, NewList(c.input_tensor(2), attrs));
   if (length >= 0) {
     list.elements.Resize(length);
-    for (const int32_t index : c.input_tensor(1).flat<int32_t>()) {
-      RUNNEL_RETURN_IF_ERROR(CheckIndex(index, length));
+    for (const int64_t i : Watched(c.input_tensor(1).NumElements())) {
+      RUNNEL_RETURN_IF_ERROR(CheckIndex(c.input<int32_t>(1)[i], length));
     }
   }
   return OutputScattered(c, std::move(list), c.input_tensor(0), c.input_tensor(1));

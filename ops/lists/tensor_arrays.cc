@@ -12,6 +12,7 @@
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/lists/variants.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -97,12 +98,10 @@ class TensorArray final : public Container {
 
   // Reads the `count` elements that `index_at` gives.
   absl::StatusOr<TensorSequence> ReadMany(int64_t count,
-                                          absl::FunctionRef<int64_t(int64_t)> index_at,
-                                          const KernelContext& c) {
+                                          absl::FunctionRef<int64_t(int64_t)> index_at) {
     TensorSequence values;
     values.Resize(count);
-    for (int64_t i = 0; i < count; ++i) {
-      RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+    for (const int64_t i : Watched(count, 100)) {
       RUNNEL_ASSIGN_OR_RETURN(Tensor value, Read(index_at(i)));
       if (value.IsInitialized()) values.Set(i, std::move(value));
     }
@@ -247,7 +246,7 @@ absl::Status Gather(TensorArray& array, KernelContext& c, const AttrMap& attrs) 
   RUNNEL_RETURN_IF_ERROR(array.Expect(attrs["dtype"].Type(), attrs["element_shape"].Shape()));
   const auto index_at = [&](int64_t i) { return c.input<int32_t>(1)[i]; };
   RUNNEL_ASSIGN_OR_RETURN(const TensorSequence picked,
-                          array.ReadMany(c.input_tensor(1).NumElements(), index_at, c));
+                          array.ReadMany(c.input_tensor(1).NumElements(), index_at));
   RUNNEL_ASSIGN_OR_RETURN(Tensor stacked,
                           StackElements(picked, array.type(), array.element_shape()));
   return c.set_output(0, std::move(stacked));
@@ -284,8 +283,7 @@ absl::Status Concat(TensorArray& array, KernelContext& c, const AttrMap& attrs) 
   RUNNEL_RETURN_IF_ERROR(array.Expect(attrs["dtype"].Type(), JoinedShape(attrs)));
   // Even an element that was never written gets a length, and is noted as read.
   RUNNEL_RETURN_IF_ERROR(CheckRoomFor("joining the array", array.size(), 2 * sizeof(int64_t)));
-  RUNNEL_ASSIGN_OR_RETURN(const TensorSequence all,
-                          array.ReadMany(array.size(), std::identity(), c));
+  RUNNEL_ASSIGN_OR_RETURN(const TensorSequence all, array.ReadMany(array.size(), std::identity()));
   return ConcatElements(all, array.type(), array.element_shape(), {}, c);
 }
 

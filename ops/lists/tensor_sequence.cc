@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 // thousand takes about thirty; wider branches would take more, narrower ones more allocations.
 constexpr int kBits = 3;
 constexpr int kWidth = 1 << kBits;
+constexpr double kReadNanoseconds = 30;
+constexpr double kWriteNanoseconds = 300;
 
 using Tree = std::shared_ptr<const void>;
 using Branch = std::array<Tree, kWidth>;
@@ -77,6 +80,7 @@ Tree Truncated(const Tree& tree, int levels, int64_t count) {
 absl::Status VisitLeaves(const Tree& tree, int levels, int64_t first,
                          TensorSequence::Visitor visit) {
   if (!tree) return absl::OkStatus();
+  NoteWork(kReadNanoseconds);
   if (levels == 0) return visit(first, AsElement(tree.get()));
   for (const Tree& child : AsBranch(tree.get())) {
     RUNNEL_RETURN_IF_ERROR(VisitLeaves(child, levels - 1, first, visit));
@@ -118,11 +122,13 @@ const Tensor* TensorSequence::FindWritten(int64_t index) const {
 }
 
 Tensor TensorSequence::Get(int64_t index) const {
+  NoteWork(kReadNanoseconds);
   if (const Tensor* written = FindWritten(index)) return *written;
   return index < num_rows_ ? Row(*rows_, index) : Tensor();
 }
 
 void TensorSequence::Set(int64_t index, Tensor element) {
+  NoteWork(kWriteNanoseconds);
   for (; index >= Capacity(levels_); ++levels_) {
     if (root_) root_ = MakeNode<Branch>(Branch{root_});
   }
@@ -144,7 +150,7 @@ void TensorSequence::Resize(int64_t size) {
 }
 
 absl::Status TensorSequence::ForEach(Visitor visit) const {
-  for (int64_t i = 0; i < num_rows_; ++i) {
+  for (const int64_t i : Watched(num_rows_, kReadNanoseconds)) {
     if (!FindWritten(i)) RUNNEL_RETURN_IF_ERROR(visit(i, Row(*rows_, i)));
   }
   return VisitLeaves(root_, levels_, 0, visit);
@@ -152,7 +158,7 @@ absl::Status TensorSequence::ForEach(Visitor visit) const {
 
 absl::Status TensorSequence::ForEachShape(Visitor visit) const {
   int64_t row = 0;
-  while (row < num_rows_ && FindWritten(row)) ++row;
+  while (row < num_rows_ && FindWritten(row)) NoteStep(row++);
   if (row < num_rows_) RUNNEL_RETURN_IF_ERROR(visit(row, Row(*rows_, row)));
   return VisitLeaves(root_, levels_, 0, visit);
 }

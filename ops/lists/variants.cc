@@ -1,6 +1,7 @@
 #include "runnel/ops/lists/variants.h"
 
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -14,7 +15,7 @@ void AddLoop(const Tensor& a, const Tensor& b, Tensor& sum) {
   const T* x = static_cast<const T*>(a.data());
   const T* y = static_cast<const T*>(b.data());
   T* z = static_cast<T*>(sum.data());
-  for (int64_t i = 0, count = sum.NumElements(); i < count; ++i) z[i] = T(x[i] + y[i]);
+  for (const int64_t i : Watched(sum.NumElements())) z[i] = T(x[i] + y[i]);
 }
 
 absl::StatusOr<Tensor> AddNumbers(const Tensor& a, const Tensor& b) {

@@ -6,6 +6,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/shared/reduction.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/shared/window.h"
 #include "runnel/simd/normalize.h"
 
@@ -46,29 +47,45 @@ absl::Status BatchNormShape(ShapeContext& c) {
 
 // x as [outer, channels, inner].
 struct Channels {
+  // A longer row is done in parts, between which the run can stop.
+  static constexpr int64_t kLongRow = 1 << 16;
+
   void Standardize(const KernelContext& c, const float* input, const simd::Standardization& by,
                    float* output) const {
     if (outer * count * inner == 0) return;
     if (inner == 1) {
       return c.ParallelFor(outer, 2 + 0.15 * count, [&](int64_t begin, int64_t end) {
-        simd::StandardizeColumns(input + begin * count, by, output + begin * count, end - begin,
-                                 count);
+        if (count <= kLongRow) {
+          return simd::StandardizeColumns(input + begin * count, by, output + begin * count,
+                                          end - begin, count);
+        }
+        for (int64_t first = begin * count; first < end * count; first += count) {
+          for (const auto [at, size] : Pieces(count, 1)) {
+            simd::StandardizeColumns(input + first + at,
+                                     {by.mean + at, by.scale + at, by.offset + at},
+                                     output + first + at, 1, size);
+          }
+        }
       });
     }
     c.ParallelFor(outer * count, 2 + 0.15 * inner, [&](int64_t begin, int64_t end) {
       while (begin < end) {
         const int64_t first = begin % count;
-        const int64_t rows = std::min(end - begin, count - first);
-        simd::StandardizeRows(input + begin * inner,
-                              {by.mean + first, by.scale + first, by.offset + first},
-                              output + begin * inner, rows, inner);
+        const int64_t rows = inner > kLongRow ? 1 : std::min(end - begin, count - first);
+        for (int64_t at = 0; at < inner; at += kLongRow) {
+          const int64_t size = std::min(kLongRow, inner - at);
+          NoteWork(static_cast<double>(size));
+          simd::StandardizeRows(input + begin * inner + at,
+                                {by.mean + first, by.scale + first, by.offset + first},
+                                output + begin * inner + at, rows, size);
+        }
         begin += rows;
       }
     });
   }
 
   void ComputeFactors(const float* scale, const float* variance, float* factors) const {
-    for (int64_t i = 0; i < count; ++i) factors[i] = scale[i] / std::sqrt(variance[i] + epsilon);
+    for (const int64_t i : Watched(count)) factors[i] = scale[i] / std::sqrt(variance[i] + epsilon);
   }
 
   int64_t outer;
@@ -115,8 +132,8 @@ struct TrainingKernel {
     float* variance = c.output<float>(kUsedVariance);
     auto* factors = reinterpret_cast<float*>(c.scratch<std::byte>() + reduction_bytes);
     float* zeros = factors + channels.count;
-    std::fill_n(factors, channels.count, 1.f);
-    std::fill_n(zeros, channels.count, 0.f);
+    WatchedFill(factors, channels.count, 1.f);
+    WatchedFill(zeros, channels.count, 0.f);
 
     means.Run(c, c.input(kX), mean, c.scratch());
     channels.Standardize(c, c.input<float>(kX), {mean, factors, zeros}, y);
@@ -132,7 +149,7 @@ struct TrainingKernel {
   // Moves a running statistic towards the batch's, which `correction` frees of its bias.
   void Blend(const KernelContext& c, const float* batch, float correction, Input old,
              Output blended) const {
-    for (int64_t i = 0; i < channels.count; ++i) {
+    for (const int64_t i : Watched(channels.count)) {
       const float kept = weight == 1 ? 0 : (1 - weight) * c.input<float>(old)[i];
       c.output<float>(blended)[i] = kept + weight * correction * batch[i];
     }

@@ -6,6 +6,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -70,7 +71,7 @@ struct DequantizeKernel {
   }
 
   void operator()(KernelContext& c) const {
-    for (int64_t i = 0; i < ranges; ++i) {
+    for (const int64_t i : Watched(ranges)) {
       c.scratch<Levels>()[i] = LevelsFor(c.input<float>(1)[i], c.input<float>(2)[i]);
     }
     c.ParallelFor((count + kBlock - 1) / kBlock, 0.5 * kBlock, [&](int64_t begin, int64_t end) {

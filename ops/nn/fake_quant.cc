@@ -10,6 +10,7 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/simd/program.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -122,7 +123,8 @@ struct FakeQuantKernel {
   void operator()(KernelContext& c) const {
     float* grid = c.scratch<float>();
     const int64_t channels = quantizer.channels();
-    for (int64_t i = 0; i < channels; ++i) MakeGrid(quantizer.LevelsOf(c, i), grid + i, channels);
+    for (const int64_t i : Watched(channels, 20))
+      MakeGrid(quantizer.LevelsOf(c, i), grid + i, channels);
     const int64_t length = range == Range::kChannels ? channels : kBlock;
     c.ParallelFor((count + length - 1) / length, 10 + 0.3 * length,
                   [&](int64_t begin, int64_t end) {
@@ -164,12 +166,13 @@ Kernel FakeQuantGradient(Range range, KernelSetup& s) {
   return [quantizer, range, count = s.input(0).num_elements()](KernelContext& c) {
     Channel* const ranges = c.scratch<Channel>();
     const int64_t channels = quantizer.channels();
-    for (int64_t k = 0; k < channels; ++k) {
+    for (const int64_t k : Watched(channels, 20)) {
       const std::optional<Levels> levels = quantizer.LevelsOf(c, k);
       ranges[k] = levels ? Channel{false, levels->low, levels->high} : Channel{true};
     }
     const float *g = c.input<float>(0), *x = c.input<float>(1);
     for (int64_t i = 0, k = 0; i < count; ++i, k = k + 1 == channels ? 0 : k + 1) {
+      NoteStep(i);
       Channel& channel = ranges[k];
       if (channel.passes_all) {
         c.output<float>()[i] = g[i];
@@ -180,6 +183,7 @@ Kernel FakeQuantGradient(Range range, KernelSetup& s) {
       c.output<float>()[i] = g[i] * (x[i] >= channel.low && x[i] <= channel.high);
     }
     for (int64_t k = 0; range != Range::kAttrs && k < channels; ++k) {
+      NoteStep(k);
       c.output<float>(1)[k] = static_cast<float>(ranges[k].below);
       c.output<float>(2)[k] = static_cast<float>(ranges[k].above);
     }

@@ -6,6 +6,7 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -28,7 +29,8 @@ absl::Status InTopKShape(ShapeContext& c) {
 bool IsInTopK(const float* scores, int64_t classes, int64_t target, int64_t k) {
   if (target < 0 || target >= classes) return false;
   int64_t better = 0;
-  for (int64_t i = 0; i < classes && better < k; ++i) {
+  for (const int64_t i : Watched(classes)) {
+    if (better >= k) break;
     if (!std::isfinite(scores[i])) return false;
     better += scores[i] > scores[target];
   }

@@ -7,7 +7,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/ops/shared/interrupt_watch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/simd/pool.h"
 #include "runnel/simd/program.h"
 
@@ -55,25 +55,26 @@ struct LocalResponseNormKernel {
     const double nanoseconds = 10 + (1 + 0.05 * radius) * depth;
     c.ParallelFor(pixels, nanoseconds, [&](size_t begin, size_t end) {
       const size_t group = std::max<size_t>(1, kBlock / depth);
-      InterruptWatch watch(c);
       for (; begin < end; begin += group) {
         Normalize(c.input<float>(0) + begin * depth, c.output<float>() + begin * depth,
-                  std::min(group, end - begin), watch);
+                  std::min(group, end - begin));
       }
     });
   }
 
-  void Normalize(const float* x, float* output, size_t count, InterruptWatch& watch) const {
+  void Normalize(const float* x, float* output, size_t count) const {
     // The squares of each pixel lie between `radius` zeros on either side.
     const size_t step = depth + radius;
     auto* squares = static_cast<float*>(ThreadScratch((count * step + radius) * sizeof(float)));
-    std::fill_n(squares, count * step + radius, 0.f);
+    WatchedFill(squares, count * step + radius, 0.f);
     for (size_t p = 0; p < count; ++p) {
-      simd::ApplyUnary({kSquare}, x + p * depth, squares + radius + p * step, depth);
+      for (const auto [at, size] : Pieces(depth, 1)) {
+        simd::ApplyUnary({kSquare}, x + p * depth + at, squares + radius + p * step + at, size);
+      }
     }
     // So wide a window means that there is one pixel, whose sums take time in the square of its
     // depth.
-    const size_t piece = radius > kBlock ? kWideWindowSums : depth;
+    const size_t piece = radius > kBlock ? kWideWindowSums : std::min(depth, kBlock);
     for (size_t at = 0; at < depth; at += piece) {
       simd::AveragePool({.taps = {1, 1, 2 * radius + 1},
                          .strides = {0, 0, 1},
@@ -82,10 +83,12 @@ struct LocalResponseNormKernel {
                          .step = step,
                          .divisor = 1},
                         squares + at, output + at);
-      watch.Spend(0.05 * radius * piece * count);
+      NoteWork(0.05 * radius * piece * count);
     }
-    const void* inputs[kNumInputs] = {x, output, &alpha, &bias, &exponent};
-    program.Run(inputs, output, count * depth);
+    for (const auto [at, size] : Pieces(count * depth)) {
+      const void* inputs[kNumInputs] = {x + at, output + at, &alpha, &bias, &exponent};
+      program.Run(inputs, output + at, size);
+    }
   }
 
   simd::Program program;
@@ -113,17 +116,15 @@ absl::StatusOr<Kernel> LocalResponseNorm(KernelSetup& s) {
 struct LocalResponseGradKernel {
   void operator()(KernelContext& c) const {
     c.ParallelFor(pixels, (20.0 + 2 * radius) * depth, [&](int64_t begin, int64_t end) {
-      InterruptWatch watch(c);
       for (int64_t at = begin * depth; at < end * depth; at += depth) {
         OfPixel(c.input<float>(0) + at, c.input<float>(1) + at, c.input<float>(2) + at,
-                c.output<float>() + at, watch);
+                c.output<float>() + at);
       }
     });
   }
 
-  void OfPixel(const float* g, const float* x, const float* y, float* result,
-               InterruptWatch& watch) const {
-    std::fill_n(result, depth, 0.f);
+  void OfPixel(const float* g, const float* x, const float* y, float* result) const {
+    WatchedFill(result, depth, 0.f);
     for (int64_t j = 0; j < depth; ++j) {
       if (g[j] == 0) continue;  // So that a masked result stays masked, though it be NaN.
       const int64_t first = std::max<int64_t>(0, j - radius), end = std::min(depth, j + radius + 1);
@@ -132,7 +133,7 @@ struct LocalResponseGradKernel {
       const float norm = bias + alpha * squares;
       const float slope = -2 * alpha * beta * y[j] / norm, own = std::pow(norm, -beta);
       for (int64_t k = first; k < end; ++k) result[k] += g[j] * (slope * x[k] + (k == j ? own : 0));
-      watch.Spend(20.0 + 2 * radius);
+      NoteWork(20.0 + 2 * radius);
     }
   }
 

@@ -8,6 +8,7 @@
 #include "runnel/ops/shared/broadcast.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/reduction.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -46,13 +47,13 @@ void CrossEntropyRows(const KernelContext& c, const CrossEntropyLayout layout, i
     const T* labels = c.input<T>(1) + r * layout.labels.row;
     T* gradient = c.output<T>(1) + r * classes;
     if (layout.features.column == 0) {
-      std::fill_n(gradient, classes, *features);
+      WatchedFill(gradient, classes, *features);
       features = gradient;
     }
     LogSoftmaxRows(features, logarithms, 1, classes);
     SoftmaxRows(features, gradient, 1, classes);
     double loss = 0;
-    for (int64_t i = 0; i < classes; ++i) {
+    for (const int64_t i : Watched(classes)) {
       const T label = labels[i * layout.labels.column];
       loss -= label * logarithms[i];
       gradient[i] -= label;
@@ -109,7 +110,7 @@ absl::StatusOr<Kernel> SparseCrossEntropy(KernelSetup& s) {
   return [loop, rows = s.input(0).dim(0), classes = s.input(0).dim(1),
           label_type = s.input_type(1)](KernelContext& c) {
     const IntegerView labels(c.input(1), label_type);
-    for (int64_t r = 0; r < rows; ++r) {
+    for (const int64_t r : Watched(rows)) {
       if (labels[r] >= 0 && labels[r] < classes) continue;
       return InvalidArgument("labels[", r, "] is ", labels[r], ", which is not in [0, ", classes,
                              ")");

@@ -7,6 +7,7 @@
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/simd/index_range.h"
 #include "runnel/simd/pool.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -144,6 +145,8 @@ class PoolKernel {
       const size_t pixels = inside ? std::min(span.end, interior_.end) - x : 1;
       PoolPixels(rows, x, pixels, dense, output + x * pixel_bytes_);
       x += pixels;
+      NoteWork(0.1 * static_cast<double>(pixels * pixel_bytes_ * rows.run.divisor) *
+               static_cast<double>(std::min(width_.size, width_.input)));
     }
   }
 

@@ -6,9 +6,16 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
+
+double Largest(const double* row, size_t columns) {
+  double max = row[0];
+  for (const int64_t i : Watched(columns)) max = std::max(max, row[i]);
+  return max;
+}
 
 absl::Status SoftmaxShape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(c.input(0), 1, "logits"));
@@ -48,23 +55,23 @@ absl::StatusOr<Kernel> Softmax(KernelSetup& s) {
 
 void SoftmaxRows(const double* input, double* output, size_t rows, size_t columns) {
   for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
-    const double max = *std::max_element(input, input + columns);
+    const double max = Largest(input, columns);
     double sum = 0;
-    for (size_t i = 0; i < columns; ++i) {
+    for (const int64_t i : Watched(columns, 8)) {
       output[i] = std::exp(input[i] - max);
       sum += output[i];
     }
-    for (size_t i = 0; i < columns; ++i) output[i] /= sum;
+    for (const int64_t i : Watched(columns, 8)) output[i] /= sum;
   }
 }
 
 void LogSoftmaxRows(const double* input, double* output, size_t rows, size_t columns) {
   for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
-    const double max = *std::max_element(input, input + columns);
+    const double max = Largest(input, columns);
     double sum = 0;
-    for (size_t i = 0; i < columns; ++i) sum += std::exp(input[i] - max);
+    for (const int64_t i : Watched(columns, 8)) sum += std::exp(input[i] - max);
     const double log_sum = std::log(sum);
-    for (size_t i = 0; i < columns; ++i) output[i] = input[i] - max - log_sum;
+    for (const int64_t i : Watched(columns, 8)) output[i] = input[i] - max - log_sum;
   }
 }
 

@@ -3,14 +3,17 @@
 
 #include <cstddef>
 
+#include "runnel/ops/nn/long_softmax.h"
 #include "runnel/simd/normalize.h"
 
 namespace runnel::internal {
 
 inline void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+  if (columns > kLongRow) return SoftmaxLongRows(input, output, rows, columns);
   simd::Softmax(input, output, rows, columns);
 }
 inline void LogSoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
+  if (columns > kLongRow) return LogSoftmaxLongRows(input, output, rows, columns);
   simd::LogSoftmax(input, output, rows, columns);
 }
 

@@ -14,6 +14,8 @@
 #include "runnel/ops/shared/fallible_loop.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/text_work.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -86,6 +88,7 @@ class BatchParser {
     const auto lists = absl::MakeSpan(found).last(plan_.list_keys.size());
     for (int64_t example = begin; example < end; ++example) {
       const std::string& bytes = examples_[example];
+      NoteText(bytes, kNanosecondsPerByte);
       if (!FindMapValues(bytes, kFeaturesField, plan_.keys, merged_, features) ||
           (!lists.empty() &&
            !FindMapValues(bytes, kFeatureListsField, plan_.list_keys, merged_, lists))) {
@@ -199,7 +202,7 @@ class BatchParser {
     int64_t steps = 0;
     int64_t most_steps = 0;
     int64_t widest = 0;
-    for (int64_t example = 0; example < plan_.batch; ++example) {
+    for (const int64_t example : Watched(plan_.batch)) {
       Cell& cell = CellAt(i, example);
       cell.values_before = std::exchange(values, values + cell.values);
       cell.steps_before = std::exchange(steps, steps + cell.steps);
@@ -282,7 +285,7 @@ class BatchParser {
                     int64_t end) const {
     const int rank = plan_.is_batched + column.is_list + 1;
     int64_t* index = c_.output<int64_t>(column.outputs[0]) + first * rank;
-    for (int64_t i = 0; i < end - first; ++i) {
+    for (const int64_t i : Watched(end - first)) {
       if (plan_.is_batched) *index++ = example;
       if (column.is_list) *index++ = step;
       *index++ = i;

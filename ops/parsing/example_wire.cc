@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -69,6 +70,7 @@ int64_t ReadStrings(WireReader reader, std::string* values, int64_t capacity) {
     absl::string_view value;
     if (!reader.ReadField(tag, value)) return -1;
     if (tag != kFirstField) continue;
+    NoteStep(count);
     if (count < capacity) values[count].append(value.data(), value.size());
     ++count;
   }
@@ -88,8 +90,9 @@ int64_t ReadFloats(WireReader reader, float* values, int64_t capacity) {
     if (stored == 1) {
       std::memcpy(values + count, value.data(), sizeof(float));  // The usual case needs no call.
     } else if (stored > 1) {
-      std::memcpy(values + count, value.data(), stored * sizeof(float));
+      WatchedCopy(value.data(), stored * sizeof(float), reinterpret_cast<char*>(values + count));
     }
+    NoteStep(count);
     count += found;
   }
   return count;
@@ -105,6 +108,7 @@ int64_t ReadIntegers(WireReader reader, int64_t* values, int64_t capacity) {
     for (WireReader packed(value); !packed.done(); ++count) {
       uint64_t number;
       if (!packed.ReadVarint(number)) return -1;
+      NoteStep(count);
       if (count < capacity) values[count] = static_cast<int64_t>(number);
     }
   }
@@ -161,7 +165,9 @@ bool FindMapValues(absl::string_view example, uint32_t field, const KeyTable& ke
     absl::string_view bytes;
     if (!fields.ReadField(tag, bytes)) return false;
     if (tag != WireTag(field, kDelimited)) continue;
+    uint64_t count = 0;
     for (WireReader entries(bytes); !entries.done();) {
+      NoteStep(count++);
       if (!entries.ReadField(tag, bytes)) return false;
       if (tag != kFirstField) continue;
       const MapEntry entry = ReadEntry(bytes, merged);
@@ -206,6 +212,7 @@ int64_t ReadValues(const ValueList& list, void* values, int64_t capacity) {
 
 bool ForEachStep(absl::string_view feature_list, absl::FunctionRef<bool(absl::string_view)> visit) {
   for (WireReader reader(feature_list); !reader.done();) {
+    NoteWork(20);
     uint64_t tag;
     absl::string_view feature;
     if (!reader.ReadField(tag, feature) || (tag == kFirstField && !visit(feature))) return false;

@@ -12,6 +12,7 @@
 #include "runnel/ops/shared/batched_product.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -68,7 +69,7 @@ struct Grouping {
 
 template <typename T>
 void FillWithOnes(void* data, int64_t count) {
-  std::fill_n(static_cast<T*>(data), count, T{1});
+  WatchedFill(static_cast<T*>(data), count, T{1});
 }
 
 // Turns an equation into a list of steps.
@@ -79,7 +80,7 @@ class EinsumPlanner {
 
   void ZeroOutput() {
     const size_t bytes = setup_.output(0).num_elements() * DataTypeSize(type_);
-    steps_.push_back([bytes](const KernelContext& c) { std::memset(c.output(), 0, bytes); });
+    steps_.push_back([bytes](const KernelContext& c) { WatchedFill(c.output<char>(), bytes); });
   }
 
   void Copy(const Labelled& from, const Labelled& to) {

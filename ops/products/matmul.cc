@@ -8,6 +8,7 @@
 #include "runnel/ops/shared/batched_product.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -136,9 +137,9 @@ ProductShape DescribeProduct(const KernelSetup& s) {
 
 template <typename To>
 void Widen(DataType type, const void* bytes, int64_t count, void* to) {
-  if (type == DT_INT8) std::copy_n(static_cast<const int8_t*>(bytes), count, static_cast<To*>(to));
+  if (type == DT_INT8) WatchedCopy(static_cast<const int8_t*>(bytes), count, static_cast<To*>(to));
   if (type == DT_UINT8)
-    std::copy_n(static_cast<const uint8_t*>(bytes), count, static_cast<To*>(to));
+    WatchedCopy(static_cast<const uint8_t*>(bytes), count, static_cast<To*>(to));
 }
 
 // Operands of 8 bits are first widened to the output's type, which is int32 or float.

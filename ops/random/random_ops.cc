@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/random/distributions.h"
@@ -10,6 +9,7 @@
 #include "runnel/ops/random/seeding.h"
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -108,8 +108,8 @@ absl::StatusOr<Kernel> Shuffle(KernelSetup& s) {
           mover = RunMover(s.input_type(0), shape.Count(1))](KernelContext& c) {
     RandomWords words(stream(c));
     int64_t* order = c.scratch<int64_t>();
-    std::iota(order, order + rows, int64_t{0});
-    for (int64_t i = 0; i + 1 < rows; ++i)
+    for (const int64_t i : Watched(rows)) order[i] = i;
+    for (const int64_t i : Watched(rows - 1, 20))
       std::swap(order[i], order[i + words.Next() % (rows - i)]);
     mover.Gather(c.input(0), order, rows, c.output());
   };
@@ -135,10 +135,10 @@ template <typename T>
 void SumWeights(const void* input, int64_t row, int64_t classes, double* sums) {
   const T* logits = static_cast<const T*>(input) + row * classes;
   double largest = -INFINITY, sum = 0;
-  for (int64_t i = 0; i < classes; ++i) {
+  for (const int64_t i : Watched(classes)) {
     if (std::isfinite(logits[i])) largest = std::max<double>(largest, logits[i]);
   }
-  for (int64_t i = 0; i < classes; ++i) {
+  for (const int64_t i : Watched(classes)) {
     sums[i] = sum += std::isfinite(logits[i]) ? std::exp(logits[i] - largest) : 0;
   }
 }
@@ -161,7 +161,7 @@ absl::StatusOr<Kernel> Multinomial(KernelSetup& s, Seeding seeding) {
           if (begin * samples % 2 == 1) UniformDouble(words);
           for (int64_t row = begin; row < end; ++row) {
             sum_weights(c.input(0), row, classes, sums);
-            for (int64_t i = 0; i < samples; ++i) {
+            for (const int64_t i : Watched(samples, 30)) {
               const double point = UniformDouble(words) * sums[classes - 1];
               StoreIndex(std::upper_bound(sums, sums + classes, point) - sums, type, c.output(),
                          row * samples + i);

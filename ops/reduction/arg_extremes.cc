@@ -7,6 +7,7 @@
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/fold.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -33,6 +34,24 @@ absl::Status ArgExtremeShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+template <Fold kFold>
+int64_t FindInFloats(const float* row, int64_t length) {
+  constexpr int64_t kBlock = 1 << 16;
+  const auto find = kFold == Fold::kMax ? simd::ArgMax : simd::ArgMin;
+  if (length <= kBlock) return find(row, length);
+  float best = Folding<kFold, float>::Identity();
+  int64_t position = 0;
+  for (int64_t at = 0; at < length; at += kBlock) {
+    const int64_t i = at + find(row + at, std::min(kBlock, length - at));
+    if (kFold == Fold::kMax ? row[i] > best : row[i] < best) {
+      best = row[i];
+      position = i;
+    }
+    NoteWork(kBlock);
+  }
+  return position;
+}
+
 // Writes the position of the first extreme in each column of a tile.
 template <Fold kFold, typename T>
 void FindExtremes(const void* input, const AxisTiles& tiles, AxisTiles::Tile tile,
@@ -44,7 +63,7 @@ void FindExtremes(const void* input, const AxisTiles& tiles, AxisTiles::Tile til
   constexpr int64_t kVectorLength = 8;
   if constexpr (std::is_same_v<T, float>) {
     if (stride == 1 && length >= kVectorLength) {
-      *positions = kFold == Fold::kMax ? simd::ArgMax(row, length) : simd::ArgMin(row, length);
+      *positions = FindInFloats<kFold>(row, length);
       return;
     }
   }
@@ -53,7 +72,7 @@ void FindExtremes(const void* input, const AxisTiles& tiles, AxisTiles::Tile til
     best[c] = Folding<kFold, T>::Identity();
     positions[c] = 0;
   }
-  for (int64_t i = 0; i < length; ++i) {
+  ForEachRow(length, tile.width, [&](int64_t i) {
     for (int64_t c = 0; c < tile.width; ++c) {
       const T x = row[i * stride + c];
       if (kFold == Fold::kMax ? x > best[c] : x < best[c]) {
@@ -61,7 +80,7 @@ void FindExtremes(const void* input, const AxisTiles& tiles, AxisTiles::Tile til
         positions[c] = i;
       }
     }
-  }
+  });
 }
 
 template <Fold kFold>

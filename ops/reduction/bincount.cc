@@ -8,6 +8,7 @@
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/fold.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -60,12 +61,12 @@ void CountRows(const KernelContext& c, const Histograms h, int64_t begin, int64_
   const T* weights = c.input<T>(2);
   for (int64_t r = begin; r < end; ++r) {
     WideSum<T>* totals = c.scratch<WideSum<T>>() + r * h.bins;
-    std::fill_n(totals, h.bins, 0);
-    for (int64_t i = r * h.columns; i < (r + 1) * h.columns; ++i) {
+    WatchedFill(totals, h.bins);
+    for (const int64_t i : Watched(r * h.columns, (r + 1) * h.columns, kStepNanoseconds)) {
       if (values[i] < h.bins) totals[values[i]] += h.weighted ? weights[i] : T{1};
     }
     T* counts = c.output<T>() + r * h.bins;
-    for (int64_t i = 0; i < h.bins; ++i) {
+    for (const int64_t i : Watched(h.bins)) {
       counts[i] = h.binary ? static_cast<T>(totals[i] != 0) : static_cast<T>(totals[i]);
     }
   }
@@ -86,7 +87,7 @@ absl::StatusOr<Kernel> Bincount(KernelSetup& s) {
   s.ReserveScratch(rows * h.bins * sizeof(WideSum<float>));
   return [h, count](KernelContext& c) {
     const IntegerView values(c.input(0), h.value_type);
-    for (int64_t i = 0; i < h.rows * h.columns; ++i) {
+    for (const int64_t i : Watched(h.rows * h.columns)) {
       if (values[i] >= 0) continue;
       return InvalidArgument("the values must not be negative, got ", values[i], " at position ",
                              i);

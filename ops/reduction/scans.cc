@@ -39,14 +39,14 @@ void ScanTile(const void* input, void* output, const ScanRows rows) {
   };
   if (rows.width == 1) {
     Total total = F::Identity();
-    for (int64_t i = 0; i < rows.length; ++i) advance(total, rows.first + i * rows.step);
+    ForEachRow(rows.length, 1, [&](int64_t i) { advance(total, rows.first + i * rows.step); });
     return;
   }
   Total totals[AxisTiles::kWidth];
   std::fill_n(totals, rows.width, F::Identity());
-  for (int64_t i = 0; i < rows.length; ++i) {
+  ForEachRow(rows.length, rows.width, [&](int64_t i) {
     for (int64_t c = 0; c < rows.width; ++c) advance(totals[c], rows.first + i * rows.step + c);
-  }
+  });
 }
 
 using ScanLoop = void (*)(const void*, void*, ScanRows);

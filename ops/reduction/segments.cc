@@ -7,6 +7,7 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/reduction/register.h"
 #include "runnel/ops/shared/reducer.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -28,7 +29,7 @@ absl::Status SegmentShape(ShapeContext& c) {
 absl::StatusOr<int64_t> CountSegments(IntegerView ids, int64_t rows) {
   if (rows == 0) return 0;
   if (ids[0] < 0) return InvalidArgument("segment_ids must not be negative, got ", ids[0]);
-  for (int64_t i = 1; i < rows; ++i) {
+  for (const int64_t i : Watched(1, rows, kStepNanoseconds)) {
     if (ids[i] >= ids[i - 1]) continue;
     return InvalidArgument("segment_ids must be sorted, but segment_ids[", i, "] is ", ids[i],
                            " after ", ids[i - 1]);
@@ -55,7 +56,7 @@ struct SegmentKernel {
       while (begin < end) {
         const int64_t id = ids[begin];
         int64_t next = begin + 1;
-        while (next < rows && ids[next] == id) ++next;
+        while (next < rows && ids[next] == id) NoteStep(next++);
         for (int64_t empty = begin == 0 ? 0 : ids[begin - 1] + 1; empty < id; ++empty) {
           ReduceRows(c, 0, 0, empty);
         }
@@ -70,17 +71,37 @@ struct SegmentKernel {
     const size_t row_bytes = width * reducer.element_bytes;
     std::byte* output = c.output<std::byte>() + segment * row_bytes;
     if (count == 0 && kind != ReductionKind::kProduct) {
-      std::memset(output, 0, row_bytes);
+      WatchedFill(output, row_bytes);
       return;
     }
     TotalsTile tile;
     for (size_t column = 0; column < width; column += Reducer::kTile) {
       const size_t offset = column * reducer.element_bytes;
       const size_t columns = std::min(Reducer::kTile, width - column);
-      reducer.FoldColumns(
-          {c.input<std::byte>(0) + first * row_bytes + offset, false, count, columns, width},
-          tile.bytes);
+      FoldColumns(
+          {c.input<std::byte>(0) + first * row_bytes + offset, false, count, columns, width}, tile);
       reducer.finish(tile.bytes, output + offset, columns, count);
+    }
+  }
+
+  // A long segment is folded in parts, between which the run can stop.
+  void FoldColumns(Reducer::Block block, TotalsTile& totals) const {
+    constexpr size_t kRows = 1024;
+    size_t left = block.rows;
+    block.rows = std::min(left, kRows);
+    reducer.FoldColumns(block, totals.bytes);
+    while (true) {
+      NoteWork(static_cast<double>((block.rows + 1) * block.width));
+      left -= block.rows;
+      if (left == 0) return;
+      block.data =
+          static_cast<const std::byte*>(block.data) + kRows * width * reducer.element_bytes;
+      block.rows = std::min(left, kRows);
+      TotalsTile terms[2];
+      std::memcpy(terms, totals.bytes, block.width * reducer.total_bytes);
+      reducer.FoldColumns(block, terms[1].bytes);
+      reducer.totals.columns(terms, totals.bytes, 2, block.width,
+                             sizeof(TotalsTile) / reducer.total_bytes);
     }
   }
 

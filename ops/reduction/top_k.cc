@@ -10,6 +10,7 @@
 #include "runnel/ops/reduction/register.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {
@@ -78,18 +79,22 @@ struct TopKKernel {
   // Elements are gathered a batch at a time, and the k best so far set the bar for the next batch.
   // Few pass it unless the row rises, and even then the work is linear.
   const Candidate* Select(const std::byte* row) const {
-    const int64_t batch = std::min(columns, std::max<int64_t>(k, 64));
-    auto* const best = static_cast<Candidate*>(ThreadScratch((2 * k + batch) * sizeof(Candidate)));
+    constexpr int64_t kLongRow = 1 << 14;
+    const int64_t batch = std::min(columns, std::clamp<int64_t>(k, 64, kLongRow));
+    auto* const best = static_cast<Candidate*>(
+        ThreadScratch(std::min(columns, 2 * k + batch) * sizeof(Candidate)));
     Candidate* end = best;
     int64_t bar = -1;
     for (int64_t i = 0; i < columns; i += batch) {
       end = gather(row, i, std::min(columns, i + batch), bar, end);
+      if (i >= kLongRow) NoteWork(2.0 * batch);
       if (end - best < 2 * k) continue;
-      std::nth_element(best, best + k - 1, end);
+      WithWatchedOrder(end - best, std::less<>(),
+                       [&](auto less) { std::nth_element(best, best + k - 1, end, less); });
       end = best + k;
       bar = best[k - 1].position;
     }
-    std::sort(best, end);
+    WithWatchedOrder(end - best, std::less<>(), [&](auto less) { std::sort(best, end, less); });
     return best;
   }
 
@@ -98,7 +103,7 @@ struct TopKKernel {
       for (int64_t r = begin; r < end; ++r) {
         const std::byte* row = c.input<std::byte>(0) + r * columns * element_bytes;
         const Candidate* best = Select(row);
-        for (int64_t i = 0; i < k; ++i) {
+        for (const int64_t i : Watched(k)) {
           std::memcpy(c.output<std::byte>(0) + (r * k + i) * element_bytes,
                       row + best[i].position * element_bytes, element_bytes);
           StoreIndex(best[i].position, index_type, c.output(1), r * k + i);

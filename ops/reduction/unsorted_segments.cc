@@ -9,6 +9,7 @@
 #include "runnel/ops/shared/finite_limits.h"
 #include "runnel/ops/shared/reducer.h"
 #include "runnel/simd/index_range.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -40,7 +41,7 @@ void ReplaceInfinity(void* results, size_t count, double limit) {
 struct UnsortedSegmentKernel {
   absl::Status operator()(KernelContext& c) const {
     const IntegerView ids(c.input(1), id_type);
-    for (int64_t i = 0; i < rows; ++i) {
+    for (const int64_t i : Watched(rows)) {
       if (ids[i] < segments) continue;
       return InvalidArgument("segment_ids[", i, "] is ", ids[i], ", but num_segments is ",
                              segments);
@@ -54,10 +55,15 @@ struct UnsortedSegmentKernel {
       const size_t count = own.size() * width;
       std::byte* totals = c.scratch<std::byte>() + own.begin * width * reducer.total_bytes;
       std::byte* results = c.output<std::byte>() + own.begin * width * reducer.element_bytes;
-      reducer.elements.columns(nullptr, totals, 0, count, 0);
+      for (const auto [at, size] : Pieces(count)) {
+        reducer.elements.columns(nullptr, totals + at * reducer.total_bytes, 0, size, 0);
+      }
       reducer.scatter(c.input(0), ids, rows, width, own.begin, own.end, c.scratch());
-      reducer.finish(totals, results, count, 0);
-      if (replace_infinity != nullptr) replace_infinity(results, count, limit);
+      for (const auto [at, size] : Pieces(count)) {
+        std::byte* const part = results + at * reducer.element_bytes;
+        reducer.finish(totals + at * reducer.total_bytes, part, size, 0);
+        if (replace_infinity != nullptr) replace_infinity(part, size, limit);
+      }
     });
     return absl::OkStatus();
   }

@@ -7,8 +7,10 @@
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/ops/shared/typed_product.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/simd/gemv.h"
 #include "runnel/simd/product_split.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -173,7 +175,7 @@ void BatchedProduct::RunTiles(const KernelContext& context, const float* a, cons
   const simd::PackedMatrices* const packed =
       packs_into_scratch_ ? &packed_now.emplace(PackIntoScratch(context, b, scale)) : packed_.get();
   const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k, panels_,
-                                 packed != nullptr);
+                                 packed != nullptr, InterruptScope::IsWatching());
   const int64_t parts = split.count();
   context.ParallelFor(count_ * parts, split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
@@ -233,8 +235,7 @@ void BatchedProduct::RunTyped(const KernelContext& context, const char* a, const
       const int64_t rows = std::min(kBandRows, shape_.m - row);
       const int64_t stride = shape_.c.row_stride;
       char* const band = c + (at.c + row * stride) * bytes;
-      for (int64_t r = 0; r < rows; ++r)
-        std::memset(band + r * stride * bytes, 0, shape_.n * bytes);
+      for (int64_t r = 0; r < rows; ++r) WatchedFill(band + r * stride * bytes, shape_.n * bytes);
       add_product(rows, shape_.k, shape_.n, matrix(a, at.a + row * shape_.a.row_stride, shape_.a),
                   matrix(b, at.b, shape_.b), band, stride);
     }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -18,15 +19,30 @@ inline void AnnounceCopy(const std::string& text) { AnnounceText(text.size()); }
 inline void FillElements(DataType type, const void* value, int64_t count, void* destination) {
   ForElementSize(type, [&]<typename T>() {
     const T element = *static_cast<const T*>(value);
-    for (int64_t i = 0; i < count; ++i) AnnounceCopy(element);
-    std::fill_n(static_cast<T*>(destination), count, element);
+    T* const to = static_cast<T*>(destination);
+    if constexpr (std::is_same_v<T, std::string>) {
+      for (const int64_t i : Watched(count)) {
+        AnnounceCopy(element);
+        to[i] = element;
+      }
+    } else {
+      WatchedFill(to, count, element);
+    }
   });
 }
 
 inline void CopyElements(DataType type, const void* source, int64_t count, void* destination) {
   ForElementSize(type, [&]<typename T>() {
-    for (int64_t i = 0; i < count; ++i) AnnounceCopy(static_cast<const T*>(source)[i]);
-    std::copy_n(static_cast<const T*>(source), count, static_cast<T*>(destination));
+    const T* const from = static_cast<const T*>(source);
+    T* const to = static_cast<T*>(destination);
+    if constexpr (std::is_same_v<T, std::string>) {
+      for (const int64_t i : Watched(count)) {
+        AnnounceCopy(from[i]);
+        to[i] = from[i];
+      }
+    } else {
+      WatchedCopy(from, count, to);
+    }
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/fold.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -41,11 +42,16 @@ void FoldColumns(const void* input, void* output, size_t rows, size_t width, siz
 template <typename F>
 void Scatter(const void* input, IntegerView ids, int64_t rows, int64_t width, int64_t begin,
              int64_t end, void* totals) {
-  for (int64_t r = 0; r < rows; ++r) {
-    const int64_t id = ids[r];
-    if (id < begin || id >= end) continue;
-    AddRow<F>(static_cast<const typename F::Element*>(input) + r * width,
-              static_cast<typename F::Total*>(totals) + id * width, width);
+  for (const auto [column, columns] : Pieces(width, 1)) {
+    for (const auto [first, count] :
+         Pieces(rows, kStepNanoseconds + static_cast<double>(columns))) {
+      for (int64_t r = first; r < first + count; ++r) {
+        const int64_t id = ids[r];
+        if (id < begin || id >= end) continue;
+        AddRow<F>(static_cast<const typename F::Element*>(input) + r * width + column,
+                  static_cast<typename F::Total*>(totals) + id * width + column, columns);
+      }
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runnel/ops/shared/integer_view.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/status.h"
 
 namespace runnel::internal {
@@ -13,7 +14,7 @@ inline absl::Status CheckRowSplits(IntegerView splits, int64_t count, int64_t el
                                    absl::string_view name) {
   if (count == 0) return InvalidArgument(name, " must not be empty");
   if (splits[0] != 0) return InvalidArgument(name, " must begin with 0, got ", splits[0]);
-  for (int64_t i = 1; i < count; ++i) {
+  for (const int64_t i : Watched(1, count, kStepNanoseconds)) {
     if (splits[i] >= splits[i - 1]) continue;
     return InvalidArgument(name, " must not decrease, got ", splits[i], " after ", splits[i - 1],
                            " at position ", i);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string>
 
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -28,11 +29,17 @@ inline void MoveBytes(const char* source, char* destination, int64_t bytes) {
   std::memcpy(destination, source, bytes);
 }
 
+void MoveManyBytes(const char* source, char* destination, int64_t bytes) {
+  WatchedCopy(source, bytes, destination);
+}
+
 void MoveStrings(const char* source, char* destination, int64_t bytes) {
-  const absl::Span<const std::string> strings(reinterpret_cast<const std::string*>(source),
-                                              bytes / sizeof(std::string));
-  for (const std::string& text : strings) AnnounceText(text.size());
-  std::ranges::copy(strings, reinterpret_cast<std::string*>(destination));
+  const auto* strings = reinterpret_cast<const std::string*>(source);
+  for (int64_t i = 0; i < bytes / static_cast<int64_t>(sizeof(std::string)); ++i) {
+    NoteStep(i);
+    AnnounceText(strings[i].size());
+    reinterpret_cast<std::string*>(destination)[i] = strings[i];
+  }
 }
 
 void MoveNothing(const char* /*source*/, char* /*destination*/, int64_t /*bytes*/) {}
@@ -55,10 +62,14 @@ void CopyRun(const Plane& plane, const char* source, char* destination) {
   kMove(source, destination, plane.run_bytes);
 }
 
+double StepNanoseconds(int64_t bytes) {
+  return kStepNanoseconds + kByteNanoseconds * static_cast<double>(bytes);
+}
+
 template <Move kMove>
 void GatherRuns(const char* source, const int64_t* positions, int64_t count, int64_t bytes,
                 char* destination) {
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count, StepNanoseconds(bytes))) {
     if (positions[i] >= 0) kMove(source + positions[i] * bytes, destination + i * bytes, bytes);
   }
 }
@@ -66,7 +77,7 @@ void GatherRuns(const char* source, const int64_t* positions, int64_t count, int
 template <Move kMove>
 void ScatterRuns(const char* source, const int64_t* positions, int64_t count, int64_t bytes,
                  char* destination) {
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count, StepNanoseconds(bytes))) {
     if (positions[i] >= 0) kMove(source + i * bytes, destination + positions[i] * bytes, bytes);
   }
 }
@@ -106,6 +117,7 @@ constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>, &CopyPlane<Move
                                           &GatherRuns<MoveStrings>, &ScatterRuns<MoveStrings>, 0.5};
 
 const RunMover::Loops& LoopsForBytes(int64_t bytes) {
+  if (bytes > 1 << 20) return kLoops<MoveManyBytes>;
   if (bytes > 64) return kLoops<MoveBytes>;
   if (bytes > 32) return kLoops<MoveEnds<32>>;
   if (bytes > 16) return kLoops<MoveEnds<16>>;

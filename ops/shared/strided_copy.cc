@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -12,6 +13,7 @@ using simd::Plane;
 
 // A tile's source and destination together fill a first-level cache of 32 KB.
 constexpr int64_t kTileBytes = 16 << 10;
+constexpr double kTileNanoseconds = 1000;
 constexpr int64_t kCacheLine = 64;
 // Each level has two or more steps, and a tensor has at most 2^56 elements.
 constexpr int kMaxLevels = 64;
@@ -193,6 +195,7 @@ void StridedCopy::CopyTiles(const void* source, void* destination, int64_t begin
   while (true) {
     loop_(tile, static_cast<const char*>(source) + from, static_cast<char*>(destination) + to);
     if (++begin == end) return;
+    NoteWork(kTileNanoseconds);
     int i = depth - 1;
     for (; index[i] + 1 == levels_[i].count; --i) go_to(i, 0);
     go_to(i, index[i] + 1);

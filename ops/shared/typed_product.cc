@@ -1,5 +1,7 @@
 #include "runnel/ops/shared/typed_product.h"
 
+#include "runnel/tensor/interrupt_watch.h"
+
 #include <algorithm>
 #include <complex>
 #include <type_traits>
@@ -57,7 +59,9 @@ void AddTypedProduct(int64_t m, int64_t k, int64_t n, const StridedMatrix& a,
   T* const c = static_cast<T*>(erased_c);
   for (int64_t begin = 0; begin < k; begin += kBlockDepth) {
     const int64_t end = std::min(k, begin + kBlockDepth);
+    const double column_nanoseconds = kTypedMultiplyAddNanoseconds * m * (end - begin) * kColumns;
     for (int64_t j = 0; j < n; j += kColumns) {
+      NoteWork(column_nanoseconds);
       int64_t i = 0;
       for (; j + kColumns <= n && i + kRows <= m; i += kRows) {
         AddTile<T, kRows, kColumns>(a, b, i, j, begin, end, c, c_row_stride);

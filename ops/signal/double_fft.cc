@@ -3,13 +3,12 @@
 #include <cmath>
 #include <numbers>
 
+#include "runnel/ops/shared/watched_algorithms.h"
+
 namespace runnel::internal {
 namespace {
 
 using Bin = DoubleFft::Bin;
-
-// A step of this length takes under a millisecond.
-constexpr int64_t kMinInterruptibleLength = 1 << 16;
 
 // The spectra of the even and of the odd samples are symmetric, so a bin of each gives a bin of the
 // whole and its mirror image.
@@ -38,15 +37,16 @@ void Transform8(const double* x, int64_t stride, Bin* output) {
 
 }  // namespace
 
-DoubleFft::DoubleFft(int64_t length) : length_(length), roots_(length / 4 + 1) {
-  for (int64_t k = 0; k <= length / 4; ++k) {
+DoubleFft::DoubleFft(int64_t length)
+    : length_(length), roots_(WatchedZeros<CountedVector<Bin>>(length / 4 + 1)) {
+  for (const int64_t k : Watched(length / 4 + 1, 40)) {
     const double angle = -2 * std::numbers::pi * k / length;
     roots_[k] = Bin{std::cos(angle), std::sin(angle)};
   }
 }
 
-void DoubleFft::Step(const double* input, int64_t length, int64_t stride, Bin* output, Bin* work,
-                     Interruption interruption) const {
+void DoubleFft::Step(const double* input, int64_t length, int64_t stride, Bin* output,
+                     Bin* work) const {
   if (length == 8) return Transform8(input, stride, output);
   if (length == 4) return Transform4(input[0], input[1], input[2], input[3], output);
   if (length == 2) {
@@ -55,13 +55,10 @@ void DoubleFft::Step(const double* input, int64_t length, int64_t stride, Bin* o
   const int64_t bins = length / 4 + 1;
   Bin* even = work;
   Bin* odd = work + bins;
-  Step(input, length / 2, 2 * stride, even, odd + bins, interruption);
-  if (length >= kMinInterruptibleLength && interruption && !interruption->CheckInterrupt().ok()) {
-    return;
-  }
-  Step(input + stride, length / 2, 2 * stride, odd, odd + bins, interruption);
+  Step(input, length / 2, 2 * stride, even, odd + bins);
+  Step(input + stride, length / 2, 2 * stride, odd, odd + bins);
   const Bin* roots = roots_.data();
-  for (int64_t k = 0; k < bins; ++k) {
+  for (const int64_t k : Watched(bins)) {
     Butterfly(even[k], odd[k], roots[k * stride], output[k], output[length / 2 - k]);
   }
 }

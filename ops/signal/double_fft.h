@@ -19,14 +19,13 @@ class DoubleFft {
   // A step of length n keeps n / 2 + 2 bins while its halves are made.
   int64_t work_size() const { return length_ + 64; }
   // Gives the first length / 2 + 1 bins.
-  void Forward(const double* input, Bin* output, Bin* work, Interruption interruption) const {
-    Step(input, length_, 1, output, work, interruption);
+  void Forward(const double* input, Bin* output, Bin* work) const {
+    Step(input, length_, 1, output, work);
   }
 
  private:
   // Transforms `length` samples that lie `stride` apart.
-  void Step(const double* input, int64_t length, int64_t stride, Bin* output, Bin* work,
-            Interruption interruption) const;
+  void Step(const double* input, int64_t length, int64_t stride, Bin* output, Bin* work) const;
 
   int64_t length_;
   CountedVector<Bin> roots_;  // exp(-2 pi i k / length), up to a quarter turn.

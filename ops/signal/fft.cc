@@ -1,5 +1,7 @@
 #include "runnel/ops/signal/fft.h"
 
+#include "runnel/ops/shared/watched_algorithms.h"
+
 #include <kissfft/kiss_fft.h>
 
 #include <algorithm>
@@ -15,10 +17,6 @@ constexpr int64_t kMaxDirectLength = 1 << 16;
 // KISS FFT spends p steps a point on a prime factor p above 5. Past this sum of such factors, two
 // transforms of twice the length are faster.
 constexpr int64_t kMaxSlowFactors = 40;
-
-bool IsInterrupted(Interruption interruption) {
-  return interruption && !interruption->CheckInterrupt().ok();
-}
 
 // The operator of std::complex also recovers infinities from NaN, at the cost of a branch.
 template <typename T>
@@ -58,7 +56,7 @@ class DirectFft final : public ComplexFft {
   }
 
   int64_t work_size() const override { return 0; }
-  void Forward(const complex64* input, complex64* output, complex64*, Interruption) const override {
+  void Forward(const complex64* input, complex64* output, complex64*) const override {
     Strided(input, 1, output);
   }
 
@@ -80,16 +78,15 @@ class SplitFft final : public ComplexFft {
       : rows_(rows), columns_(columns), down_(rows), across_(columns), roots_(rows * columns) {}
 
   int64_t work_size() const override { return columns_; }
-  void Forward(const complex64* input, complex64* output, complex64* work,
-               Interruption interruption) const override {
+  void Forward(const complex64* input, complex64* output, complex64* work) const override {
     for (int64_t column = 0; column < columns_; ++column) {
-      if (IsInterrupted(interruption)) return;
+      NoteWork(FftNanoseconds(rows_));
       complex64* bins = output + column * rows_;
       down_.Strided(input + column, columns_, bins);
       for (int64_t k = 0; k < rows_; ++k) bins[k] = Times(bins[k], roots_[k * column]);
     }
     for (int64_t row = 0; row < rows_; ++row) {
-      if (IsInterrupted(interruption)) return;
+      NoteWork(FftNanoseconds(columns_));
       across_.Strided(output + row, rows_, work);
       for (int64_t k = 0; k < columns_; ++k) output[row + k * rows_] = work[k];
     }
@@ -112,22 +109,21 @@ class ChirpFft final : public ComplexFft {
         padded_(kiss_fft_next_fast_size(static_cast<int>(2 * length - 1))),
         inner_(Make(padded_)),
         roots_(2 * length) {
-    // Planning cannot be interrupted, so a long row makes its filter on each run instead.
+    // A long row makes its filter on each run instead, so that its kernel stays small.
     if (length > kMaxDirectLength) return;
     CountedVector<complex64> work(padded_ + inner_->work_size());
     filter_.resize(padded_);
-    MakeFilter(filter_.data(), work.data(), nullptr);
+    MakeFilter(filter_.data(), work.data());
   }
 
   int64_t work_size() const override {
     return (filter_.empty() ? 3 : 2) * padded_ + inner_->work_size();
   }
 
-  void Forward(const complex64* input, complex64* output, complex64* work,
-               Interruption interruption) const override {
+  void Forward(const complex64* input, complex64* output, complex64* work) const override {
     const complex64* filter = filter_.data();
     if (filter_.empty()) {
-      MakeFilter(work, work + padded_, interruption);
+      MakeFilter(work, work + padded_);
       filter = work;
       work += padded_;
     }
@@ -139,31 +135,32 @@ class ChirpFft final : public ComplexFft {
       output[k] = chirp;
       signal[k] = Times(input[k], chirp);
     });
-    std::fill(signal + length_, signal + padded_, complex64());
-    inner_->Forward(signal, spectrum, work, interruption);
+    WatchedFill(signal + length_, padded_ - length_);
+    inner_->Forward(signal, spectrum, work);
     // Between conjugations, the forward transform is the inverse.
-    for (int64_t k = 0; k < padded_; ++k) signal[k] = std::conj(Times(spectrum[k], filter[k]));
-    inner_->Forward(signal, spectrum, work, interruption);
-    for (int64_t k = 0; k < length_; ++k) output[k] = Times(output[k], std::conj(spectrum[k]));
+    for (const int64_t k : Watched(padded_)) signal[k] = std::conj(Times(spectrum[k], filter[k]));
+    inner_->Forward(signal, spectrum, work);
+    for (const int64_t k : Watched(length_)) output[k] = Times(output[k], std::conj(spectrum[k]));
   }
 
  private:
   // Calls visit(k, exp(-pi i k^2 / length)).
   template <typename Visit>
   void ForEachChirp(Visit visit) const {
-    for (int64_t k = 0, square = 0; k < length_; ++k) {
+    int64_t square = 0;
+    for (const int64_t k : Watched(length_)) {
       visit(k, roots_[square]);
       square += 2 * k + 1;
       if (square >= 2 * length_) square -= 2 * length_;
     }
   }
 
-  void MakeFilter(complex64* filter, complex64* work, Interruption interruption) const {
-    std::fill_n(work, padded_, complex64());
+  void MakeFilter(complex64* filter, complex64* work) const {
+    WatchedFill(work, padded_);
     ForEachChirp([&](int64_t k, complex64 chirp) {
       work[k] = work[k == 0 ? 0 : padded_ - k] = std::conj(chirp) / static_cast<float>(padded_);
     });
-    inner_->Forward(work, filter, work + padded_, interruption);
+    inner_->Forward(work, filter, work + padded_);
   }
 
   int64_t length_;
@@ -201,27 +198,25 @@ RealFft::RealFft(int64_t length)
       complex_(ComplexFft::Make(points_)) {
   if (points_ == length) return;
   const UnitRoots roots(length);
-  twiddles_.resize(points_ / 2 + 1);
-  for (int64_t k = 0; k <= points_ / 2; ++k) twiddles_[k] = Times(roots[k], complex64(0, -1));
+  twiddles_ = WatchedZeros<CountedVector<complex64>>(points_ / 2 + 1);
+  for (const int64_t k : Watched(points_ / 2 + 1)) twiddles_[k] = Times(roots[k], complex64(0, -1));
 }
 
 // With an even length, the even samples are the real parts and the odd ones the imaginary parts.
 // Their two spectra are told apart by symmetry, and joined by one more butterfly.
-void RealFft::Forward(const float* input, complex64* output, complex64* work,
-                      Interruption interruption) const {
+void RealFft::Forward(const float* input, complex64* output, complex64* work) const {
   complex64* spectrum = work + points_;
   if (points_ == length_) {
-    std::copy_n(input, length_, work);
-    complex_->Forward(work, spectrum, spectrum + points_, interruption);
-    std::copy_n(spectrum, length_ / 2 + 1, output);
+    WatchedCopy(input, length_, work);
+    complex_->Forward(work, spectrum, spectrum + points_);
+    WatchedCopy(spectrum, length_ / 2 + 1, output);
     output[0].imag(0);
     return;
   }
-  complex_->Forward(reinterpret_cast<const complex64*>(input), spectrum, spectrum + points_,
-                    interruption);
+  complex_->Forward(reinterpret_cast<const complex64*>(input), spectrum, spectrum + points_);
   output[0] = spectrum[0].real() + spectrum[0].imag();
   output[points_] = spectrum[0].real() - spectrum[0].imag();
-  for (int64_t k = 1; k <= points_ / 2; ++k) {
+  for (const int64_t k : Watched(1, points_ / 2 + 1, kStepNanoseconds)) {
     const complex64 mirrored = std::conj(spectrum[points_ - k]);
     const complex64 even = spectrum[k] + mirrored;
     const complex64 odd = Times(spectrum[k] - mirrored, twiddles_[k]);
@@ -231,30 +226,29 @@ void RealFft::Forward(const float* input, complex64* output, complex64* work,
 }
 
 // Between conjugations, the forward transform is the inverse.
-void RealFft::Inverse(const complex64* input, float* output, complex64* work,
-                      Interruption interruption) const {
+void RealFft::Inverse(const complex64* input, float* output, complex64* work) const {
   complex64* signal = work + points_;
   const float scale = 1 / static_cast<float>(length_);
   if (points_ == length_) {
     work[0] = input[0].real();
-    for (int64_t k = 1; k <= length_ / 2; ++k) {
+    for (const int64_t k : Watched(1, length_ / 2 + 1, kStepNanoseconds)) {
       work[k] = std::conj(input[k]);
       work[length_ - k] = input[k];
     }
-    complex_->Forward(work, signal, signal + points_, interruption);
-    for (int64_t i = 0; i < length_; ++i) output[i] = signal[i].real() * scale;
+    complex_->Forward(work, signal, signal + points_);
+    for (const int64_t i : Watched(length_)) output[i] = signal[i].real() * scale;
     return;
   }
   work[0] = {input[0].real() + input[points_].real(), input[points_].real() - input[0].real()};
-  for (int64_t k = 1; k <= points_ / 2; ++k) {
+  for (const int64_t k : Watched(1, points_ / 2 + 1, kStepNanoseconds)) {
     const complex64 mirrored = std::conj(input[points_ - k]);
     const complex64 even = input[k] + mirrored;
     const complex64 odd = Times(input[k] - mirrored, std::conj(twiddles_[k]));
     work[k] = std::conj(even + odd);
     work[points_ - k] = even - odd;
   }
-  complex_->Forward(work, signal, signal + points_, interruption);
-  for (int64_t i = 0; i < points_; ++i) {
+  complex_->Forward(work, signal, signal + points_);
+  for (const int64_t i : Watched(points_)) {
     output[2 * i] = signal[i].real() * scale;
     output[2 * i + 1] = -signal[i].imag() * scale;
   }

@@ -16,10 +16,6 @@ inline constexpr int64_t kMaxFftLength = int64_t{1} << 26;
 // A rough time for one transform, for ParallelFor.
 double FftNanoseconds(int64_t length);
 
-// Where a long transform asks whether the run was interrupted. If so it returns early with
-// meaningless values, and the kernel must return KernelContext::CheckInterrupt().
-using Interruption = const KernelContext*;
-
 class ComplexFft {
  public:
   // `length` is in [1, kMaxFftLength].
@@ -28,8 +24,7 @@ class ComplexFft {
 
   virtual int64_t work_size() const = 0;
   // No two of the arrays may overlap.
-  virtual void Forward(const complex64* input, complex64* output, complex64* work,
-                       Interruption interruption) const = 0;
+  virtual void Forward(const complex64* input, complex64* output, complex64* work) const = 0;
 };
 
 // Between `length` real numbers and the first length / 2 + 1 bins of their spectrum.
@@ -38,11 +33,9 @@ class RealFft {
   explicit RealFft(int64_t length);
 
   int64_t work_size() const { return 2 * points_ + complex_->work_size(); }
-  void Forward(const float* input, complex64* output, complex64* work,
-               Interruption interruption) const;
+  void Forward(const float* input, complex64* output, complex64* work) const;
   // Ignores the imaginary parts of the bins that a real signal has real.
-  void Inverse(const complex64* input, float* output, complex64* work,
-               Interruption interruption) const;
+  void Inverse(const complex64* input, float* output, complex64* work) const;
 
  private:
   int64_t length_;

@@ -8,6 +8,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/signal/double_fft.h"
 #include "runnel/ops/signal/register.h"
 
@@ -45,34 +46,34 @@ class SpectrogramKernel {
         bins_(s.output(0).dim(2)),
         stride_(s.attr("stride").Int()),
         is_squared_(s.attr("magnitude_squared").Bool()),
-        window_(s.attr("window_size").Int()),
+        window_(WatchedZeros<CountedVector<float>>(s.attr("window_size").Int())),
         length_(PaddedLength(std::ssize(window_))),
         fft_(length_) {
     // The periodic Hann window.
-    for (size_t i = 0; i < window_.size(); ++i) {
+    for (const int64_t i : Watched(window_.size())) {
       window_[i] = 0.5 - 0.5 * std::cos(2 * pi * i / window_.size());
     }
     s.set_flops(4 * FftNanoseconds(length_) * channels_ * frames_);
   }
 
-  absl::Status operator()(KernelContext& c) const {
+  void operator()(KernelContext& c) const {
     c.ParallelFor(channels_ * frames_, FftNanoseconds(length_), [&](int64_t begin, int64_t end) {
-      CountedVector<double> frame(length_);
-      CountedVector<DoubleFft::Bin> spectrum(bins_ + fft_.work_size());
+      auto frame = WatchedZeros<CountedVector<double>>(length_);
+      auto spectrum = WatchedZeros<CountedVector<DoubleFft::Bin>>(bins_ + fft_.work_size());
       for (int64_t row = begin; row < end; ++row) {
         const float* samples =
             c.input<float>(0) + row % frames_ * stride_ * channels_ + row / frames_;
-        for (size_t i = 0; i < window_.size(); ++i) frame[i] = samples[i * channels_] * window_[i];
-        fft_.Forward(frame.data(), spectrum.data(), spectrum.data() + bins_, &c);
+        for (const int64_t i : Watched(window_.size()))
+          frame[i] = samples[i * channels_] * window_[i];
+        fft_.Forward(frame.data(), spectrum.data(), spectrum.data() + bins_);
         float* output = c.output<float>() + row * bins_;
-        for (int64_t k = 0; k < bins_; ++k) {
+        for (const int64_t k : Watched(bins_)) {
           const DoubleFft::Bin bin = spectrum[k];
           const auto power = static_cast<float>(bin[0] * bin[0] + bin[1] * bin[1]);
           output[k] = is_squared_ ? power : std::sqrt(power);
         }
       }
     });
-    return c.CheckInterrupt();
   }
 
  private:
@@ -146,6 +147,7 @@ absl::StatusOr<CountedVector<BinShare>> MelShares(const KernelSetup& s) {
   const auto last = static_cast<int64_t>(upper / bin_hertz);
   shares.reserve(std::max<int64_t>(0, last - first + 1));
   for (int64_t bin = first, band = 0; bin <= last; ++bin) {
+    NoteWork(20);
     const double mel = Mel(bin * bin_hertz);
     while (band < bands && peak(band + 1) < mel) ++band;
     shares.push_back({bin, band, (peak(band + 1) - mel) / spacing});
@@ -168,7 +170,8 @@ struct MfccKernel {
   void Transform(const float* powers, CountedVector<double>& energies, float* output) const {
     constexpr double kSilence = 1e-12;  // Keeps the logarithm finite.
     std::fill(energies.begin(), energies.end(), 0);
-    for (const BinShare& share : shares) {
+    for (const int64_t i : Watched(shares.size())) {
+      const BinShare& share = shares[i];
       const double magnitude = std::sqrt(double{powers[share.bin]});
       const double part = magnitude * share.weight;
       energies[share.band] += part;
@@ -176,7 +179,7 @@ struct MfccKernel {
     }
     double* levels = energies.data() + 1;
     for (int64_t j = 0; j < bands; ++j) levels[j] = std::log(std::max(levels[j], kSilence));
-    for (int64_t i = 0; i < coefficients; ++i) {
+    for (const int64_t i : Watched(coefficients, 1.0 * bands)) {
       double sum = 0;
       for (int64_t j = 0; j < bands; ++j) sum += cosines[i * bands + j] * levels[j];
       output[i] = static_cast<float>(sum);
@@ -196,7 +199,7 @@ absl::StatusOr<Kernel> Mfcc(KernelSetup& s) {
   MfccKernel kernel = {s.input(0).Count(0, 2), s.input(0).dim(2), bands, s.output(0).dim(2)};
   RUNNEL_ASSIGN_OR_RETURN(kernel.shares, MelShares(s));
   kernel.cosines.reserve(kernel.coefficients * bands);
-  for (int64_t i = 0; i < kernel.coefficients; ++i) {
+  for (const int64_t i : Watched(kernel.coefficients, 20.0 * bands)) {
     for (int64_t j = 0; j < bands; ++j) {
       kernel.cosines.push_back(std::sqrt(2.0 / bands) * std::cos(i * pi / bands * (j + 0.5)));
     }

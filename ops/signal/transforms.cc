@@ -7,6 +7,7 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
 
@@ -72,7 +73,7 @@ struct Pass {
   template <typename Transform>
   void ForEachLine(KernelContext& c, int64_t work_size, Transform transform) const {
     c.ParallelFor(batch * count, FftNanoseconds(length), [&](int64_t begin, int64_t end) {
-      CountedVector<complex64> work(work_size);
+      auto work = WatchedZeros<CountedVector<complex64>>(work_size);
       for (int64_t i = begin; i < end; ++i) {
         transform(from.Start(i, count), to.Start(i, count), work.data());
       }
@@ -98,17 +99,20 @@ class ComplexPass {
         pass_.to.element_step == 1) {
       return pass_.ForEachLine(c, fft_->work_size(),
                                [&](int64_t from, int64_t to, complex64* work) {
-                                 fft_->Forward(input + from, output + to, work, &c);
+                                 fft_->Forward(input + from, output + to, work);
                                });
     }
     const float scale = is_inverse_ ? 1 / static_cast<float>(n) : 1;
     pass_.ForEachLine(c, 2 * n + fft_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-      for (int64_t i = 0; i < n; ++i) work[i] = input[from + i * pass_.from.element_step];
+      for (const int64_t i : Watched(n)) work[i] = input[from + i * pass_.from.element_step];
       complex64* bins = work + n;
-      fft_->Forward(work, bins, bins + n, &c);
+      fft_->Forward(work, bins, bins + n);
       // The inverse is the forward transform with all bins but the first in reverse order.
-      if (is_inverse_) std::reverse(bins + 1, bins + n);
-      for (int64_t i = 0; i < n; ++i) output[to + i * pass_.to.element_step] = bins[i] * scale;
+      if (is_inverse_) {
+        for (const int64_t i : Watched(1, (n + 1) / 2, kStepNanoseconds))
+          std::swap(bins[i], bins[n - i]);
+      }
+      for (const int64_t i : Watched(n)) output[to + i * pass_.to.element_step] = bins[i] * scale;
     });
   }
 
@@ -149,25 +153,24 @@ class TransformKernel {
     s.set_flops(flops);
   }
 
-  absl::Status operator()(KernelContext& c) const {
+  void operator()(KernelContext& c) const {
     if (form_.is_real && form_.is_inverse) {
       if (columns_) columns_->Run(c, c.input<complex64>(0), c.scratch<complex64>());
       const complex64* bins = columns_ ? c.scratch<complex64>() : c.input<complex64>(0);
       rows_.ForEachLine(c, real_rows_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-        real_rows_->Inverse(bins + from, c.output<float>() + to, work, &c);
+        real_rows_->Inverse(bins + from, c.output<float>() + to, work);
       });
-      return c.CheckInterrupt();
+      return;
     }
     complex64* output = c.output<complex64>();
     if (form_.is_real) {
       rows_.ForEachLine(c, real_rows_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-        real_rows_->Forward(c.input<float>(0) + from, output + to, work, &c);
+        real_rows_->Forward(c.input<float>(0) + from, output + to, work);
       });
     } else {
       complex_rows_->Run(c, c.input<complex64>(0), output);
     }
     if (columns_) columns_->Run(c, output, output);
-    return c.CheckInterrupt();
   }
 
  private:
@@ -181,7 +184,7 @@ class TransformKernel {
 absl::StatusOr<Kernel> MakeTransform(KernelSetup& s, Form form) {
   if (s.input(0).num_elements() == 0) {
     const size_t bytes = s.output(0).num_elements() * ElementBytes(s.output_type(0));
-    return [bytes](KernelContext& c) { std::fill_n(c.output<char>(), bytes, 0); };
+    return [bytes](KernelContext& c) { WatchedFill(c.output<char>(), bytes); };
   }
   const Dims lengths = form.is_real ? s.ints(1) : s.input(0).Subshape(-form.rank).dim_sizes();
   if (std::ranges::max(lengths) > kMaxFftLength) {

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/signal/register.h"
 
 namespace runnel::internal {
@@ -94,6 +95,7 @@ absl::StatusOr<Wav> ParseWav(absl::string_view file) {
       has_samples = true;
     }
     at += 8 + size + size % 2;
+    NoteWork(10);
   }
   if (!has_samples) return truncated();
   return *wav;
@@ -124,13 +126,13 @@ absl::StatusOr<Kernel> DecodeWav(KernelSetup& s) {
     // Missing channels repeat the last one, and missing frames are silent.
     float* audio = c.output<float>(0);
     const int64_t given = std::min(frames, stored);
-    for (int64_t frame = 0; frame < given; ++frame) {
+    for (const int64_t frame : Watched(given, 2.0 * channels)) {
       for (int64_t i = 0; i < channels; ++i) {
         const int64_t at = (frame * wav.channels + std::min(i, wav.channels - 1)) * kSampleBytes;
         *audio++ = static_cast<int16_t>(ReadNumber(wav.samples, at, kSampleBytes)) / kFullScale;
       }
     }
-    std::fill_n(audio, (frames - given) * channels, 0.f);
+    WatchedFill(audio, (frames - given) * channels, 0.f);
     return absl::OkStatus();
   };
 }
@@ -168,7 +170,8 @@ absl::StatusOr<Kernel> EncodeWav(KernelSetup& s) {
     AppendNumber(file, 8 * kSampleBytes, 2);
     file += "data";
     AppendNumber(file, data_bytes, 4);
-    for (const float sample : absl::MakeConstSpan(c.input<float>(0), count)) {
+    for (const int64_t i : Watched(count, 8)) {
+      const float sample = c.input<float>(0)[i];
       const float level = std::clamp(sample * kFullScale, -kFullScale, kFullScale - 1);
       AppendNumber(file, std::isnan(level) ? 0 : std::lround(level), kSampleBytes);
     }

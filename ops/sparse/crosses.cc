@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -96,11 +96,10 @@ class Crosser {
     RUNNEL_RETURN_IF_ERROR(CheckRows(c, columns));
     int64_t total = 0;
     int64_t widest = 0;
-    InterruptWatch watch(c);
     ForEachRow(c, columns, [&](int64_t, int64_t count) {
       total = AddDims(total, count);
       widest = std::max(widest, count);
-      watch.Spend(kColumnNanoseconds * columns.size());
+      NoteWork(kColumnNanoseconds * columns.size());
     });
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {total, 2}));
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
@@ -108,13 +107,13 @@ class Crosser {
     c.output<int64_t>(2)[1] = widest;
     int64_t next = 0;
     ForEachRow(c, columns, [&](int64_t row, int64_t count) {
-      watch.Spend(kColumnNanoseconds * columns.size());
+      NoteWork(kColumnNanoseconds * columns.size());
       for (int64_t i = 0; i < count; ++i, ++next) {
-        watch.Spend(kColumnNanoseconds * columns.size());
+        NoteWork(kColumnNanoseconds * columns.size());
         c.output<int64_t>(0)[2 * next] = row;
         c.output<int64_t>(0)[2 * next + 1] = i;
         if (hashes_) {
-          c.output<int64_t>(1)[next] = Hash(c, columns, watch);
+          c.output<int64_t>(1)[next] = Hash(c, columns);
         } else {
           Join(c, columns, c.output<std::string>(1)[next]);
         }
@@ -143,6 +142,7 @@ class Crosser {
                                columns[0].rows, " and ", column.rows);
       }
       for (int64_t entry = 0, last = 0; i < sparse_ && entry < column.size; ++entry) {
+        NoteStep(entry);
         const int64_t row = RowOf(c, column, entry);
         if (row < last || row >= column.rows) {
           return InvalidArgument("the rows of sparse input ", i, " must be sorted and in [0, ",
@@ -178,21 +178,21 @@ class Crosser {
       column.begin = row * column.size;
       column.end = column.begin + column.size;
     } else {
-      while (column.end < column.size && RowOf(c, column, column.end) < row) ++column.end;
+      while (column.end < column.size && RowOf(c, column, column.end) < row) NoteStep(column.end++);
       column.begin = column.end;
-      while (column.end < column.size && RowOf(c, column, column.end) == row) ++column.end;
+      while (column.end < column.size && RowOf(c, column, column.end) == row)
+        NoteStep(column.end++);
     }
     column.at = column.begin;
   }
 
-  int64_t Hash(const KernelContext& c, const std::vector<Column>& columns,
-               InterruptWatch& watch) const {
+  int64_t Hash(const KernelContext& c, const std::vector<Column>& columns) const {
     uint64_t hash = key_;
     for (const Column& column : columns) {
       if (column.has_strings) {
         const std::string& value = c.input<std::string>(column.values_input)[column.at];
         hash = CombineFingerprints(hash, util::Fingerprint64(value));
-        watch.Spend(0.1 * value.size());
+        NoteWork(0.1 * value.size());
       } else {
         hash = CombineFingerprints(hash, c.input<uint64_t>(column.values_input)[column.at]);
       }

@@ -3,14 +3,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/element_runs.h"
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
 
@@ -55,7 +56,7 @@ absl::StatusOr<Kernel> SparseToDense(KernelSetup& s) {
     const Ints sizes = shape.dim_sizes();
     const int rank = shape.rank();
     int64_t* positions = c.scratch<int64_t>();
-    for (int64_t i = 0; i < entries; ++i) {
+    for (const int64_t i : Watched(entries)) {
       int64_t position = 0;
       for (int axis = 0; axis < rank; ++axis) {
         const int64_t index = indices[i * rank + axis];
@@ -72,7 +73,8 @@ absl::StatusOr<Kernel> SparseToDense(KernelSetup& s) {
     }
     FillElements(type, c.input(3), shape.num_elements(), c.output());
     if (has_one_value) {
-      for (int64_t i = 0; i < entries; ++i) mover.Scatter(c.input(2), positions + i, 1, c.output());
+      for (const int64_t i : Watched(entries))
+        mover.Scatter(c.input(2), positions + i, 1, c.output());
     } else {
       mover.Scatter(c.input(2), positions, entries, c.output());
     }
@@ -126,7 +128,7 @@ absl::StatusOr<Kernel> SparseReshape(KernelSetup& s) {
     RUNNEL_RETURN_IF_ERROR(ResolveShape(old_sizes, IntsOf(c, 2, rank), sizes));
     if (old_rank == 0 && rank == 0) return absl::OkStatus();
     const bool is_unchanged = old_sizes == sizes;
-    for (int64_t i = 0; i < entries; ++i) {
+    for (const int64_t i : Watched(entries)) {
       const Ints old_index = IntsOf(c, 0, old_rank, i);
       uint64_t position = 0;
       for (int64_t axis = 0; axis < old_rank; ++axis) {
@@ -142,7 +144,7 @@ absl::StatusOr<Kernel> SparseReshape(KernelSetup& s) {
       }
       index[0] = static_cast<int64_t>(position);
     }
-    if (is_unchanged) std::copy_n(c.input<int64_t>(0), entries * rank, c.output<int64_t>(0));
+    if (is_unchanged) WatchedCopy(c.input<int64_t>(0), entries * rank, c.output<int64_t>(0));
     return absl::OkStatus();
   };
 }
@@ -196,13 +198,17 @@ absl::StatusOr<Kernel> SparseReorder(KernelSetup& s) {
   s.ReserveScratch(s.input(0).dim(0) * sizeof(int64_t));
   return [mover = EntryMover(s)](KernelContext& c) {
     const absl::Span<int64_t> order(c.scratch<int64_t>(), mover.entries);
-    std::iota(order.begin(), order.end(), 0);
+    for (const int64_t i : Watched(mover.entries)) order[i] = i;
     const auto precedes = [&](int64_t a, int64_t b) {
       const Ints first = IntsOf(c, 0, mover.rank, a);
       const auto [x, y] = std::ranges::mismatch(first, IntsOf(c, 0, mover.rank, b));
       return x == first.end() ? a < b : *x < *y;
     };
-    if (!std::ranges::is_sorted(order, precedes)) std::ranges::sort(order, precedes);
+    WithWatchedOrder(mover.entries, precedes, [&](auto less) {
+      if (!std::is_sorted(order.begin(), order.end(), less)) {
+        std::sort(order.begin(), order.end(), less);
+      }
+    });
     mover.Gather(c, order.data(), mover.entries);
   };
 }
@@ -230,16 +236,17 @@ absl::StatusOr<Kernel> SparseFillEmptyRows(KernelSetup& s) {
         const int64_t* indices = c.input<int64_t>(0);
         const int64_t rank = mover.rank;
         int64_t* next_in_row = c.scratch<int64_t>();  // At first, the number of entries in the row.
-        std::fill_n(next_in_row, rows, 0);
-        for (int64_t i = 0; i < mover.entries; ++i) {
+        WatchedFill(next_in_row, rows);
+        int64_t empty_rows = rows;
+        for (const int64_t i : Watched(mover.entries)) {
           const int64_t row = indices[i * rank];
           if (!IsBelow(row, rows))
             return IndexOutside(i, IntsOf(c, 0, rank, i), IntsOf(c, 2, rank));
-          ++next_in_row[row];
+          empty_rows -= next_in_row[row]++ == 0;
         }
-        const int64_t empty_rows = std::count(next_in_row, next_in_row + rows, 0);
         RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, mover.entries + empty_rows));
-        for (int64_t row = 0, next = 0; row < rows; ++row) {
+        int64_t next = 0;
+        for (const int64_t row : Watched(rows)) {
           const int64_t count = std::exchange(next_in_row[row], next);
           c.output<bool>(2)[row] = count == 0;
           if (count == 0) {
@@ -251,7 +258,8 @@ absl::StatusOr<Kernel> SparseFillEmptyRows(KernelSetup& s) {
           next += std::max<int64_t>(count, 1);
         }
         int64_t* targets = c.output<int64_t>(3);
-        for (int64_t i = 0; i < mover.entries; ++i) targets[i] = next_in_row[indices[i * rank]]++;
+        for (const int64_t i : Watched(mover.entries))
+          targets[i] = next_in_row[indices[i * rank]]++;
         mover.Scatter(c, targets);
         return absl::OkStatus();
       };
@@ -270,7 +278,6 @@ absl::Status SparseSliceShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
-  s.ReserveScratch(s.input(0).dim(0) * sizeof(int64_t));
   return [mover = EntryMover(s)](KernelContext& c) {
     const int64_t rank = mover.rank;
     const Ints shape = IntsOf(c, 2, rank);
@@ -283,21 +290,21 @@ absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
       }
       c.output<int64_t>(2)[axis] = std::clamp<int64_t>(shape[axis] - start[axis], 0, size[axis]);
     }
-    int64_t* kept = c.scratch<int64_t>();
-    int64_t count = 0;
-    for (int64_t i = 0; i < mover.entries; ++i) {
+    CountedVector<int64_t> kept;
+    for (const int64_t i : Watched(mover.entries)) {
       const Ints index = IntsOf(c, 0, rank, i);
       bool is_inside = true;
       for (int64_t axis = 0; axis < rank; ++axis) {
         is_inside &= index[axis] >= start[axis] && index[axis] - start[axis] < size[axis];
       }
-      if (is_inside) kept[count++] = i;
+      if (is_inside) WatchedPushBack(kept, i);
     }
+    const int64_t count = std::ssize(kept);
     RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, count));
-    mover.Gather(c, kept, count);
+    mover.Gather(c, kept.data(), count);
     int64_t* index = c.output<int64_t>(0);
-    for (int64_t i = 0; i < count; ++i) {
-      for (const int64_t first : start) *index++ -= first;
+    for (const int64_t i : Watched(count)) {
+      for (int64_t axis = 0; axis < rank; ++axis) index[i * rank + axis] -= start[axis];
     }
     return absl::OkStatus();
   };

@@ -15,6 +15,7 @@
 #include "runnel/ops/shared/element_runs.h"
 #include "runnel/ops/shared/row_splits.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
 
@@ -40,11 +41,11 @@ class RowFinder {
   int64_t PlaceOf(int64_t element) {
     const IntegerView& entries = partition_.entries;
     if (partition_.is_splits) {
-      while (entries[row_ + 1] <= element) ++row_;
+      while (entries[row_ + 1] <= element) NoteStep(row_++);
       return element - entries[row_];
     }
     row_ = entries[element];
-    while (entries[first_in_row_] < row_) ++first_in_row_;
+    while (entries[first_in_row_] < row_) NoteStep(first_in_row_++);
     return element - first_in_row_;
   }
 
@@ -56,6 +57,7 @@ class RowFinder {
 
 absl::Status CheckRowIds(const Partition& ids, int64_t rows) {
   for (int64_t i = 0, last = 0; i < ids.size; last = ids.entries[i++]) {
+    NoteStep(i);
     if (ids.entries[i] >= last && ids.entries[i] < rows) continue;
     return InvalidArgument("row ids must be sorted and in [0, ", rows, "), got ", ids.entries[i],
                            " at position ", i);
@@ -84,12 +86,13 @@ absl::Status CheckPartitions(absl::Span<const Partition> partitions, int64_t row
 int64_t WidestRow(const Partition& partition) {
   int64_t widest = 0;
   if (partition.is_splits) {
-    for (int64_t i = 1; i < partition.size; ++i) {
+    for (const int64_t i : Watched(1, partition.size, kStepNanoseconds)) {
       widest = std::max(widest, partition.entries[i] - partition.entries[i - 1]);
     }
   } else {
     RowFinder finder(partition);
-    for (int64_t i = 0; i < partition.size; ++i) widest = std::max(widest, finder.PlaceOf(i) + 1);
+    for (const int64_t i : Watched(partition.size))
+      widest = std::max(widest, finder.PlaceOf(i) + 1);
   }
   return widest;
 }
@@ -246,7 +249,7 @@ class RaggedToDense {
                      int64_t* positions) const {
     absl::InlinedVector<RowFinder, 2> finders(partitions.begin(), partitions.end());
     const Dims& sizes = shape.dim_sizes();
-    for (int64_t i = 0; i < values_; ++i) {
+    for (const int64_t i : Watched(values_)) {
       int64_t element = i;
       int64_t position = 0;
       int64_t stride = 1;
@@ -296,7 +299,7 @@ absl::StatusOr<Kernel> RaggedTensorToSparse(KernelSetup& s) {
     std::copy(values.dim_sizes().begin() + 1, values.dim_sizes().end(), sizes + levels + 1);
 
     absl::InlinedVector<RowFinder, 2> finders(partitions.begin(), partitions.end());
-    for (int64_t i = 0; i < values.num_elements(); ++i) {
+    for (const int64_t i : Watched(values.num_elements(), 10)) {
       int64_t* index = c.output<int64_t>(0) + i * rank;
       int64_t element = i;
       for (int axis = rank - 1; axis > levels; element /= sizes[axis--]) {
@@ -336,8 +339,8 @@ class RaggedGatherer {
   absl::Status operator()(KernelContext& c) const {
     RUNNEL_ASSIGN_OR_RETURN(const Partitions partitions, splits_.Read(c));
     const IntegerView indices(c.input(splits_.levels() + 1), index_type_);
-    CountedVector<Range> ranges(indices_.num_elements());
-    for (int64_t i = 0; i < std::ssize(ranges); ++i) {
+    auto ranges = WatchedZeros<CountedVector<Range>>(indices_.num_elements());
+    for (const int64_t i : Watched(std::ssize(ranges))) {
       if (!IsBelow(indices[i], splits_.rows())) {
         return InvalidArgument("indices must be in [0, ", splits_.rows(), "), got ", indices[i],
                                " at position ", i);
@@ -349,7 +352,6 @@ class RaggedGatherer {
       RUNNEL_RETURN_IF_ERROR(GiveUniformSplits(c, output));
     }
     for (const Partition& partition : partitions) {
-      RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
       RUNNEL_RETURN_IF_ERROR(GiveSplits(c, output++, partition.entries, ranges));
     }
     return GiveValues(c, output, ranges);
@@ -363,7 +365,8 @@ class RaggedGatherer {
 
   static int64_t TotalSize(const CountedVector<Range>& ranges) {
     int64_t total = 0;
-    for (const Range& range : ranges) total = AddDims(total, range.end - range.begin);
+    for (const int64_t i : Watched(ranges.size()))
+      total = AddDims(total, ranges[i].end - ranges[i].begin);
     return total;
   }
 
@@ -372,7 +375,7 @@ class RaggedGatherer {
     const int64_t rows = indices_.Count(0, axis + 1);
     RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(indices_.Count(0, axis + 2), splits_.type()));
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(axis, {rows + 1}));
-    for (int64_t i = 0; i <= rows; ++i) {
+    for (const int64_t i : Watched(rows + 1)) {
       StoreIndex(i * indices_.dim(axis + 1), splits_.type(), c.output(axis), i);
     }
     return absl::OkStatus();
@@ -385,8 +388,9 @@ class RaggedGatherer {
     int64_t next = 0;
     int64_t elements = 0;
     StoreIndex(0, splits_.type(), c.output(output), next++);
-    for (Range& range : ranges) {
-      for (int64_t row = range.begin; row < range.end; ++row) {
+    for (const int64_t i : Watched(ranges.size())) {
+      Range& range = ranges[i];
+      for (const int64_t row : Watched(range.begin, range.end, kStepNanoseconds)) {
         elements = AddDims(elements, splits[row + 1] - splits[row]);
         StoreIndex(elements, splits_.type(), c.output(output), next++);
       }
@@ -402,7 +406,8 @@ class RaggedGatherer {
     const int64_t width = shape.Count(1);
     const int bytes = ElementBytes(type_);
     char* next = c.output<char>(output);
-    for (const Range& range : ranges) {
+    for (const int64_t i : Watched(ranges.size())) {
+      const Range& range = ranges[i];
       const int64_t count = (range.end - range.begin) * width;
       CopyElements(type_, c.input<char>(splits_.levels()) + range.begin * width * bytes, count,
                    next);
@@ -453,7 +458,7 @@ absl::Status MakeRanges(KernelContext& c, int64_t rows, const Dims& steps, DataT
   const auto at = [&](int input, int64_t row) { return c.input<T>(input)[row * steps[input]]; };
   int64_t total = 0;
   StoreIndex(0, split_type, c.output(0), 0);
-  for (int64_t row = 0; row < rows; ++row) {
+  for (const int64_t row : Watched(rows)) {
     const int64_t size = at(2, row) == 0 ? -1 : RangeSize(at(0, row), at(1, row), at(2, row));
     if (size < 0 || size > kMaxElements) {
       return InvalidArgument("cannot count from ", at(0, row), " to ", at(1, row), " in steps of ",
@@ -466,8 +471,8 @@ absl::Status MakeRanges(KernelContext& c, int64_t rows, const Dims& steps, DataT
   RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
   const IntegerView splits(c.output(0), split_type);
   T* values = c.output<T>(1);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
+  for (const int64_t row : Watched(rows)) {
+    for (const int64_t i : Watched(splits[row], splits[row + 1], kStepNanoseconds)) {
       values[i] = i == splits[row] ? at(0, row) : values[i - 1] + at(2, row);
     }
   }

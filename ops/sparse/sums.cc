@@ -10,8 +10,8 @@
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/fold.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
 
@@ -65,6 +65,7 @@ void SumColumns(const Segment& segment, int64_t column, T* sums) {
   constexpr size_t kRowsAtOnce = 64;
   WideSum<T> totals[kColumns] = {};
   for (size_t first = 0; first < segment.rows.size(); first += kRowsAtOnce) {
+    if (first > 0) NoteWork(kRowsAtOnce * kStepNanoseconds);
     T parts[kColumns] = {};
     for (const int64_t row : segment.rows.subspan(first, kRowsAtOnce)) {
       const T* values = static_cast<const T*>(segment.data) + row * segment.width + column;
@@ -80,7 +81,7 @@ void SumColumns(const Segment& segment, int64_t column, T* sums) {
 }
 
 template <typename T>
-void SumSegment(const Segment& segment, void* output, InterruptWatch& watch) {
+void SumSegment(const Segment& segment, void* output) {
   T* sums = static_cast<T*>(output);
   const int64_t width = segment.width;
   constexpr int kWide = 16;  // A cache line of floats.
@@ -93,7 +94,7 @@ void SumSegment(const Segment& segment, void* output, InterruptWatch& watch) {
   // The last block may overlap the one before, whose sums it makes again.
   for (int64_t column = 0; column < width; column += kWide) {
     SumColumns<T, kWide>(segment, std::min(column, width - kWide), sums);
-    watch.Spend(0.2 * kWide * segment.rows.size());
+    NoteWork(0.2 * kWide * segment.rows.size());
   }
 }
 
@@ -126,13 +127,12 @@ class SegmentSummer {
     const int64_t segments = shape.dim(0);
     const double rows_each = static_cast<double>(count_) / static_cast<double>(segments);
     c.ParallelFor(segments, 10 + width_ * (1 + 0.2 * rows_each), [&](int64_t begin, int64_t end) {
-      InterruptWatch watch(c);
       int64_t next = std::lower_bound(ids, ids + count_, begin) - ids;
       for (int64_t id = begin; id < end; ++id) {
         const int64_t first = next;
-        while (next < count_ && ids[next] == id) ++next;
+        while (next < count_ && ids[next] == id) NoteStep(next++);
         sum_({c.input(0), width_, absl::MakeSpan(rows + first, rows + next), Divisor(next - first)},
-             c.output<char>() + id * width_ * element_bytes_, watch);
+             c.output<char>() + id * width_ * element_bytes_);
       }
     });
     return absl::OkStatus();
@@ -143,7 +143,7 @@ class SegmentSummer {
     const IntegerView given_rows(c.input(1), index_type_);
     const IntegerView given_ids(c.input(2), id_type_);
     const int64_t segments = shape_.IsFullyDefined() ? shape_.dim(0) : kMaxElements;
-    for (int64_t i = 0; i < count_; ++i) {
+    for (const int64_t i : Watched(count_)) {
       rows[i] = given_rows[i];
       ids[i] = given_ids[i];
       if (!IsBelow(rows[i], data_rows_)) {
@@ -173,7 +173,7 @@ class SegmentSummer {
   DataType id_type_;
   int element_bytes_;
   Combiner combiner_;
-  void (*sum_)(const Segment&, void*, InterruptWatch&);
+  void (*sum_)(const Segment&, void*);
 };
 
 absl::Status SparseProductShape(ShapeContext& c) {
@@ -213,13 +213,12 @@ T ConjugateIf(bool condition, T value) {
 template <typename T>
 void MultiplyRows(const KernelContext& c, const SparseProduct p, int64_t begin, int64_t end) {
   const IntegerView indices(c.input(0), p.index_type);
-  std::fill(c.output<T>() + begin * p.columns, c.output<T>() + end * p.columns, T());
-  InterruptWatch watch(c);
+  WatchedFill(c.output<T>() + begin * p.columns, (end - begin) * p.columns);
   const double row_nanoseconds = 2 + 0.2 * p.columns;
-  for (int64_t i = 0; i < p.entries; ++i) {
+  for (const int64_t i : Watched(p.entries)) {
     const int64_t row = indices[2 * i + p.adjoint_a];
     if (row < begin || row >= end) continue;
-    watch.Spend(row_nanoseconds);
+    NoteWork(row_nanoseconds);
     const int64_t k = indices[2 * i + !p.adjoint_a];
     const T a = ConjugateIf(p.adjoint_a, c.input<T>(1)[i]);
     T* sums = c.output<T>() + row * p.columns;
@@ -251,7 +250,7 @@ absl::StatusOr<Kernel> SparseTensorDenseMatMul(KernelSetup& s) {
   s.set_flops(flops);
   return [p, multiply, flops, sizes = s.ints(2)](KernelContext& c) {
     const IntegerView indices(c.input(0), p.index_type);
-    for (int64_t i = 0; i < p.entries; ++i) {
+    for (const int64_t i : Watched(p.entries)) {
       const int64_t index[] = {indices[2 * i], indices[2 * i + 1]};
       if (IsBelow(index[0], sizes[0]) && IsBelow(index[1], sizes[1])) continue;
       return IndexOutside(i, index, sizes);
@@ -316,7 +315,7 @@ class Histograms {
   // The scratch memory must hold each value's row.
   absl::Status Count(const KernelContext& c) const {
     const IntegerView bins(c.input(1), value_type_);
-    for (int64_t i = 0; i < values; ++i) {
+    for (const int64_t i : Watched(values)) {
       if (bins[i] < 0) return InvalidArgument("values[", i, "] is negative: ", bins[i]);
     }
     (this->*add_)(c);
@@ -329,9 +328,9 @@ class Histograms {
  private:
   template <typename T>
   void Add(const KernelContext& c) const {
-    std::fill_n(c.output<T>(), rows * bins_, 0);
+    WatchedFill(c.output<T>(), rows * bins_);
     const IntegerView bins(c.input(1), value_type_);
-    for (int64_t i = 0; i < values; ++i) {
+    for (const int64_t i : Watched(values)) {
       if (bins[i] >= bins_) continue;
       T& count = c.output<T>()[c.scratch<int64_t>()[i] * bins_ + bins[i]];
       count = is_binary_ ? 1 : count + (weights_input_ < 0 ? 1 : c.input<T>(weights_input_)[i]);
@@ -350,8 +349,8 @@ absl::StatusOr<Kernel> RaggedBincount(KernelSetup& s) {
     const int64_t* splits = c.input<int64_t>(0);
     RUNNEL_RETURN_IF_ERROR(CheckRowSplits({splits, DT_INT64}, h.rows + 1, h.values, "splits"));
     int64_t* rows = c.scratch<int64_t>();
-    for (int64_t row = 0; row < h.rows; ++row) {
-      std::fill(rows + splits[row], rows + splits[row + 1], row);
+    for (const int64_t row : Watched(h.rows)) {
+      WatchedFill(rows + splits[row], splits[row + 1] - splits[row], row);
     }
     return h.Count(c);
   };
@@ -359,7 +358,7 @@ absl::StatusOr<Kernel> RaggedBincount(KernelSetup& s) {
 
 absl::StatusOr<Kernel> SparseBincount(KernelSetup& s) {
   return [h = Histograms(s), sizes = s.ints(2)](KernelContext& c) {
-    for (int64_t i = 0; i < h.values; ++i) {
+    for (const int64_t i : Watched(h.values)) {
       const absl::Span<const int64_t> index(c.input<int64_t>(0) + i * sizes.size(), sizes.size());
       const int64_t row = sizes.size() == 2 ? index[0] : 0;
       if (!IsBelow(row, h.rows)) return IndexOutside(i, index, sizes);

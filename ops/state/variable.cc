@@ -1,5 +1,7 @@
 #include "runnel/ops/state/variable.h"
 
+#include "runnel/tensor/interruption.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -138,10 +140,8 @@ Tensor Variable::Freeze(const std::shared_ptr<std::atomic<bool>>& stale) {
 
 void UpdateInParallel(const KernelContext& c, int64_t count, double nanoseconds_each,
                       LoopBody body) {
-  // Work enough for hundreds of threads, but too little for a run to watch.
-  constexpr double kMaxNanoseconds = 2e6;
-  if (count == 0) return;
-  c.ParallelFor(count, std::min(nanoseconds_each, kMaxNanoseconds / count), body);
+  const InterruptScope uninterrupted(nullptr);
+  c.ParallelFor(count, nanoseconds_each, body);
 }
 
 }  // namespace runnel::internal

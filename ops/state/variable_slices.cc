@@ -7,8 +7,9 @@
 #include "runnel/ops/array/index_resolver.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/shared/whole_write.h"
 #include "runnel/ops/state/combiner.h"
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/state/variable.h"
@@ -63,6 +64,7 @@ struct Indexing {
     int64_t* positions = c.scratch<int64_t>();
     for (int64_t batch = 0, i = 0; i < picks.num_elements(); ++batch) {
       for (const int64_t end = i + in_batch; i < end; ++i) {
+        NoteStep(i);
         int64_t position = batch;
         for (int64_t d = 0; d < depth && position >= 0; ++d) {
           const int64_t index = values[i * depth + d];
@@ -151,7 +153,7 @@ absl::Status ScatterShape(ShapeContext& c, bool tuples) {
 
 absl::Status CheckDivisors(const char* divisors, int64_t count, DataType type) {
   const int64_t bytes = ElementBytes(type);
-  for (int64_t i = 0; i < count; ++i) {
+  for (const int64_t i : Watched(count)) {
     if (std::memcmp(divisors + i * bytes, ZeroElement(type), bytes) != 0) continue;
     return InvalidArgument("integer division by zero: element ", i, " of updates is 0");
   }
@@ -159,6 +161,8 @@ absl::Status CheckDivisors(const char* divisors, int64_t count, DataType type) {
 }
 
 struct Scatter {
+  static constexpr double kPickNanoseconds = 10;
+
   Scatter(KernelSetup& s, Combiner::Rule rule, bool tuples)
       : indexing(SetUpIndexing(s, tuples)),
         updates(s.input(2)),
@@ -183,36 +187,30 @@ struct Scatter {
     if (width == 0) return absl::OkStatus();
     const double writes = static_cast<double>(indexing.picks.num_elements()) * width;
     if (type == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForText(c, writes, value));
-    // With one update for all, repeated indices can ask for any amount of work. That is done on a
-    // copy, so that the run can stop and leave the variable as it was.
-    constexpr double kMaxWritesPerElement = 8, kFewWrites = 1e5;
-    if (updates.rank() == 0 && writes > kFewWrites + kMaxWritesPerElement * value.NumElements()) {
-      RUNNEL_ASSIGN_OR_RETURN(Tensor copy, value.DeepCopy());
-      InterruptWatch watch(c);
-      Write(c, width, copy, &watch);
-      value = std::move(copy);
-    } else {
-      Write(c, width, value, nullptr);
-    }
+    const double nanoseconds = kPickNanoseconds * indexing.picks.num_elements() +
+                               kByteNanoseconds * writes * ElementBytes(type);
+    RUNNEL_RETURN_IF_ERROR(
+        WriteWhole(value, nanoseconds, [&](Tensor& target) { Write(c, width, target); }));
     return type == DT_STRING ? CountText(value) : absl::OkStatus();
   }
 
   absl::Status CheckRoomForText(const KernelContext& c, double writes, const Tensor& value) const {
     size_t bytes = 0;
-    for (int64_t i = 0; i < updates.num_elements(); ++i) bytes += c.input<std::string>(2)[i].size();
+    for (const int64_t i : Watched(updates.num_elements()))
+      bytes += c.input<std::string>(2)[i].size();
     const double copies = updates.rank() == 0 ? std::min<double>(writes, value.NumElements()) : 1;
     return CheckRoomFor("the variable's new text", static_cast<size_t>(copies), bytes);
   }
 
-  void Write(const KernelContext& c, int64_t width, Tensor& value, InterruptWatch* watch) const {
+  void Write(const KernelContext& c, int64_t width, Tensor& value) const {
     const int64_t bytes = width * ElementBytes(type);
     const int64_t step = updates.rank() == 0 ? 0 : bytes;
     const int64_t* positions = c.scratch<int64_t>();
-    for (int64_t i = 0; i < indexing.picks.num_elements(); ++i) {
+    for (const int64_t i :
+         Watched(indexing.picks.num_elements(), kPickNanoseconds + kByteNanoseconds * bytes)) {
       if (positions[i] < 0) continue;
       combine(c.input<char>(2) + i * step, width,
               static_cast<char*>(value.data()) + positions[i] * bytes);
-      if (watch) watch->Spend(static_cast<double>(bytes));
     }
   }
 

@@ -13,8 +13,8 @@
 #include "runnel/ops/shared/broadcast.h"
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/excerpt.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/tensor/memory_budget.h"
@@ -54,7 +54,7 @@ CountedVector<int32_t> Characters(absl::string_view text) {
   CountedVector<int32_t> characters;
   while (!text.empty()) {
     const int32_t character = TakeCharacter(text);
-    characters.push_back(character < 0 ? kReplacementCharacter : character);
+    WatchedPushBack(characters, character < 0 ? kReplacementCharacter : character);
   }
   return characters;
 }
@@ -62,6 +62,7 @@ CountedVector<int32_t> Characters(absl::string_view text) {
 // Whether a cased letter comes next, going from `at` by `step` past marks and apostrophes.
 bool MeetsCasedLetter(const CountedVector<int32_t>& characters, int64_t at, int step) {
   for (at += step; at >= 0 && at < std::ssize(characters); at += step) {
+    NoteStep(at);
     const int32_t character = characters[at];
     switch (utf8proc_category(character)) {
       case UTF8PROC_CATEGORY_LU:
@@ -91,7 +92,7 @@ constexpr int32_t kCapitalSharpS = 0x1e9e;
 std::string LowerUnicode(absl::string_view text) {
   const CountedVector<int32_t> characters = Characters(text);
   std::string lower;
-  for (int64_t i = 0; i < std::ssize(characters); ++i) {
+  for (const int64_t i : Watched(std::ssize(characters), 30)) {
     if (characters[i] == kCapitalDottedI) {
       lower += "i\u0307";
     } else if (characters[i] == kCapitalSigma && MeetsCasedLetter(characters, i, -1) &&
@@ -107,7 +108,9 @@ std::string LowerUnicode(absl::string_view text) {
 // A letter with no capital of its own, such as a ligature, gets those of its case folding.
 std::string UpperUnicode(absl::string_view text) {
   std::string upper;
-  for (const int32_t character : Characters(text)) {
+  const CountedVector<int32_t> characters = Characters(text);
+  for (const int64_t at : Watched(characters.size(), 30)) {
+    const int32_t character = characters[at];
     int32_t folded[4];
     int64_t count =
         utf8proc_decompose_char(character, folded, std::ssize(folded), UTF8PROC_CASEFOLD, nullptr);
@@ -128,13 +131,23 @@ absl::Status ChangeCaseShape(ShapeContext& c) {
                          QuotedExcerpt(encoding));
 }
 
+bool IsAscii(absl::string_view text) {
+  for (const int64_t i : Watched(text.size(), 1)) {
+    if (!absl::ascii_isascii(text[i])) return false;
+  }
+  return true;
+}
+
 Kernel ChangeCase(const KernelSetup& s, bool upper) {
   const bool unicode = !s.attr("encoding").String().empty();
   return MapStrings(s, 20, 1, [=](const std::string& text) {
-    if (unicode && !std::ranges::all_of(text, absl::ascii_isascii)) {
+    if (unicode && !IsAscii(text)) {
       return upper ? UpperUnicode(text) : LowerUnicode(text);
     }
-    return upper ? absl::AsciiStrToUpper(text) : absl::AsciiStrToLower(text);
+    const auto change = [upper](absl::string_view piece) {
+      return upper ? absl::AsciiStrToUpper(piece) : absl::AsciiStrToLower(piece);
+    };
+    return MapInPieces(text, text.size(), change);
   });
 }
 
@@ -147,7 +160,12 @@ absl::StatusOr<Kernel> StringStrip(KernelSetup& s) {
 bool CountsCharacters(const KernelSetup& s) { return s.attr("unit").String() == "UTF8_CHAR"; }
 
 int64_t Length(absl::string_view text, bool in_characters) {
-  return in_characters ? std::ranges::count_if(text, StartsCharacter) : std::ssize(text);
+  if (!in_characters) return std::ssize(text);
+  int64_t length = 0;
+  for (const auto [at, size] : Pieces(text.size(), 1)) {
+    length += std::ranges::count_if(text.substr(at, size), StartsCharacter);
+  }
+  return length;
 }
 
 absl::StatusOr<Kernel> StringLength(KernelSetup& s) {
@@ -169,6 +187,7 @@ absl::Status SubstrShape(ShapeContext& c) {
 size_t BytesOfCharacters(absl::string_view text, int64_t count) {
   size_t bytes = 0;
   for (; count > 0 && bytes < text.size(); --count) {
+    NoteStep(count);
     ++bytes;
     while (bytes < text.size() && !StartsCharacter(text[bytes])) ++bytes;
   }
@@ -198,12 +217,11 @@ absl::StatusOr<Kernel> Substr(KernelSetup& s) {
     const IntegerView positions(c.input(1), type);
     const IntegerView lengths(c.input(2), type);
     absl::Status status;
-    InterruptWatch watch(c);  // One long string may serve every position.
     runs.ForEach(0, count, [&](const int64_t* offsets, int64_t output, int64_t length) {
       for (int64_t i = 0; i < length && status.ok(); ++i) {
         const std::string& text = c.input<std::string>(0)[offsets[0] + (runs.repeats(0) ? 0 : i)];
         const int64_t at = offsets[1] + (runs.repeats(1) ? 0 : i);
-        watch.Spend(20.0 + (in_characters ? text.size() : 0));
+        NoteWork(20);
         status = TakeSubstring(text, positions[at], lengths[at], in_characters,
                                c.output<std::string>()[output + i]);
       }
@@ -250,25 +268,26 @@ absl::StatusOr<Kernel> UnicodeDecode(KernelSetup& s) {
           lowest = s.attr("replace_control_characters").Bool() ? 0x20 : 0](KernelContext& c) {
     CountedVector<int32_t> characters;
     StoreIndex(0, type, c.output(0), 0);
-    for (int64_t i = 0; i < count; ++i) {
+    for (const int64_t i : Watched(count)) {
       const std::string& text = c.input<std::string>(0)[i];
       for (absl::string_view rest = text; !rest.empty();) {
         const size_t at = text.size() - rest.size();
+        NoteWork(kStepNanoseconds);
         const int32_t character = TakeCharacter(rest);
         if (character < 0 && repair.refuses) {
           return InvalidArgument("element ", i, " is not UTF-8 at byte ", at);
         }
         if (character >= lowest) {
-          characters.push_back(character);
+          WatchedPushBack(characters, character);
         } else if (repair.refuses || repair.replaces) {
-          characters.push_back(repair.replacement);
+          WatchedPushBack(characters, repair.replacement);
         }
       }
       RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(std::ssize(characters), type));
       StoreIndex(std::ssize(characters), type, c.output(0), i + 1);
     }
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::ssize(characters)}));
-    std::ranges::copy(characters, c.output<int32_t>(1));
+    WatchedCopy(characters.data(), characters.size(), c.output<int32_t>(1));
     return absl::OkStatus();
   };
 }
@@ -288,9 +307,9 @@ absl::StatusOr<Kernel> UnicodeEncode(KernelSetup& s) {
           repair = Repair(s)](KernelContext& c) {
     const IntegerView splits(c.input(1), type);
     RUNNEL_RETURN_IF_ERROR(CheckRowSplits(splits, rows + 1, count, "input_splits"));
-    for (int64_t row = 0; row < rows; ++row) {
+    for (const int64_t row : Watched(rows)) {
       std::string& text = c.output<std::string>()[row];
-      for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
+      for (const int64_t i : Watched(splits[row], splits[row + 1], 8)) {
         const int32_t character = c.input<int32_t>(0)[i];
         if (utf8proc_codepoint_valid(character)) {
           AppendCharacter(character, text);

@@ -13,6 +13,8 @@
 #include "runnel/io/message_file.h"
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
+#include "runnel/ops/shared/text_work.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/tensor/tensor_proto.h"
@@ -22,7 +24,9 @@ namespace {
 
 absl::StatusOr<Kernel> EncodeBase64(KernelSetup& s) {
   return MapStrings(s, 30, 1, [pad = s.attr("pad").Bool()](const std::string& bytes) {
-    std::string text = absl::WebSafeBase64Escape(bytes);
+    std::string text = MapInPieces(bytes, (bytes.size() + 2) / 3 * 4, [](absl::string_view piece) {
+      return absl::WebSafeBase64Escape(piece);
+    });
     if (pad) text.resize((text.size() + 3) / 4 * 4, '=');
     return text;
   });
@@ -31,12 +35,18 @@ absl::StatusOr<Kernel> EncodeBase64(KernelSetup& s) {
 absl::Status DecodeBase64Text(absl::string_view text, std::string& bytes) {
   if (text.size() % 4 == 0 && absl::ConsumeSuffix(&text, "=")) absl::ConsumeSuffix(&text, "=");
   const auto is_digit = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
-  const size_t digits = std::ranges::find_if_not(text, is_digit) - text.begin();
-  if (digits < text.size()) {
-    return InvalidArgument(QuotedExcerpt(text.substr(digits, 1)), " at byte ", digits,
+  for (const int64_t i : Watched(text.size())) {
+    if (is_digit(text[i])) continue;
+    return InvalidArgument(QuotedExcerpt(text.substr(i, 1)), " at byte ", i,
                            R"( is not web-safe base64, which has "-" and "_" for "+" and "/")");
   }
-  if (absl::WebSafeBase64Unescape(text, &bytes)) return absl::OkStatus();
+  bool is_whole = true;
+  bytes = MapInPieces(text, text.size() / 4 * 3 + 2, [&](absl::string_view piece) {
+    std::string decoded;
+    is_whole &= absl::WebSafeBase64Unescape(piece, &decoded);
+    return decoded;
+  });
+  if (is_whole) return absl::OkStatus();
   return InvalidArgument("base64 cannot have a length of ", text.size());
 }
 
@@ -78,11 +88,16 @@ void CopyRawRows(const KernelContext& c, int64_t rows, int64_t row_bytes, DataTy
     for (int64_t i = begin; i < end; ++i) {
       const std::string& bytes = c.input<std::string>(0)[i];
       char* row = c.output<char>() + i * row_bytes;
-      char* const row_end = row + row_bytes;
-      std::fill(std::copy_n(bytes.data(), std::min(std::ssize(bytes), row_bytes), row), row_end, 0);
-      if (type == DT_BOOL) std::transform(row, row_end, row, [](char byte) { return byte != 0; });
+      const int64_t given = std::min(std::ssize(bytes), row_bytes);
+      WatchedCopy(bytes.data(), given, row);
+      WatchedFill(row + given, row_bytes - given);
+      if (type == DT_BOOL) {
+        for (const int64_t at : Watched(given)) row[at] = row[at] != 0;
+      }
       if (little_endian) continue;
-      for (; row < row_end; row += number_bytes) std::reverse(row, row + number_bytes);
+      for (const int64_t at : Watched(row_bytes / number_bytes)) {
+        std::reverse(row + at * number_bytes, row + (at + 1) * number_bytes);
+      }
     }
   });
 }
@@ -93,7 +108,7 @@ absl::StatusOr<Kernel> DecodeRaw(KernelSetup& s) {
     const std::string* strings = c.input<std::string>(0);
     const int64_t rows = shape.num_elements();
     const int64_t row_bytes = rows > 0 ? std::ssize(strings[0]) : 0;
-    for (int64_t i = 0; i < rows; ++i) {
+    for (const int64_t i : Watched(rows)) {
       if (std::ssize(strings[i]) == row_bytes) continue;
       return InvalidArgument("the strings must have one length, but element 0 has ", row_bytes,
                              " bytes and element ", i, " has ", strings[i].size());

@@ -9,6 +9,7 @@
 
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -28,6 +29,7 @@ uint64_t MurmurHash(absl::string_view bytes) {
   const auto fold = [](uint64_t x) { return x ^ (x >> 47); };
   uint64_t hash = 0xdecafcaffe ^ (bytes.size() * kMultiplier);
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+    NoteStep(bytes.size() / 8);
     hash = (hash ^ (fold(ReadWord(bytes) * kMultiplier) * kMultiplier)) * kMultiplier;
   }
   if (!bytes.empty()) hash = (hash ^ ReadWord(bytes)) * kMultiplier;
@@ -59,7 +61,10 @@ uint64_t SipHash(uint64_t key0, uint64_t key1, absl::string_view bytes) {
     a ^= word;
   };
   const uint64_t length = bytes.size();
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) absorb(ReadWord(bytes));
+  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+    NoteStep(bytes.size() / 8);
+    absorb(ReadWord(bytes));
+  }
   absorb(ReadWord(bytes) | length << 56);
   c ^= 0xff;
   mix(4);

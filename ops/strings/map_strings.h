@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runnel/ops/kernel.h"
+#include "runnel/ops/shared/text_work.h"
 
 namespace runnel::internal {
 
@@ -19,7 +20,10 @@ Kernel MapStrings(const KernelSetup& s, double nanoseconds_each, double nanoseco
     const auto typical_bytes = static_cast<double>(input[count / 2].size());
     c.ParallelFor(count, nanoseconds_each + nanoseconds_per_byte * typical_bytes,
                   [&](int64_t begin, int64_t end) {
-                    for (int64_t i = begin; i < end; ++i) output[i] = function(input[i]);
+                    for (int64_t i = begin; i < end; ++i) {
+                      output[i] = function(input[i]);
+                      NoteText(input[i], nanoseconds_per_byte);
+                    }
                   });
   };
 }

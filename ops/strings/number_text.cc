@@ -16,7 +16,9 @@
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
+#include "runnel/ops/shared/text_work.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -120,6 +122,7 @@ absl::StatusOr<Kernel> StringToNumber(KernelSetup& s) {
     const std::string* texts = c.input<std::string>(0);
     return FallibleParallelFor(c, count, 30, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
+        NoteText(texts[i], 1);
         if (parse(texts[i], c.output(), i)) continue;
         return InvalidArgument("cannot read ", QuotedExcerpt(texts[i]), " (element ", i, ") as ",
                                type);
@@ -194,6 +197,7 @@ class CsvFields {
         return InvalidArgument("a quote inside a quoted field must be doubled");
       }
       unquoted_ += '"';
+      NoteWork(10);
     }
   }
 
@@ -240,10 +244,12 @@ class CsvDecoder {
   };
 
   absl::Status Decode(const KernelContext& c, int64_t record) const {
+    NoteText(c.input<std::string>(0)[record], 2);
     CsvFields fields(c.input<std::string>(0)[record], delimiter_, quotes_);
     const int64_t wanted = columns_.back().field + (columns_.back().field < kMaxElements);
     int64_t count = 0;
     for (int next = 0; !fields.done() && !(selects_ && count == wanted); ++count) {
+      NoteStep(count);
       const absl::StatusOr<absl::string_view> field = fields.Next();
       absl::Status status = field.status();
       if (status.ok() && count < wanted && count == columns_[next].field) {

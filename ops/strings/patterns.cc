@@ -16,8 +16,8 @@
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/excerpt.h"
 #include "runnel/ops/shared/fallible_loop.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -64,10 +64,9 @@ absl::StatusOr<Kernel> RegexFullMatch(KernelSetup& s) {
           count = s.input(0).num_elements()](KernelContext& c) {
     const std::string* texts = c.input<std::string>(0);
     c.ParallelFor(count, 60 + 2.0 * texts[count / 2].size(), [&](int64_t begin, int64_t end) {
-      InterruptWatch watch(c);
       for (int64_t i = begin; i < end; ++i) {
         c.output<bool>()[i] = RE2::FullMatch(texts[i], *pattern);
-        watch.Spend(worst_per_byte * texts[i].size());
+        NoteWork(worst_per_byte * texts[i].size());
       }
     });
   };

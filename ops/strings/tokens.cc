@@ -12,8 +12,9 @@
 #include "runnel/graph/shape_rules.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/interrupt_watch.h"
 #include "runnel/ops/shared/row_splits.h"
+#include "runnel/ops/shared/text_work.h"
+#include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -123,7 +124,7 @@ absl::StatusOr<Kernel> ReduceJoin(KernelSetup& s) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t first = kept.Offset(i);
         std::string& text = c.output<std::string>()[i];
-        for (int64_t j = 0; j < joined.count(); ++j) {
+        for (const int64_t j : Watched(joined.count(), 20)) {
           if (j > 0) Append(separator, text);
           Append(c.input<std::string>(0)[first + joined.Offset(j)], text);
         }
@@ -153,12 +154,12 @@ absl::StatusOr<Kernel> UnsortedSegmentJoin(KernelSetup& s) {
       [rows = s.input(1).num_elements(), id_type = s.input_type(1), segments = s.output(0).dim(0),
        width = s.output(0).Count(1), separator = s.attr("separator").String()](KernelContext& c) {
         const IntegerView ids(c.input(1), id_type);
-        for (int64_t row = 0; row < rows; ++row) {
+        for (const int64_t row : Watched(rows)) {
           if (ids[row] < 0 || ids[row] >= segments) {
             return InvalidArgument("segment_ids must be in [0, ", segments, "), got ", ids[row],
                                    " at position ", row);
           }
-          for (int64_t i = 0; i < width; ++i) {
+          for (const int64_t i : Watched(width, 20)) {
             std::string& joined = c.output<std::string>()[ids[row] * width + i];
             // As in TensorFlow, no separator follows an empty start.
             if (!joined.empty()) Append(separator, joined);
@@ -184,22 +185,24 @@ absl::Status SplitShape(ShapeContext& c) {
 absl::Status GiveTokens(KernelContext& c, int64_t rows,
                         absl::FunctionRef<void(absl::string_view, Tokens&)> split) {
   Tokens tokens;
-  std::vector<int64_t> starts(rows + 1);
-  for (int64_t row = 0; row < rows; ++row) {
+  auto starts = WatchedZeros<std::vector<int64_t>>(rows + 1);
+  for (const int64_t row : Watched(rows)) {
     split(c.input<std::string>(0)[row], tokens);
     starts[row + 1] = std::ssize(tokens);
+    NoteText(c.input<std::string>(0)[row], 1);
   }
   RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {std::ssize(tokens), 2}));
   RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::ssize(tokens)}));
   int64_t* indices = c.output<int64_t>(0);
   std::string* values = c.output<std::string>(1);
   int64_t widest = 0;
-  for (int64_t row = 0; row < rows; ++row) {
+  for (const int64_t row : Watched(rows)) {
     widest = std::max(widest, starts[row + 1] - starts[row]);
-    for (int64_t i = starts[row]; i < starts[row + 1]; ++i) {
+    for (const int64_t i : Watched(starts[row], starts[row + 1], 20)) {
       indices[2 * i] = row;
       indices[2 * i + 1] = i - starts[row];
       values[i].append(tokens[i].data(), tokens[i].size());
+      NoteText(tokens[i], kByteNanoseconds);
     }
   }
   c.output<int64_t>(2)[0] = rows;
@@ -213,12 +216,13 @@ absl::StatusOr<Kernel> StringSplit(KernelSetup& s) {
     for (const char byte : *c.input<std::string>(1)) delimiters[static_cast<uint8_t>(byte)] = true;
     return GiveTokens(c, rows, [&](absl::string_view text, Tokens& tokens) {
       if (delimiters.none() || text.empty()) {
-        for (const char& byte : text) tokens.emplace_back(&byte, 1);
+        for (const char& byte : text) WatchedPushBack(tokens, {&byte, 1});
         return;
       }
       for (size_t start = 0, end = 0; end <= text.size(); ++end) {
+        NoteStep(end);
         if (end < text.size() && !delimiters[static_cast<uint8_t>(text[end])]) continue;
-        if (end > start || !skip_empty) tokens.emplace_back(text.data() + start, end - start);
+        if (end > start || !skip_empty) WatchedPushBack(tokens, {text.data() + start, end - start});
         start = end + 1;
       }
     });
@@ -231,10 +235,10 @@ void SplitAtWhiteSpace(absl::string_view text, uint64_t cuts, Tokens& tokens) {
   for (; cuts > 0; --cuts) {
     if (text.empty()) return;
     const size_t size = std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
-    tokens.push_back(text.substr(0, size));
+    WatchedPushBack(tokens, text.substr(0, size));
     text = absl::StripLeadingAsciiWhitespace(text.substr(size));
   }
-  tokens.push_back(text);
+  WatchedPushBack(tokens, text);
 }
 
 void SplitAtSeparator(absl::string_view text, absl::string_view separator, uint64_t cuts,
@@ -244,10 +248,10 @@ void SplitAtSeparator(absl::string_view text, absl::string_view separator, uint6
     const void* found = memmem(text.data(), text.size(), separator.data(), separator.size());
     if (found == nullptr) break;
     const size_t size = static_cast<const char*>(found) - text.data();
-    tokens.push_back(text.substr(0, size));
+    WatchedPushBack(tokens, text.substr(0, size));
     text.remove_prefix(size + separator.size());
   }
-  tokens.push_back(text);
+  WatchedPushBack(tokens, text);
 }
 
 absl::StatusOr<Kernel> StringSplitV2(KernelSetup& s) {
@@ -294,12 +298,11 @@ class NGramMaker {
     if (rows_ < 0 && tokens_ == 0) return c.AllocateOutput(0, {0});
     RUNNEL_RETURN_IF_ERROR(CheckRowSplits(splits, rows_ + 1, tokens_, "data_splits"));
     int64_t total = 0;
-    InterruptWatch watch(c);
     StoreIndex(0, split_type_, c.output(1), 0);
     for (int64_t row = 0; row < rows_; ++row) {
       // As in TensorFlow, padding alone makes n-grams only if some row has a token.
       if (tokens_ > 0) total += CountInRow(splits[row + 1] - splits[row]);
-      watch.Spend(2.0 * widths_.size());
+      NoteWork(2.0 * widths_.size());
       RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, split_type_));
       StoreIndex(total, split_type_, c.output(1), row + 1);
     }
@@ -307,13 +310,11 @@ class NGramMaker {
     if (total == 0) return absl::OkStatus();
     const IntegerView starts(c.output(1), split_type_);
     c.ParallelFor(rows_, 30.0 * total / rows_, [&](int64_t begin, int64_t end) {
-      InterruptWatch row_watch(c);
       for (int64_t row = begin; row < end; ++row) {
         FillRow({c.input<std::string>(0) + splits[row],
                  static_cast<size_t>(splits[row + 1] - splits[row])},
                 {c.output<std::string>(0) + starts[row],
-                 static_cast<size_t>(starts[row + 1] - starts[row])},
-                row_watch);
+                 static_cast<size_t>(starts[row + 1] - starts[row])});
       }
     });
     return absl::OkStatus();
@@ -332,17 +333,16 @@ class NGramMaker {
     return count == 0 && tokens > 0 && keeps_short_rows_ ? 1 : count;
   }
 
-  void FillRow(absl::Span<const std::string> tokens, absl::Span<std::string> ngrams,
-               InterruptWatch& watch) const {
+  void FillRow(absl::Span<const std::string> tokens, absl::Span<std::string> ngrams) const {
     const int64_t size = std::ssize(tokens);
     std::string* next = ngrams.begin();
     for (const int64_t width : widths_) {
       const int64_t first = -PaddingFor(width);
       const int64_t last = first + CountOfWidth(size, width);
-      watch.Spend(2);
+      NoteWork(2);
       for (int64_t i = first; i < last; ++i) {
         Join(tokens, i, i + width, *next++);
-        watch.Spend(10.0 * width);
+        NoteWork(10.0 * width);
       }
     }
     const int64_t padding = std::max<int64_t>(padding_, 0);

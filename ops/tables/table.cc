@@ -10,8 +10,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/escaping.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/integer_view.h"
 #include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/shared/whole_write.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -38,16 +41,19 @@ void CopyElements(DataType type, const void* from, int64_t count, void* to) {
     std::string(StringAt(from, i)).swap(static_cast<std::string*>(to)[i]);
 }
 
-// Leaves no text at `from`, even if that is `to`.
-void MoveElements(DataType type, void* from, int64_t count, void* to) {
-  if (type != DT_STRING) {
-    if (from != to) CopyElements(type, from, count, to);
-    return;
+void SwapElements(DataType type, void* a, int64_t count, void* b) {
+  if (type == DT_STRING) {
+    std::swap_ranges(static_cast<std::string*>(a), static_cast<std::string*>(a) + count,
+                     static_cast<std::string*>(b));
+  } else {
+    std::swap_ranges(static_cast<char*>(a), static_cast<char*>(a) + count * ElementBytes(type),
+                     static_cast<char*>(b));
   }
-  for (int64_t i = 0; i < count; ++i) {
-    std::string& source = static_cast<std::string*>(from)[i];
-    source.swap(static_cast<std::string*>(to)[i]);
-    std::string().swap(source);
+}
+
+void FreeText(DataType type, void* data, int64_t count) {
+  for (int64_t i = 0; type == DT_STRING && i < count; ++i) {
+    std::string().swap(static_cast<std::string*>(data)[i]);
   }
 }
 
@@ -66,6 +72,9 @@ std::string KeyText(const Tensor& keys, int64_t i) {
 
 // Keys and values are the rows of two tensors, which grow by doubling, and a hash map gives each
 // key's row. The map's strings point into the tensor of keys.
+//
+// A change may be interrupted, so it does its long work in rows past the table's size, which
+// readers pass over, and then sets the size. The next change first drops any such spare rows.
 class Table::Pairs {
  public:
   explicit Pairs(const Spec& spec)
@@ -82,12 +91,8 @@ class Table::Pairs {
   int64_t value_bytes() const { return mover_.bytes(); }
 
   int64_t RowOf(const void* keys, int64_t i) const {
-    if (has_strings_) {
-      const auto found = by_string_.find(StringAt(keys, i));
-      return found == by_string_.end() ? kAbsent : found->second;
-    }
-    const auto found = by_number_.find(Number(keys, i));
-    return found == by_number_.end() ? kAbsent : found->second;
+    const int64_t row = IndexedRowOf(keys, i);
+    return row < size_ ? row : kAbsent;
   }
 
   void Gather(const int64_t* rows, int64_t count, void* values) const {
@@ -104,70 +109,165 @@ class Table::Pairs {
   }
 
   bool operator==(const Pairs& other) const {
-    for (int64_t i = 0; i < other.size_; ++i) {
+    for (const int64_t i : Watched(other.size_, row_nanoseconds())) {
       const int64_t row = RowOf(other.keys_.data(), i);
       if (row == kAbsent || !Holds(row, other.values_, i)) return false;
     }
     return size_ == other.size_;
   }
 
-  // Makes room to add all of these pairs.
-  absl::Status Reserve(const Tensor& new_keys, const Tensor& new_values) {
-    const int64_t needed = size_ + new_keys.NumElements();
-    const bool grows = needed > keys_.NumElements();
-    const int64_t capacity = grows ? std::max(needed, 2 * size_) : keys_.NumElements();
-    RUNNEL_RETURN_IF_ERROR(
-        Count(capacity * kIndexBytes + text_bytes_ + TextBytes(new_keys) + TextBytes(new_values)));
-    if (!grows) return absl::OkStatus();
-    Tensor keys, values;
-    RUNNEL_RETURN_IF_ERROR(CopyTo(capacity, keys, values));
-    has_strings_ ? MakeRoom(by_string_, capacity - size_) : MakeRoom(by_number_, capacity - size_);
-    std::swap(keys_, keys);
-    std::swap(values_, values);
-    if (!has_strings_) return absl::OkStatus();
-    by_string_.erase(by_string_.begin(), by_string_.end());  // Keeps the room, unlike clear().
-    for (int64_t row = 0; row < size_; ++row) Index(row);
+  // Puts all of the pairs, or none. Of two values for one key, a mutable table keeps the later.
+  absl::Status Insert(const Tensor& keys, const Tensor& values) {
+    DropSpareRows();
+    CountedVector<std::pair<int64_t, int64_t>> replacements;  // A row, and the pair that it gets.
+    size_t replacing_text = 0;
+    const int64_t count = keys.NumElements();
+    for (const int64_t i : Watched(count, row_nanoseconds())) {
+      const int64_t row = IndexedRowOf(keys.data(), i);
+      const size_t text = TextBytesAt(spec_.value_type, Value(values, i), width_);
+      if (row == kAbsent) {
+        if (rows_ == keys_.NumElements()) RUNNEL_RETURN_IF_ERROR(Grow(count - i));
+        RUNNEL_RETURN_IF_ERROR(CountText(text + TextBytesAt(spec_.key_type, Key(keys, i), 1)));
+        Append(keys, values, i);
+      } else if (!spec_.is_mutable) {
+        if (Holds(row, values, i)) continue;
+        return Error(absl::StatusCode::kFailedPrecondition, "table \"", spec_.name,
+                     "\" is given two different values for the key ", KeyText(keys, i));
+      } else if (row >= size_) {
+        RUNNEL_RETURN_IF_ERROR(CountText(text));
+        text_bytes_ += Replace(values_, row, values, i);
+      } else {
+        WatchedPushBack(replacements, {row, i});
+        replacing_text += text;
+      }
+    }
+    RUNNEL_RETURN_IF_ERROR(CountText(replacing_text));
+    if (!replacements.empty()) RUNNEL_RETURN_IF_ERROR(ReplaceAll(replacements, values));
+    size_ = rows_;
     return absl::OkStatus();
   }
 
-  // Sets the value at `row`, or adds the pair if that is kAbsent and there is room.
-  void Put(int64_t row, const Tensor& keys, const Tensor& values, int64_t i) {
-    const bool is_new = row == kAbsent;
-    if (is_new) row = size_;
-    const size_t old_text = is_new ? 0 : TextBytesOf(row);
-    CopyElements(spec_.value_type, Value(values, i), width_, Value(values_, row));
-    if (is_new) {
-      CopyElements(spec_.key_type, Key(keys, i), 1, Key(keys_, row));
-      Index(row);
-      ++size_;
+  // Removes all of the keys, or none. The last pair takes the place of each.
+  void Remove(const Tensor& keys) {
+    DropSpareRows();
+    int64_t kept = size_;
+    for (const int64_t i : Watched(keys.NumElements(), row_nanoseconds())) {
+      const int64_t row = IndexedRowOf(keys.data(), i);
+      if (row != kAbsent && row < kept) SwapRows(row, --kept);
     }
-    text_bytes_ += TextBytesOf(row) - old_text;
+    size_ = kept;
+    DropSpareRows();
   }
 
-  // The last pair takes the row's place.
-  void Erase(int64_t row) {
-    text_bytes_ -= TextBytesOf(row);
-    Unindex(row);
-    const bool is_last = row == --size_;
-    if (!is_last) Unindex(size_);
-    MoveElements(spec_.key_type, Key(keys_, size_), 1, Key(keys_, row));
-    MoveElements(spec_.value_type, Value(values_, size_), width_, Value(values_, row));
-    if (!is_last) Index(row);
-  }
-
-  // New tensors of `rows` rows, which begin with the pairs.
-  absl::Status CopyTo(int64_t rows, Tensor& keys, Tensor& values) const {
-    RUNNEL_ASSIGN_OR_RETURN(keys, Tensor::Allocate(spec_.key_type, {rows}));
+  // New tensors of `capacity` rows, which begin with the first `rows` rows.
+  absl::Status CopyTo(int64_t rows, int64_t capacity, Tensor& keys, Tensor& values) const {
+    RUNNEL_ASSIGN_OR_RETURN(keys, Tensor::Allocate(spec_.key_type, {capacity}));
     RUNNEL_ASSIGN_OR_RETURN(
-        values,
-        Tensor::Allocate(spec_.value_type, TensorShape(Concatenate({rows}, spec_.value_shape))));
-    if (size_ == 0) return absl::OkStatus();
-    CopyElements(spec_.key_type, keys_.data(), size_, keys.data());
-    CopyElements(spec_.value_type, values_.data(), size_ * width_, values.data());
+        values, Tensor::Allocate(spec_.value_type,
+                                 TensorShape(Concatenate({capacity}, spec_.value_shape))));
+    for (const auto [at, size] : Pieces(rows, row_nanoseconds())) {
+      CopyElements(spec_.key_type, Key(keys_, at), size, Key(keys, at));
+      CopyElements(spec_.value_type, Value(values_, at), size * width_, Value(values, at));
+    }
     return absl::OkStatus();
   }
 
  private:
+  using NumberIndex = absl::flat_hash_map<int64_t, int64_t>;
+  using StringIndex = absl::flat_hash_map<absl::string_view, int64_t>;
+
+  double row_nanoseconds() const {
+    return 40 + kByteNanoseconds * static_cast<double>(value_bytes());
+  }
+
+  // Spare rows included.
+  int64_t IndexedRowOf(const void* keys, int64_t i) const {
+    if (has_strings_) {
+      const auto found = by_string_.find(StringAt(keys, i));
+      return found == by_string_.end() ? kAbsent : found->second;
+    }
+    const auto found = by_number_.find(Number(keys, i));
+    return found == by_number_.end() ? kAbsent : found->second;
+  }
+
+  // Makes room for a new key. Up to `coming` may follow, but they may as well be known ones.
+  absl::Status Grow(int64_t coming) {
+    constexpr int64_t kMaxFactor = 8, kFewRows = 1024;
+    const int64_t capacity =
+        std::max(2 * rows_, std::min(rows_ + coming, kMaxFactor * rows_ + kFewRows));
+    RUNNEL_RETURN_IF_ERROR(Count(capacity * kIndexBytes + text_bytes_));
+    Tensor keys, values;
+    RUNNEL_RETURN_IF_ERROR(CopyTo(rows_, capacity, keys, values));
+    NumberIndex by_number;
+    StringIndex by_string;
+    has_strings_ ? MakeRoom(by_string, capacity) : MakeRoom(by_number, capacity);
+    for (const int64_t row : Watched(rows_, row_nanoseconds())) {
+      (has_strings_ ? by_string[StringAt(keys.data(), row)] : by_number[Number(keys.data(), row)]) =
+          row;
+    }
+    std::swap(keys_, keys);
+    std::swap(values_, values);
+    by_number_.swap(by_number);
+    by_string_.swap(by_string);
+    return absl::OkStatus();
+  }
+
+  void Append(const Tensor& keys, const Tensor& values, int64_t i) {
+    CopyElements(spec_.value_type, Value(values, i), width_, Value(values_, rows_));
+    CopyElements(spec_.key_type, Key(keys, i), 1, Key(keys_, rows_));
+    Index(rows_);
+    text_bytes_ += TextBytesOf(rows_++);
+  }
+
+  // Returns the change in the bytes of text, modulo 2^64.
+  size_t Replace(Tensor& target, int64_t row, const Tensor& values, int64_t i) const {
+    const size_t before = TextBytesAt(spec_.value_type, Value(target, row), width_);
+    CopyElements(spec_.value_type, Value(values, i), width_, Value(target, row));
+    return TextBytesAt(spec_.value_type, Value(target, row), width_) - before;
+  }
+
+  absl::Status ReplaceAll(absl::Span<const std::pair<int64_t, int64_t>> replacements,
+                          const Tensor& values) {
+    size_t more_text = 0;
+    RUNNEL_RETURN_IF_ERROR(
+        WriteWhole(values_, row_nanoseconds() * replacements.size(), [&](Tensor& target) {
+          for (const int64_t i : Watched(replacements.size(), row_nanoseconds())) {
+            more_text += Replace(target, replacements[i].first, values, replacements[i].second);
+          }
+        }));
+    text_bytes_ += more_text;
+    // A copy counts its own text, which the table has counted already.
+    static_cast<void>(TensorAccess::buffer(values_).CountOwnedBytes(0));
+    return absl::OkStatus();
+  }
+
+  void SwapRows(int64_t a, int64_t b) {
+    if (a == b) return;
+    if (has_strings_) {
+      Unindex(a);
+      Unindex(b);
+    }
+    SwapElements(spec_.key_type, Key(keys_, a), 1, Key(keys_, b));
+    SwapElements(spec_.value_type, Value(values_, a), width_, Value(values_, b));
+    Index(a);
+    Index(b);
+  }
+
+  void DropSpareRows() {
+    while (rows_ > size_) {
+      NoteWork(row_nanoseconds());
+      text_bytes_ -= TextBytesOf(--rows_);
+      Unindex(rows_);
+      FreeText(spec_.key_type, Key(keys_, rows_), 1);
+      FreeText(spec_.value_type, Value(values_, rows_), width_);
+    }
+  }
+
+  absl::Status CountText(size_t more) {
+    if (more == 0) return absl::OkStatus();
+    return Count(keys_.NumElements() * kIndexBytes + text_bytes_ + more);
+  }
+
   int64_t Number(const void* keys, int64_t i) const { return IntegerView(keys, spec_.key_type)[i]; }
   void* Key(const Tensor& keys, int64_t i) const {
     return static_cast<char*>(keys.data()) + i * ElementBytes(spec_.key_type);
@@ -206,10 +306,11 @@ class Table::Pairs {
   const bool has_strings_;
   const int64_t width_;
   const RunMover mover_;
-  absl::flat_hash_map<int64_t, int64_t> by_number_;
-  absl::flat_hash_map<absl::string_view, int64_t> by_string_;
+  NumberIndex by_number_;
+  StringIndex by_string_;
   Tensor keys_, values_;
   int64_t size_ = 0;
+  int64_t rows_ = 0;  // With the spare ones.
   size_t text_bytes_ = 0;
   std::shared_ptr<MemoryBudget> budget_;
   size_t counted_bytes_ = 0;
@@ -294,15 +395,7 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
 absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckPairs(keys, values));
   auto pairs = std::make_unique<Pairs>(spec_);
-  RUNNEL_RETURN_IF_ERROR(pairs->Reserve(keys, values));
-  for (int64_t i = 0; i < keys.NumElements(); ++i) {
-    const int64_t row = pairs->RowOf(keys.data(), i);
-    if (row != kAbsent && !spec_.is_mutable && !pairs->Holds(row, values, i)) {
-      return Error(absl::StatusCode::kFailedPrecondition, Describe(),
-                   " is given two different values for the key ", KeyText(keys, i));
-    }
-    pairs->Put(row, keys, values, i);
-  }
+  RUNNEL_RETURN_IF_ERROR(pairs->Insert(keys, values));
   const std::unique_lock lock(mutex_);
   if (!spec_.is_mutable && pairs_ && *pairs_ != *pairs) {
     return Error(absl::StatusCode::kFailedPrecondition, Describe(),
@@ -315,26 +408,21 @@ absl::Status Table::Import(const Tensor& keys, const Tensor& values) {
 absl::Status Table::Export(Tensor& keys, Tensor& values) const {
   const std::shared_lock lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckFilled());
-  return pairs_->CopyTo(pairs_->size(), keys, values);
+  return pairs_->CopyTo(pairs_->size(), pairs_->size(), keys, values);
 }
 
 absl::Status Table::Insert(const Tensor& keys, const Tensor& values) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable());
   RUNNEL_RETURN_IF_ERROR(CheckPairs(keys, values));
   const std::unique_lock lock(mutex_);
-  RUNNEL_RETURN_IF_ERROR(pairs_->Reserve(keys, values));
-  for (int64_t i = 0; i < keys.NumElements(); ++i)
-    pairs_->Put(pairs_->RowOf(keys.data(), i), keys, values, i);
-  return absl::OkStatus();
+  return pairs_->Insert(keys, values);
 }
 
 absl::Status Table::Remove(const Tensor& keys) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable());
   RUNNEL_RETURN_IF_ERROR(CheckKeys(keys.dtype()));
   const std::unique_lock lock(mutex_);
-  for (int64_t i = 0; i < keys.NumElements(); ++i) {
-    if (const int64_t row = pairs_->RowOf(keys.data(), i); row != kAbsent) pairs_->Erase(row);
-  }
+  pairs_->Remove(keys);
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "runnel/io/utf8.h"
+#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {
@@ -95,7 +96,7 @@ absl::Status ParseVocabulary(std::string text, const VocabularyFormat& format, T
     return InvalidArgument("vocab_size is ", lines, ", but there are only ", present, " lines");
   RUNNEL_ASSIGN_OR_RETURN(keys, Tensor::Allocate(format.key.type, {lines}));
   RUNNEL_ASSIGN_OR_RETURN(values, Tensor::Allocate(format.value.type, {lines}));
-  for (int64_t i = 0; i < lines; ++i) {
+  for (const int64_t i : Watched(lines, 40)) {
     absl::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     absl::ConsumeSuffix(&line, "\r");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runnel/ops/signal/fft.h"
+#include "runnel/tensor/interruption.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"
@@ -52,20 +53,14 @@ TEST(Fft, MatchesTheDefinitionAndIsUndoneByItsInverse) {
 }
 
 TEST(Fft, ALongOneStopsWhenItsRunIsCancelled) {
-  struct CancelledRun final : internal::RunEnvironment {
-    int num_threads() const override { return 1; }
-    void ParallelFor(int64_t count, double, LoopBody body) override { body(0, count); }
-    absl::Status CheckInterrupt() override {
-      return ++asked > 3 ? absl::CancelledError() : absl::OkStatus();
-    }
-    int asked = 0;
-  } run;
-  const KernelContext context({.environment = &run});
   constexpr int kLength = 1 << 18;
   const auto fft = internal::ComplexFft::Make(kLength);
   std::vector<complex64> ones(kLength, 1), bins(kLength, -7), work(fft->work_size());
-  fft->Forward(ones.data(), bins.data(), work.data(), &context);
-  EXPECT_EQ(run.asked, 4);
+  int asked = 0;
+  const internal::InterruptScope run(
+      [&] { return ++asked > 3 ? absl::CancelledError() : absl::OkStatus(); });
+  EXPECT_THROW(fft->Forward(ones.data(), bins.data(), work.data()), internal::Interruption);
+  EXPECT_EQ(asked, 4);
   EXPECT_EQ(bins.back(), complex64(-7));
 }
 
