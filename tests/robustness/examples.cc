@@ -1,4 +1,4 @@
-#include "tests/robustness/examples.h"
+#include "runnel/tests/robustness/examples.h"
 
 #include <algorithm>
 #include <map>

@@ -5,7 +5,7 @@
 
 #include "gtest/gtest.h"
 #include "runnel/graph/graph_summary.h"
-#include "tests/robustness/trial.h"
+#include "runnel/tests/robustness/trial.h"
 
 namespace runnel::robustness {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "runnel/ops/builtin_ops.h"
-#include "tests/robustness/examples.h"
+#include "runnel/tests/robustness/examples.h"
 
 namespace runnel::robustness {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tests/robustness/odd_values.h"
-#include "tests/robustness/trial.h"
+#include "runnel/tests/robustness/odd_values.h"
+#include "runnel/tests/robustness/trial.h"
 
 namespace runnel::robustness {
 

@@ -1,4 +1,4 @@
-#include "tests/robustness/odd_values.h"
+#include "runnel/tests/robustness/odd_values.h"
 
 #include <algorithm>
 #include <cfloat>

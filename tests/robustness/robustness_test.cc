@@ -9,8 +9,8 @@
 #include "runnel/graph/subgraph.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/poison.h"
+#include "runnel/tests/robustness/examples.h"
 #include "runnel/tests/setting.h"
-#include "tests/robustness/examples.h"
 #include "tests/robustness/mutations.h"
 #include "tests/robustness/watchdog.h"
 

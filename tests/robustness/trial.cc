@@ -1,4 +1,4 @@
-#include "tests/robustness/trial.h"
+#include "runnel/tests/robustness/trial.h"
 
 #include <algorithm>
 
