@@ -98,6 +98,8 @@ TEST_F(MemoryTest, IsFlatOverLoadsOfAGraph) {
     RUNNEL_ASSERT_OK(session.Run({{"x", x_}, {"n", Tensor(1)}},
                                  {"towers", "recurrent", "doubled", "found"}, {"insert"}, &out_));
   };
+  // Each of oneTBB's threads fills its caches only once it has helped a number of sessions.
+  for (int64_t i = 0; i < Loads(); ++i) load(i);
   EXPECT_LE(SteadyGrowth(Loads(), load), kNoiseBytes);
 }
 

@@ -69,7 +69,8 @@ TEST(DeadlineTest, StopsPoolingAndNormalisation) {
   ExpectStopsAtDeadline("AvgPoolGrad", {Int32s({1, 1, kLong, 1}), line}, wide);
   const Tensor pixel = Floats({1, 1, 1, 2 * kLong});
   ExpectStopsAtDeadline("LRN", {pixel}, {{"depth_radius", kLong / 4}});
-  ExpectStopsAtDeadline("LRNGrad", {pixel, pixel, pixel}, {{"depth_radius", kLong}});
+  // A gradient of 0 needs no work.
+  ExpectStopsAtDeadline("LRNGrad", {RandomTensor(DT_FLOAT, pixel.shape(), 1), pixel, pixel}, {{"depth_radius", kLong}});
 }
 
 TEST(DeadlineTest, StopsSparseSums) {
