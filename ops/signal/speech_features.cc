@@ -46,7 +46,7 @@ class SpectrogramKernel {
         bins_(s.output(0).dim(2)),
         stride_(s.attr("stride").Int()),
         is_squared_(s.attr("magnitude_squared").Bool()),
-        window_(WatchedZeros<CountedVector<float>>(s.attr("window_size").Int())),
+        window_(WatchedZeros<CountedVector<double>>(s.attr("window_size").Int())),
         length_(PaddedLength(std::ssize(window_))),
         fft_(length_) {
     // The periodic Hann window.
