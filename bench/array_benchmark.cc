@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "benchmark/benchmark.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/ops/prepared_kernel.h"
 
@@ -44,19 +45,19 @@ std::vector<Case> Cases() {
 class CaseNode {
  public:
   explicit CaseNode(const Case& c) {
-    NodeSpec spec = {.name = c.name, .schema = graph_->registry().Find(c.op)};
+    internal::NodeSpec spec = {.name = c.name, .schema = graph_->registry().Find(c.op)};
     for (const Tensor& input : c.inputs) {
-      const NodeSpec constant = {.name = Text("input", inputs_.size()),
-                                 .schema = graph_->registry().Find("Const"),
-                                 .attrs = {{"dtype", input.dtype()}, {"value", input}}};
-      spec.inputs.push_back({graph_->AddNode(constant).value(), 0});
+      const internal::NodeSpec constant = {.name = Text("input", inputs_.size()),
+                                           .schema = graph_->registry().Find("Const"),
+                                           .attrs = {{"dtype", input.dtype()}, {"value", input}}};
+      spec.inputs.push_back({internal::GraphEditor::Add(*graph_, constant).value(), 0});
       inputs_.push_back({input.dtype(), input.shape(), &input});
     }
-    node_ = graph_->AddNode(std::move(spec)).value();
+    node_ = internal::GraphEditor::Add(*graph_, std::move(spec)).value();
   }
 
   PreparedKernel Prepare() const {
-    return PrepareKernel({&node_->spec(), inputs_, {DT_FLOAT}}).value();
+    return PrepareKernel({&SpecOf(*node_), inputs_, {DT_FLOAT}}).value();
   }
 
  private:

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "runnel/cc_api/build_op.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/conversion.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace internal {
@@ -168,7 +171,7 @@ Operation Add(const Scope& scope, NodeSpec&& spec, Arguments arguments) {
                 "While, which a value can leave only as a result")
           : InputConnector(state, spec, arguments).ConnectAll();
   if (!status.ok()) return ScopeAccess::Finish(scope, AtNode(status, spec));
-  return ScopeAccess::Finish(scope, state.graph->AddNode(std::move(spec)));
+  return ScopeAccess::Finish(scope, internal::GraphEditor::Add(*state.graph, std::move(spec)));
 }
 
 absl::Status SetAttrs(const AttrMap& attrs, NodeSpec& spec) {
@@ -192,7 +195,8 @@ absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor) {
   }
   // An imported node may be faulty.
   const absl::Status& fault = node->status().ok() ? node->schema().status : node->status();
-  if (!fault.ok()) return Error(fault.code(), "comes from ", AtNode(fault, node->spec()).message());
+  if (!fault.ok())
+    return Error(fault.code(), "comes from ", AtNode(fault, SpecOf(*node)).message());
   if (state.enclosure && tensor.type() == DT_INVALID) {
     return InvalidArgument("(\"", tensor.name(), "\") does not exist");
   }
@@ -218,7 +222,7 @@ Operation AddOp(const Scope& scope, absl::string_view op, const InputList& input
   using internal::ScopeAccess;
   const OpSchema* schema = internal::FindOp(scope, op, where);
   if (!schema) return ScopeAccess::Finish(scope, nullptr);
-  NodeSpec spec = ScopeAccess::NewSpec(scope, schema, op, where);
+  internal::NodeSpec spec = ScopeAccess::NewSpec(scope, schema, op, where);
   absl::Status status = internal::SetAttrs(attrs, spec);
   const auto arguments = internal::SplitInputs(spec, {inputs.begin(), inputs.size()});
   status.Update(arguments.status());
@@ -226,16 +230,6 @@ Operation AddOp(const Scope& scope, absl::string_view op, const InputList& input
   return internal::Add(scope, std::move(spec), *arguments);
 } catch (...) {
   return internal::ScopeAccess::Finish(scope, internal::CaughtException());
-}
-
-absl::Status CreateOutputWithScope(absl::string_view op, absl::Span<const Input> inputs,
-                                   const Scope& scope, Output* output, std::source_location where) {
-  if (output) {
-    *output = AddOp(scope, op, inputs, {}, where).output(0);
-  } else {
-    scope.UpdateStatus(InvalidArgument("output must not be null"), where);
-  }
-  return scope.status();
 }
 
 }  // namespace runnel

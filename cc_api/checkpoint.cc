@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/io/checkpoint_access.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -28,7 +31,7 @@ absl::StatusOr<std::vector<Node*>> NodesToSave(const Graph& graph, const OutputL
       node = node->input(0).node;
     if (!internal::IsSaved(*node)) {
       return internal::AtNode(InvalidArgument("is not a variable or a mutable table"),
-                              node->spec());
+                              internal::SpecOf(*node));
     }
     if (seen.insert(node).second) nodes.push_back(node);
   }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "runnel/cc_api/conversion.h"
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/node_check.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
@@ -19,12 +21,13 @@ absl::Status CheckIndex(const Output& output, absl::string_view role) {
   const Node& node = *output.node();
   if (output.type() != DT_INVALID) return absl::OkStatus();
   // An imported node may lack its outputs because of a fault, which the session will name.
-  if (output.index() >= 0 && !internal::CheckAttrs(node.spec()).ok()) return absl::OkStatus();
+  if (output.index() >= 0 && !internal::CheckAttrs(internal::SpecOf(node)).ok())
+    return absl::OkStatus();
   const int64_t count = internal::CountTensors(node.schema().outputs, node.attrs());
   if (output.index() >= 0 && output.index() < count) return absl::OkStatus();
   return internal::AtNode(
       InvalidArgument("a ", role, " names an output that does not exist: the node has ", count),
-      node.spec());
+      internal::SpecOf(node));
 }
 
 absl::StatusOr<Endpoints> ToEndpoints(const Graph& graph, const std::vector<Output>& outputs,
@@ -101,22 +104,6 @@ absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds
   return session_.Prepare(fed, fetched, nodes, options);
 } catch (...) {
   return internal::CaughtException();
-}
-
-absl::Status ClientSession::MakeCallable(const CallableOptions& names,
-                                         CallableHandle* handle) const {
-  RUNNEL_RETURN_IF_ERROR(scope_.status());
-  return session_.MakeCallable(names, handle);
-}
-
-absl::Status ClientSession::RunCallable(const CallableHandle& handle,
-                                        absl::Span<const Tensor> feeds,
-                                        std::vector<Tensor>* outputs, Profile* profile) const {
-  return session_.RunCallable(handle, feeds, outputs, profile);
-}
-
-absl::Status ClientSession::ReleaseCallable(CallableHandle& handle) const {
-  return session_.ReleaseCallable(handle);
 }
 
 }  // namespace runnel

@@ -15,7 +15,6 @@ class ClientSession {
  public:
   // Literals take the type of the tensor that they feed, if it holds them exactly.
   using FeedType = std::unordered_map<Output, Input::Initializer, OutputHash>;
-  using CallableHandle = Callable;
 
   explicit ClientSession(const Scope& scope, const SessionOptions& options = {});
 
@@ -36,12 +35,6 @@ class ClientSession {
                                    const std::vector<Output>& fetches,
                                    const std::vector<Operation>& targets = {},
                                    const RunOptions& options = {}) const;
-
-  // The same by names, as TensorFlow spells it.
-  absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;
-  absl::Status RunCallable(const CallableHandle& handle, absl::Span<const Tensor> feeds,
-                           std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
-  absl::Status ReleaseCallable(CallableHandle& handle) const;
 
   const Scope& scope() const { return scope_; }
   const Session& session() const { return session_; }

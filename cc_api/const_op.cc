@@ -2,6 +2,8 @@
 
 #include "runnel/cc_api/conversion.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/graph_editor.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel {
@@ -21,7 +23,7 @@ absl::StatusOr<Tensor> OwnValue(const Input::Initializer& value, DataType type) 
 Output Build(const Scope& scope, absl::StatusOr<Tensor>&& value, std::source_location where) {
   if (!scope.ok()) return Output(ScopeAccess::Finish(scope, nullptr), 0);
   internal::GraphState& state = ScopeAccess::state(scope);
-  NodeSpec spec = ScopeAccess::NewSpec(scope, state.const_schema, "Const", where);
+  internal::NodeSpec spec = ScopeAccess::NewSpec(scope, state.const_schema, "Const", where);
   const absl::StatusOr<Node*> node =
       value.ok() ? internal::AddConst(state, std::move(spec), *std::move(value))
                  : internal::AtNode(value.status(), spec);
@@ -30,10 +32,11 @@ Output Build(const Scope& scope, absl::StatusOr<Tensor>&& value, std::source_loc
 
 }  // namespace
 
-absl::StatusOr<Node*> internal::AddConst(GraphState& state, NodeSpec&& spec, Tensor&& value) {
+absl::StatusOr<Node*> internal::AddConst(GraphState& state, internal::NodeSpec&& spec,
+                                         Tensor&& value) {
   spec.attrs.Set("dtype", value.dtype());
   spec.attrs.Set("value", state.ValueAttr(std::move(value)));
-  return state.graph->AddNode(std::move(spec));
+  return internal::GraphEditor::Add(*state.graph, std::move(spec));
 }
 
 Output internal::BuildConst(const Scope& scope, const Input::Initializer& value, DataType type,

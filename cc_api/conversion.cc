@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runnel/tensor/runtime_types.h"
+
 namespace runnel::internal {
 namespace {
 

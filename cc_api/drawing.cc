@@ -3,6 +3,7 @@
 #include "runnel/cc_api/drawing/dot_text.h"
 #include "runnel/cc_api/drawing/graphviz.h"
 #include "runnel/io/file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

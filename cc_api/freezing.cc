@@ -8,6 +8,7 @@
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/node_name.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
@@ -93,7 +94,7 @@ class KeyNamer {
 
 absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature) try {
   const std::shared_ptr<const Graph> graph = session.graph();
-  RUNNEL_ASSIGN_OR_RETURN(GraphDef frozen, session.Freeze(internal::TensorNames(signature)));
+  RUNNEL_ASSIGN_OR_RETURN(GraphDef frozen, session.Freeze(TensorNames(signature)));
   KeyNamer namer(signature, frozen);
   for (const Signature::Entry& input : signature.inputs) namer.AddInput(input);
   for (const Signature::Entry& output : signature.outputs) {
@@ -105,10 +106,11 @@ absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature
   return internal::CaughtException();
 }
 
-CallableOptions internal::TensorNames(const Signature& signature) {
+CallableOptions TensorNames(const Signature& signature) {
   CallableOptions names;
-  for (const Signature::Entry& input : signature.inputs) names.add_feed(input.tensor.name);
-  for (const Signature::Entry& output : signature.outputs) names.add_fetch(output.tensor.name);
+  for (const Signature::Entry& input : signature.inputs) names.feeds.push_back(input.tensor.name);
+  for (const Signature::Entry& output : signature.outputs)
+    names.fetches.push_back(output.tensor.name);
   return names;
 }
 

@@ -11,9 +11,7 @@ namespace runnel {
 // one that an input and an output share names the input.
 absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature);
 
-namespace internal {
-
+// The signature's tensors, as feeds and fetches in the order of their keys.
 CallableOptions TensorNames(const Signature& signature);
 
-}  // namespace internal
 }  // namespace runnel

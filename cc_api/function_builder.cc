@@ -238,13 +238,13 @@ std::string FunctionBuilder::Write(const Endpoints& captures) {
     }
     if (writer.IsArgument(*node)) continue;
     if (const absl::Status status = CheckEdges(*node); !status.ok()) {
-      ScopeAccess::Finish(scope_, AtNode(status, node->spec()));
+      ScopeAccess::Finish(scope_, AtNode(status, SpecOf(*node)));
       return "";
     }
     if (purpose_ == Purpose::kUser && BelongsOutside(*node)) {
       const absl::Status rule =
           InvalidArgument("placeholders and variables must be made outside a Cond or While");
-      ScopeAccess::Finish(scope_, AtNode(rule, node->spec()));
+      ScopeAccess::Finish(scope_, AtNode(rule, SpecOf(*node)));
     }
     Endpoints inputs;
     for (const Endpoint& input : node->inputs()) inputs.push_back(Replaced(input));

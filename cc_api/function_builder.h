@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runnel/cc_api/scope.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel {

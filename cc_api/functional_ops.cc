@@ -10,6 +10,7 @@
 #include "runnel/cc_api/widening.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -9,10 +9,12 @@
 #include "absl/strings/str_split.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/shape_inference.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
 
@@ -98,7 +100,7 @@ absl::Status CheckShapes(const Graph& graph, Node& node) {
   const auto before = GraphEditor::ports(node);
   const absl::Status status = InferShapes(node, GraphEditor::evaluator(graph));
   GraphEditor::ports(node) = before;
-  return AtNode(status, node.spec());
+  return AtNode(status, SpecOf(node));
 }
 
 // A built-in function in the user's form.

@@ -8,6 +8,7 @@
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/conversion.h"
 #include "runnel/cc_api/gradients.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
@@ -71,7 +72,7 @@ class Checker {
 
   absl::Status Prepare(const std::vector<TensorShape>& y_shapes) {
     RUNNEL_ASSIGN_OR_RETURN(forward_, session_.Prepare(xs_, ys_));
-    RUNNEL_RETURN_IF_ERROR(session_.RunCallable(forward_, x_values_, &y_values_));
+    RUNNEL_RETURN_IF_ERROR(forward_.Run(x_values_, &y_values_));
     OutputList weights, gradients;
     for (size_t i = 0; i < ys_.size(); ++i) {
       if (y_values_[i].shape() != y_shapes[i]) {
@@ -133,7 +134,7 @@ class Checker {
                             Generated(y_values_, [&] { return i++ == y ? 1.0 : 0.0; }));
     feeds.insert(feeds.begin(), x_values_.begin(), x_values_.end());
     std::vector<Tensor> gradients;
-    RUNNEL_RETURN_IF_ERROR(session_.RunCallable(backward_, feeds, &gradients));
+    RUNNEL_RETURN_IF_ERROR(backward_.Run(feeds, &gradients));
     for (size_t x = 0; x < xs_.size(); ++x) {
       if (gradients[x].shape() == x_values_[x].shape()) continue;
       return InvalidArgument("the gradient for \"", xs_[x].name(), "\" is ", gradients[x].shape(),
@@ -148,7 +149,7 @@ class Checker {
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds,
                             Generated(x_values_, [&] { return xs[i++]; }));
     std::vector<Tensor> results;
-    RUNNEL_RETURN_IF_ERROR(session_.RunCallable(forward_, feeds, &results));
+    RUNNEL_RETURN_IF_ERROR(forward_.Run(feeds, &results));
     RUNNEL_ASSIGN_OR_RETURN(const Numbers rounded, ToNumbers(feeds));
     RUNNEL_ASSIGN_OR_RETURN(Numbers ys, ToNumbers(results));
     return Point{rounded[x], std::move(ys)};

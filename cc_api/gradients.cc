@@ -10,7 +10,9 @@
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/path.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace internal {
@@ -170,7 +172,7 @@ class Backpropagation {
 
   [[gnu::noinline]] absl::Status Leave(const Node& node) {
     const absl::Status status = context_ ? PassToInputs(node) : scope_.status();
-    return status.ok() ? status : AtNode(WithContext(status, "in its gradient"), node.spec());
+    return status.ok() ? status : AtNode(WithContext(status, "in its gradient"), SpecOf(node));
   }
 
   absl::Status PassToInputs(const Node& node) {

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runnel/tensor/runtime_types.h"
+
 namespace runnel {
 namespace {
 

@@ -5,6 +5,7 @@
 
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/saver_nodes.h"
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/cc_api/vocabulary_assets.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_library.h"
@@ -13,7 +14,9 @@
 #include "runnel/io/graph_file.h"
 #include "runnel/io/saved_model_writer.h"
 #include "runnel/io/utf8.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace internal {
@@ -171,7 +174,7 @@ absl::StatusOr<SavedModelContents> Gather(const SessionResources& resources,
   std::vector<Node*> saved;
   for (Node* node : nodes) {
     // Import has dropped the edge or the attr that was at fault.
-    RUNNEL_RETURN_IF_ERROR(AtNode(node->status(), node->spec()));
+    RUNNEL_RETURN_IF_ERROR(AtNode(node->status(), SpecOf(*node)));
     *graph_def.add_node() = ExportedNode(*node);
     if (IsSaved(*node)) saved.push_back(node);
   }

@@ -1,6 +1,7 @@
 #include "runnel/cc_api/operators.h"
 
 #include "runnel/cc_api/add_op.h"
+#include "runnel/cc_api/build_op.h"
 #include "runnel/cc_api/scope_state.h"
 
 namespace runnel {

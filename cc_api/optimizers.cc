@@ -6,6 +6,7 @@
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/gradients.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace {

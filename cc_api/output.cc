@@ -4,7 +4,10 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "runnel/cc_api/build_op.h"
+#include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel {
 

@@ -98,13 +98,4 @@ class OpOutputs : public OutputList {
   Output missing_;
 };
 
-namespace internal {
-
-// The first tensor of the op's output argument number `arg`.
-Output ArgOutput(const Operation& op, int arg);
-
-// An error unless `node` is in `graph`. The message goes on from a subject: "is empty".
-absl::Status CheckBelongs(const Graph& graph, const Node* node);
-
-}  // namespace internal
 }  // namespace runnel

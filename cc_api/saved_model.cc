@@ -4,11 +4,10 @@
 #include "runnel/cc_api/freezing.h"
 #include "runnel/cc_api/model_loader.h"
 #include "runnel/io/saved_model_version.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
-
-using internal::TensorNames;
 
 absl::StatusOr<Signature> SignatureOf(const SavedModelBundleInterface& model,
                                       const std::string& key) {

@@ -8,6 +8,7 @@
 #include "runnel/graph/attr_proto.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model_layout.h"
 
 namespace runnel::internal {
 namespace {

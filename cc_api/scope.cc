@@ -10,6 +10,8 @@
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/value_inference.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/errors.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 
@@ -209,11 +211,12 @@ Endpoint GraphState::Source(Endpoint tensor) const {
 
 Endpoint GraphState::ReadBare(Node& value) {
   if (!enclosure) return {&value, 0};
-  const absl::StatusOr<Node*> read = graph->AddNode({.name = UnusedName("Read"),
-                                                     .schema = &value.schema(),
-                                                     .inputs = {Capture(value.input(0))},
-                                                     .attrs = {{"dtype", value.attrs()["dtype"]}},
-                                                     .source = value.spec().source});
+  const absl::StatusOr<Node*> read =
+      internal::GraphEditor::Add(*graph, {.name = UnusedName("Read"),
+                                          .schema = &value.schema(),
+                                          .inputs = {Capture(value.input(0))},
+                                          .attrs = {{"dtype", value.attrs()["dtype"]}},
+                                          .source = SpecOf(value).source});
   root->status.Update(read.status());
   if (!read.ok()) return {&value, 0};
   enclosure->bare_reads[*read] = &value;

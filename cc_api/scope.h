@@ -10,7 +10,6 @@
 
 namespace runnel {
 
-class NodeBuilder;
 struct CompositeOpScopes;
 
 // Where and how ops are built. A root scope and all that derive from it share one graph and one
@@ -74,8 +73,14 @@ class Scope {
   // The same, and imports the nodes into `graph`.
   absl::Status ToGraph(Graph* graph) const;
 
-  // Gives a node this scope's control dependencies, device and colocation.
-  void UpdateBuilder(NodeBuilder* builder) const;
+  // Gives the node of a tensorflow::NodeBuilder this scope's control dependencies, device and
+  // colocation.
+  template <typename Builder>
+  void UpdateBuilder(Builder* builder) const {
+    for (const Operation& op : control_deps_) builder->ControlInput(op.node());
+    if (!device().empty()) builder->Device(device());
+    if (!colocation().empty()) builder->Attr("_class", colocation());
+  }
   // A node's shapes are inferred as it is added, so this only returns the scope's status.
   absl::Status DoShapeInference(Node* /*node*/) const { return status(); }
 
@@ -87,6 +92,8 @@ class Scope {
   Scope Named(std::string op_name) const;
   Scope With(internal::ScopeContext context) const;
   std::string NameForOp(absl::string_view default_name) const;
+  const std::string& device() const;
+  const std::vector<std::string>& colocation() const;
 
   std::shared_ptr<const internal::ScopeContext> context_;
   std::string op_name_;

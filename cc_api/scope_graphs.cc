@@ -1,7 +1,7 @@
 // The parts of Scope that serve code which works on a Graph itself.
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/import.h"
-#include "runnel/ops/node_def/node_builder.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 
@@ -14,10 +14,7 @@ absl::Status Scope::ToGraph(Graph* graph) const try {
   return internal::CaughtException();
 }
 
-void Scope::UpdateBuilder(NodeBuilder* builder) const {
-  for (const Operation& op : control_deps_) builder->ControlInput(op.node());
-  if (!context_->device.empty()) builder->Device(context_->device);
-  if (!context_->colocation.empty()) builder->Attr("_class", context_->colocation);
-}
+const std::string& Scope::device() const { return context_->device; }
+const std::vector<std::string>& Scope::colocation() const { return context_->colocation; }
 
 }  // namespace runnel

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runnel/cc_api/scope.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -70,6 +71,9 @@ struct ScopeContext {
   std::vector<std::string> colocation;  // The value of the attr "_class".
   bool exit_on_error = false;
 };
+
+// An error unless `node` is in `graph`. The message goes on from a subject: "is empty".
+absl::Status CheckBelongs(const Graph& graph, const Node* node);
 
 // What stands for `tensor` in the graph of `state`. The error goes on from a subject: "is empty".
 absl::StatusOr<Endpoint> Reach(GraphState& state, const Endpoint& tensor);

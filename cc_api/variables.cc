@@ -4,6 +4,7 @@
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "runnel/io/saved_model_file.h"
 #include "runnel/ops/tables/vocabulary.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/op_census.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/graph/tensor_name.h"
 
 namespace runnel::cli {
@@ -21,7 +22,9 @@ constexpr absl::string_view kHarmlessPrefixes[] = {"TensorArray", "Stack", "Init
 Effect EffectOfOp(const OpRegistry& registry, const std::string& op) {
   if (std::ranges::count(kFileOps, op) > 0) return Effect::kSavesOrRestores;
   const OpSchema* schema = registry.Find(op);
-  const auto is_state = [](const ArgSchema& arg) { return arg.is_ref || arg.type == DT_RESOURCE; };
+  const auto is_state = [](const internal::ArgSchema& arg) {
+    return arg.is_ref || arg.type == DT_RESOURCE;
+  };
   const auto begins = [&](absl::string_view prefix) { return absl::StartsWith(op, prefix); };
   return schema && schema->traits.has_effect() && std::ranges::any_of(schema->inputs, is_state) &&
                  std::ranges::none_of(kHarmlessPrefixes, begins)

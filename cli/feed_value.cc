@@ -16,6 +16,7 @@
 #include "runnel/io/json_string.h"
 #include "runnel/io/message_format.h"
 #include "runnel/io/tensor_file.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include "runnel/cli/output_files.h"
 #include "runnel/cli/usage.h"
 #include "runnel/io/saved_model_file.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/status.h"
 
 namespace runnel::cli {

@@ -6,6 +6,7 @@
 #include "runnel/cli/feed_value.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/io/tensor_file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::cli {
 namespace {
@@ -40,7 +41,7 @@ absl::StatusOr<Model> Model::Load(const Arguments& arguments, Unfed unfed) {
   model.fetches_ = file.fetches();
   if (model.fetches_.empty() && !file.signature()) {
     RUNNEL_ASSIGN_OR_RETURN(model.fetches_, Sinks(*graph, arguments));
-    for (const Binding& sink : model.fetches_) names.add_fetch(sink.name);
+    for (const Binding& sink : model.fetches_) names.fetches.push_back(sink.name);
   }
   RUNNEL_RETURN_IF_ERROR(model.ReadFeeds(*graph, arguments, names));
   if (file.signature() || unfed == Unfed::kInvent) {
@@ -86,7 +87,7 @@ absl::Status Model::CompleteFeeds(const Graph& graph, const Arguments& arguments
                                "=VALUE");
     }
     RUNNEL_RETURN_IF_ERROR(internal::WithContext(tensor.status(), "input \"" + key + "\""));
-    names.add_feed(input.name);
+    names.feeds.push_back(input.name);
     feeds_.push_back(*std::move(tensor));
   }
   return absl::OkStatus();

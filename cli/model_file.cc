@@ -6,6 +6,7 @@
 #include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::cli {
 

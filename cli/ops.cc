@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "runnel/cli/commands.h"
 #include "runnel/graph/op_def.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
@@ -25,13 +26,13 @@ absl::StatusOr<std::vector<const OpSchema*>> SelectOps(const std::string& name) 
   return InvalidArgument("Runnel has no op \"", name, "\"", internal::Suggestion(name, names));
 }
 
-std::string Describe(const ArgSchema& arg) {
+std::string Describe(const internal::ArgSchema& arg) {
   const std::string type =
       arg.type != DT_INVALID ? DataTypeString(arg.type) : arg.type_attr + arg.type_list_attr;
   return absl::StrCat(arg.name, ": ", arg.number_attr, arg.number_attr.empty() ? "" : " * ", type);
 }
 
-std::string Describe(const AttrSchema& attr) {
+std::string Describe(const internal::AttrSchema& attr) {
   std::string text = absl::StrCat(attr.name, ": ", AttrKindString(attr.kind));
   if (attr.minimum) absl::StrAppend(&text, " >= ", *attr.minimum);
   if (attr.default_value.kind() != AttrKind::kNone)
@@ -44,9 +45,12 @@ std::string Describe(const AttrSchema& attr) {
 
 void PrintSignature(const OpSchema& op) {
   std::cout << op.name << ": " << op.doc << "\n\n";
-  for (const ArgSchema& input : op.inputs) std::cout << "  input   " << Describe(input) << '\n';
-  for (const ArgSchema& output : op.outputs) std::cout << "  output  " << Describe(output) << '\n';
-  for (const AttrSchema& attr : op.attrs) std::cout << "  attr    " << Describe(attr) << '\n';
+  for (const internal::ArgSchema& input : op.inputs)
+    std::cout << "  input   " << Describe(input) << '\n';
+  for (const internal::ArgSchema& output : op.outputs)
+    std::cout << "  output  " << Describe(output) << '\n';
+  for (const internal::AttrSchema& attr : op.attrs)
+    std::cout << "  attr    " << Describe(attr) << '\n';
 }
 
 absl::Status WriteOpList(const std::string& path, const std::vector<const OpSchema*>& ops) {

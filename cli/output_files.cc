@@ -6,6 +6,7 @@
 #include "runnel/cli/feed_value.h"
 #include "runnel/io/file_identity.h"
 #include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model_layout.h"
 
 namespace runnel::cli {
 namespace {

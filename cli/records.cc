@@ -16,6 +16,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "runnel/cli/commands.h"
+#include "runnel/io/compressed_file.h"
+#include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
 #include "runnel/io/record_file.h"
 #include "runnel/proto/example.pb.h"

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/proto/attr_value.pb.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::cli {
 namespace {

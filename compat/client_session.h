@@ -44,13 +44,19 @@ class ClientSession {
 
   Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const {
     TF_RETURN_IF_ERROR(status_);
-    return native_.MakeCallable(names, handle);
+    TF_RETURN_IF_ERROR(native_.scope().status());
+    if (!handle) return errors::InvalidArgument("handle must not be null");
+    TF_ASSIGN_OR_RETURN(*handle, native_.session().Prepare(names));
+    return OkStatus();
   }
   Status RunCallable(const CallableHandle& handle, const std::vector<Tensor>& feeds,
                      std::vector<Tensor>* outputs, RunMetadata* /*metadata*/) const {
     return handle.Run(feeds, outputs, compat_internal::Native(RunOptions(), config_));
   }
-  Status ReleaseCallable(CallableHandle& handle) const { return native_.ReleaseCallable(handle); }
+  Status ReleaseCallable(CallableHandle& handle) const {
+    handle = CallableHandle();
+    return OkStatus();
+  }
 
   const runnel::ClientSession& native() const { return native_; }
 

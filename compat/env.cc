@@ -10,6 +10,7 @@
 #include <new>
 #include <thread>
 
+#include "runnel/io/descriptor.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
 
@@ -38,7 +39,7 @@ Status FileStatus(const std::string& path, int number) {
 
 Status RandomAccessFile::Read(uint64 offset, size_t count, StringPiece* result,
                               char* scratch) const {
-  const ssize_t got = file_.ReadAt(offset, scratch, count);
+  const ssize_t got = file_->ReadAt(offset, scratch, count);
   *result = StringPiece(scratch, got < 0 ? 0 : got);
   if (got < 0) return FileStatus(path_, errno);
   if (result->size() == count) return OkStatus();
@@ -88,8 +89,10 @@ Status Env::DeleteFile(const std::string& path) const {
 
 Status Env::NewRandomAccessFile(const std::string& path,
                                 std::unique_ptr<RandomAccessFile>* file) const {
-  runnel::internal::Descriptor opened = runnel::internal::Folder().OpenFile(path, O_RDONLY);
-  if (!opened.is_open()) return FileStatus(path, errno);
+  const int number =
+      runnel::internal::Uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
+  if (number < 0) return FileStatus(path, errno);
+  auto opened = std::make_shared<runnel::internal::Descriptor>(number);
   *file = std::unique_ptr<RandomAccessFile>(new RandomAccessFile(path, std::move(opened)));
   return OkStatus();
 }

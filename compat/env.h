@@ -7,7 +7,10 @@
 
 #include "runnel/compat/protos.h"
 #include "runnel/compat/status.h"
-#include "runnel/io/descriptor.h"
+
+namespace runnel::internal {
+class Descriptor;
+}
 
 namespace tensorflow {
 
@@ -23,11 +26,11 @@ class RandomAccessFile {
  private:
   friend class Env;
 
-  RandomAccessFile(std::string path, runnel::internal::Descriptor file)
+  RandomAccessFile(std::string path, std::shared_ptr<const runnel::internal::Descriptor> file)
       : path_(std::move(path)), file_(std::move(file)) {}
 
   const std::string path_;
-  const runnel::internal::Descriptor file_;
+  const std::shared_ptr<const runnel::internal::Descriptor> file_;
 };
 
 class Env {

@@ -1,17 +1,17 @@
 // Graphs, nodes and their attrs under TensorFlow's names.
 #pragma once
 
+#include "runnel/compat/node_attrs.h"
+#include "runnel/compat/node_builder.h"
 #include "runnel/compat/protos.h"
 #include "runnel/compat/tensor.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/ops/node_def/node_attrs.h"
-#include "runnel/ops/node_def/node_builder.h"
 
 namespace tensorflow {
 
 using runnel::AddNodeAttr, runnel::GetNodeAttr, runnel::HasNodeAttr, runnel::SetAttrValue;
-using runnel::AttrSlice, runnel::Graph, runnel::Node;
-using runnel::FakeInput, runnel::NodeBuilder, runnel::NodeDefBuilder;
+using AttrSlice = runnel::AttrMap;
+using runnel::FakeInput;
 
 // Stands for the global registry, where a Graph or a builder takes one.
 struct OpRegistry {

@@ -15,9 +15,18 @@
 namespace tensorflow {
 
 using runnel::AddSymbolicGradients, runnel::ComputeGradientError, runnel::NoGradient;
-using runnel::CompositeOpScopes, runnel::CreateOutputWithScope, runnel::Scope;
+using runnel::CompositeOpScopes, runnel::Scope;
 using runnel::Input, runnel::InputList, runnel::Operation;
 using runnel::Output, runnel::OutputHash, runnel::OutputList;
+
+// AddOp for an op with one output and no attrs to give.
+inline Status CreateOutputWithScope(absl::string_view op, absl::Span<const Input> inputs,
+                                    const Scope& scope, Output* output,
+                                    std::source_location where = std::source_location::current()) {
+  if (!output) return errors::InvalidArgument("output must not be null");
+  *output = runnel::AddOp(scope, op, inputs, {}, where).output(0);
+  return scope.status();
+}
 
 namespace ops {
 

@@ -19,7 +19,11 @@
 
 namespace tensorflow {
 
-using runnel::CallableOptions;
+struct CallableOptions : runnel::CallableOptions {
+  void add_feed(std::string name) { feeds.push_back(std::move(name)); }
+  void add_fetch(std::string name) { fetches.push_back(std::move(name)); }
+  void add_target(std::string name) { targets.push_back(std::move(name)); }
+};
 
 class GPUOptions {
   RUNNEL_INTERNAL_FIELD(bool, allow_growth);

@@ -100,7 +100,7 @@ absl::Status ScoreImages(const std::string& path) {
     Tensor feed(DT_STRING, {std::ssize(batch)});
     std::ranges::move(batch, feed.flat<std::string>().begin());
     std::vector<Tensor> outputs;
-    RUNNEL_RETURN_IF_ERROR(session.RunCallable(score, {feed}, &outputs));
+    RUNNEL_RETURN_IF_ERROR(score.Run({feed}, &outputs));
 
     const auto labels = outputs[0].vec<int64_t>(), guessed = outputs[1].vec<int64_t>();
     std::cout << "Image " << total << " begins a batch of " << batch.size() << ", and is "

@@ -16,10 +16,6 @@ class Program;
 
 // The names that a Callable is prepared for.
 struct CallableOptions {
-  void add_feed(std::string name) { feeds.push_back(std::move(name)); }
-  void add_fetch(std::string name) { fetches.push_back(std::move(name)); }
-  void add_target(std::string name) { targets.push_back(std::move(name)); }
-
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;  // Nodes that run for their effects.

@@ -5,6 +5,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/region.h"
 #include "runnel/tensor/interruption.h"
+#include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 namespace {
@@ -54,7 +55,7 @@ class Drafter {
       draft_.first_value.push_back(static_cast<int>(draft_.values.size()));
       if (node == subgraph_.results) break;
       StopIfInterrupted();
-      RUNNEL_RETURN_IF_ERROR(AtNode(AddNode(*node), node->spec()));
+      RUNNEL_RETURN_IF_ERROR(AtNode(AddNode(*node), SpecOf(*node)));
     }
     for (const Endpoint& fetch : subgraph_.results->inputs()) KeepAsTensor(fetch).is_fetched = true;
     return std::move(draft_);
@@ -71,7 +72,7 @@ class Drafter {
     } else if (const Tensor* value = InferredValue(node)) {
       AddOutput({value->dtype(), value->shape()}, Storage::Kind::kConstant).constant = value;
     } else {
-      RUNNEL_RETURN_IF_ERROR(node.spec().region ? PrepareRegion(step) : Prepare(step));
+      RUNNEL_RETURN_IF_ERROR(SpecOf(node).region ? PrepareRegion(step) : Prepare(step));
       OrderAfterOtherUsersOfState(step);
       AddOperands(step);
       Estimate(step);
@@ -121,7 +122,7 @@ class Drafter {
   absl::Status PrepareRegion(DraftStep& step) {
     const Node& node = *step.node;
     std::vector<Feed> feeds = DescribeFeeds(node, GraphEditor::evaluator(*subgraph_.graph));
-    const Region& region = *node.spec().region;
+    const Region& region = *SpecOf(node).region;
     aliases_.clear();
     aliases_.reserve(feeds.size());
     for (int i = 0; i < std::ssize(feeds); ++i) {
@@ -158,7 +159,7 @@ class Drafter {
     }
     absl::InlinedVector<DataType, 4> output_types;
     for (int i = 0; i < node.num_outputs(); ++i) output_types.push_back(node.output_type(i));
-    RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({&node.spec(), inputs_, output_types,
+    RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({&SpecOf(node), inputs_, output_types,
                                                           options_.cache, &environment_}));
     const auto is_sized = [](const KernelOutput& output) { return output.shape.IsFullyDefined(); };
     step.on_tensors =
@@ -215,7 +216,7 @@ class Drafter {
     if (step.prepared.kernel || step.variants) {
       step.nanoseconds += std::max(bytes / kBytesPerNanosecond, flops / kFlopsPerNanosecond);
     }
-    if (step.region) step.nanoseconds += RegionNanoseconds(*node.spec().region);
+    if (step.region) step.nanoseconds += RegionNanoseconds(*SpecOf(node).region);
     if (step.variants) step.nanoseconds += kUnknownShapeNanoseconds;
     const bool is_opaque =
         step.variants ? !node.schema().shape_function : step.prepared.uses_tensors && flops == 0;

@@ -12,6 +12,7 @@
 #include "runnel/graph/variable_node.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/state/variable.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
@@ -39,17 +40,17 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCa
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(table, session));
   const Attribute& keys = table.attrs()["key_dtype"];
   const Attribute& values = table.attrs()["value_dtype"];
-  Node* twin = sketch.Add(table.spec(), OutputTypes(table));
-  const Node* reader = sketch.Add(table.spec(), "LookupTableExportV2", {{twin, 0}},
+  Node* twin = sketch.Add(SpecOf(table), OutputTypes(table));
+  const Node* reader = sketch.Add(SpecOf(table), "LookupTableExportV2", {{twin, 0}},
                                   {{"Tkeys", keys}, {"Tvalues", values}});
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> entries, EvaluateNode(*reader, {handle}));
   Endpoints inputs = {{twin, 0}};
   for (const Tensor& part : entries) {
-    inputs.push_back({AppendConstant(*subgraph.graph, table.spec(), part), 0});
+    inputs.push_back({AppendConstant(*subgraph.graph, SpecOf(table), part), 0});
   }
   Node* filler =
-      sketch.Add(table.spec(), "LookupTableImportV2", inputs, {{"Tin", keys}, {"Tout", values}});
-  sketch.Redirect({&table, 0}, sketch.AddIdentity(table.spec(), {twin, 0}, {filler}));
+      sketch.Add(SpecOf(table), "LookupTableImportV2", inputs, {{"Tin", keys}, {"Tout", values}});
+  sketch.Redirect({&table, 0}, sketch.AddIdentity(SpecOf(table), {twin, 0}, {filler}));
   return absl::OkStatus();
 }
 
@@ -57,13 +58,13 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCa
                                            KernelCache& session) {
   absl::Status status = CheckIsFrozen(node, session);
   if (status.ok() && NamesTable(node)) status = FillTable(subgraph, sketch, node, session);
-  return AtNode(status, node.spec());
+  return AtNode(status, SpecOf(node));
 }
 
 // Copies of a region's bodies with their constants folded. One with a fault stays as it is.
 [[gnu::noinline]] std::vector<Subgraph> SimplifiedBodies(const Graph& graph, const Node& node) {
   std::vector<Subgraph> bodies;
-  for (const auto& body : node.spec().region->bodies) {
+  for (const auto& body : SpecOf(node).region->bodies) {
     absl::StatusOr<Subgraph> specialised =
         Specialize(*body, DescribeFeeds(node, GraphEditor::evaluator(graph)));
     if (specialised.ok()) Simplify(*specialised);
@@ -77,7 +78,7 @@ absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
   Sketch sketch(subgraph);
   for (Node* node : std::vector(subgraph.graph->nodes())) {
     RUNNEL_RETURN_IF_ERROR(FreezeState(subgraph, sketch, *node, session));
-    if (!node->spec().region) continue;
+    if (!SpecOf(*node).region) continue;
     std::vector<Subgraph> bodies = SimplifiedBodies(*subgraph.graph, *node);
     for (Subgraph& body : bodies) RUNNEL_RETURN_IF_ERROR(Fold(body, session));
     ReplaceBodies(*node, std::move(bodies));

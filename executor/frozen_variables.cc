@@ -51,7 +51,7 @@ class Handles {
   }
 
   std::vector<Variable*> OfFeeds(const Node& node) const {
-    const Region& region = *node.spec().region;
+    const Region& region = *SpecOf(node).region;
     std::vector<Variable*> feeds;
     for (int i = region.num_selectors(); i < node.num_inputs(); ++i) {
       feeds.push_back(IsCarried(region, i) ? nullptr : (*this)[node.input(i)]);
@@ -72,7 +72,7 @@ class Freezer {
   void FindWritten(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
     const Handles handles(subgraph, of_feeds, session_);
     for (const Node* node : subgraph.graph->nodes()) {
-      const Region* region = node->spec().region.get();
+      const Region* region = SpecOf(*node).region.get();
       for (int i = 0; i < node->num_inputs(); ++i) {
         Variable* variable = handles[node->input(i)];
         if (!variable) continue;
@@ -93,9 +93,9 @@ class Freezer {
     std::vector<Node*> gates(copy.graph->num_nodes());
     for (Node* node : std::vector(copy.graph->nodes())) {
       FreezeNode(copy, *node, handles, gates);
-      if (!node->spec().region) continue;
+      if (!SpecOf(*node).region) continue;
       std::vector<Subgraph> bodies;
-      for (const auto& body : node->spec().region->bodies) {
+      for (const auto& body : SpecOf(*node).region->bodies) {
         bodies.push_back(Freeze(*body, handles.OfFeeds(*node)));
       }
       ReplaceBodies(*node, std::move(bodies));
@@ -115,8 +115,8 @@ class Freezer {
       }
       std::erase(waits, nullptr);
       if (!waits.empty())
-        gates[node.id()] = Sketch(subgraph).AddNoOp(node.spec(), std::move(waits));
-    } else if (!node.spec().region && node.num_inputs() > 0 && &node != subgraph.results &&
+        gates[node.id()] = Sketch(subgraph).AddNoOp(SpecOf(node), std::move(waits));
+    } else if (!SpecOf(node).region && node.num_inputs() > 0 && &node != subgraph.results &&
                OnlyReads(node)) {
       const Tensor* value = Value(handles[node.input(0)]);
       if (value) ReadConstant(subgraph, node, *value, gates[node.input(0).node->id()]);
@@ -156,7 +156,7 @@ class Freezer {
     const Attribute* type = node.attrs().Find("dtype");
     if (type && BaseType(type->Type()) != value.dtype()) return;
     const auto constant = [&](const Tensor& tensor) {
-      return Endpoint{AppendConstant(*subgraph.graph, node.spec(), tensor), 0};
+      return Endpoint{AppendConstant(*subgraph.graph, SpecOf(node), tensor), 0};
     };
     NodeSpec& spec = GraphEditor::spec(node);
     const auto become = [&](absl::string_view op, Endpoints inputs, AttrMap attrs) {
@@ -191,7 +191,7 @@ class Freezer {
 
 bool HasVariables(const Subgraph& subgraph) {
   return std::ranges::any_of(subgraph.graph->nodes(), [](const Node* node) {
-    const Region* region = node->spec().region.get();
+    const Region* region = SpecOf(*node).region.get();
     return region
                ? std::ranges::any_of(region->bodies, [](auto& body) { return HasVariables(*body); })
                : NamesVariable(*node);
@@ -201,7 +201,7 @@ bool HasVariables(const Subgraph& subgraph) {
 absl::StatusOr<Tensor> HandleOf(const Node& node, KernelCache& session) {
   const DataType type = DT_RESOURCE;
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&node.spec(), {}, {&type, 1}, &session}));
+                          PrepareKernel({&SpecOf(node), {}, {&type, 1}, &session}));
   Tensor handle;
   RUNNEL_RETURN_IF_ERROR(prepared.Run({}, {&handle, 1}, RunEnvironment::Serial()));
   return handle;

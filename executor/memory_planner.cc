@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runnel/tensor/buffer.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/poison.h"
 

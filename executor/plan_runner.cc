@@ -5,9 +5,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "runnel/executor/scheduler.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "runnel/executor/plan.h"
 #include "runnel/executor/run_context.h"
+#include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 

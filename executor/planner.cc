@@ -9,6 +9,8 @@
 #include "runnel/executor/subgraph_footprint.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/poison.h"
+#include "runnel/tensor/tensor_access.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -63,7 +65,7 @@ class Assembler {
     StopIfInterrupted();
     const Node& node = *draft.node;
     plan_.origins.push_back(
-        {node.name(), &node.schema(), node.spec().source, draft.prepared.flops});
+        {node.name(), &node.schema(), SpecOf(node).source, draft.prepared.flops});
     SlotWork work;
     for (int i = 0; i < node.num_outputs(); ++i) {
       const Value& output = draft_.output(node, i);
@@ -157,11 +159,11 @@ void AddPlan(const Plan& plan, Footprint& footprint) {
   footprint.own_bytes += step_bytes;
   footprint.new_bytes += step_bytes;
   footprint.arena_bytes = plan.arena_bytes;
-  for (const Tensor& constant : plan.constants) footprint.Add(constant);
-  for (const TensorSource& fetch : plan.fetches) footprint.Add(fetch.constant);
+  for (const Tensor& constant : plan.constants) footprint.Add(PieceOf(constant));
+  for (const TensorSource& fetch : plan.fetches) footprint.Add(PieceOf(fetch.constant));
   for (const Step& step : plan.steps) {
     if (!step.slot_work) continue;
-    for (const TensorSource& input : step.slot_work->inputs) footprint.Add(input.constant);
+    for (const TensorSource& input : step.slot_work->inputs) footprint.Add(PieceOf(input.constant));
   }
 }
 

@@ -8,7 +8,9 @@
 #include "runnel/executor/subgraph_footprint.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/ops/state/variable.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -56,7 +58,7 @@ absl::Status MakeIndependent(std::vector<Tensor>& results) {
     if (!TensorAccess::IsSoleOwner(result)) {
       RUNNEL_ASSIGN_OR_RETURN(result, result.DeepCopy());
     }
-    TensorAccess::buffer(result).LeaveBudget();
+    TensorAccess::allocation(result)->LeaveBudget();
   }
   return absl::OkStatus();
 }
@@ -141,7 +143,7 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentComp
   next->is_stale = std::make_shared<std::atomic<bool>>();
   const Subgraph frozen = FreezeVariables(source_, runtime_->kernels, [&](Variable& variable) {
     Tensor value = variable.Freeze(next->is_stale);
-    next->variables.Add(value);
+    next->variables.Add(PieceOf(value));
     return value;
   });
   std::vector<Feed> feeds;

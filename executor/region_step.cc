@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "runnel/executor/nested_plans.h"
 #include "runnel/graph/region.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
@@ -60,8 +61,8 @@ class MergeStep final : public RegionStep {
 class BodiesStep : public RegionStep {
  public:
   BodiesStep(const Node& node, const std::vector<Feed>& feeds, const PlanOptions& options)
-      : region_(node.spec().region),
-        label_(NodeLabel(node.name(), node.type_string().substr(1), node.spec().source)) {
+      : region_(SpecOf(node).region),
+        label_(NodeLabel(node.name(), node.type_string().substr(1), SpecOf(node).source)) {
     for (const auto& body : region_->bodies) plans_.emplace_back(body, feeds, options);
   }
 
@@ -196,7 +197,7 @@ bool IsDeepInRegions() { return depth_in_regions > kMaxDepthForTasks; }
 
 std::unique_ptr<RegionStep> MakeRegionStep(const Node& node, const std::vector<Feed>& feeds,
                                            const PlanOptions& options) {
-  const Region& region = *node.spec().region;
+  const Region& region = *SpecOf(node).region;
   if (region.kind == Kind::kMerge) return std::make_unique<MergeStep>(node, region.refusal);
   if (region.kind == Kind::kLoop) return std::make_unique<LoopStep>(node, feeds, options);
   return std::make_unique<BranchStep>(node, feeds, options);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {

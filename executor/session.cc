@@ -7,10 +7,12 @@
 
 #include "runnel/executor/freeze.h"
 #include "runnel/executor/program.h"
+#include "runnel/executor/session_access.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/import.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/ops/state/fair_shared_mutex.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
@@ -253,17 +255,6 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
     return CheckInGraph(graph, request);
   };
   return state_->Prepare(resolve, options);
-}
-
-absl::Status Session::MakeCallable(const CallableOptions& names, CallableHandle* handle) const {
-  if (!handle) return InvalidArgument("handle must not be null");
-  RUNNEL_ASSIGN_OR_RETURN(*handle, Prepare(names));
-  return absl::OkStatus();
-}
-
-absl::Status Session::ReleaseCallable(CallableHandle& handle) const {
-  handle = Callable();
-  return absl::OkStatus();
 }
 
 absl::StatusOr<GraphDef> Session::Freeze(const CallableOptions& names) const {

@@ -11,16 +11,14 @@
 namespace runnel {
 
 namespace internal {
-class Runtime;
 struct SessionAccess;
-}  // namespace internal
+}
 
 // Runs a graph. Every method is safe to call from many threads at once. A tensor is named "node"
 // or "node:index".
 class Session {
  public:
   using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
-  using CallableHandle = Callable;
 
   // A session with no graph yet.
   explicit Session(const SessionOptions& options = {});
@@ -53,14 +51,6 @@ class Session {
                                    absl::Span<Node* const> targets,
                                    const RunOptions& options = {}) const;
 
-  // Prepare and Callable::Run, as TensorFlow spells them.
-  absl::Status MakeCallable(const CallableOptions& names, CallableHandle* handle) const;
-  absl::Status RunCallable(const CallableHandle& handle, absl::Span<const Tensor> feeds,
-                           std::vector<Tensor>* outputs, Profile* profile = nullptr) const {
-    return handle.Run(feeds, outputs, {}, profile);
-  }
-  absl::Status ReleaseCallable(CallableHandle& handle) const;
-
   // A graph that computes `names.fetches` with no session state: pruned, with calls inlined and
   // constants folded, in standard ops. Variables become constants of their present values, and
   // tables fill themselves on each run. The feeds become Placeholders, and they and the fetches
@@ -81,12 +71,4 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
-namespace internal {
-
-struct SessionAccess {
-  // What holds the session's variables and tables. Null if the session has no graph.
-  static std::shared_ptr<Runtime> runtime(const Session& session);
-};
-
-}  // namespace internal
 }  // namespace runnel

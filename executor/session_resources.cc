@@ -2,6 +2,7 @@
 
 #include "runnel/executor/frozen_variables.h"
 #include "runnel/executor/runtime.h"
+#include "runnel/executor/session_access.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/graph/variable_node.h"
@@ -85,13 +86,13 @@ absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
 absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
   absl::Status status = node.status();
   status.Update(node.schema().status);
-  if (status.ok()) status = CheckAttrs(node.spec());
+  if (status.ok()) status = CheckAttrs(SpecOf(node));
   if (!node.schema().inputs.empty()) {
     status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
   }
-  RUNNEL_RETURN_IF_ERROR(AtNode(status, node.spec()));
+  RUNNEL_RETURN_IF_ERROR(AtNode(status, SpecOf(node)));
   absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->kernels);
-  return handle.ok() ? handle : AtNode(handle.status(), node.spec());
+  return handle.ok() ? handle : AtNode(handle.status(), SpecOf(node));
 }
 
 absl::StatusOr<Variable*> SessionResources::VariableOf(const Node& node) const {
@@ -149,7 +150,7 @@ absl::Status SessionResources::Store(const Node& node, absl::Span<const Tensor> 
   RUNNEL_ASSIGN_OR_RETURN(const Tensor table, HandleOf(node));
   const NodeSpec import{.schema = graph_->registry().Find("LookupTableImportV2"),
                         .attrs = {{"Tin", values[0].dtype()}, {"Tout", values[1].dtype()}}};
-  return AtNode(RunKernel(import, {table, values[0], values[1]}, {}).status(), node.spec());
+  return AtNode(RunKernel(import, {table, values[0], values[1]}, {}).status(), SpecOf(node));
 }
 
 }  // namespace runnel::internal

@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "runnel/executor/session.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"
 
 namespace runnel::internal {
 
+class Runtime;
 class MemoryBudget;
 class Variable;
 

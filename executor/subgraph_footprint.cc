@@ -4,6 +4,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runnel/graph/region.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -23,8 +24,8 @@ void ForEachConstant(absl::Span<const Node* const> nodes,
     pending.pop_back();
     for (const Node* node : nodes) {
       if (node->IsConstant()) visit(*node);
-      if (!node->spec().region) continue;
-      for (const auto& body : node->spec().region->bodies) pending.push_back(NodesOf(*body));
+      if (!SpecOf(*node).region) continue;
+      for (const auto& body : SpecOf(*node).region->bodies) pending.push_back(NodesOf(*body));
     }
   }
 }
@@ -34,20 +35,22 @@ void ForEachConstant(absl::Span<const Node* const> nodes,
 void AddSubgraph(const Subgraph& subgraph, Footprint& footprint) {
   if (!subgraph.graph) return;
   footprint.own_bytes += subgraph.graph->num_nodes() * sizeof(Node);
-  ForEachConstant(NodesOf(subgraph), [&](const Node& node) { footprint.Add(ValueOf(node)); });
+  ForEachConstant(NodesOf(subgraph),
+                  [&](const Node& node) { footprint.Add(PieceOf(ValueOf(node))); });
 }
 
 void AddBodies(const Node& node, Footprint& footprint) {
-  ForEachConstant({&node}, [&](const Node& constant) { footprint.Add(ValueOf(constant)); });
+  ForEachConstant({&node},
+                  [&](const Node& constant) { footprint.Add(PieceOf(ValueOf(constant))); });
 }
 
 Footprint WeightsFrom(const Graph& graph, const Subgraph& subgraph) {
   Footprint weights;
   ForEachConstant(NodesOf(subgraph), [&](const Node& node) {
-    const Buffer& buffer = TensorAccess::buffer(ValueOf(node));
+    const Footprint::Piece piece = PieceOf(ValueOf(node));
     const Node* const original =
-        buffer.size() < Footprint::kSmallBytes ? nullptr : graph.FindNode(node.name());
-    if (original && TensorAccess::buffer(ValueOf(*original)) == buffer) weights.Add(ValueOf(node));
+        piece.bytes < Footprint::kSmallBytes ? nullptr : graph.FindNode(node.name());
+    if (original && ValueOf(*original).SharesBufferWith(ValueOf(node))) weights.Add(piece);
   });
   return weights;
 }

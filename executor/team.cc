@@ -11,6 +11,7 @@
 #include "runnel/executor/float_mode.h"
 #include "runnel/executor/spin.h"
 #include "runnel/simd/prefetch.h"
+#include "runnel/tensor/buffer.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {

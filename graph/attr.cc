@@ -7,6 +7,7 @@
 #include "runnel/graph/message_bytes.h"
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/proto/attr_value.pb.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace {

@@ -134,8 +134,6 @@ class AttrMap {
   std::vector<Entry> entries_;
 };
 
-using AttrSlice = AttrMap;
-
 // Reads an attr, or says that it is absent or of another kind. T is bool, int32_t, int64_t, float,
 // DataType, std::string, TensorShape, PartialTensorShape, Tensor, or a std::vector of one of them.
 template <typename T>

@@ -1,5 +1,6 @@
 #include "runnel/graph/attr_proto.h"
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel::internal {

@@ -3,6 +3,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/region.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
@@ -60,7 +61,7 @@ Node* AppendConstant(Graph& graph, const NodeSpec& like, const Tensor& value) {
 
 absl::StatusOr<Node*> AddInferredCopy(Graph& graph, const Node& node, NodeSpec spec) {
   RUNNEL_ASSIGN_OR_RETURN(Node * copy, AddCopy(graph, node, std::move(spec)));
-  if (copy->spec().region) InferRegionShapes(*copy, GraphEditor::evaluator(graph));
+  if (SpecOf(*copy).region) InferRegionShapes(*copy, GraphEditor::evaluator(graph));
   return copy;
 }
 
@@ -80,7 +81,7 @@ absl::Status Copier::AddFeeds(absl::Span<const Feed> feeds) {
   }
   for (const Feed& feed : feeds) {
     if (!feed.value) continue;
-    fed_[feed.tensor] = AppendConstant(graph(), feed.tensor.node->spec(), *feed.value);
+    fed_[feed.tensor] = AppendConstant(graph(), SpecOf(*feed.tensor.node), *feed.value);
   }
   return absl::OkStatus();
 }
@@ -98,8 +99,8 @@ void Copier::Translate(NodeSpec& spec) const {
 }
 
 absl::StatusOr<NodeSpec> Copier::SpecFor(const Node& node) const {
-  RUNNEL_RETURN_IF_ERROR(AtNode(node.status(), node.spec()));
-  NodeSpec spec = node.spec();
+  RUNNEL_RETURN_IF_ERROR(AtNode(node.status(), SpecOf(node)));
+  NodeSpec spec = SpecOf(node);
   Translate(spec);
   if (unfed_ == Unfed::kTakesDefault && node.type_string() == "PlaceholderWithDefault") {
     PassOnDefault(graph().registry(), spec);
@@ -110,7 +111,7 @@ absl::StatusOr<NodeSpec> Copier::SpecFor(const Node& node) const {
 absl::Status Copier::Copy(const Node& node) {
   RUNNEL_RETURN_IF_ERROR(Add(node));
   Node& copy = *CopyOf(node);
-  if (copy.spec().region) InferRegionShapes(copy, GraphEditor::evaluator(graph()));
+  if (SpecOf(copy).region) InferRegionShapes(copy, GraphEditor::evaluator(graph()));
   return absl::OkStatus();
 }
 

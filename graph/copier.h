@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "runnel/graph/node_spec.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/tensor/hash_tables.h"
 

@@ -14,6 +14,7 @@
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/versions.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
@@ -35,7 +36,7 @@ absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tens
   const auto missing = [&] { return InvalidArgument("\"", name, "\" is not in the function"); };
   if (!node) return missing();
   // A broken node's outputs cannot be counted, and its own fault comes first.
-  if (parts.size() == 1 || (node->num_outputs() == 0 && !CheckAttrs(node->spec()).ok())) {
+  if (parts.size() == 1 || (node->num_outputs() == 0 && !CheckAttrs(SpecOf(*node)).ok())) {
     tensors.push_back({node, 0});
     return absl::OkStatus();
   }

@@ -4,6 +4,7 @@
 
 #include "runnel/graph/attr.h"
 #include "runnel/graph/attr_proto.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

@@ -3,16 +3,20 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "runnel/graph/attr_proto.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/node_name.h"
 #include "runnel/graph/shape_inference.h"
+#include "runnel/graph/tensor_name.h"
+#include "runnel/proto/node_def.pb.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
 
 namespace runnel {
 namespace {
 
-absl::Status CheckPlaceInGraph(const Graph& graph, const NodeSpec& spec) {
+absl::Status CheckPlaceInGraph(const Graph& graph, const internal::NodeSpec& spec) {
   if (spec.schema->is_internal()) return InvalidArgument("the op is internal");
   if (!internal::IsValidNodeName(spec.name)) {
     return InvalidArgument(
@@ -35,13 +39,24 @@ Graph::Graph(const OpRegistry& registry, NodeEvaluator evaluator)
 
 Graph::~Graph() = default;
 
-absl::StatusOr<Node*> Graph::AddNode(NodeSpec spec) try {
-  if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
-  RUNNEL_RETURN_IF_ERROR(internal::AtNode(CheckPlaceInGraph(*this, spec), spec));
-  internal::MakeRoom(storage_->named);
-  RUNNEL_ASSIGN_OR_RETURN(Node * node, internal::GraphEditor::AddUnnamed(*this, std::move(spec)));
-  storage_->named.insert(Storage::Named(node));
-  return node;
+absl::StatusOr<Node*> Graph::AddNode(const NodeDef& def) try {
+  internal::NodeSpec spec{
+      .name = def.name(), .schema = registry().Find(def.op()), .device = def.device()};
+  const std::string label = internal::NodeLabel(def.name(), def.op(), {});
+  if (!spec.schema) return InvalidArgument(label, ": the graph's registry has no such op");
+  for (const std::string& input : def.input()) {
+    const internal::TensorName name = internal::ParseTensorName(input);
+    Node* const source = FindNode(name.node);
+    if (!source) return InvalidArgument(label, ": input \"", input, "\" is not in the graph");
+    name.is_control ? spec.control_inputs.push_back(source)
+                    : spec.inputs.push_back({source, name.index});
+  }
+  for (const auto& [name, proto] : def.attr()) {
+    absl::StatusOr<Attribute> value = internal::AttributeFromProto(proto);
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(value.status(), label));
+    spec.attrs.Set(name, *std::move(value));
+  }
+  return internal::GraphEditor::Add(*this, std::move(spec));
 } catch (...) {
   return internal::CaughtException();
 }
@@ -60,6 +75,15 @@ bool Graph::Contains(const Node* node) const {
 const OpRegistry& Graph::registry() const { return *storage_->registry; }
 
 namespace internal {
+
+absl::StatusOr<Node*> GraphEditor::Add(Graph& graph, NodeSpec spec) {
+  if (!spec.schema) return InvalidArgument("node \"", spec.name, "\" has no op");
+  RUNNEL_RETURN_IF_ERROR(AtNode(CheckPlaceInGraph(graph, spec), spec));
+  MakeRoom(graph.storage_->named);
+  RUNNEL_ASSIGN_OR_RETURN(Node * node, AddUnnamed(graph, std::move(spec)));
+  graph.storage_->named.insert(Graph::Storage::Named(node));
+  return node;
+}
 
 Node* GraphEditor::Append(Graph& graph, NodeSpec&& spec) {
   StopIfInterrupted();  // Importing, lowering and rewriting all pass here for each node.
@@ -81,7 +105,7 @@ absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec&& spec) {
     graph.storage_->owned.RemoveLast();
   };
   MakePorts(*node);
-  RUNNEL_RETURN_IF_ERROR(AtNode(InferShapes(*node, evaluator(graph)), node->spec()));
+  RUNNEL_RETURN_IF_ERROR(AtNode(InferShapes(*node, evaluator(graph)), SpecOf(*node)));
   std::move(take_back).Cancel();
   return node;
 }
@@ -89,18 +113,18 @@ absl::StatusOr<Node*> GraphEditor::AddUnnamed(Graph& graph, NodeSpec&& spec) {
 void GraphEditor::MakePorts(Node& node) {
   for (const ArgSchema& arg : node.schema().outputs) {
     for (int64_t i = 0, length = ArgLength(arg, node.attrs()); i < length; ++i) {
-      node.ports_.emplace_back().type = ArgType(arg, node.attrs(), i);
+      ports(node).emplace_back().type = ArgType(arg, node.attrs(), i);
     }
   }
 }
 
 void GraphEditor::KeepOnly(Graph& graph, std::vector<Node*> order) {
-  for (Node* node : graph.nodes()) node->id_ = -1;
-  for (size_t i = 0; i < order.size(); ++i) order[i]->id_ = static_cast<int>(i);
+  for (Node* node : graph.nodes()) NodeRecord::Of(*node).set_id(-1);
+  for (size_t i = 0; i < order.size(); ++i) NodeRecord::Of(*order[i]).set_id(static_cast<int>(i));
   for (Node* node : graph.nodes()) {
-    if (node->id_ >= 0) continue;
-    node->spec_ = NodeSpec();
-    node->ports_.clear();
+    if (node->id() >= 0) continue;
+    spec(*node) = NodeSpec();
+    ports(*node).clear();
   }
   graph.storage_->nodes = std::move(order);
 }

@@ -10,6 +10,10 @@ namespace runnel {
 
 class GraphDef;
 
+namespace internal {
+class GraphEditor;
+}
+
 // Computes a node's outputs from its inputs' values. Shape inference uses it on small constants.
 using NodeEvaluator = absl::StatusOr<std::vector<Tensor>> (*)(const Node& node,
                                                               absl::Span<const Tensor> inputs);
@@ -24,10 +28,10 @@ class Graph {
   Graph& operator=(const Graph&) = delete;
   ~Graph();
 
-  // Checks a node whose inputs are in this graph, and infers its outputs' types and shapes. Absent
-  // attrs come from the inputs (types, and the length of a lone list) or from their defaults. On
-  // failure the graph is unchanged, and the message names the node.
-  absl::StatusOr<Node*> AddNode(NodeSpec spec);
+  // Checks a node whose inputs name nodes of this graph, and infers its outputs' types and shapes.
+  // Absent attrs come from the inputs or from their defaults. On failure the graph is unchanged,
+  // and the message names the node.
+  absl::StatusOr<Node*> AddNode(const NodeDef& def);
 
   // Null if absent.
   Node* FindNode(absl::string_view name) const;

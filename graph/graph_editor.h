@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "runnel/graph/graph.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/graph/node_store.h"
 #include "runnel/tensor/hash_tables.h"
 
@@ -53,15 +54,21 @@ class GraphEditor {
   static const Graph::Storage& storage(const Graph& graph) { return *graph.storage_; }
   static NodeEvaluator evaluator(const Graph& graph) { return graph.storage_->evaluator; }
 
-  static NodeSpec& spec(Node& node) { return node.spec_; }
-  static absl::InlinedVector<Port, 1>& ports(Node& node) { return node.ports_; }
-  static const Port& port(const Endpoint& output) { return output.node->ports_[output.index]; }
+  static NodeSpec& spec(Node& node) { return NodeRecord::Of(node).spec; }
+  static absl::InlinedVector<Port, 1>& ports(Node& node) { return NodeRecord::Of(node).ports; }
+  static const Port& port(const Endpoint& output) { return ports(*output.node)[output.index]; }
   // Keeps the first error.
-  static void NoteError(Node& node, const absl::Status& error) { node.status_.Update(error); }
+  static void NoteError(Node& node, const absl::Status& error) {
+    NodeRecord::Of(node).error.Update(error);
+  }
 
+  // Checks a node whose inputs are in `graph`, and infers its outputs' types and shapes. Absent
+  // attrs come from the inputs (types, and the length of a lone list) or from their defaults. On
+  // failure the graph is unchanged, and the message names the node.
+  static absl::StatusOr<Node*> Add(Graph& graph, NodeSpec spec);
   // Adds a node with no checks and no outputs. FindNode does not see it.
   static Node* Append(Graph& graph, NodeSpec&& spec);
-  // As Graph::AddNode, for a node that FindNode need not see and whose name need not be unique.
+  // As Add, for a node that FindNode need not see and whose name need not be unique.
   static absl::StatusOr<Node*> AddUnnamed(Graph& graph, NodeSpec&& spec);
   // Gives the node its outputs' types. Its attrs have passed CheckAttrs.
   static void MakePorts(Node& node);

@@ -5,7 +5,9 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
@@ -75,8 +77,8 @@ class TolerantInference {
   // A node that reads from an unknown op, or lies on a cycle, is left out but is not at fault.
   absl::Status TryToCopy(const Node& node) {
     if (internal::HasUnknownOp(node)) return absl::OkStatus();
-    RUNNEL_RETURN_IF_ERROR(internal::AtNode(node.status(), node.spec()));
-    NodeSpec spec = node.spec();
+    RUNNEL_RETURN_IF_ERROR(internal::AtNode(node.status(), SpecOf(node)));
+    NodeSpec spec = SpecOf(node);
     spec.control_inputs.clear();
     for (Endpoint& input : spec.inputs) {
       input.node = copies_[input.node->id()];

@@ -9,6 +9,7 @@
 #include "runnel/graph/node_importer.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/graph/versions.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace internal {

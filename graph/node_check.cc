@@ -4,13 +4,14 @@
 
 #include "absl/strings/str_join.h"
 #include "runnel/graph/attr_proto.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
 
 std::string TypeNames(const std::vector<DataType>& types) {
   return absl::StrJoin(types, ", ",
-                       [](std::string* text, DataType type) { AppendText(*text, type); });
+                       [](std::string* text, DataType type) { AppendName(*text, type); });
 }
 
 absl::Status CheckAllowed(const AttrSchema& attr, DataType type) {

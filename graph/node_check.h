@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runnel/graph/node.h"
+#include "runnel/graph/node_spec.h"
 
 namespace runnel::internal {
 

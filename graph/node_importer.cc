@@ -8,6 +8,7 @@
 #include "runnel/graph/node_check.h"
 #include "runnel/graph/op_spec.h"
 #include "runnel/graph/versions.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
@@ -86,7 +87,7 @@ Node& NodeImporter::AddNode(NodeSpec spec, Attrs& attrs) {
   const std::vector<ArgSchema>& outputs = node.schema().outputs;
   const int64_t allowed =
       std::min(kMaxOutputsTypedOnImport, kUsualOutputs + kMaxUnusualOutputs - unusual_outputs_);
-  if (std::ssize(outputs) <= kMaxOutputsTypedOnImport && CheckAttrs(node.spec()).ok() &&
+  if (std::ssize(outputs) <= kMaxOutputsTypedOnImport && CheckAttrs(SpecOf(node)).ok() &&
       CountTensors(outputs, node.attrs()) <= allowed) {
     GraphEditor::MakePorts(node);
     unusual_outputs_ += std::max<int64_t>(node.num_outputs() - kUsualOutputs, 0);

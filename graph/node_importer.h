@@ -3,6 +3,7 @@
 #include <string>
 
 #include "runnel/graph/function_library.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {

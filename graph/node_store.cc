@@ -22,7 +22,7 @@ Node* NodeStore::Add(int id, NodeSpec&& spec) {
     const size_t capacity = blocks_.empty()
                                 ? kFirstBlockNodes
                                 : std::min(kGrowth * blocks_.back().size, kMaxBlockNodes);
-    Buffer memory = Buffer::Allocate(capacity * sizeof(Node));
+    Buffer memory = Buffer::Allocate(capacity * sizeof(NodeRecord));
     if (!memory) throw std::bad_alloc();
     blocks_.push_back({std::move(memory)});
   }

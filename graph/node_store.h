@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "runnel/graph/node.h"
+#include "runnel/graph/node_spec.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 
@@ -21,8 +23,8 @@ class NodeStore {
 
  private:
   struct Block {
-    Node* nodes() const { return static_cast<Node*>(memory.data()); }
-    size_t capacity() const { return memory.size() / sizeof(Node); }
+    NodeRecord* nodes() const { return static_cast<NodeRecord*>(memory.data()); }
+    size_t capacity() const { return memory.size() / sizeof(NodeRecord); }
 
     Buffer memory;
     size_t size = 0;

@@ -1,7 +1,9 @@
 #include "runnel/graph/op_census.h"
 
 #include "runnel/graph/function_library.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/graph/subgraph.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {

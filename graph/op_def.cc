@@ -1,9 +1,13 @@
 #include "runnel/graph/op_def.h"
 
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel {
 namespace {
+
+using internal::ArgSchema;
+using internal::AttrSchema;
 
 void ArgToProto(const ArgSchema& arg, OpDef::ArgDef& proto) {
   proto.set_name(arg.name);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/op_registry.h"
 #include "runnel/proto/op_def.pb.h"
 
 namespace runnel {

@@ -2,16 +2,7 @@
 
 #include <algorithm>
 
-namespace runnel {
-
-const AttrSchema* OpSchema::FindAttr(absl::string_view attr_name) const {
-  for (const AttrSchema& attr : attrs) {
-    if (attr.name == attr_name) return &attr;
-  }
-  return nullptr;
-}
-
-namespace internal {
+namespace runnel::internal {
 
 int64_t ArgLength(const ArgSchema& arg, const AttrMap& attrs) {
   // An attr may be unchecked, and callers add lengths up.
@@ -36,5 +27,4 @@ const ArgSchema& ArgAt(const std::vector<ArgSchema>& args, const AttrMap& attrs,
   return args.back();
 }
 
-}  // namespace internal
-}  // namespace runnel
+}  // namespace runnel::internal

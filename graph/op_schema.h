@@ -10,6 +10,7 @@
 #include "runnel/graph/attr.h"
 
 namespace runnel {
+namespace internal {
 
 class KernelFactory;  // Defined in ops/kernel.h.
 class ShapeContext;
@@ -52,27 +53,6 @@ struct OpTraits {
   bool has_effect() const { return stateful && !reads_state; }
 };
 
-struct OpSchema {
-  std::string name;
-  std::string doc;
-  std::vector<ArgSchema> inputs;
-  std::vector<ArgSchema> outputs;
-  std::vector<AttrSchema> attrs;
-  OpTraits traits;
-  ShapeFunction shape_function;  // If null, the outputs' shapes are unknown.
-  std::shared_ptr<const KernelFactory> kernel;
-  // The op as it runs, if it has Ref arguments: see OpBuilder::TakesHandles.
-  std::shared_ptr<const OpSchema> on_handles;
-  absl::Status status;  // What is wrong with the definition. Every use of the op returns it.
-
-  // Rewrites make internal ops, whose names begin with '_'. They are in no file and no listing.
-  bool is_internal() const { return name.starts_with('_'); }
-  // Null if absent.
-  const AttrSchema* FindAttr(absl::string_view attr_name) const;
-};
-
-namespace internal {
-
 // How many tensors `arg` stands for in a node with these attrs.
 int64_t ArgLength(const ArgSchema& arg, const AttrMap& attrs);
 // The type of the `i`th of them.
@@ -81,4 +61,30 @@ DataType ArgType(const ArgSchema& arg, const AttrMap& attrs, int64_t i);
 const ArgSchema& ArgAt(const std::vector<ArgSchema>& args, const AttrMap& attrs, int64_t index);
 
 }  // namespace internal
+
+// The public headers only name this type.
+struct OpSchema {
+  std::string name;
+  std::string doc;
+  std::vector<internal::ArgSchema> inputs;
+  std::vector<internal::ArgSchema> outputs;
+  std::vector<internal::AttrSchema> attrs;
+  internal::OpTraits traits;
+  internal::ShapeFunction shape_function;  // If null, the outputs' shapes are unknown.
+  std::shared_ptr<const internal::KernelFactory> kernel;
+  // The op as it runs, if it has Ref arguments: see OpBuilder::TakesHandles.
+  std::shared_ptr<const OpSchema> on_handles;
+  absl::Status status;  // What is wrong with the definition. Every use of the op returns it.
+
+  // Rewrites make internal ops, whose names begin with '_'. They are in no file and no listing.
+  bool is_internal() const { return name.starts_with('_'); }
+  // Null if absent.
+  const internal::AttrSchema* FindAttr(absl::string_view attr_name) const {
+    for (const internal::AttrSchema& attr : attrs) {
+      if (attr.name == attr_name) return &attr;
+    }
+    return nullptr;
+  }
+};
+
 }  // namespace runnel

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runnel/graph/node.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel::internal {
 

@@ -5,6 +5,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/graph/value_inference.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
@@ -60,7 +61,7 @@ const OpSchema* SchemaOf(Kind kind, bool has_effect) {
 void InferBranches(Node& node, NodeEvaluator evaluator) {
   const std::vector<Feed> feeds = DescribeFeeds(node, evaluator);
   bool is_first = true;
-  for (const auto& body : node.spec().region->bodies) {
+  for (const auto& body : SpecOf(node).region->bodies) {
     const absl::StatusOr<Subgraph> inferred = Specialize(*body, feeds);
     if (!inferred.ok()) continue;
     for (int i = 0; i < node.num_outputs(); ++i) {
@@ -76,7 +77,7 @@ void InferBranches(Node& node, NodeEvaluator evaluator) {
 
 // Widens the variables' shapes until an iteration keeps them.
 void InferLoop(Node& node, NodeEvaluator evaluator) {
-  const Region& loop = *node.spec().region;
+  const Region& loop = *SpecOf(node).region;
   auto& ports = GraphEditor::ports(node);
   for (size_t i = 0; i < ports.size(); ++i) Include(node.input(loop.carried[i]), true, ports[i]);
   for (int left = loop.height <= kMaxHeightForPasses ? kMaxLoopPasses : 1; left > 0; --left) {
@@ -94,7 +95,7 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
 }
 
 [[gnu::noinline]] void AddDeclaredShapes(Node& node) {
-  const Region& region = *node.spec().region;
+  const Region& region = *SpecOf(node).region;
   auto& ports = GraphEditor::ports(node);
   for (size_t i = 0; i < ports.size(); ++i) {
     if (IsHandle(ports[i].type)) {
@@ -110,7 +111,7 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
 }  // namespace
 
 int64_t PartsOf(const Node& node) {
-  const Region* region = node.spec().region.get();
+  const Region* region = SpecOf(node).region.get();
   return 1 + std::ssize(node.control_inputs()) + node.num_inputs() + node.num_outputs() +
          (region ? region->parts : 0);
 }
@@ -127,7 +128,7 @@ void SetRegion(Region region, NodeSpec& spec) {
     for (const Node* node : body->graph->nodes()) {
       has_effect |= node->schema().traits.has_effect();
       region.parts += PartsOf(*node);
-      if (const auto& inner = node->spec().region) {
+      if (const auto& inner = SpecOf(*node).region) {
         region.height = std::max(region.height, inner->height + 1);
       }
     }
@@ -144,11 +145,11 @@ void SetRegion(Region region, std::vector<Subgraph> bodies, NodeSpec& spec) {
 }
 
 void ReplaceBodies(Node& node, std::vector<Subgraph> bodies) {
-  SetRegion(*node.spec().region, std::move(bodies), GraphEditor::spec(node));
+  SetRegion(*SpecOf(node).region, std::move(bodies), GraphEditor::spec(node));
 }
 
 std::vector<Feed> DescribeFeeds(const Node& node, NodeEvaluator evaluator) {
-  const Region& region = *node.spec().region;
+  const Region& region = *SpecOf(node).region;
   std::vector<Feed> feeds;
   for (int i = region.num_selectors(); i < node.num_inputs(); ++i) {
     const Port& port = InferValue(node.input(i), evaluator);
@@ -165,7 +166,7 @@ std::vector<Feed> DescribeFeeds(const Node& node, NodeEvaluator evaluator) {
 }
 
 void InferRegionShapes(Node& node, NodeEvaluator evaluator) {
-  const Region& region = *node.spec().region;
+  const Region& region = *SpecOf(node).region;
   if (region.kind == Kind::kMerge) {
     InferMerge(node);
   } else if (region.kind == Kind::kLoop) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/graph/node_spec.h"
 #include "runnel/graph/subgraph.h"
 
 namespace runnel::internal {

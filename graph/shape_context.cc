@@ -1,8 +1,9 @@
 #include "runnel/graph/shape_context.h"
 
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/runtime_types.h"
 
-namespace runnel {
+namespace runnel::internal {
 namespace {
 
 // More than any shape, padding or permutation has.
@@ -11,9 +12,9 @@ constexpr int64_t kMaxUnknownValues = 1024;
 }  // namespace
 
 std::optional<Dims> ShapeContext::input_ints(int i) {
-  const Tensor* value = internal::IsIndex(input_type(i)) ? input_value(i) : nullptr;
+  const Tensor* value = IsIndex(input_type(i)) ? input_value(i) : nullptr;
   if (!value) return std::nullopt;
-  return internal::ReadInts(*value);
+  return ReadInts(*value);
 }
 
 std::optional<int64_t> ShapeContext::input_int(int i) {
@@ -31,7 +32,7 @@ std::optional<Dims> ShapeContext::input_partial_ints(int i) {
 }
 
 absl::StatusOr<PartialShape> ShapeContext::input_as_shape(int i, absl::string_view name) {
-  RUNNEL_RETURN_IF_ERROR(internal::CheckRank(input(i), 1, name));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(input(i), 1, name));
   std::optional<Dims> sizes = input_partial_ints(i);
   if (!sizes) return PartialShape();
   // Where every value is known, the lowest number is a size like any other.
@@ -58,4 +59,4 @@ absl::Status ScalarShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-}  // namespace runnel
+}  // namespace runnel::internal

@@ -9,7 +9,7 @@
 #include "runnel/graph/attr.h"
 #include "runnel/graph/contents.h"
 
-namespace runnel {
+namespace runnel::internal {
 
 // An element of a small integer tensor whose value is not known yet.
 inline constexpr int64_t kUnknownValue = std::numeric_limits<int64_t>::min();
@@ -33,8 +33,8 @@ class ShapeContext {
 
   // What lies behind a handle; null if nothing is known, as is so when a kernel is about to be
   // made. An output's shape that was inferred from it is checked when the kernel has run.
-  virtual const internal::Contents* input_contents(int /*i*/) const { return nullptr; }
-  virtual void set_output_contents(int /*i*/, const internal::Contents& /*contents*/) {}
+  virtual const Contents* input_contents(int /*i*/) const { return nullptr; }
+  virtual void set_output_contents(int /*i*/, const Contents& /*contents*/) {}
 
   // The input's value, or null if it is not known yet.
   virtual const Tensor* input_value(int i) = 0;
@@ -58,4 +58,4 @@ absl::Status UnchangedShape(ShapeContext& c);
 // The shape function of an op whose outputs are all scalars.
 absl::Status ScalarShape(ShapeContext& c);
 
-}  // namespace runnel
+}  // namespace runnel::internal

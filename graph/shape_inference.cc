@@ -3,6 +3,8 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_context.h"
 #include "runnel/graph/value_inference.h"
+#include "runnel/tensor/errors.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runnel/graph/graph.h"
+#include "runnel/graph/shape_context.h"
 
 namespace runnel::internal {
 

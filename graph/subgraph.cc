@@ -6,6 +6,7 @@
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/graph/contents.h"
 #include "runnel/graph/graph.h"
 
 namespace runnel::internal {

@@ -4,6 +4,7 @@
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_context.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

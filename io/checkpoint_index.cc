@@ -8,7 +8,9 @@
 #include "runnel/io/crc32c.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/input_file.h"
 #include "runnel/io/sorted_table.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

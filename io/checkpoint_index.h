@@ -7,10 +7,12 @@
 #include <string>
 
 #include "runnel/io/checkpoint_reader.h"
+#include "runnel/io/descriptor.h"
 #include "runnel/proto/checkpoint.pb.h"
 
 namespace runnel::internal {
 
+inline std::string IndexPath(const std::string& prefix) { return prefix + ".index"; }
 // "prefix.data-00001-of-00002".
 std::string ShardPath(const std::string& prefix, int shard, int num_shards);
 // Whether a shard with this path belongs to a checkpoint of `num_shards`.

@@ -6,9 +6,12 @@
 #include <optional>
 #include <utility>
 
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace internal {

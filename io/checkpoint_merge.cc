@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "runnel/tensor/errors.h"
+
 namespace runnel::internal {
 namespace {
 

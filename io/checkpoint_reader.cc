@@ -7,13 +7,18 @@
 #include <set>
 
 #include "runnel/graph/tensor_name.h"
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_index.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/input_file.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/io/varint.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/runtime_types.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel {
 namespace internal {
@@ -133,9 +138,13 @@ TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full) {
 using internal::Descriptor;
 using internal::TensorSlice;
 
-class CheckpointReader::Files {
+class internal::CheckpointContents {
  public:
-  absl::Status Open(const std::string& prefix, const Descriptor& index, const Opener& open) {
+  static CheckpointReader Reader(std::shared_ptr<const CheckpointContents> contents) {
+    return CheckpointReader(std::move(contents));
+  }
+
+  absl::Status Open(const std::string& prefix, const Descriptor& index, const FileOpener& open) {
     index_path_ = internal::IndexPath(prefix);
     RUNNEL_ASSIGN_OR_RETURN(index_, internal::CheckpointIndex::Read(index, index_path_));
     for (const auto& [key, entry] : index_.entries) {
@@ -268,21 +277,21 @@ class CheckpointReader::Files {
 };
 
 absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix) {
-  return Open(prefix, internal::OpenPlainFile);
+  return internal::OpenCheckpointWith(prefix, internal::OpenPlainFile);
 }
 
-absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix,
-                                                        const Opener& open) try {
+absl::StatusOr<CheckpointReader> internal::OpenCheckpointWith(const std::string& prefix,
+                                                              const FileOpener& open) try {
   const std::string index_path = internal::IndexPath(prefix);
   RUNNEL_ASSIGN_OR_RETURN(Descriptor index, open(index_path));
   for (int attempt = 0; attempt < internal::kMaxAttempts; ++attempt) {
-    auto files = std::make_shared<Files>();
+    auto files = std::make_shared<CheckpointContents>();
     const absl::Status status = files->Open(prefix, index, open);
     // A save touches no shard of an index until it has replaced that index.
     RUNNEL_ASSIGN_OR_RETURN(Descriptor present, open(index_path));
     if (internal::AreOneFile(index, present)) {
       RUNNEL_RETURN_IF_ERROR(status);
-      return CheckpointReader(std::move(files));
+      return CheckpointContents::Reader(std::move(files));
     }
     index = std::move(present);
   }
@@ -292,13 +301,13 @@ absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefi
   return internal::WithContext(internal::CaughtException(), prefix);
 }
 
-std::vector<std::string> CheckpointReader::Names() const { return files_->Names(); }
+std::vector<std::string> CheckpointReader::Names() const { return contents_->Names(); }
 
-bool CheckpointReader::Contains(const std::string& name) const { return files_->Find(name); }
+bool CheckpointReader::Contains(const std::string& name) const { return contents_->Find(name); }
 
 absl::StatusOr<Tensor> CheckpointReader::Read(const std::string& name,
                                               absl::string_view slice) const try {
-  RUNNEL_ASSIGN_OR_RETURN(Tensor value, files_->Read(name, slice));
+  RUNNEL_ASSIGN_OR_RETURN(Tensor value, contents_->Read(name, slice));
   if (value.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(value));
   return value;
 } catch (...) {

@@ -1,14 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "runnel/io/descriptor.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel {
+
+namespace internal {
+class CheckpointContents;
+}
 
 // The tensors of a checkpoint in TensorFlow's format. Thread-safe. It keeps the files open, so a
 // later save under the same name does not disturb it. Every error begins with a file's path.
@@ -17,10 +19,6 @@ class CheckpointReader {
   // `prefix` is the path of the index file without ".index". Fails if a shard is missing or short.
   // While a save replaces the checkpoint, it gives the old one or the new.
   static absl::StatusOr<CheckpointReader> Open(const std::string& prefix);
-
-  // For Runnel's own use: the same, with each file opened by `open`.
-  using Opener = std::function<absl::StatusOr<internal::Descriptor>(const std::string& path)>;
-  static absl::StatusOr<CheckpointReader> Open(const std::string& prefix, const Opener& open);
 
   // Sorted.
   std::vector<std::string> Names() const;
@@ -31,16 +29,12 @@ class CheckpointReader {
   absl::StatusOr<Tensor> Read(const std::string& name, absl::string_view slice = "") const;
 
  private:
-  class Files;
+  friend class internal::CheckpointContents;
 
-  explicit CheckpointReader(std::shared_ptr<const Files> files) : files_(std::move(files)) {}
+  explicit CheckpointReader(std::shared_ptr<const internal::CheckpointContents> contents)
+      : contents_(std::move(contents)) {}
 
-  std::shared_ptr<const Files> files_;
+  std::shared_ptr<const internal::CheckpointContents> contents_;
 };
 
-namespace internal {
-
-inline std::string IndexPath(const std::string& prefix) { return prefix + ".index"; }
-
-}  // namespace internal
 }  // namespace runnel

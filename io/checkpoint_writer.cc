@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_files.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/pending_file.h"
 #include "runnel/io/tensor_slice.h"
 #include "runnel/io/varint.h"
+#include "runnel/tensor/errors.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace internal {

@@ -21,16 +21,4 @@ struct CheckpointTensor {
 absl::Status WriteCheckpoint(const std::string& prefix,
                              const std::vector<CheckpointTensor>& tensors);
 
-namespace internal {
-
-class CheckpointLock;
-struct CheckpointPermissions;
-struct CheckpointPlace;
-
-// As WriteCheckpoint. Gives the folder's lock, under which the checkpoint took its place.
-absl::StatusOr<CheckpointLock> WriteCheckpointAt(const CheckpointPlace& place,
-                                                 const std::vector<CheckpointTensor>& tensors,
-                                                 const CheckpointPermissions& permissions);
-
-}  // namespace internal
 }  // namespace runnel

@@ -7,6 +7,9 @@
 #include <climits>
 #include <utility>
 
+#include "runnel/io/file.h"
+#include "runnel/tensor/errors.h"
+
 namespace runnel {
 
 Compression CompressionOf(absl::string_view path) {

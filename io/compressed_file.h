@@ -7,18 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "runnel/io/file.h"
+#include "runnel/io/compression.h"
+#include "runnel/io/input_file.h"
+#include "runnel/io/pending_file.h"
 
 struct z_stream_s;
 
-namespace runnel {
-
-enum class Compression { kNone, kGzip, kZlib };
-
-// Gzip for .gz, zlib for .zlib and .zz, in any letter case; otherwise none.
-Compression CompressionOf(absl::string_view path);
-
-namespace internal {
+namespace runnel::internal {
 
 // How a file that begins with these bytes seems to be compressed.
 Compression CompressionOfBytes(absl::string_view start);
@@ -79,5 +74,4 @@ class CompressingWriter {
   absl::Status status_;
 };
 
-}  // namespace internal
-}  // namespace runnel
+}  // namespace runnel::internal

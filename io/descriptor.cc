@@ -5,6 +5,8 @@
 
 #include <system_error>
 
+#include "runnel/tensor/errors.h"
+
 namespace runnel::internal {
 
 absl::Status SystemError(const std::string& path, const char* action, int number) {

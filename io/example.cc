@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "runnel/tensor/data_type.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

@@ -5,6 +5,9 @@
 #include <unistd.h>
 
 #include "absl/strings/match.h"
+#include "runnel/io/input_file.h"
+#include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel {

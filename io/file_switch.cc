@@ -8,6 +8,9 @@
 #include <vector>
 
 #include "runnel/io/file.h"
+#include "runnel/io/input_file.h"
+#include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/io/descriptor.h"
+#include "runnel/io/input_file.h"
 
 namespace runnel::internal {
 

@@ -4,6 +4,7 @@
 #include "runnel/io/file.h"
 #include "runnel/io/message_file.h"
 #include "runnel/io/utf8.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

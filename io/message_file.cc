@@ -17,9 +17,11 @@
 #include "runnel/graph/protobuf_messages.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
+#include "runnel/io/input_file.h"
 #include "runnel/io/unknown_fields.h"
 #include "runnel/io/utf8.h"
 #include "runnel/tensor/address_space.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "runnel/io/npy_header.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel {

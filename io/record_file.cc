@@ -6,10 +6,12 @@
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
+#include "runnel/io/compressed_file.h"
 #include "runnel/io/crc32c.h"
 #include "runnel/io/message_file.h"
 #include "runnel/io/utf8.h"
 #include "runnel/proto/example.pb.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
@@ -67,6 +69,12 @@ RecordReader::RecordReader(const std::string& path, const RecordReaderOptions& o
       compression_(options.compression.value_or(CompressionOf(path))),
       max_record_bytes_(options.max_record_bytes),
       input_(std::make_unique<internal::DecompressingReader>(path, compression_)) {}
+
+RecordReader::RecordReader(RecordReader&& other) noexcept = default;
+RecordReader& RecordReader::operator=(RecordReader&& other) noexcept = default;
+RecordReader::~RecordReader() = default;
+
+uint64_t RecordReader::file_bytes_read() const { return input_->file_bytes_read(); }
 
 absl::StatusOr<RecordReader> RecordReader::Open(const std::string& path,
                                                 const RecordReaderOptions& options) try {
@@ -142,6 +150,11 @@ absl::Status RecordReader::EndedEarly(absl::string_view where) const {
   RUNNEL_RETURN_IF_ERROR(input_->damage());
   return Error(absl::StatusCode::kDataLoss, "it is truncated ", where);
 }
+
+RecordWriter::RecordWriter() = default;
+RecordWriter::RecordWriter(RecordWriter&& other) noexcept = default;
+RecordWriter& RecordWriter::operator=(RecordWriter&& other) noexcept = default;
+RecordWriter::~RecordWriter() = default;
 
 absl::StatusOr<RecordWriter> RecordWriter::Open(const std::string& path,
                                                 std::optional<Compression> compression) try {

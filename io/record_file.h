@@ -6,13 +6,19 @@
 #include <optional>
 #include <string>
 
-#include "runnel/io/compressed_file.h"
+#include "runnel/io/compression.h"
+#include "runnel/tensor/status.h"
 
 namespace google::protobuf {
 class Message;
 }
 
 namespace runnel {
+
+namespace internal {
+class CompressingWriter;
+class DecompressingReader;
+}  // namespace internal
 
 struct RecordReaderOptions {
   // By default, CompressionOf the path.
@@ -26,6 +32,9 @@ class RecordReader {
  public:
   static absl::StatusOr<RecordReader> Open(const std::string& path,
                                            const RecordReaderOptions& options = {});
+  RecordReader(RecordReader&& other) noexcept;
+  RecordReader& operator=(RecordReader&& other) noexcept;
+  ~RecordReader();
 
   // Sets `record` to the next one, once its checksums are verified. False at the end, and at an
   // error, which status() then gives with the record's number and offset:
@@ -36,7 +45,7 @@ class RecordReader {
   const absl::Status& status() const { return status_; }
 
   // How far the file has been read, for showing progress.
-  uint64_t file_bytes_read() const { return input_->file_bytes_read(); }
+  uint64_t file_bytes_read() const;
 
  private:
   RecordReader(const std::string& path, const RecordReaderOptions& options);
@@ -64,6 +73,9 @@ class RecordWriter {
   // By default the compression is CompressionOf the path.
   static absl::StatusOr<RecordWriter> Open(const std::string& path,
                                            std::optional<Compression> compression = std::nullopt);
+  RecordWriter(RecordWriter&& other) noexcept;
+  RecordWriter& operator=(RecordWriter&& other) noexcept;
+  ~RecordWriter();
 
   absl::Status Write(absl::string_view record);
   // Writes a message, such as an Example. Equal messages give equal bytes. An Example with a key
@@ -75,7 +87,7 @@ class RecordWriter {
   absl::Status Close();
 
  private:
-  RecordWriter() = default;
+  RecordWriter();
 
   std::unique_ptr<internal::CompressingWriter> output_;
 };

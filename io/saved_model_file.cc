@@ -8,7 +8,10 @@
 #include "runnel/io/file.h"
 #include "runnel/io/file_kind.h"
 #include "runnel/io/graph_file.h"
+#include "runnel/io/input_file.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/saved_model_layout.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel {

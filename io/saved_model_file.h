@@ -69,16 +69,4 @@ std::vector<std::string> SignatureKeys(const SignatureDefs& signatures);
 // With no key: "serving_default", or the only signature. An error lists the keys.
 absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures, const std::string& key);
 
-namespace internal {
-
-inline constexpr char kSavedModelFile[] = "saved_model.pb";
-inline constexpr char kSavedModelTextFile[] = "saved_model.pbtxt";
-inline constexpr char kAssetsFolder[] = "assets";
-inline constexpr char kVariablesPrefix[] = "variables/variables";
-inline constexpr char kMainOpCollection[] = "saved_model_main_op";
-
-// The file that ReadSavedModel reads.
-absl::StatusOr<std::string> FindSavedModelFile(const std::string& path);
-
-}  // namespace internal
 }  // namespace runnel

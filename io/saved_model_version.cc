@@ -4,6 +4,8 @@
 
 #include "runnel/io/folder.h"
 #include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model_layout.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

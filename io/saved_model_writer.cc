@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
 #include "runnel/io/file_switch.h"
 #include "runnel/io/message_file.h"
+#include "runnel/io/pending_file.h"
 #include "runnel/io/saved_model_assets.h"
+#include "runnel/io/saved_model_layout.h"
 
 namespace runnel::internal {
 namespace {

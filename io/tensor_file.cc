@@ -6,6 +6,9 @@
 #include "runnel/io/file_identity.h"
 #include "runnel/io/message_file.h"
 #include "runnel/io/npy.h"
+#include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "google/protobuf/unknown_field_set.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

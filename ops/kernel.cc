@@ -3,7 +3,7 @@
 #include "runnel/ops/kernel_cache.h"
 #include "runnel/ops/prepared_kernel.h"
 
-namespace runnel {
+namespace runnel::internal {
 
 const std::string& KernelSetup::node_name() const { return request_.node->name; }
 const OpSchema& KernelSetup::schema() const { return *request_.node->schema; }
@@ -19,7 +19,7 @@ const Tensor* KernelSetup::constant(int i) const { return request_.inputs.at(i).
 
 void KernelSetup::ViewOutput(int output, int input, int64_t offset) {
   prepared_.outputs.at(output).viewed_input = input;
-  prepared_.outputs.at(output).view_offset = offset * internal::ElementBytes(input_type(input));
+  prepared_.outputs.at(output).view_offset = offset * ElementBytes(input_type(input));
 }
 
 void KernelSetup::AllowInPlace(int input) { prepared_.in_place_inputs.push_back(input); }
@@ -39,7 +39,7 @@ absl::StatusOr<std::shared_ptr<void>> KernelSetup::NodeState(
   return request_.cache ? request_.cache->NodeState(node_name(), make) : make();
 }
 
-internal::KernelCache* KernelSetup::session() const { return request_.cache; }
+KernelCache* KernelSetup::session() const { return request_.cache; }
 
 void KernelSetup::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const {
   KernelContext({.environment = request_.environment}).ParallelFor(count, nanoseconds_each, body);
@@ -49,4 +49,4 @@ std::shared_ptr<const KernelFactory> KernelFactory::Make(Function function) {
   return std::make_shared<KernelFactory>(std::move(function));
 }
 
-}  // namespace runnel
+}  // namespace runnel::internal

@@ -6,17 +6,16 @@
 #include <functional>
 #include <memory>
 
-#include "runnel/graph/op_registry.h"
+#include "runnel/graph/op_builder.h"
 #include "runnel/graph/shape_context.h"
 #include "runnel/ops/kernel_context.h"
+#include "runnel/tensor/runtime_types.h"
 
-namespace runnel {
+namespace runnel::internal {
 
-namespace internal {
 class KernelCache;
 struct KernelRequest;
 struct PreparedKernel;
-}  // namespace internal
 
 class Kernel {
  public:
@@ -54,7 +53,7 @@ class Kernel {
 // Unless the op is stateful, no factory is called where every output is known to be empty.
 class KernelSetup {
  public:
-  KernelSetup(const internal::KernelRequest& request, internal::PreparedKernel& prepared)
+  KernelSetup(const KernelRequest& request, PreparedKernel& prepared)
       : request_(request), prepared_(prepared) {}
 
   const std::string& node_name() const;
@@ -74,7 +73,7 @@ class KernelSetup {
   // The value of a constant or of a Parameter input; null for the others.
   const Tensor* constant(int i) const;
   // The elements of an int32 or int64 Parameter input.
-  Dims ints(int i) const { return internal::ReadInts(*constant(i)); }
+  Dims ints(int i) const { return ReadInts(*constant(i)); }
 
   // Output `output` is a contiguous part of input `input`, from its element `offset` on. It then
   // costs nothing, and the kernel must not touch it.
@@ -107,7 +106,7 @@ class KernelSetup {
       absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make);
 
   // What the session's kernels share, such as its variables. Null for a node that runs alone.
-  internal::KernelCache* session() const;
+  KernelCache* session() const;
 
   // As KernelContext::ParallelFor.
   void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const;
@@ -117,8 +116,8 @@ class KernelSetup {
                                            absl::Span<const Tensor* const> sources,
                                            absl::FunctionRef<std::shared_ptr<const void>()> make);
 
-  const internal::KernelRequest& request_;
-  internal::PreparedKernel& prepared_;
+  const KernelRequest& request_;
+  PreparedKernel& prepared_;
 };
 
 class KernelFactory {
@@ -134,4 +133,4 @@ class KernelFactory {
   Function function_;
 };
 
-}  // namespace runnel
+}  // namespace runnel::internal

@@ -1,6 +1,7 @@
 #include "runnel/ops/kernel_cache.h"
 
 #include "runnel/tensor/interruption.h"
+#include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 namespace {
@@ -12,7 +13,7 @@ void AppendIdentity(const Tensor* tensor, std::string& key) {
   if (!tensor) return;
   AppendShapeToKey(tensor->shape(), key);
   if (tensor->dims() <= 1) return AppendElementsToKey(*tensor, key);
-  AppendToKey(TensorAccess::buffer(*tensor).id(), key);
+  AppendToKey(TensorAccess::AllocationId(*tensor), key);
   AppendToKey(tensor->data(), key);
 }
 

@@ -10,6 +10,7 @@
 #include "runnel/tensor/footprint.h"
 #include "runnel/tensor/fork_gate.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {

@@ -9,8 +9,7 @@
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/poison.h"
 
-namespace runnel {
-namespace internal {
+namespace runnel::internal {
 namespace {
 
 // Planning evaluates constants in it, so it obeys the calling thread's InterruptScope.
@@ -51,8 +50,6 @@ void* ThreadScratch(size_t bytes) {
   return scratch;
 }
 
-}  // namespace internal
-
 absl::Status KernelContext::AllocateOutput(int i, const TensorShape& shape) {
   if (!frame_.output_tensors) return absl::OkStatus();  // The plan has placed it already.
   RUNNEL_ASSIGN_OR_RETURN(Tensor tensor,
@@ -63,17 +60,16 @@ absl::Status KernelContext::AllocateOutput(int i, const TensorShape& shape) {
 absl::Status KernelContext::set_output(int i, Tensor value) {
   if (!frame_.output_tensors)
     return absl::InternalError("set_output needs KernelSetup::UseTensors");
-  const internal::KernelOutput& output = frame_.prepared->outputs.at(i);
+  const KernelOutput& output = frame_.prepared->outputs.at(i);
   if (!value.IsInitialized()) return InvalidArgument("output ", i, " is not initialised");
   if (value.dtype() != output.type || !output.shape.IsCompatibleWith(value.shape())) {
     return InvalidArgument("the kernel made output ", i, " ", value.dtype(), value.shape(),
                            ", but the op's definition gives ", output.type, output.shape);
   }
   // On tensors the operands are PreparedKernel::Run's own, and hold plain addresses.
-  const_cast<internal::Operand&>(frame_.outputs[i]).offset =
-      reinterpret_cast<uintptr_t>(value.data());
+  const_cast<Operand&>(frame_.outputs[i]).offset = reinterpret_cast<uintptr_t>(value.data());
   frame_.output_tensors[i] = std::move(value);
   return absl::OkStatus();
 }
 
-}  // namespace runnel
+}  // namespace runnel::internal

@@ -6,12 +6,10 @@
 #include "absl/functional/function_ref.h"
 #include "runnel/tensor/tensor.h"
 
-namespace runnel {
+namespace runnel::internal {
 
 // Does the units [begin, end) of a loop.
 using LoopBody = absl::FunctionRef<void(int64_t begin, int64_t end)>;
-
-namespace internal {
 
 // The threads of a run, and its reasons to stop.
 class RunEnvironment {
@@ -51,13 +49,11 @@ struct KernelFrame {
 // Do not hold them across a ParallelFor: a thread that waits may run another kernel.
 void* ThreadScratch(size_t bytes);
 
-}  // namespace internal
-
 // Inputs and outputs are aligned only to their element type, and have no padding after them.
 // Outputs start uninitialised, except that strings are empty.
 class KernelContext {
  public:
-  explicit KernelContext(const internal::KernelFrame& frame) : frame_(frame) {}
+  explicit KernelContext(const KernelFrame& frame) : frame_(frame) {}
 
   template <typename T = void>
   const T* input(int i) const {
@@ -97,14 +93,14 @@ class KernelContext {
   // whatever the size of its tensors, needs to ask.
   absl::Status CheckInterrupt() const { return frame_.environment->CheckInterrupt(); }
 
-  internal::KernelFrame& frame() { return frame_; }
+  KernelFrame& frame() { return frame_; }
 
  private:
-  void* Address(const internal::Operand& operand) const {
+  void* Address(const Operand& operand) const {
     return reinterpret_cast<void*>(frame_.bases[operand.base] + operand.offset);
   }
 
-  internal::KernelFrame frame_;
+  KernelFrame frame_;
 };
 
-}  // namespace runnel
+}  // namespace runnel::internal

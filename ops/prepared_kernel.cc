@@ -5,7 +5,10 @@
 
 #include "runnel/graph/shape_inference.h"
 #include "runnel/ops/float_adapter.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/tensor_access.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -159,7 +162,7 @@ absl::StatusOr<std::vector<Tensor>> EvaluateNodeWithin(double max_flops, const N
   std::vector<DataType> output_types(node.num_outputs());
   for (int i = 0; i < node.num_outputs(); ++i) output_types[i] = node.output_type(i);
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&node.spec(), described, output_types}));
+                          PrepareKernel({&SpecOf(node), described, output_types}));
   if (prepared.flops > max_flops) return absl::ResourceExhaustedError("too much work");
   std::vector<Tensor> outputs(node.num_outputs());
   RUNNEL_RETURN_IF_ERROR(prepared.Run(pointers, absl::MakeSpan(outputs), RunEnvironment::Serial()));

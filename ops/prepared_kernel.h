@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runnel/graph/node.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/ops/kernel.h"
 
 namespace runnel::internal {

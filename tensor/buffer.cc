@@ -24,53 +24,50 @@ void AskForHugePages(char* data, size_t bytes) {
 
 }  // namespace
 
-Buffer Buffer::Allocate(size_t bytes, Cleanup cleanup) {
-  Buffer buffer;
-  if (bytes >= kHugePage && !HasRoomFor(bytes)) return buffer;
+Allocation* Allocation::Make(size_t bytes, Cleanup cleanup) {
+  if (bytes >= kHugePage && !HasRoomFor(bytes)) return nullptr;
   MemoryBudget* const budget = MemoryBudget::Current();
-  if (budget && !budget->Take(bytes)) return buffer;
+  if (budget && !budget->Take(bytes)) return nullptr;
   // Aligning by hand keeps small buffers on malloc's fast path, which aligned_alloc leaves.
-  auto* allocation = static_cast<char*>(std::malloc(sizeof(Header) + kAlignment + bytes));
-  if (allocation == nullptr) {
+  auto* block = static_cast<char*>(std::malloc(sizeof(Allocation) + kAlignment + bytes));
+  if (block == nullptr) {
     if (budget) budget->Give(bytes);
-    return buffer;
+    return nullptr;
   }
-  const auto address = reinterpret_cast<uintptr_t>(allocation);
-  char* data = allocation + (AlignUp(address + sizeof(Header)) - address);
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  char* data = block + (AlignUp(address + sizeof(Allocation)) - address);
   if (bytes >= Footprint::kSmallBytes) Footprint::NoteAllocation(bytes);
   if (bytes >= kHugePage) AskForHugePages(data, bytes);
-  buffer.header_ =
-      new (data - sizeof(Header)) Header{1, 0, bytes, cleanup, allocation, nullptr, bytes};
-  if (budget) buffer.header_->budget = budget->shared_from_this();
-  Poison(data + bytes, allocation + sizeof(Header) + kAlignment - data);
-  return buffer;
+  auto* allocation =
+      new (data - sizeof(Allocation)) Allocation{1, 0, bytes, cleanup, block, nullptr, bytes};
+  if (budget) allocation->budget = budget->shared_from_this();
+  Poison(data + bytes, block + sizeof(Allocation) + kAlignment - data);
+  return allocation;
 }
 
-void Buffer::Release() {
-  if (!unique() && header_->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  if (header_->cleanup) header_->cleanup(data(), header_->bytes);
+void Allocation::Release() {
+  if (!unique() && references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  if (cleanup) cleanup(data(), bytes);
   LeaveBudget();
-  std::free(header_->allocation);
+  std::free(block);
 }
 
-bool Buffer::CountOwnedBytes(size_t bytes) const {
-  if (!header_ || !header_->budget) return true;
-  header_->budget->Give(std::exchange(header_->counted_bytes, header_->bytes) - header_->bytes);
-  if (!header_->budget->Take(bytes)) return false;
-  header_->counted_bytes += bytes;
+bool Allocation::CountOwnedBytes(size_t owned) {
+  if (!budget) return true;
+  budget->Give(std::exchange(counted_bytes, bytes) - bytes);
+  if (!budget->Take(owned)) return false;
+  counted_bytes += owned;
   return true;
 }
 
-void Buffer::LeaveBudget() const {
-  if (!header_ || !header_->budget) return;
-  std::exchange(header_->budget, nullptr)->Give(header_->counted_bytes);
+void Allocation::LeaveBudget() {
+  if (budget) std::exchange(budget, nullptr)->Give(counted_bytes);
 }
 
-uint64_t Buffer::id() const {
-  if (!header_) return 0;
+uint64_t Allocation::Id() {
   uint64_t unset = 0;
-  if (header_->id == unset) header_->id.compare_exchange_strong(unset, NewPieceId());
-  return header_->id;
+  if (id == unset) id.compare_exchange_strong(unset, NewPieceId());
+  return id;
 }
 
 }  // namespace runnel::internal

@@ -16,60 +16,65 @@ inline constexpr size_t kAlignment = 64;
 
 constexpr size_t AlignUp(size_t bytes) { return (bytes + kAlignment - 1) & ~(kAlignment - 1); }
 
-// A shared pointer to bytes. Copies may be used and destroyed on different threads.
-class Buffer {
- public:
+// Stands directly before the bytes that it describes. A Tensor or a Buffer holds each reference.
+struct Allocation {
   // Runs when the last reference goes, before the memory is freed.
   using Cleanup = void (*)(void* data, size_t bytes);
 
-  // Uninitialised bytes, aligned to kAlignment. Null if there is not enough memory, in the machine
-  // or in the calling thread's MemoryBudget.
-  static Buffer Allocate(size_t bytes, Cleanup cleanup = nullptr);
-
-  Buffer() = default;
-  Buffer(const Buffer& other) : header_(other.header_) {
-    if (header_) header_->references.fetch_add(1, std::memory_order_relaxed);
+  // Uninitialised bytes, aligned to kAlignment, with one reference. Null if there is not enough
+  // memory, in the machine or in the calling thread's MemoryBudget.
+  static Allocation* Make(size_t bytes, Cleanup cleanup = nullptr);
+  // These two take null, and may be called on different threads at once.
+  static Allocation* Share(Allocation* allocation) {
+    if (allocation) allocation->references.fetch_add(1, std::memory_order_relaxed);
+    return allocation;
   }
-  Buffer(Buffer&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
-  Buffer& operator=(Buffer other) noexcept {
-    std::swap(header_, other.header_);
-    return *this;
-  }
-  ~Buffer() {
-    if (header_) Release();
+  static void Drop(Allocation* allocation) {
+    if (allocation) allocation->Release();
   }
 
-  explicit operator bool() const { return header_ != nullptr; }
-  bool operator==(const Buffer& other) const = default;
+  void* data() { return this + 1; }
+  bool unique() const { return references.load(std::memory_order_acquire) == 1; }
+  // A number that no other allocation has had in this process, unlike an address.
+  uint64_t Id();
 
-  void* data() const { return header_ ? header_ + 1 : nullptr; }
-  size_t size() const { return header_ ? header_->bytes : 0; }
-  bool unique() const {
-    return header_ && header_->references.load(std::memory_order_acquire) == 1;
-  }
-  // A number that no other buffer has had in this process, unlike an address. 0 if null.
-  uint64_t id() const;
+  // These two are for an allocation that no other thread can see. The first counts bytes that the
+  // elements own against the budget, if there is one, and says whether they fit.
+  [[nodiscard]] bool CountOwnedBytes(size_t owned);
+  void LeaveBudget();
 
-  // These two are for a buffer that no other thread can see. The first counts `bytes` that the
-  // elements own against the buffer's budget, if it has one, and says whether they fit.
-  [[nodiscard]] bool CountOwnedBytes(size_t bytes) const;
-  void LeaveBudget() const;
+  std::atomic<int64_t> references;
+  std::atomic<uint64_t> id;  // 0 until it is asked for.
+  size_t bytes;
+  Cleanup cleanup;
+  void* block;  // From malloc.
+  std::shared_ptr<MemoryBudget> budget;
+  size_t counted_bytes;
 
  private:
-  // Stands directly before the data.
-  struct Header {
-    std::atomic<int64_t> references;
-    std::atomic<uint64_t> id;
-    size_t bytes;
-    Cleanup cleanup;
-    void* allocation;
-    std::shared_ptr<MemoryBudget> budget;
-    size_t counted_bytes;
+  void Release();
+};
+
+// Owns untyped bytes.
+class Buffer {
+ public:
+  // As Allocation::Make.
+  static Buffer Allocate(size_t bytes) {
+    Buffer buffer;
+    buffer.allocation_.reset(Allocation::Make(bytes));
+    return buffer;
+  }
+
+  explicit operator bool() const { return allocation_ != nullptr; }
+  void* data() const { return allocation_ ? allocation_->data() : nullptr; }
+  size_t size() const { return allocation_ ? allocation_->bytes : 0; }
+
+ private:
+  struct Dropper {
+    void operator()(Allocation* allocation) const { Allocation::Drop(allocation); }
   };
 
-  void Release();
-
-  Header* header_ = nullptr;
+  std::unique_ptr<Allocation, Dropper> allocation_;
 };
 
 }  // namespace runnel::internal

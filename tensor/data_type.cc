@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "absl/strings/str_cat.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 #include "runnel/proto/types.pb.h"
 #include "runnel/tensor/element_types.h"
+#include "runnel/tensor/status.h"
 
 // Calls X(C++ type, DataType) for each type that a Tensor can hold, handles aside.
 #define RUNNEL_INTERNAL_FOR_EACH_TYPE(X) \
@@ -71,42 +71,9 @@ DataType BaseType(DataType type);
 
 namespace internal {
 
-// The element of a resource or variant tensor: see handle.h.
-using Handle = std::shared_ptr<class Object>;
-
-constexpr bool IsHandle(DataType type) { return type == DT_RESOURCE || type == DT_VARIANT; }
-
-constexpr bool IsIndex(DataType type) { return type == DT_INT32 || type == DT_INT64; }
-
-// The bytes that one element takes in a Tensor's buffer; 0 if a Tensor cannot hold the type.
-constexpr int ElementBytes(DataType type) {
-  switch (type) {
-#define RUNNEL_INTERNAL_CASE(T, ENUM) \
-  case ENUM:                          \
-    return sizeof(T);
-    RUNNEL_INTERNAL_FOR_EACH_TYPE(RUNNEL_INTERNAL_CASE)
-#undef RUNNEL_INTERNAL_CASE
-    default:
-      return IsHandle(type) ? sizeof(Handle) : 0;
-  }
-}
-
-// Whether the elements are plain bytes, which memcpy may move and which need no construction.
-constexpr bool IsPlain(DataType type) { return type != DT_STRING && !IsHandle(type); }
-
-// Calls visit(std::type_identity<T>()) with the C++ type of `type`. False if there is none.
-template <typename Visitor>
-bool VisitAnyType(DataType type, Visitor&& visit) {
-  switch (type) {
-#define RUNNEL_INTERNAL_CASE(T, ENUM) \
-  case ENUM:                          \
-    visit(std::type_identity<T>());   \
-    return true;
-    RUNNEL_INTERNAL_FOR_EACH_TYPE(RUNNEL_INTERNAL_CASE)
-#undef RUNNEL_INTERNAL_CASE
-    default:
-      return false;
-  }
+template <>
+inline void AppendName(std::string& text, DataType value) {
+  text += DataTypeString(value);
 }
 
 }  // namespace internal

@@ -3,9 +3,6 @@
 #include <atomic>
 #include <utility>
 
-#include "runnel/tensor/memory_budget.h"
-#include "runnel/tensor/tensor.h"
-
 namespace runnel::internal {
 namespace {
 
@@ -36,11 +33,6 @@ void Footprint::Add(Piece piece) {
   } else {
     pieces.push_back(piece);
   }
-}
-
-void Footprint::Add(const Tensor& tensor) {
-  const Buffer& buffer = TensorAccess::buffer(tensor);
-  if (buffer) Add({buffer.id(), buffer.size() + TextBytes(tensor)});
 }
 
 uint64_t NewPieceId() {

@@ -9,10 +9,6 @@
 #include "absl/types/span.h"
 #include "runnel/tensor/hash_tables.h"
 
-namespace runnel {
-class Tensor;
-}
-
 namespace runnel::internal {
 
 // What one object, such as a plan or a kernel, keeps alive.
@@ -42,8 +38,6 @@ struct Footprint {
   static void NoteShared(Piece piece);
 
   void Add(Piece piece);
-  // The whole buffer that the tensor lies in.
-  void Add(const Tensor& tensor);
 
   std::vector<Piece> pieces;
   size_t own_bytes = 0;
@@ -53,7 +47,7 @@ struct Footprint {
   size_t arena_bytes = 0;
 };
 
-// A number that nothing else has had in this process. Buffer::id is one of them.
+// A number that nothing else has had in this process. Allocation::Id is one of them.
 uint64_t NewPieceId();
 
 using Footprints = std::vector<std::shared_ptr<const Footprint>>;

@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "runnel/tensor/tensor_access.h"
+
 namespace runnel::internal {
 
 Tensor MakeHandle(DataType type, Handle object) {

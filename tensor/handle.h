@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "runnel/tensor/cgroup.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
 namespace {
@@ -86,21 +86,6 @@ void AnnounceText(size_t bytes) {
 
 void ForgetAnnouncedText() {
   MemoryBudget::Scope::Current().announced_text_.store(0, std::memory_order_relaxed);
-}
-
-size_t TextBytes(const Tensor& tensor) {
-  if (tensor.dtype() != DT_STRING) return 0;
-  size_t bytes = 0;
-  for (const std::string& text : tensor.flat<std::string>()) bytes += text.size();
-  return bytes;
-}
-
-absl::Status CountText(const Tensor& output) {
-  ForgetAnnouncedText();
-  if (!MemoryBudget::Current() || !TensorAccess::IsSoleOwner(output)) return absl::OkStatus();
-  const size_t bytes = TextBytes(output);
-  if (TensorAccess::buffer(output).CountOwnedBytes(bytes)) return absl::OkStatus();
-  return OutOfMemory(Text("the text in a tensor of string", output.shape()), bytes);
 }
 
 }  // namespace runnel::internal

@@ -8,10 +8,6 @@
 
 #include "runnel/tensor/status.h"
 
-namespace runnel {
-class Tensor;
-}
-
 namespace runnel::internal {
 
 // Thread-safe. Make it with std::make_shared: each buffer that it counts keeps it alive.
@@ -78,10 +74,5 @@ absl::Status CheckRoomFor(absl::string_view what, size_t count, size_t bytes_eac
 void AnnounceText(size_t bytes);
 // For when that text has been freed, or is counted in another way.
 void ForgetAnnouncedText();
-
-// The length of all the strings that a tensor holds, if any.
-size_t TextBytes(const Tensor& tensor);
-// Counts the text in a kernel's output of strings against the budget, for as long as it lives.
-absl::Status CountText(const Tensor& output);
 
 }  // namespace runnel::internal

@@ -1,33 +1,14 @@
 #include "runnel/tensor/status.h"
 
-#include <exception>
-#include <new>
-#include <stdexcept>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "runnel/tensor/data_type.h"
-#include "runnel/tensor/interruption.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
-namespace {
-
-const absl::Status& NoMemoryLeft() {
-  static const auto* const status = new absl::Status(absl::ResourceExhaustedError("out of memory"));
-  return *status;
-}
-
-// Made at the start, since there may be no memory for it when it is needed.
-[[maybe_unused]] const absl::Status& made_early = NoMemoryLeft();
-
-}  // namespace
 
 void AppendText(std::string& text, absl::string_view value) { absl::StrAppend(&text, value); }
 void AppendText(std::string& text, int64_t value) { absl::StrAppend(&text, value); }
 void AppendText(std::string& text, uint64_t value) { absl::StrAppend(&text, value); }
 void AppendText(std::string& text, double value) { absl::StrAppend(&text, value); }
-void AppendText(std::string& text, DataType value) { text += DataTypeString(value); }
 
 void AppendText(std::string& text, absl::Span<const int64_t> values) {
   absl::StrAppend(&text, "[", absl::StrJoin(values, ","), "]");
@@ -45,32 +26,6 @@ std::string JoinPieces(std::initializer_list<TextPiece> pieces) {
 
 absl::Status MakeError(absl::StatusCode code, std::initializer_list<TextPiece> pieces) {
   return absl::Status(code, JoinPieces(pieces));
-}
-
-absl::Status WithContext(const absl::Status& status, absl::string_view context) {
-  if (status.ok()) return status;
-  return absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
-}
-
-absl::Status CaughtException() try {
-  try {
-    throw;
-  } catch (const Interruption& interruption) {
-    return interruption.status;
-  } catch (const std::bad_alloc&) {
-    const MemoryBudget* const budget = MemoryBudget::Current();
-    if (!budget) return NoMemoryLeft();
-    return Error(absl::StatusCode::kResourceExhausted,
-                 "out of memory; the session's memory limit is ", budget->limit());
-  } catch (const std::length_error&) {
-    return absl::ResourceExhaustedError("out of memory: a size is past what can be addressed");
-  } catch (const std::exception& exception) {
-    return absl::InternalError(absl::StrCat("exception: ", exception.what()));
-  } catch (...) {
-    return absl::InternalError("an exception of unknown type was thrown");
-  }
-} catch (const std::bad_alloc&) {
-  return NoMemoryLeft();
 }
 
 }  // namespace runnel::internal

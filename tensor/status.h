@@ -33,17 +33,17 @@
 #define RUNNEL_INTERNAL_JOIN_EXPANDED(a, b) a##b
 
 namespace runnel {
-
-enum DataType : int;
-
 namespace internal {
 
 void AppendText(std::string& text, absl::string_view value);
 void AppendText(std::string& text, int64_t value);
 void AppendText(std::string& text, uint64_t value);
 void AppendText(std::string& text, double value);
-void AppendText(std::string& text, DataType value);
 void AppendText(std::string& text, absl::Span<const int64_t> values);
+
+// An enum that messages may hold specialises this.
+template <typename Enum>
+void AppendName(std::string& text, Enum value) = delete;
 
 // One argument of a message, formatted out of line so that an error path adds little code.
 class TextPiece {
@@ -62,7 +62,9 @@ class TextPiece {
       text += value.DebugString();
     } else if constexpr (std::is_integral_v<T>) {
       AppendText(text, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{value});
-    } else if constexpr (std::is_convertible_v<T, double> && !std::is_enum_v<T>) {
+    } else if constexpr (std::is_enum_v<T>) {
+      AppendName(text, value);
+    } else if constexpr (std::is_convertible_v<T, double>) {
       AppendText(text, static_cast<double>(value));
     } else {
       AppendText(text, value);
@@ -83,18 +85,6 @@ template <typename... Pieces>
 std::string Text(const Pieces&... pieces) {
   return JoinPieces({pieces...});
 }
-
-// An error whose message is Text(pieces...).
-template <typename... Pieces>
-absl::Status Error(absl::StatusCode code, const Pieces&... pieces) {
-  return MakeError(code, {pieces...});
-}
-
-// `status` with `context` and a colon before its message. OK stays OK.
-absl::Status WithContext(const absl::Status& status, absl::string_view context);
-
-// The exception that is being handled, as an error. Call it only inside a catch block.
-absl::Status CaughtException();
 
 }  // namespace internal
 

@@ -5,13 +5,16 @@
 #include <new>
 #include <stdexcept>
 
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/tensor_access.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel {
 namespace {
 
-using internal::Buffer;
+using internal::Allocation;
 using internal::ElementBytes;
 using internal::IsPlain;
 using internal::TensorAccess;
@@ -44,29 +47,17 @@ void InPiecesIfMany(size_t count, Make make, size_t piece = 1 << 14) {
 }
 
 template <typename T>
-Buffer AllocateObjects(size_t bytes) {
-  // Lowered while this thread frees a buffer that it was stopped from filling.
-  static thread_local size_t max_to_destroy = SIZE_MAX;
-  Buffer buffer = Buffer::Allocate(bytes, [](void* data, size_t size) {
-    std::destroy_n(static_cast<T*>(data), std::min(size / sizeof(T), max_to_destroy));
+Allocation* AllocateObjects(size_t bytes) {
+  Allocation* const allocation = Allocation::Make(bytes, [](void* data, size_t size) {
+    std::destroy_n(static_cast<T*>(data), size / sizeof(T));
   });
-  const size_t count = buffer.size() / sizeof(T);
-  size_t made = 0;
-  try {
-    InPiecesIfMany(count, [&](size_t at, size_t size) {
-      std::uninitialized_default_construct_n(static_cast<T*>(buffer.data()) + at, size);
-      made += size;
-    });
-  } catch (const internal::Interruption&) {
-    max_to_destroy = made;
-    buffer = Buffer();
-    max_to_destroy = SIZE_MAX;
-    throw;
+  if (allocation) {
+    std::uninitialized_default_construct_n(static_cast<T*>(allocation->data()), bytes / sizeof(T));
   }
-  return buffer;
+  return allocation;
 }
 
-// The buffer of a wrapping tensor holds the caller's callback in place of elements.
+// The allocation of a wrapping tensor holds the caller's callback in place of elements.
 void CallRelease(void* data, size_t) {
   auto* release = static_cast<Release*>(data);
   if (*release) (*release)();
@@ -86,23 +77,38 @@ Tensor::Tensor(DataType type, const TensorShape& shape) : type_(type), shape_(sh
   }
 }
 
-Tensor::Tensor(const Tensor& other) = default;
-Tensor& Tensor::operator=(const Tensor& other) = default;
-Tensor::~Tensor() = default;
+// The shape comes first, since copying it may throw.
+Tensor::Tensor(const Tensor& other) : data_(other.data_), type_(other.type_), shape_(other.shape_) {
+  allocation_ = Allocation::Share(other.allocation_);
+}
 
 Tensor::Tensor(Tensor&& other) noexcept
-    : buffer_(std::move(other.buffer_)),
+    : allocation_(std::exchange(other.allocation_, nullptr)),
       data_(std::exchange(other.data_, nullptr)),
       type_(other.type_),
       shape_(std::move(other.shape_)) {}
 
-Tensor& Tensor::operator=(Tensor&& other) noexcept {
-  buffer_ = std::move(other.buffer_);
-  data_ = std::exchange(other.data_, nullptr);
+// In both assignments the old elements go last, since they may own `other`.
+Tensor& Tensor::operator=(const Tensor& other) {
+  if (this == &other) return *this;
+  shape_ = other.shape_;
+  data_ = other.data_;
   type_ = other.type_;
-  shape_ = std::move(other.shape_);
+  Allocation::Drop(std::exchange(allocation_, Allocation::Share(other.allocation_)));
   return *this;
 }
+
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  shape_ = std::move(other.shape_);
+  data_ = std::exchange(other.data_, nullptr);
+  type_ = other.type_;
+  Allocation::Drop(std::exchange(allocation_, std::exchange(other.allocation_, nullptr)));
+  return *this;
+}
+
+Tensor::~Tensor() { Allocation::Drop(allocation_); }
+
+size_t Tensor::TotalBytes() const { return NumElements() * ElementBytes(type_); }
 
 absl::StatusOr<Tensor> Tensor::Allocate(DataType type, const TensorShape& shape) {
   Tensor tensor;
@@ -125,10 +131,10 @@ absl::StatusOr<Tensor> Tensor::Wrap(DataType type, const TensorShape& shape, voi
     return InvalidArgument("a buffer of ", type, " must be aligned to ", alignment, " bytes");
   }
   Tensor tensor;
-  tensor.buffer_ = Buffer::Allocate(sizeof(Release), CallRelease);
-  if (!tensor.buffer_) return NoRoomFor(type, shape, sizeof(Release));
-  new (tensor.buffer_.data()) Release(std::move(release));
-  tensor.data_ = data ? data : tensor.buffer_.data();
+  tensor.allocation_ = Allocation::Make(sizeof(Release), CallRelease);
+  if (!tensor.allocation_) return NoRoomFor(type, shape, sizeof(Release));
+  new (tensor.allocation_->data()) Release(std::move(release));
+  tensor.data_ = data ? data : tensor.allocation_->data();
   tensor.type_ = type;
   tensor.shape_ = shape;
   return tensor;
@@ -171,7 +177,7 @@ absl::StatusOr<Tensor> Tensor::DeepCopy() const {
     *static_cast<internal::Handle*>(copy.data_) = *static_cast<internal::Handle*>(data_);
   } else {
     const size_t text_bytes = internal::TextBytes(*this);
-    if (!copy.buffer_.CountOwnedBytes(text_bytes)) return NoRoomFor(type_, shape_, text_bytes);
+    if (!copy.allocation_->CountOwnedBytes(text_bytes)) return NoRoomFor(type_, shape_, text_bytes);
     InPiecesIfMany(NumElements(), [&](size_t at, size_t size) {
       std::copy_n(flat<std::string>().data() + at, size, copy.flat<std::string>().data() + at);
     });
@@ -199,7 +205,7 @@ namespace internal {
 Tensor TensorAccess::Alias(const Tensor& base, size_t byte_offset, DataType type,
                            const TensorShape& shape) {
   Tensor alias;
-  alias.buffer_ = base.buffer_;
+  alias.allocation_ = Allocation::Share(base.allocation_);
   alias.data_ = static_cast<char*>(base.data_) + byte_offset;
   alias.type_ = type;
   alias.shape_ = shape;
@@ -212,45 +218,15 @@ absl::Status TensorAccess::Allocate(DataType type, const TensorShape& shape, Ten
     return CheckCanHold(type, shape);
   }
   const size_t bytes = shape.num_elements() * element_bytes;
-  Buffer buffer = IsPlain(type)    ? Buffer::Allocate(bytes)
-                  : IsHandle(type) ? AllocateObjects<Handle>(bytes)
-                                   : AllocateObjects<std::string>(bytes);
-  if (!buffer) return NoRoomFor(type, shape, bytes);
-  tensor.data_ = buffer.data();
-  tensor.buffer_ = std::move(buffer);
+  Allocation* const allocation = IsPlain(type)    ? Allocation::Make(bytes)
+                                 : IsHandle(type) ? AllocateObjects<Handle>(bytes)
+                                                  : AllocateObjects<std::string>(bytes);
+  if (!allocation) return NoRoomFor(type, shape, bytes);
+  tensor.data_ = allocation->data();
+  Allocation::Drop(std::exchange(tensor.allocation_, allocation));
   tensor.type_ = type;
   tensor.shape_ = shape;
   return absl::OkStatus();
-}
-
-bool SameBits(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
-  if (a.data() == b.data()) return true;
-  if (a.NumElements() != b.NumElements()) return false;
-  if (IsPlain(a.dtype())) return a.tensor_data() == b.tensor_data();
-  if (IsHandle(a.dtype()))
-    return *static_cast<Handle*>(a.data()) == *static_cast<Handle*>(b.data());
-  const auto* first = static_cast<const std::string*>(a.data());
-  return std::equal(first, first + a.NumElements(), static_cast<const std::string*>(b.data()));
-}
-
-Dims ReadInts(const Tensor& tensor) {
-  if (tensor.dtype() == DT_INT32) {
-    const auto values = tensor.flat<int32_t>();
-    return Dims(values.begin(), values.end());
-  }
-  const auto values = tensor.flat<int64_t>();
-  return Dims(values.begin(), values.end());
-}
-
-Tensor MakeInts(DataType type, const TensorShape& shape, absl::Span<const int64_t> values) {
-  Tensor tensor(type, shape);
-  if (type == DT_INT32) {
-    std::copy(values.begin(), values.end(), tensor.flat<int32_t>().begin());
-  } else {
-    std::copy(values.begin(), values.end(), tensor.flat<int64_t>().begin());
-  }
-  return tensor;
 }
 
 }  // namespace internal

@@ -4,7 +4,6 @@
 #include <iosfwd>
 #include <string>
 
-#include "runnel/tensor/buffer.h"
 #include "runnel/tensor/data_type.h"
 #include "runnel/tensor/status.h"
 #include "runnel/tensor/tensor_shape.h"
@@ -19,8 +18,9 @@ class Allocator {};
 Allocator* cpu_allocator();
 
 namespace internal {
+struct Allocation;
 struct TensorAccess;
-}
+}  // namespace internal
 
 // An array of one type in row-major order. A copy shares the elements; DeepCopy does not.
 class Tensor {
@@ -53,15 +53,17 @@ class Tensor {
   static absl::StatusOr<Tensor> Wrap(DataType type, const TensorShape& shape, void* data,
                                      size_t bytes, std::function<void()> release = nullptr);
 
-  bool IsInitialized() const { return static_cast<bool>(buffer_); }
+  bool IsInitialized() const { return allocation_ != nullptr; }
   DataType dtype() const { return type_; }
   const TensorShape& shape() const { return shape_; }
   int dims() const { return shape_.rank(); }
   int64_t dim_size(int i) const { return shape_.dim(i); }
-  int64_t NumElements() const { return buffer_ ? shape_.num_elements() : 0; }
-  size_t TotalBytes() const { return NumElements() * internal::ElementBytes(type_); }
+  int64_t NumElements() const { return allocation_ ? shape_.num_elements() : 0; }
+  size_t TotalBytes() const;
   bool IsSameSize(const Tensor& other) const { return shape_ == other.shape_; }
-  bool SharesBufferWith(const Tensor& other) const { return buffer_ && buffer_ == other.buffer_; }
+  bool SharesBufferWith(const Tensor& other) const {
+    return allocation_ && allocation_ == other.allocation_;
+  }
 
   void* data() const { return data_; }
   // The elements as bytes; empty for a tensor of strings.
@@ -132,7 +134,7 @@ class Tensor {
     return {static_cast<T*>(elements), sizes};
   }
 
-  internal::Buffer buffer_;
+  internal::Allocation* allocation_ = nullptr;  // Holds one reference.
   void* data_ = nullptr;
   DataType type_ = DT_FLOAT;
   TensorShape shape_;
@@ -140,36 +142,4 @@ class Tensor {
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
-namespace internal {
-
-// What the runtime needs of a Tensor and users do not.
-struct TensorAccess {
-  static const Buffer& buffer(const Tensor& tensor) { return tensor.buffer_; }
-  // Whether the tensor is all of a buffer that nothing else can see.
-  static bool IsSoleOwner(const Tensor& tensor) {
-    return tensor.buffer_.unique() && tensor.data_ == tensor.buffer_.data() &&
-           tensor.TotalBytes() == tensor.buffer_.size();
-  }
-  // Part of `base`, shared. The caller has made sure that it lies within `base`.
-  static Tensor Alias(const Tensor& base, size_t byte_offset, DataType type,
-                      const TensorShape& shape);
-  // Tensor::Allocate, into an existing object.
-  static absl::Status Allocate(DataType type, const TensorShape& shape, Tensor& tensor);
-  // Lets go of the elements.
-  static void Release(Tensor& tensor) {
-    tensor.buffer_ = Buffer();
-    tensor.data_ = nullptr;
-  }
-};
-
-// Whether two tensors have the same type, shape and bits.
-bool SameBits(const Tensor& a, const Tensor& b);
-
-// The elements of an int32 or int64 tensor.
-Dims ReadInts(const Tensor& tensor);
-
-// A new tensor of `type`, int32 or int64, with one of `values` for each element of `shape`.
-Tensor MakeInts(DataType type, const TensorShape& shape, absl::Span<const int64_t> values);
-
-}  // namespace internal
 }  // namespace runnel

@@ -7,7 +7,10 @@
 #include <memory>
 #include <vector>
 
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/runtime_types.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel {
 namespace {

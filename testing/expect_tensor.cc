@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "gtest/gtest.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace {

@@ -1,20 +1,21 @@
 #include "runnel/testing/run_op.h"
 
 #include "gtest/gtest.h"
-#include "runnel/testing/lone_node.h"
+#include "runnel/ops/node_def/lone_node.h"
 
 namespace runnel::test {
 
 absl::StatusOr<std::vector<Tensor>> RunOpOutputs(absl::string_view op,
                                                  const std::vector<Tensor>& inputs,
                                                  const AttrMap& attrs, Inputs given) {
-  std::vector<KnownInput> known(inputs.begin(), inputs.end());
-  if (given == Inputs::kFed) {
-    for (KnownInput& input : known) input.value = Tensor();
+  const bool are_constant = given == Inputs::kConstant;
+  std::vector<internal::LoneNode::Input> known;
+  for (const Tensor& input : inputs) {
+    known.push_back({input.dtype(), input.shape(), are_constant ? input : Tensor()});
   }
   internal::LoneNode lone;
   RUNNEL_RETURN_IF_ERROR(lone.Build(op, op, known, attrs));
-  return lone.Run(inputs, given);
+  return lone.Run(inputs, are_constant);
 }
 
 absl::StatusOr<Tensor> RunOp(absl::string_view op, const std::vector<Tensor>& inputs,
@@ -27,8 +28,10 @@ absl::StatusOr<Tensor> RunOp(absl::string_view op, const std::vector<Tensor>& in
 absl::StatusOr<std::vector<PartialShape>> InferShapes(absl::string_view op,
                                                       const std::vector<KnownInput>& inputs,
                                                       const AttrMap& attrs) {
+  std::vector<internal::LoneNode::Input> known;
+  for (const KnownInput& input : inputs) known.push_back({input.type, input.shape, input.value});
   internal::LoneNode lone;
-  RUNNEL_RETURN_IF_ERROR(lone.Build(op, op, inputs, attrs));
+  RUNNEL_RETURN_IF_ERROR(lone.Build(op, op, known, attrs));
   std::vector<PartialShape> shapes;
   for (int i = 0; i < lone.node().num_outputs(); ++i) shapes.push_back(lone.node().output_shape(i));
   return shapes;

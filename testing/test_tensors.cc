@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel {
 namespace {

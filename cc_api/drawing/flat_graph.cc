@@ -10,6 +10,7 @@
 #include "runnel/graph/lowering/sketch.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/tensor/hash_tables.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
@@ -235,7 +236,7 @@ class Flattener {
     for (const ArgSchema& arg : node.schema().outputs) {
       if (ArgLength(arg, node.attrs()) > kMaxOutputsInferred) return nullptr;
     }
-    NodeSpec spec = node.spec();
+    NodeSpec spec = SpecOf(node);
     spec.control_inputs.clear();
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (PortOf(inputs[i]).type == DT_INVALID) return nullptr;

@@ -10,7 +10,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "runnel/graph/contents.h"
 #include "runnel/io/descriptor.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

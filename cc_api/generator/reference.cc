@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel::internal {
 namespace {

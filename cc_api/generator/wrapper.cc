@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel::internal {
 namespace {

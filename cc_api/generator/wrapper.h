@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runnel/graph/op_registry.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel::internal {
 

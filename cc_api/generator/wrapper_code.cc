@@ -229,8 +229,10 @@ std::string WrapperSource(const std::vector<Wrapper>& wrappers) {
   std::string constructors;
   for (const Wrapper& wrapper : wrappers) constructors += Constructor(wrapper);
   return Text(kNotice,
-              "#include \"runnel/cc_api/op_wrappers.h\"\n\n#include \"runnel/cc_api/add_op.h\"\n"
+              "#include \"runnel/cc_api/op_wrappers.h\"\n\n#include \"runnel/cc_api/build_op.h\"\n"
               "#include \"runnel/graph/function_library.h\"\n\n"
+
+#include "runnel/graph/op_schema.h"
               "namespace runnel::ops {\n\n",
               constructors, "}  // namespace runnel::ops\n");
 }

@@ -6,6 +6,7 @@
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/node_check.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 
@@ -21,7 +22,7 @@ absl::Status CheckForGradient(Node& node) {
   absl::Status status = node.status();
   if (status.ok()) status = CompleteAndCheck(GraphEditor::spec(node));
   if (status.ok() && node.num_outputs() == 0) GraphEditor::MakePorts(node);
-  return AtNode(status, node.spec());
+  return AtNode(status, SpecOf(node));
 }
 
 GradientContext::GradientContext(const Scope& scope, Node& node, std::vector<Endpoint> arrived,

@@ -2,6 +2,7 @@
 
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

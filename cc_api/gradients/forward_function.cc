@@ -5,6 +5,7 @@
 #include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/tensor/hash_tables.h"
@@ -53,12 +54,12 @@ absl::StatusOr<std::vector<Node*>> OrderOf(const FunctionBody& body) {
     }
     if (RoleOf(*node) != Role::kNone && !RunsFunctions(*node)) {
       return AtNode(absl::UnimplementedError("the op has no gradient inside a function"),
-                    node->spec());
+                    SpecOf(*node));
     }
     marks[node->id()] = kOnPath;
     for (const Endpoint& input : node->inputs()) {
       if (marks[input.node->id()] == kOnPath) {
-        return AtNode(InvalidArgument("cannot differentiate a cycle"), node->spec());
+        return AtNode(InvalidArgument("cannot differentiate a cycle"), SpecOf(*node));
       }
       if (marks[input.node->id()] == kNew) pending.push_back(input.node);
     }
@@ -184,13 +185,15 @@ OutputList ForwardFunction::Replay(FunctionBuilder& target, const OutputList& ar
     if (const Attribute* inlined = node->attrs().Find(kInlinedAttr)) {
       spec.attrs.Set(kInlinedAttr, *inlined);
     }
-    Node* copy = ScopeAccess::Finish(scope, scope.graph()->AddNode(std::move(spec))).node();
+    Node* copy =
+        ScopeAccess::Finish(scope, internal::GraphEditor::Add(*scope.graph(), std::move(spec)))
+            .node();
     if (!copy) return {};
     copies[node->id()] = copy;
     if (!MayRunAgain(*node)) {
       const absl::Status reason = absl::UnimplementedError(
           "the gradient needs a resource or a reference from it, but cannot run it again");
-      target.Forbid(copy, AtNode(reason, node->spec()));
+      target.Forbid(copy, AtNode(reason, SpecOf(*node)));
     }
     for (int i = 0; i < node->num_outputs(); ++i) {
       const auto result = kept_.find(Endpoint{node, i});

@@ -91,10 +91,11 @@ class Caller {
     if (!status_.ok()) return {};
     std::string name = Text("kept_", graph.num_nodes());
     while (graph.FindNode(name)) name += '_';
-    const absl::StatusOr<Node*> node = graph.AddNode({.name = std::move(name),
-                                                      .schema = graph.registry().Find(op),
-                                                      .inputs = std::move(inputs),
-                                                      .attrs = std::move(attrs)});
+    const absl::StatusOr<Node*> node =
+        internal::GraphEditor::Add(graph, {.name = std::move(name),
+                                           .schema = graph.registry().Find(op),
+                                           .inputs = std::move(inputs),
+                                           .attrs = std::move(attrs)});
     status_ = node.status();
     return {node.value_or(nullptr), 0};
   }
@@ -165,7 +166,7 @@ class Caller {
 
   absl::Status TurnTo(const std::vector<std::string>& functions) {
     const DataTypeVector types = TypesOf(functions_[0].body().results);
-    NodeSpec spec = node_.spec();
+    NodeSpec spec = SpecOf(node_);
     spec.schema = graph_.registry().Find(StatefulForm(node_));
     spec.inputs = inputs_;
     spec.attrs = AttrsFor(functions, types);

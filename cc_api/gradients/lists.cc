@@ -4,6 +4,7 @@
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
 #include "runnel/cc_api/gradients/shapes.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

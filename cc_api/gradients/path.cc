@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<Node*>> Path::Nodes() const {
   for (Node* node : nodes) {
     RUNNEL_RETURN_IF_ERROR(state(node).fault);
     if (!state(node).closes_cycle) continue;
-    return AtNode(InvalidArgument("cannot differentiate a cycle"), node->spec());
+    return AtNode(InvalidArgument("cannot differentiate a cycle"), SpecOf(*node));
   }
   return nodes;
 }
@@ -96,7 +96,7 @@ void Path::InferImportedShapes() {
     fault = CheckForGradient(*node);
     if (!fault.ok()) continue;
     const auto before = ports;
-    fault = AtNode(InferShapes(*node, GraphEditor::evaluator(graph_)), node->spec());
+    fault = AtNode(InferShapes(*node, GraphEditor::evaluator(graph_)), SpecOf(*node));
     if (!fault.ok()) ports = before;
     state(node).was_inferred = !std::ranges::equal(ports, before, {}, &Port::shape, &Port::shape);
   }

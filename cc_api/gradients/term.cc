@@ -7,6 +7,7 @@
 #include "runnel/cc_api/gradients.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/value_inference.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/cc_api/add_op.h"
+#include "runnel/cc_api/build_op.h"
 
 namespace runnel::internal {
 

@@ -97,7 +97,7 @@ class GroupFormula {
     std::vector<std::string> labels;
     if (!std::ranges::all_of(inputs_, &PartialShape::IsFullyDefined, &Endpoint::shape)) {
       for (const Node* node : origins_) {
-        labels.push_back(NodeLabel(node->name(), node->type_string(), node->spec().source));
+        labels.push_back(NodeLabel(node->name(), node->type_string(), SpecOf(*node).source));
       }
     }
     return rewriter.Add(root_, kFusedElementwiseOp, std::move(inputs_),

@@ -6,6 +6,7 @@
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/region.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
@@ -16,12 +17,12 @@ constexpr int kUnknown = -1;
 constexpr int kNone = -2;
 
 bool Is(const Node& node, Kind kind) {
-  return node.spec().region && node.spec().region->kind == kind;
+  return SpecOf(node).region && SpecOf(node).region->kind == kind;
 }
 
 // The body that every run takes.
 int TakenBody(const Node& node) {
-  const Region& region = *node.spec().region;
+  const Region& region = *SpecOf(node).region;
   if (region.num_selectors() == 0) return kUnknown;
   int taken = 0;
   for (int i = 0; i < region.num_selectors(); ++i) {
@@ -57,10 +58,10 @@ class BranchInliner {
       is_after_effect_.push_back(FollowsEffect(*added));
     }
     is_after_effect_[node.id()] = FollowsEffect(node);
-    if (!node.spec().region) return false;
+    if (!SpecOf(node).region) return false;
     if (Is(node, Kind::kMerge)) return ResolveMerge(node);
     const int taken = TakenBody(node);
-    return taken >= 0 && Inline(node, *node.spec().region->bodies[taken]);
+    return taken >= 0 && Inline(node, *SpecOf(node).region->bodies[taken]);
   }
 
  private:
@@ -76,7 +77,7 @@ class BranchInliner {
                                     .schema = rewriter_.graph().registry().Find(op),
                                     .inputs = std::move(inputs),
                                     .control_inputs = std::move(waits),
-                                    .source = like.spec().source});
+                                    .source = SpecOf(like).source});
   }
 
   // The NoOp lets `waits` be dead, also in a graph that is raised.
@@ -97,7 +98,7 @@ class BranchInliner {
   bool Inline(Node& node, const Subgraph& body) {
     if (node.schema().traits.has_effect() || node.num_outputs() == 0) return false;
     const auto arguments =
-        absl::MakeConstSpan(node.inputs()).subspan(node.spec().region->num_selectors());
+        absl::MakeConstSpan(node.inputs()).subspan(SpecOf(node).region->num_selectors());
     std::vector<bool> is_read(arguments.size());
     MarkReadFeeds(body, is_read);
     std::vector<Node*> waits_of_state = node.control_inputs();
@@ -111,7 +112,7 @@ class BranchInliner {
 
     std::vector<Node*> copies(body.graph->num_nodes());
     const auto translated = [&](const Node& member) {
-      NodeSpec spec = member.spec();
+      NodeSpec spec = SpecOf(member);
       for (Endpoint& input : spec.inputs) {
         const size_t id = input.node->id();
         input = id < arguments.size() ? arguments[id] : Endpoint{copies[id], input.index};

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runnel/executor/passes/passes.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -53,7 +53,7 @@ Node* Rewriter::Add(const Node& like, absl::string_view op, Endpoints inputs, At
                                                           .inputs = std::move(inputs),
                                                           .control_inputs = like.control_inputs(),
                                                           .attrs = std::move(attrs),
-                                                          .source = like.spec().source})
+                                                          .source = SpecOf(like).source})
                    .value_or(nullptr);
   if (node) Register(*node);
   changed_ = true;
@@ -68,7 +68,7 @@ Node* Rewriter::AddCopy(const Node& node, NodeSpec spec) {
 }
 
 Endpoint Rewriter::AddConstant(const Node& like, const Tensor& value) {
-  Node* node = AppendConstant(*subgraph_.graph, like.spec(), value);
+  Node* node = AppendConstant(*subgraph_.graph, SpecOf(like), value);
   Register(*node);
   changed_ = true;
   return {node, 0};

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/graph/node_spec.h"
 #include "runnel/graph/subgraph.h"
 
 namespace runnel::internal {

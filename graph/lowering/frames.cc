@@ -9,6 +9,7 @@
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
@@ -64,7 +65,7 @@ class FrameLowerer {
  private:
   [[gnu::noinline]] absl::Status FindFrames() {
     for (Node* node : subgraph_.graph->nodes()) {
-      if (node != subgraph_.results) RUNNEL_RETURN_IF_ERROR(AtNode(Place(*node), node->spec()));
+      if (node != subgraph_.results) RUNNEL_RETURN_IF_ERROR(AtNode(Place(*node), SpecOf(*node)));
     }
     RUNNEL_RETURN_IF_ERROR(CheckResults());
     for (Node* node : subgraph_.graph->nodes()) SkipLoopSwitches(*node);
@@ -249,7 +250,7 @@ class FrameLowerer {
   [[gnu::noinline]] absl::Status ReplaceByLoop(const Frame& frame) {
     const NodeSpec like{.name = frame.name,
                         .control_inputs = state_.outer_waits,
-                        .source = frame.condition->spec().source};
+                        .source = SpecOf(*frame.condition).source};
     Endpoints last;
     AddLoop(sketch_, like, state_.first, std::move(condition_.body), std::move(body_.body), last);
     for (Node* exit : frame.exits) {

@@ -14,7 +14,7 @@ namespace runnel::internal {
 namespace {
 
 std::string TypeList(const DataTypeVector& types) {
-  const auto append = [](std::string* text, DataType type) { AppendText(*text, type); };
+  const auto append = [](std::string* text, DataType type) { AppendName(*text, type); };
   return Text("(", absl::StrJoin(types, ", ", append), ")");
 }
 
@@ -109,7 +109,7 @@ class FunctionLowerer {
   // Appends a sketch of the function to `bodies_`. Its nodes are named "caller/part/node".
   [[gnu::noinline]] absl::Status AddBody(const Node& caller, const NameAttrList* named) {
     absl::StatusOr<FunctionBody> function = Import(caller, named);
-    RUNNEL_RETURN_IF_ERROR(AtNode(function.status(), caller.spec()));
+    RUNNEL_RETURN_IF_ERROR(AtNode(function.status(), SpecOf(caller)));
     Copier copier(*function->graph, Unfed::kTakesDefault);
     std::vector<Feed> feeds;
     for (const Endpoint& argument : function->arguments) {
@@ -140,17 +140,17 @@ class FunctionLowerer {
     const DataTypeVector types = TypesOf(bodies_.back().results->inputs());
     if (RoleOf(node) == Role::kWhile && bodies_.size() == 1) {
       if (types.size() == 1) return absl::OkStatus();
-      return AtNode(InvalidArgument("cond must give 1 value, got ", types.size()), node.spec());
+      return AtNode(InvalidArgument("cond must give 1 value, got ", types.size()), SpecOf(node));
     }
     if (types == OutputTypes(node)) return absl::OkStatus();
     return AtNode(InvalidArgument("its function gives ", TypeList(types), ", but must give ",
                                   TypeList(OutputTypes(node))),
-                  node.spec());
+                  SpecOf(node));
   }
 
   void AddWhile(Node& node) {
     Endpoints outputs;
-    sketch_.Redirect(&node, AddLoop(sketch_, node.spec(), node.inputs(), std::move(bodies_[0]),
+    sketch_.Redirect(&node, AddLoop(sketch_, SpecOf(node), node.inputs(), std::move(bodies_[0]),
                                     std::move(bodies_[1]), outputs));
     for (int i = 0; i < node.num_outputs(); ++i) sketch_.Redirect({&node, i}, outputs[i]);
   }
@@ -160,17 +160,17 @@ class FunctionLowerer {
   // they can be folded.
   void Inline(Node& call, const Subgraph& body) {
     std::vector<Node*> before = call.control_inputs();
-    if (before.size() > 1) before = {sketch_.AddNoOp(call.spec(), before)};
+    if (before.size() > 1) before = {sketch_.AddNoOp(SpecOf(call), before)};
     std::vector<Node*> copies;
     for (const Endpoint& argument : call.inputs()) {
-      copies.push_back(sketch_.AddIdentity(call.spec(), argument, before).node);
+      copies.push_back(sketch_.AddIdentity(SpecOf(call), argument, before).node);
     }
     Endpoints results;
     std::vector<Node*> effects;
     // By a control edge from the call. What waits for it may write the variables that it reads.
     std::vector<Node*> awaited;
     for (const Node* node : absl::MakeConstSpan(body.graph->nodes()).subspan(copies.size())) {
-      NodeSpec spec = node->spec();
+      NodeSpec spec = SpecOf(*node);
       for (Endpoint& input : spec.inputs) input.node = copies[input.node->id()];
       for (Node*& input : spec.control_inputs) input = copies[input->id()];
       if (spec.schema->traits.stateful) {
@@ -191,11 +191,11 @@ class FunctionLowerer {
       if (!is_after_effect_[call.input(i).node->id()]) continue;
       (is_read[i] && call.num_outputs() == 1 ? awaited : effects).push_back(copies[i]);
     }
-    Node* done = sketch_.AddNoOp(call.spec(), std::move(effects));
+    Node* done = sketch_.AddNoOp(SpecOf(call), std::move(effects));
     awaited.push_back(done);
-    sketch_.Redirect(&call, sketch_.AddNoOp(call.spec(), std::move(awaited)));
+    sketch_.Redirect(&call, sketch_.AddNoOp(SpecOf(call), std::move(awaited)));
     for (int i = 0; i < call.num_outputs(); ++i) {
-      sketch_.Redirect({&call, i}, sketch_.AddIdentity(call.spec(), results[i], {done}));
+      sketch_.Redirect({&call, i}, sketch_.AddIdentity(SpecOf(call), results[i], {done}));
     }
   }
 

@@ -28,7 +28,7 @@ Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph c
   Node* node = sketch.AddRegion(like, std::move(loop), std::move(inputs), like.control_inputs,
                                 TypesOf(next));
 
-  const std::vector<int>& carried = node->spec().region->carried;
+  const std::vector<int>& carried = SpecOf(*node).region->carried;
   for (int i = 0, output = 0; i < node->num_inputs(); ++i) {
     const bool is_carried = output < std::ssize(carried) && carried[output] == i;
     outputs.push_back(is_carried ? Endpoint{node, output++}

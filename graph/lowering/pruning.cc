@@ -102,7 +102,7 @@ class Pruner {
     for (int id = sketch_.graph->num_nodes() - 1; id >= 0; --id) {
       Node& node = *sketch_.graph->nodes()[id];
       if (!is_live_[id]) continue;
-      if (node.spec().region && !node.spec().region->bodies.empty()) {
+      if (SpecOf(node).region && !SpecOf(node).region->bodies.empty()) {
         DropUnreadOutputs(node);
         for (Subgraph& body : bodies_) PruneRegions(body);
         Finish(node);
@@ -117,7 +117,7 @@ class Pruner {
   [[gnu::noinline]] void DropUnreadOutputs(Node& node) {
     std::vector<bool> is_needed(node.num_outputs());
     for (int i = 0; i < node.num_outputs(); ++i) is_needed[i] = read_.contains({&node, i});
-    region_ = *node.spec().region;
+    region_ = *SpecOf(node).region;
     const bool is_loop = region_.kind == Region::Kind::kLoop;
     if (is_loop) {
       MarkNeededVariables(region_, is_needed);
@@ -144,7 +144,7 @@ class Pruner {
   [[gnu::noinline]] void MarkInputs(const Node& node) {
     for (const Endpoint& input : node.inputs()) {
       is_live_[input.node->id()] = true;
-      if (input.node->spec().region) read_.insert(input);
+      if (SpecOf(*input.node).region) read_.insert(input);
     }
     for (const Node* input : node.control_inputs()) is_live_[input->id()] = true;
   }

@@ -18,7 +18,7 @@ namespace {
 using Kind = Region::Kind;
 
 bool MayBeDead(const Node* node) {
-  const Region* region = node->spec().region.get();
+  const Region* region = SpecOf(*node).region.get();
   return region && (region->kind == Kind::kWhen || region->kind == Kind::kMerge);
 }
 
@@ -66,7 +66,7 @@ class Raiser {
   void AddNodes() {
     for (const Node* node : subgraph_.graph->nodes()) {
       if (&node->schema() == FeedSchema() || node == subgraph_.results) continue;
-      const Region* region = node->spec().region.get();
+      const Region* region = SpecOf(*node).region.get();
       functions_.clear();
       for (size_t i = 0; region && i < region->bodies.size(); ++i) {
         const auto raiser = std::make_unique<Raiser>(*region->bodies[i], library_, status_);
@@ -154,7 +154,7 @@ class Raiser {
 
   // A call that waits for a Switch on each selector.
   void AddWhen(const Node& node, NodeSpec spec) {
-    const Region& region = *node.spec().region;
+    const Region& region = *SpecOf(node).region;
     for (int i = 0; i < region.num_selectors(); ++i) {
       Node* gate = Add(
           {.name = node.name() + "/switch", .inputs = {spec.inputs[i], spec.inputs[i]}}, "Switch");
@@ -170,7 +170,7 @@ class Raiser {
   }
 
   void AddLoop(const Node& node, NodeSpec spec) {
-    const Region& region = *node.spec().region;
+    const Region& region = *SpecOf(node).region;
     spec.attrs = {{"T", TypesOf(spec.inputs)},
                   {"cond", FunctionAttr(functions_[0])},
                   {"body", FunctionAttr(functions_[1])}};
@@ -179,7 +179,7 @@ class Raiser {
   }
 
   [[gnu::noinline]] void AddRegion(const Node& node) {
-    const Region& region = *node.spec().region;
+    const Region& region = *SpecOf(node).region;
     NodeSpec spec = Translated(node);
     if (region.kind == Kind::kMerge) return AddMerge(node, std::move(spec));
     if (region.kind == Kind::kWhen) return AddWhen(node, std::move(spec));

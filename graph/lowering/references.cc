@@ -44,7 +44,7 @@ class HandleCopier {
                                       .inputs = {handle},
                                       .control_inputs = waits,
                                       .attrs = {{"dtype", ArgType(arg, handle.node->attrs(), 0)}},
-                                      .source = handle.node->spec().source});
+                                      .source = SpecOf(*handle.node).source});
     GraphEditor::MakePorts(*read);
     return {read, 0};
   }
@@ -57,7 +57,7 @@ class HandleCopier {
       if (merge.input_type(input) == merge.output_type(0)) continue;
       return AtNode(InvalidArgument("a loop variable of type ", merge.output_type(0),
                                     " cannot become ", merge.input_type(input)),
-                    merge.spec());
+                    SpecOf(merge));
     }
     return absl::OkStatus();
   }

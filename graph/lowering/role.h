@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runnel/graph/node.h"
+#include "runnel/graph/op_schema.h"
 
 namespace runnel::internal {
 

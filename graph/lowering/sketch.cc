@@ -62,7 +62,7 @@ class Outliner {
                                                       : node->control_inputs()[control_edge]));
         continue;
       }
-      copies_[node] = Copy(node->spec(), OutputTypes(*node));
+      copies_[node] = Copy(SpecOf(*node), OutputTypes(*node));
       outline_.members.push_back(node);
       path.pop_back();
     }
@@ -226,7 +226,7 @@ Subgraph CopySketch(const Subgraph& subgraph) {
   Sketch sketch(copy);
   const std::vector<Node*>& nodes = copy.graph->nodes();
   for (const Node* node : subgraph.graph->nodes()) {
-    NodeSpec spec = node->spec();
+    NodeSpec spec = SpecOf(*node);
     for (Endpoint& input : spec.inputs) input.node = nodes[input.node->id()];
     for (Node*& input : spec.control_inputs) input = nodes[input->id()];
     sketch.Add(std::move(spec), OutputTypes(*node));

@@ -24,7 +24,7 @@ constexpr size_t kMaxConditions = 1024;
 constexpr size_t kMaxInheritedWaits = 8;
 
 bool IsMerge(const Node& node) {
-  return node.spec().region && node.spec().region->kind == Region::Kind::kMerge;
+  return SpecOf(node).region && SpecOf(node).region->kind == Region::Kind::kMerge;
 }
 
 Guard Both(const Guard& a, const Guard& b) {
@@ -68,7 +68,7 @@ class SwitchLowerer {
     RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
     const IdentityChains chains(subgraph_);
     for (Node* node : subgraph_.graph->nodes()) {
-      RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node, chains), node->spec()));
+      RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node, chains), SpecOf(*node)));
     }
     for (Node* node : subgraph_.graph->nodes()) SkipGates(*node);
     RequireFetches(fetch_names);
@@ -102,17 +102,17 @@ class SwitchLowerer {
   void Replace(Node& node) {
     if (RoleOf(node) == Role::kSwitch) {
       // An Identity of the predicate's own, so that the gate follows it through redirections.
-      const Endpoint predicate = sketch_.AddIdentity(node.spec(), node.input(1));
+      const Endpoint predicate = sketch_.AddIdentity(SpecOf(node), node.input(1));
       std::vector<Node*> waits = node.control_inputs();
       waits.push_back(predicate.node);
       for (int i = 0; i < 2; ++i) {
-        const Endpoint gate = sketch_.AddIdentity(node.spec(), node.input(0), waits);
+        const Endpoint gate = sketch_.AddIdentity(SpecOf(node), node.input(0), waits);
         gates_[gate.node] = {predicate, i == 1};
         sketch_.Redirect({&node, i}, gate);
       }
-      sketch_.Redirect(&node, sketch_.AddIdentity(node.spec(), node.input(0), waits).node);
+      sketch_.Redirect(&node, sketch_.AddIdentity(SpecOf(node), node.input(0), waits).node);
     } else if (RoleOf(node) == Role::kMerge) {
-      Node* merge = AddMerge(node.spec(), node.inputs());
+      Node* merge = AddMerge(SpecOf(node), node.inputs());
       for (int i = 0; i < 2; ++i) sketch_.Redirect({&node, i}, {merge, i});
       sketch_.Redirect(&node, merge);
     }
@@ -261,7 +261,7 @@ class SwitchLowerer {
       region.wanted.push_back(condition % 2 == 1);
     }
     inputs.insert(inputs.end(), outline.captures.begin(), outline.captures.end());
-    Node* node = sketch_.AddRegion(group.members[0]->spec(), std::move(region), std::move(inputs),
+    Node* node = sketch_.AddRegion(SpecOf(*group.members[0]), std::move(region), std::move(inputs),
                                    std::move(outline.waits), TypesOf(group.outputs));
     for (int i = 0; i < node->num_outputs(); ++i) sketch_.Redirect(group.outputs[i], {node, i});
     for (const Node* member : group.awaited) sketch_.Redirect(member, node);

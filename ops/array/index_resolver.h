@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runnel/ops/kernel.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runnel/tensor/runtime_types.h"
+
 namespace runnel::internal {
 namespace {
 

@@ -1,5 +1,6 @@
 // Ops that read or replace a box of a tensor.
 
+#include "runnel/graph/node_spec.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"

@@ -1,6 +1,7 @@
 // The shapes and attrs that convolutions share with their gradients.
 #pragma once
 
+#include "runnel/graph/op_builder.h"
 #include "runnel/graph/op_registry.h"
 #include "runnel/ops/shared/window.h"
 

@@ -28,6 +28,14 @@ absl::Status GiveSize(bool overflowed, int64_t size, DimensionHandle* out) {
 
 }  // namespace
 
+InferenceContext::InferenceContext(internal::ShapeContext& context)
+    : context_(context), outputs_(context.num_outputs()) {}
+
+int InferenceContext::num_inputs() const { return context_.num_inputs(); }
+ShapeHandle InferenceContext::input(int i) const { return context_.input(i); }
+const Tensor* InferenceContext::input_tensor(int i) { return context_.input_value(i); }
+const AttrMap& InferenceContext::attrs() const { return context_.attrs(); }
+
 void InferenceContext::set_output(int i, const ShapeHandle& shape) {
   context_.set_output(i, outputs_.at(i) = shape);
 }
@@ -114,7 +122,7 @@ absl::Status InferenceContext::MakeShapeFromShapeTensor(int input, ShapeHandle* 
   RUNNEL_RETURN_IF_ERROR(internal::CheckRank(context_.input(input), 1, "a shape input"));
   std::optional<Dims> sizes = context_.input_partial_ints(input);
   if (!sizes) return Give(UnknownShape(), out);
-  std::ranges::replace(*sizes, kUnknownValue, kUnknownDim);
+  std::ranges::replace(*sizes, internal::kUnknownValue, kUnknownDim);
   return MakeShapeFromPartialTensorShape(*sizes, out);
 }
 

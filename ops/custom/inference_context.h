@@ -3,7 +3,11 @@
 
 #include <vector>
 
-#include "runnel/graph/shape_context.h"
+#include "runnel/graph/attr.h"
+
+namespace runnel::internal {
+class ShapeContext;
+}
 
 namespace runnel::shape_inference {
 
@@ -28,18 +32,17 @@ class InferenceContext {
   static constexpr int64_t kUnknownDim = runnel::kUnknownDim;
   static constexpr int32_t kUnknownRank = -1;
 
-  explicit InferenceContext(ShapeContext& context)
-      : context_(context), outputs_(context.num_outputs()) {}
+  explicit InferenceContext(internal::ShapeContext& context);
 
-  int num_inputs() const { return context_.num_inputs(); }
-  int num_outputs() const { return context_.num_outputs(); }
-  ShapeHandle input(int i) const { return context_.input(i); }
+  int num_inputs() const;
+  int num_outputs() const { return static_cast<int>(outputs_.size()); }
+  ShapeHandle input(int i) const;
   // Null unless the value is known before the run.
-  const Tensor* input_tensor(int i) { return context_.input_value(i); }
+  const Tensor* input_tensor(int i);
   ShapeHandle output(int i) const { return outputs_.at(i); }
   void set_output(int i, const ShapeHandle& shape);
 
-  const AttrMap& attrs() const { return context_.attrs(); }
+  const AttrMap& attrs() const;
   template <typename T>
   absl::Status GetAttr(absl::string_view name, T* value) const {
     return GetNodeAttr(attrs(), name, value);
@@ -99,7 +102,7 @@ class InferenceContext {
   static absl::Status Max(DimensionHandle a, DimensionHandle b, DimensionHandle* out);
 
  private:
-  ShapeContext& context_;
+  internal::ShapeContext& context_;
   std::vector<ShapeHandle> outputs_;
 };
 

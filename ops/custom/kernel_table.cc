@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/fork_gate.h"
 
 namespace runnel::internal {

@@ -2,11 +2,14 @@
 
 #include <stdexcept>
 
-#include "runnel/graph/node.h"
+#include "runnel/graph/node_spec.h"
+#include "runnel/ops/kernel_context.h"
 #include "runnel/proto/node_def.pb.h"
 
 namespace runnel {
 namespace {
+
+using internal::ArgSchema;
 
 struct Range {
   int first = 0;
@@ -55,7 +58,9 @@ KernelNode::KernelNode(std::string name, const OpSchema& schema, AttrMap attrs)
       input_types_(ArgTypes(schema.inputs, attrs_)),
       output_types_(ArgTypes(schema.outputs, attrs_)),
       def_(std::make_shared<NodeDef>(
-          Node(0, {.name = name_, .schema = schema_, .attrs = attrs_}).def())) {}
+          internal::NodeRecord(0, {.name = name_, .schema = schema_, .attrs = attrs_}).def())) {}
+
+const std::string& KernelNode::type_string() const { return schema_->name; }
 
 absl::Status OpKernelConstruction::MatchSignature(absl::Span<const DataType> inputs,
                                                   absl::Span<const DataType> outputs) const {
@@ -145,6 +150,11 @@ absl::Status OpKernelContext::output_list(absl::string_view name, OpOutputList* 
   list->first_ = range.first;
   list->size_ = range.size;
   return absl::OkStatus();
+}
+
+void OpKernelContext::ParallelFor(int64_t count, double nanoseconds_each,
+                                  internal::LoopBody body) const {
+  context_.ParallelFor(count, nanoseconds_each, body);
 }
 
 Tensor* OpKernelContext::mutable_output(int i) const {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "runnel/graph/op_schema.h"
-#include "runnel/ops/kernel_context.h"
+#include "absl/functional/function_ref.h"
+#include "runnel/graph/attr.h"
 
 // In an OpKernel's constructor or Compute: unless `condition` holds, fails with the absl::Status
 // that follows it, and returns.
@@ -27,6 +27,11 @@
 namespace runnel {
 
 class NodeDef;
+struct OpSchema;
+
+namespace internal {
+class KernelContext;
+}
 
 // A node, as its kernel sees it. Here and below, an index that does not exist throws
 // std::out_of_range, which becomes the run's error.
@@ -35,7 +40,7 @@ class KernelNode {
   KernelNode(std::string name, const OpSchema& schema, AttrMap attrs);
 
   const std::string& name() const { return name_; }
-  const std::string& type_string() const { return schema_->name; }
+  const std::string& type_string() const;
   const OpSchema& schema() const { return *schema_; }
   const AttrMap& attrs() const { return attrs_; }
   // The name, the op and the attrs; it lists no inputs. Needs runnel/proto/node_def.pb.h.
@@ -128,7 +133,7 @@ class OpOutputList {
 // One call of Compute. Indices count the tensors of lists one by one; names are the arguments'.
 class OpKernelContext {
  public:
-  OpKernelContext(const OpKernel& kernel, KernelContext& context)
+  OpKernelContext(const OpKernel& kernel, internal::KernelContext& context)
       : kernel_(kernel), context_(context) {}
 
   const OpKernel& op_kernel() const { return kernel_; }
@@ -157,9 +162,8 @@ class OpKernelContext {
   Tensor* mutable_output(int i) const;
 
   // Calls body(begin, end) over [0, count), on the session's threads if the work is worth it.
-  void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const {
-    context_.ParallelFor(count, nanoseconds_each, body);
-  }
+  void ParallelFor(int64_t count, double nanoseconds_each,
+                   absl::FunctionRef<void(int64_t begin, int64_t end)> body) const;
 
   // Keeps the first error.
   void SetStatus(const absl::Status& status) { status_.Update(status); }
@@ -168,7 +172,7 @@ class OpKernelContext {
 
  private:
   const OpKernel& kernel_;
-  KernelContext& context_;
+  internal::KernelContext& context_;
   absl::Status status_;
 };
 

@@ -51,12 +51,12 @@ OpDefBuilder& OpDefBuilder::SetShapeFn(ShapeFn function) {
 }
 
 OpDefBuilder& OpDefBuilder::SetIsStateful() {
-  traits_.stateful = true;
+  is_stateful_ = true;
   return *this;
 }
 
 OpDefBuilder& OpDefBuilder::SetIsCommutative() {
-  traits_.commutative = true;
+  is_commutative_ = true;
   return *this;
 }
 
@@ -89,8 +89,8 @@ Registration::Registration(const OpDefBuilder& op) {
   for (const std::string& spec : op.outputs_) builder.Output(spec);
   for (const std::string& spec : op.attrs_) builder.Attr(spec);
   // An op without outputs can only be there for its effects.
-  if (op.traits_.stateful || op.outputs_.empty()) builder.Stateful();
-  if (op.traits_.commutative) builder.Commutative();
+  if (op.is_stateful_ || op.outputs_.empty()) builder.Stateful();
+  if (op.is_commutative_) builder.Commutative();
   if (op.shape_function_) {
     builder.ShapeClosure([function = op.shape_function_](ShapeContext& context) {
       shape_inference::InferenceContext inference(context);

@@ -105,7 +105,8 @@ class OpDefBuilder {
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
   std::vector<std::string> attrs_;
-  OpTraits traits_;
+  bool is_stateful_ = false;
+  bool is_commutative_ = false;
   ShapeFn shape_function_;
   std::function<void(OpKernelContext*)> compute_;
 };

@@ -2,6 +2,7 @@
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

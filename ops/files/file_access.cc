@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_files.h"
 #include "runnel/io/file.h"
 #include "runnel/ops/files/linkless_file.h"
 #include "runnel/ops/kernel.h"
 #include "runnel/ops/kernel_cache.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
@@ -160,7 +162,7 @@ absl::StatusOr<CheckpointReader> FileAccess::OpenCheckpoint(const std::string& p
     wider.Set(rules_->own_folders, rules_->writable, true);
     wider.readable.insert(wider.readable.end(), rules_->readable.begin(), rules_->readable.end());
   }
-  return CheckpointReader::Open(prefix, [&](const std::string& path) {
+  return OpenCheckpointWith(prefix, [&](const std::string& path) {
     return OpenAdmitted(is_own ? &wider : rules_, path);
   });
 }

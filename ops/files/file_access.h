@@ -6,12 +6,9 @@
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/folder.h"
 
-namespace runnel {
-class KernelSetup;
-}
-
 namespace runnel::internal {
 
+class KernelSetup;
 struct CheckpointPlace;
 struct FileRules;
 

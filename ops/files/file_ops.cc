@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runnel/graph/shape_rules.h"
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_merge.h"
 #include "runnel/io/checkpoint_reader.h"
 #include "runnel/io/checkpoint_writer.h"

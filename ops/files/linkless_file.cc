@@ -1,6 +1,7 @@
 #include "runnel/ops/files/linkless_file.h"
 
 #include "runnel/io/pending_file.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 

@@ -11,9 +11,11 @@
 
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/tensor/interrupt_watch.h"
+#include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 namespace {

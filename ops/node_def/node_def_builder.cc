@@ -4,9 +4,11 @@
 #include "runnel/graph/node_check.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/proto/node_def.pb.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel {
 
+using internal::ArgSchema;
 using internal::Text;
 
 FakeInputSpec FakeInput(absl::Span<const DataType> types) {
@@ -15,22 +17,22 @@ FakeInputSpec FakeInput(absl::Span<const DataType> types) {
 
 NodeDefBuilder::NodeDefBuilder(absl::string_view name, absl::string_view op_name,
                                const OpRegistry* registry)
-    : op_name_(op_name) {
-  spec_.name = std::string(name);
-  spec_.schema = (registry ? *registry : GlobalOpRegistry()).Find(op_name);
-  status_ = spec_.schema ? spec_.schema->status : absl::NotFoundError("Runnel has no such op");
+    : name_(name),
+      op_name_(op_name),
+      schema_((registry ? *registry : GlobalOpRegistry()).Find(op_name)) {
+  status_ = schema_ ? schema_->status : absl::NotFoundError("Runnel has no such op");
 }
 
 const ArgSchema* NodeDefBuilder::NextArg() {
   if (!status_.ok()) return nullptr;
-  if (num_args_ < spec_.schema->inputs.size()) return &spec_.schema->inputs[num_args_++];
+  if (num_args_ < schema_->inputs.size()) return &schema_->inputs[num_args_++];
   status_ = InvalidArgument("takes ", num_args_, " input arguments, got more");
   return nullptr;
 }
 
 Attribute NodeDefBuilder::AttrOrDefault(const std::string& name) const {
-  const Attribute* value = spec_.attrs.Find(name);
-  return value ? *value : spec_.schema->FindAttr(name)->default_value;
+  const Attribute* value = attrs_.Find(name);
+  return value ? *value : schema_->FindAttr(name)->default_value;
 }
 
 void NodeDefBuilder::AddInputs(const ArgSchema& arg, absl::Span<const NodeOut> sources) {
@@ -94,35 +96,33 @@ NodeDefBuilder& NodeDefBuilder::ControlInput(absl::string_view node) {
 }
 
 NodeDefBuilder& NodeDefBuilder::Device(absl::string_view device) {
-  spec_.device = std::string(device);
+  device_ = std::string(device);
   return *this;
 }
 
 NodeDefBuilder& NodeDefBuilder::Attr(absl::string_view name, Attribute value) {
-  if (const Attribute* present = spec_.attrs.Find(name); present && *present != value) {
+  if (const Attribute* present = attrs_.Find(name); present && *present != value) {
     status_.Update(
         InvalidArgument("attr \"", name, "\" is given as both ", *present, " and ", value));
   }
-  spec_.attrs.Set(name, std::move(value));
+  attrs_.Set(name, std::move(value));
   return *this;
 }
 
 absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const try {
   absl::Status status = status_;
-  if (status.ok() && num_args_ < spec_.schema->inputs.size()) {
-    status =
-        InvalidArgument("takes ", spec_.schema->inputs.size(), " input arguments, got ", num_args_);
+  if (status.ok() && num_args_ < schema_->inputs.size()) {
+    status = InvalidArgument("takes ", schema_->inputs.size(), " input arguments, got ", num_args_);
   }
-  RUNNEL_RETURN_IF_ERROR(
-      internal::WithContext(status, internal::NodeLabel(spec_.name, op_name_, {})));
+  RUNNEL_RETURN_IF_ERROR(internal::WithContext(status, internal::NodeLabel(name_, op_name_, {})));
   if (!node_def) return absl::OkStatus();
 
-  NodeSpec spec = spec_;
+  internal::NodeSpec spec{.schema = schema_, .attrs = attrs_};
   internal::FillDefaultAttrs(spec);
   node_def->Clear();
-  node_def->set_name(spec.name);
+  node_def->set_name(name_);
   node_def->set_op(op_name_);
-  node_def->set_device(spec.device);
+  node_def->set_device(device_);
   for (const std::string& input : inputs_) node_def->add_input(input);
   for (const std::string& input : control_inputs_) node_def->add_input(input);
   for (const auto& [name, value] : spec.attrs) {

@@ -3,10 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "runnel/graph/node.h"
+#include "runnel/graph/attr.h"
 #include "runnel/graph/op_registry.h"
 
 namespace runnel {
+
+class NodeDef;
+
+namespace internal {
+struct ArgSchema;
+}
 
 // Stands for whatever the next input argument needs. See FakeInput.
 struct FakeInputSpec {
@@ -66,7 +72,7 @@ class NodeDefBuilder {
 
   absl::Status Finalize(NodeDef* node_def, bool consume = false) const;
 
-  const std::string& node_name() const { return spec_.name; }
+  const std::string& node_name() const { return name_; }
 
  private:
   // The element type under which an Attribute keeps a list of T.
@@ -79,12 +85,15 @@ class NodeDefBuilder {
                              std::conditional_t<std::is_same_v<T, TensorShape>, PartialShape, T>>>>;
 
   // Null, with an error noted, if the op has no more.
-  const ArgSchema* NextArg();
-  void AddInputs(const ArgSchema& arg, absl::Span<const NodeOut> sources);
+  const internal::ArgSchema* NextArg();
+  void AddInputs(const internal::ArgSchema& arg, absl::Span<const NodeOut> sources);
   Attribute AttrOrDefault(const std::string& name) const;
 
+  std::string name_;
   std::string op_name_;
-  NodeSpec spec_;
+  const OpSchema* schema_;
+  AttrMap attrs_;
+  std::string device_;
   std::vector<std::string> inputs_;
   std::vector<std::string> control_inputs_;
   size_t num_args_ = 0;

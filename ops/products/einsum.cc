@@ -13,6 +13,7 @@
 #include "runnel/ops/shared/dispatch.h"
 #include "runnel/ops/shared/strided_copy.h"
 #include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

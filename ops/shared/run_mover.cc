@@ -6,6 +6,7 @@
 
 #include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "runnel/ops/shared/run_mover.h"
 #include "runnel/tensor/interrupt_watch.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/tensor/interruption.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 

@@ -1,6 +1,8 @@
 #include "runnel/ops/state/variable.h"
 
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
+#include "runnel/tensor/tensor_access.h"
 
 #include <algorithm>
 #include <array>

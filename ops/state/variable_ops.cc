@@ -10,6 +10,7 @@
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -15,6 +15,7 @@
 #include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {

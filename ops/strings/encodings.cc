@@ -17,6 +17,7 @@
 #include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel::internal {

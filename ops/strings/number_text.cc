@@ -18,6 +18,7 @@
 #include "runnel/ops/shared/fallible_loop.h"
 #include "runnel/ops/shared/text_work.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/interrupt_watch.h"
 #include "runnel/tensor/memory_budget.h"
 

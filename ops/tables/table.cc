@@ -15,8 +15,11 @@
 #include "runnel/ops/shared/run_mover.h"
 #include "runnel/ops/shared/watched_algorithms.h"
 #include "runnel/ops/shared/whole_write.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/memory_budget.h"
+#include "runnel/tensor/tensor_access.h"
+#include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
@@ -237,7 +240,7 @@ class Table::Pairs {
         }));
     text_bytes_ += more_text;
     // A copy counts its own text, which the table has counted already.
-    static_cast<void>(TensorAccess::buffer(values_).CountOwnedBytes(0));
+    static_cast<void>(TensorAccess::allocation(values_)->CountOwnedBytes(0));
     return absl::OkStatus();
   }
 

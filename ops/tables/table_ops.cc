@@ -6,6 +6,7 @@
 #include "runnel/ops/tables/register.h"
 #include "runnel/ops/tables/table.h"
 #include "runnel/ops/tables/vocabulary.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

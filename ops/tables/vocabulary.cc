@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "runnel/io/utf8.h"
 #include "runnel/tensor/interrupt_watch.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -10,7 +10,6 @@
 #include "runnel/cc_api/variables.h"
 #include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
-#include "runnel/ops/node_def/node_builder.h"
 #include "runnel/testing/expect_status.h"
 
 namespace runnel {
@@ -32,14 +31,11 @@ class Misuse : public testing::Test {
 TEST_F(Misuse, ANullPointerIsAnError) {
   RUNNEL_EXPECT_ERROR(root.ToGraphDef(nullptr), "graph_def must not be null");
   RUNNEL_EXPECT_ERROR(root.ToGraph(nullptr), "graph must not be null");
-  RUNNEL_EXPECT_ERROR(NodeBuilder("n", "NoOp").Finalize(nullptr, nullptr), "graph must not");
-  RUNNEL_EXPECT_ERROR(ClientSession(root).MakeCallable({}, nullptr), "handle must not");
   RUNNEL_EXPECT_ERROR(ops::GradOpRegistry::Global()->Lookup("Neg", nullptr), "function must not");
   SavedModelBundle* const whole = nullptr;
   SavedModelBundleLite* const lite = nullptr;
   RUNNEL_EXPECT_ERROR(LoadSavedModel({}, {}, "m", {}, whole), "bundle must not");
   RUNNEL_EXPECT_ERROR(LoadSavedModel({}, {}, "m", {}, lite), "bundle must not");
-  RUNNEL_EXPECT_ERROR(CreateOutputWithScope("NoOp", {}, root, nullptr), "output must not");
 }
 
 TEST_F(Misuse, AnEmptyFunctionFailsTheScope) {

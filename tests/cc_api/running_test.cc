@@ -43,18 +43,16 @@ TEST_F(Running, CallablesArePreparedByOutputsOrByNames) {
   RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable callable, session.Prepare({x}, {logits}));
   RUNNEL_ASSERT_OK(callable.Run({Tensor(4.f)}, &out));
   ExpectEqual(out[0], Tensor(8.f));
-  ClientSession::CallableHandle handle;
-  RUNNEL_ASSERT_OK(session.MakeCallable({.feeds = {"x"}, .fetches = {logits.name()}}, &handle));
-  RUNNEL_ASSERT_OK(session.RunCallable(handle, {Tensor(5.f)}, &out, nullptr));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const Callable by_name,
+      session.session().Prepare({.feeds = {"x"}, .fetches = {logits.name()}}));
+  RUNNEL_ASSERT_OK(by_name.Run({Tensor(5.f)}, &out));
   ExpectEqual(out[0], Tensor(10.f));
-  RUNNEL_ASSERT_OK(session.ReleaseCallable(handle));
-  RUNNEL_EXPECT_ERROR(session.RunCallable(handle, {Tensor(5.f)}, &out));
+  RUNNEL_EXPECT_ERROR(Callable().Run({Tensor(5.f)}, &out), "released");
 }
 
 TEST_F(Running, AMistypedFetchSuggestsTheNearestName) {
-  Callable callable;
-  RUNNEL_EXPECT_ERROR(session.MakeCallable({.fetches = {"logit"}}, &callable),
-                      "did you mean \"logits\"");
+  RUNNEL_EXPECT_ERROR(session.session().Prepare({.fetches = {"logit"}}), "did you mean \"logits\"");
 }
 
 TEST_F(Running, AllMissingOpsAreNamedAtOnce) {

@@ -92,9 +92,6 @@ TEST_F(OpsByName, ShareTheInputsAmongTheArguments) {
   const Output x = ops::Const(root, {1.f});
   ExpectEqual(Evaluate(AddOp(root, "ConcatV2", {x, {2}, 0}).output(0)), AsTensor<float>({1, 2}));
   EXPECT_EQ(AddOp(root, "Pack", {x, x}, {{"axis", 1}}).output(0).shape().DebugString(), "[1,2]");
-  Output negated;
-  RUNNEL_EXPECT_OK(CreateOutputWithScope("Neg", {x}, root, &negated));
-  ExpectEqual(Evaluate(negated), AsTensor<float>({-1}));
   AddOp(root, "Neg", {x, x});
   RUNNEL_EXPECT_ERROR(root.status(), "takes 1 input, got 2");
   const Scope other = Fresh();

@@ -143,6 +143,26 @@ TEST(Sessions, EndARunAtItsTimeout) {
             error::DEADLINE_EXCEEDED);
 }
 
+TEST(ClientSessionTest, RunsAnOpByNameThroughACallable) {
+  const Scope root = Scope::NewRootScope();
+  Output negated;
+  TF_ASSERT_OK(CreateOutputWithScope("Neg", {ops::Const(root, 2.f)}, root, &negated));
+  const ClientSession session(root);
+  CallableOptions names;
+  names.add_fetch(negated.name());
+  ClientSession::CallableHandle handle;
+  TF_ASSERT_OK(session.MakeCallable(names, &handle));
+  std::vector<Tensor> outputs;
+  TF_ASSERT_OK(session.RunCallable(handle, {}, &outputs, nullptr));
+  EXPECT_EQ(outputs[0].scalar<float>()(), -2);
+  TF_ASSERT_OK(session.ReleaseCallable(handle));
+  RUNNEL_EXPECT_ERROR(session.RunCallable(handle, {}, &outputs, nullptr), "released");
+
+  RUNNEL_EXPECT_ERROR(session.MakeCallable(names, nullptr), "handle must not");
+  RUNNEL_EXPECT_ERROR(CreateOutputWithScope("NoOp", {}, root, nullptr), "output must not");
+  RUNNEL_EXPECT_ERROR(NodeBuilder("n", "NoOp").Finalize(nullptr, nullptr), "graph must not");
+}
+
 TEST(NodeBuilderTest, TakesTheScopesSettingsAndReportsMistakes) {
   const Scope root = Scope::NewRootScope();
   const Output x = ops::Const(root, {1, 2});

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <vector>
 
+#include "runnel/tensor/runtime_types.h"
+
 namespace runnel::conformance {
 namespace {
 

@@ -14,6 +14,7 @@
 #include "runnel/io/file.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/io/tensor_file.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/tests/conformance/difference.h"
 
@@ -50,11 +51,11 @@ class Model : public testing::TestWithParam<std::string> {
     for (const auto& name : json.fields().at("feeds").list_value().values()) {
       const Tensor value = ReadTensor(folder / Text("feed_", feeds_.size(), ".pb")).value();
       feeds_.emplace_back(name.string_value(), value);
-      names_.add_feed(name.string_value());
+      names_.feeds.push_back(name.string_value());
     }
     for (const auto& name : json.fields().at("fetches").list_value().values()) {
       want_.push_back(ReadTensor(folder / Text("want_", want_.size(), ".pb")).value());
-      names_.add_fetch(name.string_value());
+      names_.fetches.push_back(name.string_value());
     }
   }
 

@@ -11,7 +11,9 @@
 #include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/graph/import.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 #include "runnel/tests/conformance/difference.h"
 #include "runnel/tests/conformance/recorded_case.h"
@@ -175,7 +177,7 @@ TEST(SpecialValues, GradientsMatchTensorFlowWhenOptimised) { Replay(true, true);
 
 bool TakesFloats(const OpSchema& op) {
   const auto is_inexact = [](DataType t) { return DataTypeIsFloating(t) || t == DT_COMPLEX64; };
-  return std::ranges::any_of(op.inputs, [&](const ArgSchema& input) {
+  return std::ranges::any_of(op.inputs, [&](const internal::ArgSchema& input) {
     if (input.type != DT_INVALID) return is_inexact(input.type);
     const Attribute& allowed =
         op.FindAttr(input.type_attr.empty() ? input.type_list_attr : input.type_attr)

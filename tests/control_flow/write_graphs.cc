@@ -13,6 +13,7 @@
 #include "runnel/cc_api/variables.h"
 #include "runnel/graph/import.h"
 #include "runnel/io/graph_file.h"
+#include "runnel/tensor/errors.h"
 #include "runnel/tests/control_flow/samples.h"
 
 namespace runnel::test {

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "runnel/tensor/buffer.h"
 #include "runnel/tensor/poison.h"
 #include "runnel/testing/run_op.h"
 #include "runnel/tests/executor/test_graph.h"

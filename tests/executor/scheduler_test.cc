@@ -15,7 +15,7 @@ namespace runnel::test {
 namespace {
 
 using Clock = RunOptions::Clock;
-using Behaviour = std::function<absl::Status(KernelContext&)>;
+using Behaviour = std::function<absl::Status(internal::KernelContext&)>;
 using std::chrono::milliseconds;
 
 class SchedulerTest : public ::testing::TestWithParam<int> {
@@ -26,10 +26,10 @@ class SchedulerTest : public ::testing::TestWithParam<int> {
         .Output("done: bool")
         .Attr("part: int")
         .Stateful()
-        .Shape(ScalarShape)
-        .Kernel([](KernelSetup& s) {
+        .Shape(internal::ScalarShape)
+        .Kernel([](internal::KernelSetup& s) {
           s.UseTensors();
-          return [part = s.attr("part").Int()](KernelContext& c) {
+          return [part = s.attr("part").Int()](internal::KernelContext& c) {
             RUNNEL_RETURN_IF_ERROR(c.set_output(0, Tensor(true)));
             return behaviours_[part](c);
           };
@@ -63,7 +63,7 @@ INSTANTIATE_TEST_SUITE_P(Threads, SchedulerTest, ::testing::Values(1, 2, 4, kMan
 TEST_P(SchedulerTest, IndependentNodesRunAtOnce) {
   Endpoints nodes;
   for (int i = 0; i < GetParam(); ++i) {
-    nodes.push_back(Act([&](KernelContext&) {
+    nodes.push_back(Act([&](internal::KernelContext&) {
       return Meet(GetParam()) ? absl::OkStatus() : InvalidArgument("alone");
     }));
   }
@@ -73,7 +73,7 @@ TEST_P(SchedulerTest, IndependentNodesRunAtOnce) {
 TEST_P(SchedulerTest, ALargeLoopUsesEveryThreadAndNoMoreInRunAfterRun) {
   std::mutex mutex;
   std::set<std::thread::id> threads;
-  const Endpoint loop = Act([&](KernelContext& c) {
+  const Endpoint loop = Act([&](internal::KernelContext& c) {
     c.ParallelFor(1000, 1e6, [&](int64_t, int64_t) {
       std::unique_lock lock(mutex);
       const bool is_new = threads.insert(std::this_thread::get_id()).second;
@@ -94,7 +94,7 @@ TEST_P(SchedulerTest, ALargeLoopUsesEveryThreadAndNoMoreInRunAfterRun) {
 }
 
 TEST_P(SchedulerTest, LoopsCoverEachUnitOnceAlsoWhenNested) {
-  const auto loops = [](KernelContext& c) {
+  const auto loops = [](internal::KernelContext& c) {
     for (int64_t count = 0; count < 300; count += 7) {
       std::vector<std::atomic<int>> visits(count * 3);
       c.ParallelFor(count, 5000, [&](int64_t begin, int64_t end) {
@@ -121,7 +121,7 @@ TEST_P(SchedulerTest, ControlEdgesOrderNodes) {
     std::vector<Node*> after;
     if (a >= 0) after = {nodes[a].node, g_.Add("NoOp", {}, {}, {nodes[b].node}).node};
     nodes.push_back(Act(
-        [&done, i, a, b](KernelContext&) {
+        [&done, i, a, b](internal::KernelContext&) {
           EXPECT_TRUE(a < 0 || (done[a] && done[b]));
           EXPECT_FALSE(done[i].exchange(true));
           return absl::OkStatus();
@@ -135,17 +135,17 @@ TEST_P(SchedulerTest, ControlEdgesOrderNodes) {
 TEST_P(SchedulerTest, AFailingOrThrowingKernelEndsOnlyItsRun) {
   Behaviour fault;
   const Endpoint faulty =
-      Act([&](KernelContext& c) { return fault ? fault(c) : absl::OkStatus(); });
-  const auto count = [&](KernelContext&) { return ++arrived_, absl::OkStatus(); };
+      Act([&](internal::KernelContext& c) { return fault ? fault(c) : absl::OkStatus(); });
+  const auto count = [&](internal::KernelContext&) { return ++arrived_, absl::OkStatus(); };
   const Endpoints fetches = {Act(count, {faulty.node}),
-                             Act([](KernelContext&) { return absl::OkStatus(); })};
+                             Act([](internal::KernelContext&) { return absl::OkStatus(); })};
   RUNNEL_ASSERT_OK_AND_ASSIGN(
       const Callable call,
       Session(g_.graph(), {.num_threads = GetParam()}).Prepare({}, fetches, {}));
   const Behaviour faults[] = {
-      [](KernelContext&) { return InvalidArgument("no luck"); },
-      [](KernelContext&) -> absl::Status { throw std::runtime_error("no luck"); },
-      [](KernelContext& c) {
+      [](internal::KernelContext&) { return InvalidArgument("no luck"); },
+      [](internal::KernelContext&) -> absl::Status { throw std::runtime_error("no luck"); },
+      [](internal::KernelContext& c) {
         c.ParallelFor(100, 1e5, [](int64_t, int64_t end) {
           if (end == 100) throw std::runtime_error("no luck");
         });
@@ -165,14 +165,15 @@ TEST_P(SchedulerTest, AFailingOrThrowingKernelEndsOnlyItsRun) {
 TEST_P(SchedulerTest, CancellationStopsTheRunBetweenNodes) {
   Cancellation cancellation;
   const Endpoint first =
-      Act([&](KernelContext&) { return cancellation.Cancel(), absl::OkStatus(); });
-  const Endpoint second = Act([](KernelContext&) { return InvalidArgument("ran"); }, {first.node});
+      Act([&](internal::KernelContext&) { return cancellation.Cancel(), absl::OkStatus(); });
+  const Endpoint second =
+      Act([](internal::KernelContext&) { return InvalidArgument("ran"); }, {first.node});
   EXPECT_TRUE(absl::IsCancelled(Run({second}, {.cancellation = &cancellation})));
 }
 
 TEST_P(SchedulerTest, ADeadlineStopsTheRunInsideALongLoop) {
   constexpr int kUnits = 100000;
-  const Endpoint slow = Act([&](KernelContext& c) {
+  const Endpoint slow = Act([&](internal::KernelContext& c) {
     c.ParallelFor(kUnits, 1e6, [&](int64_t begin, int64_t end) {
       arrived_ += static_cast<int>(end - begin);
       std::this_thread::sleep_for(milliseconds(end - begin));
@@ -186,7 +187,7 @@ TEST_P(SchedulerTest, ADeadlineStopsTheRunInsideALongLoop) {
 
 TEST_P(SchedulerTest, WorkRunsInTheCallersArena) {
   tbb::task_arena arena(GetParam());
-  const auto look = [&](KernelContext& c) {
+  const auto look = [&](internal::KernelContext& c) {
     EXPECT_EQ(tbb::this_task_arena::max_concurrency(), GetParam());
     EXPECT_EQ(c.num_threads(), GetParam());
     return absl::OkStatus();
@@ -200,11 +201,11 @@ TEST_P(SchedulerTest, ARunThatHoldsEveryThreadDelaysNoOther) {
   const int threads = GetParam();
   Endpoints holders;
   for (int i = 0; i < threads; ++i) {
-    holders.push_back(Act([&](KernelContext&) {
+    holders.push_back(Act([&](internal::KernelContext&) {
       return Meet(threads + 1) ? absl::OkStatus() : InvalidArgument("never released");
     }));
   }
-  const auto loop = [](KernelContext& c) {
+  const auto loop = [](internal::KernelContext& c) {
     return c.ParallelFor(100, 1e5, [](int64_t, int64_t) {}), absl::OkStatus();
   };
   const std::string a = Act(loop).name(), b = Act(loop).name();
@@ -222,13 +223,13 @@ TEST_P(SchedulerTest, ACallerThatWaitsInAFullArenaDoesNotTakeOnAnotherRun) {
   const std::thread::id caller = std::this_thread::get_id();
   Endpoints holders;
   for (int i = 0; i < threads; ++i) {
-    holders.push_back(Act([&](KernelContext&) {
+    holders.push_back(Act([&](internal::KernelContext&) {
       EXPECT_TRUE(Meet(threads));
       if (std::this_thread::get_id() != caller) std::this_thread::sleep_for(milliseconds(50));
       return absl::OkStatus();
     }));
   }
-  const Endpoint other = Act([&](KernelContext&) {
+  const Endpoint other = Act([&](internal::KernelContext&) {
     EXPECT_NE(std::this_thread::get_id(), caller);
     return Tensor::Allocate(DT_FLOAT, {1 << 20}).status();
   });
@@ -256,9 +257,9 @@ TEST_P(SchedulerTest, EveryThreadRoundsAsTheCallerDoes) {
   };
   Endpoints tasks;
   for (int i = 0; i < GetParam(); ++i) {
-    tasks.push_back(Act([&](KernelContext&) { return look(), absl::OkStatus(); }));
+    tasks.push_back(Act([&](internal::KernelContext&) { return look(), absl::OkStatus(); }));
   }
-  const Endpoint loop = Act([&](KernelContext& c) {
+  const Endpoint loop = Act([&](internal::KernelContext& c) {
     return c.ParallelFor(GetParam(), 1e6, [&](int64_t, int64_t) { look(); }), absl::OkStatus();
   });
   const Session session(g_.graph(), {.num_threads = GetParam()});

@@ -98,18 +98,6 @@ TEST_F(SessionTest, ACallableServesEveryBatchSizeAndOutlivesItsSession) {
   RUNNEL_EXPECT_ERROR(twice.Run({}, &out_), "takes 1 feeds, got 0");
 }
 
-TEST_F(SessionTest, CallablesHaveTensorFlowsSpellingToo) {
-  CallableOptions names;
-  names.add_feed("x");
-  names.add_fetch("twice");
-  Session::CallableHandle handle;
-  RUNNEL_ASSERT_OK(session_.MakeCallable(names, &handle));
-  RUNNEL_ASSERT_OK(session_.RunCallable(handle, {x_}, &out_, nullptr));
-  ExpectEqual(out_[0], AsTensor<float>({2, 4}, {1, 2}));
-  RUNNEL_ASSERT_OK(session_.ReleaseCallable(handle));
-  RUNNEL_EXPECT_ERROR(session_.RunCallable(handle, {x_}, &out_, nullptr), "released");
-}
-
 TEST_F(SessionTest, OutputsMayBeFedBackFromTheSameVector) {
   RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable twice, session_.Prepare({{"x"}, {"twice"}}));
   out_ = {x_};

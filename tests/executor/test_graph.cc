@@ -3,6 +3,7 @@
 #include "oneapi/tbb/global_control.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/program.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 
 namespace runnel::test {
@@ -29,12 +30,12 @@ Endpoint TestGraph::Weights(const TensorShape& shape, double low, double high) {
 
 Endpoint TestGraph::Add(absl::string_view op, Endpoints inputs, AttrMap attrs,
                         std::vector<Node*> after) {
-  NodeSpec spec{.name = internal::Text(op, "_", graph_->num_nodes()),
-                .schema = graph_->registry().Find(op),
-                .inputs = std::move(inputs),
-                .control_inputs = std::move(after),
-                .attrs = std::move(attrs)};
-  const absl::StatusOr<Node*> node = graph_->AddNode(std::move(spec));
+  internal::NodeSpec spec{.name = internal::Text(op, "_", graph_->num_nodes()),
+                          .schema = graph_->registry().Find(op),
+                          .inputs = std::move(inputs),
+                          .control_inputs = std::move(after),
+                          .attrs = std::move(attrs)};
+  const absl::StatusOr<Node*> node = internal::GraphEditor::Add(*graph_, std::move(spec));
   if (!node.ok()) throw std::invalid_argument(node.status().ToString());
   return {*node, 0};
 }

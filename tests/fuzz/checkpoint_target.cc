@@ -12,6 +12,7 @@
 #include "runnel/io/crc32c.h"
 #include "runnel/io/file.h"
 #include "runnel/io/varint.h"
+#include "runnel/tensor/tensor_access.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/scratch_file.h"
 #include "runnel/tests/fuzz/target.h"

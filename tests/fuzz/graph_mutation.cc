@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runnel/graph/attr_proto.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/fuzz/graph_request.h"
 #include "runnel/tests/fuzz/target.h"
@@ -31,7 +32,7 @@ void ChangeOp(NodeDef& node, Mutator& mutator) {
     op = mutator.Pick(*ops);
   }
   node.set_op(op->name);
-  for (const AttrSchema& attr : op->attrs) {
+  for (const internal::AttrSchema& attr : op->attrs) {
     if (node.attr().contains(attr.name) || attr.default_value.kind() != AttrKind::kNone) continue;
     Attribute value;
     if (attr.kind == AttrKind::kInt) value = mutator.Integer(1);
@@ -44,7 +45,9 @@ void ChangeOp(NodeDef& node, Mutator& mutator) {
       value = allowed.empty() ? "text" : mutator.Pick(allowed);
     }
     // The other types follow from the inputs.
-    const auto is_typed_by = [&](const ArgSchema& arg) { return arg.type_attr == attr.name; };
+    const auto is_typed_by = [&](const internal::ArgSchema& arg) {
+      return arg.type_attr == attr.name;
+    };
     if (attr.kind == AttrKind::kType && std::ranges::none_of(op->inputs, is_typed_by)) {
       value = mutator.OneIn(2) ? DT_FLOAT : DT_INT32;
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runnel/executor/session.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/fuzz/target.h"
 
@@ -13,10 +14,11 @@ PreparedOp::PreparedOp(absl::string_view op, int fed, const std::vector<Tensor>&
                        AttrMap attrs) {
   const std::shared_ptr<Graph> graph = NewGraph();
   const auto add = [&](absl::string_view type, const Endpoints& from, AttrMap with) {
-    const absl::StatusOr<Node*> node = graph->AddNode({.name = Text("n", graph->num_nodes()),
-                                                       .schema = graph->registry().Find(type),
-                                                       .inputs = from,
-                                                       .attrs = std::move(with)});
+    const absl::StatusOr<Node*> node =
+        internal::GraphEditor::Add(*graph, {.name = Text("n", graph->num_nodes()),
+                                            .schema = graph->registry().Find(type),
+                                            .inputs = from,
+                                            .attrs = std::move(with)});
     RequireOk(node.status());
     return *node;
   };

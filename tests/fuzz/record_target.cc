@@ -4,7 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "runnel/io/compressed_file.h"
 #include "runnel/io/crc32c.h"
+#include "runnel/io/file.h"
 #include "runnel/io/record_file.h"
 #include "runnel/tests/fuzz/scratch_file.h"
 #include "runnel/tests/fuzz/target.h"

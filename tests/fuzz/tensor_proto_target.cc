@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/target.h"

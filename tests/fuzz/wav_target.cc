@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/fuzz/prepared_op.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/target.h"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runnel/cc_api/conversion.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/run_op.h"
 #include "tests/executor/test_graph.h"
 #include "tests/simd/for_each_target.h"

@@ -16,7 +16,10 @@
 #include "runnel/cc_api/gradient_checker.h"
 #include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/gradients/context.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/errors.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 #include "tests/gradients/op_cases.h"
@@ -63,7 +66,8 @@ class CaseGraph {
       const std::pair<absl::string_view, absl::string_view> sides = absl::StrSplit(word, '=');
       if (sides.second.empty()) {
         inputs.push_back(AddInput(word));
-      } else if (const AttrSchema* attr = GlobalOpRegistry().Find(op)->FindAttr(sides.first)) {
+      } else if (const internal::AttrSchema* attr =
+                     GlobalOpRegistry().Find(op)->FindAttr(sides.first)) {
         attrs.Set(sides.first, ParseAttr(attr->kind, sides.second));
       } else {
         ADD_FAILURE() << "no attr " << sides.first;
@@ -181,7 +185,7 @@ TEST(GradientTable, HasACaseForEachFunctionOfPlainTensors) {
   std::set<std::string> unchecked;
   for (const OpSchema* op : GlobalOpRegistry().List()) {
     const auto* entry = internal::BuiltInGradients().Find(op->name);
-    const auto is_special = [](const ArgSchema& arg) {
+    const auto is_special = [](const internal::ArgSchema& arg) {
       return arg.is_ref || internal::IsHandle(arg.type);
     };
     if (entry && entry->function && !op->traits.structural &&

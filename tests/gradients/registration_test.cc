@@ -2,6 +2,7 @@
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/grad_op_registry.h"
 #include "runnel/cc_api/gradients.h"
+#include "runnel/graph/op_builder.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/testing/expect_status.h"
 

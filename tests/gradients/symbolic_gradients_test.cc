@@ -232,7 +232,7 @@ const bool kDefined = [] {
         .Output("y: float")
         .Attr("mistake: string = ''")
         .Identity()
-        .Shape(UnchangedShape);
+        .Shape(internal::UnchangedShape);
   }
   return true;
 }();

@@ -3,6 +3,7 @@
 #include "runnel/graph/import.h"
 
 #include "google/protobuf/text_format.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/memory_budget.h"
@@ -167,7 +168,8 @@ TEST_F(ImportTest, RunningOutOfMemoryMidwayChangesNothing) {
     node.set_op(i % 2 ? "NoOp" : "new");
   }
   {
-    const auto budget = std::make_shared<internal::MemoryBudget>(200 * sizeof(Node), [] {});
+    const auto budget =
+        std::make_shared<internal::MemoryBudget>(200 * sizeof(internal::NodeRecord), [] {});
     const internal::MemoryBudget::Scope scope(budget.get());
     RUNNEL_EXPECT_ERROR(ImportGraphDef(more, graph_.get()), "RESOURCE_EXHAUSTED");
   }
@@ -192,10 +194,13 @@ TEST(AttributeTest, FunctionsAreEqualWhateverTheOrderOfTheirAttrs) {
 
 TEST_F(ImportTest, AFailedAddNodeChangesNothing) {
   const OpSchema* placeholder = graph_->registry().Find("Placeholder");
-  RUNNEL_EXPECT_ERROR(graph_->AddNode({"x y", placeholder}), "\"x y\"", "a name must");
-  RUNNEL_EXPECT_ERROR(graph_->AddNode({"x", placeholder}), "\"dtype\" is missing");
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(*graph_, {"x y", placeholder}), "\"x y\"",
+                      "a name must");
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(*graph_, {"x", placeholder}),
+                      "\"dtype\" is missing");
   RUNNEL_EXPECT_ERROR(
-      graph_->AddNode({.name = "x", .schema = placeholder, .attrs = {{"dtype", DT_COMPLEX128}}}),
+      internal::GraphEditor::Add(
+          *graph_, {.name = "x", .schema = placeholder, .attrs = {{"dtype", DT_COMPLEX128}}}),
       "complex128");
   EXPECT_EQ(graph_->num_nodes(), 0);
   EXPECT_EQ(graph_->FindNode("x"), nullptr);

@@ -1,5 +1,7 @@
 #include "runnel/graph/op_registry.h"
 
+#include "runnel/graph/graph_editor.h"
+#include "runnel/graph/op_builder.h"
 #include "runnel/graph/op_def.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/testing/expect_status.h"
@@ -49,9 +51,12 @@ TEST(OpRegistryTest, ABadDefinitionFailsEachUse) {
   registry.Define("Twice");
   registry.Define("Twice");
   Graph graph(registry);
-  RUNNEL_EXPECT_ERROR(graph.AddNode({"n", registry.Find("BadAttr")}), "BadAttr", "a: integer");
-  RUNNEL_EXPECT_ERROR(graph.AddNode({"n", registry.Find("BadArg")}), "\"y\"", "\"T\"");
-  RUNNEL_EXPECT_ERROR(graph.AddNode({"n", registry.Find("Twice")}), "defined twice");
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(graph, {"n", registry.Find("BadAttr")}), "BadAttr",
+                      "a: integer");
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(graph, {"n", registry.Find("BadArg")}), "\"y\"",
+                      "\"T\"");
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(graph, {"n", registry.Find("Twice")}),
+                      "defined twice");
 }
 
 TEST(OpRegistryTest, EveryBuiltInOpIsComplete) {

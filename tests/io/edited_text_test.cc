@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
+#include "runnel/io/checkpoint_access.h"
 #include "runnel/io/checkpoint_list.h"
 #include "runnel/io/checkpoint_writer.h"
 #include "runnel/io/graph_file.h"

@@ -1,5 +1,6 @@
 // What a session keeps for speed is bounded by bytes, and what it is using stays.
 
+#include "runnel/tensor/buffer.h"
 #include "runnel/tests/executor/test_functions.h"
 #include "runnel/tests/load/live_bytes.h"
 #include "runnel/tests/load/probe.h"
@@ -16,7 +17,7 @@ class CacheBytes : public ::testing::Test {
   // share.
   static Endpoint Ballast(TestGraph& g, const Endpoint& x, int megabytes,
                           std::function<int64_t(int64_t)> key = std::identity()) {
-    const auto prepare = [=](KernelSetup& s) {
+    const auto prepare = [=](internal::KernelSetup& s) {
       return s.Shared<internal::Buffer>(
           internal::Text(s.node_name(), "/", key(s.input(0).num_elements())), {},
           [&] { return internal::Buffer::Allocate(size_t{1} * megabytes * kMegabyte); });

@@ -18,6 +18,7 @@
 #include "runnel/executor/session.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/proto/graph.pb.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/load/service.h"
@@ -349,7 +350,11 @@ TEST_F(LoadTest, CloseEndsLaterCallsAndLeavesRunsAndCallablesAlone) {
         // A new node makes a new program, so that Close also meets preparations.
         const std::string name = Text("square_", id, "_", i);
         status = session.Extend(Square(name));
-        if (status.ok()) status = session.MakeCallable({{"x", "n"}, {"towers", name}}, &callable);
+        if (status.ok()) {
+          const absl::StatusOr<Callable> prepared = session.Prepare({{"x", "n"}, {"towers", name}});
+          status = prepared.status();
+          callable = prepared.value_or(callable);
+        }
         if (i == 0 && !status.ok()) break;
         RUNNEL_EXPECT_OK(callable.Run({example.x, Tensor(id)}, &out));
         EXPECT_TRUE(out.size() == 2 && SameBits(out[0], example.towers));

@@ -16,7 +16,8 @@ class PlanningInterrupt : public ::testing::TestWithParam<bool> {
  protected:
   // Its first link cancels the run when its kernel is prepared. The others count their kernels.
   Endpoint Chain(TestGraph& g, Endpoint x) {
-    x = Probe(g, x, {.prepare = [this](KernelSetup&) { return stop_.Cancel(), nullptr; }});
+    x = Probe(g, x,
+              {.prepare = [this](internal::KernelSetup&) { return stop_.Cancel(), nullptr; }});
     for (int i = 0; i < kLinks; ++i) x = CountPlans(g, x, prepared_);
     return x;
   }
@@ -57,7 +58,8 @@ TEST_P(PlanningInterrupt, StopsBetweenFoldedNodes) {
 }
 
 TEST_P(PlanningInterrupt, StopsInsideAFoldedNodeWhichTheNextPlanFolds) {
-  const Endpoint folded = Probe(g_, Large(), {.run = [&](KernelContext& c) { LongLoop(c); }});
+  const Endpoint folded =
+      Probe(g_, Large(), {.run = [&](internal::KernelContext& c) { LongLoop(c); }});
   const Endpoint y = g_.Add("Mul", {x_, folded});
   EXPECT_TRUE(absl::IsCancelled(RunToCancel(y)));
   EXPECT_LT(units_, 100);
@@ -68,13 +70,13 @@ TEST_P(PlanningInterrupt, StopsInsideAFoldedNodeWhichTheNextPlanFolds) {
 
 TEST_P(PlanningInterrupt, AFoldedKernelCanAsk) {
   absl::Status answer;
-  const auto ask = [&](KernelContext& c) { stop_.Cancel(), answer = c.CheckInterrupt(); };
+  const auto ask = [&](internal::KernelContext& c) { stop_.Cancel(), answer = c.CheckInterrupt(); };
   EXPECT_TRUE(absl::IsCancelled(RunToCancel(Probe(g_, Large(), {.run = ask}))));
   EXPECT_TRUE(absl::IsCancelled(answer));
 }
 
 TEST_P(PlanningInterrupt, StopsWhilePacking) {
-  const auto pack = [&](KernelSetup& s) {
+  const auto pack = [&](internal::KernelSetup& s) {
     return s.Shared<int>("packed", {}, [&] { return LongLoop(s), 0; });
   };
   const Endpoint y = Probe(g_, x_, {.prepare = pack});
@@ -112,8 +114,9 @@ TEST_P(PlanningInterrupt, NeitherWaitsForNorFailsAnotherThreadThatIsPlanning) {
     ++arrived;
     return std::make_shared<int>();
   };
-  const Endpoint y = Probe(
-      g_, x_, {.prepare = [&](KernelSetup& s) { return s.NodeState(hold).value_or(nullptr); }});
+  const Endpoint y = Probe(g_, x_, {.prepare = [&](internal::KernelSetup& s) {
+                             return s.NodeState(hold).value_or(nullptr);
+                           }});
   std::thread patient(
       [&] { RUNNEL_EXPECT_OK(session_.Run({{x_.name(), Tensor(2.f)}}, {y.name()}, {}, nullptr)); });
   while (arrived == 0) std::this_thread::yield();

@@ -19,11 +19,11 @@ std::deque<ProbeActions>& AllActions() {
         .Input("x: float")
         .Output("y: float")
         .Attr("actions: int")
-        .Shape(UnchangedShape)
-        .Kernel([](KernelSetup& s) {
+        .Shape(internal::UnchangedShape)
+        .Kernel([](internal::KernelSetup& s) {
           const ProbeActions& actions = AllActions()[s.attr("actions").Int()];
           return [&actions, kept = actions.prepare ? actions.prepare(s) : nullptr,
-                  count = s.input(0).num_elements()](KernelContext& c) {
+                  count = s.input(0).num_elements()](internal::KernelContext& c) {
             if (actions.run) actions.run(c);
             std::copy_n(c.input<float>(0), count, c.output<float>());
           };
@@ -41,11 +41,11 @@ Endpoint Probe(TestGraph& g, const Endpoint& x, ProbeActions actions) {
 }
 
 Endpoint CountPlans(TestGraph& g, const Endpoint& x, int& count) {
-  return Probe(g, x, {.prepare = [&count](KernelSetup&) { return ++count, nullptr; }});
+  return Probe(g, x, {.prepare = [&count](internal::KernelSetup&) { return ++count, nullptr; }});
 }
 
 HelperCheck::HelperCheck(TestGraph& g) : x_(g.Add("Placeholder", {}, {{"dtype", DT_FLOAT}})) {
-  const auto run = [this](KernelContext& c) {
+  const auto run = [this](internal::KernelContext& c) {
     num_threads_ = c.num_threads();
     if (num_threads_ == 1) return;
     const auto limit = std::chrono::steady_clock::now() + std::chrono::seconds(10);

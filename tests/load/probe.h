@@ -12,8 +12,8 @@ namespace runnel::test {
 
 struct ProbeActions {
   // For each kernel that is prepared, which then keeps the result alive.
-  std::function<std::shared_ptr<const void>(KernelSetup&)> prepare;
-  std::function<void(KernelContext&)> run;
+  std::function<std::shared_ptr<const void>(internal::KernelSetup&)> prepare;
+  std::function<void(internal::KernelContext&)> run;
 };
 
 // A node that copies the floats `x`, and that is folded like any other.

@@ -71,11 +71,11 @@ absl::StatusOr<std::vector<Tensor>> Interpreter::RunKernel(const Statement& stat
   if (statement.op == "Const") return Tensors{statement.attrs["value"].TensorValue()};
   const auto [entry, is_new] = nodes_.try_emplace(&statement);
   if (is_new) {
-    std::vector<KnownInput> types;
-    for (const Tensor& input : inputs) types.emplace_back(input.dtype());
+    std::vector<internal::LoneNode::Input> types;
+    for (const Tensor& input : inputs) types.push_back({input.dtype()});
     RUNNEL_RETURN_IF_ERROR(entry->second.Build(statement.op, statement.op, types, statement.attrs));
   }
-  return entry->second.Run(inputs, Inputs::kFed);
+  return entry->second.Run(inputs, /*are_constant=*/false);
 }
 
 }  // namespace runnel::test

@@ -163,10 +163,10 @@ class Trial {
 
   Outcome RunFrozen(const Tensors& feeds) const {
     CallableOptions names{.targets = {written_.done.node->name()}};
-    for (const Endpoint& feed : written_.feeds) names.add_feed(feed.name());
-    for (const Endpoint& fetch : written_.fetches) names.add_fetch(fetch.name());
+    for (const Endpoint& feed : written_.feeds) names.feeds.push_back(feed.name());
+    for (const Endpoint& fetch : written_.fetches) names.fetches.push_back(fetch.name());
     // A result of its own, since the others may all be feeds, which cannot wait for the target.
-    names.add_fetch(written_.done.name());
+    names.fetches.push_back(written_.done.name());
     RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, subjects_[0].session.Freeze(names));
     Session session({.num_threads = 1});
     RUNNEL_RETURN_IF_ERROR(session.Create(frozen));

@@ -7,6 +7,7 @@
 
 #include "runnel/graph/attr_proto.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/conformance/recorded_case.h"
 
 namespace runnel::robustness {
@@ -63,7 +64,7 @@ TrialNode FromProto(const NodeDef& def) {
 
 // Puts their values in place of the subject's computed inputs, where they have any.
 void GiveInputsDirectly(Trial& trial) {
-  const std::vector<const ArgSchema*> args = InputArgs(trial.subject());
+  const std::vector<const internal::ArgSchema*> args = InputArgs(trial.subject());
   std::optional<Session> session;
   Session::NamedTensors feeds;
   for (size_t i = 0; i < args.size(); ++i) {
@@ -79,7 +80,7 @@ void GiveInputsDirectly(Trial& trial) {
     if (!session->Run(feeds, {input}, {}, &values).ok() || internal::IsHandle(values[0].dtype()))
       continue;
     // The producer still runs first, since it may be a step in the making of the state.
-    if (std::ranges::count(args, DT_RESOURCE, &ArgSchema::type) > 0) {
+    if (std::ranges::count(args, DT_RESOURCE, &internal::ArgSchema::type) > 0) {
       trial.subject().control_inputs.push_back("^" + trial.Find(input)->name);
     }
     trial.subject().inputs[i] = Text("given", i);
@@ -103,7 +104,7 @@ void DropUnneededNodes(Trial& trial) {
 }
 
 bool HasState(const OpSchema& op) {
-  const auto is_state = [](const ArgSchema& arg) {
+  const auto is_state = [](const internal::ArgSchema& arg) {
     return arg.is_ref || internal::IsHandle(arg.type);
   };
   return std::ranges::any_of(op.inputs, is_state) || std::ranges::any_of(op.outputs, is_state);
@@ -137,7 +138,7 @@ Trial FromRecord(const OpSchema& op, const Use& use) {
 Trial FromSignature(const OpSchema& op, Dice& dice) {
   Trial trial{.nodes = {{.name = "subject", .op = op.name}}};
   AttrMap attrs;
-  for (const AttrSchema& attr : op.attrs) {
+  for (const internal::AttrSchema& attr : op.attrs) {
     if (attr.default_value.kind() != AttrKind::kNone) {
       attrs.Set(attr.name, attr.default_value);
     } else if (attr.kind == AttrKind::kInt) {
@@ -147,7 +148,7 @@ Trial FromSignature(const OpSchema& op, Dice& dice) {
     }
   }
   const int64_t usual_rank = dice.Below(5), usual_size = 1 + dice.Below(3);
-  for (const ArgSchema& arg : op.inputs) {
+  for (const internal::ArgSchema& arg : op.inputs) {
     for (int64_t i = 0; i < internal::ArgLength(arg, attrs); ++i) {
       const Dims sizes(arg.is_parameter || dice.OneIn(3) ? dice.Below(2) : usual_rank, usual_size);
       const Tensor value = Converted(Tensor(1), internal::ArgType(arg, attrs, i));

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/robustness/examples.h"
 
 namespace runnel::robustness {
@@ -139,7 +140,7 @@ bool ChangeAttr(Trial& trial, Dice& dice) {
   TrialNode& node = dice.OneIn(6) ? dice.Among(trial.nodes) : trial.subject();
   const OpSchema* schema = GlobalOpRegistry().Find(node.op);
   if (node.is_given() || !schema || schema->attrs.empty()) return false;
-  const AttrSchema& attr = dice.Among(schema->attrs);
+  const internal::AttrSchema& attr = dice.Among(schema->attrs);
   // Alone, another type is nearly always refused at once.
   if (attr.kind == AttrKind::kType && !dice.OneIn(4)) return false;
   const Attribute* old = node.attrs.Find(attr.name);
@@ -157,11 +158,11 @@ bool ChangeOneType(Trial& trial, Dice& dice) {
 bool ChangeTypesAlike(Trial& trial, Dice& dice) {
   const OpSchema& schema = SubjectSchema(trial);
   if (schema.attrs.empty() || trial.subject().is_given()) return false;
-  const AttrSchema& attr = dice.Among(schema.attrs);
+  const internal::AttrSchema& attr = dice.Among(schema.attrs);
   if (attr.kind != AttrKind::kType) return false;
   const DataType old = trial.subject().attrs[attr.name].Type(), type = TypeFor(attr, dice);
   trial.subject().attrs.Set(attr.name, type);
-  const std::vector<const ArgSchema*> args = InputArgs(trial.subject());
+  const std::vector<const internal::ArgSchema*> args = InputArgs(trial.subject());
   for (size_t i = 0; i < args.size(); ++i) {
     TrialNode* input = trial.Find(trial.subject().inputs[i]);
     if (!input || !input->is_given() || args[i]->type_attr != attr.name) continue;
@@ -180,7 +181,7 @@ bool ChangeTypesAlike(Trial& trial, Dice& dice) {
 // The lists of one length lose or gain a tensor. Without any, two inputs change places.
 bool ChangeInputs(Trial& trial, Dice& dice) {
   TrialNode& subject = trial.subject();
-  const std::vector<const ArgSchema*> args = InputArgs(subject);
+  const std::vector<const internal::ArgSchema*> args = InputArgs(subject);
   if (args.empty()) return false;
   const std::string& length = dice.Among(args)->number_attr;
   if (length.empty()) {
@@ -202,17 +203,17 @@ bool ChangeInputs(Trial& trial, Dice& dice) {
 
 // An input comes from any op that makes a resource, a variant or a reference.
 bool ChangeProducer(Trial& trial, Dice& dice) {
-  const std::vector<const ArgSchema*> args = InputArgs(trial.subject());
+  const std::vector<const internal::ArgSchema*> args = InputArgs(trial.subject());
   if (args.empty()) return false;
   const int64_t index = dice.Below(args.size());
-  const ArgSchema& arg = *args[index];
+  const internal::ArgSchema& arg = *args[index];
   const bool wants_state = arg.is_ref || IsHandle(arg.type);
   if (!wants_state && (arg.type_attr.empty() || !dice.OneIn(4))) return false;
   static const auto& ops = *new std::vector<const OpSchema*>(GlobalOpRegistry().List());
   std::vector<const OpSchema*> producers;
   for (const OpSchema* op : ops) {
     if (op->outputs.empty() || op->traits.structural) continue;
-    const ArgSchema& made = op->outputs[0];
+    const internal::ArgSchema& made = op->outputs[0];
     if (arg.is_ref ? made.is_ref : IsHandle(made.type) && (!wants_state || made.type == arg.type)) {
       producers.push_back(op);
     }

@@ -7,6 +7,8 @@
 #include <limits>
 #include <vector>
 
+#include "runnel/tensor/runtime_types.h"
+
 namespace runnel::robustness {
 namespace {
 
@@ -160,7 +162,7 @@ DataType AnyType(Dice& dice) {
 #undef RUNNEL_TYPE
 }
 
-DataType TypeFor(const AttrSchema& attr, Dice& dice) {
+DataType TypeFor(const internal::AttrSchema& attr, Dice& dice) {
   const std::vector<DataType>& allowed = attr.allowed_values.Types();
   if (dice.OneIn(12)) {
     return dice.Pick({DT_INVALID, DT_RESOURCE, DT_VARIANT, DT_COMPLEX128, DT_FLOAT_REF, DT_STRING});
@@ -168,7 +170,7 @@ DataType TypeFor(const AttrSchema& attr, Dice& dice) {
   return allowed.empty() ? AnyType(dice) : dice.Among(allowed);
 }
 
-Attribute OddAttr(const AttrSchema& attr, const Attribute& old, Dice& dice) {
+Attribute OddAttr(const internal::AttrSchema& attr, const Attribute& old, Dice& dice) {
   const auto text = [&](const std::string& value) {
     const std::vector<std::string>& allowed = attr.allowed_values.Strings();
     return allowed.empty() || dice.OneIn(8) ? OddText(value, dice) : dice.Among(allowed);

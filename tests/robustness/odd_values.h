@@ -37,9 +37,9 @@ int64_t SmallSize(Dice& dice);
 int64_t HugeSize(Dice& dice);
 DataType AnyType(Dice& dice);
 // Mostly one that the attr allows.
-DataType TypeFor(const AttrSchema& attr, Dice& dice);
+DataType TypeFor(const internal::AttrSchema& attr, Dice& dice);
 // Another value of the attr's kind, often near `old`.
-Attribute OddAttr(const AttrSchema& attr, const Attribute& old, Dice& dice);
+Attribute OddAttr(const internal::AttrSchema& attr, const Attribute& old, Dice& dice);
 
 // A copy with one element, or all, made extreme or slightly off.
 Tensor WithOddElements(const Tensor& tensor, Dice& dice);

@@ -7,6 +7,7 @@
 #include "runnel/graph/tensor_name.h"
 #include "runnel/graph/versions.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::robustness {
 namespace {
@@ -91,9 +92,9 @@ std::string Trial::DebugString() const {
               options.num_threads, " threads\n");
 }
 
-std::vector<const ArgSchema*> InputArgs(const TrialNode& node) {
-  std::vector<const ArgSchema*> args;
-  for (const ArgSchema& arg : GlobalOpRegistry().Find(node.op)->inputs) {
+std::vector<const internal::ArgSchema*> InputArgs(const TrialNode& node) {
+  std::vector<const internal::ArgSchema*> args;
+  for (const internal::ArgSchema& arg : GlobalOpRegistry().Find(node.op)->inputs) {
     const int64_t left = std::ssize(node.inputs) - std::ssize(args);
     args.insert(args.end(), std::clamp<int64_t>(internal::ArgLength(arg, node.attrs), 0, left),
                 &arg);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runnel/executor/session.h"
+#include "runnel/graph/op_schema.h"
 #include "runnel/proto/graph.pb.h"
 
 namespace runnel::robustness {
@@ -53,6 +54,6 @@ struct Trial {
 };
 
 // The argument that each of a node's inputs belongs to. Shorter if there are too many inputs.
-std::vector<const ArgSchema*> InputArgs(const TrialNode& node);
+std::vector<const internal::ArgSchema*> InputArgs(const TrialNode& node);
 
 }  // namespace runnel::robustness

@@ -10,6 +10,7 @@
 #include "oneapi/tbb/global_control.h"
 #include "runnel/ops/state/fair_shared_mutex.h"
 #include "runnel/ops/tables/vocabulary.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/run_op.h"
 #include "tests/state/stateful_graph.h"
 

@@ -2,6 +2,7 @@
 
 #include "gmock/gmock.h"
 #include "runnel/executor/session.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
@@ -20,12 +21,11 @@ constexpr char kFused[] = "_FusedElementwise";
 class ElementwisePassTest : public ::testing::Test {
  protected:
   Endpoint Op(const char* op, Endpoints inputs, AttrMap attrs = {}, std::vector<Node*> after = {}) {
-    return {graph_
-                ->AddNode({.name = Text("n", graph_->num_nodes()),
-                           .schema = GlobalOpRegistry().Find(op),
-                           .inputs = std::move(inputs),
-                           .control_inputs = std::move(after),
-                           .attrs = std::move(attrs)})
+    return {internal::GraphEditor::Add(*graph_, {.name = Text("n", graph_->num_nodes()),
+                                                 .schema = GlobalOpRegistry().Find(op),
+                                                 .inputs = std::move(inputs),
+                                                 .control_inputs = std::move(after),
+                                                 .attrs = std::move(attrs)})
                 .value(),
             0};
   }

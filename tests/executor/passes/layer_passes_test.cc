@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runnel/graph/op_builder.h"
 #include "runnel/graph/shape_context.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/executor/test_graph.h"
@@ -109,7 +110,7 @@ TEST_F(LayerPassesTest, AnOpThatIsOnlyNamedLikeABatchNormStays) {
       .Input("x: float")
       .Output("y: float")
       .Attr("data_format: string = 'NHWC'")
-      .Shape(UnchangedShape);
+      .Shape(internal::UnchangedShape);
   EXPECT_EQ(g.OptimizedOps({g.Add("FusedBatchNormLike", {Dense(g.Feed({5, 7}))})}),
             "MatMul FusedBatchNormLike");
 }

@@ -1,6 +1,7 @@
 // What the array ops infer, and what they refuse.
 
 #include "runnel/graph/graph.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 #include "tests/ops/array/array_testing.h"
 
@@ -36,11 +37,11 @@ TEST(ArrayShapesTest, PartlyKnownInputsGiveWhatTheyCan) {
 TEST(ArrayShapesTest, FollowsAShapeVectorThroughSlicesAndPacks) {
   const std::unique_ptr<Graph> graph = NewGraph();
   const auto add = [&](absl::string_view op, Endpoints inputs, AttrMap attrs = {}) {
-    NodeSpec spec = {.name = internal::Text("n", graph->num_nodes()),
-                     .schema = graph->registry().Find(op),
-                     .inputs = std::move(inputs),
-                     .attrs = std::move(attrs)};
-    return Endpoint{graph->AddNode(std::move(spec)).value(), 0};
+    internal::NodeSpec spec = {.name = internal::Text("n", graph->num_nodes()),
+                               .schema = graph->registry().Find(op),
+                               .inputs = std::move(inputs),
+                               .attrs = std::move(attrs)};
+    return Endpoint{internal::GraphEditor::Add(*graph, std::move(spec)).value(), 0};
   };
   const auto constant = [&](const Tensor& value) {
     return add("Const", {}, {{"dtype", DT_INT32}, {"value", value}});

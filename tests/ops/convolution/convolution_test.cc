@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/testing.h"
 
 namespace runnel::test {

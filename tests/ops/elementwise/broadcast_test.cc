@@ -1,10 +1,11 @@
 #include <cstring>
 #include <random>
 
+#include "runnel/ops/node_def/lone_node.h"
 #include "runnel/ops/prepared_kernel.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
-#include "runnel/testing/lone_node.h"
+#include "runnel/testing/run_op.h"
 #include "runnel/testing/test_tensors.h"
 
 namespace runnel::internal {
@@ -34,16 +35,18 @@ class ChoppingEnvironment final : public RunEnvironment {
 absl::StatusOr<Tensor> RunChopped(absl::string_view op, const std::vector<Tensor>& inputs,
                                   int64_t step) {
   LoneNode lone;
-  RUNNEL_RETURN_IF_ERROR(lone.Build("node", op, {inputs.begin(), inputs.end()}, {}));
+  std::vector<LoneNode::Input> known;
   std::vector<KernelInput> described;
   std::vector<const Tensor*> pointers;
   for (const Tensor& input : inputs) {
     described.push_back({input.dtype(), input.shape()});
+    known.push_back({input.dtype(), input.shape(), input});
     pointers.push_back(&input);
   }
+  RUNNEL_RETURN_IF_ERROR(lone.Build("node", op, known, {}));
   const DataType type = lone.node().output_type(0);
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&lone.node().spec(), described, {&type, 1}}));
+                          PrepareKernel({&SpecOf(lone.node()), described, {&type, 1}}));
   Tensor result;
   ChoppingEnvironment environment(step);
   RUNNEL_RETURN_IF_ERROR(prepared.Run(pointers, {&result, 1}, environment));

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "runnel/graph/graph.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/ops/lists/tensor_sequence.h"
 #include "runnel/testing/testing.h"
@@ -117,10 +118,10 @@ TEST(TensorArrayTest, ElementsThatWereNeverWrittenReadAsZeros) {
 class ListInferenceTest : public ::testing::Test {
  protected:
   Endpoint Add(const char* op, Endpoints inputs, AttrMap attrs = {}) {
-    return {*graph_->AddNode({.name = internal::Text("n", graph_->num_nodes()),
-                              .schema = graph_->registry().Find(op),
-                              .inputs = std::move(inputs),
-                              .attrs = std::move(attrs)}),
+    return {*internal::GraphEditor::Add(*graph_, {.name = internal::Text("n", graph_->num_nodes()),
+                                                  .schema = graph_->registry().Find(op),
+                                                  .inputs = std::move(inputs),
+                                                  .attrs = std::move(attrs)}),
             0};
   }
   Endpoint Const(const Tensor& value) {
@@ -157,10 +158,11 @@ TEST_F(ListInferenceTest, SizesPastInt32AreNotCutShort) {
   const Endpoint list =
       Add("TensorListReserve",
           {Const(AsTensor<int64_t>({(int64_t{1} << 32) + 2})), Const(Tensor(1))}, kFloats);
-  RUNNEL_EXPECT_ERROR(graph_->AddNode({.name = "shape",
-                                       .schema = graph_->registry().Find("TensorListElementShape"),
-                                       .inputs = {list},
-                                       .attrs = {{"shape_type", DT_INT32}}}),
+  RUNNEL_EXPECT_ERROR(internal::GraphEditor::Add(
+                          *graph_, {.name = "shape",
+                                    .schema = graph_->registry().Find("TensorListElementShape"),
+                                    .inputs = {list},
+                                    .attrs = {{"shape_type", DT_INT32}}}),
                       "[4294967298] does not fit int32");
 }
 

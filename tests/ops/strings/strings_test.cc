@@ -6,6 +6,7 @@
 
 #include "re2/re2.h"
 #include "runnel/proto/tensor.pb.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"

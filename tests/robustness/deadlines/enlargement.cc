@@ -6,6 +6,7 @@
 #include <set>
 
 #include "runnel/graph/tensor_name.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::robustness {
 namespace {
@@ -16,7 +17,7 @@ using enum Enlargement::Integers;
 // The given tensors that the node under test takes as parameters.
 std::set<std::string> Parameters(const Trial& trial) {
   std::set<std::string> names;
-  const std::vector<const ArgSchema*> args = InputArgs(trial.subject());
+  const std::vector<const internal::ArgSchema*> args = InputArgs(trial.subject());
   for (size_t i = 0; i < args.size(); ++i) {
     if (!args[i]->is_parameter) continue;
     names.emplace(internal::ParseTensorName(trial.subject().inputs[i]).node);

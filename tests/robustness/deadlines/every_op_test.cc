@@ -12,6 +12,7 @@
 #include "gtest/gtest.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/poison.h"
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/robustness/deadlines/enlargement.h"
 #include "runnel/tests/robustness/examples.h"
 #include "runnel/tests/setting.h"

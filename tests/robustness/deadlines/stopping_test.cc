@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/executor/test_graph.h"
 #include "tests/robustness/deadlines/staged_deadline.h"
 

@@ -1,4 +1,4 @@
-#include "runnel/ops/node_def/node_attrs.h"
+#include "runnel/compat/node_attrs.h"
 
 #include "runnel/graph/attr_proto.h"
 #include "runnel/proto/node_def.pb.h"
@@ -8,8 +8,8 @@ namespace runnel {
 absl::StatusOr<Attribute> ReadNodeAttr(const NodeDef& node, absl::string_view name) {
   const auto found = node.attr().find(std::string(name));
   if (found != node.attr().end()) return internal::AttributeFromProto(found->second);
-  return internal::Error(absl::StatusCode::kNotFound, "node \"", node.name(), "\" has no attr \"",
-                         name, "\"");
+  return absl::NotFoundError(
+      internal::Text("node \"", node.name(), "\" has no attr \"", name, "\""));
 }
 
 bool HasNodeAttr(const NodeDef& node, absl::string_view name) {

@@ -1,4 +1,5 @@
-// The attrs of a NodeDef, as C++ values.
+// The attrs of a NodeDef, as C++ values. They share NodeDef's namespace, so that an unqualified
+// call finds them, as it does in TensorFlow.
 #pragma once
 
 #include "runnel/graph/attr.h"

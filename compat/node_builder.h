@@ -7,7 +7,9 @@
 #include "runnel/graph/graph.h"
 #include "runnel/ops/node_def/node_def_builder.h"
 
-namespace runnel {
+namespace tensorflow {
+
+using runnel::Graph, runnel::Node, runnel::NodeDefBuilder;
 
 // Adds a node to a Graph, as NodeDefBuilder makes a NodeDef. With a Scope, AddOp is shorter.
 class NodeBuilder {
@@ -21,7 +23,7 @@ class NodeBuilder {
 
   // A null `registry` stands for the global one.
   NodeBuilder(absl::string_view name, absl::string_view op_name,
-              const OpRegistry* registry = nullptr)
+              const runnel::OpRegistry* registry = nullptr)
       : def_(name, op_name, registry) {}
 
   NodeBuilder& Input(Node* node, int index = 0) { return Input(NodeOut(node, index)); }
@@ -49,9 +51,8 @@ class NodeBuilder {
 
  private:
   NodeDefBuilder def_;
-  Endpoints inputs_;
-  std::vector<Node*> control_inputs_;
+  std::vector<const Node*> sources_;  // Of inputs and control inputs.
   absl::Status status_;
 };
 
-}  // namespace runnel
+}  // namespace tensorflow
