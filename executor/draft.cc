@@ -153,14 +153,14 @@ class Drafter {
       std::vector<bool> constant;
       for (const KernelInput& input : inputs_) constant.push_back(input.value != nullptr);
       step.variants =
-          std::make_unique<KernelVariants>(node, constant, *options_.cache, options_.holdings);
+          std::make_unique<KernelVariants>(node, constant, *options_.session, options_.holdings);
       step.on_tensors = true;
       return absl::OkStatus();
     }
     absl::InlinedVector<DataType, 4> output_types;
     for (int i = 0; i < node.num_outputs(); ++i) output_types.push_back(node.output_type(i));
     RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({&SpecOf(node), inputs_, output_types,
-                                                          options_.cache, &environment_}));
+                                                          options_.session, &environment_}));
     const auto is_sized = [](const KernelOutput& output) { return output.shape.IsFullyDefined(); };
     step.on_tensors =
         step.prepared.uses_tensors || !std::ranges::all_of(step.prepared.outputs, is_sized);

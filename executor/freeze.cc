@@ -22,7 +22,7 @@ bool NamesTable(const Node& node) {
          node.attrs().Find("key_dtype");
 }
 
-absl::Status CheckIsFrozen(const Node& node, KernelCache& session) {
+absl::Status CheckIsFrozen(const Node& node, SessionState& session) {
   if (node.type_string().starts_with("LookupTable") && node.schema().traits.has_effect()) {
     return InvalidArgument("cannot be frozen: it changes a table");
   }
@@ -36,7 +36,7 @@ absl::Status CheckIsFrozen(const Node& node, KernelCache& session) {
 }
 
 // Has a table's readers wait for a node that fills it with its present entries.
-absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCache& session) {
+absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, SessionState& session) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(table, session));
   const Attribute& keys = table.attrs()["key_dtype"];
   const Attribute& values = table.attrs()["value_dtype"];
@@ -55,7 +55,7 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCa
 }
 
 [[gnu::noinline]] absl::Status FreezeState(Subgraph& subgraph, Sketch& sketch, Node& node,
-                                           KernelCache& session) {
+                                           SessionState& session) {
   absl::Status status = CheckIsFrozen(node, session);
   if (status.ok() && NamesTable(node)) status = FillTable(subgraph, sketch, node, session);
   return AtNode(status, SpecOf(node));
@@ -74,7 +74,7 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, KernelCa
 }
 
 // Folds constants at every depth, and fills the tables.
-absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
+absl::Status Fold(Subgraph& subgraph, SessionState& session) {
   Sketch sketch(subgraph);
   for (Node* node : std::vector(subgraph.graph->nodes())) {
     RUNNEL_RETURN_IF_ERROR(FreezeState(subgraph, sketch, *node, session));
@@ -89,7 +89,7 @@ absl::Status Fold(Subgraph& subgraph, KernelCache& session) {
 }  // namespace
 
 absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names,
-                                KernelCache& session) {
+                                SessionState& session) {
   std::vector<Feed> feeds;
   for (const std::string& name : names.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(const Endpoint fed, FindTensor(graph, name));

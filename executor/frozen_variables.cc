@@ -22,7 +22,7 @@ bool IsCarried(const Region& region, int input) {
 class Handles {
  public:
   [[gnu::noinline]] Handles(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds,
-                            KernelCache& session) {
+                            SessionState& session) {
     for (size_t i = 0; i < of_feeds.size(); ++i) variables_[{subgraph.feeds[i], 0}] = of_feeds[i];
     for (Node* node : subgraph.graph->nodes()) {
       if (NamesVariable(*node)) {
@@ -65,7 +65,7 @@ class Handles {
 
 class Freezer {
  public:
-  Freezer(KernelCache& session, absl::FunctionRef<Tensor(Variable&)> value_of)
+  Freezer(SessionState& session, absl::FunctionRef<Tensor(Variable&)> value_of)
       : session_(session), value_of_(value_of) {}
 
   // A handle that goes where it is not followed may be written there.
@@ -181,7 +181,7 @@ class Freezer {
     }
   }
 
-  KernelCache& session_;
+  SessionState& session_;
   absl::FunctionRef<Tensor(Variable&)> value_of_;
   HashSet<Variable*> written_;
   HashMap<Variable*, Tensor> values_;
@@ -198,7 +198,7 @@ bool HasVariables(const Subgraph& subgraph) {
   });
 }
 
-absl::StatusOr<Tensor> HandleOf(const Node& node, KernelCache& session) {
+absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session) {
   const DataType type = DT_RESOURCE;
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
                           PrepareKernel({&SpecOf(node), {}, {&type, 1}, &session}));
@@ -207,7 +207,7 @@ absl::StatusOr<Tensor> HandleOf(const Node& node, KernelCache& session) {
   return handle;
 }
 
-Subgraph FreezeVariables(const Subgraph& subgraph, KernelCache& session,
+Subgraph FreezeVariables(const Subgraph& subgraph, SessionState& session,
                          absl::FunctionRef<Tensor(Variable&)> value_of) {
   Freezer freezer(session, value_of);
   freezer.FindWritten(subgraph, {});

@@ -3,7 +3,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runnel/graph/subgraph.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 
 namespace runnel::internal {
 
@@ -13,11 +13,11 @@ class Variable;
 bool HasVariables(const Subgraph& subgraph);
 
 // The resource of a session that a node without inputs names, such as a variable or a table.
-absl::StatusOr<Tensor> HandleOf(const Node& node, KernelCache& session);
+absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session);
 
 // A sketch (graph/lowering/sketch.h) of `subgraph`, in which the reads of each variable that it
 // cannot write give `value_of` that variable, unless that holds nothing.
-Subgraph FreezeVariables(const Subgraph& subgraph, KernelCache& session,
+Subgraph FreezeVariables(const Subgraph& subgraph, SessionState& session,
                          absl::FunctionRef<Tensor(Variable&)> value_of);
 
 }  // namespace runnel::internal

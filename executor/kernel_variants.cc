@@ -23,9 +23,9 @@ std::vector<bool> ParameterInputs(const Node& node) {
 }
 
 KernelVariants::KernelVariants(const Node& node, const std::vector<bool>& constant_inputs,
-                               KernelCache& cache, std::shared_ptr<Holdings> holdings)
+                               SessionState& session, std::shared_ptr<Holdings> holdings)
     : node_{.name = node.name(), .schema = &node.schema(), .attrs = node.attrs()},
-      cache_(cache),
+      session_(session),
       holdings_(std::move(holdings)) {
   const std::vector<bool> parameters = ParameterInputs(node);
   for (int i = 0; i < node.num_inputs(); ++i) {
@@ -63,8 +63,8 @@ absl::StatusOr<std::shared_ptr<const KernelVariants::Variant>> KernelVariants::M
     variant->shapes.push_back(inputs[i]->shape());
     described.push_back({inputs[i]->dtype(), inputs[i]->shape(), value});
   }
-  RUNNEL_ASSIGN_OR_RETURN(variant->kernel,
-                          PrepareKernel({&node_, described, output_types_, &cache_, &environment}));
+  RUNNEL_ASSIGN_OR_RETURN(
+      variant->kernel, PrepareKernel({&node_, described, output_types_, &session_, &environment}));
   return variant;
 }
 

@@ -20,7 +20,7 @@ class KernelVariants {
   };
 
   // `constant_inputs` has an entry for each input.
-  KernelVariants(const Node& node, const std::vector<bool>& constant_inputs, KernelCache& cache,
+  KernelVariants(const Node& node, const std::vector<bool>& constant_inputs, SessionState& session,
                  std::shared_ptr<Holdings> holdings);
 
   // Makes `variant`, which is null or came from an earlier call, the one for `inputs`. If it is
@@ -39,7 +39,7 @@ class KernelVariants {
   NodeSpec node_;
   std::vector<Role> roles_;
   std::vector<DataType> output_types_;
-  KernelCache& cache_;
+  SessionState& session_;
   const std::shared_ptr<Holdings> holdings_;
 
   mutable Mutex mutex_;

@@ -8,7 +8,7 @@ namespace runnel::internal {
 // How a session makes its plans, nested ones too.
 struct PlanOptions {
   bool optimize = true;
-  KernelCache* cache = nullptr;  // Must outlive the plans.
+  SessionState* session = nullptr;  // Must outlive the plans.
   std::shared_ptr<Holdings> holdings;
 };
 

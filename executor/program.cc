@@ -7,6 +7,7 @@
 #include "runnel/executor/planner.h"
 #include "runnel/executor/subgraph_footprint.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/ops/cache_key.h"
 #include "runnel/ops/state/variable.h"
 #include "runnel/tensor/errors.h"
 #include "runnel/tensor/interruption.h"
@@ -141,7 +142,7 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentComp
   lock.unlock();  // Compiling runs parallel loops.
   const auto next = std::make_shared<Compilation>();
   next->is_stale = std::make_shared<std::atomic<bool>>();
-  const Subgraph frozen = FreezeVariables(source_, runtime_->kernels, [&](Variable& variable) {
+  const Subgraph frozen = FreezeVariables(source_, runtime_->state, [&](Variable& variable) {
     Tensor value = variable.Freeze(next->is_stale);
     next->variables.Add(PieceOf(value));
     return value;
@@ -160,7 +161,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanOf(Subgraph subgraph,
   RunControl control(runtime_->pool, options, nullptr);
   std::unique_ptr<Team> team;
   RunContext context(control, team);
-  const PlanOptions how = {runtime_->optimize, &runtime_->kernels,
+  const PlanOptions how = {runtime_->optimize, &runtime_->state,
                            std::make_shared<Holdings>(runtime_->growth)};
   RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(subgraph), how, context));
   plan.is_stale = compilation.is_stale;

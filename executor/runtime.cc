@@ -24,9 +24,9 @@ Runtime::Runtime(const SessionOptions& options, std::weak_ptr<Programs> cached)
       optimize(options.optimize),
       pool(options),
       budget(MakeBudget(options.memory_limit)) {
-  kernels.optimize = optimize;
-  kernels.files().Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
-                      options.restrict_files);
+  state.optimize = optimize;
+  state.files.Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
+                  options.restrict_files);
 }
 
 std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) const {

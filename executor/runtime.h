@@ -5,7 +5,7 @@
 
 #include "runnel/executor/recent_cache.h"
 #include "runnel/executor/thread_pool.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -49,7 +49,7 @@ class Runtime {
   const bool optimize;
   const ThreadPool pool;
   const std::shared_ptr<MemoryBudget> budget;  // Null if there is no limit.
-  KernelCache kernels;
+  SessionState state;
 };
 
 }  // namespace runnel::internal

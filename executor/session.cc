@@ -11,6 +11,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/import.h"
 #include "runnel/ops/builtin_ops.h"
+#include "runnel/ops/cache_key.h"
 #include "runnel/ops/state/fair_shared_mutex.h"
 #include "runnel/tensor/errors.h"
 
@@ -139,7 +140,7 @@ class Session::State {
     const std::shared_lock lock(mutex_);
     RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
     const internal::MemoryBudget::Scope scope(runtime_->budget.get());
-    return internal::Freeze(*graph_, names, runtime_->kernels);
+    return internal::Freeze(*graph_, names, runtime_->state);
   } catch (...) {
     return internal::CaughtException();
   }
@@ -165,7 +166,7 @@ class Session::State {
 
  private:
   void RestrictFilesIfImported() {
-    if (internal::GraphEditor::storage(*graph_).has_imports) runtime_->kernels.files().apply = true;
+    if (internal::GraphEditor::storage(*graph_).has_imports) runtime_->state.files.apply = true;
   }
 
   absl::Status CheckUsable() const {

@@ -50,21 +50,21 @@ absl::StatusOr<SessionResources> SessionResources::Of(const Session& session) {
 MemoryBudget* SessionResources::budget() const { return runtime_->budget.get(); }
 
 absl::StatusOr<std::string> SessionResources::ReadAllowedFile(const std::string& path) const {
-  return FileAccess(&runtime_->kernels.files()).Read(path);
+  return FileAccess(&runtime_->state.files).Read(path);
 }
 
 void SessionResources::AllowOwnCheckpoint(const std::string& model_file,
                                           const std::string& prefix) const {
-  internal::AllowOwnCheckpoint(model_file, prefix, runtime_->kernels.files());
+  internal::AllowOwnCheckpoint(model_file, prefix, runtime_->state.files);
 }
 
 void SessionResources::HoldFile(const std::string& path) const {
-  internal::HoldFile(path, runtime_->kernels.files());
+  internal::HoldFile(path, runtime_->state.files);
 }
 
 absl::StatusOr<CheckpointReader> SessionResources::OpenAllowedCheckpoint(
     const std::string& prefix) const {
-  return FileAccess(&runtime_->kernels.files()).OpenCheckpoint(prefix);
+  return FileAccess(&runtime_->state.files).OpenCheckpoint(prefix);
 }
 
 absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
@@ -77,7 +77,7 @@ absl::StatusOr<std::vector<Tensor>> SessionResources::RunKernel(
     pointers.push_back(&input);
   }
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel kernel,
-                          PrepareKernel({&spec, described, output_types, &runtime_->kernels}));
+                          PrepareKernel({&spec, described, output_types, &runtime_->state}));
   std::vector<Tensor> results(output_types.size());
   RUNNEL_RETURN_IF_ERROR(kernel.Run(pointers, absl::MakeSpan(results), RunEnvironment::Serial()));
   return results;
@@ -91,7 +91,7 @@ absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
     status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
   }
   RUNNEL_RETURN_IF_ERROR(AtNode(status, SpecOf(node)));
-  absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->kernels);
+  absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->state);
   return handle.ok() ? handle : AtNode(handle.status(), SpecOf(node));
 }
 

@@ -1,7 +1,7 @@
 #include "runnel/ops/kernel.h"
 
-#include "runnel/ops/kernel_cache.h"
 #include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/session_state.h"
 
 namespace runnel::internal {
 
@@ -31,15 +31,15 @@ void KernelSetup::set_flops(double flops) { prepared_.flops = flops; }
 std::shared_ptr<const void> KernelSetup::SharedObject(
     absl::string_view key, absl::Span<const Tensor* const> sources,
     absl::FunctionRef<std::shared_ptr<const void>()> make) {
-  return request_.cache ? request_.cache->Shared(key, sources, make) : make();
+  return request_.session ? request_.session->weights.Shared(key, sources, make) : make();
 }
 
 absl::StatusOr<std::shared_ptr<void>> KernelSetup::NodeState(
     absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make) {
-  return request_.cache ? request_.cache->NodeState(node_name(), make) : make();
+  return request_.session ? request_.session->node_states.Get(node_name(), make) : make();
 }
 
-KernelCache* KernelSetup::session() const { return request_.cache; }
+SessionState* KernelSetup::session() const { return request_.session; }
 
 void KernelSetup::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const {
   KernelContext({.environment = request_.environment}).ParallelFor(count, nanoseconds_each, body);

@@ -13,7 +13,7 @@
 
 namespace runnel::internal {
 
-class KernelCache;
+struct SessionState;
 struct KernelRequest;
 struct PreparedKernel;
 
@@ -106,7 +106,7 @@ class KernelSetup {
       absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make);
 
   // What the session's kernels share, such as its variables. Null for a node that runs alone.
-  KernelCache* session() const;
+  SessionState* session() const;
 
   // As KernelContext::ParallelFor.
   void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) const;

@@ -19,7 +19,7 @@ struct KernelRequest {
   const NodeSpec* node = nullptr;  // Of a valid node. Its inputs are not followed.
   absl::Span<const KernelInput> inputs;
   absl::Span<const DataType> output_types;
-  KernelCache* cache = nullptr;  // If null, nothing is shared.
+  SessionState* session = nullptr;  // If null, nothing is shared.
   RunEnvironment* environment = &RunEnvironment::Serial();
 };
 

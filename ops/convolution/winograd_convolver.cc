@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 #include "runnel/ops/shared/counted_memory.h"
 #include "runnel/ops/shared/epilogue.h"
 #include "runnel/simd/product_split.h"

@@ -14,7 +14,7 @@
 #include "runnel/io/file.h"
 #include "runnel/ops/files/linkless_file.h"
 #include "runnel/ops/kernel.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 #include "runnel/tensor/errors.h"
 #include "runnel/tensor/memory_budget.h"
 
@@ -119,7 +119,7 @@ absl::StatusOr<std::string> ReadHeld(const Descriptor& file, const std::string& 
 }  // namespace
 
 FileAccess::FileAccess(const KernelSetup& setup)
-    : rules_(setup.session() ? &setup.session()->files() : nullptr) {}
+    : rules_(setup.session() ? &setup.session()->files : nullptr) {}
 
 bool FileAccess::is_trusted() const { return rules_ && !rules_->apply; }
 

@@ -71,7 +71,7 @@ absl::Status LoneNode::Build(const NodeDef& def) {
   RUNNEL_RETURN_IF_ERROR(Build(spec.name, spec.schema->name, inputs, spec.attrs));
   if (!IsUserOp(*spec.schema)) return absl::OkStatus();
   const auto make = [&] { return MakeOpKernel(spec.name, *spec.schema, spec.attrs); };
-  return AtNode(cache_.NodeState(spec.name, make).status(), spec);
+  return AtNode(session_.node_states.Get(spec.name, make).status(), spec);
 }
 
 absl::Status LoneNode::Compute(absl::Span<const Tensor> inputs, bool are_constant,
@@ -96,7 +96,7 @@ absl::Status LoneNode::Compute(absl::Span<const Tensor> inputs, bool are_constan
   DataTypeVector output_types;
   for (int i = 0; i < node_->num_outputs(); ++i) output_types.push_back(node_->output_type(i));
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&SpecOf(*node_), described, output_types, &cache_}));
+                          PrepareKernel({&SpecOf(*node_), described, output_types, &session_}));
   outputs.resize(output_types.size());
   RUNNEL_RETURN_IF_ERROR(prepared.Run(values, absl::MakeSpan(outputs), RunEnvironment::Serial()));
   for (int i = 0; i < node_->num_outputs(); ++i) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runnel/graph/graph.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 
 namespace runnel::internal {
 
@@ -39,7 +39,7 @@ class LoneNode {
 
   std::unique_ptr<Graph> graph_;
   Node* node_ = nullptr;
-  KernelCache cache_;
+  SessionState session_;
 };
 
 }  // namespace runnel::internal

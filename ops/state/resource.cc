@@ -1,7 +1,7 @@
 #include "runnel/ops/state/resource.h"
 
 #include "runnel/graph/variable_node.h"
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/session_state.h"
 
 namespace runnel::internal {
 namespace {
@@ -23,7 +23,7 @@ Kernel ResourceHandle(KernelSetup& s, absl::string_view kind,
   const std::string key =
       Text(is_private ? "private " : "", kind, container.size(), ":", container, name);
   const auto create = [&] { return make(name); };
-  Handle resource = s.session() ? s.session()->Resource(key, create) : create();
+  Handle resource = s.session() ? s.session()->resources.Get(key, create) : create();
   s.UseTensors();
   s.set_flops(1);
   return [handle = MakeHandle(DT_RESOURCE, std::move(resource))](KernelContext& c) {

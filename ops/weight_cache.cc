@@ -1,6 +1,8 @@
-#include "runnel/ops/kernel_cache.h"
+#include "runnel/ops/weight_cache.h"
 
-#include "runnel/tensor/interruption.h"
+#include <mutex>
+
+#include "runnel/ops/cache_key.h"
 #include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
@@ -22,23 +24,7 @@ size_t EntryBytes(const std::string& key) { return key.size() + 128; }
 
 }  // namespace
 
-void AppendShapeToKey(const PartialShape& shape, std::string& key) {
-  AppendToKey(shape.rank(), key);
-  for (const int64_t size : shape.dim_sizes()) AppendToKey(size, key);
-}
-
-void AppendElementsToKey(const Tensor& tensor, std::string& key) {
-  if (tensor.dtype() != DT_STRING) {
-    key.append(static_cast<const char*>(tensor.data()), tensor.TotalBytes());
-    return;
-  }
-  for (const std::string& element : tensor.flat<std::string>()) {
-    AppendToKey(element.size(), key);
-    key += element;
-  }
-}
-
-std::shared_ptr<const void> KernelCache::Shared(
+std::shared_ptr<const void> WeightCache::Shared(
     absl::string_view key, absl::Span<const Tensor* const> sources,
     absl::FunctionRef<std::shared_ptr<const void>()> make) {
   std::string whole_key;
@@ -53,7 +39,7 @@ std::shared_ptr<const void> KernelCache::Shared(
     if (object) Footprint::NoteShared(found->second.piece);
     return object;
   };
-  std::unique_lock lock(shared_mutex_);
+  std::unique_lock lock(mutex_);
   if (auto present = find()) return present;
   lock.unlock();  // `make` takes long.
   Footprint footprint;
@@ -72,29 +58,11 @@ std::shared_ptr<const void> KernelCache::Shared(
   return made;
 }
 
-void KernelCache::ForgetExpired() {
+void WeightCache::ForgetExpired() {
   std::erase_if(shared_, [](const auto& item) { return item.second.object.expired(); });
   key_bytes_ = 0;
   for (const auto& [key, shared] : shared_) key_bytes_ += EntryBytes(key);
   forget_at_ = 2 * key_bytes_;
-}
-
-absl::StatusOr<std::shared_ptr<void>> KernelCache::NodeState(
-    const std::string& node, absl::FunctionRef<absl::StatusOr<std::shared_ptr<void>>()> make) {
-  std::unique_lock lock(states_mutex_, std::defer_lock);
-  LockUnlessInterrupted(lock);
-  std::shared_ptr<void>& state = states_[node];
-  if (!state) {
-    RUNNEL_ASSIGN_OR_RETURN(state, make());
-  }
-  return state;
-}
-
-Handle KernelCache::Resource(const std::string& key, absl::FunctionRef<Handle()> make) {
-  const std::lock_guard lock(resources_mutex_);
-  Handle& resource = resources_[key];
-  if (!resource) resource = make();
-  return resource;
 }
 
 }  // namespace runnel::internal
