@@ -4,7 +4,7 @@
 
 #include "runnel/cc_api/build_op.h"
 #include "runnel/cc_api/const_op.h"
-#include "runnel/cc_api/conversion.h"
+#include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/tensor_name.h"

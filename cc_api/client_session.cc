@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runnel/cc_api/conversion.h"
+#include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/node_check.h"
 #include "runnel/tensor/errors.h"

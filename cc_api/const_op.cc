@@ -1,8 +1,9 @@
 #include "runnel/cc_api/const_op.h"
 
-#include "runnel/cc_api/conversion.h"
+#include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/tensor/conversion.h"
 #include "runnel/tensor/errors.h"
 #include "runnel/tensor/tensor_proto.h"
 
@@ -15,7 +16,8 @@ using internal::ScopeAccess;
 absl::StatusOr<Tensor> OwnValue(const Input::Initializer& value, DataType type) {
   absl::StatusOr<Tensor> tensor = internal::ValueAs(value, DT_INVALID);
   if (!tensor.ok()) return tensor;
-  if (type != DT_INVALID && type != tensor->dtype()) return internal::Converted(*tensor, type);
+  if (type != DT_INVALID && type != tensor->dtype())
+    return internal::Converted(*tensor, type, internal::Conversion::kCast);
   if (!value.is_literal) return tensor->DeepCopy();
   return tensor;
 }

@@ -7,9 +7,9 @@
 
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/cc_api/widening.h"
 #include "runnel/graph/function_library.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/widening.h"
 #include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
@@ -213,11 +213,7 @@ class LoopBuilder {
 
   [[gnu::noinline]] bool WidenVariables(const Endpoints& results) {
     if (scope_.ok()) scope_.UpdateStatus(CheckBodyKeepsTypes(variables_, results), where_);
-    bool is_settled = true;
-    for (size_t i = 0; scope_.ok() && i < results.size(); ++i) {
-      is_settled &= !Widen(variables_[i], PortWithoutValue(results[i]));
-    }
-    return is_settled;
+    return !scope_.ok() || !WidenLoopVariables(absl::MakeSpan(variables_), results);
   }
 
   void TraceCondition(const LoopTracer& tracer) {

@@ -12,7 +12,7 @@
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/role.h"
-#include "runnel/graph/shape_inference.h"
+#include "runnel/graph/tolerant_inference.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/errors.h"
 #include "runnel/tensor/fork_gate.h"
@@ -95,14 +95,6 @@ void CallUserGradient(GradientContext& c) {
   for (int i = 0; i < c.num_inputs(); ++i) c.Set(i, {c.scope(), results[i]});
 }
 
-// The built-in functions rely on the op's own checks, which an imported node has not been through.
-absl::Status CheckShapes(const Graph& graph, Node& node) {
-  const auto before = GraphEditor::ports(node);
-  const absl::Status status = InferShapes(node, GraphEditor::evaluator(graph));
-  GraphEditor::ports(node) = before;
-  return AtNode(status, SpecOf(node));
-}
-
 // A built-in function in the user's form.
 absl::Status CallBuiltInGradient(const Scope& scope, const Operation& op, const OutputList& given,
                                  OutputList* results) try {
@@ -111,7 +103,9 @@ absl::Status CallBuiltInGradient(const Scope& scope, const Operation& op, const 
   RUNNEL_RETURN_IF_ERROR(WithContext(CheckBelongs(*scope.graph(), op.node()), "op"));
   Node& node = *op.node();
   RUNNEL_RETURN_IF_ERROR(CheckForGradient(node));
-  RUNNEL_RETURN_IF_ERROR(CheckShapes(*scope.graph(), node));
+  // The built-in functions rely on the op's own checks, which an imported node has not been
+  // through.
+  RUNNEL_RETURN_IF_ERROR(InferAgain(*scope.graph(), node).status());
   const GradientFunction function = FindBuiltIn(node.schema()).value_or(nullptr);
   if (!function) return InvalidArgument(node.type_string(), " has no built-in gradient");
   if (std::ssize(given) != node.num_outputs()) {

@@ -6,8 +6,8 @@
 
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/client_session.h"
-#include "runnel/cc_api/conversion.h"
 #include "runnel/cc_api/gradients.h"
+#include "runnel/tensor/conversion.h"
 #include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
@@ -33,7 +33,7 @@ absl::StatusOr<Numbers> ToNumbers(const std::vector<Tensor>& tensors) {
       numbers.insert(numbers.end(), parts, parts + CountNumbers(tensor));
       continue;
     }
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor wide, Converted(tensor, DT_DOUBLE));
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor wide, Converted(tensor, DT_DOUBLE, Conversion::kCast));
     numbers.insert(numbers.end(), wide.flat<double>().begin(), wide.flat<double>().end());
   }
   return numbers;
@@ -51,7 +51,7 @@ absl::StatusOr<std::vector<Tensor>> Generated(const std::vector<Tensor>& models,
       std::generate_n(static_cast<float*>(tensor.data()), CountNumbers(tensor), next);
     } else {
       std::generate_n(static_cast<double*>(tensor.data()), CountNumbers(tensor), next);
-      RUNNEL_ASSIGN_OR_RETURN(tensor, Converted(tensor, model.dtype()));
+      RUNNEL_ASSIGN_OR_RETURN(tensor, Converted(tensor, model.dtype(), Conversion::kCast));
     }
     tensors.push_back(std::move(tensor));
   }

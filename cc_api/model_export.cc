@@ -9,6 +9,7 @@
 #include "runnel/cc_api/vocabulary_assets.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/function_library.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/graph/versions.h"
 #include "runnel/io/graph_file.h"
@@ -71,7 +72,7 @@ absl::Status AddSignature(const Graph& graph, const ExportedSignature& signature
                           Describe(graph, signature.outputs, *def.mutable_outputs()));
   RUNNEL_ASSIGN_OR_RETURN(const auto needed, NeededNodes(graph, feeds, fetches, {}));
   for (const Node* node : needed) {
-    if (node->type_string() != "Placeholder") continue;
+    if (!IsPlaceholder(*node)) continue;
     return InvalidArgument("the outputs need the placeholder \"", node->name(),
                            "\", which is not among the inputs");
   }
@@ -160,7 +161,7 @@ absl::StatusOr<SavedModelContents> Gather(const SessionResources& resources,
   const std::vector<Node*> initializers = TableInitializers(graph, nodes);
   RUNNEL_ASSIGN_OR_RETURN(const auto for_tables, NeededNodes(graph, {}, {}, initializers));
   for (const Node* node : for_tables) {
-    if (node->type_string() != "Placeholder") continue;
+    if (!IsPlaceholder(*node)) continue;
     return InvalidArgument("a table is filled from the placeholder \"", node->name(),
                            "\", which a loader cannot feed; use a mutable table");
   }

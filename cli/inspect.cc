@@ -10,6 +10,7 @@
 #include "runnel/cli/model_file.h"
 #include "runnel/cli/run_line.h"
 #include "runnel/graph/graph_summary.h"
+#include "runnel/graph/op_census.h"
 #include "runnel/io/json_string.h"
 
 namespace runnel::cli {
@@ -91,10 +92,7 @@ void PrintText(const GraphSummary& summary, const std::vector<Signature>& signat
   std::vector<std::string> ops, unsupported, problems;
   for (const auto& [op, use] : by_count) {
     ops.push_back(absl::StrFormat("%6d %s", use.nodes, op));
-    if (use.is_supported) continue;
-    unsupported.push_back(
-        absl::StrCat(op, " (node \"", use.first_node, "\"",
-                     use.nodes > 1 ? absl::StrCat(" and ", use.nodes - 1, " more") : "", ")"));
+    if (!use.is_supported) unsupported.push_back(internal::DescribeUse(op, use));
   }
   for (const absl::Status& problem : summary.problems) problems.emplace_back(problem.message());
   if (problems.size() > kMaxProblemsPrinted) {

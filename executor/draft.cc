@@ -4,16 +4,14 @@
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/region.h"
+#include "runnel/simd/core_speed.h"
 #include "runnel/tensor/interruption.h"
 #include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 namespace {
 
-// One core of a current CPU: a call, traffic to the second-level cache, and tuned arithmetic.
 constexpr double kNanosecondsPerCall = 5;
-constexpr double kBytesPerNanosecond = 40;
-constexpr double kFlopsPerNanosecond = 80;
 // Guesses for a step whose shapes are unknown, and for a user's kernel, which may do anything.
 constexpr double kUnknownShapeNanoseconds = 1000;
 constexpr double kOpaqueNanoseconds = 50000;
@@ -214,7 +212,8 @@ class Drafter {
     for (int i = 0; i < node.num_outputs(); ++i) bytes += Bytes(draft_.output(node, i).tensor);
     step.nanoseconds = kNanosecondsPerCall;
     if (step.prepared.kernel || step.variants) {
-      step.nanoseconds += std::max(bytes / kBytesPerNanosecond, flops / kFlopsPerNanosecond);
+      step.nanoseconds +=
+          std::max(bytes / simd::kBytesPerNanosecond, flops / simd::kFlopsPerNanosecond);
     }
     if (step.region) step.nanoseconds += RegionNanoseconds(*SpecOf(node).region);
     if (step.variants) step.nanoseconds += kUnknownShapeNanoseconds;

@@ -6,17 +6,14 @@
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/graph/tolerant_inference.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {
 
-using internal::GraphEditor;
-
-bool IsPlaceholder(const Node& node) {
-  return node.type_string() == "Placeholder" || node.type_string() == "PlaceholderV2";
-}
+using internal::IsPlaceholder;
 
 TensorSummary Declared(const Node& placeholder) {
   return {placeholder.name(), placeholder.output_type(0), placeholder.attrs()["shape"].Shape()};
@@ -49,50 +46,6 @@ std::vector<const Node*> InputsFirst(const Graph& graph, const std::vector<Node*
   }
   return order;
 }
-
-// Infers shapes node by node in a graph of its own, as ExtractSubgraph does, but goes on past a
-// fault: the node's place is taken by a stand-in with its declared types and unknown shapes.
-class TolerantInference {
- public:
-  explicit TolerantInference(const Graph& source)
-      : graph_(source.registry(), GraphEditor::evaluator(source)), copies_(source.num_nodes()) {}
-
-  absl::Status Add(const Node& node) {
-    const absl::Status status = TryToCopy(node);
-    if (copies_[node.id()]) return status;
-    static const auto* const schema =
-        new OpSchema{.name = "_StandIn", .traits = {.stateful = true}};
-    Node* stand_in = GraphEditor::Append(graph_, {.name = node.name(), .schema = schema});
-    for (int i = 0; i < node.num_outputs(); ++i) {
-      GraphEditor::ports(*stand_in).push_back({.type = node.output_type(i)});
-    }
-    copies_[node.id()] = stand_in;
-    return status;
-  }
-
-  // The node must have been added.
-  const Node& operator[](const Node* node) const { return *copies_[node->id()]; }
-
- private:
-  // A node that reads from an unknown op, or lies on a cycle, is left out but is not at fault.
-  absl::Status TryToCopy(const Node& node) {
-    if (internal::HasUnknownOp(node)) return absl::OkStatus();
-    RUNNEL_RETURN_IF_ERROR(internal::AtNode(node.status(), SpecOf(node)));
-    NodeSpec spec = SpecOf(node);
-    spec.control_inputs.clear();
-    for (Endpoint& input : spec.inputs) {
-      input.node = copies_[input.node->id()];
-      if (!input.node || (input.node->schema().is_internal() && input.node->num_outputs() == 0)) {
-        return absl::OkStatus();
-      }
-    }
-    RUNNEL_ASSIGN_OR_RETURN(copies_[node.id()], GraphEditor::AddUnnamed(graph_, std::move(spec)));
-    return absl::OkStatus();
-  }
-
-  Graph graph_;
-  std::vector<Node*> copies_;
-};
 
 // Only a lowered graph shows what calls, branches and loops give.
 void InferThroughControlFlow(const Graph& graph, const std::vector<Endpoint>& outputs,
@@ -142,20 +95,20 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
   if (fetches.empty()) roots = graph.nodes();
 
   GraphSummary summary;
-  TolerantInference inferred(graph);
+  internal::TwinGraph twin_graph(graph);
+  std::vector<Node*> twins(graph.num_nodes());
   std::vector<const Node*> placeholders;
   const std::vector<const Node*> nodes = InputsFirst(graph, roots);
-  for (const auto& [op, users] : internal::CountOps(graph, nodes)) {
-    summary.nodes += users.count;
-    GraphSummary::OpUse& use = summary.ops[op];
-    use.nodes = users.count;
-    use.first_node = users.first;
-    use.is_supported = users.is_known;
-  }
+  summary.ops = internal::CountOps(graph, nodes);
+  for (const auto& [op, use] : summary.ops) summary.nodes += use.nodes;
   for (const Node* node : nodes) {
-    if (absl::Status status = inferred.Add(*node); !status.ok()) summary.problems.push_back(status);
+    Endpoints inputs = node->inputs();
+    for (Endpoint& input : inputs) input.node = twins[input.node->id()];
+    const internal::TwinGraph::Twin twin = twin_graph.Add(*node, inputs);
+    twins[node->id()] = twin.node;
+    if (!twin.fault.ok()) summary.problems.push_back(twin.fault);
     if (IsPlaceholder(*node)) placeholders.push_back(node);
-    summary.weight_bytes += std::min(WeightBytes(inferred[node]), INT64_MAX - summary.weight_bytes);
+    summary.weight_bytes += std::min(WeightBytes(*twin.node), INT64_MAX - summary.weight_bytes);
   }
   if (const auto needed = internal::NeededNodes(graph, {}, {}, roots); !needed.ok()) {
     summary.problems.push_back(needed.status());
@@ -165,7 +118,7 @@ absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
   for (const Node* node : placeholders) summary.inputs.push_back(Declared(*node));
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].node) continue;
-    const Node& node = inferred[outputs[i].node];
+    const Node& node = *twins[outputs[i].node->id()];
     const int index = outputs[i].index;
     summary.outputs.push_back({names[i], node.output_type(index), node.output_shape(index)});
   }

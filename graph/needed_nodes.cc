@@ -2,6 +2,7 @@
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/role.h"
+#include "runnel/graph/placeholder.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/interruption.h"
 
@@ -26,8 +27,7 @@ class Walk {
   }
   // A control edge from a fed placeholder waits for nothing. Other nodes still run for it.
   Node* Source(Node* node) const {
-    const bool only_stands_in =
-        node->type_string().starts_with("Placeholder") || &node->schema() == FeedSchema();
+    const bool only_stands_in = IsPlaceholderOrDefault(*node) || &node->schema() == FeedSchema();
     return only_stands_in ? Source({node, 0}) : node;
   }
 

@@ -8,8 +8,14 @@
 
 namespace runnel::internal {
 
-std::map<std::string, OpUsers> CountOps(const Graph& graph, absl::Span<const Node* const> nodes) {
-  std::map<std::string, OpUsers> ops;
+GraphSummary::OpUse& CountUse(const std::string& op, const std::string& node, OpCensus& census) {
+  GraphSummary::OpUse& use = census[op];
+  if (use.nodes++ == 0) use.first_node = node;
+  return use;
+}
+
+OpCensus CountOps(const Graph& graph, absl::Span<const Node* const> nodes) {
+  OpCensus ops;
   HashSet<const FunctionDef*> seen;
   std::vector<const FunctionDef*> pending;
   const auto reach = [&](absl::string_view name) {
@@ -22,11 +28,10 @@ std::map<std::string, OpUsers> CountOps(const Graph& graph, absl::Span<const Nod
     for (const NameAttrList& function : attr.list().func()) reach(function.name());
   };
   const auto count = [&](const std::string& op, const std::string& node) {
-    OpUsers& users = ops[op];
-    if (users.count++ > 0) return;
+    GraphSummary::OpUse& use = CountUse(op, node, ops);
+    if (use.nodes > 1) return;
     const OpSchema* schema = graph.registry().Find(op);
-    users.first = node;
-    users.is_known = (schema && !schema->is_internal()) || reach(op);
+    use.is_supported = (schema && !schema->is_internal()) || reach(op);
   };
   for (const Node* node : nodes) {
     count(node->type_string(), node->name());
@@ -45,17 +50,23 @@ std::map<std::string, OpUsers> CountOps(const Graph& graph, absl::Span<const Nod
   return ops;
 }
 
-absl::Status CheckOpsAreKnown(const Graph& graph, absl::Span<const Node* const> nodes) {
+std::string DescribeUse(const std::string& op, const GraphSummary::OpUse& use) {
+  return Text(op, " (node \"", use.first_node, "\"",
+              use.nodes > 1 ? Text(" and ", use.nodes - 1, " more") : "", ")");
+}
+
+std::string ListUses(const OpCensus& census) {
   std::string list;
-  int count = 0;
-  for (const auto& [op, users] : CountOps(graph, nodes)) {
-    if (users.is_known) continue;
-    list += Text(count++ > 0 ? ", " : "", op, " (node \"", users.first, "\"",
-                 users.count > 1 ? Text(" and ", users.count - 1, " more") : "", ")");
-  }
-  if (count == 0) return absl::OkStatus();
-  return Error(absl::StatusCode::kUnimplemented, "the graph needs ", count,
-               count == 1 ? " op" : " ops", " that Runnel lacks: ", list);
+  for (const auto& [op, use] : census) list += Text(list.empty() ? "" : ", ", DescribeUse(op, use));
+  return list;
+}
+
+absl::Status CheckOpsAreKnown(const Graph& graph, absl::Span<const Node* const> nodes) {
+  OpCensus lacking = CountOps(graph, nodes);
+  std::erase_if(lacking, [](const auto& entry) { return entry.second.is_supported; });
+  if (lacking.empty()) return absl::OkStatus();
+  return Error(absl::StatusCode::kUnimplemented, "the graph needs ", lacking.size(),
+               lacking.size() == 1 ? " op" : " ops", " that Runnel lacks: ", ListUses(lacking));
 }
 
 }  // namespace runnel::internal

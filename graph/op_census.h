@@ -4,18 +4,22 @@
 #include <map>
 #include <string>
 
-#include "runnel/graph/graph.h"
+#include "runnel/graph/graph_summary.h"
 
 namespace runnel::internal {
 
-struct OpUsers {
-  int64_t count = 0;
-  std::string first;  // A node's name.
-  bool is_known = true;
-};
+// By the op's name.
+using OpCensus = std::map<std::string, GraphSummary::OpUse>;
+
+GraphSummary::OpUse& CountUse(const std::string& op, const std::string& node, OpCensus& census);
 
 // A function is counted once, and whole.
-std::map<std::string, OpUsers> CountOps(const Graph& graph, absl::Span<const Node* const> nodes);
+OpCensus CountOps(const Graph& graph, absl::Span<const Node* const> nodes);
+
+// `Qr (node "basis" and 3 more)`
+std::string DescribeUse(const std::string& op, const GraphSummary::OpUse& use);
+// Those of all the ops, between commas.
+std::string ListUses(const OpCensus& census);
 
 // The error that lists the unknown ops among those; OK if there are none.
 absl::Status CheckOpsAreKnown(const Graph& graph, absl::Span<const Node* const> nodes);

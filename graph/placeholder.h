@@ -6,21 +6,26 @@
 
 namespace runnel::internal {
 
+// Whether the node has no value unless it is fed.
 inline bool IsPlaceholder(const Node& node) {
-  return node.type_string().starts_with("Placeholder");
+  return node.type_string() == "Placeholder" || node.type_string() == "PlaceholderV2";
+}
+
+inline bool IsPlaceholderOrDefault(const Node& node) {
+  return IsPlaceholder(node) || node.type_string() == "PlaceholderWithDefault";
 }
 
 // What a feed for this tensor must fit.
 inline PartialShape ShapeToFeed(const Endpoint& fed) {
-  return IsPlaceholder(*fed.node) ? fed.node->attrs()["shape"].Shape() : PartialShape();
+  return IsPlaceholderOrDefault(*fed.node) ? fed.node->attrs()["shape"].Shape() : PartialShape();
 }
 
 // As the traits. A placeholder has those only so that rewrites leave it alone.
 inline bool IsStateful(const Node& node) {
-  return node.schema().traits.stateful && !IsPlaceholder(node);
+  return node.schema().traits.stateful && !IsPlaceholderOrDefault(node);
 }
 inline bool HasEffect(const Node& node) {
-  return node.schema().traits.has_effect() && !IsPlaceholder(node);
+  return node.schema().traits.has_effect() && !IsPlaceholderOrDefault(node);
 }
 
 }  // namespace runnel::internal

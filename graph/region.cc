@@ -5,6 +5,7 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/shape_rules.h"
 #include "runnel/graph/value_inference.h"
+#include "runnel/graph/widening.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -28,19 +29,6 @@ const OpSchema* SchemaOf(Kind kind, bool has_effect) {
   return &(*schemas)[2 * static_cast<int>(kind) + (has_effect ? 1 : 0)];
 }
 
-// Widens `shape` and `contents` to hold for `value` too. Returns whether that changed them.
-[[gnu::noinline]] bool Widen(const Port& value, PartialShape& shape,
-                             std::shared_ptr<const Contents>& contents) {
-  PartialShape joined = JoinShapes(shape, value.shape);
-  bool changed = joined != shape;
-  shape = std::move(joined);
-  if (!contents) return changed;
-  const Contents before = *contents;
-  contents =
-      value.contents ? std::make_shared<Contents>(JoinContents(before, *value.contents)) : nullptr;
-  return changed || !contents || *contents != before;
-}
-
 // Makes `port` hold for `value`, and unless that is the first, for what it held for.
 [[gnu::noinline]] void Include(const Endpoint& value, bool is_first, Port& port) {
   const Port& source = GraphEditor::port(value);
@@ -48,7 +36,7 @@ const OpSchema* SchemaOf(Kind kind, bool has_effect) {
     port.shape = source.shape;
     port.contents = source.contents;
   } else {
-    Widen(source, port.shape, port.contents);
+    Widen(port, source);
   }
 }
 
@@ -71,10 +59,6 @@ void InferBranches(Node& node, NodeEvaluator evaluator) {
   }
 }
 
-[[gnu::noinline]] void ForgetShapes(Node& node) {
-  for (Port& port : GraphEditor::ports(node)) port = {.type = port.type};
-}
-
 // Widens the variables' shapes until an iteration keeps them.
 void InferLoop(Node& node, NodeEvaluator evaluator) {
   const Region& loop = *SpecOf(node).region;
@@ -84,14 +68,9 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
     const absl::StatusOr<Subgraph> body =
         Specialize(*loop.bodies[1], DescribeFeeds(node, evaluator));
     if (!body.ok()) break;
-    bool changed = false;
-    for (int i = 0; i < node.num_outputs(); ++i) {
-      changed |=
-          Widen(GraphEditor::port(body->results->input(i)), ports[i].shape, ports[i].contents);
-    }
-    if (!changed) return;
+    if (!WidenLoopVariables(absl::MakeSpan(ports), body->results->inputs())) return;
   }
-  ForgetShapes(node);
+  for (Port& port : ports) WidenFully(port);
 }
 
 [[gnu::noinline]] void AddDeclaredShapes(Node& node) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "runnel/simd/core_speed.h"
+
 namespace runnel::internal::simd {
 namespace {
 
-constexpr double kMultiplyAddsPerNanosecond = 45;
+constexpr double kMultiplyAddsPerNanosecond = kFlopsPerNanosecond / 2;
 // Reading a weight from the L3 cache takes as long as this many multiply-adds with it.
 constexpr size_t kRowsToHideReading = 3;
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "runnel/cc_api/called_functions.h"
-#include "runnel/cc_api/widening.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/lowering/sketch.h"
+#include "runnel/graph/placeholder.h"
+#include "runnel/graph/tolerant_inference.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/graph/widening.h"
 #include "runnel/tensor/hash_tables.h"
 #include "runnel/tensor/runtime_types.h"
 
@@ -59,7 +61,7 @@ std::string Describe(DataType type, const PartialShape& shape) {
 // Sets the kind of a node that takes no data, and what is shown of it.
 void Classify(const Node& twin, FlatNode& flat) {
   const std::string& op = twin.type_string();
-  if (op == "Placeholder" || op == "PlaceholderV2") {
+  if (IsPlaceholder(twin)) {
     flat.kind = Kind::kInput;
   } else if (IsVariableOp(op)) {
     flat.kind = Kind::kVariable;
@@ -83,10 +85,7 @@ Endpoint SkipResultIdentity(const Endpoint& result) {
 class Flattener {
  public:
   Flattener(const Graph& graph, LoopPorts& loop_ports)
-      : graph_(graph),
-        twins_(graph.registry(), GraphEditor::evaluator(graph)),
-        budget_(graph),
-        loop_ports_(loop_ports) {}
+      : graph_(graph), twins_(graph), budget_(graph), loop_ports_(loop_ports) {}
 
   // Adds what `fetches` and `targets` need, and an output for each of the first `labels`.
   FlatGraph Run(const Endpoints& fetches, const std::vector<Node*>& targets,
@@ -138,10 +137,7 @@ class Flattener {
 
   // Gives a flat node outputs of which only `ports` is known.
   Placed WithPorts(int node, const std::vector<Port>& ports) {
-    static const auto* const schema = new OpSchema{.name = "_Drawn", .traits = {.stateful = true}};
-    Node* twin = GraphEditor::Append(twins_, {.schema = schema});
-    GraphEditor::ports(*twin).assign(ports.begin(), ports.end());
-    return WithTwin(node, twin);
+    return WithTwin(node, twins_.AddStandIn(ports));
   }
 
   Body AddNodes(const Graph& graph, const std::string& prefix, const Endpoints& arguments,
@@ -218,31 +214,21 @@ class Flattener {
       flat_[index].value = Describe(port.type, port.shape);
       return WithPorts(index, {port});
     }
-    if (Node* twin = Infer(node, inputs)) {
-      Classify(*twin, flat_[index]);
-      return WithTwin(index, twin);
-    }
-    std::vector<Port> ports;
-    for (const DataType type : OutputTypes(node)) ports.push_back({.type = type});
-    return WithPorts(index, ports);
+    if (!CanInfer(node)) return WithTwin(index, twins_.AddStandIn(node));
+    Endpoints sources;
+    for (const Value& input : inputs) sources.push_back(input.twin);
+    const TwinGraph::Twin twin = twins_.Add(node, sources);
+    if (twin.is_inferred) Classify(*twin.node, flat_[index]);
+    return WithTwin(index, twin.node);
   }
 
-  // Null if the node or one of its inputs is at fault.
-  Node* Infer(const Node& node, const Values& inputs) {
+  static bool CanInfer(const Node& node) {
+    const auto is_vast = [&](const ArgSchema& arg) {
+      return ArgLength(arg, node.attrs()) > kMaxOutputsInferred;
+    };
     // The schema of a call by name lives no longer than the function that holds the call.
-    if (!node.status().ok() || HasUnknownOp(node) || RoleOf(node) == Role::kCallByName) {
-      return nullptr;
-    }
-    for (const ArgSchema& arg : node.schema().outputs) {
-      if (ArgLength(arg, node.attrs()) > kMaxOutputsInferred) return nullptr;
-    }
-    NodeSpec spec = SpecOf(node);
-    spec.control_inputs.clear();
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (PortOf(inputs[i]).type == DT_INVALID) return nullptr;
-      spec.inputs[i] = inputs[i].twin;
-    }
-    return GraphEditor::AddUnnamed(twins_, std::move(spec)).value_or(nullptr);
+    return RoleOf(node) != Role::kCallByName &&
+           std::ranges::none_of(node.schema().outputs, is_vast);
   }
 
   Port LoopPort(int variable, const Value& first) {
@@ -348,7 +334,7 @@ class Flattener {
   }
 
   const Graph& graph_;
-  Graph twins_;
+  TwinGraph twins_;
   InliningBudget budget_;
   LoopPorts& loop_ports_;
   FlatGraph flat_;
@@ -387,7 +373,7 @@ absl::StatusOr<FlatGraph> Flatten(const Graph& graph, const DrawOptions& options
       return flat;
     }
     if (pass < kMaxPasses) continue;
-    for (auto& [variable, port] : loop_ports) port = {.type = port.type};
+    for (auto& [variable, port] : loop_ports) WidenFully(port);
   }
 }
 

@@ -2,33 +2,29 @@
 
 #include <algorithm>
 #include <iterator>
-#include <map>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
 
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/shape_inference.h"
+#include "runnel/graph/op_census.h"
+#include "runnel/graph/tolerant_inference.h"
+#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {
 
 absl::Status CheckHaveGradients(const std::vector<Node*>& nodes) {
-  std::map<absl::string_view, std::vector<const Node*>> lacking;
-  for (const Node* node : nodes) {
-    if (!FindGradient(node->schema())) lacking[node->type_string()].push_back(node);
+  OpCensus lacking;
+  for (const Node* node : std::views::reverse(nodes)) {
+    if (!FindGradient(node->schema())) CountUse(node->type_string(), node->name(), lacking);
   }
   if (lacking.empty()) return absl::OkStatus();
-  std::string message = Text("no gradient is defined for ", lacking.size(),
-                             lacking.size() == 1 ? " op" : " ops", " on the path");
-  const char* separator = ": ";
-  for (const auto& [op, users] : lacking) {
-    message += Text(std::exchange(separator, ", "), op, " (node \"", users.back()->name(), "\"");
-    message += users.size() == 1 ? ")" : Text(" and ", users.size() - 1, " more)");
-  }
-  return absl::NotFoundError(message);
+  return Error(absl::StatusCode::kNotFound, "no gradient is defined for ", lacking.size(),
+               lacking.size() == 1 ? " op" : " ops", " on the path: ", ListUses(lacking));
 }
 
 }  // namespace
@@ -95,10 +91,9 @@ void Path::InferImportedShapes() {
     absl::Status& fault = state(node).fault;
     fault = CheckForGradient(*node);
     if (!fault.ok()) continue;
-    const auto before = ports;
-    fault = AtNode(InferShapes(*node, GraphEditor::evaluator(graph_)), SpecOf(*node));
-    if (!fault.ok()) ports = before;
-    state(node).was_inferred = !std::ranges::equal(ports, before, {}, &Port::shape, &Port::shape);
+    const absl::StatusOr<bool> changed = InferAgain(graph_, *node);
+    fault = changed.status();
+    state(node).was_inferred = changed.value_or(false);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runnel/ops/shared/dispatch.h"
+#include "runnel/simd/core_speed.h"
 
 namespace runnel::internal {
 namespace {
@@ -17,8 +18,6 @@ constexpr int64_t kLongRun = 512;
 constexpr double kSmallKernelNanoseconds = 2000;
 // Reading or writing a byte that is in the L2 cache.
 constexpr double kNanosecondsPerByte = 0.015;
-// A core does about this many vector additions in that time.
-constexpr double kFlopsPerNanosecond = 20;
 
 template <typename T>
 void FillElements(const void* value, void* destination, int64_t count) {
@@ -82,7 +81,7 @@ Traversal::Traversal(KernelSetup& setup, Options options)
       is_flat = false;
     }
   }
-  setup.set_flops(count_ * options.nanoseconds_each * kFlopsPerNanosecond);
+  setup.set_flops(count_ * options.nanoseconds_each * simd::kElementwiseFlopsPerNanosecond);
   is_one_call_ = is_flat && count_ * nanoseconds_each_ < kSmallKernelNanoseconds;
   if (is_flat) return;
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/simd/core_speed.h"
 #include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/runtime_types.h"
 
@@ -110,10 +111,10 @@ void FillPlane(const Plane& plane, const char* source, char* destination) {
   }
 }
 
-// One core copies about 20 bytes a nanosecond from its second-level cache. A string may allocate.
+// A copy reads and writes each byte. A string may allocate.
 template <Move kMove>
 constexpr RunMover::Loops kLoops = {&CopyRun<kMove>, &CopyPlane<kMove>, &GatherRuns<kMove>,
-                                    &ScatterRuns<kMove>, 0.05};
+                                    &ScatterRuns<kMove>, 2 / simd::kBytesPerNanosecond};
 constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>, &CopyPlane<MoveStrings>,
                                           &GatherRuns<MoveStrings>, &ScatterRuns<MoveStrings>, 0.5};
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "runnel/cc_api/conversion.h"
+#include "runnel/tensor/conversion.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/run_op.h"
 #include "tests/executor/test_graph.h"
@@ -29,11 +29,12 @@ void ExpectFloatsMatchDoubles(const std::string& op, const std::vector<Tensor>& 
   Endpoints fed;
   for (const Tensor& input : inputs) {
     const bool is_float = input.dtype() == DT_FLOAT;
-    wide.push_back(is_float ? *internal::Converted(input, DT_DOUBLE) : input);
+    wide.push_back(is_float ? *internal::Converted(input, DT_DOUBLE, internal::Conversion::kCast)
+                            : input);
     fed.push_back(is_float ? graph.Feed(input) : graph.Const(input));
   }
   RUNNEL_ASSERT_OK_AND_ASSIGN(Tensor want, RunOp(op, wide, attrs));
-  want = *internal::Converted(want, DT_FLOAT);
+  want = *internal::Converted(want, DT_FLOAT, internal::Conversion::kCast);
   internal::simd::ForEachTarget([&] { ExpectClose(RunOp(op, inputs, attrs), want, tolerance); });
   AllowManyThreads();
   const Endpoint result = graph.Add(op, fed, attrs);
@@ -95,8 +96,8 @@ TEST(BackwardPooling, MatchesDoublesAndGivesTiesToTheFirst) {
       const AttrMap attrs = {{"ksize", Ints{1, size, size, 1}},
                              {"strides", Ints{1, stride, stride, 1}},
                              {"padding", "SAME"}};
-      const Tensor x =
-          *internal::Converted(RandomTensor(DT_INT32, {9, 7, 10, channels}, 1, 0, 4), DT_FLOAT);
+      const Tensor x = *internal::Converted(RandomTensor(DT_INT32, {9, 7, 10, channels}, 1, 0, 4),
+                                            DT_FLOAT, internal::Conversion::kCast);
       RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor y, RunOp("MaxPool", {x}, attrs));
       const Tensor g = RandomTensor(DT_FLOAT, y.shape(), 2);
       ExpectFloatsMatchDoubles("MaxPoolGrad", {x, y, g}, attrs, 1e-5);

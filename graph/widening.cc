@@ -1,20 +1,15 @@
-// What inference knows of a tensor that several values may stand for, as after a branch or a loop.
-#pragma once
-
-#include <memory>
+#include "runnel/graph/widening.h"
 
 #include "runnel/graph/graph_editor.h"
 
 namespace runnel::internal {
 
-// What inference knows of a tensor that exists, apart from its value.
-inline Port PortWithoutValue(const Endpoint& tensor) {
+Port PortWithoutValue(const Endpoint& tensor) {
   const Port& port = GraphEditor::port(tensor);
   return {.type = port.type, .shape = port.shape, .contents = port.contents};
 }
 
-// Makes `port` hold for `other` as well. Returns whether it had to change.
-inline bool Widen(Port& port, const Port& other) {
+bool Widen(Port& port, const Port& other) {
   const Port before = port;
   port.shape = JoinShapes(port.shape, other.shape);
   if (port.contents && other.contents && port.contents->type == other.contents->type) {
@@ -25,5 +20,15 @@ inline bool Widen(Port& port, const Port& other) {
   }
   return port.shape != before.shape || port.contents != before.contents;
 }
+
+bool WidenLoopVariables(absl::Span<Port> variables, absl::Span<const Endpoint> results) {
+  bool changed = false;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    changed |= Widen(variables[i], GraphEditor::port(results[i]));
+  }
+  return changed;
+}
+
+void WidenFully(Port& port) { port = {.type = port.type}; }
 
 }  // namespace runnel::internal
