@@ -7,16 +7,14 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/cli/commands.h"
+#include "runnel/cli/json_output.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/cli/run_line.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/op_census.h"
-#include "runnel/io/json_string.h"
 
 namespace runnel::cli {
 namespace {
-
-using internal::JsonString;
 
 constexpr size_t kMaxProblemsPrinted = 20;
 
@@ -26,38 +24,6 @@ std::vector<TensorSummary> ByKey(const std::vector<Signature::Entry>& entries) {
     tensors.push_back({entry.key, entry.tensor.dtype, entry.tensor.shape});
   }
   return tensors;
-}
-
-std::string TensorsAsJson(const std::vector<TensorSummary>& tensors) {
-  return absl::StrJoin(tensors, ", ", [](std::string* json, const TensorSummary& tensor) {
-    const PartialShape& shape = tensor.shape;
-    absl::StrAppendFormat(
-        json, R"({"name": %s, "dtype": %s, "shape": %s})", JsonString(tensor.name),
-        tensor.dtype == DT_INVALID ? "null" : JsonString(DataTypeString(tensor.dtype)),
-        shape.unknown_rank() ? "null" : "[" + absl::StrJoin(shape.dim_sizes(), ", ") + "]");
-  });
-}
-
-void PrintJson(const GraphSummary& summary, const std::vector<Signature>& signatures) {
-  std::vector<std::string> ops, unsupported, problems, calls;
-  for (const auto& [key, inputs, outputs] : signatures) {
-    calls.push_back(absl::StrFormat(R"(%s: {"inputs": [%s], "outputs": [%s]})", JsonString(key),
-                                    TensorsAsJson(ByKey(inputs)), TensorsAsJson(ByKey(outputs))));
-  }
-  for (const auto& [op, use] : summary.ops) {
-    ops.push_back(absl::StrCat(JsonString(op), ": ", use.nodes));
-    if (!use.is_supported) unsupported.push_back(JsonString(op));
-  }
-  for (const absl::Status& problem : summary.problems) {
-    problems.push_back(JsonString(problem.message()));
-  }
-  std::cout << absl::StreamFormat(
-      R"({"inputs": [%s], "outputs": [%s], "nodes": %d, "weight_bytes": %d, "ops": {%s}, )"
-      R"("unsupported_ops": [%s], "problems": [%s], "signatures": {%s}})"
-      "\n",
-      TensorsAsJson(summary.inputs), TensorsAsJson(summary.outputs), summary.nodes,
-      summary.weight_bytes, absl::StrJoin(ops, ", "), absl::StrJoin(unsupported, ", "),
-      absl::StrJoin(problems, ", "), absl::StrJoin(calls, ", "));
 }
 
 void PrintSection(const char* title, const std::vector<std::string>& lines) {
@@ -163,7 +129,7 @@ absl::Status Inspect(const Arguments& arguments) {
     });
   }
   if (arguments.json) {
-    PrintJson(summary, signatures);
+    std::cout << AsJson(summary, signatures) << '\n';
     return absl::OkStatus();
   }
   PrintText(summary, signatures);

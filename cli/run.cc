@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "runnel/cli/commands.h"
+#include "runnel/cli/json_output.h"
 #include "runnel/cli/model.h"
 #include "runnel/executor/profile_report.h"
 #include "runnel/io/file.h"
@@ -95,9 +96,7 @@ absl::Status Bench(const Arguments& arguments) {
                p90 = samples.Quantile(0.9);
   const size_t calls = samples.micros_per_call.size() * samples.calls_each;
   if (arguments.json) {
-    std::cout << absl::StreamFormat(
-        R"({"median_us": %.4f, "min_us": %.4f, "p90_us": %.4f, "calls": %d, "calls_per_sample": %d})",
-        median, least, p90, calls, samples.calls_each);
+    std::cout << AsJson({median, least, p90, calls, static_cast<size_t>(samples.calls_each)});
   } else {
     std::cout << absl::StreamFormat(
         "median %.3f us, fastest %.3f us, 90%% under %.3f us, in %d calls", median, least, p90,

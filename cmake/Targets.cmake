@@ -95,6 +95,8 @@ set_source_files_properties(${wrappers}.cc PROPERTIES
 runnel_sources(sources executor cc_api)
 list(REMOVE_ITEM sources ${generator_sources})
 runnel_objects(runnel_api ${sources} ${wrappers}.cc)
+find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
+target_include_directories(runnel_api SYSTEM PRIVATE ${RUNNEL_JSON_INCLUDE})
 
 # runnel::runnel is the shared library, and runnel::static the same as an archive.
 set(objects $<TARGET_OBJECTS:runnel_simd> $<TARGET_OBJECTS:runnel_core> $<TARGET_OBJECTS:runnel_api>)
@@ -141,14 +143,13 @@ add_library(runnel::tensorflow_compat ALIAS runnel_tensorflow_compat)
 
 if(RUNNEL_INSTALL)
   find_path(RUNNEL_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
-  find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
   runnel_sources(sources cli)
   runnel_objects(runnel_command_objects ${sources})
   add_dependencies(runnel_command_objects runnel_api)
   target_include_directories(runnel_command_objects SYSTEM PRIVATE
     ${RUNNEL_CLI11_INCLUDE} ${RUNNEL_JSON_INCLUDE})
-  # These two take long to optimise, and run for microseconds.
-  set_source_files_properties(cli/command_line.cc cli/literal.cc PROPERTIES
+  # These take long to optimise, and run for microseconds.
+  set_source_files_properties(cli/command_line.cc cli/json_output.cc cli/literal.cc PROPERTIES
     COMPILE_OPTIONS -Og SKIP_PRECOMPILE_HEADERS ON)
   add_executable(runnel_command)
   target_link_libraries(runnel_command PRIVATE runnel_command_objects runnel_static)

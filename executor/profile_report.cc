@@ -1,19 +1,14 @@
 #include "runnel/executor/profile_report.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "runnel/io/json_string.h"
 
 namespace runnel {
 namespace {
-
-using internal::JsonString;
 
 constexpr double kNanosPerMicro = 1e3;
 
@@ -79,35 +74,6 @@ std::string ProfileReport(const Profile& profile, int max_nodes) {
   AppendTable(text, "node", nodes);
   if (hidden > 0) absl::StrAppend(&text, "and ", hidden, " more\n");
   return text;
-}
-
-std::string ProfileTrace(const Profile& profile) {
-  int64_t origin = std::numeric_limits<int64_t>::max();
-  std::set<int> threads;
-  for (const Profile::Event& event : profile.events) {
-    origin = std::min(origin, event.start_ns);
-    threads.insert(event.thread);
-  }
-  std::string json = R"({"displayTimeUnit":"ns","traceEvents":[
-{"ph":"M","pid":1,"name":"process_name","args":{"name":"Runnel"}})";
-  // Lanes count from 1, since Perfetto takes thread 0 for the system's idle task.
-  for (const int thread : threads) {
-    absl::StrAppendFormat(
-        &json,
-        ",\n"
-        R"({"ph":"M","pid":1,"tid":%d,"name":"thread_name","args":{"name":"thread %d"}})",
-        thread + 1, thread);
-  }
-  for (const Profile::Event& event : profile.events) {
-    absl::StrAppendFormat(&json,
-                          ",\n"
-                          R"({"ph":"X","pid":1,"tid":%d,"ts":%.3f,"dur":%.3f,"name":%s,)"
-                          R"("cat":"%s","args":{"op":%s,"flops":%.0f}})",
-                          event.thread + 1, (event.start_ns - origin) / kNanosPerMicro,
-                          event.duration_ns / kNanosPerMicro, JsonString(event.node),
-                          event.is_assist ? "assist" : "node", JsonString(event.op), event.flops);
-  }
-  return json + "\n]}\n";
 }
 
 }  // namespace runnel

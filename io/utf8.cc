@@ -23,10 +23,7 @@ std::string ValidUtf8(absl::string_view text) {
 }
 
 bool IsUtf16(absl::string_view bytes) {
-  if (absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff")) return true;
-  if (bytes.size() < 4) return false;
-  const int low = bytes[0] == 0 ? 1 : 0, high = 1 - low;
-  return bytes[low] != 0 && bytes[2 + low] != 0 && bytes[high] == 0 && bytes[2 + high] == 0;
+  return absl::StartsWith(bytes, "\xff\xfe") || absl::StartsWith(bytes, "\xfe\xff");
 }
 
 absl::Status CheckNotUtf16(absl::string_view bytes) {

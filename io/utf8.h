@@ -10,7 +10,7 @@ namespace runnel::internal {
 // `text`, with '?' for each byte that is not part of valid UTF-8.
 std::string ValidUtf8(absl::string_view text);
 
-// Whether `bytes` begin as UTF-16 does: with its byte-order mark, or with two ASCII characters.
+// Whether `bytes` begin with UTF-16's byte-order mark, as the text that Windows saves so does.
 bool IsUtf16(absl::string_view bytes);
 
 // INVALID_ARGUMENT, with the remedy, if they do.

@@ -1,28 +1,31 @@
-// Numbers in groups of seven bits, the lowest first, as checkpoints store lengths.
+// Protocol Buffers' varints, in which checkpoints store lengths, on strings.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace runnel::internal {
 
-// False if the bytes end first, or after ten.
+// The most bytes of one.
+inline constexpr int kMaxVarintBytes = 10;
+
+// False if the bytes end first, or hold no number.
 inline bool ConsumeVarint(absl::string_view& bytes, uint64_t& value) {
-  value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const uint64_t byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= (byte & 0x7f) << shift;
-    if (byte < 0x80) return true;
-  }
-  return false;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                std::min<size_t>(bytes.size(), kMaxVarintBytes));
+  if (!stream.ReadVarint64(&value)) return false;
+  bytes.remove_prefix(stream.CurrentPosition());
+  return true;
 }
 
 inline void AppendVarint(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
+  uint8_t encoded[kMaxVarintBytes];
+  bytes.append(encoded,
+               google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, encoded));
 }
 
 }  // namespace runnel::internal

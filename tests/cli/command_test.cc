@@ -78,7 +78,7 @@ TEST_F(CommandOnSavedModel, InspectShowsSignaturesAndWhatTheInitOpNeeds) {
   EXPECT_THAT(Output("inspect m"), AllOf(HasSubstr("serving_default\n    in  scale: float[]"),
                                          HasSubstr("InitializeTableFromTextFileV2")));
   const std::string json = Output("inspect m --json --fetch ids");
-  EXPECT_THAT(json, HasSubstr(R"("outputs": [{"name": "ids", "dtype": "int64", "shape": [-1]}])"));
+  EXPECT_THAT(json, HasSubstr(R"("outputs":[{"name":"ids","dtype":"int64","shape":[-1]}])"));
   EXPECT_TRUE(ParseJson(json).fields().contains("signatures"));
 }
 
@@ -217,10 +217,10 @@ TEST_F(Command, ProfileListsNodesAndWritesATrace) {
 
 TEST_F(Command, InspectDescribesTheGraph) {
   EXPECT_EQ(Output("inspect m.pbtxt --json"),
-            R"({"inputs": [{"name": "x", "dtype": "float", "shape": [-1, 2]}], )"
-            R"("outputs": [{"name": "y", "dtype": "float", "shape": [-1, 2]}], )"
-            R"("nodes": 3, "weight_bytes": 8, "ops": {"Const": 1, "Mul": 1, "Placeholder": 1}, )"
-            R"("unsupported_ops": [], "problems": [], "signatures": {}})"
+            R"({"inputs":[{"name":"x","dtype":"float","shape":[-1,2]}],)"
+            R"("outputs":[{"name":"y","dtype":"float","shape":[-1,2]}],)"
+            R"("nodes":3,"weight_bytes":8,"ops":{"Const":1,"Mul":1,"Placeholder":1},)"
+            R"("unsupported_ops":[],"problems":[],"signatures":{}})"
             "\n");
   EXPECT_THAT(Output("inspect m.pbtxt --fetch w"),
               AllOf(HasSubstr("Nodes: 1\n"), HasSubstr("w: float[2]\n")));

@@ -1,0 +1,68 @@
+#include "runnel/cli/json_output.h"
+
+#include "nlohmann/json.hpp"
+
+namespace runnel::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json Describe(const std::string& name, const TensorSummary& tensor) {
+  const Dims& sizes = tensor.shape.dim_sizes();
+  return {{"name", name},
+          {"dtype", tensor.dtype == DT_INVALID ? Json() : Json(DataTypeString(tensor.dtype))},
+          {"shape",
+           tensor.shape.unknown_rank() ? Json() : Json(std::vector(sizes.begin(), sizes.end()))}};
+}
+
+Json Describe(const std::vector<TensorSummary>& tensors) {
+  Json list = Json::array();
+  for (const TensorSummary& tensor : tensors) list.push_back(Describe(tensor.name, tensor));
+  return list;
+}
+
+Json Describe(const std::vector<Signature::Entry>& entries) {
+  Json list = Json::array();
+  for (const Signature::Entry& entry : entries) list.push_back(Describe(entry.key, entry.tensor));
+  return list;
+}
+
+}  // namespace
+
+std::string AsJson(const Timing& timing) {
+  return Line({{"median_us", timing.median_us},
+               {"min_us", timing.min_us},
+               {"p90_us", timing.p90_us},
+               {"calls", timing.calls},
+               {"calls_per_sample", timing.calls_per_sample}});
+}
+
+std::string AsJson(const GraphSummary& summary, const std::vector<Signature>& signatures) {
+  // The keys are unique already, and an ordered object would search all of them for each.
+  Json::object_t ops, calls;
+  Json unsupported = Json::array(), problems = Json::array();
+  for (const auto& [op, use] : summary.ops) {
+    ops.emplace_back(op, use.nodes);
+    if (!use.is_supported) unsupported.push_back(op);
+  }
+  for (const auto& [key, inputs, outputs] : signatures) {
+    calls.emplace_back(key, Json{{"inputs", Describe(inputs)}, {"outputs", Describe(outputs)}});
+  }
+  for (const absl::Status& problem : summary.problems) {
+    problems.push_back(std::string(problem.message()));
+  }
+  return Line({{"inputs", Describe(summary.inputs)},
+               {"outputs", Describe(summary.outputs)},
+               {"nodes", summary.nodes},
+               {"weight_bytes", summary.weight_bytes},
+               {"ops", std::move(ops)},
+               {"unsupported_ops", unsupported},
+               {"problems", problems},
+               {"signatures", std::move(calls)}});
+}
+
+}  // namespace runnel::cli

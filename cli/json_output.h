@@ -1,0 +1,19 @@
+// What --json prints: one line each. Bytes that are not UTF-8 become U+FFFD.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/io/saved_model_file.h"
+
+namespace runnel::cli {
+
+struct Timing {
+  double median_us, min_us, p90_us;
+  size_t calls, calls_per_sample;
+};
+
+std::string AsJson(const Timing& timing);
+std::string AsJson(const GraphSummary& summary, const std::vector<Signature>& signatures);
+
+}  // namespace runnel::cli
