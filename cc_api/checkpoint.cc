@@ -42,36 +42,36 @@ absl::StatusOr<std::vector<Node*>> NodesToSave(const Graph& graph, const OutputL
 }  // namespace
 
 absl::Status SaveCheckpoint(const Session& session, const std::string& prefix,
-                            const CheckpointOptions& options) try {
-  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
-  RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
-  RUNNEL_ASSIGN_OR_RETURN(const auto tensors, resources.Snapshot(nodes));
-  return internal::WriteListedCheckpoint(prefix, tensors, options.max_to_keep);
-} catch (...) {
-  return internal::CaughtException();
+                            const CheckpointOptions& options) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
+    RUNNEL_ASSIGN_OR_RETURN(const auto nodes, NodesToSave(resources.graph(), options.variables));
+    RUNNEL_ASSIGN_OR_RETURN(const auto tensors, resources.Snapshot(nodes));
+    return internal::WriteListedCheckpoint(prefix, tensors, options.max_to_keep);
+  });
 }
 
 absl::Status RestoreCheckpoint(const Session& session, const std::string& prefix,
-                               const CheckpointOptions& options) try {
-  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
-  RUNNEL_ASSIGN_OR_RETURN(auto nodes, NodesToSave(resources.graph(), options.variables));
-  // Tables come first, since filling one may run out of memory.
-  std::ranges::partition(nodes, [](const Node* node) { return !internal::NamesVariable(*node); });
-  RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
-  const internal::MemoryBudget::Scope scope(resources.budget());
-  std::vector<std::vector<Tensor>> values(nodes.size());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    for (const std::string& name : internal::SavedNames(*nodes[i])) {
-      RUNNEL_ASSIGN_OR_RETURN(values[i].emplace_back(), reader.Read(name));
+                               const CheckpointOptions& options) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
+    RUNNEL_ASSIGN_OR_RETURN(auto nodes, NodesToSave(resources.graph(), options.variables));
+    // Tables come first, since filling one may run out of memory.
+    std::ranges::partition(nodes, [](const Node* node) { return !internal::NamesVariable(*node); });
+    RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
+    const internal::MemoryBudget::Scope scope(resources.budget());
+    std::vector<std::vector<Tensor>> values(nodes.size());
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      for (const std::string& name : internal::SavedNames(*nodes[i])) {
+        RUNNEL_ASSIGN_OR_RETURN(values[i].emplace_back(), reader.Read(name));
+      }
+      RUNNEL_RETURN_IF_ERROR(internal::WithContext(resources.Check(*nodes[i], values[i]), prefix));
     }
-    RUNNEL_RETURN_IF_ERROR(internal::WithContext(resources.Check(*nodes[i], values[i]), prefix));
-  }
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    RUNNEL_RETURN_IF_ERROR(resources.Store(*nodes[i], values[i]));
-  }
-  return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      RUNNEL_RETURN_IF_ERROR(resources.Store(*nodes[i], values[i]));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::Status SaveCheckpoint(const ClientSession& session, const std::string& prefix,

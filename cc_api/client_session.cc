@@ -65,45 +65,45 @@ absl::Status ClientSession::Run(const FeedType& feeds, const std::vector<Output>
 absl::Status ClientSession::Run(const RunOptions& options, const FeedType& feeds,
                                 const std::vector<Output>& fetches,
                                 const std::vector<Operation>& targets, std::vector<Tensor>* outputs,
-                                Profile* profile) const try {
-  if (outputs) outputs->clear();
-  std::vector<Output> fed;
-  fed.reserve(feeds.size());
-  for (const auto& [output, value] : feeds) fed.push_back(output);
-  // In a fixed order, so that the same feeds find the same preparation.
-  std::ranges::sort(fed, {}, [](const Output& output) {
-    return std::pair(output.node() ? output.node()->id() : -1, output.index());
-  });
-  RUNNEL_ASSIGN_OR_RETURN(const Callable callable, Prepare(fed, fetches, targets, options));
+                                Profile* profile) const {
+  return internal::Guarded([&]() -> absl::Status {
+    if (outputs) outputs->clear();
+    std::vector<Output> fed;
+    fed.reserve(feeds.size());
+    for (const auto& [output, value] : feeds) fed.push_back(output);
+    // In a fixed order, so that the same feeds find the same preparation.
+    std::ranges::sort(fed, {}, [](const Output& output) {
+      return std::pair(output.node() ? output.node()->id() : -1, output.index());
+    });
+    RUNNEL_ASSIGN_OR_RETURN(const Callable callable, Prepare(fed, fetches, targets, options));
 
-  absl::InlinedVector<Tensor, 4> values;
-  for (const Output& output : fed) {
-    absl::StatusOr<Tensor> value = internal::ValueAs(feeds.at(output), output.type());
-    if (!value.ok()) {
-      return internal::WithContext(value.status(), Text("the feed for \"", output.name(), "\""));
+    absl::InlinedVector<Tensor, 4> values;
+    for (const Output& output : fed) {
+      absl::StatusOr<Tensor> value = internal::ValueAs(feeds.at(output), output.type());
+      if (!value.ok()) {
+        return internal::WithContext(value.status(), Text("the feed for \"", output.name(), "\""));
+      }
+      values.push_back(*std::move(value));
     }
-    values.push_back(*std::move(value));
-  }
-  return callable.Run(values, outputs, options, profile);
-} catch (...) {
-  return internal::CaughtException();
+    return callable.Run(values, outputs, options, profile);
+  });
 }
 
 absl::StatusOr<Callable> ClientSession::Prepare(const std::vector<Output>& feeds,
                                                 const std::vector<Output>& fetches,
                                                 const std::vector<Operation>& targets,
-                                                const RunOptions& options) const try {
-  RUNNEL_RETURN_IF_ERROR(scope_.status());
-  const Graph& graph = *scope_.graph();
-  RUNNEL_ASSIGN_OR_RETURN(const Endpoints fed, ToEndpoints(graph, feeds, "feed"));
-  RUNNEL_ASSIGN_OR_RETURN(const Endpoints fetched, ToEndpoints(graph, fetches, "fetch"));
-  std::vector<Node*> nodes;
-  for (const Operation& target : targets) {
-    RUNNEL_RETURN_IF_ERROR(CheckNode(graph, nodes.emplace_back(target.node()), "target"));
-  }
-  return session_.Prepare(fed, fetched, nodes, options);
-} catch (...) {
-  return internal::CaughtException();
+                                                const RunOptions& options) const {
+  return internal::Guarded([&]() -> absl::StatusOr<Callable> {
+    RUNNEL_RETURN_IF_ERROR(scope_.status());
+    const Graph& graph = *scope_.graph();
+    RUNNEL_ASSIGN_OR_RETURN(const Endpoints fed, ToEndpoints(graph, feeds, "feed"));
+    RUNNEL_ASSIGN_OR_RETURN(const Endpoints fetched, ToEndpoints(graph, fetches, "fetch"));
+    std::vector<Node*> nodes;
+    for (const Operation& target : targets) {
+      RUNNEL_RETURN_IF_ERROR(CheckNode(graph, nodes.emplace_back(target.node()), "target"));
+    }
+    return session_.Prepare(fed, fetched, nodes, options);
+  });
 }
 
 }  // namespace runnel

@@ -14,27 +14,26 @@ constexpr size_t kMaxArrowsForSvg = 2500;
 
 enum class Format { kDot, kSvg };
 
-absl::StatusOr<std::string> Draw(const Graph& graph, const DrawOptions& options,
-                                 Format format) try {
-  if (options.depth.value_or(0) < 0) {
-    return InvalidArgument("the depth must not be negative, got ", *options.depth);
-  }
-  RUNNEL_ASSIGN_OR_RETURN(internal::FlatGraph flat, internal::Flatten(graph, options));
-  internal::TuckConstants(flat);
-  const internal::Box root = internal::NestInScopes(flat);
-  const internal::Picture picture = options.depth ? internal::OpenTo(*options.depth, root, flat)
-                                                  : internal::OpenWhileReadable(root, flat);
-  if (format == Format::kDot) return internal::DotText(picture, flat, options.profile);
-  if (picture.boxes.size() > kMaxBoxesForSvg || picture.arrows.size() > kMaxArrowsForSvg) {
-    return internal::Error(absl::StatusCode::kResourceExhausted, "at depth ", picture.depth,
-                           " the picture has ", picture.boxes.size(), " boxes and ",
-                           picture.arrows.size(), " arrows, and the limits for SVG are ",
-                           kMaxBoxesForSvg, " and ", kMaxArrowsForSvg,
-                           "; lower the depth, fetch less, or write a .dot file");
-  }
-  return internal::DotToSvg(internal::DotText(picture, flat, options.profile));
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<std::string> Draw(const Graph& graph, const DrawOptions& options, Format format) {
+  return internal::Guarded([&]() -> absl::StatusOr<std::string> {
+    if (options.depth.value_or(0) < 0) {
+      return InvalidArgument("the depth must not be negative, got ", *options.depth);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(internal::FlatGraph flat, internal::Flatten(graph, options));
+    internal::TuckConstants(flat);
+    const internal::Box root = internal::NestInScopes(flat);
+    const internal::Picture picture = options.depth ? internal::OpenTo(*options.depth, root, flat)
+                                                    : internal::OpenWhileReadable(root, flat);
+    if (format == Format::kDot) return internal::DotText(picture, flat, options.profile);
+    if (picture.boxes.size() > kMaxBoxesForSvg || picture.arrows.size() > kMaxArrowsForSvg) {
+      return internal::Error(absl::StatusCode::kResourceExhausted, "at depth ", picture.depth,
+                             " the picture has ", picture.boxes.size(), " boxes and ",
+                             picture.arrows.size(), " arrows, and the limits for SVG are ",
+                             kMaxBoxesForSvg, " and ", kMaxArrowsForSvg,
+                             "; lower the depth, fetch less, or write a .dot file");
+    }
+    return internal::DotToSvg(internal::DotText(picture, flat, options.profile));
+  });
 }
 
 }  // namespace

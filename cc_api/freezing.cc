@@ -92,18 +92,18 @@ class KeyNamer {
 
 }  // namespace
 
-absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature) try {
-  const std::shared_ptr<const Graph> graph = session.graph();
-  RUNNEL_ASSIGN_OR_RETURN(GraphDef frozen, session.Freeze(TensorNames(signature)));
-  KeyNamer namer(signature, frozen);
-  for (const Signature::Entry& input : signature.inputs) namer.AddInput(input);
-  for (const Signature::Entry& output : signature.outputs) {
-    RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(*graph, output.tensor.name));
-    namer.AddOutput(output, type);
-  }
-  return frozen;
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<GraphDef> FreezeSignature(const Session& session, const Signature& signature) {
+  return internal::Guarded([&]() -> absl::StatusOr<GraphDef> {
+    const std::shared_ptr<const Graph> graph = session.graph();
+    RUNNEL_ASSIGN_OR_RETURN(GraphDef frozen, session.Freeze(TensorNames(signature)));
+    KeyNamer namer(signature, frozen);
+    for (const Signature::Entry& input : signature.inputs) namer.AddInput(input);
+    for (const Signature::Entry& output : signature.outputs) {
+      RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(*graph, output.tensor.name));
+      namer.AddOutput(output, type);
+    }
+    return frozen;
+  });
 }
 
 CallableOptions TensorNames(const Signature& signature) {

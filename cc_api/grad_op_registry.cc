@@ -83,11 +83,9 @@ void CallUserGradient(GradientContext& c) {
         InScope(c.scope(), c.has_grad(i) || has_zeros ? c.grad(i).endpoint() : Endpoint()));
   }
   const ops::GradFunc function = *UserGradients::Global().Find(c.node().type_string());
-  try {
-    c.Fail(function(c.scope(), InScope(c.scope(), {&c.node(), 0}).op(), given, &results));
-  } catch (...) {
-    c.Fail(CaughtException());
-  }
+  c.Fail(Guarded([&] {
+    return function(c.scope(), InScope(c.scope(), {&c.node(), 0}).op(), given, &results);
+  }));
   if (std::ssize(results) != c.num_inputs()) {
     return c.Fail(InvalidArgument("the function must give a gradient for each of the ",
                                   c.num_inputs(), " inputs, got ", results.size()));
@@ -97,38 +95,38 @@ void CallUserGradient(GradientContext& c) {
 
 // A built-in function in the user's form.
 absl::Status CallBuiltInGradient(const Scope& scope, const Operation& op, const OutputList& given,
-                                 OutputList* results) try {
-  if (!results) return InvalidArgument("grad_outputs must not be null");
-  RUNNEL_RETURN_IF_ERROR(scope.status());
-  RUNNEL_RETURN_IF_ERROR(WithContext(CheckBelongs(*scope.graph(), op.node()), "op"));
-  Node& node = *op.node();
-  RUNNEL_RETURN_IF_ERROR(CheckForGradient(node));
-  // The built-in functions rely on the op's own checks, which an imported node has not been
-  // through.
-  RUNNEL_RETURN_IF_ERROR(InferAgain(*scope.graph(), node).status());
-  const GradientFunction function = FindBuiltIn(node.schema()).value_or(nullptr);
-  if (!function) return InvalidArgument(node.type_string(), " has no built-in gradient");
-  if (std::ssize(given) != node.num_outputs()) {
-    return InvalidArgument("grad_inputs must hold ", node.num_outputs(), " tensors, got ",
-                           given.size());
-  }
-  std::vector<Endpoint> arrived;
-  for (const Output& output : given) {
-    if (output.node() && output.type() == DT_INVALID) {
-      return InvalidArgument("grad_inputs holds \"", output.name(), "\", which does not exist");
+                                 OutputList* results) {
+  return Guarded([&]() -> absl::Status {
+    if (!results) return InvalidArgument("grad_outputs must not be null");
+    RUNNEL_RETURN_IF_ERROR(scope.status());
+    RUNNEL_RETURN_IF_ERROR(WithContext(CheckBelongs(*scope.graph(), op.node()), "op"));
+    Node& node = *op.node();
+    RUNNEL_RETURN_IF_ERROR(CheckForGradient(node));
+    // The built-in functions rely on the op's own checks, which an imported node has not been
+    // through.
+    RUNNEL_RETURN_IF_ERROR(InferAgain(*scope.graph(), node).status());
+    const GradientFunction function = FindBuiltIn(node.schema()).value_or(nullptr);
+    if (!function) return InvalidArgument(node.type_string(), " has no built-in gradient");
+    if (std::ssize(given) != node.num_outputs()) {
+      return InvalidArgument("grad_inputs must hold ", node.num_outputs(), " tensors, got ",
+                             given.size());
     }
-    arrived.push_back({output.node(), output.index()});
-  }
-  std::vector<bool> wanted;
-  for (const Endpoint& input : node.inputs()) wanted.push_back(IsDifferentiable(input.type()));
-  const bool flows =
-      std::ranges::any_of(arrived, &Endpoint::node) && std::ranges::count(wanted, true) > 0;
-  GradientContext context(scope, node, std::move(arrived), std::move(wanted));
-  if (flows) function(context);
-  for (const Endpoint& result : context.results()) results->push_back(InScope(scope, result));
-  return context.status();
-} catch (...) {
-  return CaughtException();
+    std::vector<Endpoint> arrived;
+    for (const Output& output : given) {
+      if (output.node() && output.type() == DT_INVALID) {
+        return InvalidArgument("grad_inputs holds \"", output.name(), "\", which does not exist");
+      }
+      arrived.push_back({output.node(), output.index()});
+    }
+    std::vector<bool> wanted;
+    for (const Endpoint& input : node.inputs()) wanted.push_back(IsDifferentiable(input.type()));
+    const bool flows =
+        std::ranges::any_of(arrived, &Endpoint::node) && std::ranges::count(wanted, true) > 0;
+    GradientContext context(scope, node, std::move(arrived), std::move(wanted));
+    if (flows) function(context);
+    for (const Endpoint& result : context.results()) results->push_back(InScope(scope, result));
+    return context.status();
+  });
 }
 
 }  // namespace

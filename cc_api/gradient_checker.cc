@@ -168,38 +168,37 @@ class Checker {
 }  // namespace
 
 absl::StatusOr<std::vector<Tensor>> CheckerValues(DataType type,
-                                                  const std::vector<TensorShape>& shapes) try {
-  RUNNEL_RETURN_IF_ERROR(CheckType(type));
-  std::vector<Tensor> models;
-  for (const TensorShape& shape : shapes) {
-    RUNNEL_ASSIGN_OR_RETURN(models.emplace_back(), Tensor::Allocate(type, shape));
-  }
-  std::mt19937 random;
-  return Generated(models, [&] { return std::ldexp(random() >> 8, -24); });
-} catch (...) {
-  return CaughtException();
+                                                  const std::vector<TensorShape>& shapes) {
+  return Guarded([&]() -> absl::StatusOr<std::vector<Tensor>> {
+    RUNNEL_RETURN_IF_ERROR(CheckType(type));
+    std::vector<Tensor> models;
+    for (const TensorShape& shape : shapes) {
+      RUNNEL_ASSIGN_OR_RETURN(models.emplace_back(), Tensor::Allocate(type, shape));
+    }
+    std::mt19937 random;
+    return Generated(models, [&] { return std::ldexp(random() >> 8, -24); });
+  });
 }
 
 absl::StatusOr<double> GradientError(const Scope& scope, const OutputList& xs,
                                      const std::vector<Tensor>& x_values, const OutputList& ys,
-                                     const std::vector<TensorShape>& y_shapes,
-                                     DataType y_type) try {
-  RUNNEL_RETURN_IF_ERROR(scope.status());
-  if (xs.size() != x_values.size() || ys.size() != y_shapes.size()) {
-    return InvalidArgument("each tensor needs a shape: got ", xs.size(), " xs with ",
-                           x_values.size(), " and ", ys.size(), " ys with ", y_shapes.size());
-  }
-  for (const Tensor& value : x_values) RUNNEL_RETURN_IF_ERROR(CheckType(value.dtype()));
-  for (const Output& y : ys) {
-    RUNNEL_RETURN_IF_ERROR(CheckType(y.type()));
-    if (y_type == DT_INVALID || y.type() == y_type) continue;
-    return InvalidArgument("\"", y.name(), "\" is ", y.type(), ", but Y_T is ", y_type);
-  }
-  Checker checker(scope, xs, x_values, ys);
-  RUNNEL_RETURN_IF_ERROR(checker.Prepare(y_shapes));
-  return checker.LargestError();
-} catch (...) {
-  return CaughtException();
+                                     const std::vector<TensorShape>& y_shapes, DataType y_type) {
+  return Guarded([&]() -> absl::StatusOr<double> {
+    RUNNEL_RETURN_IF_ERROR(scope.status());
+    if (xs.size() != x_values.size() || ys.size() != y_shapes.size()) {
+      return InvalidArgument("each tensor needs a shape: got ", xs.size(), " xs with ",
+                             x_values.size(), " and ", ys.size(), " ys with ", y_shapes.size());
+    }
+    for (const Tensor& value : x_values) RUNNEL_RETURN_IF_ERROR(CheckType(value.dtype()));
+    for (const Output& y : ys) {
+      RUNNEL_RETURN_IF_ERROR(CheckType(y.type()));
+      if (y_type == DT_INVALID || y.type() == y_type) continue;
+      return InvalidArgument("\"", y.name(), "\" is ", y.type(), ", but Y_T is ", y_type);
+    }
+    Checker checker(scope, xs, x_values, ys);
+    RUNNEL_RETURN_IF_ERROR(checker.Prepare(y_shapes));
+    return checker.LargestError();
+  });
 }
 
 }  // namespace runnel::internal

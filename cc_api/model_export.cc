@@ -189,28 +189,29 @@ absl::StatusOr<SavedModelContents> Gather(const SessionResources& resources,
 }  // namespace internal
 
 absl::Status ExportSavedModel(const ClientSession& session, const std::string& folder,
-                              const std::vector<ExportedSignature>& signatures) try {
-  RUNNEL_RETURN_IF_ERROR(session.scope().status());
-  RUNNEL_ASSIGN_OR_RETURN(const auto resources, internal::SessionResources::Of(session.session()));
-  RUNNEL_ASSIGN_OR_RETURN(auto model, internal::Gather(resources, signatures));
-  return internal::WriteSavedModelFolder(folder, std::move(model));
-} catch (...) {
-  return internal::CaughtException();
+                              const std::vector<ExportedSignature>& signatures) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(session.scope().status());
+    RUNNEL_ASSIGN_OR_RETURN(const auto resources,
+                            internal::SessionResources::Of(session.session()));
+    RUNNEL_ASSIGN_OR_RETURN(auto model, internal::Gather(resources, signatures));
+    return internal::WriteSavedModelFolder(folder, std::move(model));
+  });
 }
 
 absl::Status ExportFrozenGraph(const ClientSession& session, const std::string& path,
-                               const ExportedSignature& signature) try {
-  RUNNEL_RETURN_IF_ERROR(session.scope().status());
-  MetaGraphDef checked;
-  std::vector<Node*> roots;
-  RUNNEL_RETURN_IF_ERROR(
-      internal::AddSignature(*session.scope().graph(), signature, checked, roots));
-  RUNNEL_ASSIGN_OR_RETURN(const Signature found,
-                          FindSignature(checked.signature_def(), signature.key));
-  RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session.session(), found));
-  return WriteGraph(path, frozen);
-} catch (...) {
-  return internal::CaughtException();
+                               const ExportedSignature& signature) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(session.scope().status());
+    MetaGraphDef checked;
+    std::vector<Node*> roots;
+    RUNNEL_RETURN_IF_ERROR(
+        internal::AddSignature(*session.scope().graph(), signature, checked, roots));
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found,
+                            FindSignature(checked.signature_def(), signature.key));
+    RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session.session(), found));
+    return WriteGraph(path, frozen);
+  });
 }
 
 }  // namespace runnel

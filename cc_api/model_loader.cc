@@ -222,50 +222,53 @@ class Restorer {
 
 absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
                                                      const std::string& path,
-                                                     const LoadOptions& options) try {
-  RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(path));
-  // Assets are opened by later runs, when the current folder may be another.
-  const fs::path file = fs::absolute(found);
-  const absl::StatusOr<Names> assets = PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph);
-  RUNNEL_RETURN_IF_ERROR(WithContext(assets.status(), path));
-  ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
-  const Names held = ReadsFiles(meta_graph.graph_def()) ? *assets : Names();
-  BuildSignatureMaps(meta_graph);
-  const RestorePlan plan(meta_graph);
+                                                     const LoadOptions& options) {
+  return Guarded(
+      [&]() -> absl::StatusOr<std::unique_ptr<Session>> {
+        RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(path));
+        // Assets are opened by later runs, when the current folder may be another.
+        const fs::path file = fs::absolute(found);
+        const absl::StatusOr<Names> assets =
+            PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph);
+        RUNNEL_RETURN_IF_ERROR(WithContext(assets.status(), path));
+        ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
+        const Names held = ReadsFiles(meta_graph.graph_def()) ? *assets : Names();
+        BuildSignatureMaps(meta_graph);
+        const RestorePlan plan(meta_graph);
 
-  SessionOptions session_options = options.session;
-  AllowAssets(file, session_options);
-  auto session = std::make_unique<Session>(session_options);
-  {
-    const InterruptScope watch([&] { return CheckInterrupt(options.run); });
-    RUNNEL_RETURN_IF_ERROR(
-        WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
-  }
-  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
-  const std::string prefix = file.parent_path() / kVariablesPrefix;
-  resources.AllowOwnCheckpoint(file, prefix);
-  for (const std::string& asset : held) resources.HoldFile(asset);
+        SessionOptions session_options = options.session;
+        AllowAssets(file, session_options);
+        auto session = std::make_unique<Session>(session_options);
+        {
+          const InterruptScope watch([&] { return CheckInterrupt(options.run); });
+          RUNNEL_RETURN_IF_ERROR(
+              WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
+        }
+        RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
+        const std::string prefix = file.parent_path() / kVariablesPrefix;
+        resources.AllowOwnCheckpoint(file, prefix);
+        for (const std::string& asset : held) resources.HoldFile(asset);
 
-  Restorer restorer(meta_graph, plan, resources, prefix, options.run);
-  const Names init_ops = InitOps(meta_graph);
-  Names wanted = options.only_for;
-  // A model whose signatures were frozen may have a saver and yet no checkpoint.
-  std::error_code error;
-  if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
-    wanted = SignatureKeys(meta_graph.signature_def());
-  }
-  if (!wanted.empty()) {
-    wanted.insert(wanted.end(), init_ops.begin(), init_ops.end());
-    RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
-  }
-  RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
-  if (!init_ops.empty()) {
-    RUNNEL_RETURN_IF_ERROR(WithContext(session->Run(options.run, {}, {}, init_ops, nullptr),
-                                       Text(path, ": in the init op")));
-  }
-  return session;
-} catch (...) {
-  return WithContext(CaughtException(), path);
+        Restorer restorer(meta_graph, plan, resources, prefix, options.run);
+        const Names init_ops = InitOps(meta_graph);
+        Names wanted = options.only_for;
+        // A model whose signatures were frozen may have a saver and yet no checkpoint.
+        std::error_code error;
+        if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
+          wanted = SignatureKeys(meta_graph.signature_def());
+        }
+        if (!wanted.empty()) {
+          wanted.insert(wanted.end(), init_ops.begin(), init_ops.end());
+          RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
+        }
+        RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
+        if (!init_ops.empty()) {
+          RUNNEL_RETURN_IF_ERROR(WithContext(session->Run(options.run, {}, {}, init_ops, nullptr),
+                                             Text(path, ": in the init op")));
+        }
+        return session;
+      },
+      path);
 }
 
 }  // namespace runnel::internal

@@ -45,94 +45,89 @@ absl::StatusOr<std::vector<Tensor>> FeedsFor(const Signature& signature,
 
 absl::StatusOr<std::map<std::string, Tensor>> SavedModelBundleInterface::Run(
     const Session::NamedTensors& inputs, const std::string& signature,
-    const RunOptions& options) const try {
-  RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
-  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, FeedsFor(found, inputs));
-  RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
-                          GetSession()->Prepare(TensorNames(found), options));
-  std::vector<Tensor> results;
-  RUNNEL_RETURN_IF_ERROR(callable.Run(feeds, &results, options));
-  std::map<std::string, Tensor> outputs;
-  for (size_t i = 0; i < results.size(); ++i) outputs[found.outputs[i].key] = std::move(results[i]);
-  return outputs;
-} catch (...) {
-  return internal::CaughtException();
+    const RunOptions& options) const {
+  return internal::Guarded([&]() -> absl::StatusOr<std::map<std::string, Tensor>> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, FeedsFor(found, inputs));
+    RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
+                            GetSession()->Prepare(TensorNames(found), options));
+    std::vector<Tensor> results;
+    RUNNEL_RETURN_IF_ERROR(callable.Run(feeds, &results, options));
+    std::map<std::string, Tensor> outputs;
+    for (size_t i = 0; i < results.size(); ++i)
+      outputs[found.outputs[i].key] = std::move(results[i]);
+    return outputs;
+  });
 }
 
-absl::StatusOr<Callable> SavedModelBundleInterface::Prepare(const std::string& signature) const
-    try {
-  RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
-  return GetSession()->Prepare(TensorNames(found));
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Callable> SavedModelBundleInterface::Prepare(const std::string& signature) const {
+  return internal::Guarded([&]() -> absl::StatusOr<Callable> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
+    return GetSession()->Prepare(TensorNames(found));
+  });
 }
 
-absl::StatusOr<GraphDef> SavedModelBundleInterface::Freeze(const std::string& signature) const try {
-  RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
-  return FreezeSignature(*GetSession(), found);
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<GraphDef> SavedModelBundleInterface::Freeze(const std::string& signature) const {
+  return internal::Guarded([&]() -> absl::StatusOr<GraphDef> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, SignatureOf(*this, signature));
+    return FreezeSignature(*GetSession(), found);
+  });
 }
 
 absl::StatusOr<SavedModelBundleLite> LoadMetaGraph(MetaGraphDef meta_graph, const std::string& path,
-                                                   const LoadOptions& options) try {
+                                                   const LoadOptions& options) {
   RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
                           internal::LoadSession(meta_graph, path, options));
   return SavedModelBundleLite(std::move(session), std::move(*meta_graph.mutable_signature_def()));
-} catch (...) {
-  return internal::CaughtException();
 }
 
 absl::StatusOr<SavedModelBundleLite> LoadSavedModel(const std::string& path,
-                                                    const LoadOptions& options) try {
-  absl::StatusOr<SavedModelBundleLite> model;
-  RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(path, [&]() -> absl::Status {
-    model = SavedModelBundleLite();  // Frees that of an earlier attempt.
+                                                    const LoadOptions& options) {
+  return internal::Guarded([&]() -> absl::StatusOr<SavedModelBundleLite> {
+    absl::StatusOr<SavedModelBundleLite> model;
+    RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(path, [&]() -> absl::Status {
+      model = SavedModelBundleLite();  // Frees that of an earlier attempt.
+      MetaGraphDef meta_graph;
+      RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(path, options.tags, &meta_graph));
+      model = LoadMetaGraph(std::move(meta_graph), path, options);
+      return model.status();
+    }));
+    return model;
+  });
+}
+
+absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOptions& run_options,
+                            const std::string& export_dir,
+                            const std::unordered_set<std::string>& tags, SavedModelBundle* bundle) {
+  return internal::Guarded([&]() -> absl::Status {
+    if (!bundle) return InvalidArgument("bundle must not be null");
     MetaGraphDef meta_graph;
-    RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(path, options.tags, &meta_graph));
-    model = LoadMetaGraph(std::move(meta_graph), path, options);
-    return model.status();
-  }));
-  return model;
-} catch (...) {
-  return internal::CaughtException();
-}
-
-absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOptions& run_options,
-                            const std::string& export_dir,
-                            const std::unordered_set<std::string>& tags,
-                            SavedModelBundle* bundle) try {
-  if (!bundle) return InvalidArgument("bundle must not be null");
-  MetaGraphDef meta_graph;
-  std::unique_ptr<Session> session;
-  RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(export_dir, [&]() -> absl::Status {
-    session.reset();
-    RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(export_dir, tags, &meta_graph));
-    GraphDef kept = meta_graph.graph_def();
-    RUNNEL_ASSIGN_OR_RETURN(
-        session, internal::LoadSession(meta_graph, export_dir,
-                                       {.session = session_options, .run = run_options}));
-    *meta_graph.mutable_graph_def() = std::move(kept);
+    std::unique_ptr<Session> session;
+    RUNNEL_RETURN_IF_ERROR(internal::ReadOneVersion(export_dir, [&]() -> absl::Status {
+      session.reset();
+      RUNNEL_RETURN_IF_ERROR(ReadMetaGraphDefFromSavedModel(export_dir, tags, &meta_graph));
+      GraphDef kept = meta_graph.graph_def();
+      RUNNEL_ASSIGN_OR_RETURN(
+          session, internal::LoadSession(meta_graph, export_dir,
+                                         {.session = session_options, .run = run_options}));
+      *meta_graph.mutable_graph_def() = std::move(kept);
+      return absl::OkStatus();
+    }));
+    bundle->session = std::move(session);
+    bundle->meta_graph_def = std::move(meta_graph);
     return absl::OkStatus();
-  }));
-  bundle->session = std::move(session);
-  bundle->meta_graph_def = std::move(meta_graph);
-  return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
+  });
 }
 
 absl::Status LoadSavedModel(const SessionOptions& session_options, const RunOptions& run_options,
                             const std::string& export_dir,
                             const std::unordered_set<std::string>& tags,
-                            SavedModelBundleLite* bundle) try {
+                            SavedModelBundleLite* bundle) {
   if (!bundle) return InvalidArgument("bundle must not be null");
   RUNNEL_ASSIGN_OR_RETURN(
       *bundle,
       LoadSavedModel(export_dir, {.tags = tags, .session = session_options, .run = run_options}));
   return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
 }
 
 }  // namespace runnel

@@ -135,12 +135,12 @@ Output Scope::FindOutput(absl::string_view name, std::source_location where) con
   return Output(ScopeAccess::Finish(*this, output.node), output.index);
 }
 
-absl::Status Scope::ToGraphDef(GraphDef* graph_def) const try {
-  if (!graph_def) return InvalidArgument("graph_def must not be null");
-  if (ok()) graph()->ToGraphDef(graph_def);
-  return status();
-} catch (...) {
-  return internal::CaughtException();
+absl::Status Scope::ToGraphDef(GraphDef* graph_def) const {
+  return internal::Guarded([&]() -> absl::Status {
+    if (!graph_def) return InvalidArgument("graph_def must not be null");
+    if (ok()) graph()->ToGraphDef(graph_def);
+    return status();
+  });
 }
 
 namespace internal {

@@ -5,13 +5,11 @@
 
 namespace runnel {
 
-absl::Status Scope::ToGraph(Graph* graph) const try {
+absl::Status Scope::ToGraph(Graph* graph) const {
   if (!graph) return InvalidArgument("graph must not be null");
   GraphDef graph_def;
   RUNNEL_RETURN_IF_ERROR(ToGraphDef(&graph_def));
   return ImportGraphDef(std::move(graph_def), graph);
-} catch (...) {
-  return internal::CaughtException();
 }
 
 const std::string& Scope::device() const { return context_->device; }

@@ -45,17 +45,17 @@ absl::Status Dispatch(const Arguments& arguments) {
   return absl::InternalError("unknown command");
 }
 
-absl::Status Execute(const Arguments& arguments) try {
-  RUNNEL_RETURN_IF_ERROR(CheckOutputFiles(arguments));
-  // oneTBB's own limit is the number of cores, and the library stays within it.
-  std::optional<tbb::global_control> limit;
-  if (arguments.threads > 1)
-    limit.emplace(tbb::global_control::max_allowed_parallelism, arguments.threads);
-  absl::Status status = Dispatch(arguments);
-  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
-  return status;
-} catch (...) {
-  return internal::CaughtException();
+absl::Status Execute(const Arguments& arguments) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(CheckOutputFiles(arguments));
+    // oneTBB's own limit is the number of cores, and the library stays within it.
+    std::optional<tbb::global_control> limit;
+    if (arguments.threads > 1)
+      limit.emplace(tbb::global_control::max_allowed_parallelism, arguments.threads);
+    absl::Status status = Dispatch(arguments);
+    if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
+    return status;
+  });
 }
 
 }  // namespace

@@ -227,19 +227,19 @@ absl::Status Program::Bind(RunState& state, absl::Span<const Tensor> feeds,
 }
 
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
-                            RunControl& control) const try {
-  if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
-    RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
-  }
-  if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
-  RunContext context(control, state.team);
-  RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
-  if (!control.is_interruptible()) return MakeIndependent(state.results);
-  const InterruptScope watch([&control] { return control.CheckInterrupt(); });
-  RUNNEL_RETURN_IF_ERROR(MakeIndependent(state.results));
-  return control.CheckInterrupt();
-} catch (...) {
-  return CaughtException();
+                            RunControl& control) const {
+  return Guarded([&]() -> absl::Status {
+    if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
+      RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
+    }
+    if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
+    RunContext context(control, state.team);
+    RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
+    if (!control.is_interruptible()) return MakeIndependent(state.results);
+    const InterruptScope watch([&control] { return control.CheckInterrupt(); });
+    RUNNEL_RETURN_IF_ERROR(MakeIndependent(state.results));
+    return control.CheckInterrupt();
+  });
 }
 
 absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,

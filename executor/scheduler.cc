@@ -24,11 +24,11 @@ class Scheduler {
     });
   }
 
-  absl::Status Outcome() const try {
-    if (exception_) std::rethrow_exception(exception_);
-    return error_;
-  } catch (...) {
-    return CaughtException();
+  absl::Status Outcome() const {
+    return Guarded([&]() -> absl::Status {
+      if (exception_) std::rethrow_exception(exception_);
+      return error_;
+    });
   }
 
  private:

@@ -92,57 +92,57 @@ class Session::State {
         graph_(std::move(graph)),
         num_threads_(options.num_threads) {}
 
-  absl::Status Import(GraphDef&& graph_def, bool must_be_first) try {
-    const std::unique_lock lock(mutex_);
-    RUNNEL_RETURN_IF_ERROR(CheckUsable());
-    if (graph_ && must_be_first) {
-      return absl::AlreadyExistsError("the session has a graph already; Extend adds to it");
-    }
-    if (graph_ && !own_graph_) {
-      return absl::FailedPreconditionError("the session's graph is built elsewhere");
-    }
-    std::shared_ptr<Graph> graph = own_graph_ ? own_graph_ : NewGraph();
-    RUNNEL_RETURN_IF_ERROR(ImportGraphDef(std::move(graph_def), graph.get()));
-    graph_ = own_graph_ = std::move(graph);
-    return absl::OkStatus();
-  } catch (...) {
-    return internal::CaughtException();
+  absl::Status Import(GraphDef&& graph_def, bool must_be_first) {
+    return internal::Guarded([&]() -> absl::Status {
+      const std::unique_lock lock(mutex_);
+      RUNNEL_RETURN_IF_ERROR(CheckUsable());
+      if (graph_ && must_be_first) {
+        return absl::AlreadyExistsError("the session has a graph already; Extend adds to it");
+      }
+      if (graph_ && !own_graph_) {
+        return absl::FailedPreconditionError("the session's graph is built elsewhere");
+      }
+      std::shared_ptr<Graph> graph = own_graph_ ? own_graph_ : NewGraph();
+      RUNNEL_RETURN_IF_ERROR(ImportGraphDef(std::move(graph_def), graph.get()));
+      graph_ = own_graph_ = std::move(graph);
+      return absl::OkStatus();
+    });
   }
 
   absl::StatusOr<Callable> Prepare(absl::FunctionRef<absl::Status(const Graph&, Request&)> resolve,
-                                   const RunOptions& options) try {
-    const internal::InterruptScope watch = internal::WatchPlanning(options);
-    std::shared_lock lock(mutex_, std::defer_lock);
-    internal::LockUnlessInterrupted(lock);
-    RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
-    Request request;
-    RUNNEL_RETURN_IF_ERROR(resolve(*graph_, request));
-    std::string key = request.Key();
-    if (auto program = programs_->Find(key)) return Callable(std::move(program));
+                                   const RunOptions& options) {
+    return internal::Guarded([&]() -> absl::StatusOr<Callable> {
+      const internal::InterruptScope watch = internal::WatchPlanning(options);
+      std::shared_lock lock(mutex_, std::defer_lock);
+      internal::LockUnlessInterrupted(lock);
+      RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
+      Request request;
+      RUNNEL_RETURN_IF_ERROR(resolve(*graph_, request));
+      std::string key = request.Key();
+      if (auto program = programs_->Find(key)) return Callable(std::move(program));
 
-    const internal::MemoryBudget::Scope scope(runtime_->budget.get());
-    RestrictFilesIfImported();
-    RUNNEL_ASSIGN_OR_RETURN(
-        const std::shared_ptr<Program> program,
-        Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
-    internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
-    const std::weak_ptr<Programs> programs = programs_;
-    lock.unlock();  // Compiling takes long, and needs the graph no more.
-    RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime, options));
-    if (const auto open = programs.lock()) open->Insert(std::move(key), program, 1);
-    runtime.TrimCachesIfGrown();
-    return Callable(program);
-  } catch (...) {
-    return internal::CaughtException();
+      const internal::MemoryBudget::Scope scope(runtime_->budget.get());
+      RestrictFilesIfImported();
+      RUNNEL_ASSIGN_OR_RETURN(
+          const std::shared_ptr<Program> program,
+          Program::Extract(runtime_, *graph_, request.feeds, request.fetches, request.targets));
+      internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
+      const std::weak_ptr<Programs> programs = programs_;
+      lock.unlock();  // Compiling takes long, and needs the graph no more.
+      RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime, options));
+      if (const auto open = programs.lock()) open->Insert(std::move(key), program, 1);
+      runtime.TrimCachesIfGrown();
+      return Callable(program);
+    });
   }
 
-  absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) try {
-    const std::shared_lock lock(mutex_);
-    RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
-    const internal::MemoryBudget::Scope scope(runtime_->budget.get());
-    return internal::Freeze(*graph_, names, runtime_->state);
-  } catch (...) {
-    return internal::CaughtException();
+  absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) {
+    return internal::Guarded([&]() -> absl::StatusOr<GraphDef> {
+      const std::shared_lock lock(mutex_);
+      RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
+      const internal::MemoryBudget::Scope scope(runtime_->budget.get());
+      return internal::Freeze(*graph_, names, runtime_->state);
+    });
   }
 
   std::shared_ptr<const Graph> graph() {
@@ -195,18 +195,14 @@ Session::Session(std::shared_ptr<const Graph> graph, const SessionOptions& optio
     : state_(std::make_unique<State>(std::move(graph), options)) {}
 Session::~Session() = default;
 
-absl::Status Session::Create(const GraphDef& graph_def) try {
-  return Create(GraphDef(graph_def));
-} catch (...) {
-  return internal::CaughtException();
+absl::Status Session::Create(const GraphDef& graph_def) {
+  return internal::Guarded([&]() -> absl::Status { return Create(GraphDef(graph_def)); });
 }
 absl::Status Session::Create(GraphDef&& graph_def) {
   return state_->Import(std::move(graph_def), true);
 }
-absl::Status Session::Extend(const GraphDef& graph_def) try {
-  return Extend(GraphDef(graph_def));
-} catch (...) {
-  return internal::CaughtException();
+absl::Status Session::Extend(const GraphDef& graph_def) {
+  return internal::Guarded([&]() -> absl::Status { return Extend(GraphDef(graph_def)); });
 }
 absl::Status Session::Extend(GraphDef&& graph_def) {
   return state_->Import(std::move(graph_def), false);

@@ -39,26 +39,26 @@ Graph::Graph(const OpRegistry& registry, NodeEvaluator evaluator)
 
 Graph::~Graph() = default;
 
-absl::StatusOr<Node*> Graph::AddNode(const NodeDef& def) try {
-  internal::NodeSpec spec{
-      .name = def.name(), .schema = registry().Find(def.op()), .device = def.device()};
-  const std::string label = internal::NodeLabel(def.name(), def.op(), {});
-  if (!spec.schema) return InvalidArgument(label, ": the graph's registry has no such op");
-  for (const std::string& input : def.input()) {
-    const internal::TensorName name = internal::ParseTensorName(input);
-    Node* const source = FindNode(name.node);
-    if (!source) return InvalidArgument(label, ": input \"", input, "\" is not in the graph");
-    name.is_control ? spec.control_inputs.push_back(source)
-                    : spec.inputs.push_back({source, name.index});
-  }
-  for (const auto& [name, proto] : def.attr()) {
-    absl::StatusOr<Attribute> value = internal::AttributeFromProto(proto);
-    RUNNEL_RETURN_IF_ERROR(internal::WithContext(value.status(), label));
-    spec.attrs.Set(name, *std::move(value));
-  }
-  return internal::GraphEditor::Add(*this, std::move(spec));
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Node*> Graph::AddNode(const NodeDef& def) {
+  return internal::Guarded([&]() -> absl::StatusOr<Node*> {
+    internal::NodeSpec spec{
+        .name = def.name(), .schema = registry().Find(def.op()), .device = def.device()};
+    const std::string label = internal::NodeLabel(def.name(), def.op(), {});
+    if (!spec.schema) return InvalidArgument(label, ": the graph's registry has no such op");
+    for (const std::string& input : def.input()) {
+      const internal::TensorName name = internal::ParseTensorName(input);
+      Node* const source = FindNode(name.node);
+      if (!source) return InvalidArgument(label, ": input \"", input, "\" is not in the graph");
+      name.is_control ? spec.control_inputs.push_back(source)
+                      : spec.inputs.push_back({source, name.index});
+    }
+    for (const auto& [name, proto] : def.attr()) {
+      absl::StatusOr<Attribute> value = internal::AttributeFromProto(proto);
+      RUNNEL_RETURN_IF_ERROR(internal::WithContext(value.status(), label));
+      spec.attrs.Set(name, *std::move(value));
+    }
+    return internal::GraphEditor::Add(*this, std::move(spec));
+  });
 }
 
 Node* Graph::FindNode(absl::string_view name) const {

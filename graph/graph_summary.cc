@@ -78,57 +78,58 @@ int64_t WeightBytes(const Node& node) {
 
 absl::StatusOr<GraphSummary> SummarizeGraph(const Graph& graph,
                                             const std::vector<std::string>& fetches,
-                                            const std::vector<std::string>& targets) try {
-  const std::vector<std::string> names = fetches.empty() ? FindSinks(graph) : fetches;
-  std::vector<Endpoint> outputs;
-  std::vector<Node*> roots;
-  for (const std::string& name : names) {
-    absl::StatusOr<Endpoint> output = internal::FindTensor(graph, name);
-    // A sink is not found by name only if a broken file calls it "^a" or "a:1".
-    if (!output.ok() && !fetches.empty()) return output.status();
-    outputs.push_back(output.value_or(Endpoint()));
-    if (output.ok()) roots.push_back(output->node);
-  }
-  for (const std::string& name : targets) {
-    RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), internal::FindTarget(graph, name));
-  }
-  if (fetches.empty()) roots = graph.nodes();
+                                            const std::vector<std::string>& targets) {
+  return internal::Guarded([&]() -> absl::StatusOr<GraphSummary> {
+    const std::vector<std::string> names = fetches.empty() ? FindSinks(graph) : fetches;
+    std::vector<Endpoint> outputs;
+    std::vector<Node*> roots;
+    for (const std::string& name : names) {
+      absl::StatusOr<Endpoint> output = internal::FindTensor(graph, name);
+      // A sink is not found by name only if a broken file calls it "^a" or "a:1".
+      if (!output.ok() && !fetches.empty()) return output.status();
+      outputs.push_back(output.value_or(Endpoint()));
+      if (output.ok()) roots.push_back(output->node);
+    }
+    for (const std::string& name : targets) {
+      RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), internal::FindTarget(graph, name));
+    }
+    if (fetches.empty()) roots = graph.nodes();
 
-  GraphSummary summary;
-  internal::TwinGraph twin_graph(graph);
-  std::vector<Node*> twins(graph.num_nodes());
-  std::vector<const Node*> placeholders;
-  const std::vector<const Node*> nodes = InputsFirst(graph, roots);
-  summary.ops = internal::CountOps(graph, nodes);
-  for (const auto& [op, use] : summary.ops) summary.nodes += use.nodes;
-  for (const Node* node : nodes) {
-    Endpoints inputs = node->inputs();
-    for (Endpoint& input : inputs) input.node = twins[input.node->id()];
-    const internal::TwinGraph::Twin twin = twin_graph.Add(*node, inputs);
-    twins[node->id()] = twin.node;
-    if (!twin.fault.ok()) summary.problems.push_back(twin.fault);
-    if (IsPlaceholder(*node)) placeholders.push_back(node);
-    summary.weight_bytes += std::min(WeightBytes(*twin.node), INT64_MAX - summary.weight_bytes);
-  }
-  if (const auto needed = internal::NeededNodes(graph, {}, {}, roots); !needed.ok()) {
-    summary.problems.push_back(needed.status());
-  }
+    GraphSummary summary;
+    internal::TwinGraph twin_graph(graph);
+    std::vector<Node*> twins(graph.num_nodes());
+    std::vector<const Node*> placeholders;
+    const std::vector<const Node*> nodes = InputsFirst(graph, roots);
+    summary.ops = internal::CountOps(graph, nodes);
+    for (const auto& [op, use] : summary.ops) summary.nodes += use.nodes;
+    for (const Node* node : nodes) {
+      Endpoints inputs = node->inputs();
+      for (Endpoint& input : inputs) input.node = twins[input.node->id()];
+      const internal::TwinGraph::Twin twin = twin_graph.Add(*node, inputs);
+      twins[node->id()] = twin.node;
+      if (!twin.fault.ok()) summary.problems.push_back(twin.fault);
+      if (IsPlaceholder(*node)) placeholders.push_back(node);
+      summary.weight_bytes += std::min(WeightBytes(*twin.node), INT64_MAX - summary.weight_bytes);
+    }
+    if (const auto needed = internal::NeededNodes(graph, {}, {}, roots); !needed.ok()) {
+      summary.problems.push_back(needed.status());
+    }
 
-  std::ranges::sort(placeholders, {}, &Node::id);
-  for (const Node* node : placeholders) summary.inputs.push_back(Declared(*node));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].node) continue;
-    const Node& node = *twins[outputs[i].node->id()];
-    const int index = outputs[i].index;
-    summary.outputs.push_back({names[i], node.output_type(index), node.output_shape(index)});
-  }
-  if (std::ranges::any_of(nodes, [](const Node* node) { return internal::NeedsLowering(*node); })) {
-    std::erase(outputs, Endpoint());
-    InferThroughControlFlow(graph, outputs, summary);
-  }
-  return summary;
-} catch (...) {
-  return internal::CaughtException();
+    std::ranges::sort(placeholders, {}, &Node::id);
+    for (const Node* node : placeholders) summary.inputs.push_back(Declared(*node));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i].node) continue;
+      const Node& node = *twins[outputs[i].node->id()];
+      const int index = outputs[i].index;
+      summary.outputs.push_back({names[i], node.output_type(index), node.output_shape(index)});
+    }
+    if (std::ranges::any_of(nodes,
+                            [](const Node* node) { return internal::NeedsLowering(*node); })) {
+      std::erase(outputs, Endpoint());
+      InferThroughControlFlow(graph, outputs, summary);
+    }
+    return summary;
+  });
 }
 
 std::vector<std::string> FindSinks(const Graph& graph) {

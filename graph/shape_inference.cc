@@ -57,11 +57,8 @@ absl::Status RunShapeFunction(const OpSchema& schema, ShapeContext& context) {
     return Error(absl::StatusCode::kUnimplemented, "tensors of type ", context.output_type(i),
                  " are not supported");
   }
-  try {
-    return schema.shape_function ? schema.shape_function(context) : absl::OkStatus();
-  } catch (...) {
-    return CaughtException();
-  }
+  if (!schema.shape_function) return absl::OkStatus();
+  return Guarded([&] { return schema.shape_function(context); });
 }
 
 absl::Status InferShapes(Node& node, NodeEvaluator evaluator) {

@@ -163,20 +163,21 @@ absl::Status WriteListedCheckpoint(const std::string& prefix,
 
 }  // namespace internal
 
-absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) try {
-  std::optional<std::string> missing;
-  while (true) {
-    RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
-    const std::string& stored = list.model_checkpoint_path();
-    if (const auto found = internal::Find(folder, stored)) return found->native();
-    // A save may have removed it since the list was read, and then the list has changed.
-    if (std::exchange(missing, stored) != stored) continue;
-    return internal::Error(
-        absl::StatusCode::kNotFound, (std::filesystem::path(folder) / internal::kListName).native(),
-        ": names \"", stored, "\" as the latest checkpoint, but it is not there");
-  }
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) {
+  return internal::Guarded([&]() -> absl::StatusOr<std::string> {
+    std::optional<std::string> missing;
+    while (true) {
+      RUNNEL_ASSIGN_OR_RETURN(const CheckpointState list, internal::ReadList(folder));
+      const std::string& stored = list.model_checkpoint_path();
+      if (const auto found = internal::Find(folder, stored)) return found->native();
+      // A save may have removed it since the list was read, and then the list has changed.
+      if (std::exchange(missing, stored) != stored) continue;
+      return internal::Error(absl::StatusCode::kNotFound,
+                             (std::filesystem::path(folder) / internal::kListName).native(),
+                             ": names \"", stored,
+                             "\" as the latest checkpoint, but it is not there");
+    }
+  });
 }
 
 }  // namespace runnel

@@ -281,24 +281,26 @@ absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefi
 }
 
 absl::StatusOr<CheckpointReader> internal::OpenCheckpointWith(const std::string& prefix,
-                                                              const FileOpener& open) try {
-  const std::string index_path = internal::IndexPath(prefix);
-  RUNNEL_ASSIGN_OR_RETURN(Descriptor index, open(index_path));
-  for (int attempt = 0; attempt < internal::kMaxAttempts; ++attempt) {
-    auto files = std::make_shared<CheckpointContents>();
-    const absl::Status status = files->Open(prefix, index, open);
-    // A save touches no shard of an index until it has replaced that index.
-    RUNNEL_ASSIGN_OR_RETURN(Descriptor present, open(index_path));
-    if (internal::AreOneFile(index, present)) {
-      RUNNEL_RETURN_IF_ERROR(status);
-      return CheckpointContents::Reader(std::move(files));
-    }
-    index = std::move(present);
-  }
-  return internal::Error(absl::StatusCode::kAborted, index_path,
-                         ": was replaced each time that it was read; try again");
-} catch (...) {
-  return internal::WithContext(internal::CaughtException(), prefix);
+                                                              const FileOpener& open) {
+  return internal::Guarded(
+      [&]() -> absl::StatusOr<CheckpointReader> {
+        const std::string index_path = internal::IndexPath(prefix);
+        RUNNEL_ASSIGN_OR_RETURN(Descriptor index, open(index_path));
+        for (int attempt = 0; attempt < internal::kMaxAttempts; ++attempt) {
+          auto files = std::make_shared<CheckpointContents>();
+          const absl::Status status = files->Open(prefix, index, open);
+          // A save touches no shard of an index until it has replaced that index.
+          RUNNEL_ASSIGN_OR_RETURN(Descriptor present, open(index_path));
+          if (internal::AreOneFile(index, present)) {
+            RUNNEL_RETURN_IF_ERROR(status);
+            return CheckpointContents::Reader(std::move(files));
+          }
+          index = std::move(present);
+        }
+        return internal::Error(absl::StatusCode::kAborted, index_path,
+                               ": was replaced each time that it was read; try again");
+      },
+      prefix);
 }
 
 std::vector<std::string> CheckpointReader::Names() const { return contents_->Names(); }
@@ -306,12 +308,12 @@ std::vector<std::string> CheckpointReader::Names() const { return contents_->Nam
 bool CheckpointReader::Contains(const std::string& name) const { return contents_->Find(name); }
 
 absl::StatusOr<Tensor> CheckpointReader::Read(const std::string& name,
-                                              absl::string_view slice) const try {
-  RUNNEL_ASSIGN_OR_RETURN(Tensor value, contents_->Read(name, slice));
-  if (value.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(value));
-  return value;
-} catch (...) {
-  return internal::CaughtException();
+                                              absl::string_view slice) const {
+  return internal::Guarded([&]() -> absl::StatusOr<Tensor> {
+    RUNNEL_ASSIGN_OR_RETURN(Tensor value, contents_->Read(name, slice));
+    if (value.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(value));
+    return value;
+  });
 }
 
 }  // namespace runnel

@@ -105,12 +105,14 @@ absl::StatusOr<CheckpointLock> WriteCheckpointAt(const CheckpointPlace& place,
 }  // namespace internal
 
 absl::Status WriteCheckpoint(const std::string& prefix,
-                             const std::vector<CheckpointTensor>& tensors) try {
-  RUNNEL_ASSIGN_OR_RETURN(const auto place, internal::CheckpointPlace::Open(
-                                                prefix, internal::Folder::Missing::kIsMade));
-  return internal::WriteCheckpointAt(place, tensors, place.permissions()).status();
-} catch (...) {
-  return internal::WithContext(internal::CaughtException(), prefix);
+                             const std::vector<CheckpointTensor>& tensors) {
+  return internal::Guarded(
+      [&]() -> absl::Status {
+        RUNNEL_ASSIGN_OR_RETURN(const auto place, internal::CheckpointPlace::Open(
+                                                      prefix, internal::Folder::Missing::kIsMade));
+        return internal::WriteCheckpointAt(place, tensors, place.permissions()).status();
+      },
+      prefix);
 }
 
 }  // namespace runnel

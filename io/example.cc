@@ -48,24 +48,23 @@ Example MakeExample(const std::vector<NamedFeature>& features) {
 }
 
 template <typename T>
-absl::StatusOr<std::vector<T>> GetFeatureValues(const Example& example,
-                                                const std::string& name) try {
-  RUNNEL_ASSIGN_OR_RETURN(const Feature* feature,
-                          FindFeature(example, name, DataTypeToEnum<T>::value));
-  return std::vector<T>(ListOf<T>(*feature).begin(), ListOf<T>(*feature).end());
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<std::vector<T>> GetFeatureValues(const Example& example, const std::string& name) {
+  return internal::Guarded([&]() -> absl::StatusOr<std::vector<T>> {
+    RUNNEL_ASSIGN_OR_RETURN(const Feature* feature,
+                            FindFeature(example, name, DataTypeToEnum<T>::value));
+    return std::vector<T>(ListOf<T>(*feature).begin(), ListOf<T>(*feature).end());
+  });
 }
 
 template <typename T>
-absl::StatusOr<T> GetFeatureValue(const Example& example, const std::string& name) try {
-  RUNNEL_ASSIGN_OR_RETURN(const Feature* feature,
-                          FindFeature(example, name, DataTypeToEnum<T>::value));
-  const auto& list = ListOf<T>(*feature);
-  if (list.size() == 1) return list[0];
-  return InvalidArgument("feature \"", name, "\" has ", list.size(), " values, not 1");
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<T> GetFeatureValue(const Example& example, const std::string& name) {
+  return internal::Guarded([&]() -> absl::StatusOr<T> {
+    RUNNEL_ASSIGN_OR_RETURN(const Feature* feature,
+                            FindFeature(example, name, DataTypeToEnum<T>::value));
+    const auto& list = ListOf<T>(*feature);
+    if (list.size() == 1) return list[0];
+    return InvalidArgument("feature \"", name, "\" has ", list.size(), " values, not 1");
+  });
 }
 
 template absl::StatusOr<std::vector<std::string>> GetFeatureValues(const Example&,

@@ -38,28 +38,31 @@ absl::StatusOr<Descriptor> OpenPlainFile(const std::string& path) {
 }
 
 absl::StatusOr<std::string> ReadToEnd(const Descriptor& file, const std::string& path,
-                                      size_t max_bytes) try {
-  const size_t expected_bytes = SizeOf(file);
-  RUNNEL_RETURN_IF_ERROR(CheckSize(path, expected_bytes, max_bytes));
-  RUNNEL_RETURN_IF_ERROR(WithContext(CheckRoomFor("the file", expected_bytes), path));
-  // The spare byte lets the read that finds the end do so without growing the string.
-  std::string bytes(expected_bytes + 1, '\0');
-  size_t size = 0;
-  while (true) {
-    if (size == bytes.size()) {
-      // A pipe may never end. A string that grows has its old bytes and twice as many new ones.
-      RUNNEL_RETURN_IF_ERROR(WithContext(CheckRoomFor("the file", size, 3), path));
-      bytes.resize(size + kPipeBytes);
-    }
-    const ssize_t count = ReadSome(file, bytes.data() + size, bytes.size() - size);
-    if (count < 0) return SystemError(path, "read");
-    if (count == 0) break;
-    RUNNEL_RETURN_IF_ERROR(CheckSize(path, size += count, max_bytes));
-  }
-  bytes.resize(size);
-  return bytes;
-} catch (...) {
-  return WithContext(CaughtException(), path);
+                                      size_t max_bytes) {
+  return Guarded(
+      [&]() -> absl::StatusOr<std::string> {
+        const size_t expected_bytes = SizeOf(file);
+        RUNNEL_RETURN_IF_ERROR(CheckSize(path, expected_bytes, max_bytes));
+        RUNNEL_RETURN_IF_ERROR(WithContext(CheckRoomFor("the file", expected_bytes), path));
+        // The spare byte lets the read that finds the end do so without growing the string.
+        std::string bytes(expected_bytes + 1, '\0');
+        size_t size = 0;
+        while (true) {
+          if (size == bytes.size()) {
+            // A pipe may never end. A string that grows has its old bytes and twice as many new
+            // ones.
+            RUNNEL_RETURN_IF_ERROR(WithContext(CheckRoomFor("the file", size, 3), path));
+            bytes.resize(size + kPipeBytes);
+          }
+          const ssize_t count = ReadSome(file, bytes.data() + size, bytes.size() - size);
+          if (count < 0) return SystemError(path, "read");
+          if (count == 0) break;
+          RUNNEL_RETURN_IF_ERROR(CheckSize(path, size += count, max_bytes));
+        }
+        bytes.resize(size);
+        return bytes;
+      },
+      path);
 }
 
 InputFile::InputFile(std::string path, size_t max_bytes)
@@ -87,18 +90,14 @@ absl::StatusOr<std::string> InputFile::ReadAll() {
 
 }  // namespace internal
 
-absl::StatusOr<std::string> ReadFile(const std::string& path) try {
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
   return internal::InputFile(path).ReadAll();
-} catch (...) {
-  return internal::CaughtException();
 }
 
-absl::Status WriteFile(const std::string& path, absl::string_view bytes) try {
+absl::Status WriteFile(const std::string& path, absl::string_view bytes) {
   internal::PendingFile file(path);
   file.Append(bytes);
   return file.Commit();
-} catch (...) {
-  return internal::CaughtException();
 }
 
 bool HasExtension(absl::string_view path, absl::string_view extension) {

@@ -102,27 +102,27 @@ absl::Status MakeStage(const fs::path& folder, const FileSet& files) {
 
 // All up to the rename that switches over.
 absl::Status Switch(const fs::path& folder, const FileSet& old_files, const FileSet& files,
-                    absl::FunctionRef<absl::Status(const fs::path&)> write) try {
-  const fs::path stage = folder / kStage;
-  RUNNEL_RETURN_IF_ERROR(MakeStage(folder, files));
-  RUNNEL_RETURN_IF_ERROR(write(stage / kNew));
-  for (const fs::path& file : old_files) {
-    std::error_code error;
-    if (!fs::is_regular_file(folder / file, error)) continue;  // A broken link, say.
-    RUNNEL_RETURN_IF_ERROR(LinkOrCopy(folder / file, stage / kOld / file));
-  }
-  for (const char* side : {kOld, kNew}) SyncFoldersOf(stage / side, files);
-  for (const fs::path& path : {stage, folder}) Folder().Sync(path);
+                    absl::FunctionRef<absl::Status(const fs::path&)> write) {
+  return Guarded([&]() -> absl::Status {
+    const fs::path stage = folder / kStage;
+    RUNNEL_RETURN_IF_ERROR(MakeStage(folder, files));
+    RUNNEL_RETURN_IF_ERROR(write(stage / kNew));
+    for (const fs::path& file : old_files) {
+      std::error_code error;
+      if (!fs::is_regular_file(folder / file, error)) continue;  // A broken link, say.
+      RUNNEL_RETURN_IF_ERROR(LinkOrCopy(folder / file, stage / kOld / file));
+    }
+    for (const char* side : {kOld, kNew}) SyncFoldersOf(stage / side, files);
+    for (const fs::path& path : {stage, folder}) Folder().Sync(path);
 
-  for (const fs::path& file : ShallowestFirst(files)) {
-    RUNNEL_RETURN_IF_ERROR(old_files.contains(file)
-                               ? ReplaceByLink(stage, LinkTextOf(file), folder / file)
-                               : MakeLink(LinkTextOf(file), folder / file));
-  }
-  SyncFoldersOf(folder, files);
-  return ReplaceByLink(stage, kNew, stage / kCurrent);
-} catch (...) {
-  return CaughtException();
+    for (const fs::path& file : ShallowestFirst(files)) {
+      RUNNEL_RETURN_IF_ERROR(old_files.contains(file)
+                                 ? ReplaceByLink(stage, LinkTextOf(file), folder / file)
+                                 : MakeLink(LinkTextOf(file), folder / file));
+    }
+    SyncFoldersOf(folder, files);
+    return ReplaceByLink(stage, kNew, stage / kCurrent);
+  });
 }
 
 // Puts the file that its link leads to in the place of `file`; or nothing, if it leads to none.

@@ -35,19 +35,19 @@ absl::Status ParseGraph(absl::string_view bytes, MessageFormat format, GraphDef*
   return internal::ParseMessage(bytes, format, "<memory>", *graph);
 }
 
-absl::Status WriteGraph(const std::string& path, const GraphDef& graph, UnknownFields unknown) try {
-  const absl::StatusOr<std::string> bytes = SerializeGraph(graph, MessageFormatOf(path), unknown);
-  return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
-} catch (...) {
-  return internal::CaughtException();
+absl::Status WriteGraph(const std::string& path, const GraphDef& graph, UnknownFields unknown) {
+  return internal::Guarded([&]() -> absl::Status {
+    const absl::StatusOr<std::string> bytes = SerializeGraph(graph, MessageFormatOf(path), unknown);
+    return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+  });
 }
 
 absl::StatusOr<std::string> SerializeGraph(const GraphDef& graph, MessageFormat format,
-                                           UnknownFields unknown) try {
-  for (const NodeDef& node : graph.node()) RUNNEL_RETURN_IF_ERROR(CheckNames(node));
-  return internal::SerializeMessage(graph, format, unknown);
-} catch (...) {
-  return internal::CaughtException();
+                                           UnknownFields unknown) {
+  return internal::Guarded([&]() -> absl::StatusOr<std::string> {
+    for (const NodeDef& node : graph.node()) RUNNEL_RETURN_IF_ERROR(CheckNames(node));
+    return internal::SerializeMessage(graph, format, unknown);
+  });
 }
 
 }  // namespace runnel

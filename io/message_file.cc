@@ -276,7 +276,7 @@ absl::Status ReadMessage(const std::string& path, protobuf::Message& message,
 }
 
 absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message, MessageFormat format,
-                                             UnknownFields unknown) try {
+                                             UnknownFields unknown) {
   const ProtobufSilencer silencer;
   const size_t size = message.ByteSizeLong();
   RUNNEL_RETURN_IF_ERROR(CheckSize(size));
@@ -295,8 +295,6 @@ absl::StatusOr<std::string> SerializeMessage(const protobuf::Message& message, M
     message.SerializeWithCachedSizes(&stream);
   }
   return bytes;
-} catch (...) {
-  return CaughtException();
 }
 
 }  // namespace runnel::internal

@@ -137,55 +137,57 @@ absl::StatusOr<std::string> SerializeStrings(const Tensor& tensor) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) try {
-  RUNNEL_ASSIGN_OR_RETURN(const internal::NpyHeader header, internal::ConsumeNpyHeader(bytes));
-  RUNNEL_ASSIGN_OR_RETURN(const Layout layout, ParseDescr(header.descr));
-  const TensorShape shape(header.shape);
-  RUNNEL_RETURN_IF_ERROR(shape.Validate());
-  size_t needed;
-  if (__builtin_mul_overflow(shape.num_elements(), layout.bytes, &needed) ||
-      needed != bytes.size()) {
-    return InvalidArgument("has ", bytes.size(), " bytes of data, but its shape ", shape, " needs ",
-                           shape.num_elements(), " elements of ", layout.bytes, " bytes");
-  }
-  if (layout.bytes == 0 && shape.num_elements() > kMaxZeroWidthStrings) {
-    return InvalidArgument("has ", shape.num_elements(), " strings of width 0, but the limit is ",
-                           kMaxZeroWidthStrings);
-  }
-
-  std::string rearranged;
-  if (header.fortran_order || layout.swapped_bytes > 1) {
-    rearranged = header.fortran_order ? ToRowMajor(bytes, shape, layout.bytes) : std::string(bytes);
-    for (auto at = rearranged.begin(); at != rearranged.end(); at += layout.swapped_bytes) {
-      std::reverse(at, at + layout.swapped_bytes);
+absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes) {
+  return internal::Guarded([&]() -> absl::StatusOr<Tensor> {
+    RUNNEL_ASSIGN_OR_RETURN(const internal::NpyHeader header, internal::ConsumeNpyHeader(bytes));
+    RUNNEL_ASSIGN_OR_RETURN(const Layout layout, ParseDescr(header.descr));
+    const TensorShape shape(header.shape);
+    RUNNEL_RETURN_IF_ERROR(shape.Validate());
+    size_t needed;
+    if (__builtin_mul_overflow(shape.num_elements(), layout.bytes, &needed) ||
+        needed != bytes.size()) {
+      return InvalidArgument("has ", bytes.size(), " bytes of data, but its shape ", shape,
+                             " needs ", shape.num_elements(), " elements of ", layout.bytes,
+                             " bytes");
     }
-    bytes = rearranged;
-  }
-  RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(layout.type, shape));
-  RUNNEL_RETURN_IF_ERROR(Decode(bytes, layout, tensor));
-  return tensor;
-} catch (...) {
-  return internal::CaughtException();
+    if (layout.bytes == 0 && shape.num_elements() > kMaxZeroWidthStrings) {
+      return InvalidArgument("has ", shape.num_elements(), " strings of width 0, but the limit is ",
+                             kMaxZeroWidthStrings);
+    }
+
+    std::string rearranged;
+    if (header.fortran_order || layout.swapped_bytes > 1) {
+      rearranged =
+          header.fortran_order ? ToRowMajor(bytes, shape, layout.bytes) : std::string(bytes);
+      for (auto at = rearranged.begin(); at != rearranged.end(); at += layout.swapped_bytes) {
+        std::reverse(at, at + layout.swapped_bytes);
+      }
+      bytes = rearranged;
+    }
+    RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(layout.type, shape));
+    RUNNEL_RETURN_IF_ERROR(Decode(bytes, layout, tensor));
+    return tensor;
+  });
 }
 
-absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) try {
-  if (!tensor.IsInitialized()) return InvalidArgument("the tensor holds nothing");
-  if (tensor.dtype() == DT_STRING) return SerializeStrings(tensor);
-  const auto* known =
-      std::ranges::find(kTypeCodes, tensor.dtype(), [](auto& entry) { return entry.second; });
-  if (known == std::end(kTypeCodes)) return InvalidArgument("NumPy has no type ", tensor.dtype());
-  const char* order = DataTypeSize(tensor.dtype()) == 1 ? "|" : "<";
-  std::string bytes = internal::FormatNpyHeader(Text(order, known->first), tensor.shape());
-  if (tensor.dtype() == DT_BFLOAT16) {
-    for (const float value : tensor.flat<bfloat16>()) {
-      bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
+absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
+  return internal::Guarded([&]() -> absl::StatusOr<std::string> {
+    if (!tensor.IsInitialized()) return InvalidArgument("the tensor holds nothing");
+    if (tensor.dtype() == DT_STRING) return SerializeStrings(tensor);
+    const auto* known =
+        std::ranges::find(kTypeCodes, tensor.dtype(), [](auto& entry) { return entry.second; });
+    if (known == std::end(kTypeCodes)) return InvalidArgument("NumPy has no type ", tensor.dtype());
+    const char* order = DataTypeSize(tensor.dtype()) == 1 ? "|" : "<";
+    std::string bytes = internal::FormatNpyHeader(Text(order, known->first), tensor.shape());
+    if (tensor.dtype() == DT_BFLOAT16) {
+      for (const float value : tensor.flat<bfloat16>()) {
+        bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
+      }
+    } else {
+      bytes.append(tensor.tensor_data().data(), tensor.TotalBytes());
     }
-  } else {
-    bytes.append(tensor.tensor_data().data(), tensor.TotalBytes());
-  }
-  return bytes;
-} catch (...) {
-  return internal::CaughtException();
+    return bytes;
+  });
 }
 
 }  // namespace runnel

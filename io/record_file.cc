@@ -77,12 +77,14 @@ RecordReader::~RecordReader() = default;
 uint64_t RecordReader::file_bytes_read() const { return input_->file_bytes_read(); }
 
 absl::StatusOr<RecordReader> RecordReader::Open(const std::string& path,
-                                                const RecordReaderOptions& options) try {
-  RecordReader reader(path, options);
-  RUNNEL_RETURN_IF_ERROR(reader.input_->file_status());
-  return reader;
-} catch (...) {
-  return internal::WithContext(internal::CaughtException(), path);
+                                                const RecordReaderOptions& options) {
+  return internal::Guarded(
+      [&]() -> absl::StatusOr<RecordReader> {
+        RecordReader reader(path, options);
+        RUNNEL_RETURN_IF_ERROR(reader.input_->file_status());
+        return reader;
+      },
+      path);
 }
 
 bool RecordReader::Next(std::string* record) {
@@ -99,38 +101,39 @@ bool RecordReader::Next(std::string* record) {
   return false;
 }
 
-absl::StatusOr<bool> RecordReader::ReadRecord(std::string& record) try {
-  char header_bytes[kHeaderBytes];
-  const absl::string_view header(header_bytes, input_->Read(header_bytes, kHeaderBytes));
-  if (header.empty() && input_->damage().ok()) return false;
-  if (header.size() < kHeaderBytes ||
-      DecodeNumber(header.substr(kLengthBytes)) != MaskedCrc32c(header.substr(0, kLengthBytes))) {
-    return BadHeader(header);
-  }
-  const uint64_t length = DecodeNumber(header.substr(0, kLengthBytes));
-  if (length > max_record_bytes_) {
-    return Error(absl::StatusCode::kResourceExhausted, "it claims ", length,
-                 " bytes, but the limit is ", max_record_bytes_);
-  }
+absl::StatusOr<bool> RecordReader::ReadRecord(std::string& record) {
+  return internal::Guarded([&]() -> absl::StatusOr<bool> {
+    char header_bytes[kHeaderBytes];
+    const absl::string_view header(header_bytes, input_->Read(header_bytes, kHeaderBytes));
+    if (header.empty() && input_->damage().ok()) return false;
+    if (header.size() < kHeaderBytes ||
+        DecodeNumber(header.substr(kLengthBytes)) != MaskedCrc32c(header.substr(0, kLengthBytes))) {
+      return BadHeader(header);
+    }
+    const uint64_t length = DecodeNumber(header.substr(0, kLengthBytes));
+    if (length > max_record_bytes_) {
+      return Error(absl::StatusCode::kResourceExhausted, "it claims ", length,
+                   " bytes, but the limit is ", max_record_bytes_);
+    }
 
-  record.clear();
-  while (record.size() < length) {
-    const size_t have = record.size();
-    record.resize(std::min<uint64_t>(length, 2 * have + kTrustedBytes));
-    const size_t total = have + input_->Read(record.data() + have, record.size() - have);
-    if (total < record.size())
-      return EndedEarly(Text("after ", total, " of its ", length, " bytes"));
-  }
-  char checksum[kChecksumBytes];
-  if (input_->Read(checksum, kChecksumBytes) < kChecksumBytes) return EndedEarly("in its checksum");
-  if (DecodeNumber({checksum, kChecksumBytes}) != MaskedCrc32c(record)) {
-    return absl::DataLossError("it is damaged: its data does not match its checksum");
-  }
-  ++records_;
-  offset_ += kHeaderBytes + length + kChecksumBytes;
-  return true;
-} catch (...) {
-  return internal::CaughtException();
+    record.clear();
+    while (record.size() < length) {
+      const size_t have = record.size();
+      record.resize(std::min<uint64_t>(length, 2 * have + kTrustedBytes));
+      const size_t total = have + input_->Read(record.data() + have, record.size() - have);
+      if (total < record.size())
+        return EndedEarly(Text("after ", total, " of its ", length, " bytes"));
+    }
+    char checksum[kChecksumBytes];
+    if (input_->Read(checksum, kChecksumBytes) < kChecksumBytes)
+      return EndedEarly("in its checksum");
+    if (DecodeNumber({checksum, kChecksumBytes}) != MaskedCrc32c(record)) {
+      return absl::DataLossError("it is damaged: its data does not match its checksum");
+    }
+    ++records_;
+    offset_ += kHeaderBytes + length + kChecksumBytes;
+    return true;
+  });
 }
 
 absl::Status RecordReader::BadHeader(absl::string_view header) const {
@@ -157,14 +160,16 @@ RecordWriter& RecordWriter::operator=(RecordWriter&& other) noexcept = default;
 RecordWriter::~RecordWriter() = default;
 
 absl::StatusOr<RecordWriter> RecordWriter::Open(const std::string& path,
-                                                std::optional<Compression> compression) try {
-  RecordWriter writer;
-  writer.output_ = std::make_unique<internal::CompressingWriter>(
-      path, compression.value_or(CompressionOf(path)));
-  RUNNEL_RETURN_IF_ERROR(writer.output_->status());
-  return writer;
-} catch (...) {
-  return internal::WithContext(internal::CaughtException(), path);
+                                                std::optional<Compression> compression) {
+  return internal::Guarded(
+      [&]() -> absl::StatusOr<RecordWriter> {
+        RecordWriter writer;
+        writer.output_ = std::make_unique<internal::CompressingWriter>(
+            path, compression.value_or(CompressionOf(path)));
+        RUNNEL_RETURN_IF_ERROR(writer.output_->status());
+        return writer;
+      },
+      path);
 }
 
 absl::Status RecordWriter::Write(absl::string_view record) {
@@ -176,13 +181,13 @@ absl::Status RecordWriter::Write(absl::string_view record) {
   return output_->status();
 }
 
-absl::Status RecordWriter::Write(const google::protobuf::Message& message) try {
-  RUNNEL_RETURN_IF_ERROR(CheckKeysOfExample(message));
-  RUNNEL_ASSIGN_OR_RETURN(const std::string bytes,
-                          internal::SerializeMessage(message, MessageFormat::kBinary));
-  return Write(bytes);
-} catch (...) {
-  return internal::CaughtException();
+absl::Status RecordWriter::Write(const google::protobuf::Message& message) {
+  return internal::Guarded([&]() -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(CheckKeysOfExample(message));
+    RUNNEL_ASSIGN_OR_RETURN(const std::string bytes,
+                            internal::SerializeMessage(message, MessageFormat::kBinary));
+    return Write(bytes);
+  });
 }
 
 absl::Status RecordWriter::Close() {

@@ -113,65 +113,65 @@ bool IsSavedModel(const std::string& path) {
          (fs::path(path).stem() == "saved_model" && !internal::BeginsAsGraphDef(head));
 }
 
-absl::Status ReadSavedModel(const std::string& path, SavedModel* model, UnknownFields unknown) try {
-  model->Clear();
-  RUNNEL_ASSIGN_OR_RETURN(const std::string file, internal::FindSavedModelFile(path));
-  if (internal::BeginsAsGraphDef(HeadOf(file))) {
-    return InvalidArgument(file, ": is a GraphDef, not a SavedModel; read it with ReadGraph, or ",
-                           "give the command this file in place of its folder");
-  }
-  RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(file, *model, unknown));
-  if (model->meta_graphs().empty()) return InvalidArgument(file, ": holds no graph");
-  return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
+absl::Status ReadSavedModel(const std::string& path, SavedModel* model, UnknownFields unknown) {
+  return internal::Guarded([&]() -> absl::Status {
+    model->Clear();
+    RUNNEL_ASSIGN_OR_RETURN(const std::string file, internal::FindSavedModelFile(path));
+    if (internal::BeginsAsGraphDef(HeadOf(file))) {
+      return InvalidArgument(file, ": is a GraphDef, not a SavedModel; read it with ReadGraph, or ",
+                             "give the command this file in place of its folder");
+    }
+    RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(file, *model, unknown));
+    if (model->meta_graphs().empty()) return InvalidArgument(file, ": holds no graph");
+    return absl::OkStatus();
+  });
 }
 
 absl::Status WriteSavedModel(const std::string& path, const SavedModel& model,
-                             UnknownFields unknown) try {
-  const absl::StatusOr<std::string> bytes =
-      internal::SerializeMessage(model, MessageFormatOf(path), unknown);
-  return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
-} catch (...) {
-  return internal::CaughtException();
+                             UnknownFields unknown) {
+  return internal::Guarded([&]() -> absl::Status {
+    const absl::StatusOr<std::string> bytes =
+        internal::SerializeMessage(model, MessageFormatOf(path), unknown);
+    return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+  });
 }
 
 absl::Status ConvertModelFile(const std::string& from, const std::string& to,
-                              UnknownFields unknown) try {
-  if (!IsSavedModel(from)) {
-    GraphDef graph;
-    RUNNEL_RETURN_IF_ERROR(ReadGraph(from, &graph, unknown));
-    return WriteGraph(to, graph, unknown);
-  }
-  SavedModel model;
-  RUNNEL_RETURN_IF_ERROR(ReadSavedModel(from, &model, unknown));
-  return WriteSavedModel(to, model, unknown);
-} catch (...) {
-  return internal::CaughtException();
+                              UnknownFields unknown) {
+  return internal::Guarded([&]() -> absl::Status {
+    if (!IsSavedModel(from)) {
+      GraphDef graph;
+      RUNNEL_RETURN_IF_ERROR(ReadGraph(from, &graph, unknown));
+      return WriteGraph(to, graph, unknown);
+    }
+    SavedModel model;
+    RUNNEL_RETURN_IF_ERROR(ReadSavedModel(from, &model, unknown));
+    return WriteSavedModel(to, model, unknown);
+  });
 }
 
 absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
                                             const std::unordered_set<std::string>& tags,
-                                            MetaGraphDef* meta_graph) try {
-  SavedModel model;
-  RUNNEL_RETURN_IF_ERROR(ReadSavedModel(path, &model));
-  TagSet wanted(tags.begin(), tags.end());
-  if (wanted.empty()) {
-    wanted =
-        model.meta_graphs_size() == 1 ? TagsOf(model.meta_graphs(0)) : TagSet{kSavedModelTagServe};
-  }
-  std::vector<std::string> present;
-  for (MetaGraphDef& candidate : *model.mutable_meta_graphs()) {
-    if (TagsOf(candidate) == wanted) {
-      *meta_graph = std::move(candidate);
-      return absl::OkStatus();
+                                            MetaGraphDef* meta_graph) {
+  return internal::Guarded([&]() -> absl::Status {
+    SavedModel model;
+    RUNNEL_RETURN_IF_ERROR(ReadSavedModel(path, &model));
+    TagSet wanted(tags.begin(), tags.end());
+    if (wanted.empty()) {
+      wanted = model.meta_graphs_size() == 1 ? TagsOf(model.meta_graphs(0))
+                                             : TagSet{kSavedModelTagServe};
     }
-    present.push_back(Braced(TagsOf(candidate)));
-  }
-  return internal::Error(absl::StatusCode::kNotFound, path, ": has no graph with the tags ",
-                         Braced(wanted), "; it has ", absl::StrJoin(present, " and "));
-} catch (...) {
-  return internal::CaughtException();
+    std::vector<std::string> present;
+    for (MetaGraphDef& candidate : *model.mutable_meta_graphs()) {
+      if (TagsOf(candidate) == wanted) {
+        *meta_graph = std::move(candidate);
+        return absl::OkStatus();
+      }
+      present.push_back(Braced(TagsOf(candidate)));
+    }
+    return internal::Error(absl::StatusCode::kNotFound, path, ": has no graph with the tags ",
+                           Braced(wanted), "; it has ", absl::StrJoin(present, " and "));
+  });
 }
 
 // Looks first where the newest TensorFlow puts them.
@@ -205,30 +205,29 @@ std::vector<std::string> SignatureKeys(const SignatureDefs& signatures) {
   return {keys.begin(), keys.end()};
 }
 
-absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures,
-                                        const std::string& key) try {
-  const std::vector<std::string> keys = SignatureKeys(signatures);
-  Signature signature{.key = key};
-  if (key.empty()) signature.key = keys.size() == 1 ? keys[0] : kDefaultServingSignatureDefKey;
-  if (!std::ranges::binary_search(keys, signature.key)) {
-    return internal::Error(absl::StatusCode::kNotFound, "the model has no signature \"",
-                           signature.key, "\"; it has ",
-                           keys.empty() ? "none" : "\"" + absl::StrJoin(keys, "\", \"") + "\"");
-  }
-  const SignatureDef& def = signatures.at(signature.key);
-  signature.inputs = Entries(def.inputs());
-  signature.outputs = Entries(def.outputs());
-  for (Signature::Entry& input : signature.inputs) {
-    const auto found = def.defaults().find(input.key);
-    if (found == def.defaults().end()) continue;
-    absl::StatusOr<Tensor> value = TensorFromProto(found->second);
-    RUNNEL_RETURN_IF_ERROR(
-        internal::WithContext(value.status(), Text("the default of input \"", input.key, "\"")));
-    input.default_value = *std::move(value);
-  }
-  return signature;
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures, const std::string& key) {
+  return internal::Guarded([&]() -> absl::StatusOr<Signature> {
+    const std::vector<std::string> keys = SignatureKeys(signatures);
+    Signature signature{.key = key};
+    if (key.empty()) signature.key = keys.size() == 1 ? keys[0] : kDefaultServingSignatureDefKey;
+    if (!std::ranges::binary_search(keys, signature.key)) {
+      return internal::Error(absl::StatusCode::kNotFound, "the model has no signature \"",
+                             signature.key, "\"; it has ",
+                             keys.empty() ? "none" : "\"" + absl::StrJoin(keys, "\", \"") + "\"");
+    }
+    const SignatureDef& def = signatures.at(signature.key);
+    signature.inputs = Entries(def.inputs());
+    signature.outputs = Entries(def.outputs());
+    for (Signature::Entry& input : signature.inputs) {
+      const auto found = def.defaults().find(input.key);
+      if (found == def.defaults().end()) continue;
+      absl::StatusOr<Tensor> value = TensorFromProto(found->second);
+      RUNNEL_RETURN_IF_ERROR(
+          internal::WithContext(value.status(), Text("the default of input \"", input.key, "\"")));
+      input.default_value = *std::move(value);
+    }
+    return signature;
+  });
 }
 
 }  // namespace runnel

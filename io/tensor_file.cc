@@ -70,41 +70,41 @@ absl::Status CheckValuesWereKept(const TensorProto& proto) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadTensor(const std::string& path) try {
-  if (HasExtension(path, ".npy")) {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-    return InFile(ParseNpy(bytes), path);
-  }
-  TensorProto proto;
-  RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(path, proto, UnknownFields::kRefuse));
-  if (proto.dtype() == DT_INVALID) {
-    return InvalidArgument(path, ": is not a TensorProto: it has no dtype");
-  }
-  // A copy is aligned for the widest vectors, which the proto's own bytes are not.
-  RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, InFile(TensorFromProto(proto), path));
-  RUNNEL_RETURN_IF_ERROR(internal::WithContext(CheckValuesWereKept(proto), path));
-  return tensor;
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Tensor> ReadTensor(const std::string& path) {
+  return internal::Guarded([&]() -> absl::StatusOr<Tensor> {
+    if (HasExtension(path, ".npy")) {
+      RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+      return InFile(ParseNpy(bytes), path);
+    }
+    TensorProto proto;
+    RUNNEL_RETURN_IF_ERROR(internal::ReadMessage(path, proto, UnknownFields::kRefuse));
+    if (proto.dtype() == DT_INVALID) {
+      return InvalidArgument(path, ": is not a TensorProto: it has no dtype");
+    }
+    // A copy is aligned for the widest vectors, which the proto's own bytes are not.
+    RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, InFile(TensorFromProto(proto), path));
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(CheckValuesWereKept(proto), path));
+    return tensor;
+  });
 }
 
 absl::Status WriteTensor(const std::string& path, const Tensor& tensor) {
   return WriteTensors({{path, tensor}});
 }
 
-absl::Status WriteTensors(absl::Span<const std::pair<std::string, Tensor>> files) try {
-  std::vector<std::string> paths;
-  for (const auto& [path, tensor] : files) paths.push_back(path);
-  RUNNEL_RETURN_IF_ERROR(internal::CheckDistinctOutputs(paths));
-  std::deque<internal::PendingFile> pending;
-  for (const auto& [path, tensor] : files) {
-    RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InFile(SerializeFor(path, tensor), path));
-    RUNNEL_RETURN_IF_ERROR(pending.emplace_back(path).Write(bytes));
-  }
-  for (internal::PendingFile& file : pending) RUNNEL_RETURN_IF_ERROR(file.Commit());
-  return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
+absl::Status WriteTensors(absl::Span<const std::pair<std::string, Tensor>> files) {
+  return internal::Guarded([&]() -> absl::Status {
+    std::vector<std::string> paths;
+    for (const auto& [path, tensor] : files) paths.push_back(path);
+    RUNNEL_RETURN_IF_ERROR(internal::CheckDistinctOutputs(paths));
+    std::deque<internal::PendingFile> pending;
+    for (const auto& [path, tensor] : files) {
+      RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, InFile(SerializeFor(path, tensor), path));
+      RUNNEL_RETURN_IF_ERROR(pending.emplace_back(path).Write(bytes));
+    }
+    for (internal::PendingFile& file : pending) RUNNEL_RETURN_IF_ERROR(file.Commit());
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace runnel

@@ -129,21 +129,21 @@ absl::Status PreparedKernel::Run(absl::Span<const Tensor* const> inputs, absl::S
   return absl::OkStatus();
 }
 
-absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request) try {
-  PreparedKernel prepared;
-  for (const DataType type : request.output_types) {
-    prepared.outputs.push_back({.type = type, .shape = TensorShape(PartialShape())});
-  }
-  RequestShapeContext context(request, prepared);
-  RUNNEL_RETURN_IF_ERROR(RunShapeFunction(*request.node->schema, context));
-  for (KernelOutput& output : prepared.outputs) {
-    RUNNEL_RETURN_IF_ERROR(output.shape.Validate());
-    if (IsHandle(output.type)) output.shape = TensorShape();
-  }
-  RUNNEL_RETURN_IF_ERROR(MakeKernel(request, prepared));
-  return prepared;
-} catch (...) {
-  return CaughtException();
+absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request) {
+  return Guarded([&]() -> absl::StatusOr<PreparedKernel> {
+    PreparedKernel prepared;
+    for (const DataType type : request.output_types) {
+      prepared.outputs.push_back({.type = type, .shape = TensorShape(PartialShape())});
+    }
+    RequestShapeContext context(request, prepared);
+    RUNNEL_RETURN_IF_ERROR(RunShapeFunction(*request.node->schema, context));
+    for (KernelOutput& output : prepared.outputs) {
+      RUNNEL_RETURN_IF_ERROR(output.shape.Validate());
+      if (IsHandle(output.type)) output.shape = TensorShape();
+    }
+    RUNNEL_RETURN_IF_ERROR(MakeKernel(request, prepared));
+    return prepared;
+  });
 }
 
 absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
@@ -152,23 +152,24 @@ absl::StatusOr<std::vector<Tensor>> EvaluateNode(const Node& node,
 }
 
 absl::StatusOr<std::vector<Tensor>> EvaluateNodeWithin(double max_flops, const Node& node,
-                                                       absl::Span<const Tensor> inputs) try {
-  std::vector<KernelInput> described;
-  std::vector<const Tensor*> pointers;
-  for (const Tensor& input : inputs) {
-    described.push_back({input.dtype(), input.shape(), &input});
-    pointers.push_back(&input);
-  }
-  std::vector<DataType> output_types(node.num_outputs());
-  for (int i = 0; i < node.num_outputs(); ++i) output_types[i] = node.output_type(i);
-  RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&SpecOf(node), described, output_types}));
-  if (prepared.flops > max_flops) return absl::ResourceExhaustedError("too much work");
-  std::vector<Tensor> outputs(node.num_outputs());
-  RUNNEL_RETURN_IF_ERROR(prepared.Run(pointers, absl::MakeSpan(outputs), RunEnvironment::Serial()));
-  return outputs;
-} catch (...) {
-  return CaughtException();
+                                                       absl::Span<const Tensor> inputs) {
+  return Guarded([&]() -> absl::StatusOr<std::vector<Tensor>> {
+    std::vector<KernelInput> described;
+    std::vector<const Tensor*> pointers;
+    for (const Tensor& input : inputs) {
+      described.push_back({input.dtype(), input.shape(), &input});
+      pointers.push_back(&input);
+    }
+    std::vector<DataType> output_types(node.num_outputs());
+    for (int i = 0; i < node.num_outputs(); ++i) output_types[i] = node.output_type(i);
+    RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
+                            PrepareKernel({&SpecOf(node), described, output_types}));
+    if (prepared.flops > max_flops) return absl::ResourceExhaustedError("too much work");
+    std::vector<Tensor> outputs(node.num_outputs());
+    RUNNEL_RETURN_IF_ERROR(
+        prepared.Run(pointers, absl::MakeSpan(outputs), RunEnvironment::Serial()));
+    return outputs;
+  });
 }
 
 }  // namespace runnel::internal

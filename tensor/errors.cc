@@ -9,31 +9,20 @@
 #include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
-namespace {
-
-const absl::Status& NoMemoryLeft() {
-  static const auto* const status = new absl::Status(absl::ResourceExhaustedError("out of memory"));
-  return *status;
-}
-
-// Made at the start, since there may be no memory for it when it is needed.
-[[maybe_unused]] const absl::Status& made_early = NoMemoryLeft();
-
-}  // namespace
 
 absl::Status WithContext(const absl::Status& status, absl::string_view context) {
   if (status.ok()) return status;
   return absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
 }
 
-absl::Status CaughtException() try {
+absl::Status CaughtException() {
   try {
     throw;
   } catch (const Interruption& interruption) {
     return interruption.status;
   } catch (const std::bad_alloc&) {
     const MemoryBudget* const budget = MemoryBudget::Current();
-    if (!budget) return NoMemoryLeft();
+    if (!budget) return absl::ResourceExhaustedError("out of memory");
     return Error(absl::StatusCode::kResourceExhausted,
                  "out of memory; the session's memory limit is ", budget->limit());
   } catch (const std::length_error&) {
@@ -43,8 +32,6 @@ absl::Status CaughtException() try {
   } catch (...) {
     return absl::InternalError("an exception of unknown type was thrown");
   }
-} catch (const std::bad_alloc&) {
-  return NoMemoryLeft();
 }
 
 }  // namespace runnel::internal

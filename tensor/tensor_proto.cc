@@ -113,47 +113,47 @@ absl::Status CheckRoomForRepeats(const TensorProto& proto, const TensorShape& sh
 
 }  // namespace
 
-absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) try {
-  const TensorShape shape(proto.tensor_shape());
-  const std::string& content = proto.tensor_content();
-  if (internal::IsHandle(proto.dtype())) {
-    return internal::Error(absl::StatusCode::kUnimplemented, "stored tensors of type ",
-                           proto.dtype(), " are not supported");
-  }
-  RUNNEL_RETURN_IF_ERROR(CheckContentSize(proto.dtype(), shape, content.size()));
-  if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForRepeats(proto, shape));
-  RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(proto.dtype(), shape));
-  absl::Status status;
-  if (content.empty()) {
-    internal::VisitAnyType(proto.dtype(), [&]<typename T>(std::type_identity<T>) {
-      status = ReadList<T>(proto, tensor);
-    });
-  } else if (proto.dtype() == DT_STRING) {
-    status = ReadStringContent(content, tensor);
-  } else if (proto.dtype() == DT_BOOL) {
-    std::copy(content.begin(), content.end(), tensor.flat<bool>().data());  // Makes each 0 or 1.
-  } else {
-    std::memcpy(tensor.data(), content.data(), content.size());
-  }
-  RUNNEL_RETURN_IF_ERROR(status);
-  if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(tensor));
-  return tensor;
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
+  return internal::Guarded([&]() -> absl::StatusOr<Tensor> {
+    const TensorShape shape(proto.tensor_shape());
+    const std::string& content = proto.tensor_content();
+    if (internal::IsHandle(proto.dtype())) {
+      return internal::Error(absl::StatusCode::kUnimplemented, "stored tensors of type ",
+                             proto.dtype(), " are not supported");
+    }
+    RUNNEL_RETURN_IF_ERROR(CheckContentSize(proto.dtype(), shape, content.size()));
+    if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForRepeats(proto, shape));
+    RUNNEL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(proto.dtype(), shape));
+    absl::Status status;
+    if (content.empty()) {
+      internal::VisitAnyType(proto.dtype(), [&]<typename T>(std::type_identity<T>) {
+        status = ReadList<T>(proto, tensor);
+      });
+    } else if (proto.dtype() == DT_STRING) {
+      status = ReadStringContent(content, tensor);
+    } else if (proto.dtype() == DT_BOOL) {
+      std::copy(content.begin(), content.end(), tensor.flat<bool>().data());  // Makes each 0 or 1.
+    } else {
+      std::memcpy(tensor.data(), content.data(), content.size());
+    }
+    RUNNEL_RETURN_IF_ERROR(status);
+    if (proto.dtype() == DT_STRING) RUNNEL_RETURN_IF_ERROR(internal::CountText(tensor));
+    return tensor;
+  });
 }
 
-absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) try {
-  const DataType type = proto.dtype();
-  const size_t bytes = proto.tensor_content().size();
-  if (bytes < kMinBytesToAdopt || !internal::IsPlain(type) || type == DT_BOOL) {
-    return TensorFromProto(proto);
-  }
-  const TensorShape shape(proto.tensor_shape());
-  RUNNEL_RETURN_IF_ERROR(CheckContentSize(type, shape, bytes));
-  auto content = std::make_shared<std::string>(std::move(*proto.mutable_tensor_content()));
-  return Tensor::Wrap(type, shape, content->data(), bytes, [content] {});
-} catch (...) {
-  return internal::CaughtException();
+absl::StatusOr<Tensor> TensorFromProto(TensorProto&& proto) {
+  return internal::Guarded([&]() -> absl::StatusOr<Tensor> {
+    const DataType type = proto.dtype();
+    const size_t bytes = proto.tensor_content().size();
+    if (bytes < kMinBytesToAdopt || !internal::IsPlain(type) || type == DT_BOOL) {
+      return TensorFromProto(proto);
+    }
+    const TensorShape shape(proto.tensor_shape());
+    RUNNEL_RETURN_IF_ERROR(CheckContentSize(type, shape, bytes));
+    auto content = std::make_shared<std::string>(std::move(*proto.mutable_tensor_content()));
+    return Tensor::Wrap(type, shape, content->data(), bytes, [content] {});
+  });
 }
 
 bool Tensor::FromProto(const TensorProto& proto) {

@@ -58,7 +58,7 @@ absl::StatusOr<OpKernelMaker> FindMaker(const std::string& op, const AttrMap& at
   return InvalidArgument(makers.size(), " kernels are registered for ", op, TypeAttrsText(attrs));
 }
 
-absl::Status Compute(OpKernel& kernel, KernelContext& c) try {
+absl::Status Compute(OpKernel& kernel, KernelContext& c) {
   OpKernelContext context(kernel, c);
   kernel.Compute(&context);
   RUNNEL_RETURN_IF_ERROR(context.status());
@@ -69,8 +69,6 @@ absl::Status Compute(OpKernel& kernel, KernelContext& c) try {
     }
   }
   return absl::OkStatus();
-} catch (...) {
-  return CaughtException();
 }
 
 }  // namespace
@@ -91,14 +89,12 @@ void AddUserKernel(KernelRule rule, OpKernelMaker make) {
 }
 
 absl::StatusOr<std::shared_ptr<void>> MakeOpKernel(const std::string& node, const OpSchema& schema,
-                                                   const AttrMap& attrs) try {
+                                                   const AttrMap& attrs) {
   RUNNEL_ASSIGN_OR_RETURN(const OpKernelMaker make, FindMaker(schema.name, attrs));
   OpKernelConstruction construction(node, schema, attrs);
   std::shared_ptr<OpKernel> kernel = make(&construction);
   RUNNEL_RETURN_IF_ERROR(construction.status());
   return std::shared_ptr<void>(std::move(kernel));
-} catch (...) {
-  return CaughtException();
 }
 
 absl::StatusOr<Kernel> UserKernel(KernelSetup& setup) {

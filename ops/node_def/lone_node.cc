@@ -64,49 +64,51 @@ absl::Status LoneNode::Build(absl::string_view name, absl::string_view op,
 }
 
 absl::Status LoneNode::Build(const NodeDef& def) {
-  RUNNEL_ASSIGN_OR_RETURN(const NodeSpec spec, ReadSpec(def));
-  const KernelNode described(spec.name, *spec.schema, spec.attrs);
-  std::vector<Input> inputs;
-  for (const DataType type : described.input_types()) inputs.push_back({type});
-  RUNNEL_RETURN_IF_ERROR(Build(spec.name, spec.schema->name, inputs, spec.attrs));
-  if (!IsUserOp(*spec.schema)) return absl::OkStatus();
-  const auto make = [&] { return MakeOpKernel(spec.name, *spec.schema, spec.attrs); };
-  return AtNode(session_.node_states.Get(spec.name, make).status(), spec);
+  return Guarded([&]() -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const NodeSpec spec, ReadSpec(def));
+    const KernelNode described(spec.name, *spec.schema, spec.attrs);
+    std::vector<Input> inputs;
+    for (const DataType type : described.input_types()) inputs.push_back({type});
+    RUNNEL_RETURN_IF_ERROR(Build(spec.name, spec.schema->name, inputs, spec.attrs));
+    if (!IsUserOp(*spec.schema)) return absl::OkStatus();
+    const auto make = [&] { return MakeOpKernel(spec.name, *spec.schema, spec.attrs); };
+    return AtNode(session_.node_states.Get(spec.name, make).status(), spec);
+  });
 }
 
 absl::Status LoneNode::Compute(absl::Span<const Tensor> inputs, bool are_constant,
-                               std::vector<Tensor>& outputs) try {
-  if (std::ssize(inputs) != node_->num_inputs()) {
-    return InvalidArgument("takes ", node_->num_inputs(), " inputs, got ", inputs.size());
-  }
-  std::vector<KernelInput> described;
-  std::vector<const Tensor*> values;
-  for (int i = 0; i < node_->num_inputs(); ++i) {
-    const Tensor& input = inputs[i];
-    if (!input.IsInitialized()) return InvalidArgument("input ", i, " is not initialised");
-    if (input.dtype() != node_->input_type(i)) {
-      return InvalidArgument("input ", i, " is ", input.dtype(), ", but must be ",
-                             node_->input_type(i));
+                               std::vector<Tensor>& outputs) {
+  return Guarded([&]() -> absl::Status {
+    if (std::ssize(inputs) != node_->num_inputs()) {
+      return InvalidArgument("takes ", node_->num_inputs(), " inputs, got ", inputs.size());
     }
-    const bool is_known =
-        are_constant || ArgAt(node_->schema().inputs, node_->attrs(), i).is_parameter;
-    described.push_back({input.dtype(), input.shape(), is_known ? &input : nullptr});
-    values.push_back(&input);
-  }
-  DataTypeVector output_types;
-  for (int i = 0; i < node_->num_outputs(); ++i) output_types.push_back(node_->output_type(i));
-  RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&SpecOf(*node_), described, output_types, &session_}));
-  outputs.resize(output_types.size());
-  RUNNEL_RETURN_IF_ERROR(prepared.Run(values, absl::MakeSpan(outputs), RunEnvironment::Serial()));
-  for (int i = 0; i < node_->num_outputs(); ++i) {
-    if (node_->output_shape(i).IsCompatibleWith(outputs[i].shape())) continue;
-    return Error(absl::StatusCode::kInternal, "output ", i, " has shape ", outputs[i].shape(),
-                 ", but shape inference gave ", node_->output_shape(i));
-  }
-  return absl::OkStatus();
-} catch (...) {
-  return CaughtException();
+    std::vector<KernelInput> described;
+    std::vector<const Tensor*> values;
+    for (int i = 0; i < node_->num_inputs(); ++i) {
+      const Tensor& input = inputs[i];
+      if (!input.IsInitialized()) return InvalidArgument("input ", i, " is not initialised");
+      if (input.dtype() != node_->input_type(i)) {
+        return InvalidArgument("input ", i, " is ", input.dtype(), ", but must be ",
+                               node_->input_type(i));
+      }
+      const bool is_known =
+          are_constant || ArgAt(node_->schema().inputs, node_->attrs(), i).is_parameter;
+      described.push_back({input.dtype(), input.shape(), is_known ? &input : nullptr});
+      values.push_back(&input);
+    }
+    DataTypeVector output_types;
+    for (int i = 0; i < node_->num_outputs(); ++i) output_types.push_back(node_->output_type(i));
+    RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
+                            PrepareKernel({&SpecOf(*node_), described, output_types, &session_}));
+    outputs.resize(output_types.size());
+    RUNNEL_RETURN_IF_ERROR(prepared.Run(values, absl::MakeSpan(outputs), RunEnvironment::Serial()));
+    for (int i = 0; i < node_->num_outputs(); ++i) {
+      if (node_->output_shape(i).IsCompatibleWith(outputs[i].shape())) continue;
+      return Error(absl::StatusCode::kInternal, "output ", i, " has shape ", outputs[i].shape(),
+                   ", but shape inference gave ", node_->output_shape(i));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<std::vector<Tensor>> LoneNode::Run(absl::Span<const Tensor> inputs,

@@ -109,28 +109,29 @@ NodeDefBuilder& NodeDefBuilder::Attr(absl::string_view name, Attribute value) {
   return *this;
 }
 
-absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const try {
-  absl::Status status = status_;
-  if (status.ok() && num_args_ < schema_->inputs.size()) {
-    status = InvalidArgument("takes ", schema_->inputs.size(), " input arguments, got ", num_args_);
-  }
-  RUNNEL_RETURN_IF_ERROR(internal::WithContext(status, internal::NodeLabel(name_, op_name_, {})));
-  if (!node_def) return absl::OkStatus();
+absl::Status NodeDefBuilder::Finalize(NodeDef* node_def, bool /*consume*/) const {
+  return internal::Guarded([&]() -> absl::Status {
+    absl::Status status = status_;
+    if (status.ok() && num_args_ < schema_->inputs.size()) {
+      status =
+          InvalidArgument("takes ", schema_->inputs.size(), " input arguments, got ", num_args_);
+    }
+    RUNNEL_RETURN_IF_ERROR(internal::WithContext(status, internal::NodeLabel(name_, op_name_, {})));
+    if (!node_def) return absl::OkStatus();
 
-  internal::NodeSpec spec{.schema = schema_, .attrs = attrs_};
-  internal::FillDefaultAttrs(spec);
-  node_def->Clear();
-  node_def->set_name(name_);
-  node_def->set_op(op_name_);
-  node_def->set_device(device_);
-  for (const std::string& input : inputs_) node_def->add_input(input);
-  for (const std::string& input : control_inputs_) node_def->add_input(input);
-  for (const auto& [name, value] : spec.attrs) {
-    internal::AttributeToProto(value, &(*node_def->mutable_attr())[name]);
-  }
-  return absl::OkStatus();
-} catch (...) {
-  return internal::CaughtException();
+    internal::NodeSpec spec{.schema = schema_, .attrs = attrs_};
+    internal::FillDefaultAttrs(spec);
+    node_def->Clear();
+    node_def->set_name(name_);
+    node_def->set_op(op_name_);
+    node_def->set_device(device_);
+    for (const std::string& input : inputs_) node_def->add_input(input);
+    for (const std::string& input : control_inputs_) node_def->add_input(input);
+    for (const auto& [name, value] : spec.attrs) {
+      internal::AttributeToProto(value, &(*node_def->mutable_attr())[name]);
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace runnel
