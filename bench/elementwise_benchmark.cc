@@ -21,10 +21,10 @@ void Time(benchmark::State& state, const std::vector<Instruction>& formula, int 
     inputs.push_back(values[k].data());
   }
   for (const float& scalar : scalars) inputs.push_back(&scalar);
-  const Program program(formula, inputs.size(), ~uint32_t{0} << runs);
+  const CompiledFormula compiled(formula, inputs.size(), ~uint32_t{0} << runs);
   std::vector<float> output(count);
   for (auto _ : state) {
-    program.Run(inputs.data(), output.data(), count);
+    compiled.Run(inputs.data(), output.data(), count);
     benchmark::DoNotOptimize(output.data());
   }
   state.SetItemsProcessed(state.iterations() * count);

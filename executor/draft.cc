@@ -39,29 +39,30 @@ double RegionNanoseconds(const Region& region) {
   return kNestedNodeNanoseconds * nodes;
 }
 
-class Drafter {
+class StepGraphBuilder {
  public:
-  Drafter(const Subgraph& subgraph, const PlanOptions& options, RunEnvironment& environment)
+  StepGraphBuilder(const Subgraph& subgraph, const PlanOptions& options,
+                   RunEnvironment& environment)
       : subgraph_(subgraph), options_(options), environment_(environment) {}
 
-  absl::StatusOr<Draft> Run() && {
+  absl::StatusOr<StepGraph> Run() && {
     const Graph& graph = *subgraph_.graph;
-    draft_.steps.reserve(graph.num_nodes());
-    draft_.values.reserve(graph.num_nodes());
-    draft_.storages.reserve(graph.num_nodes());
+    step_graph_.steps.reserve(graph.num_nodes());
+    step_graph_.values.reserve(graph.num_nodes());
+    step_graph_.storages.reserve(graph.num_nodes());
     for (const Node* node : graph.nodes()) {
-      draft_.first_value.push_back(static_cast<int>(draft_.values.size()));
+      step_graph_.first_value.push_back(static_cast<int>(step_graph_.values.size()));
       if (node == subgraph_.results) break;
       StopIfInterrupted();
       RUNNEL_RETURN_IF_ERROR(AtNode(AddNode(*node), SpecOf(*node)));
     }
     for (const Endpoint& fetch : subgraph_.results->inputs()) KeepAsTensor(fetch).is_fetched = true;
-    return std::move(draft_);
+    return std::move(step_graph_);
   }
 
  private:
   absl::Status AddNode(const Node& node) {
-    DraftStep step{.node = &node, .predecessors = Predecessors(node)};
+    PreparedStep step{.node = &node, .predecessors = Predecessors(node)};
     if (node.IsConstant()) {
       const Tensor& value = node.attrs()["value"].TensorValue();
       AddOutput({value.dtype(), value.shape()}, Storage::Kind::kConstant).constant = &value;
@@ -81,7 +82,7 @@ class Drafter {
       done_after_.push_back(step.predecessors.empty() ? kNoStep : step.predecessors[0]);
     } else {
       done_after_.push_back(next_step());
-      draft_.steps.push_back(std::move(step));
+      step_graph_.steps.push_back(std::move(step));
     }
     allocates_ = false;
     return absl::OkStatus();
@@ -105,7 +106,7 @@ class Drafter {
 
   // Steps that use variables, tables or arrays keep their order where one of them writes, even if
   // the graph leaves it open. So results do not depend on how threads are timed.
-  void OrderAfterOtherUsersOfState(DraftStep& step) {
+  void OrderAfterOtherUsersOfState(PreparedStep& step) {
     if (!step.on_tensors || !UsesState(*step.node)) return;
     if (last_writer_ != kNoStep) step.predecessors.push_back(last_writer_);
     if (step.node->schema().traits.has_effect()) {
@@ -117,14 +118,14 @@ class Drafter {
     SortAndDropRepeats(step.predecessors);
   }
 
-  absl::Status PrepareRegion(DraftStep& step) {
+  absl::Status PrepareRegion(PreparedStep& step) {
     const Node& node = *step.node;
     std::vector<Feed> feeds = DescribeFeeds(node, GraphEditor::evaluator(*subgraph_.graph));
     const Region& region = *SpecOf(node).region;
     aliases_.clear();
     aliases_.reserve(feeds.size());
     for (int i = 0; i < std::ssize(feeds); ++i) {
-      const Tensor* value = ConstantOf(draft_.value(node.input(region.num_selectors() + i)));
+      const Tensor* value = ConstantOf(step_graph_.value(node.input(region.num_selectors() + i)));
       if (value && !std::ranges::binary_search(region.carried, i)) {
         feeds[i].value = std::make_shared<Tensor>(*value);
       }
@@ -134,7 +135,7 @@ class Drafter {
     return absl::OkStatus();
   }
 
-  absl::Status Prepare(DraftStep& step) {
+  absl::Status Prepare(PreparedStep& step) {
     const Node& node = *step.node;
     inputs_.clear();
     aliases_.clear();
@@ -142,7 +143,7 @@ class Drafter {
     bool known = true;
     for (const ArgSchema& arg : node.schema().inputs) {
       for (int64_t left = ArgLength(arg, node.attrs()); left > 0; --left) {
-        const Value& value = draft_.value(node.input(static_cast<int>(inputs_.size())));
+        const Value& value = step_graph_.value(node.input(static_cast<int>(inputs_.size())));
         inputs_.push_back({value.tensor.type, value.tensor.shape, ConstantOf(value)});
         known &= value.tensor.shape.IsFullyDefined() && (!arg.is_parameter || inputs_.back().value);
       }
@@ -166,13 +167,13 @@ class Drafter {
   }
 
   const Tensor* ConstantOf(const Value& value) {
-    const Tensor* whole = draft_.storages[value.storage].constant;
+    const Tensor* whole = step_graph_.storages[value.storage].constant;
     if (!whole || !value.is_view) return whole;
     return &aliases_.emplace_back(
         TensorAccess::Alias(*whole, value.offset, value.tensor.type, value.tensor.shape));
   }
 
-  void AddOperands(DraftStep& step) {
+  void AddOperands(PreparedStep& step) {
     const Node& node = *step.node;
     for (int i = 0; i < node.num_outputs(); ++i) {
       if (step.variants || step.region) {
@@ -182,8 +183,8 @@ class Drafter {
       const KernelOutput& output = step.prepared.outputs[i];
       TensorType tensor{output.type, output.shape};
       if (output.viewed_input >= 0 && !step.on_tensors) {
-        const Value viewed = draft_.value(node.input(output.viewed_input));
-        draft_.values.push_back(
+        const Value viewed = step_graph_.value(node.input(output.viewed_input));
+        step_graph_.values.push_back(
             {std::move(tensor), viewed.storage, viewed.offset + output.view_offset, true});
       } else {
         if (!tensor.shape.IsFullyDefined()) tensor = InferredType(node, i);
@@ -199,17 +200,18 @@ class Drafter {
       }
     }
     if (step.prepared.scratch_bytes > 0 && !step.on_tensors) {
-      step.scratch = static_cast<int>(draft_.storages.size());
-      draft_.storages.push_back({.bytes = step.prepared.scratch_bytes, .users = {next_step()}});
+      step.scratch = static_cast<int>(step_graph_.storages.size());
+      step_graph_.storages.push_back(
+          {.bytes = step.prepared.scratch_bytes, .users = {next_step()}});
     }
   }
 
-  void Estimate(DraftStep& step) const {
+  void Estimate(PreparedStep& step) const {
     const Node& node = *step.node;
     const double flops = step.prepared.flops;
     double bytes = 0;
-    for (const Endpoint& input : node.inputs()) bytes += Bytes(draft_.value(input).tensor);
-    for (int i = 0; i < node.num_outputs(); ++i) bytes += Bytes(draft_.output(node, i).tensor);
+    for (const Endpoint& input : node.inputs()) bytes += Bytes(step_graph_.value(input).tensor);
+    for (int i = 0; i < node.num_outputs(); ++i) bytes += Bytes(step_graph_.output(node, i).tensor);
     step.nanoseconds = kNanosecondsPerCall;
     if (step.prepared.kernel || step.variants) {
       step.nanoseconds +=
@@ -229,8 +231,9 @@ class Drafter {
 
   Storage& AddOutput(TensorType tensor, Storage::Kind kind) {
     const size_t bytes = Bytes(tensor);
-    draft_.values.push_back({std::move(tensor), static_cast<int>(draft_.storages.size())});
-    return draft_.storages.emplace_back(Storage{.kind = kind, .bytes = bytes});
+    step_graph_.values.push_back(
+        {std::move(tensor), static_cast<int>(step_graph_.storages.size())});
+    return step_graph_.storages.emplace_back(Storage{.kind = kind, .bytes = bytes});
   }
 
   void AddStepOutput(TensorType tensor, Storage::Kind kind) {
@@ -239,7 +242,7 @@ class Drafter {
   }
 
   Storage& StorageOf(const Endpoint& output) {
-    return draft_.storages[draft_.value(output).storage];
+    return step_graph_.storages[step_graph_.value(output).storage];
   }
 
   // A tensor that may outlive the run cannot lie in the arena.
@@ -249,12 +252,12 @@ class Drafter {
     return storage;
   }
 
-  int next_step() const { return static_cast<int>(draft_.steps.size()); }
+  int next_step() const { return static_cast<int>(step_graph_.steps.size()); }
 
   const Subgraph& subgraph_;
   const PlanOptions& options_;
   RunEnvironment& environment_;
-  Draft draft_;
+  StepGraph step_graph_;
   std::vector<int> done_after_;  // By node id: the step after which the node is done.
   int last_writer_ = kNoStep;
   std::vector<int> readers_;  // Since then.
@@ -267,9 +270,9 @@ class Drafter {
 
 }  // namespace
 
-absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, const PlanOptions& options,
-                                RunEnvironment& environment) {
-  return Drafter(subgraph, options, environment).Run();
+absl::StatusOr<StepGraph> MakeStepGraph(const Subgraph& subgraph, const PlanOptions& options,
+                                        RunEnvironment& environment) {
+  return StepGraphBuilder(subgraph, options, environment).Run();
 }
 
 }  // namespace runnel::internal

@@ -20,10 +20,10 @@ struct Storage {
   absl::InlinedVector<int, 4> users;
 
   int slot = -1;  // Of a feed or a slot.
-  // In the arena: its place, the region around that, and whether its step's input lay there.
+  // In the arena: its place, the block around that, and whether its step's input lay there.
   size_t offset = 0;
-  size_t region_offset = 0;
-  size_t region_bytes = 0;
+  size_t block_offset = 0;
+  size_t block_bytes = 0;
   bool is_in_place = false;
 };
 
@@ -35,7 +35,7 @@ struct Value {
   bool is_view = false;
 };
 
-struct DraftStep {
+struct PreparedStep {
   const Node* node = nullptr;
   PreparedKernel prepared;
   std::unique_ptr<KernelVariants> variants;  // In place of `prepared`.
@@ -50,20 +50,20 @@ struct DraftStep {
   std::vector<int> released_storages;  // Slots that the step is the last to need.
 };
 
-struct Draft {
+struct StepGraph {
   const Value& value(const Endpoint& output) const {
     return values[first_value[output.node->id()] + output.index];
   }
   const Value& output(const Node& node, int i) const { return values[first_value[node.id()] + i]; }
 
-  std::vector<DraftStep> steps;
+  std::vector<PreparedStep> steps;
   std::vector<Storage> storages;
   std::vector<Value> values;
   std::vector<int> first_value;  // By node id.
 };
 
-// Prepares a kernel for each node whose shapes are known. The draft points into `subgraph`.
-absl::StatusOr<Draft> MakeDraft(const Subgraph& subgraph, const PlanOptions& options,
-                                RunEnvironment& environment);
+// Prepares a kernel for each node whose shapes are known. The step graph points into `subgraph`.
+absl::StatusOr<StepGraph> MakeStepGraph(const Subgraph& subgraph, const PlanOptions& options,
+                                        RunEnvironment& environment);
 
 }  // namespace runnel::internal

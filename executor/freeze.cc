@@ -36,12 +36,13 @@ absl::Status CheckIsFrozen(const Node& node, SessionState& session) {
 }
 
 // Has a table's readers wait for a node that fills it with its present entries.
-absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, SessionState& session) {
+absl::Status FillTable(Subgraph& subgraph, SketchEditor& editor, Node& table,
+                       SessionState& session) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(table, session));
   const Attribute& keys = table.attrs()["key_dtype"];
   const Attribute& values = table.attrs()["value_dtype"];
-  Node* twin = sketch.Add(SpecOf(table), OutputTypes(table));
-  const Node* reader = sketch.Add(SpecOf(table), "LookupTableExportV2", {{twin, 0}},
+  Node* twin = editor.Add(SpecOf(table), OutputTypes(table));
+  const Node* reader = editor.Add(SpecOf(table), "LookupTableExportV2", {{twin, 0}},
                                   {{"Tkeys", keys}, {"Tvalues", values}});
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> entries, EvaluateNode(*reader, {handle}));
   Endpoints inputs = {{twin, 0}};
@@ -49,15 +50,15 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, SessionS
     inputs.push_back({AppendConstant(*subgraph.graph, SpecOf(table), part), 0});
   }
   Node* filler =
-      sketch.Add(SpecOf(table), "LookupTableImportV2", inputs, {{"Tin", keys}, {"Tout", values}});
-  sketch.Redirect({&table, 0}, sketch.AddIdentity(SpecOf(table), {twin, 0}, {filler}));
+      editor.Add(SpecOf(table), "LookupTableImportV2", inputs, {{"Tin", keys}, {"Tout", values}});
+  editor.Redirect({&table, 0}, editor.AddIdentity(SpecOf(table), {twin, 0}, {filler}));
   return absl::OkStatus();
 }
 
-[[gnu::noinline]] absl::Status FreezeState(Subgraph& subgraph, Sketch& sketch, Node& node,
+[[gnu::noinline]] absl::Status FreezeState(Subgraph& subgraph, SketchEditor& editor, Node& node,
                                            SessionState& session) {
   absl::Status status = CheckIsFrozen(node, session);
-  if (status.ok() && NamesTable(node)) status = FillTable(subgraph, sketch, node, session);
+  if (status.ok() && NamesTable(node)) status = FillTable(subgraph, editor, node, session);
   return AtNode(status, SpecOf(node));
 }
 
@@ -75,15 +76,15 @@ absl::Status FillTable(Subgraph& subgraph, Sketch& sketch, Node& table, SessionS
 
 // Folds constants at every depth, and fills the tables.
 absl::Status Fold(Subgraph& subgraph, SessionState& session) {
-  Sketch sketch(subgraph);
+  SketchEditor editor(subgraph);
   for (Node* node : std::vector(subgraph.graph->nodes())) {
-    RUNNEL_RETURN_IF_ERROR(FreezeState(subgraph, sketch, *node, session));
+    RUNNEL_RETURN_IF_ERROR(FreezeState(subgraph, editor, *node, session));
     if (!SpecOf(*node).region) continue;
     std::vector<Subgraph> bodies = SimplifiedBodies(*subgraph.graph, *node);
     for (Subgraph& body : bodies) RUNNEL_RETURN_IF_ERROR(Fold(body, session));
     ReplaceBodies(*node, std::move(bodies));
   }
-  return sketch.Tidy();
+  return editor.Tidy();
 }
 
 }  // namespace
@@ -105,8 +106,8 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   }
   RUNNEL_ASSIGN_OR_RETURN(const Subgraph needed,
                           ExtractSubgraph(graph, feeds, fetches, targets, Unfed::kTakesDefault));
-  const Subgraph constant = FreezeVariables(
-      needed, session, [](const Variable& variable) { return variable.Snapshot(); });
+  const Subgraph constant =
+      BakeVariables(needed, session, [](const Variable& variable) { return variable.Snapshot(); });
   RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
   Simplify(frozen);
   RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));

@@ -63,9 +63,9 @@ class Handles {
   HashMap<Endpoint, Variable*> variables_;
 };
 
-class Freezer {
+class Baker {
  public:
-  Freezer(SessionState& session, absl::FunctionRef<Tensor(Variable&)> value_of)
+  Baker(SessionState& session, absl::FunctionRef<Tensor(Variable&)> value_of)
       : session_(session), value_of_(value_of) {}
 
   // A handle that goes where it is not followed may be written there.
@@ -86,28 +86,28 @@ class Freezer {
     }
   }
 
-  Subgraph Freeze(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
+  Subgraph Bake(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
     Subgraph copy = CopySketch(subgraph);
     const Handles handles(copy, of_feeds, session_);
     // By node id: a NoOp that waits for all that a variable's handle does, if that is anything.
     std::vector<Node*> gates(copy.graph->num_nodes());
     for (Node* node : std::vector(copy.graph->nodes())) {
-      FreezeNode(copy, *node, handles, gates);
+      BakeNode(copy, *node, handles, gates);
       if (!SpecOf(*node).region) continue;
       std::vector<Subgraph> bodies;
       for (const auto& body : SpecOf(*node).region->bodies) {
-        bodies.push_back(Freeze(*body, handles.OfFeeds(*node)));
+        bodies.push_back(Bake(*body, handles.OfFeeds(*node)));
       }
       ReplaceBodies(*node, std::move(bodies));
     }
-    Sketch(copy).Tidy().IgnoreError();  // Constants make no cycle.
+    SketchEditor(copy).Tidy().IgnoreError();  // Constants make no cycle.
     return copy;
   }
 
  private:
-  [[gnu::noinline]] void FreezeNode(Subgraph& subgraph, Node& node, const Handles& handles,
-                                    std::vector<Node*>& gates) {
-    SkipFrozenHandles(GraphEditor::spec(node), handles, gates);
+  [[gnu::noinline]] void BakeNode(Subgraph& subgraph, Node& node, const Handles& handles,
+                                  std::vector<Node*>& gates) {
+    SkipBakedHandles(GraphEditor::spec(node), handles, gates);
     if (NamesVariable(node) || handles.PassesOne(node)) {
       std::vector<Node*> waits = node.control_inputs();
       for (const Endpoint& input : node.inputs()) {
@@ -115,7 +115,7 @@ class Freezer {
       }
       std::erase(waits, nullptr);
       if (!waits.empty())
-        gates[node.id()] = Sketch(subgraph).AddNoOp(SpecOf(node), std::move(waits));
+        gates[node.id()] = SketchEditor(subgraph).AddNoOp(SpecOf(node), std::move(waits));
     } else if (!SpecOf(node).region && node.num_inputs() > 0 && &node != subgraph.results &&
                OnlyReads(node)) {
       const Tensor* value = Value(handles[node.input(0)]);
@@ -127,9 +127,9 @@ class Freezer {
     return node.schema().traits.reads_state && std::ranges::none_of(OutputTypes(node), IsHandle);
   }
 
-  // A node that waits for a frozen variable's handle, or a region that takes one, waits for its
+  // A node that waits for a baked variable's handle, or a region that takes one, waits for its
   // gate instead. Then no effect keeps the handle in the graph.
-  void SkipFrozenHandles(NodeSpec& spec, const Handles& handles, const std::vector<Node*>& gates) {
+  void SkipBakedHandles(NodeSpec& spec, const Handles& handles, const std::vector<Node*>& gates) {
     for (Node*& wait : spec.control_inputs) {
       const bool is_handle = NamesVariable(*wait) || handles.PassesOne(*wait);
       if (is_handle && Value(handles[{wait, 0}])) wait = gates[wait->id()];
@@ -142,7 +142,7 @@ class Freezer {
     std::erase(spec.control_inputs, nullptr);
   }
 
-  // Null unless the variable is frozen.
+  // Null unless the variable is baked.
   const Tensor* Value(Variable* variable) {
     if (!variable || written_.contains(variable)) return nullptr;
     const auto [entry, is_new] = values_.try_emplace(variable);
@@ -207,13 +207,13 @@ absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session) {
   return handle;
 }
 
-Subgraph FreezeVariables(const Subgraph& subgraph, SessionState& session,
-                         absl::FunctionRef<Tensor(Variable&)> value_of) {
-  Freezer freezer(session, value_of);
-  freezer.FindWritten(subgraph, {});
-  Subgraph frozen = freezer.Freeze(subgraph, {});
-  PruneRegions(frozen);
-  return frozen;
+Subgraph BakeVariables(const Subgraph& subgraph, SessionState& session,
+                       absl::FunctionRef<Tensor(Variable&)> value_of) {
+  Baker baker(session, value_of);
+  baker.FindWritten(subgraph, {});
+  Subgraph baked = baker.Bake(subgraph, {});
+  PruneRegions(baked);
+  return baked;
 }
 
 }  // namespace runnel::internal

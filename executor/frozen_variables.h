@@ -17,7 +17,7 @@ absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session);
 
 // A sketch (graph/lowering/sketch.h) of `subgraph`, in which the reads of each variable that it
 // cannot write give `value_of` that variable, unless that holds nothing.
-Subgraph FreezeVariables(const Subgraph& subgraph, SessionState& session,
-                         absl::FunctionRef<Tensor(Variable&)> value_of);
+Subgraph BakeVariables(const Subgraph& subgraph, SessionState& session,
+                       absl::FunctionRef<Tensor(Variable&)> value_of);
 
 }  // namespace runnel::internal

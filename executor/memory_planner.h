@@ -5,8 +5,8 @@
 
 namespace runnel::internal {
 
-// Gives each arena storage its offset, and each step the slots that it may release. A region is
+// Gives each arena storage its offset, and each step the slots that it may release. A block is
 // used again only by a step that `partition` orders after all its users. Returns the arena's size.
-size_t PlanMemory(Draft& draft, const Partition& partition);
+size_t PlanMemory(StepGraph& step_graph, const Partition& partition);
 
 }  // namespace runnel::internal

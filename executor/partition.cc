@@ -26,14 +26,14 @@ struct Group {
   int open_edges = 0;             // To steps that are not in it yet.
 };
 
-double SplitTime(const DraftStep& step, int num_threads) {
+double SplitTime(const PreparedStep& step, int num_threads) {
   return step.splits ? step.nanoseconds / Team::ThreadsFor(step.nanoseconds, num_threads)
                      : step.nanoseconds;
 }
 
 // `sources` are the other groups that the step depends on, and `edges` its edges from `group`. A
 // step never joins where that could make long work wait for other long work that it does not need.
-bool ShouldJoin(const Group& group, const DraftStep& step, const std::vector<int>& sources,
+bool ShouldJoin(const Group& group, const PreparedStep& step, const std::vector<int>& sources,
                 int edges) {
   const bool small = group.work + step.nanoseconds <= kSmallTaskNanoseconds;
   if (edges == 0) return small && sources == group.predecessors;
@@ -43,10 +43,10 @@ bool ShouldJoin(const Group& group, const DraftStep& step, const std::vector<int
   return small ? only_successor || waits_for_no_more : only_successor && waits_for_no_more;
 }
 
-std::vector<Group> GroupSteps(const std::vector<DraftStep>& steps, int num_threads,
+std::vector<Group> GroupSteps(const std::vector<PreparedStep>& steps, int num_threads,
                               std::vector<int>& group_of_step) {
   std::vector<int> num_successors(steps.size());
-  for (const DraftStep& step : steps) {
+  for (const PreparedStep& step : steps) {
     for (const int predecessor : step.predecessors) ++num_successors[predecessor];
   }
   std::vector<Group> groups;
@@ -108,7 +108,7 @@ bool TasksPay(const std::vector<Group>& groups, const std::vector<double>& paths
 
 }  // namespace
 
-Partition::Partition(const std::vector<DraftStep>& steps, int num_threads) {
+Partition::Partition(const std::vector<PreparedStep>& steps, int num_threads) {
   if (num_threads < 2 || steps.size() < 2) return;
   const std::vector<Group> groups = GroupSteps(steps, num_threads, task_of_step_);
   const std::vector<double> paths = LongestPaths(groups);

@@ -12,7 +12,7 @@ class Partition {
  public:
   // Makes no tasks unless `num_threads` would be clearly faster with them than by running the steps
   // in order and splitting only the large ones.
-  Partition(const std::vector<DraftStep>& steps, int num_threads);
+  Partition(const std::vector<PreparedStep>& steps, int num_threads);
 
   const std::vector<Task>& tasks() const { return tasks_; }
   const std::vector<int>& first_tasks() const { return first_tasks_; }

@@ -60,9 +60,9 @@ struct SlotWork {
 struct ArenaTenancy {
   size_t offset = 0;
   size_t bytes = 0;
-  // The region that it lies in, which is no other tensor's meanwhile.
-  size_t region_offset = 0;
-  size_t region_bytes = 0;
+  // The block that it lies in, which is no other tensor's meanwhile.
+  size_t block_offset = 0;
+  size_t block_bytes = 0;
 };
 
 // Only what a warm run reads, so that many steps fit the cache.

@@ -18,8 +18,8 @@ namespace {
 // was there gives wrong numbers.
 [[maybe_unused]] void MoveIn(const std::vector<ArenaTenancy>& tenancies, const Buffer& arena) {
   char* const base = static_cast<char*>(arena.data());
-  for (const auto& [offset, bytes, region_offset, region_bytes] : tenancies) {
-    Poison(base + region_offset, region_bytes);
+  for (const auto& [offset, bytes, block_offset, block_bytes] : tenancies) {
+    Poison(base + block_offset, block_bytes);
     Unpoison(base + offset, bytes);
     std::memset(base + offset, 0xff, bytes);
   }

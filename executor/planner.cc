@@ -15,18 +15,19 @@
 namespace runnel::internal {
 namespace {
 
-// Writes a draft whose memory is planned in the compact form that runs read.
+// Writes a step graph whose memory is planned in the compact form that runs read.
 class Assembler {
  public:
-  Assembler(Draft& draft, Plan& plan)
-      : draft_(draft), plan_(plan), is_kept_(draft.storages.size()) {}
+  Assembler(StepGraph& step_graph, Plan& plan)
+      : step_graph_(step_graph), plan_(plan), is_kept_(step_graph.storages.size()) {}
 
   void Run(const Subgraph& subgraph) {
-    for (const Node* feed : subgraph.feeds) plan_.feeds.push_back(draft_.output(*feed, 0).tensor);
+    for (const Node* feed : subgraph.feeds)
+      plan_.feeds.push_back(step_graph_.output(*feed, 0).tensor);
     NumberSlots();
-    plan_.steps.reserve(draft_.steps.size());
-    plan_.origins.reserve(draft_.steps.size());
-    for (DraftStep& step : draft_.steps) AddStep(step);
+    plan_.steps.reserve(step_graph_.steps.size());
+    plan_.origins.reserve(step_graph_.steps.size());
+    for (PreparedStep& step : step_graph_.steps) AddStep(step);
     if (kCanPoison) ListTenancies();
     for (const Endpoint& fetch : subgraph.results->inputs()) plan_.fetches.push_back(Source(fetch));
     std::vector<bool> is_fetched_later(plan_.num_slots);
@@ -40,93 +41,93 @@ class Assembler {
  private:
   // In the order of the storages, so that each step's outputs are consecutive.
   void NumberSlots() {
-    std::vector<bool> is_released(draft_.storages.size());
-    for (const DraftStep& step : draft_.steps) {
+    std::vector<bool> is_released(step_graph_.storages.size());
+    for (const PreparedStep& step : step_graph_.steps) {
       for (const int storage : step.released_storages) is_released[storage] = true;
     }
     plan_.num_slots = static_cast<int>(plan_.feeds.size());
-    for (size_t i = 0; i < draft_.storages.size(); ++i) {
-      if (draft_.storages[i].kind != Storage::Kind::kSlot) continue;
-      draft_.storages[i].slot = plan_.num_slots++;
-      if (!is_released[i]) plan_.slots_left_at_end.push_back(draft_.storages[i].slot);
+    for (size_t i = 0; i < step_graph_.storages.size(); ++i) {
+      if (step_graph_.storages[i].kind != Storage::Kind::kSlot) continue;
+      step_graph_.storages[i].slot = plan_.num_slots++;
+      if (!is_released[i]) plan_.slots_left_at_end.push_back(step_graph_.storages[i].slot);
     }
   }
 
   void ListTenancies() {
     plan_.tenancies.resize(plan_.steps.size());
-    for (const Storage& storage : draft_.storages) {
+    for (const Storage& storage : step_graph_.storages) {
       if (storage.kind != Storage::Kind::kArena || storage.is_in_place) continue;
       plan_.tenancies[storage.users.front()].push_back(
-          {storage.offset, storage.bytes, storage.region_offset, storage.region_bytes});
+          {storage.offset, storage.bytes, storage.block_offset, storage.block_bytes});
     }
   }
 
-  void AddStep(DraftStep& draft) {
+  void AddStep(PreparedStep& from) {
     StopIfInterrupted();
-    const Node& node = *draft.node;
+    const Node& node = *from.node;
     plan_.origins.push_back(
-        {node.name(), &node.schema(), SpecOf(node).source, draft.prepared.flops});
+        {node.name(), &node.schema(), SpecOf(node).source, from.prepared.flops});
     SlotWork work;
     for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value& output = draft_.output(node, i);
-      const Storage& storage = draft_.storages[output.storage];
+      const Value& output = step_graph_.output(node, i);
+      const Storage& storage = step_graph_.storages[output.storage];
       if (storage.kind == Storage::Kind::kSlot && !output.is_view) {
         work.outputs.push_back({storage.slot, output.tensor});
       }
     }
-    for (const int storage : draft.released_storages) {
-      work.released_slots.push_back(draft_.storages[storage].slot);
+    for (const int storage : from.released_storages) {
+      work.released_slots.push_back(step_graph_.storages[storage].slot);
     }
     Step& step = plan_.steps.emplace_back();
-    if (draft.on_tensors) {
-      AddTensorKernel(draft, work);
-    } else if (draft.prepared.kernel) {
-      AddOperands(draft, step);
-      step.kernel = std::move(draft.prepared.kernel);
+    if (from.on_tensors) {
+      AddTensorKernel(from, work);
+    } else if (from.prepared.kernel) {
+      AddOperands(from, step);
+      step.kernel = std::move(from.prepared.kernel);
     }
     if (!step.kernel || !work.outputs.empty() || !work.released_slots.empty()) {
       step.slot_work = std::make_unique<SlotWork>(std::move(work));
     }
   }
 
-  void AddTensorKernel(DraftStep& draft, SlotWork& work) {
-    for (int i = 0; i < draft.node->num_inputs(); ++i) {
-      work.inputs.push_back(IsDropped(draft, i) ? TensorSource() : Source(draft.node->input(i)));
+  void AddTensorKernel(PreparedStep& from, SlotWork& work) {
+    for (int i = 0; i < from.node->num_inputs(); ++i) {
+      work.inputs.push_back(IsDropped(from, i) ? TensorSource() : Source(from.node->input(i)));
     }
-    if (draft.variants) {
-      work.variants = std::move(draft.variants);
+    if (from.variants) {
+      work.variants = std::move(from.variants);
       work.state_index = plan_.num_variants++;
-    } else if (draft.region) {
-      work.region = std::move(draft.region);
+    } else if (from.region) {
+      work.region = std::move(from.region);
       work.state_index = plan_.num_regions++;
     } else {
-      work.fixed_kernel = std::make_unique<PreparedKernel>(std::move(draft.prepared));
+      work.fixed_kernel = std::make_unique<PreparedKernel>(std::move(from.prepared));
     }
   }
 
-  void AddOperands(const DraftStep& draft, Step& step) {
-    const Node& node = *draft.node;
+  void AddOperands(const PreparedStep& from, Step& step) {
+    const Node& node = *from.node;
     std::vector<Operand>& operands = plan_.operands;
     step.first_input = operands.size();
     for (int i = 0; i < node.num_inputs(); ++i) {
-      const Value& input = draft_.value(node.input(i));
-      operands.push_back(IsDropped(draft, i) ? Operand() : Locate(input.storage, input.offset));
+      const Value& input = step_graph_.value(node.input(i));
+      operands.push_back(IsDropped(from, i) ? Operand() : Locate(input.storage, input.offset));
     }
-    if (draft.scratch >= 0) operands.push_back(Locate(draft.scratch, 0));
+    if (from.scratch >= 0) operands.push_back(Locate(from.scratch, 0));
     step.first_output = operands.size();
     for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value& output = draft_.output(node, i);
+      const Value& output = step_graph_.output(node, i);
       operands.push_back(Locate(output.storage, output.offset));
     }
   }
 
-  bool IsDropped(const DraftStep& step, int input) const {
+  bool IsDropped(const PreparedStep& step, int input) const {
     return std::ranges::count(step.prepared.dropped_inputs, input) > 0 &&
-           draft_.storages[draft_.value(step.node->input(input)).storage].constant;
+           step_graph_.storages[step_graph_.value(step.node->input(input)).storage].constant;
   }
 
   Operand Locate(int index, size_t offset) {
-    const Storage& storage = draft_.storages[index];
+    const Storage& storage = step_graph_.storages[index];
     if (storage.kind == Storage::Kind::kArena) return {storage.offset + offset, kArenaBase};
     if (!storage.constant) return {offset, kFirstSlotBase + storage.slot};
     if (!is_kept_[index]) plan_.constants.push_back(*storage.constant);
@@ -135,8 +136,8 @@ class Assembler {
   }
 
   TensorSource Source(const Endpoint& output) const {
-    const Value& value = draft_.value(output);
-    const Storage& storage = draft_.storages[value.storage];
+    const Value& value = step_graph_.value(output);
+    const Storage& storage = step_graph_.storages[value.storage];
     if (storage.constant) {
       return {.constant = TensorAccess::Alias(*storage.constant, value.offset, value.tensor.type,
                                               value.tensor.shape)};
@@ -147,7 +148,7 @@ class Assembler {
             .offset = value.offset};
   }
 
-  Draft& draft_;
+  StepGraph& step_graph_;
   Plan& plan_;
   std::vector<bool> is_kept_;  // By storage.
 };
@@ -172,16 +173,16 @@ absl::StatusOr<Plan> RewriteAndCompile(Subgraph& subgraph, const PlanOptions& op
   const Footprint::Recorder recorder(footprint);
   if (options.optimize) Optimize(subgraph);
   footprint.own_bytes = 0;  // The folded constants that stay are added as pieces.
-  RUNNEL_ASSIGN_OR_RETURN(Draft draft, MakeDraft(subgraph, options, environment));
-  for (const DraftStep& step : draft.steps) {
+  RUNNEL_ASSIGN_OR_RETURN(StepGraph step_graph, MakeStepGraph(subgraph, options, environment));
+  for (const PreparedStep& step : step_graph.steps) {
     if (step.region) AddBodies(*step.node, footprint);
   }
-  const Partition partition(draft.steps, environment.num_threads());
+  const Partition partition(step_graph.steps, environment.num_threads());
   Plan plan;
   plan.tasks = partition.tasks();
   plan.first_tasks = partition.first_tasks();
-  plan.arena_bytes = PlanMemory(draft, partition);
-  Assembler(draft, plan).Run(subgraph);
+  plan.arena_bytes = PlanMemory(step_graph, partition);
+  Assembler(step_graph, plan).Run(subgraph);
   AddPlan(plan, footprint);
   return plan;
 }

@@ -142,14 +142,14 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentComp
   lock.unlock();  // Compiling runs parallel loops.
   const auto next = std::make_shared<Compilation>();
   next->is_stale = std::make_shared<std::atomic<bool>>();
-  const Subgraph frozen = FreezeVariables(source_, runtime_->state, [&](Variable& variable) {
-    Tensor value = variable.Freeze(next->is_stale);
+  const Subgraph baked = BakeVariables(source_, runtime_->state, [&](Variable& variable) {
+    Tensor value = variable.Bake(next->is_stale);
     next->variables.Add(PieceOf(value));
     return value;
   });
   std::vector<Feed> feeds;
   for (const FeedRule& feed : feeds_) feeds.push_back({.type = feed.type, .shape = feed.shape});
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Specialize(frozen, feeds));
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Specialize(baked, feeds));
   RUNNEL_ASSIGN_OR_RETURN(auto compilation, Compile(std::move(subgraph), next, options));
   lock.lock();
   return compilation_ = std::move(compilation);

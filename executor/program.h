@@ -61,7 +61,7 @@ class Program : public std::enable_shared_from_this<Program> {
     void Unbind() { runner = PlanRunner(), arena_bytes = 0; }
   };
 
-  // All that depends on the values of frozen variables. It has a subgraph, or its only plan.
+  // All that depends on the values of baked variables. It has a subgraph, or its only plan.
   struct Compilation {
     Compilation();
     bool IsStale() const { return is_stale && *is_stale; }
@@ -71,13 +71,13 @@ class Program : public std::enable_shared_from_this<Program> {
     std::shared_ptr<const Plan> only_plan;
     mutable RecentCache<Plan> plans;
     Footprint footprint;  // Of the subgraphs.
-    Footprint variables;  // The frozen values.
+    Footprint variables;  // The baked values.
   };
 
   // These three are called within WatchPlanning(options).
   absl::StatusOr<std::shared_ptr<const Compilation>> Compile(
       Subgraph subgraph, std::shared_ptr<Compilation> compilation, const RunOptions& options) const;
-  // Compiles anew if a frozen variable has been written.
+  // Compiles anew if a baked variable has been written.
   absl::StatusOr<std::shared_ptr<const Compilation>> CurrentCompilation(
       const RunOptions& options) const;
   absl::StatusOr<std::shared_ptr<const Plan>> PlanOf(Subgraph subgraph,
@@ -91,7 +91,7 @@ class Program : public std::enable_shared_from_this<Program> {
 
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<FeedRule> feeds_;
-  Subgraph source_;  // Once compiled, it is kept only if it has variables to freeze.
+  Subgraph source_;  // Once compiled, it is kept only if it has variables to bake.
   const std::shared_ptr<const Footprint> weights_;  // Those that the graph holds too.
 
   mutable Mutex mutex_;

@@ -97,7 +97,8 @@ std::array<Step, 3> UnarySteps(const Interpreter& interpreter, const Operation& 
 
 }  // namespace
 
-Program::Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs)
+CompiledFormula::CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
+                                 uint32_t scalar_inputs)
     : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
   const Interpreter& interpreter = GetInterpreter();
   steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();

@@ -24,12 +24,13 @@ inline constexpr int kMaxInstructions = kMaxTemporaries;
 // An element-wise formula on floats, ready to run. Each operation rounds its own result, so a
 // formula gives the same bits as its operations one by one, wherever in a run an element lies.
 // Immutable, and safe to run from many threads.
-class Program {
+class CompiledFormula {
  public:
   // The result is that of the last instruction. There must be 1 to kMaxInstructions of them, each
   // using only earlier values, and at most kMaxInputs inputs. If bit i of `scalar_inputs` is set,
   // input i is a single float.
-  Program(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs);
+  CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
+                  uint32_t scalar_inputs);
 
   // Computes `count` results from inputs that point to floats. `output` may be one of the inputs,
   // but may not overlap one otherwise.

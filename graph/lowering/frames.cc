@@ -51,7 +51,7 @@ Node& InputOf(const Node& merge, Role role) {
 class FrameLowerer {
  public:
   FrameLowerer(Lowering& lowering, Subgraph& subgraph)
-      : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph), frames_(1) {}
+      : lowering_(lowering), subgraph_(subgraph), editor_(subgraph), frames_(1) {}
 
   absl::Status Run() {
     RUNNEL_RETURN_IF_ERROR(FindFrames());
@@ -59,7 +59,7 @@ class FrameLowerer {
     for (int i = static_cast<int>(frames_.size()) - 1; i > kRoot; --i) {
       if (const absl::Status status = Collapse(i); !status.ok()) return InFrame(status, i);
     }
-    return sketch_.Tidy();
+    return editor_.Tidy();
   }
 
  private:
@@ -210,7 +210,7 @@ class FrameLowerer {
   }
 
   // What both the condition and the body need is computed by each.
-  absl::Status CheckSharedNodes(const Outline& condition, const Outline& body) {
+  absl::Status CheckSharedNodes(const ExtractedBody& condition, const ExtractedBody& body) {
     const HashSet<const Node*> members(condition.members.begin(), condition.members.end());
     for (const Node* node : body.members) {
       if (!members.contains(node)) continue;
@@ -236,13 +236,13 @@ class FrameLowerer {
   [[gnu::noinline]] absl::Status CutOut(int index) {
     const Frame& frame = frames_[index];
     if (!frame.condition) return InvalidArgument("there is no LoopCond");
-    sketch_.MakeIdentity(*frame.condition, Endpoint(frame.condition->input(0)));
+    editor_.MakeIdentity(*frame.condition, Endpoint(frame.condition->input(0)));
     RUNNEL_ASSIGN_OR_RETURN(state_, StateOf(index));
     const auto is_member = [&](const Node& node) { return !state_.places.contains(&node); };
     RUNNEL_ASSIGN_OR_RETURN(condition_,
-                            MakeOutline(*subgraph_.graph, state_.values, {{frame.condition, 0}},
+                            ExtractBody(*subgraph_.graph, state_.values, {{frame.condition, 0}},
                                         frame.condition_waits, is_member));
-    RUNNEL_ASSIGN_OR_RETURN(body_, MakeOutline(*subgraph_.graph, state_.values, state_.next,
+    RUNNEL_ASSIGN_OR_RETURN(body_, ExtractBody(*subgraph_.graph, state_.values, state_.next,
                                                state_.body_waits, is_member));
     return CheckSharedNodes(condition_, body_);
   }
@@ -252,28 +252,28 @@ class FrameLowerer {
                         .control_inputs = state_.outer_waits,
                         .source = SpecOf(*frame.condition).source};
     Endpoints last;
-    AddLoop(sketch_, like, state_.first, std::move(condition_.body), std::move(body_.body), last);
+    AddLoop(editor_, like, state_.first, std::move(condition_.body), std::move(body_.body), last);
     for (Node* exit : frame.exits) {
       const auto place = state_.places.find(SkipIdentities(exit->input(0)).node);
       if (place == state_.places.end()) {
         return InvalidArgument("\"", exit->name(), "\" must give one of the loop's variables");
       }
       GraphEditor::spec(*exit).control_inputs.clear();
-      sketch_.MakeIdentity(*exit, last[place->second]);
+      editor_.MakeIdentity(*exit, last[place->second]);
     }
     return absl::OkStatus();
   }
 
   Lowering& lowering_;
   Subgraph& subgraph_;
-  Sketch sketch_;
+  SketchEditor editor_;
   std::vector<Frame> frames_;
   std::map<std::pair<int, std::string>, int> children_;
   std::vector<int> frame_of_;  // By node id: the frame that the node's outputs are in.
   // Of the frame at hand.
   State state_;
-  Outline condition_;
-  Outline body_;
+  ExtractedBody condition_;
+  ExtractedBody body_;
 };
 
 }  // namespace

@@ -33,7 +33,7 @@ class FunctionLowerer {
   [[gnu::noinline]] FunctionLowerer(Lowering& lowering, Subgraph& subgraph)
       : lowering_(lowering),
         subgraph_(subgraph),
-        sketch_(subgraph),
+        editor_(subgraph),
         is_after_effect_(FindNodesAfterEffects(subgraph)) {}
 
   absl::Status Run() {
@@ -50,7 +50,7 @@ class FunctionLowerer {
       }
       Replace(*node);
     }
-    return sketch_.Tidy();
+    return editor_.Tidy();
   }
 
  private:
@@ -150,9 +150,9 @@ class FunctionLowerer {
 
   void AddWhile(Node& node) {
     Endpoints outputs;
-    sketch_.Redirect(&node, AddLoop(sketch_, SpecOf(node), node.inputs(), std::move(bodies_[0]),
+    editor_.Redirect(&node, AddLoop(editor_, SpecOf(node), node.inputs(), std::move(bodies_[0]),
                                     std::move(bodies_[1]), outputs));
-    for (int i = 0; i < node.num_outputs(); ++i) sketch_.Redirect({&node, i}, outputs[i]);
+    for (int i = 0; i < node.num_outputs(); ++i) editor_.Redirect({&node, i}, outputs[i]);
   }
 
   // The arguments and the stateful nodes wait for the call's control inputs. Its results wait for
@@ -160,10 +160,10 @@ class FunctionLowerer {
   // they can be folded.
   void Inline(Node& call, const Subgraph& body) {
     std::vector<Node*> before = call.control_inputs();
-    if (before.size() > 1) before = {sketch_.AddNoOp(SpecOf(call), before)};
+    if (before.size() > 1) before = {editor_.AddNoOp(SpecOf(call), before)};
     std::vector<Node*> copies;
     for (const Endpoint& argument : call.inputs()) {
-      copies.push_back(sketch_.AddIdentity(SpecOf(call), argument, before).node);
+      copies.push_back(editor_.AddIdentity(SpecOf(call), argument, before).node);
     }
     Endpoints results;
     std::vector<Node*> effects;
@@ -180,7 +180,7 @@ class FunctionLowerer {
         results = std::move(spec.inputs);
         effects = std::move(spec.control_inputs);
       } else {
-        copies.push_back(sketch_.Add(std::move(spec), OutputTypes(*node)));
+        copies.push_back(editor_.Add(std::move(spec), OutputTypes(*node)));
         if (UsesState(*node)) awaited.push_back(copies.back());
       }
     }
@@ -191,17 +191,17 @@ class FunctionLowerer {
       if (!is_after_effect_[call.input(i).node->id()]) continue;
       (is_read[i] && call.num_outputs() == 1 ? awaited : effects).push_back(copies[i]);
     }
-    Node* done = sketch_.AddNoOp(SpecOf(call), std::move(effects));
+    Node* done = editor_.AddNoOp(SpecOf(call), std::move(effects));
     awaited.push_back(done);
-    sketch_.Redirect(&call, sketch_.AddNoOp(SpecOf(call), std::move(awaited)));
+    editor_.Redirect(&call, editor_.AddNoOp(SpecOf(call), std::move(awaited)));
     for (int i = 0; i < call.num_outputs(); ++i) {
-      sketch_.Redirect({&call, i}, sketch_.AddIdentity(SpecOf(call), results[i], {done}));
+      editor_.Redirect({&call, i}, editor_.AddIdentity(SpecOf(call), results[i], {done}));
     }
   }
 
   Lowering& lowering_;
   Subgraph& subgraph_;
-  Sketch sketch_;
+  SketchEditor editor_;
   const std::vector<bool> is_after_effect_;
   // Of the node at hand.
   std::unique_ptr<Graph> imported_;

@@ -5,7 +5,7 @@
 
 namespace runnel::internal {
 
-Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph condition,
+Node* AddLoop(SketchEditor& editor, const NodeSpec& like, Endpoints inputs, Subgraph condition,
               Subgraph body, Endpoints& outputs) {
   // An input that the body hands back is no variable, so constants such as weights stay constant.
   Region loop{.kind = Region::Kind::kLoop};
@@ -25,14 +25,14 @@ Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph c
   results.inputs = next;
   loop.bodies = {std::make_shared<Subgraph>(std::move(condition)),
                  std::make_shared<Subgraph>(std::move(body))};
-  Node* node = sketch.AddRegion(like, std::move(loop), std::move(inputs), like.control_inputs,
+  Node* node = editor.AddRegion(like, std::move(loop), std::move(inputs), like.control_inputs,
                                 TypesOf(next));
 
   const std::vector<int>& carried = SpecOf(*node).region->carried;
   for (int i = 0, output = 0; i < node->num_inputs(); ++i) {
     const bool is_carried = output < std::ssize(carried) && carried[output] == i;
     outputs.push_back(is_carried ? Endpoint{node, output++}
-                                 : sketch.AddIdentity(like, node->input(i), {node}));
+                                 : editor.AddIdentity(like, node->input(i), {node}));
   }
   return node;
 }

@@ -54,7 +54,7 @@ void PruneRegions(Subgraph& sketch);
 
 // Adds a loop over `inputs` that waits for the control inputs of `like`. `body` gives a result for
 // each input. Returns the node, and in `outputs` the last value of each input.
-Node* AddLoop(Sketch& sketch, const NodeSpec& like, Endpoints inputs, Subgraph condition,
+Node* AddLoop(SketchEditor& editor, const NodeSpec& like, Endpoints inputs, Subgraph condition,
               Subgraph body, Endpoints& outputs);
 
 }  // namespace runnel::internal

@@ -76,7 +76,7 @@ void DropUnreadInputs(Region& region, std::vector<Subgraph>& bodies, NodeSpec& s
                     [](const Node* input) { return &input->schema() == FeedSchema(); });
     }
     KeepMarked(is_read, body.feeds);
-    Sketch(body).Tidy().IgnoreError();  // Dropping edges makes no cycle.
+    SketchEditor(body).Tidy().IgnoreError();  // Dropping edges makes no cycle.
   }
   for (size_t i = 0; i < is_read.size(); ++i) {
     Node* source = spec.inputs[region.num_selectors() + i].node;
@@ -150,7 +150,7 @@ class Pruner {
   }
 
   Subgraph& sketch_;
-  Sketch editor_;
+  SketchEditor editor_;
   std::vector<bool> is_after_effect_;  // By node id.
   std::vector<bool> is_live_;
   HashSet<Endpoint> read_;  // Of regions.

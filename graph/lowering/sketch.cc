@@ -14,18 +14,18 @@ bool IsIdentity(const Node& node) {
   return node.type_string() == "Identity" || node.type_string() == "RefIdentity";
 }
 
-class Outliner {
+class BodyExtractor {
  public:
-  Outliner(const Graph& graph, absl::FunctionRef<bool(const Node&)> is_member)
-      : outline_{.body = NewSubgraph(graph)}, sketch_(outline_.body), is_member_(is_member) {}
+  BodyExtractor(const Graph& graph, absl::FunctionRef<bool(const Node&)> is_member)
+      : extracted_{.body = NewSubgraph(graph)}, editor_(extracted_.body), is_member_(is_member) {}
 
   Endpoint Capture(const Endpoint& value) {
     const auto [entry, is_new] = feeds_.emplace(value, nullptr);
     if (is_new) {
       entry->second =
-          sketch_.Add({.name = value.node->name(), .schema = FeedSchema()}, {value.type()});
-      outline_.body.feeds.push_back(entry->second);
-      outline_.captures.push_back(value);
+          editor_.Add({.name = value.node->name(), .schema = FeedSchema()}, {value.type()});
+      extracted_.body.feeds.push_back(entry->second);
+      extracted_.captures.push_back(value);
     }
     return {entry->second, 0};
   }
@@ -33,12 +33,12 @@ class Outliner {
   // The value's feed then stands for its node as well.
   void CaptureWithNode(const Endpoint& value) { copies_[value.node] = Capture(value).node; }
 
-  absl::StatusOr<Outline> Finish(NodeSpec results) && {
+  absl::StatusOr<ExtractedBody> Finish(NodeSpec results) && {
     for (const Endpoint& fetch : results.inputs) RUNNEL_RETURN_IF_ERROR(Visit(fetch.node));
     for (const Node* target : results.control_inputs) RUNNEL_RETURN_IF_ERROR(Visit(target));
-    outline_.body.results = Copy(std::move(results), {});
-    RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
-    return std::move(outline_);
+    extracted_.body.results = Copy(std::move(results), {});
+    RUNNEL_RETURN_IF_ERROR(editor_.Tidy());
+    return std::move(extracted_);
   }
 
  private:
@@ -63,7 +63,7 @@ class Outliner {
         continue;
       }
       copies_[node] = Copy(SpecOf(*node), OutputTypes(*node));
-      outline_.members.push_back(node);
+      extracted_.members.push_back(node);
       path.pop_back();
     }
     return absl::OkStatus();
@@ -76,15 +76,15 @@ class Outliner {
     }
     for (Node*& input : spec.control_inputs) {
       const auto copy = copies_.find(input);
-      if (copy == copies_.end() && waits_.insert(input).second) outline_.waits.push_back(input);
+      if (copy == copies_.end() && waits_.insert(input).second) extracted_.waits.push_back(input);
       input = copy == copies_.end() ? nullptr : copy->second;
     }
     std::erase(spec.control_inputs, nullptr);
-    return sketch_.Add(std::move(spec), output_types);
+    return editor_.Add(std::move(spec), output_types);
   }
 
-  Outline outline_;
-  Sketch sketch_;
+  ExtractedBody extracted_;
+  SketchEditor editor_;
   absl::FunctionRef<bool(const Node&)> is_member_;
   HashMap<const Node*, Node*> copies_;
   HashMap<Endpoint, Node*> feeds_;
@@ -146,14 +146,14 @@ void MarkReadFeeds(const Subgraph& sketch, std::vector<bool>& is_read) {
   }
 }
 
-Node* Sketch::Add(NodeSpec spec, const DataTypeVector& output_types) {
+Node* SketchEditor::Add(NodeSpec spec, const DataTypeVector& output_types) {
   Node* node = GraphEditor::Append(*subgraph_.graph, std::move(spec));
   for (const DataType type : output_types) GraphEditor::ports(*node).push_back({.type = type});
   return node;
 }
 
-Node* Sketch::Add(const NodeSpec& like, absl::string_view op, Endpoints inputs, AttrMap attrs,
-                  std::vector<Node*> waits) {
+Node* SketchEditor::Add(const NodeSpec& like, absl::string_view op, Endpoints inputs, AttrMap attrs,
+                        std::vector<Node*> waits) {
   NodeSpec spec = SpecLike(like, std::move(inputs), std::move(waits));
   spec.schema = subgraph_.graph->registry().Find(op);
   spec.attrs = std::move(attrs);
@@ -162,34 +162,34 @@ Node* Sketch::Add(const NodeSpec& like, absl::string_view op, Endpoints inputs, 
   return node;
 }
 
-Endpoint Sketch::AddIdentity(const NodeSpec& like, const Endpoint& value,
-                             std::vector<Node*> waits) {
+Endpoint SketchEditor::AddIdentity(const NodeSpec& like, const Endpoint& value,
+                                   std::vector<Node*> waits) {
   return {Add(like, "Identity", {value}, {{"T", value.type()}}, std::move(waits)), 0};
 }
 
-Node* Sketch::AddNoOp(const NodeSpec& like, std::vector<Node*> waits) {
+Node* SketchEditor::AddNoOp(const NodeSpec& like, std::vector<Node*> waits) {
   return Add(like, "NoOp", {}, {}, std::move(waits));
 }
 
-Node* Sketch::AddRegion(const NodeSpec& like, Region region, Endpoints inputs,
-                        std::vector<Node*> waits, const DataTypeVector& output_types) {
+Node* SketchEditor::AddRegion(const NodeSpec& like, Region region, Endpoints inputs,
+                              std::vector<Node*> waits, const DataTypeVector& output_types) {
   NodeSpec spec = SpecLike(like, std::move(inputs), std::move(waits));
   SetRegion(std::move(region), spec);
   return Add(std::move(spec), output_types);
 }
 
-void Sketch::MakeIdentity(Node& node, const Endpoint& value) {
+void SketchEditor::MakeIdentity(Node& node, const Endpoint& value) {
   NodeSpec& spec = GraphEditor::spec(node);
   spec.schema = subgraph_.graph->registry().Find("Identity");
   spec.attrs = {{"T", value.type()}};
   spec.inputs = Endpoints{value};
 }
 
-void Sketch::MakeNoOp(Node& node) {
+void SketchEditor::MakeNoOp(Node& node) {
   GraphEditor::spec(node).schema = subgraph_.graph->registry().Find("NoOp");
 }
 
-absl::Status Sketch::Tidy() {
+absl::Status SketchEditor::Tidy() {
   for (Node* node : subgraph_.graph->nodes()) {
     if (values_.empty() && waits_.empty()) break;
     NodeSpec& spec = GraphEditor::spec(*node);
@@ -209,27 +209,27 @@ absl::Status Sketch::Tidy() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Outline> MakeOutline(const Graph& graph, const Endpoints& captures,
-                                    absl::Span<const Endpoint> fetches,
-                                    absl::Span<Node* const> targets,
-                                    absl::FunctionRef<bool(const Node&)> is_member) {
-  Outliner outliner(graph, is_member);
-  for (const Endpoint& value : captures) outliner.CaptureWithNode(value);
-  return std::move(outliner).Finish({.name = "results",
-                                     .schema = ResultsSchema(),
-                                     .inputs = {fetches.begin(), fetches.end()},
-                                     .control_inputs = {targets.begin(), targets.end()}});
+absl::StatusOr<ExtractedBody> ExtractBody(const Graph& graph, const Endpoints& captures,
+                                          absl::Span<const Endpoint> fetches,
+                                          absl::Span<Node* const> targets,
+                                          absl::FunctionRef<bool(const Node&)> is_member) {
+  BodyExtractor extractor(graph, is_member);
+  for (const Endpoint& value : captures) extractor.CaptureWithNode(value);
+  return std::move(extractor).Finish({.name = "results",
+                                      .schema = ResultsSchema(),
+                                      .inputs = {fetches.begin(), fetches.end()},
+                                      .control_inputs = {targets.begin(), targets.end()}});
 }
 
 Subgraph CopySketch(const Subgraph& subgraph) {
   Subgraph copy = NewSubgraph(*subgraph.graph);
-  Sketch sketch(copy);
+  SketchEditor editor(copy);
   const std::vector<Node*>& nodes = copy.graph->nodes();
   for (const Node* node : subgraph.graph->nodes()) {
     NodeSpec spec = SpecOf(*node);
     for (Endpoint& input : spec.inputs) input.node = nodes[input.node->id()];
     for (Node*& input : spec.control_inputs) input = nodes[input->id()];
-    sketch.Add(std::move(spec), OutputTypes(*node));
+    editor.Add(std::move(spec), OutputTypes(*node));
   }
   for (const Node* feed : subgraph.feeds) copy.feeds.push_back(nodes[feed->id()]);
   copy.results = nodes.back();

@@ -37,9 +37,9 @@ std::vector<bool> FindNodesAfterEffects(const Subgraph& sketch);
 void MarkReadFeeds(const Subgraph& sketch, std::vector<bool>& is_read);
 
 // Edits a sketch. New nodes are not checked, and the sketch is in no order until Tidy.
-class Sketch {
+class SketchEditor {
  public:
-  explicit Sketch(Subgraph& subgraph) : subgraph_(subgraph) {}
+  explicit SketchEditor(Subgraph& subgraph) : subgraph_(subgraph) {}
 
   Node* Add(NodeSpec spec, const DataTypeVector& output_types);
   // These take the name and the source line of `like`.
@@ -69,7 +69,7 @@ class Sketch {
 };
 
 // Part of a graph, copied as a sketch of its own.
-struct Outline {
+struct ExtractedBody {
   Subgraph body;
   Endpoints captures;        // The outer value for each feed.
   std::vector<Node*> waits;  // The outer nodes that members wait for.
@@ -79,10 +79,10 @@ struct Outline {
 // Copies the members that `fetches` and `targets` need. The first feeds stand for `captures`, and
 // one is added for each other value that comes from outside. Each of `captures` is the first
 // output of its node, and the only one that is read; control edges from that node go to its feed.
-absl::StatusOr<Outline> MakeOutline(const Graph& graph, const Endpoints& captures,
-                                    absl::Span<const Endpoint> fetches,
-                                    absl::Span<Node* const> targets,
-                                    absl::FunctionRef<bool(const Node&)> is_member);
+absl::StatusOr<ExtractedBody> ExtractBody(const Graph& graph, const Endpoints& captures,
+                                          absl::Span<const Endpoint> fetches,
+                                          absl::Span<Node* const> targets,
+                                          absl::FunctionRef<bool(const Node&)> is_member);
 
 // A whole copy. The bodies of regions are shared.
 Subgraph CopySketch(const Subgraph& subgraph);

@@ -48,16 +48,16 @@ std::optional<Guard> Either(const Guard& a, const Guard& b) {
 class SwitchLowerer {
  public:
   SwitchLowerer(Lowering& lowering, Subgraph& subgraph)
-      : lowering_(lowering), subgraph_(subgraph), sketch_(subgraph) {}
+      : lowering_(lowering), subgraph_(subgraph), editor_(subgraph) {}
 
   absl::Status Run() {
     RUNNEL_RETURN_IF_ERROR(GatherNodes());
     for (const Group& group : groups_) {
       RUNNEL_RETURN_IF_ERROR(CutOut(group));
-      RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(outline_.body));
+      RUNNEL_RETURN_IF_ERROR(lowering_.LowerSketch(extracted_.body));
       AddRegion(group);
     }
-    return sketch_.Tidy();
+    return editor_.Tidy();
   }
 
  private:
@@ -65,14 +65,14 @@ class SwitchLowerer {
     std::vector<std::string> fetch_names;
     for (const Endpoint& fetch : subgraph_.results->inputs()) fetch_names.push_back(fetch.name());
     for (Node* node : std::vector(subgraph_.graph->nodes())) Replace(*node);
-    RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
+    RUNNEL_RETURN_IF_ERROR(editor_.Tidy());
     const IdentityChains chains(subgraph_);
     for (Node* node : subgraph_.graph->nodes()) {
       RUNNEL_RETURN_IF_ERROR(AtNode(FindGuard(*node, chains), SpecOf(*node)));
     }
     for (Node* node : subgraph_.graph->nodes()) SkipGates(*node);
     RequireFetches(fetch_names);
-    RUNNEL_RETURN_IF_ERROR(sketch_.Tidy());
+    RUNNEL_RETURN_IF_ERROR(editor_.Tidy());
     FindGroups();
     for (const Group& group : groups_) {
       RUNNEL_RETURN_IF_ERROR(lowering_.budget.SpendParts(std::ssize(*group.guard)));
@@ -95,26 +95,26 @@ class SwitchLowerer {
   };
 
   Node* AddMerge(const NodeSpec& like, const Endpoints& inputs, std::string refusal = "") {
-    return sketch_.AddRegion(like, {.kind = Region::Kind::kMerge, .refusal = std::move(refusal)},
+    return editor_.AddRegion(like, {.kind = Region::Kind::kMerge, .refusal = std::move(refusal)},
                              inputs, like.control_inputs, {inputs[0].type(), DT_INT32, DT_BOOL});
   }
 
   void Replace(Node& node) {
     if (RoleOf(node) == Role::kSwitch) {
       // An Identity of the predicate's own, so that the gate follows it through redirections.
-      const Endpoint predicate = sketch_.AddIdentity(SpecOf(node), node.input(1));
+      const Endpoint predicate = editor_.AddIdentity(SpecOf(node), node.input(1));
       std::vector<Node*> waits = node.control_inputs();
       waits.push_back(predicate.node);
       for (int i = 0; i < 2; ++i) {
-        const Endpoint gate = sketch_.AddIdentity(SpecOf(node), node.input(0), waits);
+        const Endpoint gate = editor_.AddIdentity(SpecOf(node), node.input(0), waits);
         gates_[gate.node] = {predicate, i == 1};
-        sketch_.Redirect({&node, i}, gate);
+        editor_.Redirect({&node, i}, gate);
       }
-      sketch_.Redirect(&node, sketch_.AddIdentity(SpecOf(node), node.input(0), waits).node);
+      editor_.Redirect(&node, editor_.AddIdentity(SpecOf(node), node.input(0), waits).node);
     } else if (RoleOf(node) == Role::kMerge) {
       Node* merge = AddMerge(SpecOf(node), node.inputs());
-      for (int i = 0; i < 2; ++i) sketch_.Redirect({&node, i}, {merge, i});
-      sketch_.Redirect(&node, merge);
+      for (int i = 0; i < 2; ++i) editor_.Redirect({&node, i}, {merge, i});
+      editor_.Redirect(&node, merge);
     }
   }
 
@@ -158,7 +158,7 @@ class SwitchLowerer {
 
   absl::Status FindGuard(Node& node, const IdentityChains& chains) {
     if (RoleOf(node) == Role::kControlTrigger) {
-      sketch_.MakeNoOp(node);
+      editor_.MakeNoOp(node);
       return absl::OkStatus();
     }
     if (&node == subgraph_.results) return absl::OkStatus();
@@ -247,29 +247,29 @@ class SwitchLowerer {
   [[gnu::noinline]] absl::Status CutOut(const Group& group) {
     const auto is_member = [&](const Node& node) { return group_of_[node.id()] == &group; };
     RUNNEL_ASSIGN_OR_RETURN(
-        outline_, MakeOutline(*subgraph_.graph, {}, group.outputs, group.awaited, is_member));
+        extracted_, ExtractBody(*subgraph_.graph, {}, group.outputs, group.awaited, is_member));
     return absl::OkStatus();
   }
 
   [[gnu::noinline]] void AddRegion(const Group& group) {
-    Outline outline = std::move(outline_);
+    ExtractedBody extracted = std::move(extracted_);
     Region region{.kind = Region::Kind::kWhen,
-                  .bodies = {std::make_shared<Subgraph>(std::move(outline.body))}};
+                  .bodies = {std::make_shared<Subgraph>(std::move(extracted.body))}};
     Endpoints inputs;
     for (const int condition : *group.guard) {
       inputs.push_back(predicates_[condition / 2]);
       region.wanted.push_back(condition % 2 == 1);
     }
-    inputs.insert(inputs.end(), outline.captures.begin(), outline.captures.end());
-    Node* node = sketch_.AddRegion(SpecOf(*group.members[0]), std::move(region), std::move(inputs),
-                                   std::move(outline.waits), TypesOf(group.outputs));
-    for (int i = 0; i < node->num_outputs(); ++i) sketch_.Redirect(group.outputs[i], {node, i});
-    for (const Node* member : group.awaited) sketch_.Redirect(member, node);
+    inputs.insert(inputs.end(), extracted.captures.begin(), extracted.captures.end());
+    Node* node = editor_.AddRegion(SpecOf(*group.members[0]), std::move(region), std::move(inputs),
+                                   std::move(extracted.waits), TypesOf(group.outputs));
+    for (int i = 0; i < node->num_outputs(); ++i) editor_.Redirect(group.outputs[i], {node, i});
+    for (const Node* member : group.awaited) editor_.Redirect(member, node);
   }
 
   Lowering& lowering_;
   Subgraph& subgraph_;
-  Sketch sketch_;
+  SketchEditor editor_;
   HashMap<const Node*, Gate> gates_;
   Endpoints predicates_;
   HashMap<Endpoint, int> predicate_numbers_;
@@ -277,7 +277,7 @@ class SwitchLowerer {
   HashMap<const Node*, const Guard*> guards_;
   std::deque<Group> groups_;
   std::vector<Group*> group_of_;  // By node id.
-  Outline outline_;               // Of the group at hand.
+  ExtractedBody extracted_;       // Of the group at hand.
 };
 
 }  // namespace

@@ -133,10 +133,10 @@ Kernel FormulaKernel(KernelSetup& setup, const Formula& formula, std::vector<Ten
   Traversal traversal(setup, {.takes_scalars = true,
                               .nanoseconds_each = cost * kNanosecondsPerCost,
                               .shapes = std::move(shapes)});
-  simd::Program program(formula, setup.num_inputs(), traversal.scalar_inputs());
+  simd::CompiledFormula compiled(formula, setup.num_inputs(), traversal.scalar_inputs());
   return std::move(traversal).Bind(
-      [program = std::move(program)](const void* const* inputs, void* output, size_t count) {
-        program.Run(inputs, static_cast<float*>(output), count);
+      [compiled = std::move(compiled)](const void* const* inputs, void* output, size_t count) {
+        compiled.Run(inputs, static_cast<float*>(output), count);
       });
 }
 

@@ -91,7 +91,7 @@ class Quantizer {
 enum Value { kLow, kHigh, kDensity, kZero, kSpacing, kHalf, kX, kNumInputs };
 constexpr int kGridValues = kHalf;
 
-simd::Program MakeProgram(Range range) {
+simd::CompiledFormula Compile(Range range) {
   using enum simd::Opcode;
   const simd::Instruction code[] = {
       {{kMinimum}, kX, kHigh},
@@ -102,11 +102,12 @@ simd::Program MakeProgram(Range range) {
       {{kAdd}, kNumInputs + 4, kHalf},
       {{kFloor}, kNumInputs + 5},
       {{kMul}, kNumInputs + 6, kSpacing}};
-  return simd::Program(code, kNumInputs, range == Range::kChannels ? 1 << kHalf : (1 << kX) - 1);
+  return simd::CompiledFormula(code, kNumInputs,
+                               range == Range::kChannels ? 1 << kHalf : (1 << kX) - 1);
 }
 
 struct FakeQuantKernel {
-  // Long enough to hide the cost of starting the program.
+  // Long enough to hide the cost of starting the compiled.
   static constexpr int64_t kBlock = 1024;
 
   // Writes the grid's values, `stride` apart. With no levels, every result is 0.
@@ -114,7 +115,7 @@ struct FakeQuantKernel {
     const Levels levels = given.value_or(Levels{});
     grid[kLow * stride] = levels.low;
     grid[kHigh * stride] = levels.high;
-    // The program for scalars divides by this entry.
+    // The compiled for scalars divides by this entry.
     grid[kDensity * stride] = range != Range::kScalars ? levels.density : given ? levels.step : 1;
     grid[kZero * stride] = std::floor(0.5f - levels.low * levels.density);
     grid[kSpacing * stride] = levels.step;
@@ -134,12 +135,12 @@ struct FakeQuantKernel {
                     inputs[kHalf] = &kOneHalf;
                     for (int64_t at = begin * length; at < end * length; at += length) {
                       inputs[kX] = c.input<float>(0) + at;
-                      program.Run(inputs, c.output<float>() + at, std::min(length, count - at));
+                      compiled.Run(inputs, c.output<float>() + at, std::min(length, count - at));
                     }
                   });
   }
 
-  simd::Program program;
+  simd::CompiledFormula compiled;
   Range range;
   int64_t count;
   Quantizer quantizer;
@@ -149,7 +150,7 @@ Kernel FakeQuant(Range range, KernelSetup& s) {
   const Quantizer quantizer(s, range);
   s.ReserveScratch(kGridValues * quantizer.channels() * sizeof(float));
   s.AllowInPlace(0);
-  return FakeQuantKernel{MakeProgram(range), range, s.input(0).num_elements(), quantizer};
+  return FakeQuantKernel{Compile(range), range, s.input(0).num_elements(), quantizer};
 }
 
 // The gradient goes to an input that lies within the range, and else to the bound that it passes.

@@ -27,7 +27,7 @@ absl::Status LocalResponseNormShape(ShapeContext& c) {
 
 enum Value { kX, kSums, kAlpha, kBias, kExponent, kNumInputs };
 
-simd::Program MakeProgram(float beta) {
+simd::CompiledFormula Compile(float beta) {
   std::vector<simd::Instruction> code = {{{kMul}, kSums, kAlpha}};
   const auto then = [&](simd::Opcode opcode, int operand = 0) {
     code.push_back({{opcode}, kNumInputs + static_cast<int>(code.size()) - 1, operand});
@@ -43,7 +43,7 @@ simd::Program MakeProgram(float beta) {
     then(kExp);
   }
   then(kMul, kX);
-  return simd::Program(code, kNumInputs, 1 << kAlpha | 1 << kBias | 1 << kExponent);
+  return simd::CompiledFormula(code, kNumInputs, 1 << kAlpha | 1 << kBias | 1 << kExponent);
 }
 
 struct LocalResponseNormKernel {
@@ -87,11 +87,11 @@ struct LocalResponseNormKernel {
     }
     for (const auto [at, size] : Pieces(count * depth)) {
       const void* inputs[kNumInputs] = {x + at, output + at, &alpha, &bias, &exponent};
-      program.Run(inputs, output + at, size);
+      compiled.Run(inputs, output + at, size);
     }
   }
 
-  simd::Program program;
+  simd::CompiledFormula compiled;
   size_t pixels;
   size_t depth;
   size_t radius;
@@ -104,7 +104,7 @@ absl::StatusOr<Kernel> LocalResponseNorm(KernelSetup& s) {
   const int64_t depth = s.input(0).dim(-1);
   const float beta = s.attr("beta").Float();
   return LocalResponseNormKernel{
-      .program = MakeProgram(beta),
+      .compiled = Compile(beta),
       .pixels = static_cast<size_t>(s.input(0).Count(0, -1)),
       .depth = static_cast<size_t>(depth),
       .radius = static_cast<size_t>(std::min(s.attr("depth_radius").Int(), depth - 1)),

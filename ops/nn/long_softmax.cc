@@ -49,7 +49,7 @@ class BlockFormula {
   }
 
  private:
-  simd::Program program_;
+  simd::CompiledFormula program_;
 };
 
 float Largest(const float* row, size_t columns) {

@@ -21,7 +21,7 @@ class Combiner {
   void operator()(const void* updates, int64_t count, void* values) const;
 
  private:
-  std::optional<simd::Program> on_floats_;
+  std::optional<simd::CompiledFormula> on_floats_;
   void (*loop_)(const void* updates, int64_t step, int64_t count, void* values) = nullptr;
   int64_t step_;
 };

@@ -13,8 +13,8 @@
 namespace runnel::internal {
 namespace {
 
-// Each write to a frozen variable costs its readers a new plan. New weights may be loaded now and
-// then, but a variable that is trained between evaluations must soon stop being frozen.
+// Each write to a baked variable costs its readers a new plan. New weights may be loaded now and
+// then, but a variable that is trained between evaluations must soon stop being baked.
 constexpr int kMaxThaws = 4;
 
 }  // namespace
@@ -62,8 +62,8 @@ bool Variable::BeginWrite() {
   for (const auto& watcher : std::exchange(watchers_, {})) {
     if (const auto stale = watcher.lock()) *stale = true;
   }
-  // Packed weights are known by their source's buffer, so a frozen one is never written again.
-  if (!std::exchange(is_frozen_, false)) return TensorAccess::IsSoleOwner(value_);
+  // Packed weights are known by their source's buffer, so a baked one is never written again.
+  if (!std::exchange(is_baked_, false)) return TensorAccess::IsSoleOwner(value_);
   ++thaws_;
   return false;
 }
@@ -80,7 +80,7 @@ absl::Status Variable::CheckAssignable(const Tensor& value, ShapeRule rule) cons
 
 absl::Status Variable::Assign(const Tensor& value) {
   std::unique_lock lock(mutex_);
-  if (!is_frozen_ && IsPlain(value.dtype()) && value.dtype() == value_.dtype() &&
+  if (!is_baked_ && IsPlain(value.dtype()) && value.dtype() == value_.dtype() &&
       value.shape() == value_.shape() && BeginWrite()) {
     std::memcpy(value_.data(), value.data(), value.TotalBytes());
     return absl::OkStatus();
@@ -99,7 +99,7 @@ void Variable::Adopt(Tensor value) {
 
 absl::Status Variable::BeginUpdate(DataType type) {
   RUNNEL_RETURN_IF_ERROR(CheckHolds(type));
-  if (is_frozen_ || !TensorAccess::IsSoleOwner(value_)) {
+  if (is_baked_ || !TensorAccess::IsSoleOwner(value_)) {
     RUNNEL_ASSIGN_OR_RETURN(value_, value_.DeepCopy());
   }
   BeginWrite();
@@ -131,12 +131,12 @@ absl::Status Variable::UpdateTogether(
   return change({values.data(), sorted.size()});
 }
 
-Tensor Variable::Freeze(const std::shared_ptr<std::atomic<bool>>& stale) {
+Tensor Variable::Bake(const std::shared_ptr<std::atomic<bool>>& stale) {
   const std::lock_guard lock(mutex_);
   if (thaws_ >= kMaxThaws) return {};
   std::erase_if(watchers_, [](const auto& watcher) { return watcher.expired(); });
   watchers_.push_back(stale);
-  is_frozen_ = value_.IsInitialized();
+  is_baked_ = value_.IsInitialized();
   return value_;
 }
 

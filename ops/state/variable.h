@@ -51,11 +51,11 @@ class Variable final : public Resource {
 
   // For a plan that takes the variable for a constant: the present value, or nothing if there is
   // none or the variable has proved to change. In the first two cases, the next write sets `stale`.
-  Tensor Freeze(const std::shared_ptr<std::atomic<bool>>& stale);
+  Tensor Bake(const std::shared_ptr<std::atomic<bool>>& stale);
 
  private:
   absl::Status CheckHolds(DataType type) const;
-  // Tells the plans that froze the value. Returns whether its memory may be written.
+  // Tells the plans that baked the value. Returns whether its memory may be written.
   bool BeginWrite();
   // Makes the present value one that may be written.
   absl::Status BeginUpdate(DataType type);
@@ -65,7 +65,7 @@ class Variable final : public Resource {
   mutable Mutex mutex_;
   Tensor value_;
   std::vector<std::weak_ptr<std::atomic<bool>>> watchers_;
-  bool is_frozen_ = false;
+  bool is_baked_ = false;
   int thaws_ = 0;
 };
 

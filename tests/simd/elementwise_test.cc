@@ -72,7 +72,7 @@ std::vector<Instruction> RandomFormula(std::mt19937& random, int num_inputs) {
   return formula;
 }
 
-TEST(ProgramTest, RandomFormulasMatchTheirOperationsOneByOne) {
+TEST(CompiledFormulaTest, RandomFormulasMatchTheirOperationsOneByOne) {
   ForEachTarget([] {
     std::mt19937 random(1);
     for (int trial = 0; trial < 400; ++trial) {
@@ -88,10 +88,10 @@ TEST(ProgramTest, RandomFormulasMatchTheirOperationsOneByOne) {
       }
       const std::vector<Instruction> formula = RandomFormula(random, num_inputs);
 
-      // Where it can, the program writes over its first input.
+      // Where it can, the compiled writes over its first input.
       std::vector<float> output = scalars & 1 ? std::vector<float>(count) : inputs[0];
       if ((scalars & 1) == 0) pointers[0] = output.data();
-      Program(formula, num_inputs, scalars).Run(pointers.data(), output.data(), count);
+      CompiledFormula(formula, num_inputs, scalars).Run(pointers.data(), output.data(), count);
 
       for (size_t at = 0; at < count; ++at) {
         std::vector<float> values;
