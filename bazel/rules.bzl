@@ -22,7 +22,7 @@ UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
 _LINKOPTS = ["-Wl,--as-needed"]
 
 # The folders of docs/architecture.md. Each may use only those before it.
-_LAYERS = ["proto", "tensor", "simd", "graph", "io", "ops", "executor", "cc_api", "testing", "compat"]
+_LAYERS = ["base", "proto", "tensor", "simd", "graph", "io", "ops", "executor", "cc_api", "testing", "compat"]
 _CLIENTS = ["bench", "cli", "examples", "tests"]
 
 def _layer_visibility():

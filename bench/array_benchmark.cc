@@ -6,7 +6,7 @@
 #include "benchmark/benchmark.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
 
 namespace runnel::internal {
 namespace {

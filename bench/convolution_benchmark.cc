@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "bench/flop_rate.h"
-#include "runnel/simd/depthwise.h"
-#include "runnel/simd/window_rows.h"
-#include "runnel/simd/winograd.h"
+#include "runnel/simd/convolution/depthwise.h"
+#include "runnel/simd/convolution/window_rows.h"
+#include "runnel/simd/convolution/winograd.h"
 
 namespace runnel::internal::simd {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "benchmark/benchmark.h"
-#include "runnel/simd/program.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
 
 namespace runnel::internal::simd {
 namespace {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "benchmark/benchmark.h"
-#include "runnel/simd/aligned_floats.h"
+#include "runnel/simd/cpu/aligned_floats.h"
 
 namespace runnel::internal::simd {
 

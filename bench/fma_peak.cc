@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "bench/fma_peak.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "runnel/simd/accumulate-inl.h"
+#include "runnel/simd/cpu/accumulate-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {

@@ -1,7 +1,7 @@
 // Matrix products on one core. Compare their rates with FmaPeak's.
 
 #include "bench/flop_rate.h"
-#include "runnel/simd/gemm.h"
+#include "runnel/simd/gemm/gemm.h"
 
 namespace runnel::internal::simd {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/build_op.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/tensor_name.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace internal {

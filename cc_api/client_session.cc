@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/node_check.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/graph/schema/node_check.h"
 
 namespace runnel {
 namespace {

@@ -1,10 +1,10 @@
 #include "runnel/cc_api/const_op.h"
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/literal_type.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/tensor/conversion.h"
-#include "runnel/tensor/errors.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel {

@@ -5,10 +5,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/function_export.h"
-#include "runnel/graph/function_library.h"
+#include "runnel/graph/functions/function_export.h"
+#include "runnel/graph/functions/function_library.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/message_bytes.h"
+#include "runnel/graph/graphdef/message_bytes.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/variable_node.h"
 

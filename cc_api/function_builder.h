@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/scope.h"
 #include "runnel/graph/node_spec.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 class FunctionDef;

@@ -5,12 +5,12 @@
 #include <memory>
 #include <new>
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/function_library.h"
+#include "runnel/graph/functions/function_library.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/widening.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/graph/inference/widening.h"
 
 namespace runnel::internal {
 namespace {

@@ -7,7 +7,7 @@
 #include "runnel/cc_api/build_op.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel {
 

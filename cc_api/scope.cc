@@ -5,12 +5,12 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/inference/value_inference.h"
 #include "runnel/graph/subgraph.h"
-#include "runnel/graph/value_inference.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/tensor/errors.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel {

@@ -1,7 +1,7 @@
 // The parts of Scope that serve code which works on a Graph itself.
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/scope_state.h"
-#include "runnel/graph/import.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/graph/graphdef/import.h"
 
 namespace runnel {
 

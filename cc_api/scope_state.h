@@ -4,9 +4,9 @@
 #include <array>
 #include <optional>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/scope.h"
 #include "runnel/graph/node_spec.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

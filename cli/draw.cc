@@ -1,7 +1,7 @@
 // The `draw` command.
 
 #include "absl/strings/strip.h"
-#include "runnel/cc_api/drawing.h"
+#include "runnel/cc_api/inspection/drawing.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/model_file.h"
 

@@ -5,7 +5,7 @@
 #include "absl/strings/match.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/op_census.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 #include "runnel/graph/tensor_name.h"
 
 namespace runnel::cli {

@@ -1,6 +1,6 @@
 // The `freeze` command.
 
-#include "runnel/cc_api/freezing.h"
+#include "runnel/cc_api/models/freezing.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/effects.h"
 #include "runnel/cli/model_file.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
 

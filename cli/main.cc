@@ -3,12 +3,12 @@
 #include <optional>
 
 #include "oneapi/tbb/global_control.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/status.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/output_files.h"
 #include "runnel/cli/usage.h"
-#include "runnel/io/saved_model_file.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/status.h"
+#include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
 namespace {

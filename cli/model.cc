@@ -2,11 +2,11 @@
 
 #include <iostream>
 
+#include "runnel/base/errors.h"
 #include "runnel/cli/effects.h"
 #include "runnel/cli/feed_value.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/io/tensor_file.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "runnel/graph/import.h"
+#include "runnel/base/errors.h"
+#include "runnel/graph/graphdef/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::cli {
 

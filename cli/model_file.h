@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc_api/saved_model.h"
+#include "runnel/cc_api/models/saved_model.h"
 #include "runnel/cli/command_line.h"
-#include "runnel/io/saved_model_version.h"
+#include "runnel/io/saved_model/saved_model_version.h"
 
 namespace runnel::cli {
 

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "runnel/base/files/file.h"
 #include "runnel/cli/commands.h"
-#include "runnel/graph/op_def.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_def.h"
+#include "runnel/graph/schema/op_schema.h"
 #include "runnel/graph/tensor_name.h"
-#include "runnel/io/file.h"
-#include "runnel/io/message_file.h"
+#include "runnel/io/messages/message_file.h"
 #include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {

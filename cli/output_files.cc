@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <map>
 
+#include "runnel/base/files/file_identity.h"
 #include "runnel/cli/feed_value.h"
-#include "runnel/io/file_identity.h"
-#include "runnel/io/saved_model_file.h"
-#include "runnel/io/saved_model_layout.h"
+#include "runnel/io/saved_model/saved_model_file.h"
+#include "runnel/io/saved_model/saved_model_layout.h"
 
 namespace runnel::cli {
 namespace {

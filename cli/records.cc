@@ -15,11 +15,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "runnel/base/files/file.h"
 #include "runnel/cli/commands.h"
-#include "runnel/io/compressed_file.h"
-#include "runnel/io/file.h"
-#include "runnel/io/message_file.h"
-#include "runnel/io/record_file.h"
+#include "runnel/io/messages/message_file.h"
+#include "runnel/io/records/compressed_file.h"
+#include "runnel/io/records/record_file.h"
 #include "runnel/proto/example.pb.h"
 
 namespace runnel::cli {

@@ -4,11 +4,11 @@
 #include <iostream>
 
 #include "absl/strings/str_format.h"
+#include "runnel/base/files/file.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/json_output.h"
 #include "runnel/cli/model.h"
 #include "runnel/executor/profile_report.h"
-#include "runnel/io/file.h"
 
 namespace runnel::cli {
 namespace {

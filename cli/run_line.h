@@ -6,7 +6,7 @@
 
 #include "runnel/cli/command_line.h"
 #include "runnel/cli/effects.h"
-#include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
 

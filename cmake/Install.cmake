@@ -25,9 +25,9 @@ install(FILES cmake/runnelConfig.cmake cmake/runnelDependencies.cmake
 # The public headers are these, and all that they include.
 file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR} compat/*.h)
 list(APPEND headers cc_api/runnel.h testing/testing.h
-  executor/profile_report.h graph/graph_summary.h graph/op_def.h io/checkpoint_reader.h
-  io/checkpoint_writer.h io/npy.h io/tensor_file.h ops/builtin_ops.h
-  ops/node_def/node_builder.h ops/node_def/node_def_builder.h)
+  executor/profile_report.h graph/graph_summary.h graph/schema/op_def.h io/checkpoint/checkpoint_reader.h
+  io/checkpoint/checkpoint_writer.h io/npy/npy.h io/tensor_file.h ops/builtin_ops.h
+  ops/custom/node_def_builder.h)
 list(REMOVE_DUPLICATES headers)
 set(pending ${headers})
 while(pending)

@@ -5,7 +5,7 @@ pkg_check_modules(RUNNEL_HIGHWAY REQUIRED libhwy)
 # Headers are included as runnel/<folder>/<file>.h, from these two roots.
 set(linked ${PROJECT_BINARY_DIR}/include)
 set(generated ${PROJECT_BINARY_DIR}/generated)
-set(layers proto tensor simd graph io ops executor cc_api testing compat)
+set(layers base proto tensor simd graph io ops executor cc_api testing compat)
 file(MAKE_DIRECTORY ${linked}/runnel ${generated}/runnel/cc_api)
 foreach(folder IN LISTS layers ITEMS cli)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${linked}/runnel/${folder} SYMBOLIC)
@@ -48,7 +48,7 @@ function(runnel_objects target)
   if(target STREQUAL runnel_core)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
-      <runnel/graph/graph.h> <runnel/graph/shape_rules.h>)
+      <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h>)
   else()
     target_precompile_headers(${target} REUSE_FROM runnel_core)
   endif()
@@ -76,7 +76,7 @@ target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
 
 # All that the wrappers' generator needs.
-runnel_sources(sources tensor graph io ops)
+runnel_sources(sources base tensor graph io ops)
 runnel_objects(runnel_core ${sources} ${proto_sources})
 
 runnel_sources(generator_sources cc_api/generator)

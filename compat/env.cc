@@ -10,9 +10,9 @@
 #include <new>
 #include <thread>
 
-#include "runnel/io/descriptor.h"
-#include "runnel/io/file.h"
-#include "runnel/io/message_file.h"
+#include "runnel/base/files/descriptor.h"
+#include "runnel/base/files/file.h"
+#include "runnel/io/messages/message_file.h"
 
 namespace tensorflow {
 namespace {

@@ -1,6 +1,6 @@
 #include "runnel/compat/node_attrs.h"
 
-#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/graphdef/attr_proto.h"
 #include "runnel/proto/node_def.pb.h"
 
 namespace runnel {

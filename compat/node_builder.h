@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runnel/graph/graph.h"
-#include "runnel/ops/node_def/node_def_builder.h"
+#include "runnel/ops/custom/node_def_builder.h"
 
 namespace tensorflow {
 

@@ -1,6 +1,6 @@
 #include "runnel/compat/saved_model.h"
 
-#include "runnel/cc_api/saved_model.h"
+#include "runnel/cc_api/models/saved_model.h"
 
 namespace tensorflow {
 

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "runnel/compat/session.h"
-#include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model/saved_model_file.h"
 
 namespace tensorflow {
 

@@ -7,9 +7,9 @@
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/const_op.h"
 #include "runnel/cc_api/control_flow.h"
-#include "runnel/cc_api/grad_op_registry.h"
-#include "runnel/cc_api/gradient_checker.h"
-#include "runnel/cc_api/gradients.h"
+#include "runnel/cc_api/gradients/grad_op_registry.h"
+#include "runnel/cc_api/gradients/gradient_checker.h"
+#include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/compat/op_kernel.h"
 
 namespace tensorflow {

@@ -1,9 +1,9 @@
 // TensorFlow's spellings of absl::Status, its codes and its macros.
 #pragma once
 
+#include "runnel/base/status.h"
 #include "runnel/compat/logging.h"
 #include "runnel/compat/strings.h"
-#include "runnel/tensor/status.h"
 
 #define TF_RETURN_IF_ERROR RUNNEL_RETURN_IF_ERROR
 #define TF_ASSIGN_OR_RETURN RUNNEL_ASSIGN_OR_RETURN

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "runnel/tensor/cgroup.h"
+#include "runnel/base/cgroup.h"
 
 namespace runnel::internal {
 namespace {

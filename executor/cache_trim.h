@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "runnel/tensor/footprint.h"
+#include "runnel/base/footprint.h"
 
 namespace runnel::internal {
 

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "runnel/executor/frozen_variables.h"
+#include "runnel/base/errors.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/planning/baked_variables.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/raising.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/variable_node.h"
-#include "runnel/ops/prepared_kernel.h"
-#include "runnel/ops/state/variable.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
+#include "runnel/ops/kernel/variable.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "runnel/executor/callable.h"
 #include "runnel/graph/graph.h"
-#include "runnel/ops/session_state.h"
+#include "runnel/ops/kernel/session_state.h"
 #include "runnel/proto/graph.pb.h"
 
 namespace runnel::internal {

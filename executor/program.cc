@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "runnel/executor/frozen_variables.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/interruption.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/executor/planner.h"
-#include "runnel/executor/subgraph_footprint.h"
+#include "runnel/executor/planning/baked_variables.h"
+#include "runnel/executor/planning/planner.h"
+#include "runnel/executor/planning/subgraph_footprint.h"
 #include "runnel/graph/placeholder.h"
-#include "runnel/ops/cache_key.h"
-#include "runnel/ops/state/variable.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/interruption.h"
+#include "runnel/ops/kernel/cache_key.h"
+#include "runnel/ops/kernel/variable.h"
 #include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "runnel/executor/cache_trim.h"
-#include "runnel/executor/object_pool.h"
-#include "runnel/executor/plan_runner.h"
 #include "runnel/executor/recent_cache.h"
+#include "runnel/executor/running/object_pool.h"
+#include "runnel/executor/running/plan_runner.h"
 #include "runnel/executor/runtime.h"
 #include "runnel/graph/subgraph.h"
 

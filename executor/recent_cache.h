@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runnel/tensor/fork_gate.h"
-#include "runnel/tensor/hash_tables.h"
+#include "runnel/base/fork_gate.h"
+#include "runnel/base/hash_tables.h"
 
 namespace runnel::internal {
 

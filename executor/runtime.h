@@ -3,11 +3,11 @@
 #include <atomic>
 #include <memory>
 
+#include "runnel/base/hash_tables.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/executor/recent_cache.h"
-#include "runnel/executor/thread_pool.h"
-#include "runnel/ops/session_state.h"
-#include "runnel/tensor/hash_tables.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/executor/threads/thread_pool.h"
+#include "runnel/ops/kernel/session_state.h"
 
 namespace runnel::internal {
 

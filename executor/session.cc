@@ -5,15 +5,15 @@
 #include <shared_mutex>
 #include <tuple>
 
+#include "runnel/base/errors.h"
+#include "runnel/base/fair_shared_mutex.h"
 #include "runnel/executor/freeze.h"
 #include "runnel/executor/program.h"
 #include "runnel/executor/session_access.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/import.h"
+#include "runnel/graph/graphdef/import.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/ops/cache_key.h"
-#include "runnel/ops/state/fair_shared_mutex.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/ops/kernel/cache_key.h"
 
 namespace runnel {
 namespace {

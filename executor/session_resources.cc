@@ -1,14 +1,14 @@
 #include "runnel/executor/session_resources.h"
 
-#include "runnel/executor/frozen_variables.h"
+#include "runnel/executor/planning/baked_variables.h"
 #include "runnel/executor/runtime.h"
 #include "runnel/executor/session_access.h"
-#include "runnel/graph/node_check.h"
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/graph/schema/node_check.h"
 #include "runnel/graph/variable_node.h"
-#include "runnel/ops/files/file_access.h"
-#include "runnel/ops/prepared_kernel.h"
-#include "runnel/ops/state/variable.h"
+#include "runnel/ops/kernel/file_access.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
+#include "runnel/ops/kernel/variable.h"
 
 namespace runnel::internal {
 namespace {

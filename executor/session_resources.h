@@ -7,8 +7,8 @@
 
 #include "runnel/executor/session.h"
 #include "runnel/graph/node_spec.h"
-#include "runnel/io/checkpoint_reader.h"
-#include "runnel/io/checkpoint_writer.h"
+#include "runnel/io/checkpoint/checkpoint_reader.h"
+#include "runnel/io/checkpoint/checkpoint_writer.h"
 
 namespace runnel::internal {
 

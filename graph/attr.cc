@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "runnel/graph/message_bytes.h"
-#include "runnel/graph/protobuf_messages.h"
+#include "runnel/graph/graphdef/message_bytes.h"
+#include "runnel/graph/graphdef/protobuf_messages.h"
 #include "runnel/proto/attr_value.pb.h"
 #include "runnel/tensor/runtime_types.h"
 

@@ -1,8 +1,8 @@
 #include "runnel/graph/copier.h"
 
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/graph/region.h"
-#include "runnel/graph/shape_rules.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/node_spec.h"
 #include "runnel/graph/subgraph.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

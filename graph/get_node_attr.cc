@@ -2,9 +2,9 @@
 
 #include <limits>
 
+#include "runnel/base/errors.h"
 #include "runnel/graph/attr.h"
-#include "runnel/graph/attr_proto.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/graph/graphdef/attr_proto.h"
 
 namespace runnel {
 namespace {

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "runnel/graph/attr_proto.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/interruption.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/node_check.h"
+#include "runnel/graph/graphdef/attr_proto.h"
+#include "runnel/graph/inference/shape_inference.h"
 #include "runnel/graph/node_name.h"
-#include "runnel/graph/shape_inference.h"
+#include "runnel/graph/schema/node_check.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/proto/node_def.pb.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/interruption.h"
 
 namespace runnel {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runnel/graph/node.h"
-#include "runnel/graph/op_registry.h"
+#include "runnel/graph/schema/op_registry.h"
 
 namespace runnel {
 

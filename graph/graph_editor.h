@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "absl/container/flat_hash_set.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph.h"
 #include "runnel/graph/node_spec.h"
 #include "runnel/graph/node_store.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "runnel/base/errors.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/inference/tolerant_inference.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/placeholder.h"
-#include "runnel/graph/tolerant_inference.h"
 #include "runnel/graph/variable_node.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel {
 namespace {

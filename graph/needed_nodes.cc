@@ -1,10 +1,10 @@
 // Finding the nodes that a run needs.
 
+#include "runnel/base/hash_tables.h"
+#include "runnel/base/interruption.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/placeholder.h"
-#include "runnel/tensor/hash_tables.h"
-#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,7 +1,7 @@
 #include "runnel/graph/node.h"
 
+#include "runnel/base/errors.h"
 #include "runnel/graph/node_spec.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "runnel/graph/contents.h"
+#include "runnel/graph/inference/contents.h"
 #include "runnel/graph/node.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel::internal {
 

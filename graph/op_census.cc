@@ -1,10 +1,10 @@
 #include "runnel/graph/op_census.h"
 
-#include "runnel/graph/function_library.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/hash_tables.h"
+#include "runnel/graph/functions/function_library.h"
+#include "runnel/graph/schema/op_schema.h"
 #include "runnel/graph/subgraph.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

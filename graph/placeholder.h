@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runnel/graph/node.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel::internal {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/graph/value_inference.h"
-#include "runnel/graph/widening.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/graph/inference/value_inference.h"
+#include "runnel/graph/inference/widening.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

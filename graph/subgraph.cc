@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runnel/base/errors.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/tensor_name.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runnel/graph/contents.h"
 #include "runnel/graph/graph.h"
+#include "runnel/graph/inference/contents.h"
 
 namespace runnel::internal {
 

@@ -1,10 +1,10 @@
 #include "runnel/io/graph_file.h"
 
 #include "absl/strings/escaping.h"
-#include "runnel/io/file.h"
-#include "runnel/io/message_file.h"
-#include "runnel/io/utf8.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/files/file.h"
+#include "runnel/base/utf8.h"
+#include "runnel/io/messages/message_file.h"
 
 namespace runnel {
 namespace {

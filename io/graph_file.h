@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "runnel/io/message_format.h"
+#include "runnel/base/status.h"
+#include "runnel/io/messages/message_format.h"
 #include "runnel/proto/graph.pb.h"
-#include "runnel/tensor/status.h"
 
 namespace runnel {
 

@@ -2,12 +2,12 @@
 
 #include <deque>
 
-#include "runnel/io/file.h"
-#include "runnel/io/file_identity.h"
-#include "runnel/io/message_file.h"
-#include "runnel/io/npy.h"
-#include "runnel/io/pending_file.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/files/file.h"
+#include "runnel/base/files/file_identity.h"
+#include "runnel/base/files/pending_file.h"
+#include "runnel/io/messages/message_file.h"
+#include "runnel/io/npy/npy.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 

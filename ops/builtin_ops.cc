@@ -1,17 +1,17 @@
 #include "runnel/ops/builtin_ops.h"
 
+#include "runnel/base/fork_gate.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/backward/register.h"
 #include "runnel/ops/control/register.h"
 #include "runnel/ops/convolution/register.h"
 #include "runnel/ops/core/register.h"
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/files/register.h"
 #include "runnel/ops/image/register.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/parsing/register.h"
-#include "runnel/ops/prepared_kernel.h"
 #include "runnel/ops/products/register.h"
 #include "runnel/ops/random/register.h"
 #include "runnel/ops/reduction/register.h"
@@ -20,7 +20,6 @@
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/ops/tables/register.h"
-#include "runnel/tensor/fork_gate.h"
 
 namespace runnel {
 
@@ -47,7 +46,6 @@ OpRegistry& GlobalOpRegistry() {
     internal::RegisterParsingOps(*ops);
     internal::RegisterStringOps(*ops);
     internal::RegisterSparseOps(*ops);
-    internal::RegisterBackwardOps(*ops);
     return ops;
   }();
   return *registry;

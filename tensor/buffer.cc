@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <new>
 
-#include "runnel/tensor/footprint.h"
-#include "runnel/tensor/memory_budget.h"
-#include "runnel/tensor/poison.h"
+#include "runnel/base/footprint.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/poison.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "runnel/base/status.h"
 #include "runnel/proto/types.pb.h"
 #include "runnel/tensor/element_types.h"
-#include "runnel/tensor/status.h"
 
 // Calls X(C++ type, DataType) for each type that a Tensor can hold, handles aside.
 #define RUNNEL_INTERNAL_FOR_EACH_TYPE(X) \

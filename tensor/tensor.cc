@@ -5,9 +5,9 @@
 #include <new>
 #include <stdexcept>
 
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/interruption.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/interruption.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/tensor/tensor_access.h"
 #include "runnel/tensor/tensor_memory.h"
 

@@ -4,8 +4,8 @@
 #include <iosfwd>
 #include <string>
 
+#include "runnel/base/status.h"
 #include "runnel/tensor/data_type.h"
-#include "runnel/tensor/status.h"
 #include "runnel/tensor/tensor_shape.h"
 #include "runnel/tensor/tensor_view.h"
 

@@ -1,6 +1,6 @@
 #include "runnel/tensor/tensor_memory.h"
 
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {

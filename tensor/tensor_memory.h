@@ -2,7 +2,7 @@
 // allocation.
 #pragma once
 
-#include "runnel/tensor/footprint.h"
+#include "runnel/base/footprint.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_memory.h"
 

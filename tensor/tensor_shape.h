@@ -8,7 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "runnel/tensor/status.h"
+#include "runnel/base/status.h"
 
 namespace runnel {
 

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "runnel/tensor/status.h"
+#include "runnel/base/status.h"
 
 namespace runnel::internal {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gtest/gtest.h"
-#include "runnel/tensor/status.h"
+#include "runnel/base/status.h"
 
 #define RUNNEL_EXPECT_OK(...) EXPECT_TRUE(::runnel::test::IsOk(__VA_ARGS__))
 #define RUNNEL_ASSERT_OK(...) ASSERT_TRUE(::runnel::test::IsOk(__VA_ARGS__))

@@ -1,6 +1,6 @@
 #include "runnel/testing/ops_test_base.h"
 
-#include "runnel/ops/node_def/lone_node.h"
+#include "runnel/ops/custom/lone_node.h"
 #include "runnel/proto/node_def.pb.h"
 
 namespace runnel {

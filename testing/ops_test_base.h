@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "gtest/gtest.h"
-#include "runnel/ops/node_def/node_def_builder.h"
+#include "runnel/ops/custom/node_def_builder.h"
 #include "runnel/testing/test_tensors.h"
 
 namespace runnel {

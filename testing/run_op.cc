@@ -1,7 +1,7 @@
 #include "runnel/testing/run_op.h"
 
 #include "gtest/gtest.h"
-#include "runnel/ops/node_def/lone_node.h"
+#include "runnel/ops/custom/lone_node.h"
 
 namespace runnel::test {
 

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "runnel/graph/op_registry.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_registry.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel::internal {
 

@@ -230,9 +230,9 @@ std::string WrapperSource(const std::vector<Wrapper>& wrappers) {
   for (const Wrapper& wrapper : wrappers) constructors += Constructor(wrapper);
   return Text(kNotice,
               "#include \"runnel/cc_api/op_wrappers.h\"\n\n#include \"runnel/cc_api/build_op.h\"\n"
-              "#include \"runnel/graph/function_library.h\"\n\n"
+              "#include \"runnel/graph/functions/function_library.h\"\n\n"
 
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
               "namespace runnel::ops {\n\n",
               constructors, "}  // namespace runnel::ops\n");
 }

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "runnel/cc_api/gradients.h"
+#include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/cc_api/scope_state.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/node_check.h"
+#include "runnel/graph/schema/node_check.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/gradients/shapes.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

@@ -7,15 +7,15 @@
 #include <algorithm>
 #include <memory>
 
-#include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/functional_ops.h"
-#include "runnel/cc_api/gradients.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/forward_function.h"
 #include "runnel/cc_api/gradients/kept_values.h"
 #include "runnel/cc_api/gradients/register.h"
 #include "runnel/cc_api/gradients/shapes.h"
+#include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/functions/called_functions.h"
 #include "runnel/graph/lowering/role.h"
 
 namespace runnel::internal {

@@ -1,8 +1,8 @@
 // Gradients of the ops that pass values on: identities, reads of variables, and Switch and Merge.
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

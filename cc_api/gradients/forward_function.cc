@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "runnel/cc_api/called_functions.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/scope_state.h"
+#include "runnel/graph/functions/called_functions.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/placeholder.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <vector>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/function_builder.h"
-#include "runnel/graph/function_body.h"
+#include "runnel/graph/functions/function_body.h"
 #include "runnel/graph/lowering/inlining_budget.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

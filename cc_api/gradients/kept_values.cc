@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "absl/strings/strip.h"
-#include "runnel/cc_api/called_functions.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/forward_function.h"
-#include "runnel/graph/function_export.h"
+#include "runnel/graph/functions/called_functions.h"
+#include "runnel/graph/functions/function_export.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/lowering/sketch.h"
-#include "runnel/graph/node_check.h"
 #include "runnel/graph/placeholder.h"
+#include "runnel/graph/schema/node_check.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,9 +1,9 @@
 // Gradients of biases, softmax, losses, pooling, normalisation, fake quantisation and resizing.
 
-#include "runnel/cc_api/gradients.h"
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/cc_api/gradients/symbolic_gradients.h"
 
 namespace runnel::internal {
 namespace {

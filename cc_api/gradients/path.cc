@@ -7,12 +7,12 @@
 #include <string>
 #include <utility>
 
+#include "runnel/base/errors.h"
 #include "runnel/cc_api/function_builder.h"
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/inference/tolerant_inference.h"
 #include "runnel/graph/op_census.h"
-#include "runnel/graph/tolerant_inference.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/output.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "runnel/cc_api/const_op.h"
-#include "runnel/cc_api/gradients.h"
+#include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/graph/value_inference.h"
+#include "runnel/graph/inference/value_inference.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -3,7 +3,7 @@
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
 
 namespace runnel::internal {
 namespace {

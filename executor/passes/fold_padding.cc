@@ -1,6 +1,6 @@
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 namespace {

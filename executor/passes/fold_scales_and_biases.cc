@@ -5,7 +5,7 @@
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/simd/reduce.h"
+#include "runnel/simd/reduction/reduce.h"
 
 namespace runnel::internal {
 namespace {

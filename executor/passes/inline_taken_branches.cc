@@ -2,10 +2,10 @@
 #include <vector>
 
 #include "runnel/executor/passes/passes.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/graph/lowering/sketch.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/region.h"
-#include "runnel/graph/shape_rules.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -1,7 +1,7 @@
 #include "runnel/executor/passes/layer.h"
 
 #include "runnel/executor/passes/unused_constants.h"
-#include "runnel/ops/shared/epilogue.h"
+#include "runnel/ops/compute/epilogue.h"
 
 namespace runnel::internal {
 namespace {

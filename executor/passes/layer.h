@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "runnel/executor/passes/rewriter.h"
-#include "runnel/simd/activation.h"
+#include "runnel/simd/elementwise/activation.h"
 
 namespace runnel::internal {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "runnel/base/interruption.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
-#include "runnel/tensor/interruption.h"
 
 namespace runnel::internal {
 

@@ -3,8 +3,8 @@
 // a product cannot fail, and waiting for its inputs is all that can be observed of it.
 #include <algorithm>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,12 +5,12 @@
 #include <map>
 #include <memory>
 
+#include "runnel/base/errors.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/variable_node.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

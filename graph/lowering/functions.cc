@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/strings/str_join.h"
-#include "runnel/graph/function_body.h"
+#include "runnel/graph/functions/function_body.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "runnel/graph/function_library.h"
+#include "runnel/graph/functions/function_library.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <memory>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,13 +4,13 @@
 #include <map>
 #include <memory>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/copier.h"
-#include "runnel/graph/function_export.h"
+#include "runnel/graph/functions/function_export.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/sketch.h"
-#include "runnel/graph/node_check.h"
+#include "runnel/graph/schema/node_check.h"
 #include "runnel/graph/tensor_name.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

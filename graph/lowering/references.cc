@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
-#include "runnel/graph/node_check.h"
-#include "runnel/tensor/hash_tables.h"
+#include "runnel/graph/schema/node_check.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,6 +1,6 @@
 #include "runnel/graph/lowering/role.h"
 
-#include "runnel/tensor/hash_tables.h"
+#include "runnel/base/hash_tables.h"
 
 namespace runnel::internal {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/placeholder.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/region.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 

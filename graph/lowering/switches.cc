@@ -8,10 +8,10 @@
 #include <optional>
 #include <set>
 
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/role.h"
-#include "runnel/tensor/hash_tables.h"
 
 namespace runnel::internal {
 namespace {

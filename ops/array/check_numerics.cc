@@ -2,10 +2,10 @@
 
 #include <cstring>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/compute/run_mover.h"
 
 namespace runnel::internal {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/compute/strided_copy.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

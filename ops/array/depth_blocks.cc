@@ -5,7 +5,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/piecewise_copy.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/window.h"
+#include "runnel/ops/compute/window.h"
 
 namespace runnel::internal {
 namespace {

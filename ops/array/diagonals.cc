@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

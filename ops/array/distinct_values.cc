@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "absl/container/flat_hash_map.h"
+#include "runnel/base/hash_tables.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/tensor/hash_tables.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,7 +6,7 @@
 #include "runnel/ops/array/index_resolver.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/run_mover.h"
+#include "runnel/ops/compute/run_mover.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

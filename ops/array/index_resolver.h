@@ -1,8 +1,8 @@
 // Checking indices, and turning them into the positions that a RunMover takes.
 #pragma once
 
-#include "runnel/ops/kernel.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/base/errors.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

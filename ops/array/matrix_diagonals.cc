@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/compute/run_mover.h"
 
 namespace runnel::internal {
 namespace {

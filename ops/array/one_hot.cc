@@ -1,11 +1,11 @@
 // OneHot.
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/element_runs.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/compute/element_runs.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/compute/run_mover.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,7 +1,7 @@
 #include "runnel/ops/array/piecewise_copy.h"
 
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/compute/run_mover.h"
 
 namespace runnel::internal {
 

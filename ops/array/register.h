@@ -27,6 +27,7 @@ void RegisterShapeQueryOps(OpRegistry& registry);
 void RegisterSlicingOps(OpRegistry& registry);
 void RegisterSplittingOps(OpRegistry& registry);
 void RegisterTransposingOps(OpRegistry& registry);
+void RegisterBackwardArrayOps(OpRegistry& registry);
 
 inline void RegisterArrayOps(OpRegistry& registry) {
   RegisterBatchBlockOps(registry);
@@ -50,6 +51,7 @@ inline void RegisterArrayOps(OpRegistry& registry) {
   RegisterSlicingOps(registry);
   RegisterSplittingOps(registry);
   RegisterTransposingOps(registry);
+  RegisterBackwardArrayOps(registry);
 }
 
 }  // namespace runnel::internal

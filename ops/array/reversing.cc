@@ -2,11 +2,11 @@
 
 #include <bitset>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/piecewise_copy.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/compute/integer_view.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <algorithm>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/index_resolver.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <utility>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

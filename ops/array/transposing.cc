@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bitset>
 
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

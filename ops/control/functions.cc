@@ -1,7 +1,7 @@
 // The ops that run functions of the graph's library. See graph/lowering/ for what becomes of them.
 
 #include "runnel/ops/control/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

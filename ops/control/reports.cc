@@ -8,10 +8,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/control/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

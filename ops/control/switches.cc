@@ -1,9 +1,9 @@
 // The first form of control flow, in which a value is live or dead and loops are cycles. See
 // graph/lowering/ for what becomes of these ops.
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/control/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,9 +1,9 @@
 // The convolution ops: their shapes, and the choice of an algorithm.
 
+#include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/convolution/register.h"
-#include "runnel/ops/shared/epilogue.h"
 
 namespace runnel::internal {
 namespace {
@@ -52,7 +52,7 @@ void DefineFused(OpRegistry& registry, absl::string_view name) {
 
 }  // namespace
 
-void RegisterConvolutionOps(OpRegistry& registry) {
+void RegisterForwardConvolutionOps(OpRegistry& registry) {
   AddPlanarAttrs(
       registry.Define("Conv2D")
           .Doc(

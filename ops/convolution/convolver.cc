@@ -1,6 +1,6 @@
 #include "runnel/ops/convolution/convolver.h"
 
-#include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/compute/strided_copy.h"
 #include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {

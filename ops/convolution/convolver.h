@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/simd/convolution_shape.h"
+#include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/convolution/convolution_shape.h"
 
 namespace runnel::internal {
 

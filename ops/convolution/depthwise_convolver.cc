@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/epilogue.h"
-#include "runnel/simd/depthwise.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/simd/convolution/depthwise.h"
 
 namespace runnel::internal {
 namespace {

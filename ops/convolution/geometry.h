@@ -1,9 +1,9 @@
 // The shapes and attrs that convolutions share with their gradients.
 #pragma once
 
-#include "runnel/graph/op_builder.h"
-#include "runnel/graph/op_registry.h"
-#include "runnel/ops/shared/window.h"
+#include "runnel/graph/schema/op_builder.h"
+#include "runnel/graph/schema/op_registry.h"
+#include "runnel/ops/compute/window.h"
 
 namespace runnel::internal {
 

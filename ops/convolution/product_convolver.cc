@@ -1,10 +1,10 @@
+#include "runnel/base/interruption.h"
+#include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/epilogue.h"
-#include "runnel/simd/dot_products.h"
-#include "runnel/simd/product_split.h"
-#include "runnel/simd/window_rows.h"
-#include "runnel/tensor/interruption.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/simd/convolution/window_rows.h"
+#include "runnel/simd/gemm/dot_products.h"
+#include "runnel/simd/gemm/product_split.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,6 +6,12 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-void RegisterConvolutionOps(OpRegistry& registry);
+void RegisterForwardConvolutionOps(OpRegistry& registry);
+void RegisterBackwardConvolutionOps(OpRegistry& registry);
+
+inline void RegisterConvolutionOps(OpRegistry& registry) {
+  RegisterForwardConvolutionOps(registry);
+  RegisterBackwardConvolutionOps(registry);
+}
 
 }  // namespace runnel::internal

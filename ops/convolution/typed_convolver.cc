@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/compute/typed_product.h"
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/shared/typed_product.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

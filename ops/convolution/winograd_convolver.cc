@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/ops/session_state.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/epilogue.h"
-#include "runnel/simd/product_split.h"
-#include "runnel/simd/winograd.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/session_state.h"
+#include "runnel/simd/convolution/winograd.h"
+#include "runnel/simd/gemm/product_split.h"
 
 namespace runnel::internal {
 namespace {

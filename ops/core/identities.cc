@@ -1,7 +1,7 @@
 // Ops that compute nothing.
 
 #include "runnel/ops/core/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

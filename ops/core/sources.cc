@@ -1,7 +1,7 @@
 // Where a graph's values come from: constants and feeds.
 
 #include "runnel/ops/core/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

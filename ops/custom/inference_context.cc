@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::shape_inference {
 namespace {

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <set>
 
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/fork_gate.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/fork_gate.h"
 
 namespace runnel::internal {
 namespace {

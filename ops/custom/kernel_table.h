@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runnel/ops/custom/register_op.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "runnel/graph/node_spec.h"
-#include "runnel/ops/kernel_context.h"
+#include "runnel/ops/kernel/kernel_context.h"
 #include "runnel/proto/node_def.pb.h"
 
 namespace runnel {

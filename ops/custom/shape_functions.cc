@@ -1,6 +1,6 @@
 #include "runnel/ops/custom/shape_functions.h"
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::shape_inference {
 namespace {

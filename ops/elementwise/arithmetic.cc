@@ -3,12 +3,12 @@
 #include <cstring>
 #include <string>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/elementwise/string_loops.h"
 #include "runnel/ops/lists/variants.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
-#include "runnel/simd/convert.h"
+#include "runnel/simd/elementwise/convert.h"
 
 namespace runnel::internal {
 namespace {

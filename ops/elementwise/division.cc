@@ -2,9 +2,9 @@
 #include <cmath>
 #include <utility>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runnel/ops/elementwise/traversal.h"
-#include "runnel/simd/program.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
 
 namespace runnel::internal {
 

@@ -1,8 +1,8 @@
 #include "runnel/ops/elementwise/fused.h"
 
+#include "runnel/base/errors.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -16,6 +16,7 @@ void RegisterFusedElementwiseOp(OpRegistry& registry);
 void RegisterSelectOps(OpRegistry& registry);
 void RegisterTranscendentalOps(OpRegistry& registry);
 void RegisterUnaryOps(OpRegistry& registry);
+void RegisterBackwardElementwiseOps(OpRegistry& registry);
 
 inline void RegisterElementwiseOps(OpRegistry& registry) {
   RegisterActivationOps(registry);
@@ -28,6 +29,7 @@ inline void RegisterElementwiseOps(OpRegistry& registry) {
   RegisterSelectOps(registry);
   RegisterTranscendentalOps(registry);
   RegisterUnaryOps(registry);
+  RegisterBackwardElementwiseOps(registry);
 }
 
 }  // namespace runnel::internal

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/element_runs.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
-#include "runnel/ops/shared/element_runs.h"
-#include "runnel/simd/compare.h"
+#include "runnel/simd/elementwise/compare.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "runnel/ops/compute/text_work.h"
 #include "runnel/ops/elementwise/traversal.h"
-#include "runnel/ops/shared/text_work.h"
 
 namespace runnel::internal {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/simd/core_speed.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/simd/cpu/core_speed.h"
 
 namespace runnel::internal {
 namespace {

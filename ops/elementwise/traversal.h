@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/broadcast.h"
-#include "runnel/simd/interpreter.h"
+#include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/elementwise/interpreter.h"
 
 namespace runnel::internal {
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "absl/types/span.h"
-#include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 

@@ -5,15 +5,15 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/io/checkpoint_access.h"
-#include "runnel/io/checkpoint_merge.h"
-#include "runnel/io/checkpoint_reader.h"
-#include "runnel/io/checkpoint_writer.h"
-#include "runnel/io/tensor_slice.h"
-#include "runnel/ops/files/file_access.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/io/checkpoint/checkpoint_access.h"
+#include "runnel/io/checkpoint/checkpoint_merge.h"
+#include "runnel/io/checkpoint/checkpoint_reader.h"
+#include "runnel/io/checkpoint/checkpoint_writer.h"
+#include "runnel/io/checkpoint/tensor_slice.h"
 #include "runnel/ops/files/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/file_access.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

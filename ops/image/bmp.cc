@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/image/codecs.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

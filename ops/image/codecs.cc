@@ -1,6 +1,6 @@
 #include "runnel/ops/image/codecs.h"
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 

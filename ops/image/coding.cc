@@ -7,12 +7,12 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/register.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <vector>
 
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/image/codecs.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "runnel/base/interruption.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
-#include "runnel/tensor/interruption.h"
-#include "runnel/tensor/memory_budget.h"
 
 // This needs <cstdio> before it.
 #include <jpeglib.h>

@@ -9,12 +9,12 @@
 #include <new>
 #include <string>
 
+#include "runnel/base/errors.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/interruption.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/interruption.h"
-#include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/image/quad.h"
-#include "runnel/ops/kernel_context.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel_context.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,12 +5,12 @@
 #include <cstring>
 #include <utility>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/image/resampling.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

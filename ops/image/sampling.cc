@@ -1,6 +1,6 @@
 #include "runnel/ops/image/sampling.h"
 
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
 
 #include <algorithm>
 #include <cmath>

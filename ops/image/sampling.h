@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/kernel/counted_memory.h"
 
 namespace runnel::internal {
 

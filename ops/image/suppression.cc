@@ -6,11 +6,11 @@
 #include <limits>
 #include <vector>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/quad.h"
 #include "runnel/ops/image/register.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {

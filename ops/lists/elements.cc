@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,7 +1,7 @@
 // What lists, arrays and stacks do with the tensors that they hold.
 #pragma once
 
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/lists/tensor_sequence.h"
 #include "runnel/tensor/handle.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/lists/elements.h"
 
 namespace runnel::internal {

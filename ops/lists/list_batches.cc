@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/lists/list_access.h"
 #include "runnel/ops/lists/register.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/lists/list_access.h"
 #include "runnel/ops/lists/register.h"
 

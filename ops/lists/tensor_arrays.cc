@@ -8,12 +8,12 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/lists/variants.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {

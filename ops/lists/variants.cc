@@ -1,8 +1,8 @@
 #include "runnel/ops/lists/variants.h"
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/reduction.h"
+#include "runnel/ops/compute/window.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/ops/shared/reduction.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/ops/shared/window.h"
-#include "runnel/simd/normalize.h"
+#include "runnel/simd/reduction/normalize.h"
 
 namespace runnel::internal {
 namespace {

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <optional>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/simd/program.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
 
 namespace runnel::internal {
 namespace {

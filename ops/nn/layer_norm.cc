@@ -1,9 +1,9 @@
 // The op that the layer normalisation rewrite produces.
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/simd/normalize.h"
+#include "runnel/simd/reduction/normalize.h"
 
 namespace runnel::internal {
 namespace {

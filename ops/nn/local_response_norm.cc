@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/simd/pool.h"
-#include "runnel/simd/program.h"
+#include "runnel/simd/convolution/pool.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
 
 namespace runnel::internal {
 namespace {

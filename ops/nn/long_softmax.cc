@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "runnel/ops/shared/fold.h"
-#include "runnel/simd/program.h"
-#include "runnel/simd/reduce.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/compute/fold.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
+#include "runnel/simd/reduction/reduce.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/compute/reduction.h"
+#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/nn/softmax.h"
-#include "runnel/ops/shared/broadcast.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/reduction.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

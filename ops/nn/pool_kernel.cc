@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/pool_window.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/simd/index_range.h"
-#include "runnel/simd/pool.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/simd/convolution/pool.h"
+#include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,8 +1,8 @@
 // The kernel of every pooling op.
 #pragma once
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/window.h"
+#include "runnel/ops/compute/window.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

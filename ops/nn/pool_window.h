@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "runnel/graph/op_registry.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/window.h"
-#include "runnel/simd/index_range.h"
+#include "runnel/graph/schema/op_registry.h"
+#include "runnel/ops/compute/window.h"
+#include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
 

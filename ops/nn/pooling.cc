@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/finite_limits.h"
+#include "runnel/ops/compute/reduction.h"
 #include "runnel/ops/nn/pool_kernel.h"
 #include "runnel/ops/nn/pool_window.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/ops/shared/finite_limits.h"
-#include "runnel/ops/shared/reduction.h"
 
 namespace runnel::internal {
 namespace {

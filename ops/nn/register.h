@@ -15,6 +15,8 @@ void RegisterLayerNormOp(OpRegistry& registry);
 void RegisterLocalResponseNormOps(OpRegistry& registry);
 void RegisterFakeQuantOps(OpRegistry& registry);
 void RegisterDequantizeOp(OpRegistry& registry);
+void RegisterBackwardLayerOps(OpRegistry& registry);
+void RegisterBackwardPoolingOps(OpRegistry& registry);
 
 inline void RegisterNnOps(OpRegistry& registry) {
   RegisterSoftmaxOps(registry);
@@ -26,6 +28,8 @@ inline void RegisterNnOps(OpRegistry& registry) {
   RegisterLocalResponseNormOps(registry);
   RegisterFakeQuantOps(registry);
   RegisterDequantizeOp(registry);
+  RegisterBackwardLayerOps(registry);
+  RegisterBackwardPoolingOps(registry);
 }
 
 }  // namespace runnel::internal

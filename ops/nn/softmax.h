@@ -1,10 +1,10 @@
-// Softmax on the rows of a dense matrix, with the contract of simd/normalize.h.
+// Softmax on the rows of a dense matrix, with the contract of simd/reduction/normalize.h.
 #pragma once
 
 #include <cstddef>
 
 #include "runnel/ops/nn/long_softmax.h"
-#include "runnel/simd/normalize.h"
+#include "runnel/simd/reduction/normalize.h"
 
 namespace runnel::internal {
 

@@ -8,14 +8,14 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "runnel/base/excerpt.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/compute/element_runs.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/compute/text_work.h"
+#include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/ops/parsing/example_wire.h"
-#include "runnel/ops/shared/element_runs.h"
-#include "runnel/ops/shared/excerpt.h"
-#include "runnel/ops/shared/fallible_loop.h"
-#include "runnel/ops/shared/row_splits.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/ops/shared/text_work.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

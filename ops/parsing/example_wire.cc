@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

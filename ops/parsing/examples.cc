@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/parsing/example_parser.h"
 #include "runnel/ops/parsing/register.h"
 

@@ -7,13 +7,13 @@
 #include <functional>
 #include <optional>
 
+#include "runnel/base/errors.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/compute/batched_product.h"
+#include "runnel/ops/compute/strided_copy.h"
+#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/products/einsum_equation.h"
 #include "runnel/ops/products/register.h"
-#include "runnel/ops/shared/batched_product.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/strided_copy.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

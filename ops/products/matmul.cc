@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/batched_product.h"
+#include "runnel/ops/compute/epilogue.h"
+#include "runnel/ops/compute/strided_copy.h"
 #include "runnel/ops/products/register.h"
-#include "runnel/ops/shared/batched_product.h"
-#include "runnel/ops/shared/epilogue.h"
-#include "runnel/ops/shared/strided_copy.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

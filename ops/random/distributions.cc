@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,7 +1,7 @@
 // Turning random words into numbers, word for word as TensorFlow does.
 #pragma once
 
-#include "runnel/ops/kernel_context.h"
+#include "runnel/ops/kernel/kernel_context.h"
 #include "runnel/ops/random/philox.h"
 
 namespace runnel::internal {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/random/distributions.h"
 #include "runnel/ops/random/register.h"
 #include "runnel/ops/random/seeding.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

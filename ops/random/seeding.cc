@@ -3,8 +3,8 @@
 #include <atomic>
 #include <random>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/shared/integer_view.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/integer_view.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/random/philox.h"
 
 namespace runnel::internal {

@@ -1,13 +1,13 @@
 // ArgMax and ArgMin.
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/fold.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/axis_tiles.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/fold.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/reduction.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/reduction.h"
 
 namespace runnel::internal {
 namespace {

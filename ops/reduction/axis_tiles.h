@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/tensor/tensor_shape.h"
 
 namespace runnel::internal {

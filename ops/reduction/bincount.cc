@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/fold.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/fold.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,11 +1,11 @@
 // Running sums and products.
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/fold.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/axis_tiles.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/fold.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/reducer.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/reducer.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,12 +5,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

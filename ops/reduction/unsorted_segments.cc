@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <limits>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/finite_limits.h"
+#include "runnel/ops/compute/reducer.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/ops/shared/finite_limits.h"
-#include "runnel/ops/shared/reducer.h"
-#include "runnel/simd/index_range.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
 namespace {

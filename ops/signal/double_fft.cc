@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,6 +1,6 @@
 #include "runnel/ops/signal/fft.h"
 
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
 
 #include <kissfft/kiss_fft.h>
 

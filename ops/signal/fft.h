@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "runnel/ops/kernel_context.h"
-#include "runnel/ops/shared/counted_memory.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel_context.h"
 
 namespace runnel::internal {
 

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/signal/double_fft.h"
 #include "runnel/ops/signal/register.h"
 

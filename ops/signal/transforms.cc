@@ -4,10 +4,10 @@
 #include <memory>
 #include <utility>
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
 

@@ -8,9 +8,9 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/signal/register.h"
 
 namespace runnel::internal {

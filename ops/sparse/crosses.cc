@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "runnel/ops/kernel.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
-#include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

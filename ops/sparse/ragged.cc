@@ -9,13 +9,13 @@
 #include <type_traits>
 #include <vector>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/broadcast.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/element_runs.h"
-#include "runnel/ops/shared/row_splits.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/compute/element_runs.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 

@@ -7,11 +7,11 @@
 #include <optional>
 #include <type_traits>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/dispatch.h"
-#include "runnel/ops/shared/fold.h"
-#include "runnel/ops/shared/row_splits.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/compute/fold.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
 

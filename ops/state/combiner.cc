@@ -4,7 +4,7 @@
 #include <string>
 #include <type_traits>
 
-#include "runnel/ops/shared/dispatch.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {

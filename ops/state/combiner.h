@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "runnel/simd/program.h"
+#include "runnel/simd/elementwise/compiled_formula.h"
 #include "runnel/tensor/data_type.h"
 
 namespace runnel::internal {

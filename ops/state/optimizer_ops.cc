@@ -6,12 +6,12 @@
 #include <cmath>
 
 #include "absl/strings/str_split.h"
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/variable.h"
 #include "runnel/ops/state/register.h"
-#include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
-#include "runnel/simd/convert.h"
-#include "runnel/simd/optimizer.h"
+#include "runnel/simd/elementwise/convert.h"
+#include "runnel/simd/elementwise/optimizer.h"
 
 namespace runnel::internal {
 namespace {

@@ -1,6 +1,6 @@
 #include "runnel/ops/state/variable_argument.h"
 
-#include "runnel/graph/shape_rules.h"
+#include "runnel/graph/inference/shape_rules.h"
 
 namespace runnel::internal {
 

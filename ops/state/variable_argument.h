@@ -1,7 +1,7 @@
 // Shape inference for ops that take a variable, as a handle or as a Ref that is not lowered yet.
 #pragma once
 
-#include "runnel/graph/shape_context.h"
+#include "runnel/graph/inference/shape_context.h"
 
 namespace runnel::internal {
 

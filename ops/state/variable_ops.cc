@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
+#include "runnel/base/errors.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/ops/array/parameters.h"
-#include "runnel/ops/shared/integer_view.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/kernel/variable.h"
 #include "runnel/ops/state/combiner.h"
 #include "runnel/ops/state/register.h"
-#include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

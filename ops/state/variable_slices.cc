@@ -4,17 +4,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/index_resolver.h"
 #include "runnel/ops/array/parameters.h"
-#include "runnel/ops/shared/integer_view.h"
-#include "runnel/ops/shared/run_mover.h"
-#include "runnel/ops/shared/watched_algorithms.h"
-#include "runnel/ops/shared/whole_write.h"
+#include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/variable.h"
+#include "runnel/ops/kernel/whole_write.h"
 #include "runnel/ops/state/combiner.h"
 #include "runnel/ops/state/register.h"
-#include "runnel/ops/state/variable.h"
 #include "runnel/ops/state/variable_argument.h"
-#include "runnel/tensor/memory_budget.h"
 #include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {

@@ -9,16 +9,16 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/shared/broadcast.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/excerpt.h"
-#include "runnel/ops/shared/row_splits.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/errors.h"
+#include "runnel/base/excerpt.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
-#include "runnel/tensor/errors.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
-#include "runnel/tensor/interrupt_watch.h"
 
 namespace runnel::internal {
 namespace {

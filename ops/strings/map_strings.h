@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/text_work.h"
+#include "runnel/ops/compute/text_work.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 

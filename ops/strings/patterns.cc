@@ -11,14 +11,14 @@
 
 #include "absl/strings/ascii.h"
 #include "re2/re2.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/excerpt.h"
-#include "runnel/ops/shared/fallible_loop.h"
+#include "runnel/base/excerpt.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/fallible_loop.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/strings/register.h"
-#include "runnel/tensor/interrupt_watch.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/kernel.h"
-#include "runnel/ops/shared/counted_memory.h"
-#include "runnel/ops/shared/row_splits.h"
-#include "runnel/ops/shared/text_work.h"
-#include "runnel/ops/shared/watched_algorithms.h"
+#include "runnel/base/memory_budget.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/text_work.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/strings/register.h"
-#include "runnel/tensor/memory_budget.h"
 
 namespace runnel::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "runnel/ops/state/fair_shared_mutex.h"
-#include "runnel/ops/state/resource.h"
+#include "runnel/base/fair_shared_mutex.h"
+#include "runnel/ops/kernel/resource.h"
 
 namespace runnel::internal {
 

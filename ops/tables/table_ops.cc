@@ -1,12 +1,12 @@
 // Ops on lookup tables. The first version of each takes its table as a Ref to two strings, which is
 // a handle by the time that it runs.
 
-#include "runnel/graph/shape_rules.h"
-#include "runnel/ops/files/file_access.h"
+#include "runnel/base/errors.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/kernel/file_access.h"
 #include "runnel/ops/tables/register.h"
 #include "runnel/ops/tables/table.h"
 #include "runnel/ops/tables/vocabulary.h"
-#include "runnel/tensor/errors.h"
 
 namespace runnel::internal {
 namespace {

@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "runnel/io/utf8.h"
-#include "runnel/tensor/interrupt_watch.h"
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/utf8.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "absl/strings/str_format.h"
-#include "runnel/tensor/errors.h"
+#include "runnel/base/errors.h"
 #include "runnel/tests/io/scratch_folder.h"
 
 namespace runnel::test {

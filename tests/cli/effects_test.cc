@@ -1,7 +1,7 @@
 // A command never picks or suggests a save, a restore or a write by itself.
 
 #include "gmock/gmock.h"
-#include "runnel/io/saved_model_file.h"
+#include "runnel/io/saved_model/saved_model_file.h"
 #include "runnel/tests/cli/command_fixture.h"
 
 namespace runnel::test {

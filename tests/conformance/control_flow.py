@@ -1,7 +1,7 @@
 """Has TensorFlow run the branches, loops and gradients that Runnel's C++ API builds.
 
 Runnel also differentiates graphs that TensorFlow built, and those gradients must equal
-tf.gradients. tests/control_flow/write_graphs.cc describes the files.
+tf.gradients. tests/cc_api/control_flow/write_graphs.cc describes the files.
 """
 
 import pathlib

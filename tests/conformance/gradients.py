@@ -68,7 +68,7 @@ def _problem(args, case, folder):
 def main():
     parser = argparse.ArgumentParser("check-gradients", description=__doc__)
     parser.add_argument("program", type=Path, help="the runnel executable")
-    parser.add_argument("add_gradients", type=Path, help="//tests/gradients:add_gradients")
+    parser.add_argument("add_gradients", type=Path, help="//tests/cc_api/gradients:add_gradients")
     parser.add_argument("--seed", type=int, default=0, help="gives other graphs")
     parser.add_argument("--count", type=int, default=200, help="the number of random graphs")
     args = parser.parse_args()

@@ -1,6 +1,6 @@
 #include "runnel/tests/executor/test_functions.h"
 
-#include "runnel/graph/function_export.h"
+#include "runnel/graph/functions/function_export.h"
 #include "runnel/graph/graph_editor.h"
 
 namespace runnel::test {

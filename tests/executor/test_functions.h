@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "runnel/graph/function_library.h"
+#include "runnel/graph/functions/function_library.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {

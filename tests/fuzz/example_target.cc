@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "runnel/io/example.h"
+#include "runnel/io/records/example.h"
 #include "runnel/tests/fuzz/prepared_op.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/target.h"

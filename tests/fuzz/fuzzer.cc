@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "absl/strings/strip.h"
-#include "runnel/io/file.h"
+#include "runnel/base/files/file.h"
 #include "runnel/tests/fuzz/target.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "runnel/graph/attr_proto.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/graphdef/attr_proto.h"
+#include "runnel/graph/schema/op_schema.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/fuzz/graph_request.h"
 #include "runnel/tests/fuzz/target.h"

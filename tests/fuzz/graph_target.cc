@@ -6,10 +6,10 @@
 #include <set>
 #include <utility>
 
+#include "runnel/base/memory_budget.h"
 #include "runnel/executor/session.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/io/graph_file.h"
-#include "runnel/tensor/memory_budget.h"
 #include "runnel/tests/conformance/recorded_case.h"
 #include "runnel/tests/fuzz/graph_mutation.h"
 #include "runnel/tests/fuzz/graph_request.h"

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "google/protobuf/text_format.h"
-#include "runnel/graph/protobuf_messages.h"
-#include "runnel/io/message_file.h"
+#include "runnel/graph/graphdef/protobuf_messages.h"
+#include "runnel/io/messages/message_file.h"
 
 namespace runnel::fuzz {
 namespace {

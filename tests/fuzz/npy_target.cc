@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runnel/io/npy.h"
+#include "runnel/io/npy/npy.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/target.h"

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <utility>
 
-#include "runnel/io/compressed_file.h"
+#include "runnel/base/files/file.h"
 #include "runnel/io/crc32c.h"
-#include "runnel/io/file.h"
-#include "runnel/io/record_file.h"
+#include "runnel/io/records/compressed_file.h"
+#include "runnel/io/records/record_file.h"
 #include "runnel/tests/fuzz/scratch_file.h"
 #include "runnel/tests/fuzz/target.h"
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/memory_budget.h"
 
 namespace runnel::fuzz {
 

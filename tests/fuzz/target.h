@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/tensor/status.h"
+#include "runnel/base/status.h"
 #include "runnel/tests/fuzz/mutator.h"
 
 namespace runnel::fuzz {

@@ -1,12 +1,12 @@
-// Work whose cost must grow no faster than its input. linear_work_test.py runs this under Callgrind,
-// which counts the instructions of each workload at three sizes.
+// Work whose cost must grow no faster than its input. linear_work_test.py runs this under
+// Callgrind, which counts the instructions of each workload at three sizes.
 
 #include <valgrind/callgrind.h>
 
 #include <iostream>
 #include <string>
 
-#include "runnel/cc_api/saved_model.h"
+#include "runnel/cc_api/models/saved_model.h"
 #include "runnel/testing/run_op.h"
 #include "runnel/tests/executor/test_graph.h"
 

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "gmock/gmock.h"
-#include "runnel/io/checkpoint_reader.h"
-#include "runnel/io/record_file.h"
-#include "runnel/io/saved_model_writer.h"
+#include "runnel/io/checkpoint/checkpoint_reader.h"
+#include "runnel/io/records/record_file.h"
+#include "runnel/io/saved_model/saved_model_writer.h"
 #include "runnel/tests/io/scratch_folder.h"
 #include "tests/io/system_faults.h"
 

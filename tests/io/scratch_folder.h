@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "runnel/io/file.h"
+#include "runnel/base/files/file.h"
 #include "runnel/testing/expect_status.h"
 
 namespace runnel::test {

@@ -3,7 +3,7 @@
 #include <fstream>
 #include <random>
 
-#include "runnel/io/npy.h"
+#include "runnel/io/npy/npy.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/io/scratch_folder.h"

@@ -8,7 +8,7 @@
 
 #include "gmock/gmock.h"
 #include "oneapi/tbb/global_control.h"
-#include "runnel/executor/thread_pool.h"
+#include "runnel/executor/threads/thread_pool.h"
 #include "runnel/tests/load/probe.h"
 
 namespace runnel::test {

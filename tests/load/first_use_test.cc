@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "gtest/gtest.h"
-#include "runnel/executor/thread_pool.h"
+#include "runnel/executor/threads/thread_pool.h"
 #include "runnel/tests/load/service.h"
 
 namespace runnel::test {

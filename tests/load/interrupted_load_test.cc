@@ -1,4 +1,4 @@
-#include "runnel/cc_api/saved_model.h"
+#include "runnel/cc_api/models/saved_model.h"
 #include "runnel/tests/io/scratch_folder.h"
 
 namespace runnel::test {

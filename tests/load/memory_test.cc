@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc_api/model_export.h"
-#include "runnel/cc_api/saved_model.h"
+#include "runnel/cc_api/models/model_export.h"
+#include "runnel/cc_api/models/saved_model.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/load/live_bytes.h"

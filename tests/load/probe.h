@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "runnel/ops/kernel.h"
+#include "runnel/ops/kernel/kernel.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {

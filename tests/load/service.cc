@@ -5,7 +5,7 @@
 #include "oneapi/tbb/global_control.h"
 #include "runnel/cc_api/add_op.h"
 #include "runnel/cc_api/control_flow.h"
-#include "runnel/cc_api/variables.h"
+#include "runnel/cc_api/training/variables.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "runnel/cc_api/saved_model.h"
-#include "runnel/graph/import.h"
+#include "runnel/cc_api/models/saved_model.h"
+#include "runnel/graph/graphdef/import.h"
 #include "runnel/proto/graph.pb.h"
 #include "runnel/tests/executor/test_graph.h"
 #include "runnel/tests/setting.h"

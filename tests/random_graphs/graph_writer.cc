@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "runnel/graph/function_export.h"
+#include "runnel/graph/functions/function_export.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/proto/graph.pb.h"
 

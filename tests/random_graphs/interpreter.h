@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "runnel/ops/node_def/lone_node.h"
+#include "runnel/ops/custom/lone_node.h"
 #include "runnel/tests/random_graphs/script.h"
 
 namespace runnel::test {

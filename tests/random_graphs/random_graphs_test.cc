@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "absl/strings/match.h"
-#include "runnel/executor/plan.h"
+#include "runnel/executor/planning/plan.h"
 #include "runnel/proto/graph.pb.h"
 #include "runnel/tests/random_graphs/graph_writer.h"
 #include "runnel/tests/random_graphs/interpreter.h"

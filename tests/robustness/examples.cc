@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/graphdef/attr_proto.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/conformance/recorded_case.h"

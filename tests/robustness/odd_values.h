@@ -6,7 +6,7 @@
 #include <iterator>
 #include <string>
 
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 
 namespace runnel::robustness {
 

@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
+#include "runnel/base/poison.h"
 #include "runnel/graph/subgraph.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/tensor/poison.h"
 #include "runnel/tests/robustness/examples.h"
 #include "runnel/tests/setting.h"
 #include "tests/robustness/mutations.h"

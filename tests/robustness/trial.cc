@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "runnel/graph/attr_proto.h"
+#include "runnel/graph/graphdef/attr_proto.h"
+#include "runnel/graph/graphdef/versions.h"
 #include "runnel/graph/tensor_name.h"
-#include "runnel/graph/versions.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tensor/runtime_types.h"
 

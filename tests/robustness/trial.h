@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runnel/executor/session.h"
-#include "runnel/graph/op_schema.h"
+#include "runnel/graph/schema/op_schema.h"
 #include "runnel/proto/graph.pb.h"
 
 namespace runnel::robustness {

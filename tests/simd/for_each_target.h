@@ -4,7 +4,7 @@
 
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "runnel/simd/targets.h"
+#include "runnel/simd/cpu/targets.h"
 
 namespace runnel::internal::simd {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "runnel/simd/gemm.h"
+#include "runnel/simd/gemm/gemm.h"
 
 namespace runnel::internal::simd {
 

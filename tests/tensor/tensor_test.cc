@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runnel/tensor/memory_budget.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 #include "runnel/testing/expect_status.h"

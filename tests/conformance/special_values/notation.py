@@ -1,4 +1,4 @@
-"""Builds one op from a line in the notation of tests/gradients/op_cases.h.
+"""Builds one op from a line in the notation of tests/cc_api/gradients/op_cases.h.
 
 There are two more kinds of input: `p37` is trials.pairs_in_rows of that length, and `q37` is its
 transpose. An input that the op takes as a variable starts from the fed value, and its final value
@@ -20,7 +20,7 @@ raw = tf.raw_ops
 
 def gradient_lines():
     """The (ops, arguments) whose gradients the C++ tests hold against finite differences."""
-    return re.findall(r'\{"([^"]*)", "([^"]*)"', (ROOT / "tests/gradients/op_cases.h").read_text())
+    return re.findall(r'\{"([^"]*)", "([^"]*)"', (ROOT / "tests/cc_api/gradients/op_cases.h").read_text())
 
 
 def parse(op, arguments, dtype, rng):

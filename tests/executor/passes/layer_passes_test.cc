@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "runnel/graph/op_builder.h"
-#include "runnel/graph/shape_context.h"
+#include "runnel/graph/inference/shape_context.h"
+#include "runnel/graph/schema/op_builder.h"
 #include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/executor/test_graph.h"
 

@@ -1,4 +1,4 @@
-#include "runnel/ops/shared/strided_copy.h"
+#include "runnel/ops/compute/strided_copy.h"
 
 #include <algorithm>
 #include <numeric>

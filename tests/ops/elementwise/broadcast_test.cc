@@ -1,8 +1,8 @@
 #include <cstring>
 #include <random>
 
-#include "runnel/ops/node_def/lone_node.h"
-#include "runnel/ops/prepared_kernel.h"
+#include "runnel/ops/custom/lone_node.h"
+#include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"

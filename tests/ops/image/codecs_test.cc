@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "runnel/base/memory_budget.h"
 #include "runnel/ops/image/codecs.h"
-#include "runnel/tensor/memory_budget.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"

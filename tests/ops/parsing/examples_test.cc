@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runnel/io/example.h"
+#include "runnel/io/records/example.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"

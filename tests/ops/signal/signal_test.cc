@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "runnel/base/interruption.h"
 #include "runnel/ops/signal/fft.h"
-#include "runnel/tensor/interruption.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"

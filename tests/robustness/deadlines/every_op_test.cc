@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
+#include "runnel/base/poison.h"
 #include "runnel/ops/builtin_ops.h"
-#include "runnel/tensor/poison.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/robustness/deadlines/enlargement.h"
 #include "runnel/tests/robustness/examples.h"

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runnel/executor/planning/plan.h"
+#include "runnel/graph/subgraph.h"
+
+namespace runnel::internal {
+
+// How a session makes its plans, nested ones too.
+struct PlanOptions {
+  bool optimize = true;
+  SessionState* session = nullptr;  // Must outlive the plans.
+  std::shared_ptr<Holdings> holdings;
+};
+
+// Rewrites and compiles a subgraph, for the threads of `environment`. Where a feed's shape is not
+// fully known, the plan serves any that fits. It keeps only the constants that its kernels read.
+// If the calling thread's InterruptScope says to stop, this fails or throws an Interruption.
+absl::StatusOr<Plan> MakePlan(Subgraph subgraph, const PlanOptions& options,
+                              RunEnvironment& environment);
+
+}  // namespace runnel::internal

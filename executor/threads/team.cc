@@ -1,0 +1,224 @@
+#include "runnel/executor/threads/team.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <new>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "runnel/base/memory_budget.h"
+#include "runnel/executor/threads/float_mode.h"
+#include "runnel/executor/threads/spin.h"
+#include "runnel/simd/cpu/prefetch.h"
+#include "runnel/tensor/buffer.h"
+
+namespace runnel::internal {
+namespace {
+
+// A thread's share must outweigh the few cache misses between cores that handing it over costs.
+constexpr double kMinShareNanoseconds = 2500;
+// A lane is cut into chunks so that a thread that is late or slow can be relieved.
+constexpr double kMinChunkNanoseconds = 2000;
+constexpr int64_t kChunksPerLane = 32;
+constexpr int64_t kMaxChunksPerLane = 1 << 16;
+
+// Leaves a cache line with its readers if it can.
+template <typename T>
+void StoreIfOther(std::atomic<T>& place, T value) {
+  if (place.load(std::memory_order_relaxed) != value) place.store(value, std::memory_order_relaxed);
+}
+
+uint64_t Chunks(uint64_t first, uint64_t end) { return first | end << 32; }
+
+}  // namespace
+
+// What the leader and its helpers share.
+struct Team::Board {
+  enum Order { kWork, kRest, kLeave };
+
+  struct alignas(kAlignment) Lane {
+    // The chunks that are left: the first in the low half, and the end in the high half.
+    std::atomic<uint64_t> chunks = 0;
+    std::atomic<bool> has_helper = false;
+    std::shared_ptr<Board> board;  // For the helper, from its spawn until it begins.
+  };
+
+  explicit Board(int threads) : lanes(std::make_unique<Lane[]>(threads)) {}
+
+  static void Help(void* board, int lane) noexcept;
+  uint32_t WorkWhileWanted(int lane);
+  void Work(int lane);
+  uint32_t TakePiece(Lane& lane, bool is_own);
+
+  // The present loop. A helper reads it only while it holds a piece, which keeps the loop going.
+  alignas(kAlignment) std::optional<LoopBody> body;
+  MemoryBudget::Scope* memory_scope = nullptr;
+  FloatMode float_mode;
+  int64_t count = 0;
+  int64_t num_chunks = 0;
+  std::atomic<uint32_t> max_piece = 1;
+  std::atomic<bool> failed = false;
+
+  // Idle helpers spin on this cache line, so each store to it is a miss.
+  alignas(kAlignment) std::atomic<uint32_t> epoch = 0;  // Changes with each loop.
+  std::atomic<int> num_lanes = 0;
+  std::atomic<Order> order = kWork;
+  const std::unique_ptr<Lane[]> lanes;
+
+  alignas(kAlignment) std::atomic<int64_t> unfinished_chunks = 0;
+  std::exception_ptr exception;
+};
+
+Team::Team(const ThreadPool& pool)
+    : pool_(pool), board_(std::make_shared<Board>(pool.num_threads())) {}
+
+int Team::ThreadsFor(double nanoseconds, int num_threads) {
+  if (!(nanoseconds >= 2 * kMinShareNanoseconds)) return 1;
+  return static_cast<int>(std::min<double>(nanoseconds / kMinShareNanoseconds, num_threads));
+}
+
+void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseconds,
+               LoopBody body) {
+  const double total = static_cast<double>(count) * nanoseconds_each;
+  const int threads = std::min<int64_t>(ThreadsFor(total, pool_.num_threads()), count);
+  if (fork_count_ != ForkCount()) [[unlikely]] {
+    board_ =
+        std::make_shared<Board>(pool_.num_threads());  // The old one lists helpers that are gone.
+    fork_count_ = ForkCount();
+  }
+  Board& board = *board_;
+  // The helpers have these lines, and the stores below would wait for them one by one.
+  simd::PrefetchToWrite(&board.body);
+  simd::PrefetchToWrite(&board.unfinished_chunks);
+  for (int i = 0; i < threads; ++i) simd::PrefetchToWrite(&board.lanes[i]);
+  const double share = total / threads;
+  const double wanted = std::max(std::min<double>(share / kMinChunkNanoseconds, kChunksPerLane),
+                                 share / max_piece_nanoseconds);
+  const auto per_lane = static_cast<int64_t>(std::clamp<double>(wanted, 1, kMaxChunksPerLane));
+  const int64_t num_chunks = std::min(count, per_lane * threads);
+  is_busy_ = has_worked_ = true;
+  board.body.emplace(body);
+  board.memory_scope = &MemoryBudget::Scope::Current();
+  board.float_mode = FloatMode();
+  board.count = count;
+  board.num_chunks = num_chunks;
+  board.max_piece.store(
+      std::clamp<double>(max_piece_nanoseconds / total * num_chunks, 1, kMaxChunksPerLane),
+      std::memory_order_relaxed);
+  board.unfinished_chunks.store(num_chunks, std::memory_order_relaxed);
+  for (int i = 0; i < threads; ++i) {
+    board.lanes[i].chunks.store(Chunks(num_chunks * i / threads, num_chunks * (i + 1) / threads),
+                                std::memory_order_release);
+  }
+  StoreIfOther(board.order, Board::kWork);
+  StoreIfOther(board.num_lanes, threads);
+  ++board.epoch;
+  Recruit(threads);
+
+  board.Work(0);
+  const auto ended = [&] { return board.unfinished_chunks.load(std::memory_order_acquire) == 0; };
+  while (!SpinUntil(ended)) std::this_thread::yield();
+  is_busy_ = false;
+  if (!board.failed.load(std::memory_order_relaxed)) return;
+  board.failed = false;
+  std::rethrow_exception(std::exchange(board.exception, nullptr));
+}
+
+// A lane that gets no helper is left to the other threads.
+void Team::Recruit(int threads) {
+  for (int i = 1; i < threads; ++i) {
+    Board::Lane& lane = board_->lanes[i];
+    if (lane.has_helper || !pool_.CanSpawn() || lane.has_helper.exchange(true)) continue;
+    lane.board = board_;
+    try {
+      pool_.Spawn(Board::Help, board_.get(), i);
+    } catch (const std::bad_alloc&) {
+      lane.board = nullptr;
+      lane.has_helper = false;
+    }
+  }
+}
+
+void Team::Rest() {
+  if (std::exchange(has_worked_, false)) {
+    board_->order.store(Board::kRest, std::memory_order_relaxed);
+  }
+}
+
+void Team::Disband() { board_->order.store(Board::kLeave, std::memory_order_relaxed); }
+
+void Team::Board::Help(void* erased, int lane) noexcept {
+  Lane& own = static_cast<Board*>(erased)->lanes[lane];
+  const std::shared_ptr<Board> board = std::move(own.board);
+  uint32_t seen;
+  // A loop that began just as the helper was leaving has counted on it.
+  do {
+    seen = board->WorkWhileWanted(lane);
+    own.has_helper = false;
+  } while (board->epoch != seen && board->unfinished_chunks.load(std::memory_order_relaxed) > 0 &&
+           !own.has_helper.exchange(true));
+}
+
+// Returns the epoch of the last loop that it looked at.
+uint32_t Team::Board::WorkWhileWanted(int lane) {
+  uint32_t seen;
+  uint32_t demand;
+  const auto must_leave = [&] {
+    const Order now = order.load(std::memory_order_relaxed);
+    return now == kLeave || (now == kRest && ThreadPool::Demand() != demand);
+  };
+  const auto has_news = [&] {
+    return epoch.load(std::memory_order_acquire) != seen || must_leave();
+  };
+  do {
+    seen = epoch.load(std::memory_order_acquire);
+    demand = ThreadPool::Demand();
+    Work(lane);
+  } while (SpinUntil(has_news) && !must_leave());
+  return seen;
+}
+
+void Team::Board::Work(int lane) {
+  const int in_use = num_lanes.load(std::memory_order_relaxed);
+  if (lane >= in_use) return;
+  simd::PrefetchToWrite(&lanes[lane]);
+  __builtin_prefetch(&body);
+  for (int i = 0; i < in_use; ++i) {
+    int64_t finished = 0;
+    while (const uint32_t size = TakePiece(lanes[(lane + i) % in_use], i == 0)) finished += size;
+    if (finished > 0) unfinished_chunks.fetch_sub(finished, std::memory_order_release);
+  }
+}
+
+// Does half of what is left, and says how many chunks that was. The owner takes from the front, and
+// others from the back.
+uint32_t Team::Board::TakePiece(Lane& lane, bool is_own) {
+  uint64_t left = lane.chunks.load(std::memory_order_acquire);
+  uint32_t first;
+  uint32_t size;
+  uint64_t rest;
+  do {
+    const auto begin = static_cast<uint32_t>(left);
+    const auto end = static_cast<uint32_t>(left >> 32);
+    if (begin == end) return 0;
+    size = std::min((end - begin + 1) / 2, max_piece.load(std::memory_order_relaxed));
+    first = is_own ? begin : end - size;
+    rest = is_own ? Chunks(begin + size, end) : Chunks(begin, first);
+  } while (!lane.chunks.compare_exchange_weak(left, rest, std::memory_order_acquire));
+
+  const auto unit = [&](int64_t chunk) {
+    return count / num_chunks * chunk + count % num_chunks * chunk / num_chunks;
+  };
+  try {
+    const MemoryBudget::Scope scope(*memory_scope);
+    const FloatMode::Scope mode(float_mode);
+    if (!failed.load(std::memory_order_relaxed)) (*body)(unit(first), unit(first + size));
+  } catch (...) {
+    if (!failed.exchange(true)) exception = std::current_exception();
+  }
+  return size;
+}
+
+}  // namespace runnel::internal

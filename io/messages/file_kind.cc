@@ -1,0 +1,58 @@
+#include "runnel/io/messages/file_kind.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "runnel/base/utf8.h"
+
+namespace runnel::internal {
+namespace {
+
+struct Magic {
+  size_t offset;
+  absl::string_view bytes;
+  absl::string_view kind;
+};
+
+constexpr Magic kMagics[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
+    {0, "\x89HDF\r\n", "an HDF5 file; export a Keras model as a SavedModel, with model.export"},
+    {0, "PK\x03\x04",
+     "a zip archive; unpack it, or export a .keras model as a SavedModel, with model.export"},
+    {0, "\x1f\x8b", "a gzip archive; unpack it"},
+    {4, "TFL3", "a TensorFlow Lite (.tflite) model; use the model that it was converted from"},
+};
+
+// The first field name of a text message.
+absl::string_view FirstWord(absl::string_view text) {
+  text = WithoutByteOrderMark(text);
+  while (absl::StartsWith(text = absl::StripLeadingAsciiWhitespace(text), "#")) {
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  }
+  return text.substr(0, text.find_first_of(" \t\r\n:{<"));
+}
+
+}  // namespace
+
+absl::string_view ForeignKind(absl::string_view head) {
+  for (const auto& [offset, bytes, kind] : kMagics) {
+    if (offset <= head.size() && absl::StartsWith(head.substr(offset), bytes)) return kind;
+  }
+  return {};
+}
+
+bool BeginsAsSavedModel(absl::string_view head) {
+  const absl::string_view word = FirstWord(head);
+  // Schema version 1, and then the tag of a MetaGraphDef.
+  return absl::StartsWith(head, "\x08\x01\x12") || word == "saved_model_schema_version" ||
+         word == "meta_graphs";
+}
+
+bool BeginsAsGraphDef(absl::string_view head) {
+  // The tag of a node is also a line feed, with which any text may begin.
+  return FirstWord(head) == "node" ||
+         (absl::StartsWith(head, "\x0a") && absl::StrContains(head, '\x12'));
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,19 @@
+// The files in its assets/ that a SavedModel names.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runnel/base/status.h"
+#include "runnel/proto/saved_model.pb.h"
+
+namespace runnel::internal {
+
+// From where TensorFlow 2 lists them, or else from where TensorFlow 1 does.
+absl::StatusOr<std::vector<AssetFileDef>> AssetsOf(const MetaGraphDef& meta_graph);
+
+// The path from `assets_folder` that an asset's stored name means. That name is usually bare, but
+// may be a whole path from the machine that wrote it.
+std::string AssetName(const std::string& assets_folder, const std::string& stored);
+
+}  // namespace runnel::internal

@@ -1,0 +1,63 @@
+// What a fused product or convolution does to its sums before it stores them:
+//
+//   output = activation(sum * scale + bias + residual)
+//
+// The scale and the bias have one element for each channel, which is the last axis, and the
+// residual has the output's shape. Each is optional. They follow the op's two operands, in that
+// order.
+#pragma once
+
+#include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/gemm/gemm.h"
+
+namespace runnel::internal {
+
+class Epilogue {
+ public:
+  static constexpr int kFirstInput = 2;
+
+  // Adds the inputs and attrs to a fused op, after its operands.
+  static void Declare(OpBuilder& op);
+
+  // None at all.
+  Epilogue() = default;
+  // The same if the attrs are those of a plain op.
+  explicit Epilogue(const AttrMap& attrs);
+
+  void WriteTo(AttrMap& attrs) const;
+  absl::Status CheckShapes(const ShapeContext& c, const PartialShape& output) const;
+
+  int scale_input() const { return kFirstInput; }
+  int bias_input() const { return scale_input() + has_scale; }
+  int residual_input() const { return bias_input() + has_bias; }
+
+  // Whether the weights, which are input 1, can be scaled and packed before the first run.
+  bool HasConstantWeights(const KernelSetup& s) const {
+    return s.constant(1) != nullptr && (!has_scale || ConstantScale(s) != nullptr);
+  }
+  const Tensor* ConstantScale(const KernelSetup& s) const {
+    return has_scale ? s.constant(scale_input()) : nullptr;
+  }
+
+  // Null if there is none.
+  const float* Scale(const KernelContext& c) const {
+    return has_scale ? c.input<float>(scale_input()) : nullptr;
+  }
+  // Output 0, as rows that are `stride` apart. Applying the scale is left to the caller.
+  simd::LayerOutput Output(const KernelContext& c, size_t stride) const {
+    return {c.output<float>(), stride, has_bias ? c.input<float>(bias_input()) : nullptr,
+            has_residual ? c.input<float>(residual_input()) : nullptr, activation};
+  }
+
+  bool has_scale = false;
+  bool has_bias = false;
+  bool has_residual = false;
+  simd::Activation activation;
+};
+
+// The elements of a float tensor, or null if there is no tensor.
+inline const float* FloatsOrNull(const Tensor* tensor) {
+  return tensor == nullptr ? nullptr : static_cast<const float*>(tensor->data());
+}
+
+}  // namespace runnel::internal

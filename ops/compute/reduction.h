@@ -1,0 +1,52 @@
+// Reducing a tensor over any set of its dimensions.
+#pragma once
+
+#include <vector>
+
+#include "runnel/ops/compute/reducer.h"
+#include "runnel/ops/kernel/kernel.h"
+
+namespace runnel::internal {
+
+// Neighbouring dimensions are merged, and each pass then folds one group of them. A long group is
+// cut into chunks, whose totals the next pass folds. The cuts follow from the shape alone, so the
+// bits do not depend on the threads.
+class Reduction {
+ public:
+  // `axes` are distinct dimensions of `shape`; negative ones count from the end.
+  Reduction(ReductionKind kind, DataType type, const TensorShape& shape,
+            absl::Span<const int64_t> axes);
+
+  size_t scratch_bytes() const { return scratch_bytes_; }
+  // `scratch` is aligned to 16 bytes.
+  void Run(const KernelContext& c, const void* input, void* output, void* scratch) const;
+
+  // A kernel that reduces input 0 into output 0.
+  Kernel ToKernel(KernelSetup& s) &&;
+
+ private:
+  // Turns [outer, length, inner] into [outer, chunks, inner].
+  struct Pass {
+    int64_t outer;
+    int64_t length;
+    int64_t inner;
+    int64_t chunk_length;
+    int64_t chunks;
+    int64_t tiles;          // Of up to Reducer::kTile columns.
+    size_t scratch_offset;  // Of its totals, unless it is the last pass.
+    bool reads_totals;
+  };
+
+  void AddPasses(int64_t outer, int64_t length, int64_t inner);
+  void FoldWholeRuns(const Pass& pass, const std::byte* input, std::byte* output, int64_t begin,
+                     int64_t end) const;
+  void FoldBlocks(const Pass& pass, const std::byte* input, std::byte* output, int64_t begin,
+                  int64_t end) const;
+
+  Reducer reducer_;
+  int64_t terms_ = 1;  // The elements that make one result.
+  std::vector<Pass> passes_;
+  size_t scratch_bytes_ = 0;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,54 @@
+// Moving runs of contiguous elements, with loops picked for the length of a run.
+#pragma once
+
+#include <cstdint>
+
+#include "runnel/simd/movement/transpose.h"
+#include "runnel/tensor/data_type.h"
+
+namespace runnel::internal {
+
+// The arrays that it is given are arrays of runs, and must not overlap.
+class RunMover {
+ public:
+  RunMover(DataType type, int64_t elements_in_run);
+
+  int64_t bytes() const { return bytes_; }
+  // A rough time to move one run, for ParallelFor.
+  double nanoseconds() const { return 0.5 + static_cast<double>(bytes_) * loops_->byte_time; }
+
+  // destination[i] = source[positions[i]] for i below `count`, except where the position is -1.
+  void Gather(const void* source, const int64_t* positions, int64_t count,
+              void* destination) const {
+    loops_->gather(static_cast<const char*>(source), positions, count, bytes_,
+                   static_cast<char*>(destination));
+  }
+  // destination[positions[i]] = source[i] in order of i, except where the position is -1.
+  void Scatter(const void* source, const int64_t* positions, int64_t count,
+               void* destination) const {
+    loops_->scatter(static_cast<const char*>(source), positions, count, bytes_,
+                    static_cast<char*>(destination));
+  }
+
+  // The fastest loop for a plane of these runs. It also serves smaller planes with the same steps
+  // and, where a run is longer than 64 bytes, shorter runs.
+  simd::PlaneLoop LoopFor(const simd::Plane& plane) const;
+
+  using IndexedLoop = void (*)(const char*, const int64_t*, int64_t, int64_t, char*);
+  struct Loops {
+    simd::PlaneLoop single;
+    simd::PlaneLoop plane;
+    IndexedLoop gather;
+    IndexedLoop scatter;
+    double byte_time;
+  };
+
+ private:
+  int64_t bytes_;
+  const Loops* loops_;
+};
+
+// The address of one zero of the type, or of an empty string.
+const void* ZeroElement(DataType type);
+
+}  // namespace runnel::internal

@@ -1,0 +1,93 @@
+#include "runnel/ops/kernel/float_adapter.h"
+
+#include <algorithm>
+
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/simd/elementwise/convert.h"
+
+namespace runnel::internal {
+namespace {
+
+bool IsNarrow(DataType type) { return type == DT_HALF || type == DT_BFLOAT16; }
+DataType Widened(DataType type) { return IsNarrow(type) ? DT_FLOAT : type; }
+
+absl::StatusOr<Tensor> Widen(const Tensor& narrow) {
+  if (!IsNarrow(narrow.dtype())) return narrow;
+  RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, narrow.shape()));
+  for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
+    (narrow.dtype() == DT_HALF ? simd::HalfToFloat : simd::Bfloat16ToFloat)(
+        static_cast<const uint16_t*>(narrow.data()) + at, static_cast<float*>(wide.data()) + at,
+        size);
+  }
+  return wide;
+}
+
+absl::StatusOr<Tensor> Narrow(const Tensor& wide, DataType type) {
+  if (!IsNarrow(type)) return wide;
+  RUNNEL_ASSIGN_OR_RETURN(Tensor narrow, Tensor::Allocate(type, wide.shape()));
+  for (const auto [at, size] : Pieces(wide.NumElements(), 1)) {
+    (type == DT_HALF ? simd::FloatToHalf : simd::FloatToBfloat16)(
+        static_cast<const float*>(wide.data()) + at, static_cast<uint16_t*>(narrow.data()) + at,
+        size);
+  }
+  return narrow;
+}
+
+struct Adapter {
+  absl::Status operator()(KernelContext& c) const {
+    std::vector<Tensor> inputs(constants.size());
+    std::vector<const Tensor*> pointers;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      RUNNEL_ASSIGN_OR_RETURN(inputs[i], constants[i] ? *constants[i] : Widen(c.input_tensor(i)));
+      pointers.push_back(&inputs[i]);
+    }
+    std::vector<Tensor> outputs(output_types.size());
+    RUNNEL_RETURN_IF_ERROR(inner.Run(pointers, absl::MakeSpan(outputs), *c.frame().environment));
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      RUNNEL_ASSIGN_OR_RETURN(Tensor output, Narrow(outputs[i], output_types[i]));
+      RUNNEL_RETURN_IF_ERROR(c.set_output(i, std::move(output)));
+    }
+    return absl::OkStatus();
+  }
+
+  PreparedKernel inner;
+  std::vector<std::shared_ptr<const absl::StatusOr<Tensor>>> constants;  // Widened once.
+  std::vector<DataType> output_types;
+};
+
+}  // namespace
+
+bool NeedsFloatAdapter(const KernelRequest& request) {
+  return request.node->schema->traits.computes_in_float &&
+         (std::ranges::any_of(request.inputs, IsNarrow, &KernelInput::type) ||
+          std::ranges::any_of(request.output_types, IsNarrow));
+}
+
+absl::Status MakeFloatAdapter(const KernelRequest& request, PreparedKernel& prepared) {
+  KernelSetup outer(request, prepared);
+  Adapter adapter{.output_types = {request.output_types.begin(), request.output_types.end()}};
+  std::vector<KernelInput> inputs(request.inputs.begin(), request.inputs.end());
+  for (KernelInput& input : inputs) {
+    auto& constant = adapter.constants.emplace_back();
+    if (input.value && IsNarrow(input.type)) {
+      constant = outer.Shared<absl::StatusOr<Tensor>>("widened", {input.value},
+                                                      [&] { return Widen(*input.value); });
+      RUNNEL_RETURN_IF_ERROR(constant->status());
+      input.value = &**constant;
+    }
+    input.type = Widened(input.type);
+  }
+  adapter.inner.outputs = prepared.outputs;
+  for (KernelOutput& output : adapter.inner.outputs) output.type = Widened(output.type);
+
+  KernelRequest widened = request;
+  widened.inputs = inputs;
+  KernelSetup setup(widened, adapter.inner);
+  RUNNEL_ASSIGN_OR_RETURN(adapter.inner.kernel, (*request.node->schema->kernel)(setup));
+  prepared.flops = adapter.inner.flops;
+  prepared.uses_tensors = true;
+  prepared.kernel = std::move(adapter);
+  return absl::OkStatus();
+}
+
+}  // namespace runnel::internal

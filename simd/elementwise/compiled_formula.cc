@@ -1,0 +1,163 @@
+#include "runnel/simd/elementwise/compiled_formula.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace runnel::internal::simd {
+namespace {
+
+// Turns instructions into steps. A result stays in the accumulator for the next instruction, and
+// is saved only if it is needed from memory.
+class Assembler {
+ public:
+  Assembler(const Interpreter& interpreter, std::span<const Instruction> instructions,
+            int num_inputs, uint32_t scalar_inputs)
+      : interpreter_(interpreter) {
+    for (int i = 0; i < num_inputs; ++i) {
+      const auto kind = scalar_inputs >> i & 1 ? Operand::Kind::kScalar : Operand::Kind::kRun;
+      homes_[i] = {kind, static_cast<uint8_t>(i)};
+    }
+    int result = num_inputs;
+    for (const Instruction& instruction : instructions) {
+      last_use_[instruction.a] = result;
+      if (IsBinary(instruction.operation.opcode)) last_use_[instruction.b] = result;
+      ++result;
+    }
+    steps_.reserve(2 * instructions.size() + 1);
+    result = num_inputs;
+    for (const Instruction& instruction : instructions) Emit(instruction, result++);
+    steps_.push_back({interpreter_.store});
+  }
+
+  std::vector<Step> Finish() && { return std::move(steps_); }
+
+ private:
+  void Emit(const Instruction& instruction, int result) {
+    const auto& [operation, a, b] = instruction;
+    const bool squares = operation.opcode == Opcode::kMul && a == b;
+    const Opcode opcode = squares ? Opcode::kSquare : operation.opcode;
+    const bool binary = IsBinary(opcode);
+
+    const bool saves = accumulator_ >= 0 && (last_use_[accumulator_] > result ||
+                                             (binary && a == accumulator_ && b == accumulator_));
+    const bool reversed = binary && a != accumulator_ && b == accumulator_;
+    const bool loads = a != accumulator_ && !reversed;
+    if (saves) homes_[accumulator_] = NewTemporary();
+
+    if (saves && loads && (binary || opcode == Opcode::kSquare) &&
+        homes_[a].kind != Operand::Kind::kScalar) {
+      const Operand other = homes_[binary ? b : a];
+      steps_.push_back({.routine = interpreter_.restart(binary ? opcode : Opcode::kMul, other.kind),
+                        .operand = other,
+                        .first = homes_[a],
+                        .saved = homes_[accumulator_].index});
+    } else {
+      if (saves) steps_.push_back({interpreter_.save, homes_[accumulator_]});
+      if (loads) steps_.push_back({interpreter_.load(homes_[a].kind), homes_[a]});
+      if (binary) {
+        const Operand other = homes_[reversed ? a : b];
+        steps_.push_back({interpreter_.binary(opcode, other.kind, reversed), other});
+      } else {
+        steps_.push_back(
+            {interpreter_.unary(opcode), {}, {operation.parameters[0], operation.parameters[1]}});
+      }
+    }
+    if (binary) Release(b, result);
+    Release(a, result);
+    accumulator_ = result;
+  }
+
+  Operand NewTemporary() {
+    const int temporary = std::countr_one(busy_temporaries_);
+    busy_temporaries_ |= uint32_t{1} << temporary;
+    return {Operand::Kind::kTemporary, static_cast<uint8_t>(temporary)};
+  }
+
+  void Release(int value, int user) {
+    if (last_use_[value] == user && homes_[value].kind == Operand::Kind::kTemporary) {
+      busy_temporaries_ &= ~(uint32_t{1} << homes_[value].index);
+    }
+  }
+
+  const Interpreter& interpreter_;
+  std::array<Operand, kMaxInputs + kMaxInstructions> homes_;
+  std::array<int, kMaxInputs + kMaxInstructions> last_use_ = {};
+  uint32_t busy_temporaries_ = 0;
+  int accumulator_ = -1;
+  std::vector<Step> steps_;
+};
+
+std::array<Step, 3> UnarySteps(const Interpreter& interpreter, const Operation& operation) {
+  const auto& [opcode, parameters] = operation;
+  return {{{interpreter.load(Operand::Kind::kRun)},
+           {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
+           {interpreter.store}}};
+}
+
+}  // namespace
+
+CompiledFormula::CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
+                                 uint32_t scalar_inputs)
+    : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
+  const Interpreter& interpreter = GetInterpreter();
+  steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();
+  run_ = interpreter.run;
+}
+
+void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count) {
+  const Interpreter& interpreter = GetInterpreter();
+  const auto steps = UnarySteps(interpreter, operation);
+  const void* inputs[] = {input};
+  interpreter.run({steps.data(), 1, 1}, inputs, output, count);
+}
+
+void ApplyUnaryToRows(const Operation& operation, float* values, size_t count, size_t rows,
+                      size_t stride) {
+  // The hardware does not foresee the jump to the next row.
+  constexpr size_t kLineFloats = 16, kMaxPrefetched = 256;
+  const Interpreter& interpreter = GetInterpreter();
+  const auto steps = UnarySteps(interpreter, operation);
+  const Code code = {steps.data(), 1, 1};
+  for (size_t row = 0; row < rows; ++row) {
+    float* const data = values + row * stride;
+    const size_t ahead = row + 1 < rows ? std::min(count, kMaxPrefetched) : 0;
+    for (size_t i = 0; i < ahead; i += kLineFloats) __builtin_prefetch(data + stride + i);
+    const void* inputs[] = {data};
+    interpreter.run(code, inputs, data, count);
+  }
+}
+
+int RelativeCost(Opcode opcode) {
+  using enum Opcode;
+  switch (opcode) {
+    case kDiv:
+    case kReciprocal:
+    case kSoftsign:
+    case kSqrt:
+      return 4;
+    case kCos:
+    case kElu:
+    case kErf:
+    case kExp:
+    case kExpm1:
+    case kLog:
+    case kRsqrt:
+    case kSelu:
+    case kSigmoid:
+    case kSin:
+    case kSwish:
+    case kTanh:
+      return 8;
+    case kErfc:
+    case kGelu:
+    case kGeluTanh:
+    case kLog1p:
+    case kSoftplus:
+      return 12;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace runnel::internal::simd

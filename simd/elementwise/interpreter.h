@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runnel/simd/elementwise/opcode.h"
+
+// The machine that runs element-wise code; simd/elementwise/compiled_formula.h is the way to use
+// it.
+//
+// It has an accumulator of several vectors, which stays in registers. A step updates the
+// accumulator, perhaps with an operand from memory, and jumps to the next step. So a chain of
+// operations touches memory only for its inputs and its result, and one jump serves many vectors.
+
+namespace runnel::internal::simd {
+
+inline constexpr int kMaxInputs = 32;
+inline constexpr int kMaxTemporaries = 32;
+
+// Where a step finds its memory operand.
+struct Operand {
+  enum class Kind : uint8_t {
+    kRun,        // An input with an element for each result.
+    kScalar,     // An input with one element for all results.
+    kTemporary,  // An accumulator that was saved.
+  };
+  Kind kind = Kind::kRun;
+  uint8_t index = 0;
+};
+
+// The machine code of a step, for the whole accumulator and for a single vector.
+struct Routine {
+  void (*wide)();
+  void (*narrow)();
+};
+
+struct Step {
+  Routine routine;
+  Operand operand;
+  float parameters[2] = {};
+  // Only for a restart.
+  Operand first;
+  uint8_t saved = 0;
+};
+
+// A sequence of steps that begins with a load and ends with the store.
+struct Code {
+  const Step* steps;
+  uint32_t run_inputs;  // Bit i is set if input i is read as a run.
+  int num_inputs;
+};
+
+// One SIMD target's routines. Those of different targets cannot be mixed.
+struct Interpreter {
+  // accumulator = operand
+  Routine (*load)(Operand::Kind kind);
+  // accumulator = opcode(accumulator)
+  Routine (*unary)(Opcode opcode);
+  // accumulator = opcode(accumulator, operand), or opcode(operand, accumulator) if `reversed`
+  Routine (*binary)(Opcode opcode, Operand::Kind kind, bool reversed);
+  // saved = accumulator; accumulator = opcode(first, operand), where `first` is not a scalar. Each
+  // branch of a formula begins so, and one step saves two jumps.
+  Routine (*restart)(Opcode opcode, Operand::Kind kind);
+  // temporary = accumulator
+  Routine save;
+  // output = accumulator
+  Routine store;
+
+  void (*run)(const Code& code, const void* const* inputs, float* output, size_t count);
+};
+
+// The interpreter of the best target that this CPU has.
+const Interpreter& GetInterpreter();
+
+}  // namespace runnel::internal::simd

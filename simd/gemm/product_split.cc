@@ -1,0 +1,68 @@
+#include "runnel/simd/gemm/product_split.h"
+
+#include <algorithm>
+
+#include "runnel/simd/cpu/core_speed.h"
+
+namespace runnel::internal::simd {
+namespace {
+
+constexpr double kMultiplyAddsPerNanosecond = kFlopsPerNanosecond / 2;
+// Reading a weight from the L3 cache takes as long as this many multiply-adds with it.
+constexpr size_t kRowsToHideReading = 3;
+
+// Handing work to another thread costs about a microsecond.
+constexpr double kShortestPart = 1500;
+// Spare parts even out threads that start late or run slowly, but each starts on cold caches.
+constexpr double kShortSparePart = 15e3;
+constexpr double kLongSparePart = 1e6;
+
+constexpr double kLongestPart = 2e7;
+// A run can be interrupted only between parts.
+constexpr double kLongestWatchedPart = 1e6;
+// Fewer rows than this do not hide the fetching of the weights from memory.
+constexpr size_t kComfortableRows = 48;
+// With fewer, a part could end in a tile of two rows, which sums in another order.
+constexpr size_t kFewestRows = 12;
+
+double WantedParts(double threads, double nanoseconds) {
+  if (threads == 1 || nanoseconds < 2 * kShortestPart) return 1;
+  return std::max({std::min(threads, nanoseconds / kShortestPart),
+                   std::min(4 * threads, nanoseconds / (2 * kShortSparePart)),
+                   std::min(16 * threads, nanoseconds / (2 * kLongSparePart))});
+}
+
+}  // namespace
+
+double ProductNanoseconds(size_t rows, size_t depth, size_t columns) {
+  // Starting and finishing a tile costs as much as a few steps along the depth.
+  return static_cast<double>(std::max(rows, kRowsToHideReading)) * (depth + 4.0) * columns /
+         kMultiplyAddsPerNanosecond;
+}
+
+ProductSplit::ProductSplit(size_t threads, size_t batch, size_t rows, size_t depth,
+                           const Panels& panels, bool packed, bool is_watched)
+    : rows_(rows),
+      panels_(panels.count()),
+      nanoseconds_(ProductNanoseconds(rows, depth, panels.packed_column(panels.count()))) {
+  const double total = nanoseconds_ * batch;
+  const double wanted = std::max(WantedParts(threads, total),
+                                 total / (is_watched ? kLongestWatchedPart : kLongestPart));
+  while (static_cast<double>(batch) * count() < wanted) {
+    const size_t half_rows = rows / row_parts_ / 2;
+    const size_t half_panels = panels_ / panel_parts_ / 2;
+    // Each part packs the columns of an unpacked B for itself, so it should have many rows.
+    const size_t enough_rows =
+        packed ? kComfortableRows
+               : std::max(kComfortableRows, 2 * half_panels * panels.usual_width());
+    if (half_rows < enough_rows && half_panels > 0) {
+      panel_parts_ *= 2;
+    } else if (half_rows >= kFewestRows) {
+      row_parts_ *= 2;
+    } else {
+      break;
+    }
+  }
+}
+
+}  // namespace runnel::internal::simd
