@@ -22,28 +22,12 @@ write_basic_package_version_file(runnelConfigVersion.cmake COMPATIBILITY AnyNewe
 install(FILES cmake/runnelConfig.cmake cmake/runnelDependencies.cmake
   ${PROJECT_BINARY_DIR}/runnelConfigVersion.cmake DESTINATION ${package_folder})
 
-# The public headers are these, and all that they include.
-file(GLOB_RECURSE headers RELATIVE ${PROJECT_SOURCE_DIR} compat/*.h)
-list(APPEND headers cc_api/runnel.h testing/testing.h
-  executor/profile_report.h graph/graph_summary.h graph/schema/op_def.h io/checkpoint/checkpoint_reader.h
-  io/checkpoint/checkpoint_writer.h io/npy/npy.h io/tensor_file.h ops/builtin_ops.h
-  ops/custom/node_def_builder.h)
-list(REMOVE_DUPLICATES headers)
-set(pending ${headers})
-while(pending)
-  list(POP_BACK pending header)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/public_headers.txt)
+file(STRINGS cmake/public_headers.txt headers REGEX "^[a-z]")
+foreach(header IN LISTS headers)
   get_filename_component(folder ${header} DIRECTORY)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/runnel/${folder})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-  file(STRINGS ${header} lines REGEX "^#include \"runnel/")
-  list(TRANSFORM lines REPLACE "^#include \"runnel/([^\"]+)\".*" "\\1")
-  foreach(included IN LISTS lines)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${included} AND NOT included IN_LIST headers)
-      list(APPEND headers ${included})
-      list(APPEND pending ${included})
-    endif()
-  endforeach()
-endwhile()
+endforeach()
 install(FILES ${wrappers}.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/runnel/cc_api)
 file(GLOB proto_definitions proto/*.proto)
 install(FILES ${proto_headers} ${proto_definitions}
