@@ -10,8 +10,6 @@
 #include <chrono>
 #include <thread>
 
-#include "runnel/tensor/buffer.h"
-
 namespace runnel::internal {
 namespace {
 
@@ -20,7 +18,7 @@ constexpr auto kNap = std::chrono::microseconds(50);
 constexpr auto kLongestWait = std::chrono::seconds(4);
 
 // How many threads delay forks. Each counts itself on one cache line, which few others share.
-struct alignas(kAlignment) Counter {
+struct alignas(64) Counter {
   std::atomic<int> threads = 0;
 };
 constinit std::array<Counter, 64> counters;
