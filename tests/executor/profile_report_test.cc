@@ -37,13 +37,17 @@ TEST(ProfileReport, ListsTheSlowestNodes) {
 
 TEST(ProfileReport, TheTraceHasALaneForEachThread) {
   const std::string trace = ProfileTrace(TwoRuns());
-  EXPECT_THAT(trace, HasSubstr(R"("tid":2,"name":"thread_name","args":{"name":"thread 1"})"));
-  EXPECT_THAT(trace, HasSubstr(R"("tid":2,"ts":0.500,"dur":1.000,"name":"a","cat":"assist")"));
+  EXPECT_THAT(
+      trace,
+      HasSubstr(R"({"args":{"name":"thread 1"},"name":"thread_name","ph":"M","pid":1,"tid":2})"));
+  EXPECT_THAT(
+      trace,
+      HasSubstr(R"("cat":"assist","dur":1.0,"name":"a","ph":"X","pid":1,"tid":2,"ts":0.5})"));
 }
 
 TEST(ProfileReport, NamesStayTextInTheTrace) {
-  EXPECT_THAT(ProfileTrace({.events = {{"\"},\\\nż\xff", "Op"}}}),
-              HasSubstr(R"("name":"\"},\\\u000aż?",)"));
+  EXPECT_THAT(ProfileTrace({.events = {{"\"},\\\nż\xff", "Op"}}}), HasSubstr(R"("name":"\"},\\\nż)"
+                                                                             "\uFFFD\","));
 }
 
 }  // namespace

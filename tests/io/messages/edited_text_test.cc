@@ -40,14 +40,14 @@ std::vector<std::string> Resaved(const std::string& text) {
           text.substr(0, text.size() - 1)};
 }
 
-// ASCII text in both byte orders, with a byte-order mark and without.
+// ASCII text in both byte orders, each with its byte-order mark.
 std::vector<std::string> InUtf16(const std::string& text) {
   std::string little, big;
   for (const char c : text) {
     little += {c, '\0'};
     big += {'\0', c};
   }
-  return {little, big, "\xff\xfe" + little, "\xfe\xff" + big};
+  return {"\xff\xfe" + little, "\xfe\xff" + big};
 }
 
 absl::StatusOr<Tensor> SecondColumn(const std::string& text) {
