@@ -49,7 +49,7 @@ class GradientContext {
   void Fail(const absl::Status& status) { status_.Update(status); }
 
   // As Op, with the node's attrs of the same names.
-  Term OpWithAttrs(const char* op, Operands inputs, AttrViews attrs = {}) const {
+  Term OpWithAttrs(const char* op, OpArguments inputs, AttrViews attrs = {}) const {
     return Op(scope_, op, inputs, attrs, &node_);
   }
 

@@ -53,7 +53,7 @@ bool Has(const std::string& subscripts, char label) {
   return subscripts.find(label) != std::string::npos;
 }
 
-Term Einsum(const std::string& equation, Operands operands) {
+Term Einsum(const std::string& equation, OpArguments operands) {
   return Op("Einsum", operands, {{"equation", equation}});
 }
 

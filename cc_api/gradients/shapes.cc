@@ -73,27 +73,27 @@ Term DimOf(Term x, int axis) {
             {{"shrink_axis_mask", 1}});
 }
 
-Term Head(Term vector, Operand end) {
+Term Head(Term vector, OpArgument end) {
   if (!vector) return vector;
   return Op("StridedSlice", {vector, Dims{0}, Op(*vector.scope(), "Pack", {end}), Dims{1}});
 }
 
-Term Tail(Term vector, Operand begin) {
+Term Tail(Term vector, OpArgument begin) {
   if (!vector) return vector;
   return Op("StridedSlice", {vector, Op(*vector.scope(), "Pack", {begin}), Dims{0}, Dims{1}},
             {{"end_mask", 1}});
 }
 
-Term Joined(Operands vectors) {
-  const Operand* first = std::ranges::find_if(vectors, &Operand::scope);
+Term Joined(OpArguments vectors) {
+  const OpArgument* first = std::ranges::find_if(vectors, &OpArgument::scope);
   if (first == vectors.end()) return {};
   std::vector<Input> inputs;
-  for (const Operand& vector : vectors) vector.AppendTo(inputs);
+  for (const OpArgument& vector : vectors) vector.AppendTo(inputs);
   inputs.emplace_back(0);
   return {*first->scope(), AddOp(*first->scope(), "ConcatV2", inputs).output(0)};
 }
 
-Term Packed(Operands scalars) { return Op("Pack", scalars); }
+Term Packed(OpArguments scalars) { return Op("Pack", scalars); }
 
 Term ProductOf(Term vector) { return Op("Prod", {vector, 0}); }
 

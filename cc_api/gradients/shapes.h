@@ -14,12 +14,12 @@ Term DimOf(Term x, int axis);
 
 // The elements of a vector before `end`, or from `begin` on. A bound is an int32 scalar or an
 // integer, and a negative one counts from the end.
-Term Head(Term vector, Operand end);
-Term Tail(Term vector, Operand begin);
+Term Head(Term vector, OpArgument end);
+Term Tail(Term vector, OpArgument begin);
 // Tensors, end to end along their first axis.
-Term Joined(Operands vectors);
+Term Joined(OpArguments vectors);
 // Scalars, as a vector.
-Term Packed(Operands scalars);
+Term Packed(OpArguments scalars);
 // The product of a vector's elements.
 Term ProductOf(Term vector);
 // The sum of all elements.

@@ -51,11 +51,11 @@ const PartialShape& Term::shape() const {
   return *this ? tensor_.shape() : *unknown;
 }
 
-const Scope* Operand::scope() const {
+const Scope* OpArgument::scope() const {
   return list_ && !list_->empty() ? list_->front().scope() : term_.scope();
 }
 
-void Operand::AppendTo(std::vector<Input>& inputs) const {
+void OpArgument::AppendTo(std::vector<Input>& inputs) const {
   if (list_) {
     for (const Term& term : *list_) inputs.emplace_back(term.output());
   } else if (scalar_) {
@@ -67,14 +67,15 @@ void Operand::AppendTo(std::vector<Input>& inputs) const {
   }
 }
 
-Term Op(const char* op, Operands inputs, AttrViews attrs) {
-  const Operand* first = std::ranges::find_if(inputs, &Operand::scope);
+Term Op(const char* op, OpArguments inputs, AttrViews attrs) {
+  const OpArgument* first = std::ranges::find_if(inputs, &OpArgument::scope);
   return first == inputs.end() ? Term() : Op(*first->scope(), op, inputs, attrs);
 }
 
-Term Op(const Scope& scope, const char* op, Operands inputs, AttrViews attrs, const Node* model) {
+Term Op(const Scope& scope, const char* op, OpArguments inputs, AttrViews attrs,
+        const Node* model) {
   std::vector<Input> flat;
-  for (const Operand& input : inputs) input.AppendTo(flat);
+  for (const OpArgument& input : inputs) input.AppendTo(flat);
   AttrMap values;
   const OpSchema* schema = scope.graph()->registry().Find(op);
   if (model && schema) CopyAttrs(*model, *schema, values);

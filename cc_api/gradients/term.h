@@ -42,13 +42,13 @@ using Terms = std::vector<Term>;
 
 // An input of Op: a term, all the terms of a list, or integers. Those take the type that the op
 // needs, or else int32.
-class Operand {
+class OpArgument {
  public:
-  Operand(Term term) : term_(term) {}
-  Operand(const Terms& list) : list_(&list) {}
+  OpArgument(Term term) : term_(term) {}
+  OpArgument(const Terms& list) : list_(&list) {}
   template <std::integral T>
-  Operand(T scalar) : scalar_(scalar) {}
-  Operand(const Dims& vector) : vector_(&vector) {}
+  OpArgument(T scalar) : scalar_(scalar) {}
+  OpArgument(const Dims& vector) : vector_(&vector) {}
 
   // Null for integers.
   const Scope* scope() const;
@@ -61,14 +61,14 @@ class Operand {
   const Dims* vector_ = nullptr;
 };
 
-using Operands = std::initializer_list<Operand>;
+using OpArguments = std::initializer_list<OpArgument>;
 using AttrViews = std::initializer_list<AttrView>;
 
 // Builds a node in the scope of the first term among `inputs`, and gives its first output.
-Term Op(const char* op, Operands inputs, AttrViews attrs = {});
+Term Op(const char* op, OpArguments inputs, AttrViews attrs = {});
 // The same in a given scope. Attrs that `attrs` leaves out are copied from `model`, if it is not
 // null and has them, except for types and counts that follow from the inputs.
-Term Op(const Scope& scope, const char* op, Operands inputs, AttrViews attrs = {},
+Term Op(const Scope& scope, const char* op, OpArguments inputs, AttrViews attrs = {},
         const Node* model = nullptr);
 
 // A scalar of the type of `like`, rounded to it.
