@@ -1,4 +1,4 @@
-"""Where Runnel differs from TensorFlow on purpose. Each has its row in docs/numerics.md.
+"""Where Runnel differs from TensorFlow on purpose. Each has its row in docs/differences.md.
 
 A rule edits a trial's answers. It states Runnel's where that is simple, and else frees only the
 elements concerned.
@@ -28,10 +28,11 @@ def applied(sweep, used):
 
 
 def check_listed(used):
-    section = (ROOT / "docs/numerics.md").read_text().partition("## Differences from TensorFlow")[2]
+    page = (ROOT / "docs/differences.md").read_text()
+    section = page.partition("## Zeros, infinities and NaN")[2].partition("\n## ")[0]
     listed = set(re.findall(r"^\| \*\*(.*?)\*\*", section, re.MULTILINE))
     if listed != used:
-        raise SystemExit(f"docs/numerics.md and differences.py disagree on {listed ^ used}")
+        raise SystemExit(f"docs/differences.md and differences.py disagree on {listed ^ used}")
 
 
 def _differs(title, pattern):
