@@ -31,7 +31,7 @@ constexpr int64_t kManyElements = 1 << 19;
 constexpr double kShortStretch = 1e-3 * kSlowdown;
 constexpr int kGrowth = 8;
 
-// The steps that docs/safety.md lists as finishing before the run stops.
+// The steps that docs/threads.md lists as finishing before the run stops.
 bool AlwaysFinishes(const std::string& op) {
   for (const char* write : {"Apply", "ResourceApply", "Assign"}) {
     if (op.starts_with(write)) return true;
