@@ -15,6 +15,7 @@ namespace {
 
 using Kind = Region::Kind;
 
+// A body that lies deeper than this runs its steps in order, which bounds the stack.
 constexpr int kMaxDepthForTasks = 8;
 thread_local int depth_in_regions = 0;
 

@@ -17,8 +17,9 @@ constexpr double kShortestPart = 1500;
 constexpr double kShortSparePart = 15e3;
 constexpr double kLongSparePart = 1e6;
 
+// A run can be interrupted only between parts, so even one thread cuts a product into parts of
+// about 20 ms, or of 1 ms if a deadline watches the run.
 constexpr double kLongestPart = 2e7;
-// A run can be interrupted only between parts.
 constexpr double kLongestWatchedPart = 1e6;
 // Fewer rows than this do not hide the fetching of the weights from memory.
 constexpr size_t kComfortableRows = 48;
