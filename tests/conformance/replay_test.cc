@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -147,16 +148,25 @@ TEST_P(Family, MatchesTensorFlowAfterSavingAndReloading) {
 }
 
 TEST_P(Family, MatchesTensorFlowAfterFreezing) {
+  // How many cases must be refused, since computing their results writes a variable or a table.
+  const std::map<std::string, size_t> kWriters = {{"control", 1}, {"nesting", 4}, {"variables", 3}};
+  std::vector<std::string> refused;
   for (RecordedCase c : cases()) {
+    if (c.is_refused() || c.want_again) continue;
     Session session(WithFiles({}));
-    if (c.is_refused() || c.want_again || !Initialise(c, c.graph, session).ok()) continue;
+    ASSERT_EQ(Initialise(c, c.graph, session), absl::OkStatus()) << c.name;
     const absl::StatusOr<GraphDef> frozen = session.Freeze({c.feed_names, c.fetches});
-    if (absl::StrContains(frozen.status().message(), "cannot be frozen")) continue;
+    if (absl::StrContains(frozen.status().message(), "cannot be frozen")) {
+      refused.push_back(c.name);
+      continue;
+    }
     c.inits.clear();
     EXPECT_EQ(Problem(c, frozen.ok() ? RunCase(c, *frozen, {.num_threads = 1}) : frozen.status()),
               "")
         << c.name;
   }
+  EXPECT_THAT(refused,
+              ::testing::SizeIs(kWriters.contains(GetParam()) ? kWriters.at(GetParam()) : 0));
 }
 
 TEST_P(Family, InfersShapesAtLeastAsWellAsTensorFlow) {
