@@ -14,8 +14,8 @@ namespace runnel::internal {
 
 #ifdef ABSL_HAVE_ADDRESS_SANITIZER
 inline constexpr bool kCanPoison = true;
-inline void Poison(const void* data, size_t bytes) { __asan_poison_memory_block(data, bytes); }
-inline void Unpoison(const void* data, size_t bytes) { __asan_unpoison_memory_block(data, bytes); }
+inline void Poison(const void* data, size_t bytes) { __asan_poison_memory_region(data, bytes); }
+inline void Unpoison(const void* data, size_t bytes) { __asan_unpoison_memory_region(data, bytes); }
 #else
 inline constexpr bool kCanPoison = false;
 inline void Poison(const void*, size_t) {}
