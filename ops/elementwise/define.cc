@@ -1,9 +1,19 @@
 #include "runnel/ops/elementwise/define.h"
 
 #include "runnel/ops/elementwise/formula.h"
+#include "runnel/simd/elementwise/array_functions.h"
 
 namespace runnel::internal {
 namespace {
+
+// What an array function takes for one element.
+constexpr double kNanosecondsInVectors = 0.8;
+
+simd::ArrayFunction ArrayFunctionOf(absl::string_view op, DataType type) {
+  const std::string_view name(op.data(), op.size());
+  if (type == DT_FLOAT) return simd::FindFloatFunction(name);
+  return type == DT_DOUBLE ? simd::FindDoubleFunction(name) : nullptr;
+}
 
 std::string Argument(absl::string_view spec) {
   return Text(spec, spec.find(':') == absl::string_view::npos ? ": T" : "");
@@ -31,6 +41,13 @@ absl::StatusOr<Kernel> ElementwiseKernel(KernelSetup& setup, const TypedLoops& l
   }
   const RunFunction function = loops.Find(type);
   if (function == nullptr) return InvalidArgument("the op does not work on ", type);
+  if (const simd::ArrayFunction vectors = ArrayFunctionOf(setup.schema().name, type)) {
+    return Traversal(setup,
+                     {.nanoseconds_each = kNanosecondsInVectors, .shapes = std::move(shapes)})
+        .Bind([vectors, function](const void* const* inputs, void* output, size_t count) {
+          vectors(inputs, output, count, function);
+        });
+  }
   return Traversal(setup,
                    {.nanoseconds_each = NanosecondsEach(loops.cost), .shapes = std::move(shapes)})
       .Bind(function);

@@ -11,8 +11,8 @@ namespace runnel::internal {
 // "T: {...}" with the types of `loops`, half and bfloat16 if float is among them, and `more`.
 std::string TypeAttr(const TypedLoops& loops, absl::string_view more = "");
 
-// The kernel of an op whose inputs have one type: vector code if it is float and FormulaOf knows
-// the op, and otherwise one of `loops`. For `shapes`, see Traversal::Options.
+// The kernel of an op whose inputs have one type: a formula if FormulaOf knows the op, or else an
+// array function of its name, or else one of `loops`. For `shapes`, see Traversal::Options.
 absl::StatusOr<Kernel> ElementwiseKernel(KernelSetup& setup, const TypedLoops& loops,
                                          std::vector<TensorShape> shapes = {});
 
