@@ -125,7 +125,7 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::Compile(
     RUNNEL_ASSIGN_OR_RETURN(compilation->only_plan,
                             PlanOf(std::move(subgraph), *compilation, options));
   } else {
-    if (runtime_->optimize) Simplify(subgraph);
+    if (runtime_->optimize) OptimizeForAnyShape(subgraph);
     RUNNEL_RETURN_IF_ERROR(InterruptScope::Check());
     compilation->subgraph = std::move(subgraph);
   }

@@ -5,6 +5,7 @@
 
 #include "runnel/executor/passes/passes.h"
 #include "runnel/ops/elementwise/fused.h"
+#include "runnel/ops/kernel/narrow_floats.h"
 
 namespace runnel::internal {
 namespace {
@@ -24,8 +25,27 @@ bool Broadcasts(const Node& node) {
                              [](const Endpoint& input) { return input.shape().IsFullyDefined(); });
 }
 
+// Inside a formula a narrow float is held as a float, so a cast to it only rounds, and a cast from
+// it changes nothing.
+Formula CastFormula(const Node& cast) {
+  const DataType from = cast.input_type(0);
+  const DataType to = cast.output_type(0);
+  if (from == to || Widened(from) != DT_FLOAT || Widened(to) != DT_FLOAT ||
+      cast.attrs()["Truncate"].Bool()) {
+    return {};
+  }
+  const bool is_half = (to == DT_FLOAT ? from : to) == DT_HALF;
+  return {{{is_half ? simd::Opcode::kRoundToHalf : simd::Opcode::kRoundToBfloat16}, 0}};
+}
+
+// Of a node that can be fused: whether its instruction can be left out.
+bool OnlyWidens(const Node& node) {
+  return node.output_type(0) == DT_FLOAT && IsNarrowFloat(node.input_type(0));
+}
+
 // Empty if the node cannot be fused.
 Formula FusableFormula(const Node& node) {
+  if (node.type_string() == "Cast") return CastFormula(node);
   if (node.num_inputs() == 0 || node.output_type(0) != DT_FLOAT || !Broadcasts(node)) return {};
   return FormulaOf(node.type_string(), node.attrs(), node.num_inputs(),
                    Rewriter::Constant(node.inputs().back()));
@@ -44,7 +64,8 @@ class Groups {
     for (int id = std::ssize(nodes) - 1; id >= 0; --id) {
       const Node& node = *nodes[id];
       Entry& entry = entries_[id];
-      if (const int size = FusableFormula(node).size(); size > 0) {
+      if (const Formula formula = FusableFormula(node); !formula.empty()) {
+        const int size = OnlyWidens(node) ? 0 : std::ssize(formula);
         const int readers = entry.readers_root;
         const bool joins = readers >= 0 && !rewriter.HasControlEdges(node) &&
                            entries_[readers].instructions + size <= kMaxGroupInstructions &&
@@ -84,6 +105,11 @@ class GroupFormula {
  public:
   GroupFormula(const Groups& groups, Node& root) : groups_(groups), root_(root) {
     Visit({&root, 0});
+    // Storing a narrow result rounds it.
+    if (IsNarrowFloat(root.output_type(0)) && formula_.size() > 1) {
+      formula_.pop_back();
+      origins_.pop_back();
+    }
   }
 
   Node* AddNode(Rewriter& rewriter) && {
@@ -101,7 +127,7 @@ class GroupFormula {
       }
     }
     return rewriter.Add(root_, kFusedElementwiseOp, std::move(inputs_),
-                        FusedElementwiseAttrs(formula_, num_inputs, std::move(labels)));
+                        FusedElementwiseAttrs(formula_, root_.output_type(0), std::move(labels)));
   }
 
  private:
@@ -116,6 +142,7 @@ class GroupFormula {
       if (number == std::ssize(inputs_)) inputs_.push_back(value);
       return number;
     }
+    if (OnlyWidens(node)) return Visit(node.input(0));
     const auto last = std::find(origins_.rbegin(), origins_.rend(), &node);
     if (last != origins_.rend()) return kFirstResult + (origins_.rend() - last) - 1;
 

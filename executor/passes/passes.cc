@@ -15,6 +15,11 @@ void Simplify(Rewriter& rewriter) {
   MergeCommonSubexpressions(rewriter);
 }
 
+void OptimizeForAnyShape(Rewriter& rewriter) {
+  Simplify(rewriter);
+  if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
+}
+
 }  // namespace
 
 void Simplify(Subgraph& subgraph) {
@@ -22,9 +27,14 @@ void Simplify(Subgraph& subgraph) {
   Simplify(rewriter);
 }
 
+void OptimizeForAnyShape(Subgraph& subgraph) {
+  Rewriter rewriter(subgraph);
+  OptimizeForAnyShape(rewriter);
+}
+
 void Optimize(Subgraph& subgraph) {
   Rewriter rewriter(subgraph);
-  Simplify(rewriter);
+  OptimizeForAnyShape(rewriter);
 
   // Backward graphs.
   SkipUnreadProducts(rewriter);

@@ -8,6 +8,10 @@ namespace runnel::internal {
 // The passes that help whatever the feeds' shapes are. They leave only standard ops.
 void Simplify(Subgraph& subgraph);
 
+// Those, and the widening of narrow floats, so that the plans for all shapes share the wide
+// weights.
+void OptimizeForAnyShape(Subgraph& subgraph);
+
 // All the passes. Runs for each set of feed shapes, so a pass should not make large constants.
 void Optimize(Subgraph& subgraph);
 
@@ -23,6 +27,10 @@ bool InlineTakenBranches(Rewriter& rewriter);
 
 // Merges pure nodes that have the same op, attrs and inputs.
 void MergeCommonSubexpressions(Rewriter& rewriter);
+
+// Puts a float node between casts in place of each that computes on half or bfloat16. The casts
+// round as the node did, and then fold and fuse. Returns whether there was such a node.
+bool WidenNarrowFloats(Rewriter& rewriter);
 
 // Replaces the formulas of layer normalisation along the last axis by _LayerNorm.
 void RecognizeLayerNorm(Rewriter& rewriter);
@@ -60,7 +68,8 @@ void SkipUnreadProducts(Rewriter& rewriter);
 // smaller.
 void HoistAboveUnpooling(Rewriter& rewriter);
 
-// Replaces groups of element-wise float nodes by _FusedElementwise nodes, which give the same bits.
+// Replaces groups of element-wise float nodes, and casts to and from narrow floats, by
+// _FusedElementwise nodes, which give the same bits.
 void FuseElementwise(Rewriter& rewriter);
 
 }  // namespace runnel::internal

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
+
+#include "runnel/ops/kernel/narrow_floats.h"
 
 namespace runnel::internal {
 namespace {
@@ -108,6 +111,55 @@ Formula Backward(absl::string_view op, const AttrMap& attrs) {
   return {};
 }
 
+// Runs a formula some of whose operands are narrow floats, on blocks that stay in the L1 cache.
+class NarrowLoop {
+ public:
+  NarrowLoop(KernelSetup& setup, simd::CompiledFormula formula, uint32_t scalar_inputs)
+      : formula_(std::move(formula)), output_(setup.output_type(0)), scalars_(scalar_inputs) {
+    for (int i = 0; i < setup.num_inputs(); ++i) inputs_.push_back(setup.input_type(i));
+    const size_t blocks = std::ranges::count_if(inputs_, IsNarrowFloat) + 1;
+    block_ = kFloats / blocks / kGroup * kGroup;
+  }
+
+  void operator()(const void* const* inputs, void* output, size_t count) const {
+    alignas(64) float blocks[kFloats];
+    const void* wide[simd::kMaxInputs];
+    for (size_t at = 0; at < count; at += block_) {
+      const size_t size = std::min(block_, count - at);
+      float* block = blocks;
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        const bool is_scalar = (scalars_ >> i & 1) != 0;
+        if (inputs_[i] == DT_FLOAT) {
+          wide[i] = static_cast<const float*>(inputs[i]) + (is_scalar ? 0 : at);
+        } else {
+          WidenFloats(inputs_[i], inputs[i], is_scalar ? 0 : at, is_scalar ? 1 : size, block);
+          wide[i] = std::exchange(block, block + block_);
+        }
+      }
+      formula_.Run(wide, output_ == DT_FLOAT ? static_cast<float*>(output) + at : block, size);
+      if (output_ != DT_FLOAT) NarrowFloats(output_, output, at, size, block);
+    }
+  }
+
+ private:
+  // The interpreter is fastest on whole groups. Each input and the output can have one.
+  static constexpr size_t kGroup = 128;
+  static constexpr size_t kFloats = kGroup * (simd::kMaxInputs + 1);
+
+  simd::CompiledFormula formula_;
+  std::vector<DataType> inputs_;
+  DataType output_;
+  uint32_t scalars_;
+  size_t block_;
+};
+
+bool HasNarrowOperand(KernelSetup& setup) {
+  for (int i = 0; i < setup.num_inputs(); ++i) {
+    if (IsNarrowFloat(setup.input_type(i))) return true;
+  }
+  return IsNarrowFloat(setup.output_type(0));
+}
+
 }  // namespace
 
 Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
@@ -134,6 +186,10 @@ Kernel FormulaKernel(KernelSetup& setup, const Formula& formula, std::vector<Ten
                               .nanoseconds_each = cost * kNanosecondsPerCost,
                               .shapes = std::move(shapes)});
   simd::CompiledFormula compiled(formula, setup.num_inputs(), traversal.scalar_inputs());
+  if (HasNarrowOperand(setup)) {
+    NarrowLoop loop(setup, std::move(compiled), traversal.scalar_inputs());
+    return std::move(traversal).Bind(std::move(loop));
+  }
   return std::move(traversal).Bind(
       [compiled = std::move(compiled)](const void* const* inputs, void* output, size_t count) {
         compiled.Run(inputs, static_cast<float*>(output), count);

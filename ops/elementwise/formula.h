@@ -15,8 +15,8 @@ using Formula = std::vector<simd::Instruction>;
 Formula FormulaOf(absl::string_view op, const AttrMap& attrs, int num_inputs,
                   const Tensor* last_input);
 
-// The kernel that computes a valid `formula` of all the node's inputs. For `shapes`, see
-// Traversal::Options.
+// The kernel that computes a valid `formula` of all the node's inputs. They and the output are
+// floats, or narrow floats. For `shapes`, see Traversal::Options.
 Kernel FormulaKernel(KernelSetup& setup, const Formula& formula,
                      std::vector<TensorShape> shapes = {});
 

@@ -49,7 +49,7 @@ absl::StatusOr<Kernel> MakeFused(KernelSetup& setup) {
 
 }  // namespace
 
-AttrMap FusedElementwiseAttrs(const Formula& formula, int num_inputs,
+AttrMap FusedElementwiseAttrs(const Formula& formula, DataType output_type,
                               std::vector<std::string> origins) {
   std::vector<int64_t> code;
   std::vector<float> parameters;
@@ -57,7 +57,7 @@ AttrMap FusedElementwiseAttrs(const Formula& formula, int num_inputs,
     code.insert(code.end(), {static_cast<int64_t>(operation.opcode), a, b});
     parameters.insert(parameters.end(), {operation.parameters[0], operation.parameters[1]});
   }
-  return {{"N", num_inputs},
+  return {{"Tout", output_type},
           {"code", std::move(code)},
           {"parameters", std::move(parameters)},
           {"origins", std::move(origins)}};
@@ -66,9 +66,10 @@ AttrMap FusedElementwiseAttrs(const Formula& formula, int num_inputs,
 void RegisterFusedElementwiseOp(OpRegistry& registry) {
   registry.Define(kFusedElementwiseOp)
       .Doc("Computes a formula element by element, from inputs that are broadcast together.")
-      .Input("inputs: N * float")
-      .Output("output: float")
-      .Attr("N: int >= 1")
+      .Input("inputs: Tin")
+      .Output("output: Tout")
+      .Attr("Tin: list({float, half, bfloat16}) >= 1")
+      .Attr("Tout: {float, half, bfloat16}")
       .Attr("code: list(int)")
       .Attr("parameters: list(float)")
       .Attr("origins: list(string) = []")

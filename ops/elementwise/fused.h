@@ -1,4 +1,4 @@
-// _FusedElementwise, the internal op that computes a formula of its float inputs.
+// _FusedElementwise, the internal op that computes a formula of its inputs, in float.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ inline constexpr char kFusedElementwiseOp[] = "_FusedElementwise";
 
 // The attrs of a node that computes `formula`. `origins` is empty, or has for each instruction the
 // label of the node that it came from, which an error about its operands' shapes then gives.
-AttrMap FusedElementwiseAttrs(const Formula& formula, int num_inputs,
+AttrMap FusedElementwiseAttrs(const Formula& formula, DataType output_type,
                               std::vector<std::string> origins);
 
 }  // namespace runnel::internal

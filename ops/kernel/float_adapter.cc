@@ -3,32 +3,25 @@
 #include <algorithm>
 
 #include "runnel/base/interrupt_watch.h"
-#include "runnel/simd/elementwise/convert.h"
+#include "runnel/ops/kernel/narrow_floats.h"
 
 namespace runnel::internal {
 namespace {
 
-bool IsNarrow(DataType type) { return type == DT_HALF || type == DT_BFLOAT16; }
-DataType Widened(DataType type) { return IsNarrow(type) ? DT_FLOAT : type; }
-
 absl::StatusOr<Tensor> Widen(const Tensor& narrow) {
-  if (!IsNarrow(narrow.dtype())) return narrow;
+  if (!IsNarrowFloat(narrow.dtype())) return narrow;
   RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, narrow.shape()));
   for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
-    (narrow.dtype() == DT_HALF ? simd::HalfToFloat : simd::Bfloat16ToFloat)(
-        static_cast<const uint16_t*>(narrow.data()) + at, static_cast<float*>(wide.data()) + at,
-        size);
+    WidenFloats(narrow.dtype(), narrow.data(), at, size, static_cast<float*>(wide.data()) + at);
   }
   return wide;
 }
 
 absl::StatusOr<Tensor> Narrow(const Tensor& wide, DataType type) {
-  if (!IsNarrow(type)) return wide;
+  if (!IsNarrowFloat(type)) return wide;
   RUNNEL_ASSIGN_OR_RETURN(Tensor narrow, Tensor::Allocate(type, wide.shape()));
   for (const auto [at, size] : Pieces(wide.NumElements(), 1)) {
-    (type == DT_HALF ? simd::FloatToHalf : simd::FloatToBfloat16)(
-        static_cast<const float*>(wide.data()) + at, static_cast<uint16_t*>(narrow.data()) + at,
-        size);
+    NarrowFloats(type, narrow.data(), at, size, static_cast<const float*>(wide.data()) + at);
   }
   return narrow;
 }
@@ -59,8 +52,8 @@ struct Adapter {
 
 bool NeedsFloatAdapter(const KernelRequest& request) {
   return request.node->schema->traits.computes_in_float &&
-         (std::ranges::any_of(request.inputs, IsNarrow, &KernelInput::type) ||
-          std::ranges::any_of(request.output_types, IsNarrow));
+         (std::ranges::any_of(request.inputs, IsNarrowFloat, &KernelInput::type) ||
+          std::ranges::any_of(request.output_types, IsNarrowFloat));
 }
 
 absl::Status MakeFloatAdapter(const KernelRequest& request, PreparedKernel& prepared) {
@@ -69,7 +62,7 @@ absl::Status MakeFloatAdapter(const KernelRequest& request, PreparedKernel& prep
   std::vector<KernelInput> inputs(request.inputs.begin(), request.inputs.end());
   for (KernelInput& input : inputs) {
     auto& constant = adapter.constants.emplace_back();
-    if (input.value && IsNarrow(input.type)) {
+    if (input.value && IsNarrowFloat(input.type)) {
       constant = outer.Shared<absl::StatusOr<Tensor>>("widened", {input.value},
                                                       [&] { return Widen(*input.value); });
       RUNNEL_RETURN_IF_ERROR(constant->status());

@@ -11,6 +11,7 @@
 #include <cmath>
 
 #include "hwy/highway.h"
+#include "runnel/simd/elementwise/convert-inl.h"
 #include "runnel/simd/elementwise/opcode.h"
 #include "runnel/simd/elementwise/vector_math-inl.h"
 
@@ -105,6 +106,8 @@ HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] const float* parameters) {
     const Floats rounded = a + Splat(0x1p23f) - Splat(0x1p23f);
     return hn::IfThenElse(a < Splat(0x1p23f), hn::CopySignToAbs(rounded, x), x);
   }
+  if constexpr (kOpcode == kRoundToBfloat16) return FromBits(RoundToHighHalf(x));
+  if constexpr (kOpcode == kRoundToHalf) return FromHalf(ToHalf(x));
 
   if constexpr (kOpcode == kExp) return Exp(x);
   if constexpr (kOpcode == kExpm1) return Expm1(x);

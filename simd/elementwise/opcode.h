@@ -38,7 +38,9 @@ enum class Opcode : uint8_t {
   kLog1p,
   kNeg,
   kReciprocal,
-  kRound,  // Halves go to the even neighbour.
+  kRound,            // Halves go to the even neighbour.
+  kRoundToBfloat16,  // These two give the nearest number of that type, as a float.
+  kRoundToHalf,
   kRsqrt,
   kSelu,
   kSigmoid,

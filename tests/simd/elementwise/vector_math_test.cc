@@ -18,6 +18,15 @@ using Limits = std::numeric_limits<float>;
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
+// The nearest number with this many binary digits and this range of exponents.
+template <int kDigits, int kMinExponent, int kMaxExponent>
+double RoundTo(double x) {
+  if (x == 0 || !std::isfinite(x)) return x;
+  const int place = std::max(std::ilogb(x), kMinExponent) - kDigits + 1;
+  const double rounded = std::ldexp(std::nearbyint(std::ldexp(x, -place)), place);
+  return std::abs(rounded) < std::ldexp(2, kMaxExponent) ? rounded : std::copysign(HUGE_VAL, x);
+}
+
 struct Function {
   const char* name;
   Operation operation;
@@ -54,6 +63,8 @@ const Function kFunctions[] = {
     {"Neg", {kNeg}, [](double x) { return -x; }, 0},
     {"Reciprocal", {kReciprocal}, [](double x) { return 1 / x; }, 0.5},
     {"Round", {kRound}, std::nearbyint, 0},
+    {"RoundToBfloat16", {kRoundToBfloat16}, RoundTo<8, -126, 127>, 0},
+    {"RoundToHalf", {kRoundToHalf}, RoundTo<11, -14, 15>, 0},
     {"Rsqrt", {kRsqrt}, [](double x) { return 1 / std::sqrt(x); }, 1.5},
     {"Selu",
      {kSelu},
