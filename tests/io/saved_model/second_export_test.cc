@@ -108,8 +108,9 @@ TEST_F(SecondExport, AnOldModelCannotNameFilesOutsideItsAssets) {
   SavedModel model;
   MetaGraphDef& graph = *model.add_meta_graphs();
   graph.mutable_saver_def();
-  for (const std::string name : {"../notes", "../../outside", "link/outside", "..", ".", "",
-                                 fs::absolute("outside").c_str()}) {
+  const fs::path outside = fs::absolute("outside");
+  for (const std::string name :
+       {"../notes", "../../outside", "link/outside", "..", ".", "", outside.c_str()}) {
     graph.add_asset_file_def()->set_filename(name);
   }
   RUNNEL_ASSERT_OK(WriteSavedModel("m/saved_model.pb", model));
