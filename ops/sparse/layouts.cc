@@ -283,7 +283,7 @@ absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
     const Ints shape = IntsOf(c, 2, rank);
     const Ints start = IntsOf(c, 3, rank);
     const Ints size = IntsOf(c, 4, rank);
-    for (int64_t axis = 0; axis < rank; ++axis) {
+    for (const int64_t axis : Watched(rank)) {
       if (shape[axis] < 0 || start[axis] < 0 || size[axis] < 0) {
         return InvalidArgument("shape, start and size must not be negative, got ", shape, ", ",
                                start, " and ", size);
