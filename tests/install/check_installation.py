@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
-"""Checks the headers and the exported symbols of an installed Runnel, and compiles the docs' samples
-against it. Usage: check_installation.py PREFIX [SOURCE], where SOURCE holds the docs."""
+"""Checks the headers and the exported symbols of an installed Runnel, and compiles the docs'
+samples against it. Usage: check_installation.py PREFIX [SOURCE], where SOURCE holds the docs."""
 
 import os
 import re

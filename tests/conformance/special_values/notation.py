@@ -20,7 +20,8 @@ raw = tf.raw_ops
 
 def gradient_lines():
     """The (ops, arguments) whose gradients the C++ tests hold against finite differences."""
-    return re.findall(r'\{"([^"]*)", "([^"]*)"', (ROOT / "tests/cc_api/gradients/op_cases.h").read_text())
+    cases = (ROOT / "tests/cc_api/gradients/op_cases.h").read_text()
+    return re.findall(r'\{"([^"]*)", "([^"]*)"', cases)
 
 
 def parse(op, arguments, dtype, rng):
