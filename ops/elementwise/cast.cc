@@ -6,6 +6,7 @@
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/kernel/narrow_floats.h"
 #include "runnel/simd/elementwise/convert.h"
 
 namespace runnel::internal {
@@ -67,9 +68,8 @@ RunFunction Truncation(DataType from, DataType to) {
 
 // The type that a value is converted as.
 DataType Arithmetic(DataType type) {
-  if (type == DT_HALF || type == DT_BFLOAT16) return DT_FLOAT;
   if (type == DT_QINT8) return DT_INT8;
-  return type == DT_QUINT8 ? DT_UINT8 : type;
+  return type == DT_QUINT8 ? DT_UINT8 : Widened(type);
 }
 
 // The conversions that lead from one type to another; none if the bits stay the same.
