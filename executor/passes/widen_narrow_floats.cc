@@ -6,16 +6,10 @@
 namespace runnel::internal {
 namespace {
 
-// These give the largest finite number of their type where they have nothing to compare.
-bool NeedsItsType(const std::string& op) {
-  return op.starts_with("MaxPool") || op == "UnsortedSegmentMax" || op == "UnsortedSegmentMin";
-}
-
 bool CanWiden(const Node& node) {
   const OpTraits& traits = node.schema().traits;
-  return traits.computes_in_float && !traits.stateful &&
-         std::ranges::any_of(node.inputs(), IsNarrowFloat, &Endpoint::type) &&
-         !NeedsItsType(node.type_string());
+  return traits.computes_in_float && !traits.reads_stored_type && !traits.stateful &&
+         std::ranges::any_of(node.inputs(), IsNarrowFloat, &Endpoint::type);
 }
 
 // Has no node if the cast is refused.

@@ -114,6 +114,11 @@ OpBuilder& OpBuilder::MovesElements() {
   return *this;
 }
 
+OpBuilder& OpBuilder::ReadsStoredType(bool reads) {
+  schema_->traits.reads_stored_type = reads;
+  return *this;
+}
+
 OpBuilder& OpBuilder::ComputesInFloat() {
   schema_->traits.computes_in_float = true;
   return *this;

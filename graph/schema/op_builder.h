@@ -58,6 +58,9 @@ class OpBuilder {
   // Half and bfloat16 inputs and outputs are converted around the float kernel, which sees only
   // DT_FLOAT in KernelSetup::input_type and output_type.
   OpBuilder& ComputesInFloat();
+  // With ComputesInFloat: the kernel asks which narrow type it stands in for, as for that type's
+  // largest number, so no rewrite may make the node a float one.
+  OpBuilder& ReadsStoredType(bool reads = true);
 
  private:
   OpRegistry& registry_;

@@ -49,6 +49,7 @@ struct OpTraits {
   bool view = false;
   bool moves_elements = false;
   bool computes_in_float = false;
+  bool reads_stored_type = false;
 
   bool has_effect() const { return stateful && !reads_state; }
 };

@@ -113,6 +113,7 @@ OpBuilder Define(OpRegistry& registry, absl::string_view name) {
   AddPoolWindow(op, kForm);
   op.Output("output: T")
       .ComputesInFloat()
+      .ReadsStoredType(kKind == PoolKind::kMax)
       .Shape([](ShapeContext& c) {
         return SetOutput(
             c, kDescribe(c.attrs(), c.input(0), c.attr("ksize").Ints(), c.attr("strides").Ints()));
@@ -138,6 +139,7 @@ void RegisterPoolingOps(OpRegistry& registry) {
                     .Output("output: T")
                     .Attr(kMaxTypes)
                     .ComputesInFloat()
+                    .ReadsStoredType()
                     .Shape(MaxPoolV2Shape)
                     .Kernel([](KernelSetup& s) { return Pool(kMax, &Describe<kMax, 2>, s); }),
                 k2DFromInputs);

@@ -110,6 +110,7 @@ void Define(OpRegistry& registry, absl::string_view name, ReductionKind kind,
                                         : "Tindices: {int32, int64}")
       .Attr("Tnumsegments: {int32, int64} = DT_INT32")
       .ComputesInFloat()
+      .ReadsStoredType(IsExtreme(kind))
       .Shape(UnsortedSegmentShape)
       .Kernel([kind](KernelSetup& s) { return UnsortedSegments(kind, s); });
 }
