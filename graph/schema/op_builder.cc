@@ -119,6 +119,11 @@ OpBuilder& OpBuilder::ReadsStoredType(bool reads) {
   return *this;
 }
 
+OpBuilder& OpBuilder::Elementwise(std::shared_ptr<const ElementwiseRule> rule) {
+  schema_->elementwise = std::move(rule);
+  return *this;
+}
+
 OpBuilder& OpBuilder::ComputesInFloat() {
   schema_->traits.computes_in_float = true;
   return *this;

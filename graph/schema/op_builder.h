@@ -61,6 +61,9 @@ class OpBuilder {
   // With ComputesInFloat: the kernel asks which narrow type it stands in for, as for that type's
   // largest number, so no rewrite may make the node a float one.
   OpBuilder& ReadsStoredType(bool reads = true);
+  // Each element of the output depends on one element of each input, as `rule` tells. Such nodes
+  // can be fused. ops/elementwise/define.h makes the rule, and a kernel from it.
+  OpBuilder& Elementwise(std::shared_ptr<const ElementwiseRule> rule);
 
  private:
   OpRegistry& registry_;

@@ -12,7 +12,8 @@
 namespace runnel {
 namespace internal {
 
-class KernelFactory;  // Defined in ops/kernel/kernel.h.
+struct ElementwiseRule;  // Defined in ops/elementwise/rule.h.
+class KernelFactory;     // Defined in ops/kernel/kernel.h.
 class ShapeContext;
 
 using ShapeFunction = std::function<absl::Status(ShapeContext&)>;
@@ -73,6 +74,7 @@ struct OpSchema {
   internal::OpTraits traits;
   internal::ShapeFunction shape_function;  // If null, the outputs' shapes are unknown.
   std::shared_ptr<const internal::KernelFactory> kernel;
+  std::shared_ptr<const internal::ElementwiseRule> elementwise;  // See OpBuilder::Elementwise.
   // The op as it runs, if it has Ref arguments: see OpBuilder::TakesHandles.
   std::shared_ptr<const OpSchema> on_handles;
   absl::Status status;  // What is wrong with the definition. Every use of the op returns it.
