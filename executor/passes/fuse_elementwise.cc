@@ -5,50 +5,30 @@
 
 #include "runnel/executor/passes/passes.h"
 #include "runnel/ops/elementwise/fused.h"
+#include "runnel/ops/elementwise/rule.h"
 #include "runnel/ops/kernel/narrow_floats.h"
 
 namespace runnel::internal {
 namespace {
 
-// A formula has at most one input more than it has instructions.
-constexpr int kMaxGroupInstructions = std::min(simd::kMaxInstructions, simd::kMaxInputs - 1);
-
-// Whether the node takes its inputs exactly as broadcasting would. Some ops accept fewer shapes,
-// and can give up their own check only once it has passed.
-bool Broadcasts(const Node& node) {
-  const std::string& op = node.type_string();
-  if (op != "AddN" && op != "ClipByValue" && !op.starts_with("BiasAdd") && !op.ends_with("Grad")) {
-    return true;
-  }
-  if (op == "BiasAdd" && node.attrs()["data_format"].String() != "NHWC") return false;
-  return std::ranges::all_of(node.inputs(),
-                             [](const Endpoint& input) { return input.shape().IsFullyDefined(); });
-}
-
-// Inside a formula a narrow float is held as a float, so a cast to it only rounds, and a cast from
-// it changes nothing.
-Formula CastFormula(const Node& cast) {
-  const DataType from = cast.input_type(0);
-  const DataType to = cast.output_type(0);
-  if (from == to || Widened(from) != DT_FLOAT || Widened(to) != DT_FLOAT ||
-      cast.attrs()["Truncate"].Bool()) {
-    return {};
-  }
-  const bool is_half = (to == DT_FLOAT ? from : to) == DT_HALF;
-  return {{{is_half ? simd::Opcode::kRoundToHalf : simd::Opcode::kRoundToBfloat16}, 0}};
-}
-
-// Of a node that can be fused: whether its instruction can be left out.
-bool OnlyWidens(const Node& node) {
-  return node.output_type(0) == DT_FLOAT && IsNarrowFloat(node.input_type(0));
-}
+constexpr int kMaxGroupSize = std::min(simd::kMaxInstructions, simd::kMaxInputs - 1);
 
 // Empty if the node cannot be fused.
-Formula FusableFormula(const Node& node) {
-  if (node.type_string() == "Cast") return CastFormula(node);
-  if (node.num_inputs() == 0 || node.output_type(0) != DT_FLOAT || !Broadcasts(node)) return {};
-  return FormulaOf(node.type_string(), node.attrs(), node.num_inputs(),
-                   Rewriter::Constant(node.inputs().back()));
+Formula FormulaOf(const Node& node) {
+  if (node.num_inputs() == 0) return {};
+  return FusableFormula(node, Rewriter::Constant(node.inputs().back()));
+}
+
+// A group has no more terms than its size, and at most one input more.
+int SizeOf(const Node& node, const Formula& formula) {
+  int size = 0;
+  for (const Term& term : formula) size += std::max<int>(1, term.operands.size() - 1);
+  return std::max(size, node.num_inputs() - 1);
+}
+
+bool IsPlainCast(const Node& node, DataType from, DataType to) {
+  return node.type_string() == "Cast" && node.input_type(0) == from && node.output_type(0) == to &&
+         !node.attrs()["Truncate"].Bool();
 }
 
 // Inside a group, a smaller value would be computed again for each element that it is spread over.
@@ -64,14 +44,14 @@ class Groups {
     for (int id = std::ssize(nodes) - 1; id >= 0; --id) {
       const Node& node = *nodes[id];
       Entry& entry = entries_[id];
-      if (const Formula formula = FusableFormula(node); !formula.empty()) {
-        const int size = OnlyWidens(node) ? 0 : std::ssize(formula);
+      if (const Formula formula = FormulaOf(node); !formula.empty()) {
+        const int size = SizeOf(node, formula);
         const int readers = entry.readers_root;
         const bool joins = readers >= 0 && !rewriter.HasControlEdges(node) &&
-                           entries_[readers].instructions + size <= kMaxGroupInstructions &&
+                           entries_[readers].size + size <= kMaxGroupSize &&
                            IsAsLarge(node.output_shape(0), nodes[readers]->output_shape(0));
         entry.root = joins ? readers : id;
-        entries_[entry.root].instructions += size;
+        entries_[entry.root].size += size;
         ++entries_[entry.root].members;
       }
       for (const Endpoint& input : node.inputs()) {
@@ -94,7 +74,7 @@ class Groups {
     int root = kNoGroup;
     int readers_root = kUnread;  // Of the one group that holds all the node's readers.
     int members = 0;             // These two are counted at the root.
-    int instructions = 0;
+    int size = 0;
   };
 
   std::vector<Entry> entries_;
@@ -105,18 +85,13 @@ class GroupFormula {
  public:
   GroupFormula(const Groups& groups, Node& root) : groups_(groups), root_(root) {
     Visit({&root, 0});
-    // Storing a narrow result rounds it.
-    if (IsNarrowFloat(root.output_type(0)) && formula_.size() > 1) {
-      formula_.pop_back();
-      origins_.pop_back();
-    }
   }
 
   Node* AddNode(Rewriter& rewriter) && {
     const int num_inputs = inputs_.size();
-    for (simd::Instruction& instruction : formula_) {
-      for (int* value : {&instruction.a, &instruction.b}) {
-        if (*value >= kFirstResult) *value += num_inputs - kFirstResult;
+    for (Term& term : formula_) {
+      for (int& value : term.operands) {
+        if (value >= kFirstResult) value += num_inputs - kFirstResult;
       }
     }
     // Shapes that are known have been checked, and no error will need a label.
@@ -127,7 +102,7 @@ class GroupFormula {
       }
     }
     return rewriter.Add(root_, kFusedElementwiseOp, std::move(inputs_),
-                        FusedElementwiseAttrs(formula_, root_.output_type(0), std::move(labels)));
+                        FusedElementwiseAttrs(std::move(formula_), std::move(labels)));
   }
 
  private:
@@ -142,14 +117,27 @@ class GroupFormula {
       if (number == std::ssize(inputs_)) inputs_.push_back(value);
       return number;
     }
-    if (OnlyWidens(node)) return Visit(node.input(0));
     const auto last = std::find(origins_.rbegin(), origins_.rend(), &node);
     if (last != origins_.rend()) return kFirstResult + (origins_.rend() - last) - 1;
 
+    // A cast to a narrow float and back only rounds, which the interpreter does in its registers.
+    const DataType narrow = node.input_type(0);
+    const Node& before = *node.input(0).node;
+    if (IsNarrowFloat(narrow) && IsPlainCast(node, narrow, DT_FLOAT) &&
+        groups_.IsInGroup(before, root_) && IsPlainCast(before, DT_FLOAT, narrow)) {
+      using enum simd::Opcode;
+      const simd::Operation round = {narrow == DT_HALF ? kRoundToHalf : kRoundToBfloat16};
+      return Append(node, CodeFormula({{round}}, DT_FLOAT), before.inputs());
+    }
+    return Append(node, FormulaOf(node), node.inputs());
+  }
+
+  int Append(const Node& node, Formula formula, absl::Span<const Endpoint> inputs) {
     std::vector<int> numbers;
-    for (const Endpoint& input : node.inputs()) numbers.push_back(Visit(input));
-    for (const auto& [operation, a, b] : FusableFormula(node)) {
-      formula_.push_back({operation, numbers[a], numbers[b]});
+    for (const Endpoint& input : inputs) numbers.push_back(Visit(input));
+    for (Term& term : formula) {
+      for (int& operand : term.operands) operand = numbers[operand];
+      formula_.push_back(std::move(term));
       origins_.push_back(&node);
       numbers.push_back(kFirstResult + formula_.size() - 1);
     }
@@ -160,7 +148,7 @@ class GroupFormula {
   const Node& root_;
   Endpoints inputs_;
   Formula formula_;
-  std::vector<const Node*> origins_;  // The node of each instruction.
+  std::vector<const Node*> origins_;  // The node of each term.
 };
 
 }  // namespace

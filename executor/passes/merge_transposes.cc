@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "runnel/executor/passes/passes.h"
-#include "runnel/ops/elementwise/formula.h"
+#include "runnel/ops/elementwise/rule.h"
 
 namespace runnel::internal {
 namespace {
@@ -27,11 +27,7 @@ std::optional<Dims> PermutationOf(const Node& node) {
 
 // The index of an element-wise node's one input that is not a scalar; -1 for other nodes.
 int MappedInput(const Node& node) {
-  if (node.num_inputs() == 0 || node.num_outputs() != 1) return -1;
-  if (node.type_string() != "Cast" &&
-      FormulaOf(node.type_string(), node.attrs(), node.num_inputs(), nullptr).empty()) {
-    return -1;
-  }
+  if (FusableFormula(node, nullptr).empty()) return -1;
   const auto is_array = [](const Endpoint& input) { return input.shape().rank() != 0; };
   if (std::ranges::count_if(node.inputs(), is_array) != 1) return -1;
   return static_cast<int>(std::ranges::find_if(node.inputs(), is_array) - node.inputs().begin());

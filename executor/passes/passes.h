@@ -68,8 +68,7 @@ void SkipUnreadProducts(Rewriter& rewriter);
 // smaller.
 void HoistAboveUnpooling(Rewriter& rewriter);
 
-// Replaces groups of element-wise float nodes, and casts to and from narrow floats, by
-// _FusedElementwise nodes, which give the same bits.
+// Replaces groups of element-wise nodes by _FusedElementwise nodes, which give the same bits.
 void FuseElementwise(Rewriter& rewriter);
 
 }  // namespace runnel::internal

@@ -6,6 +6,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/elementwise/define.h"
+#include "runnel/ops/elementwise/pipeline.h"
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/elementwise/string_loops.h"
 #include "runnel/ops/lists/variants.h"
@@ -13,12 +14,18 @@
 namespace runnel::internal {
 namespace {
 
-TypedLoops AddLoops() {
-  return Cheap<NumberTypes>([]<typename T>(T x, T y) { return T(Wrapping(x) + Wrapping(y)); });
+using enum simd::Opcode;
+using simd::Function;
+
+Methods Addition() {
+  return {Just(kAdd), Cheap<OtherNumberTypes>([]<typename T>(T x, T y) {
+            return T(Wrapping(x) + Wrapping(y));
+          }),
+          Function::kAdd};
 }
 
 absl::StatusOr<Kernel> MakeAdd(KernelSetup& setup) {
-  if (setup.input_type(0) != DT_STRING) return ElementwiseKernel(setup, AddLoops());
+  if (setup.input_type(0) != DT_STRING) return ElementwiseKernel(setup);
   return StringPairKernel(setup, [](const std::string& x, const std::string& y) {
     AnnounceText(x.size() + y.size());
     return x + y;
@@ -32,17 +39,28 @@ absl::Status AddNShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+bool FitsOneFormula(int num_inputs) { return num_inputs > 1 && num_inputs <= simd::kMaxInputs; }
+
+Formula SumFormula(const FormulaRequest& request) {
+  const int num_inputs = request.num_inputs;
+  const Formula add =
+      Addition().FormulaFor({request.attrs, 2, request.type, request.type, nullptr});
+  if (add.empty() || !FitsOneFormula(num_inputs)) return {};
+  Formula sum(num_inputs - 1, add[0]);
+  for (int i = 1; i < num_inputs; ++i) sum[i - 1].operands = {i == 1 ? 0 : num_inputs + i - 2, i};
+  return sum;
+}
+
 absl::StatusOr<Kernel> MakeAddN(KernelSetup& setup) {
   const int num_inputs = setup.num_inputs();
   const DataType type = setup.input_type(0);
   if (type == DT_VARIANT) return VariantSum(setup);
-  if (type == DT_FLOAT && num_inputs > 1 && num_inputs <= simd::kMaxInputs) {
-    return ElementwiseKernel(setup, AddLoops());
-  }
+  if (FitsOneFormula(num_inputs)) return ElementwiseKernel(setup);
   // A block of sums stays in the L1 cache while every input is added to it.
   constexpr int64_t kBlockBytes = 4096;
   const int64_t total_bytes = setup.output(0).num_elements() * ElementBytes(type);
-  return [=, add = AddLoops().Find(type)](KernelContext& context) {
+  return [=, add = Pipeline(SumFormula({setup.attrs(), 2, type, type, nullptr}), {type, type}, 0)](
+             KernelContext& context) {
     const auto sum_blocks = [&](int64_t first, int64_t last) {
       for (int64_t at = first * kBlockBytes; at < last * kBlockBytes; at += kBlockBytes) {
         const int64_t bytes = std::min(kBlockBytes, total_bytes - at);
@@ -82,7 +100,11 @@ absl::StatusOr<Kernel> MakeBiasAdd(KernelSetup& setup) {
   const TensorShape& value = setup.input(0);
   TensorShape bias = setup.input(1);
   while (HasChannelsFirst(setup.attrs()) && bias.rank() < value.rank() - 1) bias.AddDim(1);
-  return ElementwiseKernel(setup, AddLoops(), {value, bias});
+  return ElementwiseKernel(setup, {value, bias});
+}
+
+bool BiasAddFuses(const Node& node, const Tensor* bias) {
+  return !HasChannelsFirst(node.attrs()) && FusesIfShapesAreKnown(node, bias);
 }
 
 absl::Status ClipByValueShape(ShapeContext& c) {
@@ -107,17 +129,9 @@ constexpr auto kClip = []<typename T>(T t, T low, T high) {
   }
 };
 
-constexpr auto kSquaredDifference = []<typename T>(T x, T y) {
-  const auto difference = Wrapping(x) - Wrapping(y);
-  if constexpr (std::is_same_v<T, complex64>) {
-    return std::conj(difference) * difference;
-  } else {
-    return T(difference * difference);
-  }
-};
-
 void RegisterSums(OpRegistry& registry) {
-  registry.Define("Add")
+  OpBuilder add = registry.Define("Add");
+  SetRule(add, RuleOf(Addition()))
       .Doc("Adds x and y element by element, or joins strings.")
       .Input("x: T")
       .Input("y: T")
@@ -127,55 +141,60 @@ void RegisterSums(OpRegistry& registry) {
       .Shape(BroadcastShape)
       .ComputesInFloat()
       .Kernel(MakeAdd);
-  DefineBinary(registry, "AddV2", AddLoops()).Doc("Adds x and y element by element.").Commutative();
-  registry.Define("AddN")
+  DefineBinary(registry, "AddV2", Addition()).Doc("Adds x and y element by element.").Commutative();
+  OpBuilder add_n = registry.Define("AddN");
+  SetRule(add_n, {SumFormula, FusesIfShapesAreKnown})
       .Doc("Adds tensors of one shape element by element, from the first to the last.")
       .Input("inputs: N * T")
       .Output("sum: T")
       .Attr("N: int >= 1")
-      .Attr(TypeAttr(AddLoops(), "variant"))
+      .Attr(TypeAttr(Addition(), "variant"))
       .TakesHandles()
       .Shape(AddNShape)
       .ComputesInFloat()
       .Kernel(MakeAddN);
-  DefineElementwise(registry, "BiasAdd", {"value", "bias"}, "output", AddLoops())
+  DefineElementwise(registry, "BiasAdd", {"value", "bias"}, "output", Addition(), BiasAddFuses)
       .Doc("Adds one element of bias to each channel of value.")
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")
       .Shape(BiasAddShape)
       .Kernel(MakeBiasAdd);
-  DefineElementwise(registry, "BiasAddV1", {"value", "bias"}, "output", AddLoops())
+  DefineElementwise(registry, "BiasAddV1", {"value", "bias"}, "output", Addition(), BiasAddFuses)
       .Doc("Adds bias along the last dimension of value.")
       .Shape(BiasAddShape);
 }
+
+constexpr auto kDifference = []<typename T>(T x, T y) { return T(Wrapping(x) - Wrapping(y)); };
+constexpr auto kProduct = []<typename T>(T x, T y) { return T(Wrapping(x) * Wrapping(y)); };
 
 }  // namespace
 
 void RegisterArithmeticOps(OpRegistry& registry) {
   RegisterSums(registry);
-  DefineBinary(registry, "Sub", Cheap<NumberTypes>([]<typename T>(T x, T y) {
-                 return T(Wrapping(x) - Wrapping(y));
-               }))
+  DefineBinary(registry, "Sub", {Just(kSub), Cheap<OtherNumberTypes>(kDifference), Function::kSub})
       .Doc("Subtracts y from x element by element.");
-  DefineBinary(registry, "Mul", Cheap<NumberTypes>([]<typename T>(T x, T y) {
-                 return T(Wrapping(x) * Wrapping(y));
-               }))
+  DefineBinary(registry, "Mul", {Just(kMul), Cheap<OtherNumberTypes>(kProduct), Function::kMul})
       .Doc("Multiplies x and y element by element.")
       .Commutative();
   DefineBinary(registry, "MulNoNan",
-               Cheap<InexactTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x * y; }))
+               {{{{kMul}, 0, 1}, {{kUnlessZero}, 2, 1}},
+                Cheap<ComplexTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x * y; })})
       .Doc("Multiplies x and y, but gives 0 wherever y is 0, even if x is infinite or NaN.");
   DefineBinary(registry, "SquaredDifference",
-               Cheap<InexactTypes::With<int32_t, int64_t>>(kSquaredDifference))
+               {Just(kSquaredDifference),
+                Cheap<ComplexTypes>([](auto x, auto y) { return std::conj(x - y) * (x - y); })})
       .Doc("Gives the squared magnitude of x - y, element by element.")
       .Commutative();
-  DefineBinary(registry, "Maximum",
-               Cheap<RealTypes>([]<typename T>(T x, T y) { return Larger(x, y); }))
+  DefineBinary(
+      registry, "Maximum",
+      {Just(kMaximum), Cheap<OtherIntegerTypes>([](auto x, auto y) { return std::max(x, y); })})
       .Doc("Gives the larger of x and y element by element, or NaN if either is NaN.");
-  DefineBinary(registry, "Minimum",
-               Cheap<RealTypes>([]<typename T>(T x, T y) { return Smaller(x, y); }))
+  DefineBinary(
+      registry, "Minimum",
+      {Just(kMinimum), Cheap<OtherIntegerTypes>([](auto x, auto y) { return std::min(x, y); })})
       .Doc("Gives the smaller of x and y element by element, or NaN if either is NaN.");
   DefineElementwise(registry, "ClipByValue", {"t", "clip_value_min", "clip_value_max"}, "output",
-                    Cheap<NumberTypes>(kClip))
+                    {{{{kAtMost}, 0, 2}, {{kAtLeast}, 3, 1}}, Cheap<OtherNumberTypes>(kClip)},
+                    FusesIfShapesAreKnown)
       .Doc("Limits each element of t to the range from clip_value_min to clip_value_max.")
       .Shape(ClipByValueShape);
 }

@@ -1,4 +1,4 @@
-// Ops that compare elements with each other, or with boundaries.
+// Ops that compare elements with each other or with boundaries, or tell their class.
 #include <algorithm>
 #include <cmath>
 
@@ -12,23 +12,46 @@ namespace runnel::internal {
 namespace {
 
 using simd::Comparison;
+using simd::FloatClass;
 
-absl::StatusOr<Kernel> ComparisonKernel(KernelSetup& setup, Comparison comparison,
-                                        const TypedLoops& loops) {
-  if (setup.input_type(0) != DT_FLOAT) return ElementwiseKernel(setup, loops);
-  Traversal traversal(setup, {.takes_scalars = true, .nanoseconds_each = 0.1});
-  const uint32_t scalars = traversal.scalar_inputs();
-  return std::move(traversal).Bind([=](const void* const* inputs, void* output, size_t count) {
-    simd::Compare(comparison, {static_cast<const float*>(inputs[0]), (scalars & 1) != 0},
-                  {static_cast<const float*>(inputs[1]), (scalars & 2) != 0},
-                  static_cast<bool*>(output), count);
-  });
+Formula ComparisonFormula(Comparison comparison, DataType type) {
+  const std::optional<simd::Lane> lane = LaneOf(type);
+  const simd::Loop loop = lane ? simd::FindComparison(comparison, *lane) : nullptr;
+  return loop == nullptr ? Formula() : LoopFormula(loop, 2, DT_BOOL, 2);
 }
 
+// With `reversed`, it is y that is compared with x.
 OpBuilder DefineOrder(OpRegistry& registry, absl::string_view name, Comparison comparison,
-                      const TypedLoops& loops) {
-  OpBuilder op = DefineElementwise(registry, name, {"x", "y"}, "z: bool", loops);
-  op.Kernel([=](KernelSetup& setup) { return ComparisonKernel(setup, comparison, loops); });
+                      bool reversed) {
+  OpBuilder op = registry.Define(name);
+  op.Input("x: T")
+      .Input("y: T")
+      .Output("z: bool")
+      .Attr(
+          "T: {int32, int64, int8, int16, uint8, uint16, uint32, uint64, half, bfloat16, float, "
+          "double}")
+      .Shape(BroadcastShape)
+      .ComputesInFloat();
+  SetRule(op, {[=](const FormulaRequest& request) {
+            Formula formula = ComparisonFormula(comparison, request.type);
+            if (reversed && !formula.empty()) formula[0].operands = {1, 0};
+            return formula;
+          }});
+  return op;
+}
+
+OpBuilder DefineClassTest(OpRegistry& registry, absl::string_view name, FloatClass float_class) {
+  OpBuilder op = registry.Define(name);
+  op.Input("x: T")
+      .Output("y: bool")
+      .Attr("T: {half, bfloat16, float, double}")
+      .Shape(UnchangedShape)
+      .ComputesInFloat();
+  SetRule(op, {[=](const FormulaRequest& request) {
+            const std::optional<simd::Lane> lane = LaneOf(request.type);
+            return lane ? LoopFormula(simd::FindClassTest(float_class, *lane), 1, DT_BOOL, 2)
+                        : Formula();
+          }});
   return op;
 }
 
@@ -51,18 +74,34 @@ absl::Status EqualityShape(ShapeContext& c) {
 }
 
 template <bool kEqual>
+constexpr auto kEquality = [](const auto& x, const auto& y) { return (x == y) == kEqual; };
+
+template <bool kEqual>
+Formula EqualityFormula(const FormulaRequest& request) {
+  if (request.type == DT_COMPLEX64) {
+    return Methods{.loops = Cheap<ComplexTypes>(kEquality<kEqual>)}.FormulaFor(request);
+  }
+  return ComparisonFormula(kEqual ? Comparison::kEqual : Comparison::kNotEqual, request.type);
+}
+
+bool EqualityFuses(const Node& node, const Tensor*) {
+  return node.attrs()["incompatible_shape_error"].Bool() ||
+         (node.output_shape(0).rank() > 0 && FusesIfShapesAreKnown(node, nullptr));
+}
+
+template <bool kEqual>
 absl::StatusOr<Kernel> MakeEquality(KernelSetup& setup) {
   if (!BroadcastShapes(setup.input(0), setup.input(1)).ok()) {
     return [](KernelContext& context) { *context.output<bool>() = !kEqual; };
   }
-  constexpr auto kTest = [](const auto& x, const auto& y) { return (x == y) == kEqual; };
-  if (setup.input_type(0) == DT_STRING) return StringPairKernel(setup, kTest);
-  return ComparisonKernel(setup, kEqual ? Comparison::kEqual : Comparison::kNotEqual,
-                          Cheap<NumberTypes::With<bool, qint8, quint8>>(kTest));
+  if (setup.input_type(0) == DT_STRING) return StringPairKernel(setup, kEquality<kEqual>);
+  return ElementwiseKernel(setup);
 }
 
+template <bool kEqual>
 OpBuilder DefineEquality(OpRegistry& registry, absl::string_view name) {
   OpBuilder op = registry.Define(name);
+  SetRule(op, {EqualityFormula<kEqual>, EqualityFuses}).Kernel(MakeEquality<kEqual>);
   op.Input("x: T")
       .Input("y: T")
       .Output("z: bool")
@@ -88,13 +127,15 @@ void AreClose(const void* const* inputs, float tolerance, bool* output, size_t c
                          [=](size_t i) { return std::abs(x[i] - y[i]) <= tolerance; });
 }
 
-absl::StatusOr<Kernel> MakeApproximateEqual(KernelSetup& setup) {
-  const auto loop =
-      ForType(FloatTypes(), setup.input_type(0), []<typename T>() { return &AreClose<T>; });
-  const float tolerance = setup.attr("tolerance").Float();
-  return Traversal(setup, {}).Bind([=](const void* const* inputs, void* output, size_t count) {
-    loop(inputs, tolerance, static_cast<bool*>(output), count);
-  });
+Formula ApproximateEqualFormula(const FormulaRequest& request) {
+  const auto loop = ForType(FloatTypes(), request.type, []<typename T>() { return &AreClose<T>; });
+  if (loop == nullptr) return {};
+  return LoopFormula(
+      [loop, tolerance = request.attrs["tolerance"].Float()](const void* const* inputs,
+                                                             void* output, size_t count) {
+        loop(inputs, tolerance, static_cast<bool*>(output), count);
+      },
+      2, DT_BOOL, static_cast<int>(Cost::kCheap));
 }
 
 absl::Status BucketizeShape(ShapeContext& c) {
@@ -109,42 +150,46 @@ absl::Status BucketizeShape(ShapeContext& c) {
 template <typename T>
 void FindBuckets(const void* input, const std::vector<float>& boundaries, int32_t* output,
                  size_t count) {
+  // A search without branches, since those of a binary search cannot be predicted.
   for (size_t i = 0; i < count; ++i) {
     const T value = static_cast<const T*>(input)[i];
-    output[i] = std::upper_bound(boundaries.begin(), boundaries.end(), value) - boundaries.begin();
+    size_t reached = 0;
+    for (size_t open = boundaries.size() + 1; open > 1; open -= open / 2) {
+      reached += open / 2 * !(value < boundaries[reached + open / 2 - 1]);
+    }
+    output[i] = static_cast<int32_t>(reached);
   }
 }
 
-absl::StatusOr<Kernel> MakeBucketize(KernelSetup& setup) {
-  const auto loop = ForType(IndexTypes::With<float, double>(), setup.input_type(0),
+Formula BucketizeFormula(const FormulaRequest& request) {
+  const auto loop = ForType(IndexTypes::With<float, double>(), request.type,
                             []<typename T>() { return &FindBuckets<T>; });
-  return Traversal(setup, {.nanoseconds_each = NanosecondsEach(Cost::kCostly)})
-      .Bind([loop, boundaries = setup.attr("boundaries")](const void* const* inputs, void* output,
-                                                          size_t count) {
+  return LoopFormula(
+      [loop, boundaries = request.attrs["boundaries"]](const void* const* inputs, void* output,
+                                                       size_t count) {
         loop(inputs[0], boundaries.Floats(), static_cast<int32_t*>(output), count);
-      });
+      },
+      1, DT_INT32, static_cast<int>(Cost::kCostly));
 }
 
 }  // namespace
 
 void RegisterComparisonOps(OpRegistry& registry) {
-  DefineEquality(registry, "Equal").Doc("Tells where x equals y.").Kernel(MakeEquality<true>);
-  DefineEquality(registry, "NotEqual")
-      .Doc("Tells where x differs from y.")
-      .Kernel(MakeEquality<false>);
-  DefineOrder(registry, "Less", Comparison::kLess,
-              Cheap<RealTypes>([](auto x, auto y) { return x < y; }))
-      .Doc("Tells where x is less than y.");
-  DefineOrder(registry, "LessEqual", Comparison::kLessEqual,
-              Cheap<RealTypes>([](auto x, auto y) { return x <= y; }))
-      .Doc("Tells where x is at most y.");
-  DefineOrder(registry, "Greater", Comparison::kGreater,
-              Cheap<RealTypes>([](auto x, auto y) { return x > y; }))
-      .Doc("Tells where x is greater than y.");
-  DefineOrder(registry, "GreaterEqual", Comparison::kGreaterEqual,
-              Cheap<RealTypes>([](auto x, auto y) { return x >= y; }))
-      .Doc("Tells where x is at least y.");
-  registry.Define("ApproximateEqual")
+  using enum Comparison;
+  DefineEquality<true>(registry, "Equal").Doc("Tells where x equals y.");
+  DefineEquality<false>(registry, "NotEqual").Doc("Tells where x differs from y.");
+  DefineOrder(registry, "Less", kLess, false).Doc("Tells where x is less than y.");
+  DefineOrder(registry, "LessEqual", kLessEqual, false).Doc("Tells where x is at most y.");
+  DefineOrder(registry, "Greater", kLess, true).Doc("Tells where x is greater than y.");
+  DefineOrder(registry, "GreaterEqual", kLessEqual, true).Doc("Tells where x is at least y.");
+  DefineClassTest(registry, "IsFinite", FloatClass::kFinite)
+      .Doc("Tells which elements are neither infinite nor NaN.");
+  DefineClassTest(registry, "IsInf", FloatClass::kInfinite)
+      .Doc("Tells which elements are infinite.");
+  DefineClassTest(registry, "IsNan", FloatClass::kNan).Doc("Tells which elements are NaN.");
+
+  OpBuilder approximate = registry.Define("ApproximateEqual");
+  SetRule(approximate, {ApproximateEqualFormula, FusesIfShapesAreKnown})
       .Doc("Tells where x and y, which have one shape, differ by at most the tolerance.")
       .Input("x: T")
       .Input("y: T")
@@ -153,16 +198,15 @@ void RegisterComparisonOps(OpRegistry& registry) {
       .Attr("tolerance: float = 0.00001")
       .Shape(ApproximateEqualShape)
       .Commutative()
-      .ComputesInFloat()
-      .Kernel(MakeApproximateEqual);
-  registry.Define("Bucketize")
+      .ComputesInFloat();
+  OpBuilder bucketize = registry.Define("Bucketize");
+  SetRule(bucketize, {BucketizeFormula})
       .Doc("Counts, for each element, the boundaries that it has reached.")
       .Input("input: T")
       .Output("output: int32")
       .Attr("T: {int32, int64, float, double}")
       .Attr("boundaries: list(float)")
-      .Shape(BucketizeShape)
-      .Kernel(MakeBucketize);
+      .Shape(BucketizeShape);
 }
 
 }  // namespace runnel::internal

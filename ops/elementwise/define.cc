@@ -1,19 +1,10 @@
 #include "runnel/ops/elementwise/define.h"
 
-#include "runnel/ops/elementwise/formula.h"
-#include "runnel/simd/elementwise/array_functions.h"
+#include <algorithm>
+#include <utility>
 
 namespace runnel::internal {
 namespace {
-
-// What an array function takes for one element.
-constexpr double kNanosecondsInVectors = 0.8;
-
-simd::ArrayFunction ArrayFunctionOf(absl::string_view op, DataType type) {
-  const std::string_view name(op.data(), op.size());
-  if (type == DT_FLOAT) return simd::FindFloatFunction(name);
-  return type == DT_DOUBLE ? simd::FindDoubleFunction(name) : nullptr;
-}
 
 std::string Argument(absl::string_view spec) {
   return Text(spec, spec.find(':') == absl::string_view::npos ? ": T" : "");
@@ -21,57 +12,64 @@ std::string Argument(absl::string_view spec) {
 
 }  // namespace
 
-std::string TypeAttr(const TypedLoops& loops, absl::string_view more) {
+Formula Methods::FormulaFor(const FormulaRequest& request) const {
+  const simd::Loop loop = loops.Find(request.type);
+  if (loop == nullptr) return CodeFormula(code, request.type);
+  const std::optional<simd::Lane> lane = LaneOf(request.type);
+  const simd::ArrayFunction vectors =
+      function && lane ? simd::FindArrayFunction(*function, *lane) : simd::ArrayFunction();
+  if (vectors.run == nullptr) {
+    return LoopFormula(loop, request.num_inputs, request.result, static_cast<int>(loops.cost));
+  }
+  return LoopFormula([run = vectors.run, loop](const void* const* inputs, void* output,
+                                               size_t count) { run(inputs, output, count, loop); },
+                     request.num_inputs, request.result, vectors.cost);
+}
+
+bool Methods::Has(DataType type) const {
+  const std::optional<simd::Lane> lane = LaneOf(type);
+  const auto is_defined = [&](const simd::Instruction& instruction) {
+    return lane && simd::IsDefined(instruction.operation.opcode, *lane);
+  };
+  return loops.Find(type) != nullptr || (!code.empty() && std::ranges::all_of(code, is_defined));
+}
+
+std::string TypeAttr(const Methods& methods, absl::string_view more) {
   std::string types(more);
-  for (const TypedLoops::Entry& entry : loops.entries) {
+  for (const DataType type : {DT_INT32, DT_INT64, DT_INT8, DT_INT16, DT_UINT8, DT_UINT16, DT_UINT32,
+                              DT_UINT64, DT_FLOAT, DT_DOUBLE, DT_COMPLEX64}) {
+    if (!methods.Has(type)) continue;
     if (!types.empty()) types += ", ";
-    types += entry.type == DT_FLOAT ? "half, bfloat16, float" : DataTypeString(entry.type);
+    types += type == DT_FLOAT ? "half, bfloat16, float" : DataTypeString(type);
   }
   return Text("T: {", types, "}");
 }
 
-absl::StatusOr<Kernel> ElementwiseKernel(KernelSetup& setup, const TypedLoops& loops,
-                                         std::vector<TensorShape> shapes) {
-  const DataType type = setup.input_type(0);
-  if (type == DT_FLOAT) {
-    const int num_inputs = setup.num_inputs();
-    const Formula formula =
-        FormulaOf(setup.schema().name, setup.attrs(), num_inputs, setup.constant(num_inputs - 1));
-    if (!formula.empty()) return FormulaKernel(setup, formula, std::move(shapes));
-  }
-  const RunFunction function = loops.Find(type);
-  if (function == nullptr) return InvalidArgument("the op does not work on ", type);
-  if (const simd::ArrayFunction vectors = ArrayFunctionOf(setup.schema().name, type)) {
-    return Traversal(setup,
-                     {.nanoseconds_each = kNanosecondsInVectors, .shapes = std::move(shapes)})
-        .Bind([vectors, function](const void* const* inputs, void* output, size_t count) {
-          vectors(inputs, output, count, function);
-        });
-  }
-  return Traversal(setup,
-                   {.nanoseconds_each = NanosecondsEach(loops.cost), .shapes = std::move(shapes)})
-      .Bind(function);
+ElementwiseRule RuleOf(Methods methods, ElementwiseRule::Fuses fuses) {
+  return {[methods = std::move(methods)](const FormulaRequest& request) {
+            return methods.FormulaFor(request);
+          },
+          fuses};
 }
 
 OpBuilder DefineElementwise(OpRegistry& registry, absl::string_view name,
                             std::initializer_list<absl::string_view> inputs,
-                            absl::string_view output, const TypedLoops& loops) {
+                            absl::string_view output, Methods methods,
+                            ElementwiseRule::Fuses fuses) {
   OpBuilder op = registry.Define(name);
   for (const absl::string_view input : inputs) op.Input(Argument(input));
-  op.Output(Argument(output))
-      .Attr(TypeAttr(loops))
-      .Shape(BroadcastShape)
-      .ComputesInFloat()
-      .Kernel([loops](KernelSetup& setup) { return ElementwiseKernel(setup, loops); });
+  op.Output(Argument(output)).Attr(TypeAttr(methods)).Shape(BroadcastShape);
+  if (!methods.Has(DT_HALF)) op.ComputesInFloat();
+  SetRule(op, RuleOf(std::move(methods), fuses));
   return op;
 }
 
-OpBuilder DefineUnary(OpRegistry& registry, absl::string_view name, const TypedLoops& loops) {
-  return DefineElementwise(registry, name, {"x"}, "y", loops);
+OpBuilder DefineUnary(OpRegistry& registry, absl::string_view name, Methods methods) {
+  return DefineElementwise(registry, name, {"x"}, "y", std::move(methods));
 }
 
-OpBuilder DefineBinary(OpRegistry& registry, absl::string_view name, const TypedLoops& loops) {
-  return DefineElementwise(registry, name, {"x", "y"}, "z", loops);
+OpBuilder DefineBinary(OpRegistry& registry, absl::string_view name, Methods methods) {
+  return DefineElementwise(registry, name, {"x", "y"}, "z", std::move(methods));
 }
 
 }  // namespace runnel::internal

@@ -1,29 +1,53 @@
-// The signatures and kernels that element-wise ops share.
+// The signatures and rules that element-wise ops share.
 #pragma once
 
 #include <initializer_list>
+#include <optional>
+#include <vector>
 
-#include "runnel/ops/elementwise/traversal.h"
+#include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/elementwise/rule.h"
 #include "runnel/ops/elementwise/typed_loops.h"
+#include "runnel/simd/elementwise/array_functions.h"
 
 namespace runnel::internal {
 
-// "T: {...}" with the types of `loops`, half and bfloat16 if float is among them, and `more`.
-std::string TypeAttr(const TypedLoops& loops, absl::string_view more = "");
+using Code = std::vector<simd::Instruction>;
 
-// The kernel of an op whose inputs have one type: a formula if FormulaOf knows the op, or else an
-// array function of its name, or else one of `loops`. For `shapes`, see Traversal::Options.
-absl::StatusOr<Kernel> ElementwiseKernel(KernelSetup& setup, const TypedLoops& loops,
-                                         std::vector<TensorShape> shapes = {});
+// One operation on the op's inputs in order.
+inline Code Just(simd::Opcode opcode, double first = 0, double second = 0) {
+  return {{{opcode, {first, second}}, 0, 1}};
+}
 
-// An op with a type attr T for the types of `loops`, whose inputs are broadcast together. Each name
-// may come with a type, as in "y: bool"; otherwise its type is T. The caller adds the doc line.
+// How an op whose inputs have one type is computed in each of its types.
+struct Methods {
+  Formula FormulaFor(const FormulaRequest& request) const;
+  bool Has(DataType type) const;
+
+  // For the types in which the interpreter has all its opcodes.
+  Code code;
+  // For the op's other types.
+  TypedLoops loops;
+  // What `loops` compute, if vector loops can do most of that in some of their types.
+  std::optional<simd::Function> function;
+};
+
+// "T: {...}" with the types of `methods`, half and bfloat16 if float is among them, and `more`.
+std::string TypeAttr(const Methods& methods, absl::string_view more = "");
+
+// The rule that follows `methods`.
+ElementwiseRule RuleOf(Methods methods, ElementwiseRule::Fuses fuses = nullptr);
+
+// An op with a type attr T for the types of `methods`, whose inputs are broadcast together. Each
+// name may come with a type, as in "y: bool"; otherwise its type is T. The caller adds the doc
+// line.
 OpBuilder DefineElementwise(OpRegistry& registry, absl::string_view name,
                             std::initializer_list<absl::string_view> inputs,
-                            absl::string_view output, const TypedLoops& loops);
+                            absl::string_view output, Methods methods,
+                            ElementwiseRule::Fuses fuses = nullptr);
 
 // The same, with the usual names: y = f(x), and z = f(x, y).
-OpBuilder DefineUnary(OpRegistry& registry, absl::string_view name, const TypedLoops& loops);
-OpBuilder DefineBinary(OpRegistry& registry, absl::string_view name, const TypedLoops& loops);
+OpBuilder DefineUnary(OpRegistry& registry, absl::string_view name, Methods methods);
+OpBuilder DefineBinary(OpRegistry& registry, absl::string_view name, Methods methods);
 
 }  // namespace runnel::internal

@@ -1,13 +1,19 @@
 // Quotients, remainders and powers: the ops whose second operand has forbidden values.
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/kernel/fallible_loop.h"
+#include "runnel/simd/elementwise/compare.h"
 
 namespace runnel::internal {
 namespace {
+
+using enum simd::Opcode;
+using simd::Function;
 
 // The processor traps on the lowest integer divided by -1; here it wraps, as negation does.
 template <typename T>
@@ -39,23 +45,10 @@ bool RoundedUp(T remainder, T y) {
   return remainder != 0 && (remainder > 0) != (y > 0);
 }
 
-constexpr auto kDiv = []<typename T>(T x, T y) { return Quotient(x, y); };
+constexpr auto kQuotient = []<typename T>(T x, T y) { return Quotient(x, y); };
 constexpr auto kTruncateMod = []<typename T>(T x, T y) { return Remainder(x, y); };
-
-constexpr auto kTruncateDiv = []<typename T>(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    return Quotient(x, y);
-  } else {
-    return std::trunc(x / y);
-  }
-};
-
 constexpr auto kFloorDiv = []<typename T>(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    return T(Quotient(x, y) - RoundedUp(Remainder(x, y), y));
-  } else {
-    return std::floor(x / y);
-  }
+  return T(Quotient(x, y) - RoundedUp(Remainder(x, y), y));
 };
 
 constexpr auto kFloorMod = []<typename T>(T x, T y) {
@@ -77,75 +70,128 @@ constexpr auto kPow = []<typename T>(T x, T y) {
   }
 };
 
+// A small, constant exponent takes a product or a quotient.
+Formula PowerFormula(const Methods& methods, const FormulaRequest& request) {
+  const Tensor* y = request.last_input;
+  if (y != nullptr && y->dims() == 0 && (y->dtype() == DT_FLOAT || y->dtype() == DT_DOUBLE)) {
+    const double exponent = y->dtype() == DT_FLOAT ? y->scalar<float>()() : y->scalar<double>()();
+    if (exponent == 2) return CodeFormula(Just(kSquare), request.type);
+    if (exponent == 3) return CodeFormula({{{kSquare}, 0}, {{kMul}, 2, 0}}, request.type);
+    if (exponent == -1) return CodeFormula(Just(kReciprocal), request.type);
+  }
+  return methods.FormulaFor(request);
+}
+
+// Each of these two forbids the integers that compare so with zero.
 struct NonZeroDivisors {
-  template <typename T>
-  static absl::Status Check(const void* values, int64_t at, int64_t end) {
-    const T* y = static_cast<const T*>(values);
-    while (at < end && y[at] != 0) ++at;
-    if (at == end) return absl::OkStatus();
-    return InvalidArgument("integer division by zero: element ", at, " of y is 0");
+  static constexpr simd::Comparison kForbidden = simd::Comparison::kEqual;
+  static absl::Status Error(int64_t index, int64_t) {
+    return InvalidArgument("integer division by zero: element ", index, " of y is 0");
   }
 };
-
 struct NonNegativeExponents {
-  template <typename T>
-  static absl::Status Check(const void* values, int64_t at, int64_t end) {
-    const T* y = static_cast<const T*>(values);
-    while (at < end && std::cmp_greater_equal(y[at], 0)) ++at;
-    if (at == end) return absl::OkStatus();
-    return InvalidArgument("an integer cannot be raised to a negative power: element ", at,
-                           " of y is ", y[at]);
+  static constexpr simd::Comparison kForbidden = simd::Comparison::kLess;
+  static absl::Status Error(int64_t index, int64_t value) {
+    return InvalidArgument("an integer cannot be raised to a negative power: element ", index,
+                           " of y is ", value);
   }
 };
 
-// A binary op that first applies `Rule` to y, if its type is an integer.
+constexpr int64_t kCheckedBlock = 1024;
+constexpr double kNanosecondsPerCheck = 0.1;
+
+// Checks the integers y[begin, end).
 template <typename Rule>
-OpBuilder DefineChecked(OpRegistry& registry, absl::string_view name, const TypedLoops& loops) {
-  OpBuilder op = DefineBinary(registry, name, loops);
-  op.Kernel([loops](KernelSetup& setup) -> absl::StatusOr<Kernel> {
-    RUNNEL_ASSIGN_OR_RETURN(Kernel kernel, ElementwiseKernel(setup, loops));
-    const auto check = ForType(IntegerTypes(), setup.input_type(1),
-                               []<typename T>() { return &Rule::template Check<T>; });
-    if (check == nullptr) return kernel;
-    return [check, count = setup.input(1).num_elements(),
-            kernel = std::move(kernel)](KernelContext& context) {
-      for (const auto [at, size] : Pieces(count, 1)) {
-        RUNNEL_RETURN_IF_ERROR(check(context.input(1), at, at + size));
-      }
-      return kernel(context);
+absl::Status Check(DataType type, const void* y, int64_t begin, int64_t end) {
+  static constexpr int64_t kZeros[kCheckedBlock] = {};
+  const simd::Loop compare =
+      simd::FindComparison(Rule::kForbidden, LaneOf(type).value_or(simd::Lane::kInt32));
+  for (int64_t at = begin; at < end; at += kCheckedBlock) {
+    const int64_t count = std::min(kCheckedBlock, end - at);
+    const void* const operands[] = {static_cast<const char*>(y) + at * ElementBytes(type), kZeros};
+    char forbidden[kCheckedBlock];
+    compare(operands, forbidden, count);
+    const auto* first = static_cast<const char*>(std::memchr(forbidden, 1, count));
+    if (first == nullptr) continue;
+    const int64_t index = at + (first - forbidden);
+    return Rule::Error(index, ForType(IntegerTypes(), type, [&]<typename T>() {
+                         return static_cast<int64_t>(static_cast<const T*>(y)[index]);
+                       }));
+  }
+  return absl::OkStatus();
+}
+
+// `y` is null unless it is a constant.
+template <typename Rule>
+bool NeedsNoCheck(DataType type, const Tensor* y) {
+  return !DataTypeIsInteger(type) ||
+         (y != nullptr && Check<Rule>(type, y->data(), 0, y->NumElements()).ok());
+}
+
+template <typename Rule>
+bool FusesUnchecked(const Node& node, const Tensor* y) {
+  return NeedsNoCheck<Rule>(node.input_type(1), y);
+}
+
+// The kernel of a binary op that first applies `Rule` to y, if its type is an integer.
+template <typename Rule>
+absl::StatusOr<Kernel> CheckedKernel(KernelSetup& setup) {
+  RUNNEL_ASSIGN_OR_RETURN(Kernel kernel, ElementwiseKernel(setup));
+  const DataType type = setup.input_type(1);
+  if (NeedsNoCheck<Rule>(type, setup.constant(1))) return kernel;
+  return [type, count = setup.input(1).num_elements(),
+          kernel = std::move(kernel)](KernelContext& context) {
+    const auto check = [&](int64_t begin, int64_t end) {
+      return Check<Rule>(type, context.input(1), begin, end);
     };
-  });
-  return op;
+    RUNNEL_RETURN_IF_ERROR(FallibleParallelFor(context, count, kNanosecondsPerCheck, check));
+    return kernel(context);
+  };
 }
 
 }  // namespace
 
 void RegisterDivisionOps(OpRegistry& registry) {
-  const auto define = [&](absl::string_view name, const TypedLoops& loops) {
-    return DefineChecked<NonZeroDivisors>(registry, name, loops);
+  const auto define = [&](absl::string_view name, Methods methods) {
+    OpBuilder op = DefineElementwise(registry, name, {"x", "y"}, "z", std::move(methods),
+                                     FusesUnchecked<NonZeroDivisors>);
+    op.Kernel(CheckedKernel<NonZeroDivisors>);
+    return op;
   };
-  define("Div", Costly<NumberTypes>(kDiv))
+  define("Div", {Just(kDiv), Costly<IntegerTypes::With<complex64>>(kQuotient), Function::kDiv})
       .Doc("Divides x by y element by element; a quotient of integers is rounded towards zero.");
-  DefineBinary(registry, "RealDiv", Costly<InexactTypes>(kDiv))
+  DefineBinary(registry, "RealDiv", {Just(kDiv), Costly<ComplexTypes>(kQuotient), Function::kDiv})
       .Doc("Divides x by y element by element.");
-  define("TruncateDiv", Costly<RealTypes>(kTruncateDiv))
+  define("TruncateDiv",
+         {{{{kDiv}, 0, 1}, {{kTruncate}, 2}}, Costly<IntegerTypes>(kQuotient), Function::kDiv})
       .Doc("Divides x by y element by element, and rounds towards zero.");
-  define("FloorDiv", Costly<RealTypes>(kFloorDiv))
+  define("FloorDiv",
+         {{{{kDiv}, 0, 1}, {{kFloor}, 2}}, Costly<IntegerTypes>(kFloorDiv), Function::kFloorDiv})
       .Doc("Divides x by y element by element, and rounds down.");
-  define("FloorMod", Costly<RealTypes>(kFloorMod))
+  define("FloorMod", {.loops = Costly<RealTypes>(kFloorMod), .function = Function::kFloorMod})
       .Doc("Gives the remainder of FloorDiv, which has the sign of y.");
   for (const char* name : {"Mod", "TruncateMod"}) {
-    define(name, Costly<IndexTypes::With<float, double>>(kTruncateMod))
+    define(name, {.loops = Costly<IndexTypes::With<float, double>>(kTruncateMod),
+                  .function = Function::kTruncateMod})
         .Doc("Gives the remainder of TruncateDiv, which has the sign of x.");
   }
   DefineBinary(registry, "DivNoNan",
-               Costly<InexactTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x / y; }))
+               {{{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 1}},
+                Costly<ComplexTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x / y; })})
       .Doc("Divides x by y, but gives 0 wherever y is 0.");
   DefineBinary(registry, "Xdivy",
-               Costly<InexactTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x / y; }))
+               {{{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 0}},
+                Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x / y; })})
       .Doc("Divides x by y, but gives 0 wherever x is 0.");
-  DefineChecked<NonNegativeExponents>(registry, "Pow", Costly<SignedNumberTypes>(kPow))
-      .Doc("Raises x to the power y, element by element.");
+
+  const Methods power = {
+      .loops = Costly<InexactTypes::With<int32_t, int64_t, int8_t, int16_t>>(kPow),
+      .function = Function::kPow};
+  OpBuilder op = DefineBinary(registry, "Pow", power);
+  SetRule(op, {[power](const FormulaRequest& request) { return PowerFormula(power, request); },
+               FusesUnchecked<NonNegativeExponents>})
+      .Doc("Raises x to the power y, element by element.")
+      .Kernel(CheckedKernel<NonNegativeExponents>);
 }
 
 }  // namespace runnel::internal

@@ -1,28 +1,25 @@
 #include "runnel/ops/elementwise/fused.h"
 
+#include <memory>
+#include <utility>
+
 #include "runnel/base/errors.h"
-#include "runnel/ops/elementwise/define.h"
+#include "runnel/ops/compute/broadcast.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/elementwise/rule.h"
+#include "runnel/tensor/handle.h"
 
 namespace runnel::internal {
 namespace {
 
-// "code" holds each instruction's opcode and operands, and "parameters" its two constants.
-constexpr size_t kCodeWidth = 3;
-constexpr size_t kParameterWidth = 2;
+// A formula holds functions, so its attr is a handle. Internal ops are in no file.
+struct FormulaObject final : Object {
+  explicit FormulaObject(Formula terms) : formula(std::move(terms)) {}
 
-Formula ReadFormula(const AttrMap& attrs) {
-  const std::vector<int64_t>& code = attrs["code"].Ints();
-  Formula formula(code.size() / kCodeWidth);
-  for (size_t i = 0; i < formula.size(); ++i) {
-    const int64_t* fields = &code[i * kCodeWidth];
-    const float* parameters = &attrs["parameters"].Floats()[i * kParameterWidth];
-    formula[i] = {{static_cast<simd::Opcode>(fields[0]), {parameters[0], parameters[1]}},
-                  static_cast<int>(fields[1]),
-                  static_cast<int>(fields[2])};
-  }
-  return formula;
-}
+  std::string Describe() const override { return "a formula"; }
+
+  Formula formula;
+};
 
 absl::Status FusedShape(ShapeContext& c) {
   const absl::Status status = BroadcastShape(c);
@@ -30,37 +27,35 @@ absl::Status FusedShape(ShapeContext& c) {
   if (status.ok() || origins.empty()) return status;
 
   // Finds the node that would have failed by itself.
-  const Formula formula = ReadFormula(c.attrs());
+  const Formula& formula = FusedFormula(c.attrs());
   std::vector<PartialShape> shapes;
   for (int i = 0; i < c.num_inputs(); ++i) shapes.push_back(c.input(i));
   for (size_t i = 0; i < formula.size(); ++i) {
-    const auto& [operation, a, b] = formula[i];
-    absl::StatusOr<PartialShape> shape =
-        BroadcastShapes(shapes[a], shapes[simd::IsBinary(operation.opcode) ? b : a]);
-    if (!shape.ok()) return WithContext(shape.status(), origins[i]);
+    absl::StatusOr<PartialShape> shape = shapes[formula[i].operands[0]];
+    for (const int operand : formula[i].operands) {
+      shape = BroadcastShapes(*shape, shapes[operand]);
+      if (!shape.ok()) return WithContext(shape.status(), origins[i]);
+    }
     shapes.push_back(*std::move(shape));
   }
   return status;
 }
 
 absl::StatusOr<Kernel> MakeFused(KernelSetup& setup) {
-  return FormulaKernel(setup, ReadFormula(setup.attrs()));
+  return FormulaKernel(setup, FusedFormula(setup.attrs()));
 }
 
 }  // namespace
 
-AttrMap FusedElementwiseAttrs(const Formula& formula, DataType output_type,
-                              std::vector<std::string> origins) {
-  std::vector<int64_t> code;
-  std::vector<float> parameters;
-  for (const auto& [operation, a, b] : formula) {
-    code.insert(code.end(), {static_cast<int64_t>(operation.opcode), a, b});
-    parameters.insert(parameters.end(), {operation.parameters[0], operation.parameters[1]});
-  }
-  return {{"Tout", output_type},
-          {"code", std::move(code)},
-          {"parameters", std::move(parameters)},
+AttrMap FusedElementwiseAttrs(Formula formula, std::vector<std::string> origins) {
+  const DataType type = formula.back().type;
+  return {{"Tout", type},
+          {"formula", MakeHandle(DT_VARIANT, std::make_shared<FormulaObject>(std::move(formula)))},
           {"origins", std::move(origins)}};
+}
+
+const Formula& FusedFormula(const AttrMap& attrs) {
+  return static_cast<const FormulaObject*>(ObjectOf(attrs["formula"].TensorValue()))->formula;
 }
 
 void RegisterFusedElementwiseOp(OpRegistry& registry) {
@@ -68,10 +63,9 @@ void RegisterFusedElementwiseOp(OpRegistry& registry) {
       .Doc("Computes a formula element by element, from inputs that are broadcast together.")
       .Input("inputs: Tin")
       .Output("output: Tout")
-      .Attr("Tin: list({float, half, bfloat16}) >= 1")
-      .Attr("Tout: {float, half, bfloat16}")
-      .Attr("code: list(int)")
-      .Attr("parameters: list(float)")
+      .Attr("Tin: list(type) >= 1")
+      .Attr("Tout: type")
+      .Attr("formula: tensor")
       .Attr("origins: list(string) = []")
       .Shape(FusedShape)
       .Kernel(MakeFused);

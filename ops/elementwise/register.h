@@ -13,6 +13,7 @@ void RegisterCastOp(OpRegistry& registry);
 void RegisterComparisonOps(OpRegistry& registry);
 void RegisterDivisionOps(OpRegistry& registry);
 void RegisterFusedElementwiseOp(OpRegistry& registry);
+void RegisterGammaOps(OpRegistry& registry);
 void RegisterSelectOps(OpRegistry& registry);
 void RegisterTranscendentalOps(OpRegistry& registry);
 void RegisterUnaryOps(OpRegistry& registry);
@@ -26,6 +27,7 @@ inline void RegisterElementwiseOps(OpRegistry& registry) {
   RegisterComparisonOps(registry);
   RegisterDivisionOps(registry);
   RegisterFusedElementwiseOp(registry);
+  RegisterGammaOps(registry);
   RegisterSelectOps(registry);
   RegisterTranscendentalOps(registry);
   RegisterUnaryOps(registry);

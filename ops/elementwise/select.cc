@@ -1,11 +1,12 @@
 // Ops that take each element from one of two tensors.
-#include <algorithm>
-#include <cstring>
+#include <string>
+#include <utility>
 
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/element_runs.h"
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/elementwise/traversal.h"
 #include "runnel/simd/elementwise/compare.h"
 
 namespace runnel::internal {
@@ -28,43 +29,36 @@ absl::Status SelectShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-template <typename T>
-void SelectRun(const void* const* inputs, uint32_t scalars, void* output, size_t count) {
-  const auto* condition = static_cast<const uint8_t*>(inputs[0]);
-  for (size_t i = 0; i < count; ++i) {
-    // An index, unlike a branch, costs the same however hard the condition is to predict.
-    const int source = 2 - (condition[scalars & 1 ? 0 : i] != 0);
-    const size_t at = i * (~scalars >> source & 1);
-    const T& chosen = static_cast<const T*>(inputs[source])[at];
-    AnnounceCopy(chosen);
-    static_cast<T*>(output)[i] = chosen;
-  }
-}
-
-void SelectFloats(const void* const* inputs, uint32_t scalars, void* output, size_t count) {
+void SelectStrings(const void* const* inputs, uint32_t scalars, std::string* output, size_t count) {
   const auto* condition = static_cast<const bool*>(inputs[0]);
-  const simd::RunOrScalar t = {static_cast<const float*>(inputs[1]), (scalars & 2) != 0};
-  const simd::RunOrScalar e = {static_cast<const float*>(inputs[2]), (scalars & 4) != 0};
-  auto* results = static_cast<float*>(output);
-  if ((scalars & 1) == 0) return simd::Select(condition, t, e, results, count);
-  const simd::RunOrScalar chosen = *condition ? t : e;
-  if (chosen.is_scalar) {
-    std::fill_n(results, count, *chosen.data);
-  } else {
-    std::memmove(results, chosen.data, count * sizeof(float));
+  for (size_t i = 0; i < count; ++i) {
+    const int source = condition[scalars & 1 ? 0 : i] ? 1 : 2;
+    const auto& chosen =
+        static_cast<const std::string*>(inputs[source])[scalars >> source & 1 ? 0 : i];
+    AnnounceCopy(chosen);
+    output[i] = chosen;
   }
 }
 
-Kernel SelectKernel(KernelSetup& setup, const TensorShape& condition) {
-  const DataType type = setup.output_type(0);
-  const auto loop = type == DT_FLOAT
-                        ? SelectFloats
-                        : ForElementSize(type, []<typename T>() { return &SelectRun<T>; });
-  Traversal traversal(setup, {.takes_scalars = true, .shapes = {condition}});
+Formula SelectFormula(const FormulaRequest& request) {
+  const simd::Loop loop = simd::FindSelection(DataTypeSize(request.type));
+  return loop == nullptr ? Formula() : LoopFormula(loop, 3, request.type, 2);
+}
+
+absl::StatusOr<Kernel> SelectKernel(KernelSetup& setup, const TensorShape& condition) {
+  if (setup.output_type(0) != DT_STRING) return ElementwiseKernel(setup, {condition});
+  Traversal traversal(setup, 20, {condition});
   const uint32_t scalars = traversal.scalar_inputs();
-  return std::move(traversal).Bind([=](const void* const* inputs, void* output, size_t count) {
-    loop(inputs, scalars, output, count);
-  });
+  return std::move(traversal).Bind(
+      setup, [=](const void* const* inputs, void* output, size_t count) {
+        SelectStrings(inputs, scalars, static_cast<std::string*>(output), count);
+      });
+}
+
+// A condition with one element for each row is not what broadcasting would make of it.
+bool SelectFuses(const Node& node, const Tensor*) {
+  return FusesIfShapesAreKnown(node, nullptr) &&
+         (node.input(0).shape().rank() != 1 || node.output_shape(0).rank() == 1);
 }
 
 absl::StatusOr<Kernel> MakeSelect(KernelSetup& setup) {
@@ -77,8 +71,9 @@ absl::StatusOr<Kernel> MakeSelectV2(KernelSetup& setup) {
   return SelectKernel(setup, setup.input(0));
 }
 
-OpBuilder DefineSelect(OpRegistry& registry, absl::string_view name) {
+OpBuilder DefineSelect(OpRegistry& registry, absl::string_view name, ElementwiseRule::Fuses fuses) {
   OpBuilder op = registry.Define(name);
+  SetRule(op, {SelectFormula, fuses});
   op.Input("condition: bool").Input("t: T").Input("e: T").Output("output: T").Attr("T: type");
   return op;
 }
@@ -86,11 +81,11 @@ OpBuilder DefineSelect(OpRegistry& registry, absl::string_view name) {
 }  // namespace
 
 void RegisterSelectOps(OpRegistry& registry) {
-  DefineSelect(registry, "Select")
+  DefineSelect(registry, "Select", SelectFuses)
       .Doc("Takes elements or whole rows from t where the condition holds, and from e elsewhere.")
       .Shape(SelectShape)
       .Kernel(MakeSelect);
-  DefineSelect(registry, "SelectV2")
+  DefineSelect(registry, "SelectV2", nullptr)
       .Doc(
           "Takes elements from t where the condition holds and from e elsewhere, broadcasting all.")
       .Shape(BroadcastShape)

@@ -7,10 +7,9 @@
 namespace runnel::internal {
 namespace {
 
-template <typename T>
-T Expm1(T x) {
-  return std::expm1(x);
-}
+using enum simd::Opcode;
+using simd::Function;
+
 // The real part, e^a cos b - 1, is rearranged so that nothing cancels near zero.
 complex64 Expm1(complex64 x) {
   const double a = x.real();
@@ -21,10 +20,6 @@ complex64 Expm1(complex64 x) {
                    std::exp(a) * std::sin(b));
 }
 
-template <typename T>
-T Log1p(T x) {
-  return std::log1p(x);
-}
 // The same care for the real part, log |1 + x|.
 complex64 Log1p(complex64 x) {
   const double a = x.real();
@@ -33,67 +28,91 @@ complex64 Log1p(complex64 x) {
   return complex64(std::log1p(a * (2 + a) + b * b) / 2, std::atan2(b, 1 + a));
 }
 
-// std::lgamma writes the sign to a global, which threads would race for.
-constexpr auto kLgamma = []<typename T>(T x) {
-  int sign;
-  return static_cast<T>(lgamma_r(x, &sign));
-};
-
 void RegisterExponentials(OpRegistry& registry) {
-  DefineUnary(registry, "Exp", Costly<InexactTypes>([](auto x) { return std::exp(x); }))
+  DefineUnary(
+      registry, "Exp",
+      {Just(kExp), Costly<ComplexTypes>([](auto x) { return std::exp(x); }), Function::kExp})
       .Doc("Raises e to the power of each element.");
-  DefineUnary(registry, "Expm1", Costly<InexactTypes>([](auto x) { return Expm1(x); }))
+  DefineUnary(registry, "Expm1",
+              {Just(kExpm1), Costly<ComplexTypes>([](auto x) { return Expm1(x); })})
       .Doc("Gives exp(x) - 1 for each element, accurately near zero.");
-  DefineUnary(registry, "Log", Costly<InexactTypes>([](auto x) { return std::log(x); }))
+  DefineUnary(
+      registry, "Log",
+      {Just(kLog), Costly<ComplexTypes>([](auto x) { return std::log(x); }), Function::kLog})
       .Doc("Gives the natural logarithm of each element.");
-  DefineUnary(registry, "Log1p", Costly<InexactTypes>([](auto x) { return Log1p(x); }))
+  DefineUnary(registry, "Log1p",
+              {Just(kLog1p), Costly<ComplexTypes>([](auto x) { return Log1p(x); })})
       .Doc("Gives log(1 + x) for each element, accurately near zero.");
-  DefineBinary(registry, "Xlogy", Costly<InexactTypes>([]<typename T>(T x, T y) {
-                 return x == T() ? T() : x * std::log(y);
-               }))
+  DefineBinary(
+      registry, "Xlogy",
+      {{{{kLog}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}},
+       Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x * std::log(y); })})
       .Doc("Gives x * log(y), or 0 wherever x is 0.");
-  DefineBinary(registry, "Xlog1py", Costly<InexactTypes>([]<typename T>(T x, T y) {
-                 return x == T() ? T() : x * Log1p(y);
-               }))
+  DefineBinary(
+      registry, "Xlog1py",
+      {{{{kLog1p}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}},
+       Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x * Log1p(y); })})
       .Doc("Gives x * log(1 + y), or 0 wherever x is 0.");
-  DefineUnary(registry, "Erf", Costly<FloatTypes>([](auto x) { return std::erf(x); }))
-      .Doc("Gives the error function of each element.");
-  DefineUnary(registry, "Erfc", Costly<FloatTypes>([](auto x) { return std::erfc(x); }))
+  DefineUnary(registry, "Erf", {Just(kErf)}).Doc("Gives the error function of each element.");
+  DefineUnary(registry, "Erfc", {Just(kErfc)})
       .Doc("Gives 1 - erf(x) for each element, accurately where it is small.");
-  DefineUnary(registry, "Lgamma", Costly<FloatTypes>(kLgamma))
-      .Doc("Gives the logarithm of the gamma function's magnitude at each element.");
 }
 
 void RegisterCircular(OpRegistry& registry) {
-  DefineUnary(registry, "Sin", Costly<InexactTypes>([](auto x) { return std::sin(x); }))
+  DefineUnary(
+      registry, "Sin",
+      {Just(kSin), Costly<ComplexTypes>([](auto x) { return std::sin(x); }), Function::kSin})
       .Doc("Gives the sine of each element, an angle in radians.");
-  DefineUnary(registry, "Cos", Costly<InexactTypes>([](auto x) { return std::cos(x); }))
+  DefineUnary(
+      registry, "Cos",
+      {Just(kCos), Costly<ComplexTypes>([](auto x) { return std::cos(x); }), Function::kCos})
       .Doc("Gives the cosine of each element, an angle in radians.");
-  DefineUnary(registry, "Tan", Costly<InexactTypes>([](auto x) { return std::tan(x); }))
+  DefineUnary(registry, "Tan",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::tan(x); }),
+               .function = Function::kTan})
       .Doc("Gives the tangent of each element, an angle in radians.");
-  DefineUnary(registry, "Asin", Costly<InexactTypes>([](auto x) { return std::asin(x); }))
+  DefineUnary(registry, "Asin",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::asin(x); }),
+               .function = Function::kAsin})
       .Doc("Gives the inverse sine of each element.");
-  DefineUnary(registry, "Acos", Costly<InexactTypes>([](auto x) { return std::acos(x); }))
+  DefineUnary(registry, "Acos",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::acos(x); }),
+               .function = Function::kAcos})
       .Doc("Gives the inverse cosine of each element.");
-  DefineUnary(registry, "Atan", Costly<InexactTypes>([](auto x) { return std::atan(x); }))
+  DefineUnary(registry, "Atan",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::atan(x); }),
+               .function = Function::kAtan})
       .Doc("Gives the inverse tangent of each element.");
   DefineElementwise(registry, "Atan2", {"y", "x"}, "z",
-                    Costly<FloatTypes>([](auto y, auto x) { return std::atan2(y, x); }))
+                    {.loops = Costly<FloatTypes>([](auto y, auto x) { return std::atan2(y, x); }),
+                     .function = Function::kAtan2})
       .Doc("Gives the angle of each point (x, y), from -pi to pi.");
 }
 
 void RegisterHyperbolic(OpRegistry& registry) {
-  DefineUnary(registry, "Sinh", Costly<InexactTypes>([](auto x) { return std::sinh(x); }))
+  DefineUnary(registry, "Sinh",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::sinh(x); }),
+               .function = Function::kSinh})
       .Doc("Gives the hyperbolic sine of each element.");
-  DefineUnary(registry, "Cosh", Costly<InexactTypes>([](auto x) { return std::cosh(x); }))
+  DefineUnary(registry, "Cosh",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::cosh(x); }),
+               .function = Function::kCosh})
       .Doc("Gives the hyperbolic cosine of each element.");
-  DefineUnary(registry, "Tanh", Costly<InexactTypes>([](auto x) { return std::tanh(x); }))
+  DefineUnary(
+      registry, "Tanh",
+      {Just(kTanh), Costly<ComplexTypes>([](auto x) { return std::tanh(x); }), Function::kTanh})
       .Doc("Gives the hyperbolic tangent of each element.");
-  DefineUnary(registry, "Asinh", Costly<InexactTypes>([](auto x) { return std::asinh(x); }))
+  DefineUnary(registry, "Asinh",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::asinh(x); }),
+               .function = Function::kAsinh})
       .Doc("Gives the inverse hyperbolic sine of each element.");
-  DefineUnary(registry, "Acosh", Costly<InexactTypes>([](auto x) { return std::acosh(x); }))
+  DefineUnary(registry, "Acosh",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::acosh(x); }),
+               .function = Function::kAcosh})
       .Doc("Gives the inverse hyperbolic cosine of each element.");
-  DefineUnary(registry, "Atanh", Costly<InexactTypes>([](auto x) { return std::atanh(x); }))
+  DefineUnary(registry, "Atanh",
+              {.loops = Costly<InexactTypes>([](auto x) { return std::atanh(x); }),
+               .function = Function::kAtanh})
       .Doc("Gives the inverse hyperbolic tangent of each element.");
 }
 

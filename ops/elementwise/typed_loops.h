@@ -1,28 +1,23 @@
 // Loops made from a function of single elements, for the types and ops that have no vector code.
 #pragma once
 
-#include <cmath>
 #include <cstring>
 #include <type_traits>
 
 #include "absl/types/span.h"
 #include "runnel/ops/kernel/dispatch.h"
+#include "runnel/simd/elementwise/lane.h"
 
 namespace runnel::internal {
 
-// Computes `count` results from a run of each input. `output` may be one of the inputs.
-using RunFunction = void (*)(const void* const* inputs, void* output, size_t count);
-
-// A cheap function is a few instructions, which the compiler can vectorise; a costly one divides
-// or calls the maths library.
-enum class Cost { kCheap, kCostly };
-
-constexpr double NanosecondsEach(Cost cost) { return cost == Cost::kCheap ? 0.3 : 8; }
+// In the units of simd::RelativeCost. A cheap function is a few instructions, which the compiler
+// can vectorise; a costly one divides or calls the maths library.
+enum class Cost { kCheap = 6, kCostly = 160 };
 
 template <Cost kCost, typename Result, typename Element>
 inline void Generate(Result* output, size_t count, Element element) {
   size_t i = 0;
-  if constexpr (kCost == Cost::kCheap && std::is_arithmetic_v<Result>) {
+  if constexpr (kCost == Cost::kCheap && std::is_trivially_copyable_v<Result>) {
     // At -O2 a loop is vectorised only if its length is fixed and it cannot overwrite its inputs.
     constexpr size_t kGroup = 16;
     for (; i + kGroup <= count; i += kGroup) {
@@ -57,11 +52,11 @@ void MapRun(const void* const* inputs, void* output, size_t count) {
 struct TypedLoops {
   struct Entry {
     DataType type;
-    RunFunction function;
+    simd::Loop function;
   };
 
   // Null if the type has none.
-  RunFunction Find(DataType type) const {
+  simd::Loop Find(DataType type) const {
     for (const Entry& entry : entries) {
       if (entry.type == type) return entry.function;
     }
@@ -69,7 +64,7 @@ struct TypedLoops {
   }
 
   absl::Span<const Entry> entries;
-  Cost cost;
+  Cost cost = Cost::kCheap;
 };
 
 template <Cost kCost, typename Function, typename... Types>
@@ -89,10 +84,12 @@ TypedLoops Costly(Function) {
   return MakeLoops<Cost::kCostly, Function>(Types());
 }
 
-using SignedIntegerTypes = IndexTypes::With<int8_t, int16_t>;
-using SignedRealTypes = SignedIntegerTypes::With<float, double>;
-using SignedNumberTypes = SignedRealTypes::With<complex64>;
+using ComplexTypes = TypeList<complex64>;
 using InexactTypes = FloatTypes::With<complex64>;
+using ShortSignedTypes = TypeList<int8_t, int16_t>;
+// These two have the types that the interpreter lacks.
+using OtherIntegerTypes = ShortSignedTypes::With<uint8_t, uint16_t, uint32_t, uint64_t>;
+using OtherNumberTypes = OtherIntegerTypes::With<complex64>;
 
 // `x` in a type whose sums and products wrap around instead of overflowing.
 template <typename T>
@@ -102,16 +99,6 @@ constexpr auto Wrapping(T x) {
   } else {
     return x;
   }
-}
-
-// The larger and the smaller of two numbers: NaN if either is, and `a` if they are equal.
-template <typename T>
-T Larger(T a, T b) {
-  return a < b || std::isnan(b) ? b : a;
-}
-template <typename T>
-T Smaller(T a, T b) {
-  return b < a || std::isnan(b) ? b : a;
 }
 
 }  // namespace runnel::internal

@@ -1,5 +1,6 @@
-// Signs, squares, roots, rounding, and the classes of floats.
-#include <cmath>
+// Signs, squares, roots and rounding.
+#include <bit>
+#include <complex>
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
@@ -7,73 +8,74 @@
 namespace runnel::internal {
 namespace {
 
-constexpr auto kNeg = []<typename T>(T x) { return T(-Wrapping(x)); };
+using enum simd::Opcode;
+using simd::Function;
 
-constexpr auto kAbs = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x < 0 ? kNeg(x) : x;
+// Changing the sign of a narrow float is quicker than widening it.
+using NarrowSignedTypes = ShortSignedTypes::With<half, bfloat16>;
+constexpr uint16_t kSignBit = 0x8000;
+
+constexpr auto kNegated = []<typename T>(T x) {
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, complex64>) {
+    return T(-Wrapping(x));
   } else {
-    return std::abs(x);
+    return std::bit_cast<T, uint16_t>(std::bit_cast<uint16_t>(x) ^ kSignBit);
   }
 };
 
-constexpr auto kSign = []<typename T>(T x) {
-  if constexpr (std::is_same_v<T, complex64>) {
+constexpr auto kMagnitude = []<typename T>(T x) {
+  if constexpr (std::is_integral_v<T>) {
+    return x < 0 ? kNegated(x) : x;
+  } else {
+    return std::bit_cast<T, uint16_t>(std::bit_cast<uint16_t>(x) & (kSignBit - 1));
+  }
+};
+
+constexpr auto kDirection = []<typename T>(T x) {
+  if constexpr (std::is_integral_v<T>) {
+    return T((x > 0) - (x < 0));
+  } else {
     return x == T() ? T() : x / std::abs(x);
-  } else {
-    return x > 0 ? T(1) : (x < 0 ? T(-1) : kAbs(x));
   }
 };
 
-constexpr auto kRound = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x;
-  } else {
-    return std::nearbyint(x);
-  }
-};
-
-constexpr auto kReciprocal = []<typename T>(T x) { return T(1) / x; };
+constexpr auto kSquared = []<typename T>(T x) { return T(Wrapping(x) * Wrapping(x)); };
+constexpr auto kInverse = []<typename T>(T x) { return T(1) / x; };
 
 }  // namespace
 
 void RegisterUnaryOps(OpRegistry& registry) {
-  DefineUnary(registry, "Abs", Cheap<SignedRealTypes>(kAbs))
+  DefineUnary(registry, "Abs", {Just(kAbs), Cheap<NarrowSignedTypes>(kMagnitude)})
       .Doc("Gives the absolute value of each element.");
-  DefineUnary(registry, "Neg", Cheap<SignedNumberTypes>(kNeg)).Doc("Negates each element.");
-  DefineUnary(registry, "Sign", Cheap<SignedNumberTypes>(kSign))
+  DefineUnary(registry, "Neg", {Just(kNeg), Cheap<NarrowSignedTypes::With<complex64>>(kNegated)})
+      .Doc("Negates each element.");
+  DefineUnary(registry, "Sign", {Just(kSign), Cheap<ShortSignedTypes::With<complex64>>(kDirection)})
       .Doc("Divides each element by its magnitude; zero stays zero.");
   DefineUnary(registry, "Square",
-              Cheap<NumberTypes>([]<typename T>(T x) { return T(Wrapping(x) * Wrapping(x)); }))
+              {Just(kSquare), Cheap<OtherNumberTypes>(kSquared), Function::kSquare})
       .Doc("Squares each element.");
-  DefineUnary(registry, "Sqrt", Costly<InexactTypes>([](auto x) { return std::sqrt(x); }))
+  DefineUnary(
+      registry, "Sqrt",
+      {Just(kSqrt), Costly<ComplexTypes>([](auto x) { return std::sqrt(x); }), Function::kSqrt})
       .Doc("Gives the square root of each element.");
   DefineUnary(registry, "Rsqrt",
-              Costly<InexactTypes>([](auto x) { return kReciprocal(std::sqrt(x)); }))
+              {Just(kRsqrt), Costly<ComplexTypes>([](auto x) { return kInverse(std::sqrt(x)); }),
+               Function::kRsqrt})
       .Doc("Gives 1 / sqrt(x) for each element.");
   for (const char* name : {"Inv", "Reciprocal"}) {
-    DefineUnary(registry, name, Costly<InexactTypes>(kReciprocal))
+    DefineUnary(registry, name,
+                {Just(kReciprocal), Costly<ComplexTypes>(kInverse), Function::kReciprocal})
         .Doc("Gives 1 / x for each element.");
   }
 
-  DefineUnary(registry, "Ceil", Costly<FloatTypes>([](auto x) { return std::ceil(x); }))
-      .Doc("Rounds each element up to an integer.");
-  DefineUnary(registry, "Floor", Costly<FloatTypes>([](auto x) { return std::floor(x); }))
-      .Doc("Rounds each element down to an integer.");
+  DefineUnary(registry, "Ceil", {Just(kCeil)}).Doc("Rounds each element up to an integer.");
+  DefineUnary(registry, "Floor", {Just(kFloor)}).Doc("Rounds each element down to an integer.");
   constexpr char kRoundDoc[] =
       "Rounds each element to the nearest integer, and a half to the even one.";
-  DefineUnary(registry, "Rint", Costly<FloatTypes>(kRound)).Doc(kRoundDoc);
-  DefineUnary(registry, "Round", Costly<SignedRealTypes>(kRound)).Doc(kRoundDoc);
-
-  const auto define_test = [&](absl::string_view name, const TypedLoops& loops) {
-    return DefineElementwise(registry, name, {"x"}, "y: bool", loops);
-  };
-  define_test("IsFinite", Cheap<FloatTypes>([](auto x) { return std::isfinite(x); }))
-      .Doc("Tells which elements are neither infinite nor NaN.");
-  define_test("IsInf", Cheap<FloatTypes>([](auto x) { return std::isinf(x); }))
-      .Doc("Tells which elements are infinite.");
-  define_test("IsNan", Cheap<FloatTypes>([](auto x) { return std::isnan(x); }))
-      .Doc("Tells which elements are NaN.");
+  DefineUnary(registry, "Rint", {Just(kRound)}).Doc(kRoundDoc);
+  DefineUnary(registry, "Round",
+              {Just(kRound), Cheap<IndexTypes::With<int8_t, int16_t>>([](auto x) { return x; })})
+      .Doc(kRoundDoc);
 }
 
 }  // namespace runnel::internal

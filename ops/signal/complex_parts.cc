@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <complex>
+#include <utility>
 
-#include "runnel/ops/elementwise/traversal.h"
-#include "runnel/ops/elementwise/typed_loops.h"
+#include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/signal/register.h"
 
 namespace runnel::internal {
@@ -16,19 +16,16 @@ float Magnitude(complex64 z) {
   return std::isnan(square) ? std::abs(z) : static_cast<float>(std::sqrt(square));
 }
 
-OpBuilder DefineLoop(OpRegistry& registry, absl::string_view name, const TypedLoops& loops) {
+OpBuilder DefineLoop(OpRegistry& registry, absl::string_view name, Methods methods) {
   OpBuilder op = registry.Define(name);
-  op.Shape(BroadcastShape).Kernel([loops](KernelSetup& s) -> absl::StatusOr<Kernel> {
-    return Traversal(s, {.nanoseconds_each = NanosecondsEach(loops.cost)})
-        .Bind(loops.Find(s.input_type(0)));
-  });
+  SetRule(op, RuleOf(std::move(methods))).Shape(BroadcastShape);
   return op;
 }
 
-OpBuilder DefinePart(OpRegistry& registry, absl::string_view name, const TypedLoops& loops,
+OpBuilder DefinePart(OpRegistry& registry, absl::string_view name, Methods methods,
                      absl::string_view input = "input: T",
                      absl::string_view output = "output: Tout") {
-  OpBuilder op = DefineLoop(registry, name, loops);
+  OpBuilder op = DefineLoop(registry, name, std::move(methods));
   op.Input(input).Output(output);
   op.Attr("T: {complex64} = DT_COMPLEX64").Attr("Tout: {float} = DT_FLOAT");
   return op;
@@ -37,27 +34,32 @@ OpBuilder DefinePart(OpRegistry& registry, absl::string_view name, const TypedLo
 }  // namespace
 
 void RegisterComplexOps(OpRegistry& registry) {
-  using Complex = TypeList<complex64>;
-  DefineLoop(registry, "Complex",
-             Cheap<TypeList<float>>([](float real, float imag) { return complex64(real, imag); }))
+  DefineLoop(registry, "Complex", {.loops = Cheap<TypeList<float>>([](float real, float imag) {
+                                     return complex64(real, imag);
+                                   })})
       .Doc("Makes complex numbers from their real and imaginary parts.")
       .Input("real: T")
       .Input("imag: T")
       .Output("out: Tout")
       .Attr("T: {float} = DT_FLOAT")
       .Attr("Tout: {complex64} = DT_COMPLEX64");
-  DefineLoop(registry, "Conj", Cheap<Complex>([](complex64 z) { return std::conj(z); }))
+  DefineLoop(registry, "Conj",
+             {.loops = Cheap<ComplexTypes>([](complex64 z) { return std::conj(z); })})
       .Doc("Gives the complex conjugate of each element.")
       .Input("input: T")
       .Output("output: T")
       .Attr("T: {complex64} = DT_COMPLEX64");
-  DefinePart(registry, "Real", Cheap<Complex>([](complex64 z) { return z.real(); }))
+  DefinePart(registry, "Real", {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.real(); })})
       .Doc("Gives the real part of each element.");
-  DefinePart(registry, "Imag", Cheap<Complex>([](complex64 z) { return z.imag(); }))
+  DefinePart(registry, "Imag", {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.imag(); })})
       .Doc("Gives the imaginary part of each element.");
-  DefinePart(registry, "Angle", Costly<Complex>([](complex64 z) { return std::arg(z); }))
+  DefinePart(registry, "Angle",
+             {.loops = Costly<ComplexTypes>([](complex64 z) { return std::arg(z); }),
+              .function = simd::Function::kAngle})
       .Doc("Gives the angle of each complex element, from -pi to pi.");
-  DefinePart(registry, "ComplexAbs", Costly<Complex>([](complex64 z) { return Magnitude(z); }),
+  DefinePart(registry, "ComplexAbs",
+             {.loops = Costly<ComplexTypes>([](complex64 z) { return Magnitude(z); }),
+              .function = simd::Function::kAbs},
              "x: T", "y: Tout")
       .Doc("Gives the magnitude of each complex element.");
 }

@@ -34,25 +34,27 @@ HWY_INLINE void StoreBundle(Bundle<Floats> x, float* to) {
   StoreFloats(x.v3, to + 3 * kLanes);
 }
 
-// The lanes from `count` on, which is at most kLanes, are those of `rest`.
-HWY_INLINE Floats LoadFirst(const float* from, size_t count, Floats rest) {
+// The lanes from `count` on, which is at most all, are those of `rest`.
+template <typename T>
+HWY_INLINE VectorOf<T> LoadFirst(const T* from, size_t count, VectorOf<T> rest) {
+  constexpr hn::ScalableTag<T> d;
   if constexpr (kHasMaskedAccess) {
-    const auto first = hn::FirstN(kFloats, count);
-    return hn::IfThenElse(first, hn::MaskedLoad(first, kFloats, from), rest);
+    const auto first = hn::FirstN(d, count);
+    return hn::IfThenElse(first, hn::MaskedLoad(first, d, from), rest);
   }
-  float lanes[kLanes];
-  StoreFloats(rest, lanes);
-  std::copy_n(from, std::min(count, kLanes), lanes);
-  return LoadFloats(lanes);
+  T lanes[hn::MaxLanes(d)];
+  hn::StoreU(rest, d, lanes);
+  std::copy_n(from, std::min(count, hn::MaxLanes(d)), lanes);
+  return hn::LoadU(d, lanes);
 }
 
-HWY_INLINE void StoreFirst(Floats x, float* to, size_t count) {
-  if constexpr (kHasMaskedAccess) {
-    return hn::BlendedStore(x, hn::FirstN(kFloats, count), kFloats, to);
-  }
-  float lanes[kLanes];
-  StoreFloats(x, lanes);
-  std::copy_n(lanes, std::min(count, kLanes), to);
+template <typename T>
+HWY_INLINE void StoreFirst(VectorOf<T> x, T* to, size_t count) {
+  constexpr hn::ScalableTag<T> d;
+  if constexpr (kHasMaskedAccess) return hn::BlendedStore(x, hn::FirstN(d, count), d, to);
+  T lanes[hn::MaxLanes(d)];
+  hn::StoreU(x, d, lanes);
+  std::copy_n(lanes, std::min(count, hn::MaxLanes(d)), to);
 }
 
 }  // namespace runnel::internal::simd::HWY_NAMESPACE::math

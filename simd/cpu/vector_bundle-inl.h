@@ -13,6 +13,7 @@
 #endif
 
 #include <cstdint>
+#include <type_traits>
 
 #include "hwy/highway.h"
 
@@ -21,30 +22,32 @@ namespace runnel::internal::simd::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Floats = hn::Vec<hn::ScalableTag<float>>;
-using Bits = hn::Vec<hn::ScalableTag<uint32_t>>;
+template <typename T>
+using VectorOf = hn::Vec<hn::ScalableTag<T>>;
+
+using Floats = VectorOf<float>;
+using Bits = VectorOf<uint32_t>;
+using Doubles = VectorOf<double>;
+using LongBits = VectorOf<uint64_t>;
 
 HWY_INLINE Floats Splat(float value) { return hn::Set(hn::ScalableTag<float>(), value); }
 HWY_INLINE Bits SplatBits(uint32_t value) { return hn::Set(hn::ScalableTag<uint32_t>(), value); }
+
 HWY_INLINE Bits ToBits(Floats x) { return hn::BitCast(hn::ScalableTag<uint32_t>(), x); }
+HWY_INLINE LongBits ToBits(Doubles x) { return hn::BitCast(hn::ScalableTag<uint64_t>(), x); }
 HWY_INLINE Floats FromBits(Bits x) { return hn::BitCast(hn::ScalableTag<float>(), x); }
+HWY_INLINE Doubles FromBits(LongBits x) { return hn::BitCast(hn::ScalableTag<double>(), x); }
 
 // Move the low bits into a float's exponent field, and back.
 HWY_INLINE Bits ToExponent(Bits x) { return hn::ShiftLeft<23>(x); }
+HWY_INLINE LongBits ToExponent(LongBits x) { return hn::ShiftLeft<52>(x); }
 HWY_INLINE Bits FromExponent(Bits x) { return hn::ShiftRight<23>(x); }
+HWY_INLINE LongBits FromExponent(LongBits x) { return hn::ShiftRight<52>(x); }
+// Moves the lowest bit into the sign.
+HWY_INLINE Bits ToSign(Bits x) { return hn::ShiftLeft<31>(x); }
+HWY_INLINE LongBits ToSign(LongBits x) { return hn::ShiftLeft<63>(x); }
 HWY_INLINE Bits Halve(Bits x) { return hn::ShiftRight<1>(x); }
-
-// `x < floor ? floor : x` and `x > ceiling ? ceiling : x`, so a NaN in `x` stays. That is one
-// instruction on x86, whose minimum and maximum give their second operand when in doubt.
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-HWY_INLINE Floats AtLeast(Floats x, Floats floor) { return hn::Max(floor, x); }
-HWY_INLINE Floats AtMost(Floats x, Floats ceiling) { return hn::Min(ceiling, x); }
-#else
-HWY_INLINE Floats AtLeast(Floats x, Floats floor) { return hn::IfThenElse(x < floor, floor, x); }
-HWY_INLINE Floats AtMost(Floats x, Floats ceiling) {
-  return hn::IfThenElse(x > ceiling, ceiling, x);
-}
-#endif
+HWY_INLINE LongBits Halve(LongBits x) { return hn::ShiftRight<1>(x); }
 
 // Four chains of three live values each leave four of AVX2's 16 registers for constants.
 template <typename V>
@@ -56,6 +59,20 @@ template <typename V>
 inline constexpr bool kIsBundle = false;
 template <typename V>
 inline constexpr bool kIsBundle<Bundle<V>> = true;
+
+// `x < floor ? floor : x` and `x > ceiling ? ceiling : x`, so a NaN in `x` stays. That is one
+// instruction on x86, whose minimum and maximum give their second operand when in doubt.
+inline constexpr bool kExtremesKeepNan = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+template <typename V>
+  requires(!kIsBundle<V>)
+HWY_INLINE V AtLeast(V x, V floor) {
+  return kExtremesKeepNan ? hn::Max(floor, x) : hn::IfThenElse(x < floor, floor, x);
+}
+template <typename V>
+  requires(!kIsBundle<V>)
+HWY_INLINE V AtMost(V x, V ceiling) {
+  return kExtremesKeepNan ? hn::Min(ceiling, x) : hn::IfThenElse(x > ceiling, ceiling, x);
+}
 
 // A single vector stands for a bundle of its copies.
 #define RUNNEL_BUNDLE_PART(part)    \
@@ -73,6 +90,34 @@ RUNNEL_BUNDLE_PART(2)
 RUNNEL_BUNDLE_PART(3)
 #undef RUNNEL_BUNDLE_PART
 
+// The type of a lane of a vector or a bundle.
+template <typename V>
+using LaneOf = hn::TFromV<decltype(Part0(V()))>;
+template <typename V>
+inline constexpr bool kHoldsFloats = std::is_same_v<LaneOf<V>, float>;
+
+// One vector that goes with a V, with `value` or these bits in each lane.
+template <typename V>
+HWY_INLINE auto Constant(double value) {
+  return hn::Set(hn::ScalableTag<LaneOf<V>>(), static_cast<LaneOf<V>>(value));
+}
+template <typename V>
+HWY_INLINE auto ConstantBits(uint64_t bits) {
+  using Unsigned = hwy::MakeUnsigned<LaneOf<V>>;
+  return hn::Set(hn::ScalableTag<Unsigned>(), static_cast<Unsigned>(bits));
+}
+
+// Whether `mask`, which is of a V, holds in no lane.
+template <typename V, typename Mask>
+HWY_INLINE bool HoldsNowhere(Mask mask) {
+  const hn::ScalableTag<LaneOf<V>> d;
+  if constexpr (kIsBundle<Mask>) {
+    return hn::AllFalse(d, hn::Or(hn::Or(mask.v0, mask.v1), hn::Or(mask.v2, mask.v3)));
+  } else {
+    return hn::AllFalse(d, mask);
+  }
+}
+
 #define RUNNEL_BUNDLE_FUNCTION(Name)                                                  \
   template <typename... V>                                                            \
     requires(kIsBundle<V> || ...)                                                     \
@@ -81,9 +126,11 @@ RUNNEL_BUNDLE_PART(3)
                                                Name(Part2(x)...), Name(Part3(x)...)}; \
   }
 RUNNEL_BUNDLE_FUNCTION(Abs)
+RUNNEL_BUNDLE_FUNCTION(And)
 RUNNEL_BUNDLE_FUNCTION(AtLeast)
 RUNNEL_BUNDLE_FUNCTION(AtMost)
 RUNNEL_BUNDLE_FUNCTION(Eq)
+RUNNEL_BUNDLE_FUNCTION(Floor)
 RUNNEL_BUNDLE_FUNCTION(FromBits)
 RUNNEL_BUNDLE_FUNCTION(FromExponent)
 RUNNEL_BUNDLE_FUNCTION(Halve)
@@ -91,9 +138,11 @@ RUNNEL_BUNDLE_FUNCTION(IfThenElse)
 RUNNEL_BUNDLE_FUNCTION(IfThenZeroElse)
 RUNNEL_BUNDLE_FUNCTION(IsNaN)
 RUNNEL_BUNDLE_FUNCTION(MulAdd)
+RUNNEL_BUNDLE_FUNCTION(MulSub)
 RUNNEL_BUNDLE_FUNCTION(NegMulAdd)
 RUNNEL_BUNDLE_FUNCTION(ToBits)
 RUNNEL_BUNDLE_FUNCTION(ToExponent)
+RUNNEL_BUNDLE_FUNCTION(ToSign)
 #undef RUNNEL_BUNDLE_FUNCTION
 
 // Recent Highway has a CopySign for any type, to which the form above would lose.
@@ -116,6 +165,7 @@ RUNNEL_BUNDLE_OPERATOR(*)
 RUNNEL_BUNDLE_OPERATOR(/)
 RUNNEL_BUNDLE_OPERATOR(&)
 RUNNEL_BUNDLE_OPERATOR(|)
+RUNNEL_BUNDLE_OPERATOR(^)
 RUNNEL_BUNDLE_OPERATOR(<)
 RUNNEL_BUNDLE_OPERATOR(>)
 #undef RUNNEL_BUNDLE_OPERATOR

@@ -4,8 +4,8 @@
 
 namespace runnel::internal::simd {
 
-void Activate(const Activation& activation, float* values, size_t count, size_t rows,
-              size_t stride) {
+template <typename T>
+void Activate(const Activation& activation, T* values, size_t count, size_t rows, size_t stride) {
   const auto apply = [&](const Operation& operation) {
     ApplyUnaryToRows(operation, values, count, rows, stride);
   };
@@ -34,5 +34,7 @@ void Activate(const Activation& activation, float* values, size_t count, size_t 
       return apply({Opcode::kGeluTanh});
   }
 }
+template void Activate(const Activation&, float*, size_t, size_t, size_t);
+template void Activate(const Activation&, double*, size_t, size_t, size_t);
 
 }  // namespace runnel::internal::simd

@@ -6,7 +6,7 @@
 
 namespace runnel::internal::simd {
 
-// A function of one float that a layer applies to its results. Every kind maps NaN to NaN.
+// A function of one number that a layer applies to its results. Every kind maps NaN to NaN.
 struct Activation {
   enum class Kind : uint8_t {
     kNone,
@@ -41,8 +41,9 @@ struct Activation {
 };
 
 // Replaces each of `values[0, count)` by its activation, with the same bits as the lone op gives.
-// Further `rows` begin `stride` floats apart.
-void Activate(const Activation& activation, float* values, size_t count, size_t rows = 1,
+// Further `rows` begin `stride` elements apart. T is float or double.
+template <typename T>
+void Activate(const Activation& activation, T* values, size_t count, size_t rows = 1,
               size_t stride = 0);
 
 }  // namespace runnel::internal::simd

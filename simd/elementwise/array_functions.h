@@ -1,22 +1,64 @@
 #pragma once
 
 #include <cstddef>
-#include <string_view>
+#include <cstdint>
 
-// Vector code for the mathematical functions that the interpreter lacks, mostly from Highway.
+#include "runnel/simd/elementwise/lane.h"
+
+// Vector loops for the functions that the interpreter lacks: those that are too long to earn a
+// place in it, and those of complex numbers.
 
 namespace runnel::internal::simd {
 
-// Computes `count` results from an array for each argument. `output` may be one of the inputs.
-using ScalarLoop = void (*)(const void* const* inputs, void* output, size_t count);
+enum class Function : uint8_t {
+  kAbs,
+  kAcos,
+  kAcosh,
+  kAdd,
+  kAngle,
+  kAsin,
+  kAsinh,
+  kAtan,
+  kAtan2,
+  kAtanh,
+  kCos,
+  kCosh,
+  kDigamma,
+  kDiv,  // A quotient of integers is rounded towards zero.
+  kExp,
+  kFloorDiv,
+  kFloorMod,
+  kLgamma,
+  kLog,
+  kMul,
+  kPow,
+  kReciprocal,
+  kRsqrt,
+  kSigmoid,
+  kSin,
+  kSinh,
+  kSqrt,
+  kSquare,
+  kSub,
+  kTan,
+  kTanh,
+  kTruncateMod,
+};
 
-// The same with vectors. Approximations hold for ordinary arguments only, so the others, such as
-// NaN, a pole or a huge angle, go one by one to `edges`, which must compute the same function.
-using ArrayFunction = void (*)(const void* const* inputs, void* output, size_t count,
-                               ScalarLoop edges);
+struct ArrayFunction {
+  // As a Loop. The vector code holds for ordinary arguments only, so the others, such as NaN, a
+  // pole or a huge angle, go to `edges`, which must compute the same function.
+  void (*run)(const void* const* inputs, void* output, size_t count, Loop edges) = nullptr;
+  int cost = 0;  // In the units of RelativeCost.
+};
 
-// The function with this name, such as "Atan2", on floats or on doubles. Null if there is none.
-ArrayFunction FindFloatFunction(std::string_view name);
-ArrayFunction FindDoubleFunction(std::string_view name);
+// Its `run` is null if the function has no vector loop for these lanes.
+ArrayFunction FindArrayFunction(Function function, Lane lane);
+
+// The same, among the functions of one source file each.
+ArrayFunction FindCircularFunction(Function function, Lane lane);
+ArrayFunction FindPowerOrGamma(Function function, Lane lane);
+ArrayFunction FindDivision(Function function, Lane lane);
+ArrayFunction FindComplexFunction(Function function);
 
 }  // namespace runnel::internal::simd

@@ -1,81 +1,77 @@
 #include "runnel/simd/elementwise/compare.h"
 
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/elementwise/compare.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "runnel/simd/elementwise/plain_loop-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename D>
-HWY_INLINE hn::Vec<D> Read(D d, RunOrScalar operand, size_t i) {
-  return operand.is_scalar ? hn::Set(d, *operand.data) : hn::LoadU(d, operand.data + i);
-}
-
-// Both functions work on whole vectors from `i` on, and return where they stopped.
-template <Comparison kComparison, typename D>
-HWY_INLINE size_t CompareVectors(D d, RunOrScalar a, RunOrScalar b, bool* output, size_t i,
-                                 size_t count) {
-  const hn::RebindToUnsigned<D> words;
-  const hn::Rebind<uint8_t, D> bytes;
-  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
-    const auto x = Read(d, a, i);
-    const auto y = Read(d, b, i);
-    // Highway's own inequality is false for NaN.
-    const auto holds = kComparison == Comparison::kEqual      ? hn::Eq(x, y)
-                       : kComparison == Comparison::kNotEqual ? hn::Not(hn::Eq(x, y))
-                       : kComparison == Comparison::kLess     ? hn::Lt(x, y)
-                                                              : hn::Le(x, y);
-    const auto ones = hn::IfThenElseZero(hn::RebindMask(words, holds), hn::Set(words, 1));
-    hn::StoreU(hn::U8FromU32(ones), bytes, reinterpret_cast<uint8_t*>(output) + i);
-  }
-  return i;
-}
-
-template <typename D>
-HWY_INLINE size_t SelectVectors(D d, const bool* condition, RunOrScalar a, RunOrScalar b,
-                                float* output, size_t i, size_t count) {
-  const hn::RebindToUnsigned<D> words;
-  const hn::Rebind<uint8_t, D> bytes;
-  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
-    const auto flags = hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(condition) + i);
-    const auto is_false = hn::RebindMask(d, hn::Eq(hn::PromoteTo(words, flags), hn::Zero(words)));
-    hn::StoreU(hn::IfThenElse(is_false, Read(d, b, i), Read(d, a, i)), d, output + i);
-  }
-  return i;
-}
-
 template <Comparison kComparison>
-void CompareAll(RunOrScalar a, RunOrScalar b, bool* output, size_t count) {
-  const size_t done = CompareVectors<kComparison>(hn::ScalableTag<float>(), a, b, output, 0, count);
-  CompareVectors<kComparison>(hn::CappedTag<float, 1>(), a, b, output, done, count);
-}
-
-void CompareRuns(Comparison comparison, RunOrScalar a, RunOrScalar b, bool* output, size_t count) {
-  using enum Comparison;
-  switch (comparison) {
-    case kEqual:
-      return CompareAll<kEqual>(a, b, output, count);
-    case kNotEqual:
-      return CompareAll<kNotEqual>(a, b, output, count);
-    case kLess:
-      return CompareAll<kLess>(a, b, output, count);
-    case kLessEqual:
-      return CompareAll<kLessEqual>(a, b, output, count);
-    case kGreater:
-      return CompareAll<kLess>(b, a, output, count);
-    case kGreaterEqual:
-      return CompareAll<kLessEqual>(b, a, output, count);
+struct Compare {
+  template <typename T>
+  static HWY_INLINE bool Of(T a, T b) {
+    if constexpr (kComparison == Comparison::kEqual) return a == b;
+    if constexpr (kComparison == Comparison::kNotEqual) return a != b;
+    if constexpr (kComparison == Comparison::kLess) return a < b;
+    if constexpr (kComparison == Comparison::kLessEqual) return a <= b;
   }
+};
+
+template <FloatClass kClass>
+struct IsOfClass {
+  template <typename T>
+  static HWY_INLINE bool Of(T x) {
+    constexpr T kInfinity = std::numeric_limits<T>::infinity();
+    if constexpr (kClass == FloatClass::kFinite) return std::abs(x) < kInfinity;
+    if constexpr (kClass == FloatClass::kInfinite) return std::abs(x) == kInfinity;
+    if constexpr (kClass == FloatClass::kNan) return std::isnan(x);
+  }
+};
+
+struct Select {
+  // Without a branch, which the compiler would keep, and the processor mispredict.
+  template <typename T>
+  static HWY_INLINE T Of(uint8_t condition, T a, T b) {
+    return static_cast<T>(b ^ ((a ^ b) & (T() - T{condition != 0})));
+  }
+};
+
+Loop ComparisonLoop(Comparison comparison, Lane lane) {
+  return ForRealLane(lane, [&]<typename T>() -> Loop {
+    using enum Comparison;
+    if (comparison == kLess) return PlainLoop<Compare<kLess>, uint8_t, T, T>;
+    if (comparison == kLessEqual) return PlainLoop<Compare<kLessEqual>, uint8_t, T, T>;
+    using Bits = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;
+    if (comparison == kEqual) return PlainLoop<Compare<kEqual>, uint8_t, Bits, Bits>;
+    return PlainLoop<Compare<kNotEqual>, uint8_t, Bits, Bits>;
+  });
 }
 
-void SelectRuns(const bool* condition, RunOrScalar a, RunOrScalar b, float* output, size_t count) {
-  const size_t done = SelectVectors(hn::ScalableTag<float>(), condition, a, b, output, 0, count);
-  SelectVectors(hn::CappedTag<float, 1>(), condition, a, b, output, done, count);
+template <typename T>
+Loop ClassLoopOf(FloatClass float_class) {
+  using enum FloatClass;
+  if (float_class == kFinite) return PlainLoop<IsOfClass<kFinite>, uint8_t, T>;
+  if (float_class == kInfinite) return PlainLoop<IsOfClass<kInfinite>, uint8_t, T>;
+  return PlainLoop<IsOfClass<kNan>, uint8_t, T>;
+}
+
+Loop ClassLoop(FloatClass float_class, Lane lane) {
+  return lane == Lane::kFloat ? ClassLoopOf<float>(float_class) : ClassLoopOf<double>(float_class);
+}
+
+Loop SelectionLoop(size_t element_bytes) {
+  if (element_bytes == 1) return PlainLoop<Select, uint8_t, uint8_t, uint8_t, uint8_t>;
+  if (element_bytes == 2) return PlainLoop<Select, uint16_t, uint8_t, uint16_t, uint16_t>;
+  if (element_bytes == 4) return PlainLoop<Select, uint32_t, uint8_t, uint32_t, uint32_t>;
+  if (element_bytes == 8) return PlainLoop<Select, uint64_t, uint8_t, uint64_t, uint64_t>;
+  return nullptr;
 }
 
 }  // namespace
@@ -85,15 +81,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace runnel::internal::simd {
 
-HWY_EXPORT(CompareRuns);
-HWY_EXPORT(SelectRuns);
+HWY_EXPORT(ComparisonLoop);
+HWY_EXPORT(ClassLoop);
+HWY_EXPORT(SelectionLoop);
 
-void Compare(Comparison comparison, RunOrScalar a, RunOrScalar b, bool* output, size_t count) {
-  HWY_DYNAMIC_DISPATCH(CompareRuns)(comparison, a, b, output, count);
+Loop FindComparison(Comparison comparison, Lane lane) {
+  return HWY_DYNAMIC_DISPATCH(ComparisonLoop)(comparison, lane);
 }
-
-void Select(const bool* condition, RunOrScalar a, RunOrScalar b, float* output, size_t count) {
-  HWY_DYNAMIC_DISPATCH(SelectRuns)(condition, a, b, output, count);
+Loop FindClassTest(FloatClass float_class, Lane lane) {
+  return HWY_DYNAMIC_DISPATCH(ClassLoop)(float_class, lane);
+}
+Loop FindSelection(size_t element_bytes) {
+  return HWY_DYNAMIC_DISPATCH(SelectionLoop)(element_bytes);
 }
 
 }  // namespace runnel::internal::simd

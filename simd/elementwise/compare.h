@@ -3,20 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runnel/simd/elementwise/lane.h"
+
+// The loops that give bools, and the one that takes them.
+
 namespace runnel::internal::simd {
 
-enum class Comparison : uint8_t { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
+// With a NaN, only kNotEqual holds.
+enum class Comparison : uint8_t { kEqual, kNotEqual, kLess, kLessEqual };
 
-// A run of floats, or one float that stands for a whole run.
-struct RunOrScalar {
-  const float* data;
-  bool is_scalar = false;
-};
+// Compares two arrays of real numbers. Null for other lanes.
+Loop FindComparison(Comparison comparison, Lane lane);
 
-// output[i] = a[i] compared with b[i]. With a NaN, only kNotEqual holds.
-void Compare(Comparison comparison, RunOrScalar a, RunOrScalar b, bool* output, size_t count);
+enum class FloatClass : uint8_t { kFinite, kInfinite, kNan };
 
-// output[i] = condition[i] ? a[i] : b[i]. `output` may be `a` or `b`.
-void Select(const bool* condition, RunOrScalar a, RunOrScalar b, float* output, size_t count);
+// Tells which floats or doubles are of this class.
+Loop FindClassTest(FloatClass float_class, Lane lane);
+
+// output[i] = inputs[0][i] ? inputs[1][i] : inputs[2][i], for elements of 1, 2, 4 or 8 bytes. Null
+// for other sizes.
+Loop FindSelection(size_t element_bytes);
 
 }  // namespace runnel::internal::simd

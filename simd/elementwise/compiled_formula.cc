@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <type_traits>
 
 namespace runnel::internal::simd {
 namespace {
@@ -45,7 +46,7 @@ class Assembler {
     const bool loads = a != accumulator_ && !reversed;
     if (saves) homes_[accumulator_] = NewTemporary();
 
-    if (saves && loads && (binary || opcode == Opcode::kSquare) &&
+    if (saves && loads && (CanRestart(opcode) || opcode == Opcode::kSquare) &&
         homes_[a].kind != Operand::Kind::kScalar) {
       const Operand other = homes_[binary ? b : a];
       steps_.push_back({.routine = interpreter_.restart(binary ? opcode : Opcode::kMul, other.kind),
@@ -59,8 +60,7 @@ class Assembler {
         const Operand other = homes_[reversed ? a : b];
         steps_.push_back({interpreter_.binary(opcode, other.kind, reversed), other});
       } else {
-        steps_.push_back(
-            {interpreter_.unary(opcode), {}, {operation.parameters[0], operation.parameters[1]}});
+        steps_.push_back(interpreter_.unary(squares ? Operation{opcode} : operation));
       }
     }
     if (binary) Release(b, result);
@@ -88,47 +88,32 @@ class Assembler {
   std::vector<Step> steps_;
 };
 
-std::array<Step, 3> UnarySteps(const Interpreter& interpreter, const Operation& operation) {
-  const auto& [opcode, parameters] = operation;
-  return {{{interpreter.load(Operand::Kind::kRun)},
-           {interpreter.unary(opcode), {}, {parameters[0], parameters[1]}},
-           {interpreter.store}}};
+const Interpreter& InterpreterOf(Lane lane) {
+  if (lane == Lane::kFloat) return FloatInterpreter();
+  if (lane == Lane::kDouble) return DoubleInterpreter();
+  return lane == Lane::kInt32 ? Int32Interpreter() : Int64Interpreter();
 }
 
-}  // namespace
+// One unary operation on floats or doubles.
+template <typename T>
+class UnaryCode {
+ public:
+  explicit UnaryCode(const Operation& operation)
+      : steps_{{interpreter_.load(Operand::Kind::kRun)},
+               interpreter_.unary(operation),
+               {interpreter_.store}} {}
 
-CompiledFormula::CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
-                                 uint32_t scalar_inputs)
-    : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
-  const Interpreter& interpreter = GetInterpreter();
-  steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();
-  run_ = interpreter.run;
-}
-
-void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count) {
-  const Interpreter& interpreter = GetInterpreter();
-  const auto steps = UnarySteps(interpreter, operation);
-  const void* inputs[] = {input};
-  interpreter.run({steps.data(), 1, 1}, inputs, output, count);
-}
-
-void ApplyUnaryToRows(const Operation& operation, float* values, size_t count, size_t rows,
-                      size_t stride) {
-  // The hardware does not foresee the jump to the next row.
-  constexpr size_t kLineFloats = 16, kMaxPrefetched = 256;
-  const Interpreter& interpreter = GetInterpreter();
-  const auto steps = UnarySteps(interpreter, operation);
-  const Code code = {steps.data(), 1, 1};
-  for (size_t row = 0; row < rows; ++row) {
-    float* const data = values + row * stride;
-    const size_t ahead = row + 1 < rows ? std::min(count, kMaxPrefetched) : 0;
-    for (size_t i = 0; i < ahead; i += kLineFloats) __builtin_prefetch(data + stride + i);
-    const void* inputs[] = {data};
-    interpreter.run(code, inputs, data, count);
+  void Run(const void* input, T* output, size_t count) const {
+    interpreter_.run({steps_, 1, 1}, &input, output, count);
   }
-}
 
-int RelativeCost(Opcode opcode) {
+ private:
+  const Interpreter& interpreter_ =
+      InterpreterOf(std::is_same_v<T, float> ? Lane::kFloat : Lane::kDouble);
+  Step steps_[3];
+};
+
+int CostInFloat(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
     case kDiv:
@@ -158,6 +143,46 @@ int RelativeCost(Opcode opcode) {
     default:
       return 1;
   }
+}
+
+}  // namespace
+
+CompiledFormula::CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
+                                 uint32_t scalar_inputs, Lane lane)
+    : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
+  const Interpreter& interpreter = InterpreterOf(lane);
+  steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();
+  run_ = interpreter.run;
+}
+
+template <typename T>
+void ApplyUnary(const Operation& operation, const T* input, T* output, size_t count) {
+  UnaryCode<T>(operation).Run(input, output, count);
+}
+template void ApplyUnary(const Operation&, const float*, float*, size_t);
+template void ApplyUnary(const Operation&, const double*, double*, size_t);
+
+template <typename T>
+void ApplyUnaryToRows(const Operation& operation, T* values, size_t count, size_t rows,
+                      size_t stride) {
+  // The hardware does not foresee the jump to the next row.
+  constexpr size_t kLine = 64 / sizeof(T), kMaxPrefetched = 16 * kLine;
+  const UnaryCode<T> code(operation);
+  for (size_t row = 0; row < rows; ++row) {
+    T* const data = values + row * stride;
+    const size_t ahead = row + 1 < rows ? std::min(count, kMaxPrefetched) : 0;
+    for (size_t i = 0; i < ahead; i += kLine) __builtin_prefetch(data + stride + i);
+    code.Run(data, data, count);
+  }
+}
+template void ApplyUnaryToRows(const Operation&, float*, size_t, size_t, size_t);
+template void ApplyUnaryToRows(const Operation&, double*, size_t, size_t, size_t);
+
+int RelativeCost(Opcode opcode, Lane lane) {
+  const int cost = CostInFloat(opcode);
+  if (lane == Lane::kFloat || lane == Lane::kInt32) return cost;
+  // A vector holds half as many, and a double's polynomials are longer.
+  return cost * (cost > 1 ? 3 : 2);
 }
 
 }  // namespace runnel::internal::simd

@@ -21,20 +21,19 @@ struct Instruction {
 // With no more instructions than temporaries, a formula cannot run out of them.
 inline constexpr int kMaxInstructions = kMaxTemporaries;
 
-// An element-wise formula on floats, ready to run. Each operation rounds its own result, so a
-// formula gives the same bits as its operations one by one, wherever in a run an element lies.
+// An element-wise formula on one type of lane, ready to run. Each operation rounds its own result,
+// so a formula gives the same bits as its operations one by one, wherever in a run an element lies.
 // Immutable, and safe to run from many threads.
 class CompiledFormula {
  public:
   // The result is that of the last instruction. There must be 1 to kMaxInstructions of them, each
   // using only earlier values, and at most kMaxInputs inputs. If bit i of `scalar_inputs` is set,
-  // input i is a single float.
-  CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
-                  uint32_t scalar_inputs);
+  // input i is a single element. Each opcode must be defined for `lane`.
+  CompiledFormula(std::span<const Instruction> instructions, int num_inputs, uint32_t scalar_inputs,
+                  Lane lane = Lane::kFloat);
 
-  // Computes `count` results from inputs that point to floats. `output` may be one of the inputs,
-  // but may not overlap one otherwise.
-  void Run(const void* const* inputs, float* output, size_t count) const {
+  // As a Loop.
+  void Run(const void* const* inputs, void* output, size_t count) const {
     run_({steps_.data(), run_inputs_, num_inputs_}, inputs, output, count);
   }
 
@@ -45,13 +44,16 @@ class CompiledFormula {
   decltype(Interpreter::run) run_;
 };
 
-// Applies a unary operation to `count` floats, with nothing to prepare. `output` may be `input`.
-void ApplyUnary(const Operation& operation, const float* input, float* output, size_t count);
-// The same in place, for `rows` runs of `count` that begin `stride` floats apart.
-void ApplyUnaryToRows(const Operation& operation, float* values, size_t count, size_t rows,
+// Applies a unary operation to `count` floats or doubles, with nothing to prepare. `output` may be
+// `input`.
+template <typename T>
+void ApplyUnary(const Operation& operation, const T* input, T* output, size_t count);
+// The same in place, for `rows` runs of `count` that begin `stride` elements apart.
+template <typename T>
+void ApplyUnaryToRows(const Operation& operation, T* values, size_t count, size_t rows,
                       size_t stride);
 
-// A rough time for one element, in units of that of an addition in the L1 cache.
-int RelativeCost(Opcode opcode);
+// A rough time for one element, in units of that of a float's addition in the L1 cache.
+int RelativeCost(Opcode opcode, Lane lane);
 
 }  // namespace runnel::internal::simd

@@ -37,7 +37,7 @@ struct Routine {
 struct Step {
   Routine routine;
   Operand operand;
-  float parameters[2] = {};
+  alignas(8) std::byte parameters[16] = {};  // Two of the lanes' type.
   // Only for a restart.
   Operand first;
   uint8_t saved = 0;
@@ -50,26 +50,32 @@ struct Code {
   int num_inputs;
 };
 
-// One SIMD target's routines. Those of different targets cannot be mixed.
+// The routines for one SIMD target and one type of lane. Those of different ones cannot be mixed.
 struct Interpreter {
   // accumulator = operand
   Routine (*load)(Operand::Kind kind);
   // accumulator = opcode(accumulator)
-  Routine (*unary)(Opcode opcode);
+  Step (*unary)(const Operation& operation);
   // accumulator = opcode(accumulator, operand), or opcode(operand, accumulator) if `reversed`
   Routine (*binary)(Opcode opcode, Operand::Kind kind, bool reversed);
   // saved = accumulator; accumulator = opcode(first, operand), where `first` is not a scalar. Each
-  // branch of a formula begins so, and one step saves two jumps.
+  // branch of a formula begins so, and one step saves two jumps. Only for opcodes that CanRestart.
   Routine (*restart)(Opcode opcode, Operand::Kind kind);
   // temporary = accumulator
   Routine save;
   // output = accumulator
   Routine store;
 
-  void (*run)(const Code& code, const void* const* inputs, float* output, size_t count);
+  void (*run)(const Code& code, const void* const* inputs, void* output, size_t count);
 };
 
-// The interpreter of the best target that this CPU has.
-const Interpreter& GetInterpreter();
+// The commonest opcodes. Each routine costs code in every type and target.
+constexpr bool CanRestart(Opcode opcode) { return opcode <= Opcode::kDiv; }
+
+// The interpreters of the best target that this CPU has.
+const Interpreter& FloatInterpreter();
+const Interpreter& DoubleInterpreter();
+const Interpreter& Int32Interpreter();
+const Interpreter& Int64Interpreter();
 
 }  // namespace runnel::internal::simd

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 
+#include "runnel/simd/elementwise/lane.h"
+
 namespace runnel::internal::simd {
 
-// The element-wise functions of floats that have vector code.
+// The element-wise functions that the interpreter computes. Integers wrap around.
 enum class Opcode : uint8_t {
   // Of two operands.
   kAdd,
@@ -17,6 +19,11 @@ enum class Opcode : uint8_t {
   kAtLeast,     // The first operand, unless the second is larger. A NaN there is passed over.
   kAtMost,      // The first operand, unless the second is smaller.
   kUnlessZero,  // The first operand, or 0 where the second is zero.
+  kAnd,
+  kOr,
+  kXor,
+  kShiftLeft,  // These two limit the count to the range from 0 to the width less one.
+  kShiftRight,
 
   // Of one operand.
   kAbs,
@@ -33,6 +40,7 @@ enum class Opcode : uint8_t {
   kFloor,
   kGelu,
   kGeluTanh,
+  kInvert,
   kLeakyRelu,  // The first parameter is the slope below zero.
   kLog,
   kLog1p,
@@ -53,17 +61,58 @@ enum class Opcode : uint8_t {
   kStep,  // 1 above the first parameter, and elsewhere the second.
   kSwish,
   kTanh,
+  kTruncate,
 };
 
+// SELU's slope above zero, and how far below zero it reaches.
+inline constexpr double kSeluSlope = 1.0507009873554805;
+inline constexpr double kSeluLimit = 1.7580993408473768;
+
 inline constexpr int kNumBinaryOpcodes = static_cast<int>(Opcode::kAbs);
-inline constexpr int kNumOpcodes = static_cast<int>(Opcode::kTanh) + 1;
+inline constexpr int kNumOpcodes = static_cast<int>(Opcode::kTruncate) + 1;
 
 constexpr bool IsBinary(Opcode opcode) { return static_cast<int>(opcode) < kNumBinaryOpcodes; }
 
-// An opcode and the constants that it takes.
+// Whether the interpreter has the opcode for these lanes.
+constexpr bool IsDefined(Opcode opcode, Lane lane) {
+  using enum Opcode;
+  const bool is_float = lane == Lane::kFloat || lane == Lane::kDouble;
+  const bool is_integer = lane == Lane::kInt32 || lane == Lane::kInt64;
+  switch (opcode) {
+    case kAdd:
+    case kSub:
+    case kMul:
+    case kMaximum:
+    case kMinimum:
+    case kSquaredDifference:
+    case kAtLeast:
+    case kAtMost:
+    case kAbs:
+    case kClamp:
+    case kNeg:
+    case kSign:
+    case kSquare:
+      return is_float || is_integer;
+    case kAnd:
+    case kOr:
+    case kXor:
+    case kShiftLeft:
+    case kShiftRight:
+    case kInvert:
+      return is_integer;
+    case kRoundToBfloat16:
+    case kRoundToHalf:
+      return lane == Lane::kFloat;
+    default:
+      return is_float;
+  }
+}
+
+// An opcode and the constants that it takes. Each is rounded to the type of the lanes, where an
+// infinity stands for an integer's limit.
 struct Operation {
   Opcode opcode;
-  float parameters[2] = {};
+  double parameters[2] = {};
 };
 
 }  // namespace runnel::internal::simd

@@ -21,7 +21,7 @@ TEST(TargetsTest, FindsTheSameWideTargetsAsHighway) {
 
 TEST(TargetsTest, EachTargetRunsItsOwnCode) {
   std::set<const Interpreter*> seen;
-  ForEachTarget([&] { seen.insert(&GetInterpreter()); });
+  ForEachTarget([&] { seen.insert(&FloatInterpreter()); });
   EXPECT_EQ(std::ssize(seen), std::popcount<uint64_t>(AvailableTargets()));
 }
 

@@ -8,29 +8,29 @@
 #include "gtest/gtest.h"
 #include "runnel/simd/elementwise/activation.h"
 #include "runnel/simd/elementwise/compiled_formula.h"
+#include "tests/simd/elementwise/ulps.h"
 #include "tests/simd/for_each_target.h"
 
 namespace runnel::internal::simd {
 namespace {
 
 using enum Opcode;
-using Limits = std::numeric_limits<float>;
 
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+Exact Sigmoid(Exact x) { return 1 / (1 + std::exp(-x)); }
 
 // The nearest number with this many binary digits and this range of exponents.
 template <int kDigits, int kMinExponent, int kMaxExponent>
-double RoundTo(double x) {
+Exact RoundTo(Exact x) {
   if (x == 0 || !std::isfinite(x)) return x;
   const int place = std::max(std::ilogb(x), kMinExponent) - kDigits + 1;
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(x, -place)), place);
-  return std::abs(rounded) < std::ldexp(2, kMaxExponent) ? rounded : std::copysign(HUGE_VAL, x);
+  const Exact rounded = std::ldexp(std::nearbyint(std::ldexp(x, -place)), place);
+  return std::abs(rounded) < std::ldexp(2.L, kMaxExponent) ? rounded : std::copysign(HUGE_VALL, x);
 }
 
 struct Function {
   const char* name;
   Operation operation;
-  double (*exact)(double);
+  Exact (*exact)(Exact);
   double max_ulp;
   // Below -1, the bound is this many times x^2 more.
   double ulp_per_square = 0;
@@ -38,128 +38,152 @@ struct Function {
 
 const Function kFunctions[] = {
     {"Abs", {kAbs}, std::fabs, 0},
-    {"Affine", {kAffine, {0.5, 3}}, [](double x) { return x / 2 + 3; }, 0.5},
+    {"Affine", {kAffine, {0.5, 3}}, [](Exact x) { return x / 2 + 3; }, 0.5},
     {"Ceil", {kCeil}, std::ceil, 0},
-    {"Clamp", {kClamp, {-1, 6}}, [](double x) { return std::clamp(x, -1., 6.); }, 0},
+    {"Clamp", {kClamp, {-1, 6}}, [](Exact x) { return std::clamp(x, -1.L, 6.L); }, 0},
     {"Cos", {kCos}, std::cos, 3},
-    {"Elu", {kElu}, [](double x) { return x < 0 ? std::expm1(x) : x; }, 2},
-    {"EluSlope", {kEluSlope, {2, 3}}, [](double x) { return x < 0 ? x + 2 : 3; }, 0.5},
+    {"Elu", {kElu}, [](Exact x) { return x < 0 ? std::expm1(x) : x; }, 2},
+    {"EluSlope", {kEluSlope, {2, 3}}, [](Exact x) { return x < 0 ? x + 2 : 3; }, 0.5},
     {"Erf", {kErf}, std::erf, 7},
     {"Erfc", {kErfc}, std::erfc, 9},
     {"Exp", {kExp}, std::exp, 3},
     {"Expm1", {kExpm1}, std::expm1, 3},
     {"Floor", {kFloor}, std::floor, 0},
-    {"Gelu", {kGelu}, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }, 6, 1},
+    {"Gelu", {kGelu}, [](Exact x) { return x * std::erfc(-x / std::sqrt(2.L)) / 2; }, 6, 1},
     {"GeluTanh",
      {kGeluTanh},
-     [](double x) {
-       return x * Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+     [](Exact x) {
+       return x * Sigmoid(std::sqrt(8 / std::numbers::pi_v<Exact>) * (x + 0.044715L * x * x * x));
      },
      6,
      3},
-    {"LeakyRelu", {kLeakyRelu, {0.25}}, [](double x) { return x > 0 ? x : x / 4; }, 0.5},
+    {"LeakyRelu", {kLeakyRelu, {0.25}}, [](Exact x) { return x > 0 ? x : x / 4; }, 0.5},
     {"Log", {kLog}, std::log, 2},
     {"Log1p", {kLog1p}, std::log1p, 3},
-    {"Neg", {kNeg}, [](double x) { return -x; }, 0},
-    {"Reciprocal", {kReciprocal}, [](double x) { return 1 / x; }, 0.5},
+    {"Neg", {kNeg}, [](Exact x) { return -x; }, 0},
+    {"Reciprocal", {kReciprocal}, [](Exact x) { return 1 / x; }, 0.5},
     {"Round", {kRound}, std::nearbyint, 0},
     {"RoundToBfloat16", {kRoundToBfloat16}, RoundTo<8, -126, 127>, 0},
     {"RoundToHalf", {kRoundToHalf}, RoundTo<11, -14, 15>, 0},
-    {"Rsqrt", {kRsqrt}, [](double x) { return 1 / std::sqrt(x); }, 1.5},
+    {"Rsqrt", {kRsqrt}, [](Exact x) { return 1 / std::sqrt(x); }, 1.5},
     {"Selu",
      {kSelu},
-     [](double x) { return 1.0507009873554805 * (x < 0 ? 1.6732632423543772 * std::expm1(x) : x); },
+     [](Exact x) {
+       return 1.0507009873554804934L * (x < 0 ? 1.6732632423543772848L * std::expm1(x) : x);
+     },
      3},
     {"Sigmoid", {kSigmoid}, Sigmoid, 4},
-    {"Sign", {kSign}, [](double x) { return x > 0 ? 1 : (x < 0 ? -1 : std::abs(x)); }, 0},
+    {"Sign", {kSign}, [](Exact x) { return x > 0 ? 1 : (x < 0 ? -1 : std::abs(x)); }, 0},
     {"Sin", {kSin}, std::sin, 3},
     {"Softplus",
      {kSoftplus},
-     [](double x) { return std::max(x, 0.) + std::log1p(std::exp(-std::abs(x))); },
+     [](Exact x) { return std::max(x, 0.L) + std::log1p(std::exp(-std::abs(x))); },
      4},
-    {"Softsign", {kSoftsign}, [](double x) { return x / (1 + std::abs(x)); }, 1.5},
+    {"Softsign", {kSoftsign}, [](Exact x) { return x / (1 + std::abs(x)); }, 1.5},
     {"Sqrt", {kSqrt}, std::sqrt, 0.5},
-    {"Square", {kSquare}, [](double x) { return x * x; }, 0.5},
-    {"Step", {kStep, {2, 0.25}}, [](double x) { return x > 2 ? 1 : 0.25; }, 0},
-    {"Swish", {kSwish}, [](double x) { return x * Sigmoid(x); }, 5, 0.01},
+    {"Square", {kSquare}, [](Exact x) { return x * x; }, 0.5},
+    {"Step", {kStep, {2, 0.25}}, [](Exact x) { return x > 2 ? 1 : 0.25L; }, 0},
+    {"Swish", {kSwish}, [](Exact x) { return x * Sigmoid(x); }, 5, 0.01},
     {"Tanh", {kTanh}, std::tanh, 3},
+    {"Truncate", {kTruncate}, std::trunc, 0},
 };
 
-// Floats of every magnitude, many more where the functions change, and every kind of edge.
-std::vector<float> Arguments() {
-  std::vector<float> x = {0,
-                          Limits::denorm_min(),
-                          Limits::min(),
-                          Limits::max(),
-                          0.5f,
-                          0.49999997f,
-                          1,
-                          1.5f,
-                          2.5f,
-                          8388607.5f,
-                          88.72283f,
-                          88.72284f,
-                          103.9f,
-                          Limits::infinity(),
-                          Limits::quiet_NaN()};
-  for (uint32_t bits = 1; bits < 0x7F800000; bits += 200'003) {
-    x.push_back(std::bit_cast<float>(bits));
-  }
-  for (float value = 0.01f; value < 120; value *= 1.0003f) x.push_back(value);
-  for (int n = 1; n < 6000; ++n) x.push_back(static_cast<float>(n * std::numbers::pi / 2));
-  for (size_t i = x.size(); i-- > 0;) x.push_back(-x[i]);
-  return x;
-}
+template <typename T>
+class VectorMathTest : public ::testing::Test {
+ protected:
+  using Limits = std::numeric_limits<T>;
 
-std::vector<float> Apply(const Operation& operation, std::vector<float> values) {
+  // Numbers of every magnitude, many more where the functions change, and every kind of edge.
+  static std::vector<T> Arguments() {
+    const T largest_log = std::log(Limits::max());
+    std::vector<T> x = {
+        0, 0.5, 1, 1.5, 2.5, std::nextafter(T{0.5}, T()), 1 / Limits::epsilon() - T{0.5}};
+    x.insert(x.end(), {Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity(),
+                       Limits::quiet_NaN(), std::nextafter(largest_log, T()),
+                       std::nextafter(largest_log, Limits::max()),
+                       -std::log(Limits::denorm_min()) + T{0.6}});
+    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    const auto infinity = std::bit_cast<Bits>(Limits::infinity());
+    for (Bits bits = 1; bits < infinity; bits += infinity / 5003)
+      x.push_back(std::bit_cast<T>(bits));
+    for (double value = 0.01; value < 1.3 * largest_log; value *= 1.0005)
+      x.push_back(static_cast<T>(value));
+    for (int n = 1; n < 6000; ++n) {
+      const int quarters = sizeof(T) == 4 || n < 3000 ? n : n * 337;
+      x.push_back(static_cast<T>(quarters * std::numbers::pi_v<Exact> / 2));
+    }
+    for (size_t i = x.size(); i-- > 0;) x.push_back(-x[i]);
+    return x;
+  }
+
+  static bool Has(const Function& function) {
+    return IsDefined(function.operation.opcode, kLaneOf<T>);
+  }
+};
+
+template <typename T>
+std::vector<T> Apply(const Operation& operation, std::vector<T> values) {
   ApplyUnary(operation, values.data(), values.data(), values.size());
   return values;
 }
 
-bool IsWithinBound(const Function& function, double x, float got) {
-  const double exact = function.exact(x);
-  const float rounded = static_cast<float>(exact);
-  if (std::isnan(exact)) return std::isnan(got);
-  if (std::signbit(got) != std::signbit(rounded)) return false;
-  if (std::isinf(rounded) || exact == 0 || std::isinf(x)) return got == rounded;
-  const double ulp = std::ldexp(1, std::max(std::ilogb(exact), -126) - 23);
-  const double bound = function.max_ulp + (x < -1 ? function.ulp_per_square * x * x : 0);
-  return std::abs(got - exact) <= bound * ulp;
+using Types = ::testing::Types<float, double>;
+TYPED_TEST_SUITE(VectorMathTest, Types);
+
+TYPED_TEST(VectorMathTest, EveryFunctionMeetsItsErrorBound) {
+  static_assert(std::size(kFunctions) + 1 == kNumOpcodes - kNumBinaryOpcodes, "all but kInvert");
+  const auto x = this->Arguments();
+  for (const Function& function : kFunctions) {
+    if (!this->Has(function)) continue;
+    std::vector<Exact> exact(x.size());
+    std::ranges::transform(x, exact.begin(), function.exact);
+    ForEachTarget([&] {
+      const auto y = Apply(function.operation, x);
+      for (size_t i = 0; i < x.size(); ++i) {
+        const double square = x[i] < -1 ? std::min<double>(x[i] * x[i], 1e9) : 0;
+        const double bound =
+            std::isinf(x[i]) ? 1 : function.max_ulp + function.ulp_per_square * square;
+        if (const double error = Ulps(exact[i], y[i]); error > bound) {
+          ADD_FAILURE() << function.name << "(" << x[i] << ") gave " << y[i] << ", off by "
+                        << error;
+          return;
+        }
+      }
+    });
+  }
 }
 
-TEST(VectorMathTest, EveryFunctionMeetsItsErrorBound) {
-  static_assert(std::size(kFunctions) == kNumOpcodes - kNumBinaryOpcodes);
-  const std::vector<float> x = Arguments();
-  ForEachTarget([&] {
-    for (const Function& function : kFunctions) {
-      const std::vector<float> y = Apply(function.operation, x);
-      size_t i = 0;
-      while (i < x.size() && IsWithinBound(function, x[i], y[i])) ++i;
-      EXPECT_EQ(i, x.size()) << function.name << "(" << x[i] << ") gave " << y[i] << ", not "
-                             << function.exact(x[i]);
-    }
-  });
-}
-
-TEST(VectorMathTest, SaturatingFunctionsNeverPassOne) {
-  const std::vector<float> x = Arguments();
+TYPED_TEST(VectorMathTest, SaturatingFunctionsNeverPassOne) {
+  const auto x = this->Arguments();
   ForEachTarget([&] {
     for (const Opcode opcode : {kTanh, kSigmoid, kErf, kSin, kCos}) {
-      EXPECT_TRUE(
-          std::ranges::none_of(Apply({opcode}, x), [](float y) { return std::abs(y) > 1; }));
+      EXPECT_TRUE(std::ranges::none_of(Apply({opcode}, x), [](auto y) { return std::abs(y) > 1; }));
     }
   });
 }
 
-TEST(VectorMathTest, ResultDoesNotDependOnPositionInTheRun) {
-  ForEachTarget([] {
+TYPED_TEST(VectorMathTest, GivesRoundResultsExactly) {
+  constexpr TypeParam kPi = std::numbers::pi_v<TypeParam>;
+  const struct {
+    Opcode opcode;
+    TypeParam x, y;
+  } cases[] = {{kCos, 0, 1}, {kCos, kPi, -1},    {kSin, kPi / 2, 1}, {kExp, 0, 1},  {kExp, -1e9, 0},
+               {kLog, 1, 0}, {kSigmoid, 0, 0.5}, {kTanh, 50, 1},     {kErfc, 0, 1}, {kErf, 7, 1}};
+  ForEachTarget([&] {
+    for (const auto& [opcode, x, y] : cases) {
+      EXPECT_EQ(Apply<TypeParam>({opcode}, {x})[0], y) << static_cast<int>(opcode) << " of " << x;
+    }
+  });
+}
+
+TYPED_TEST(VectorMathTest, ResultDoesNotDependOnPositionInTheRun) {
+  ForEachTarget([&] {
     for (const Function& function : kFunctions) {
-      for (const float x : {-2.7f, 0.3f, 11.1f}) {
+      if (!this->Has(function)) continue;
+      for (const TypeParam x : {-2.7f, 0.3f, 11.1f, 1e7f}) {
         // Enough for the whole accumulator, a single vector and a tail, on any target.
-        const std::vector<float> y = Apply(function.operation, std::vector<float>(128 + 16 + 3, x));
-        const auto same = [&](float value) {
-          return std::bit_cast<uint32_t>(value) == std::bit_cast<uint32_t>(y[0]);
-        };
+        const auto y = Apply(function.operation, std::vector<TypeParam>(128 + 16 + 3, x));
+        const auto same = [&](TypeParam value) { return Same(value, y[0]); };
         EXPECT_TRUE(std::ranges::all_of(y, same)) << function.name << "(" << x << ")";
       }
     }

@@ -1,0 +1,231 @@
+// Functions of complex numbers, with the real and the imaginary parts in vectors of their own.
+#include "runnel/simd/elementwise/array_functions.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/elementwise/complex_functions.cc"
+#include "hwy/foreach_target.h"
+#include "runnel/simd/elementwise/arctangent-inl.h"
+#include "runnel/simd/elementwise/array_loop-inl.h"
+#include "runnel/simd/elementwise/sine-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::internal::simd::HWY_NAMESPACE {
+namespace {
+
+using namespace math;
+using enum Function;
+
+template <typename V>
+HWY_INLINE V SquaredSize(Complex<V> z) {
+  return hn::MulAdd(z.re, z.re, z.im * z.im);
+}
+
+// Each product is rounded, as in the scalar operator.
+template <typename V>
+HWY_INLINE Complex<V> Times(Complex<V> a, Complex<V> b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+template <typename V>
+HWY_INLINE Complex<V> Over(Complex<V> a, Complex<V> b) {
+  const V inverse = Constant<V>(1) / SquaredSize(b);
+  return {(a.re * b.re + a.im * b.im) * inverse, (a.im * b.re - a.re * b.im) * inverse};
+}
+
+template <typename V>
+HWY_INLINE Complex<V> Inverse(Complex<V> z) {
+  return Over({Constant<V>(1), Constant<V>(0)}, z);
+}
+
+template <typename V>
+HWY_INLINE Complex<V> Root(Complex<V> z) {
+  const V half = Constant<V>(0.5);
+  const V larger = hn::Sqrt((hn::Sqrt(SquaredSize(z)) + hn::Abs(z.re)) * half);
+  const V smaller = hn::Abs(z.im) * half / larger;
+  const auto is_left = z.re < Constant<V>(0);
+  return {hn::IfThenElse(is_left, smaller, larger),
+          hn::CopySignToAbs(hn::IfThenElse(is_left, larger, smaller), z.im)};
+}
+
+// The cosine and the sine, or NaN for a large angle.
+template <typename V>
+HWY_INLINE Complex<V> Turn(V angle) {
+  const V x = OnlyWhere(hn::Abs(angle) < Constant<V>(kLargestReducibleAngle<LaneOf<V>>), angle);
+  // The polynomial's cosine of 0 is not quite 1.
+  const V cosine =
+      hn::IfThenElse(x == Constant<V>(0), Constant<V>(1), SinOrCosOfReducible<true>(x));
+  return {cosine, SinOrCosOfReducible<false>(x)};
+}
+
+// `x`, or NaN if its exponential is near the ends of the range.
+template <typename V>
+HWY_INLINE V Moderate(V x) {
+  return OnlyWhere(hn::Abs(x) < Constant<V>(Format<V>::kExpOverflow - 4), x);
+}
+
+template <typename V>
+HWY_INLINE Complex<V> Exponential(Complex<V> z) {
+  const V size = Exp(Moderate(z.re));
+  const Complex<V> turn = Turn(z.im);
+  return {size * turn.re, size * turn.im};
+}
+
+template <typename V>
+HWY_INLINE Complex<V> Logarithm(Complex<V> z) {
+  // Near 1, the difference has digits that the squared size has lost.
+  const V one = Constant<V>(1);
+  const V larger = hn::Max(hn::Abs(z.re), hn::Abs(z.im));
+  const V smaller = hn::Min(hn::Abs(z.re), hn::Abs(z.im));
+  const V above_one = hn::MulAdd(smaller, smaller, larger * larger - one);
+  const V log =
+      hn::IfThenElse(hn::Abs(above_one) < Constant<V>(0.5), Log1p(above_one), Log(SquaredSize(z)));
+  return {log * Constant<V>(0.5), AngleOf(z.im, z.re)};
+}
+
+// The hyperbolic cosine and sine of a real number.
+template <typename V>
+HWY_INLINE Complex<V> CoshAndSinh(V x) {
+  const V one = Constant<V>(1);
+  const V half = Constant<V>(0.5);
+  const V e = Expm1(hn::Abs(Moderate(x)));
+  const V inverse = one / (e + one);
+  return {(e + one + inverse) * half, hn::CopySign(hn::MulAdd(e, inverse, e) * half, x)};
+}
+
+template <bool kCosine, typename V>
+HWY_INLINE Complex<V> HyperbolicOf(Complex<V> z) {
+  const auto [cosh, sinh] = CoshAndSinh(z.re);
+  const auto [cos, sin] = Turn(z.im);
+  return {(kCosine ? cosh : sinh) * cos, (kCosine ? sinh : cosh) * sin};
+}
+
+template <typename V>
+HWY_INLINE Complex<V> HyperbolicTangent(Complex<V> z) {
+  // Further out, a square would overflow.
+  const auto [cosh, sinh] = CoshAndSinh(OnlyWhere(hn::Abs(z.re) < Constant<V>(40), z.re));
+  const auto [cos, sin] = Turn(z.im);
+  const V divisor = hn::MulAdd(sinh, sinh, cos * cos);
+  return {sinh * cosh / divisor, sin * cos / divisor};
+}
+
+template <typename V>
+HWY_INLINE Complex<V> TimesI(Complex<V> z) {
+  return {hn::Neg(z.im), z.re};
+}
+template <typename V>
+HWY_INLINE Complex<V> OverI(Complex<V> z) {
+  return {z.im, hn::Neg(z.re)};
+}
+
+template <Function kFunction>
+struct Unary {
+  template <typename V>
+  static HWY_INLINE auto Evaluate(Complex<V> z) {
+    if constexpr (kFunction == kAbs) {
+      // Outside this range a square overflows or loses digits.
+      const V square = SquaredSize(z);
+      const auto in_range =
+          hn::And(square > Constant<V>(0x1p-100), square < Constant<V>(kInfinity));
+      const auto is_zero = hn::Abs(z.re) + hn::Abs(z.im) == Constant<V>(0);
+      return OnlyWhere(hn::Or(in_range, is_zero), hn::Sqrt(square));
+    }
+    if constexpr (kFunction == kAngle) return AngleOf(z.im, z.re);
+    if constexpr (kFunction == kSquare) return Times(z, z);
+    if constexpr (kFunction == kReciprocal) return Inverse(z);
+    if constexpr (kFunction == kSqrt) return Root(z);
+    if constexpr (kFunction == kRsqrt) return Inverse(Root(z));
+    if constexpr (kFunction == kExp) return Exponential(z);
+    if constexpr (kFunction == kLog) return Logarithm(z);
+    if constexpr (kFunction == kCosh) return HyperbolicOf<true>(z);
+    if constexpr (kFunction == kSinh) return HyperbolicOf<false>(z);
+    if constexpr (kFunction == kTanh) return HyperbolicTangent(z);
+    if constexpr (kFunction == kCos) return HyperbolicOf<true>(TimesI(z));
+    if constexpr (kFunction == kSin) return OverI(HyperbolicOf<false>(TimesI(z)));
+    if constexpr (kFunction == kTan) return OverI(HyperbolicTangent(TimesI(z)));
+    if constexpr (kFunction == kSigmoid) {
+      const Complex<V> e = Exponential<V>({hn::Neg(z.re), hn::Neg(z.im)});
+      return Inverse<V>({OnlyWhere(hn::Abs(z.re) < Constant<V>(80), e.re + Constant<V>(1)), e.im});
+    }
+  }
+};
+
+template <Function kFunction>
+struct Binary {
+  template <typename V>
+  static HWY_INLINE Complex<V> Evaluate(Complex<V> a, Complex<V> b) {
+    if constexpr (kFunction == kAdd) return {a.re + b.re, a.im + b.im};
+    if constexpr (kFunction == kSub) return {a.re - b.re, a.im - b.im};
+    if constexpr (kFunction == kMul) return Times(a, b);
+    if constexpr (kFunction == kDiv) return Over(a, b);
+    if constexpr (kFunction == kPow) return Exponential(Times(b, Logarithm(a)));
+  }
+};
+
+template <typename F, typename V = Floats, typename Result = std::complex<float>>
+ArrayFunction Costing(int cost) {
+  return {RunArrayFunction<F, V, std::complex<float>, Result>, cost};
+}
+
+// What squares its argument, or may cancel, is computed in double.
+ArrayFunction FindComplexFunctionOfTarget(Function function) {
+  switch (function) {
+    case kAbs:
+      return Costing<Unary<kAbs>, Floats, float>(8);
+    case kAdd:
+      return Costing<Binary<kAdd>>(4);
+    case kAngle:
+      return Costing<Unary<kAngle>, Floats, float>(24);
+    case kCos:
+      return Costing<Unary<kCos>>(40);
+    case kCosh:
+      return Costing<Unary<kCosh>>(40);
+    case kDiv:
+      return Costing<Binary<kDiv>, Doubles>(24);
+    case kExp:
+      return Costing<Unary<kExp>>(30);
+    case kLog:
+      return Costing<Unary<kLog>, Doubles>(120);
+    case kMul:
+      return Costing<Binary<kMul>>(6);
+    case kPow:
+      return Costing<Binary<kPow>, Doubles>(240);
+    case kReciprocal:
+      return Costing<Unary<kReciprocal>, Doubles>(20);
+    case kRsqrt:
+      return Costing<Unary<kRsqrt>, Doubles>(70);
+    case kSigmoid:
+      return Costing<Unary<kSigmoid>, Doubles>(100);
+    case kSin:
+      return Costing<Unary<kSin>>(40);
+    case kSinh:
+      return Costing<Unary<kSinh>>(40);
+    case kSqrt:
+      return Costing<Unary<kSqrt>, Doubles>(50);
+    case kSquare:
+      return Costing<Unary<kSquare>>(4);
+    case kSub:
+      return Costing<Binary<kSub>>(4);
+    case kTan:
+      return Costing<Unary<kTan>>(50);
+    case kTanh:
+      return Costing<Unary<kTanh>>(50);
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::internal::simd {
+
+HWY_EXPORT(FindComplexFunctionOfTarget);
+
+ArrayFunction FindComplexFunction(Function function) {
+  return HWY_DYNAMIC_DISPATCH(FindComplexFunctionOfTarget)(function);
+}
+
+}  // namespace runnel::internal::simd
+#endif

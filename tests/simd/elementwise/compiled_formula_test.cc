@@ -1,0 +1,130 @@
+#include "runnel/simd/elementwise/compiled_formula.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/simd/elementwise/random_lanes.h"
+#include "tests/simd/elementwise/ulps.h"
+#include "tests/simd/for_each_target.h"
+
+namespace runnel::internal::simd {
+namespace {
+
+using enum Opcode;
+
+template <std::floating_point T>
+T Evaluate(const Operation& operation, T a, T b) {
+  switch (operation.opcode) {
+    case kAdd:
+      return a + b;
+    case kSub:
+      return a - b;
+    case kMul:
+      return a * b;
+    case kDiv:
+      return a / b;
+    case kMaximum:
+      return std::isnan(b) ? b : std::max(a, b);
+    case kMinimum:
+      return std::isnan(b) ? b : std::min(a, b);
+    case kSquaredDifference:
+      return (a - b) * (a - b);
+    case kAtLeast:
+      return std::max(a, b);
+    case kAtMost:
+      return std::min(a, b);
+    case kUnlessZero:
+      return b == 0 ? 0 : a;
+    default:
+      ApplyUnary(operation, &a, &a, 1);
+      return a;
+  }
+}
+
+template <std::integral T>
+T Evaluate(const Operation& operation, T a, T b) {
+  using Bits = std::make_unsigned_t<T>;
+  const Bits x = a, y = b;
+  const T shift = std::clamp<T>(b, 0, 8 * sizeof(T) - 1);
+  const std::pair<Opcode, Bits> results[] = {{kAdd, x + y},
+                                             {kSub, x - y},
+                                             {kMul, x * y},
+                                             {kSquaredDifference, (x - y) * (x - y)},
+                                             {kMaximum, std::max(a, b)},
+                                             {kMinimum, std::min(a, b)},
+                                             {kAtLeast, std::max(a, b)},
+                                             {kAtMost, std::min(a, b)},
+                                             {kAnd, x & y},
+                                             {kOr, x | y},
+                                             {kXor, x ^ y},
+                                             {kShiftLeft, x << shift},
+                                             {kShiftRight, a >> shift},
+                                             {kAbs, a < 0 ? -x : x},
+                                             {kClamp, std::clamp<T>(a, -2, 3)},
+                                             {kInvert, ~x},
+                                             {kNeg, -x},
+                                             {kSign, (a > 0) - (a < 0)},
+                                             {kSquare, x * x}};
+  return static_cast<T>(
+      std::ranges::find(results, operation.opcode, &std::pair<Opcode, Bits>::first)->second);
+}
+
+std::vector<Instruction> RandomFormula(std::mt19937_64& random, int num_inputs, Lane lane) {
+  std::vector<Instruction> formula(1 + random() % (random() % 2 ? 4 : kMaxInstructions));
+  int values = num_inputs;
+  const auto pick = [&] { return random() % 2 ? values - 1 : static_cast<int>(random() % values); };
+  for (Instruction& instruction : formula) {
+    do {
+      const Opcode opcode = Opcode(random() % (random() % 2 ? kNumBinaryOpcodes : kNumOpcodes));
+      instruction = {{opcode, {-2, 3}}, pick(), pick()};
+    } while (!IsDefined(instruction.operation.opcode, lane));
+    ++values;
+  }
+  return formula;
+}
+
+template <typename T>
+class CompiledFormulaTest : public ::testing::Test {};
+using Types = ::testing::Types<float, double, int32_t, int64_t>;
+TYPED_TEST_SUITE(CompiledFormulaTest, Types);
+
+TYPED_TEST(CompiledFormulaTest, RandomFormulasMatchTheirOperationsOneByOne) {
+  using T = TypeParam;
+  ForEachTarget([] {
+    std::mt19937_64 random(1);
+    for (int trial = 0; trial < 250; ++trial) {
+      const int num_inputs = 1 + random() % (trial % 8 == 0 ? kMaxInputs : 3);
+      uint32_t scalars = random();
+      scalars &= random();
+      const size_t count = random() % 300;
+      std::vector<std::vector<T>> inputs;
+      std::vector<const void*> pointers;
+      for (int i = 0; i < num_inputs; ++i) {
+        inputs.push_back(RandomLanes<T>(random, scalars >> i & 1 ? 1 : count));
+        pointers.push_back(inputs.back().data());
+      }
+      const std::vector<Instruction> formula = RandomFormula(random, num_inputs, kLaneOf<T>);
+
+      // Where it can, the formula writes over its first input.
+      std::vector<T> output = scalars & 1 ? std::vector<T>(count) : inputs[0];
+      if ((scalars & 1) == 0) pointers[0] = output.data();
+      CompiledFormula(formula, num_inputs, scalars, kLaneOf<T>)
+          .Run(pointers.data(), output.data(), count);
+
+      for (size_t at = 0; at < count; ++at) {
+        std::vector<T> values;
+        for (int i = 0; i < num_inputs; ++i) values.push_back(inputs[i][scalars >> i & 1 ? 0 : at]);
+        for (const auto& [operation, a, b] : formula) {
+          values.push_back(Evaluate(operation, values[a], values[b]));
+        }
+        ASSERT_TRUE(Same(output[at], values.back())) << "trial " << trial << ", element " << at;
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd
