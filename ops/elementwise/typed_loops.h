@@ -17,7 +17,7 @@ enum class Cost { kCheap = 6, kCostly = 160 };
 template <Cost kCost, typename Result, typename Element>
 inline void Generate(Result* output, size_t count, Element element) {
   size_t i = 0;
-  if constexpr (kCost == Cost::kCheap && std::is_trivially_copyable_v<Result>) {
+  if constexpr (kCost == Cost::kCheap && std::is_arithmetic_v<Result>) {
     // At -O2 a loop is vectorised only if its length is fixed and it cannot overwrite its inputs.
     constexpr size_t kGroup = 16;
     for (; i + kGroup <= count; i += kGroup) {
@@ -67,10 +67,15 @@ struct TypedLoops {
   Cost cost = Cost::kCheap;
 };
 
+// A narrow float comes as its bits.
+template <typename T>
+using Passed =
+    std::conditional_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16>, uint16_t, T>;
+
 template <Cost kCost, typename Function, typename... Types>
 TypedLoops MakeLoops(TypeList<Types...>) {
   static constexpr TypedLoops::Entry kEntries[] = {
-      {DataTypeToEnum<Types>::value, &MapRun<kCost, Function, Types>}...};
+      {DataTypeToEnum<Types>::value, &MapRun<kCost, Function, Passed<Types>>}...};
   return {kEntries, kCost};
 }
 

@@ -1,5 +1,4 @@
 // Signs, squares, roots and rounding.
-#include <bit>
 #include <complex>
 
 #include "runnel/ops/elementwise/define.h"
@@ -16,18 +15,18 @@ using NarrowSignedTypes = ShortSignedTypes::With<half, bfloat16>;
 constexpr uint16_t kSignBit = 0x8000;
 
 constexpr auto kNegated = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T> || std::is_same_v<T, complex64>) {
-    return T(-Wrapping(x));
+  if constexpr (std::is_same_v<T, Passed<half>>) {
+    return T(x ^ kSignBit);
   } else {
-    return std::bit_cast<T, uint16_t>(std::bit_cast<uint16_t>(x) ^ kSignBit);
+    return T(-Wrapping(x));
   }
 };
 
 constexpr auto kMagnitude = []<typename T>(T x) {
-  if constexpr (std::is_integral_v<T>) {
-    return x < 0 ? kNegated(x) : x;
+  if constexpr (std::is_same_v<T, Passed<half>>) {
+    return T(x & ~kSignBit);
   } else {
-    return std::bit_cast<T, uint16_t>(std::bit_cast<uint16_t>(x) & (kSignBit - 1));
+    return x < 0 ? kNegated(x) : x;
   }
 };
 

@@ -41,6 +41,9 @@ struct IsNonZero {
   }
 };
 
+// Highway's portable conversions are wrong at the ends of an integer's range.
+constexpr bool kTruncatesVectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+
 // Convert<To>::Of for a vector of floats, whose branches no compiler vectorises.
 template <typename ToTag, typename V>
 HWY_INLINE hn::Vec<ToTag> Truncated(ToTag to, V any) {
@@ -57,9 +60,7 @@ HWY_INLINE hn::Vec<ToTag> Truncated(ToTag to, V any) {
   } else if constexpr (sizeof(To) > sizeof(From)) {
     return Truncated(to, hn::PromoteTo(hn::Rebind<double, ToTag>(), x));
   } else {
-    // Highway's portable conversion saturates only beyond kTooHigh.
-    const V infinity = hn::Set(d, std::numeric_limits<From>::infinity());
-    return hn::ConvertTo(to, hn::IfThenElse(x < hn::Set(d, kTooHigh<To>), x, infinity));
+    return hn::ConvertTo(to, x);
   }
 }
 
@@ -83,7 +84,8 @@ Loop CastLoopOf() {
     // The bits of the result do not depend on its sign, nor on the source's unless it is extended.
     using Source = std::conditional_t<(sizeof(To) > sizeof(From)), From, hwy::MakeUnsigned<From>>;
     return PlainLoop<Convert<hwy::MakeUnsigned<To>>, hwy::MakeUnsigned<To>, Source>;
-  } else if constexpr (std::is_integral_v<To> && (std::is_signed_v<To> || sizeof(To) < 4)) {
+  } else if constexpr (kTruncatesVectors && std::is_integral_v<To> &&
+                       (std::is_signed_v<To> || sizeof(To) < 4)) {
     return TruncateLoop<To, From>;
   } else {
     return PlainLoop<Convert<To>, To, From>;

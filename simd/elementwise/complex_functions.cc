@@ -51,10 +51,7 @@ HWY_INLINE Complex<V> Root(Complex<V> z) {
 template <typename V>
 HWY_INLINE Complex<V> Turn(V angle) {
   const V x = OnlyWhere(hn::Abs(angle) < Constant<V>(kLargestReducibleAngle<LaneOf<V>>), angle);
-  // The polynomial's cosine of 0 is not quite 1.
-  const V cosine =
-      hn::IfThenElse(x == Constant<V>(0), Constant<V>(1), SinOrCosOfReducible<true>(x));
-  return {cosine, SinOrCosOfReducible<false>(x)};
+  return {SinOrCosOfReducible<true>(x), SinOrCosOfReducible<false>(x)};
 }
 
 // `x`, or NaN if its exponential is near the ends of the range.

@@ -40,7 +40,7 @@ HWY_INLINE V ErfBeforeSaturation(V a) {
   }
 }
 
-// 7 ULP, and never beyond 1.
+// 7 ULP in float and 10 in double, and never beyond 1.
 template <typename V>
 HWY_INLINE V Erf(V x) {
   // From here on the result rounds to 1.

@@ -56,8 +56,8 @@ HWY_INLINE TwoParts PreciseLog(V x) {
   return ExactSum(all.high, first_two.low + all.low + rest);
 }
 
-// x^y for a positive, finite x. The error before the last rounding is under a quarter of an ULP, so
-// a power that is a double, such as 10^2, is exact.
+// x^y for a positive, finite x. Only the last rounding is large, so a power that is a double, such
+// as 10^2, is exact.
 HWY_INLINE V PrecisePower(V x, V y) {
   using F = Format<V>;
   const TwoParts log = PreciseLog(x);

@@ -44,7 +44,9 @@ HWY_INLINE V SineOfRemainder(V r) {
   const V square = r * r;
   V higher;
   if constexpr (kHoldsFloats<V>) {
-    higher = Polynomial(square, -0.166666597f, 0.0083330553f, -0.000198087815f, 2.60387128e-06f);
+    // The last coefficient is a little high, so that pi / 2 gives 1.
+    higher = Polynomial(square, -0.166666666f, 0.00833333131f, -0.000198408921f, 2.75265111e-06f,
+                        -2.36e-08f);
   } else {
     higher = Polynomial(square, -0.16666666666666666, 0.008333333333333212, -0.0001984126984121522,
                         2.7557319212122358e-06, -2.5052106959408615e-08, 1.6058943894820162e-10,

@@ -100,7 +100,7 @@ TEST_F(FuseElementwiseTest, KeepsValuesThatAreFetchedOrFed) {
 
 TEST_F(FuseElementwiseTest, DoesNotFuseAroundANodeThatItCannotTake) {
   const Endpoint a = Op("Exp", {Input({9})});
-  EXPECT_THAT(OpsRun({Add(a, Op("Atan", {a}))}), ElementsAre("Exp", "Atan", "AddV2"));
+  EXPECT_THAT(OpsRun({Add(a, Op("Softmax", {a}))}), ElementsAre("Exp", "Softmax", "AddV2"));
 }
 
 TEST_F(FuseElementwiseTest, ComputesASmallOperandOnlyOnce) {

@@ -24,8 +24,8 @@ TEST(MergeTransposesTest, ReachesAcrossUnaryOpsCastsAndScalarOperands) {
   TestGraph g;
   const Endpoint x = g.Add("Sub", {g.Scalar(1), Transpose(g, g.Feed({2, 3, 4}), {1, 2, 0})});
   const Endpoint y = g.Add("Cast", {g.Add("Relu", {x})}, {{"DstT", DT_DOUBLE}});
-  g.ExpectRewrite({Transpose(g, y, {2, 0, 1})}, "_FusedElementwise Cast", 0);
-  g.ExpectRewrite({Transpose(g, y, {1, 2, 0})}, "_FusedElementwise Cast Transpose", 0);
+  g.ExpectRewrite({Transpose(g, y, {2, 0, 1})}, "_FusedElementwise", 0);
+  g.ExpectRewrite({Transpose(g, y, {1, 2, 0})}, "_FusedElementwise Transpose", 0);
 }
 
 TEST(MergeTransposesTest, StopsAtAnOpThatDependsOnTheLayout) {

@@ -47,7 +47,7 @@ TEST_P(WidenNarrowFloatsTest, LeavesOpsThatNeedTheirTypeOrTheirParameters) {
 
 TEST_P(WidenNarrowFloatsTest, DoesNotRoundWhereACastTruncates) {
   const Endpoint x = Cast(g_.Add("Exp", {g_.Feed({50})}), GetParam(), true);
-  g_.ExpectRewrite({g_.Add("Neg", {x})}, "Exp Cast _FusedElementwise", 0);
+  g_.ExpectRewrite({g_.Add("Sqrt", {x})}, "_FusedElementwise", 0);
 }
 
 TEST_P(WidenNarrowFloatsTest, RandomFormulasOfMixedTypesKeepTheirBits) {

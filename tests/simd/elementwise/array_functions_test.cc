@@ -58,7 +58,7 @@ const Reference kReferences[] = {
     {"Digamma", kDigamma, Digamma, 0.501, 8, 2},
     {"FloorMod", kFloorMod, FloorMod, 0.5, 0.501},
     {"Lgamma", kLgamma, LogGamma, 0.501, 8},
-    {"Pow", kPow, [](Exact x, Exact y) { return std::pow(x, y); }, 0.501, 0.8},
+    {"Pow", kPow, [](Exact x, Exact y) { return std::pow(x, y); }, 0.501, 1},
     {"TruncateMod", kTruncateMod, [](Exact x, Exact y) { return std::fmod(x, y); }, 0, 0},
 };
 

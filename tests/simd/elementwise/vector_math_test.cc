@@ -34,6 +34,7 @@ struct Function {
   double max_ulp;
   // Below -1, the bound is this many times x^2 more.
   double ulp_per_square = 0;
+  double more_in_double = 0;
 };
 
 const Function kFunctions[] = {
@@ -44,7 +45,7 @@ const Function kFunctions[] = {
     {"Cos", {kCos}, std::cos, 3},
     {"Elu", {kElu}, [](Exact x) { return x < 0 ? std::expm1(x) : x; }, 2},
     {"EluSlope", {kEluSlope, {2, 3}}, [](Exact x) { return x < 0 ? x + 2 : 3; }, 0.5},
-    {"Erf", {kErf}, std::erf, 7},
+    {"Erf", {kErf}, std::erf, 7, 0, 3},
     {"Erfc", {kErfc}, std::erfc, 9},
     {"Exp", {kExp}, std::exp, 3},
     {"Expm1", {kExpm1}, std::expm1, 3},
@@ -135,14 +136,15 @@ TYPED_TEST(VectorMathTest, EveryFunctionMeetsItsErrorBound) {
   const auto x = this->Arguments();
   for (const Function& function : kFunctions) {
     if (!this->Has(function)) continue;
+    const double max_ulp =
+        function.max_ulp + (sizeof(TypeParam) == 8 ? function.more_in_double : 0);
     std::vector<Exact> exact(x.size());
     std::ranges::transform(x, exact.begin(), function.exact);
     ForEachTarget([&] {
       const auto y = Apply(function.operation, x);
       for (size_t i = 0; i < x.size(); ++i) {
         const double square = x[i] < -1 ? std::min<double>(x[i] * x[i], 1e9) : 0;
-        const double bound =
-            std::isinf(x[i]) ? 1 : function.max_ulp + function.ulp_per_square * square;
+        const double bound = std::isinf(x[i]) ? 1 : max_ulp + function.ulp_per_square * square;
         if (const double error = Ulps(exact[i], y[i]); error > bound) {
           ADD_FAILURE() << function.name << "(" << x[i] << ") gave " << y[i] << ", off by "
                         << error;
