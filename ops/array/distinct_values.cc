@@ -1,14 +1,11 @@
 // Ops that treat vectors as sets. 0 equals -0, and NaN equals nothing.
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
-#include "absl/container/flat_hash_map.h"
-#include "runnel/base/hash_tables.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/array/value_numbering.h"
 #include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/kernel/counted_memory.h"
@@ -17,74 +14,22 @@
 namespace runnel::internal {
 namespace {
 
-// A table hashes its keys again when it grows, so that work is noted too.
-struct WatchedHash {
-  size_t operator()(uint64_t key) const {
-    NoteWork(kProbeNanoseconds);
-    return absl::HashOf(key);
+constexpr int64_t kBatch = ValueNumbering::kBatch;
+
+// Calls visit(first, count) for the batches of a vector.
+template <typename Visit>
+void ForEachBatch(int64_t size, Visit visit) {
+  for (int64_t first = 0; first < size; first += kBatch) {
+    const int64_t count = std::min(kBatch, size - first);
+    visit(first, count);
+    NoteWork(5 * kStepNanoseconds * static_cast<double>(count));
   }
-  size_t operator()(absl::string_view key) const {
-    NoteWork(kProbeNanoseconds + kByteNanoseconds * static_cast<double>(key.size()));
-    return absl::HashOf(key);
-  }
+}
 
-  static constexpr double kProbeNanoseconds = 20;
-};
-
-// Numbers the distinct values in the order in which they first come.
-class ValueNumbering {
- public:
-  explicit ValueNumbering(DataType type) : type_(type), bytes_(ElementBytes(type)) {}
-
-  int64_t count() const { return count_; }
-
-  // A string must outlive the numbering.
-  int64_t NumberOf(const void* values, int64_t i) {
-    const void* value = static_cast<const char*>(values) + i * bytes_;
-    int64_t number = count_;
-    if (type_ == DT_STRING) {
-      MakeRoom(strings_);
-      number = strings_.try_emplace(*static_cast<const std::string*>(value), count_).first->second;
-    } else if (const std::optional<uint64_t> key = Key(value)) {
-      MakeRoom(numbers_);
-      number = numbers_.try_emplace(*key, count_).first->second;
-    }
-    count_ += number == count_;
-    return number;
-  }
-
-  bool Has(const void* values, int64_t i) const {
-    const void* value = static_cast<const char*>(values) + i * bytes_;
-    if (type_ == DT_STRING) return strings_.contains(*static_cast<const std::string*>(value));
-    const std::optional<uint64_t> key = Key(value);
-    return key && numbers_.contains(*key);
-  }
-
- private:
-  static std::optional<uint64_t> RealKey(double value) {
-    if (std::isnan(value)) return std::nullopt;
-    return value == 0 ? 0 : std::bit_cast<uint64_t>(value);
-  }
-
-  std::optional<uint64_t> Key(const void* value) const {
-    if (type_ == DT_FLOAT) return RealKey(*static_cast<const float*>(value));
-    if (type_ == DT_DOUBLE) return RealKey(*static_cast<const double*>(value));
-    if (bytes_ == 8) return *static_cast<const uint64_t*>(value);
-    if (bytes_ == 4) return *static_cast<const uint32_t*>(value);
-    if (bytes_ == 2) return *static_cast<const uint16_t*>(value);
-    return *static_cast<const uint8_t*>(value);
-  }
-
-  template <typename T>
-  using Numbers = absl::flat_hash_map<T, int64_t, WatchedHash, std::equal_to<>,
-                                      CountedAllocator<std::pair<const T, int64_t>>>;
-
-  DataType type_;
-  int bytes_;
-  int64_t count_ = 0;
-  Numbers<uint64_t> numbers_;
-  Numbers<absl::string_view> strings_;
-};
+void Append(CountedVector<int64_t>& list, const int64_t* values, int64_t count) {
+  if (list.size() + count > list.capacity()) WatchedReserve(list, 2 * list.size() + count);
+  list.insert(list.end(), values, values + count);
+}
 
 absl::Status CheckIndexable(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "x"));
@@ -123,12 +68,24 @@ absl::StatusOr<Kernel> Unique(KernelSetup& s) {
           counts = s.num_outputs() > 2](KernelContext& c) {
     void* const numbers = c.output(1);
     CountedVector<int64_t> by_number;  // Each value's first position, and later its count.
-    ValueNumbering numbering(type);
-    for (const int64_t i : Watched(size)) {
-      const int64_t number = numbering.NumberOf(c.input(0), i);
-      if (number == std::ssize(by_number)) WatchedPushBack(by_number, i);
-      StoreIndex(number, index_type, numbers, i);
-    }
+    const auto numbering = ValueNumbering::For(type, c.input(0), size);
+    ForEachBatch(size, [&](int64_t first, int64_t count) {
+      int64_t batch[kBatch];
+      int64_t firsts[kBatch];
+      int64_t* const given = index_type == DT_INT64 ? c.output<int64_t>(1) + first : batch;
+      numbering->Number(first, count, given);
+      // The numbers so far are those below the largest, so this needs no branch.
+      const int64_t known = std::ssize(by_number);
+      int32_t* const narrow = index_type == DT_INT32 ? c.output<int32_t>(1) + first : nullptr;
+      int64_t next = known;
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t number = given[i];
+        if (narrow) narrow[i] = static_cast<int32_t>(number);
+        firsts[next - known] = first + i;
+        next = std::max(next, number + 1);
+      }
+      Append(by_number, firsts, next - known);
+    });
     RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, by_number));
     if (!counts) return absl::OkStatus();
     WatchedFill(by_number.data(), by_number.size());
@@ -148,12 +105,21 @@ absl::Status ListDiffShape(ShapeContext& c) {
 absl::StatusOr<Kernel> ListDiff(KernelSetup& s) {
   return [x_size = s.input(0).num_elements(), y_size = s.input(1).num_elements(),
           type = s.input_type(0), index_type = s.output_type(1)](KernelContext& c) {
-    ValueNumbering numbering(type);
-    for (const int64_t i : Watched(y_size)) numbering.NumberOf(c.input(1), i);
+    const auto numbering = ValueNumbering::For(type, c.input(1), y_size);
+    int64_t batch[kBatch];
+    ForEachBatch(y_size,
+                 [&](int64_t first, int64_t count) { numbering->Number(first, count, batch); });
     CountedVector<int64_t> kept;
-    for (const int64_t i : Watched(x_size)) {
-      if (!numbering.Has(c.input(0), i)) WatchedPushBack(kept, i);
-    }
+    ForEachBatch(x_size, [&](int64_t first, int64_t count) {
+      bool found[kBatch];
+      numbering->Find(c.input(0), first, count, found);
+      int64_t missing = 0;
+      for (int64_t i = 0; i < count; ++i) {
+        batch[missing] = first + i;
+        missing += !found[i];
+      }
+      Append(kept, batch, missing);
+    });
     RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, kept));
     return GiveInts(c, 1, index_type, kept);
   };

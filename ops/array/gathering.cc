@@ -1,6 +1,7 @@
 // Ops that read slices at given indices.
 
 #include <algorithm>
+#include <atomic>
 
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/index_resolver.h"
@@ -72,17 +73,37 @@ struct TableGather {
   }
 
   absl::Status operator()(KernelContext& c) const {
-    if (!resolver.Resolve(c)) return resolver.Error(c);
     if (zeros.tiles() > 0) zeros(c, zero, c.output(0));
-    if (!is_small) {
+    const bool is_valid = tables == 1 ? GatherFromOne(c) : GatherFromMany(c);
+    return is_valid ? absl::OkStatus() : resolver.Error(c);
+  }
+
+  // Each position is used once, so it need not be kept.
+  bool GatherFromOne(const KernelContext& c) const {
+    const auto gather = [&](int64_t begin, int64_t end) {
+      return resolver.ForEachPiece(
+          c, begin, end - begin, [&](const int64_t* positions, int64_t at, int64_t size) {
+            mover.Gather(c.input(0), positions, size, c.output<char>() + at * mover.bytes());
+          });
+    };
+    if (is_small) return gather(0, picks);
+    std::atomic<bool> is_valid = true;
+    c.ParallelFor(picks, resolver.nanoseconds() + mover.nanoseconds(),
+                  [&](int64_t begin, int64_t end) {
+                    if (!gather(begin, end)) is_valid = false;
+                  });
+    return is_valid;
+  }
+
+  bool GatherFromMany(const KernelContext& c) const {
+    if (!resolver.Resolve(c, 0, resolver.count(), c.scratch<int64_t>())) return false;
+    if (is_small) {
+      GatherRuns(c, 0, tables * picks);
+    } else {
       c.ParallelFor(tables * picks, mover.nanoseconds(),
                     [&](int64_t begin, int64_t end) { GatherRuns(c, begin, end); });
-    } else if (tables == 1) {
-      mover.Gather(c.input(0), c.scratch<int64_t>(), picks, c.output(0));
-    } else {
-      GatherRuns(c, 0, tables * picks);
     }
-    return absl::OkStatus();
+    return true;
   }
 
   IndexResolver resolver;
@@ -111,6 +132,7 @@ absl::StatusOr<Kernel> Gather(KernelSetup& s) {
                         {{tables, limit * run, run}, {run, 1, 1}});
     }
   }
+  if (tables != 1) s.ReserveScratch(indices.num_elements() * sizeof(int64_t));
   return TableGather{.resolver = IndexResolver::ForScalars(s, 1, limit),
                      .mover = RunMover(s.input_type(0), run),
                      .picks = indices.Count(batch),

@@ -1,9 +1,8 @@
 #include "runnel/ops/array/index_resolver.h"
 
-#include <algorithm>
-
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
+#include "runnel/ops/compute/fold.h"
 #include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
@@ -11,34 +10,28 @@ namespace {
 
 using ResolvedTypes = IndexTypes::With<int16_t, uint16_t>;
 
-// Returns whether all the indices are in range. The others get the position -1.
-template <typename Index>
-bool ResolveAll(const void* data, int64_t count, absl::Span<const int64_t> limits,
-                int64_t* positions) {
+// Returns whether all the indices are in range. The others get the position -1. A tuple has kDepth
+// indices, or any number if that is 0.
+template <typename Index, size_t kDepth>
+bool ResolveTuples(const void* data, int64_t count, absl::Span<const int64_t> given,
+                   int64_t* __restrict positions) {
   const auto* indices = static_cast<const Index*>(data);
+  const int64_t* __restrict limits = given.data();
+  const size_t depth = kDepth > 0 ? kDepth : given.size();
   bool all_valid = true;
-  if (limits.size() == 1) {
-    const uint64_t limit = limits[0];
-    for (const int64_t i : Watched(count)) {
-      const int64_t index = indices[i];
-      positions[i] = index;
-      if (static_cast<uint64_t>(index) >= limit) [[unlikely]] {
-        positions[i] = -1;
+  for (int64_t i = 0; i < count; ++i, indices += depth) {
+    int64_t position = 0;
+#pragma GCC unroll 3
+    for (size_t d = 0; d < depth; ++d) {
+      const int64_t index = indices[d];
+      if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(limits[d])) [[unlikely]] {
+        position = -1;
         all_valid = false;
+        break;
       }
+      position = static_cast<int64_t>(static_cast<uint64_t>(position) * limits[d] + index);
     }
-    return all_valid;
-  }
-  for (const int64_t i : Watched(count)) {
-    uint64_t position = 0;
-    bool valid = true;
-    for (const uint64_t limit : limits) {
-      const auto index = static_cast<uint64_t>(int64_t{*indices++});
-      valid &= index < limit;
-      position = position * limit + index;
-    }
-    positions[i] = valid ? static_cast<int64_t>(position) : -1;
-    all_valid &= valid;
+    positions[i] = position;
   }
   return all_valid;
 }
@@ -61,17 +54,21 @@ absl::Status CheckBadIndicesPolicy(const AttrMap& attrs) {
 
 IndexResolver::IndexResolver(KernelSetup& s, int input, TensorShape positions, Dims limits)
     : loop_(ForType(ResolvedTypes(), s.input_type(input),
-                    []<typename Index>() { return &ResolveAll<Index>; })),
+                    [depth = limits.size()]<typename Index>() {
+                      return depth == 2   ? &ResolveTuples<Index, 2>
+                             : depth == 3 ? &ResolveTuples<Index, 3>
+                                          : &ResolveTuples<Index, 0>;
+                    })),
+      widen_(simd::WideningLoopFor(NumberTypeOf(s.input_type(input)))),
       read_(ForType(ResolvedTypes(), s.input_type(input),
                     []<typename Index>() { return &ReadIndex<Index>; })),
       input_(input),
+      bytes_each_(std::ssize(limits) * DataTypeSize(s.input_type(input))),
       count_(positions.num_elements()),
       limits_(std::move(limits)),
       shape_(std::move(positions)),
       tuples_(shape_.rank() < s.input(input).rank()),
-      ignores_(tuples_ && s.attr("bad_indices_policy").String() == "IGNORE") {
-  s.ReserveScratch(count_ * sizeof(int64_t));
-}
+      ignores_(tuples_ && s.attr("bad_indices_policy").String() == "IGNORE") {}
 
 IndexResolver IndexResolver::ForScalars(KernelSetup& s, int input, int64_t limit) {
   return {s, input, s.input(input), Dims{limit}};
@@ -83,9 +80,19 @@ IndexResolver IndexResolver::ForTuples(KernelSetup& s, int input, const TensorSh
           indexed.Subshape(0, static_cast<int>(indices.dim(-1))).dim_sizes()};
 }
 
+bool IndexResolver::Resolve(const KernelContext& c, int64_t first, int64_t count,
+                            int64_t* positions) const {
+  for (const auto [at, size] : Pieces(count, 1 + nanoseconds())) {
+    const char* indices = c.input<char>(input_) + (first + at) * bytes_each_;
+    if (limits_.size() == 1 && widen_(indices, size, limits_[0], positions + at)) continue;
+    if (!loop_(indices, size, limits_, positions + at) && !ignores_) return false;
+  }
+  return true;
+}
+
 absl::Status IndexResolver::Error(const KernelContext& c) const {
-  const auto* positions = c.scratch<int64_t>();
-  const int64_t bad = std::find(positions, positions + count_, -1) - positions;
+  int64_t bad = 0;
+  for (int64_t position; bad + 1 < count_ && Resolve(c, bad, 1, &position);) ++bad;
   const int64_t depth = std::ssize(limits_);
   Dims index(depth);
   for (int64_t i = 0; i < depth; ++i) index[i] = read_(c.input(input_), bad * depth + i);

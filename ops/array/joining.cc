@@ -1,6 +1,7 @@
 // Ops that join tensors along an axis.
 
 #include "runnel/ops/array/copy_plan.h"
+#include "runnel/ops/array/interleaving.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 
@@ -12,6 +13,7 @@ Kernel Join(KernelSetup& s, int first, int count, int64_t axis) {
   const TensorShape& output = s.output(0);
   const int64_t rows = output.Count(0, PositiveAxis(axis, output.rank()));
   const int64_t width = output.num_elements() / rows;
+  if (Kernel kernel = InterleavingKernel(s, first, count, rows)) return kernel;
   CopyPlan plan(s);
   int64_t offset = 0;
   for (int i = first; i < first + count; ++i) {

@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "runnel/base/watched_algorithms.h"
-#include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
+#include "runnel/ops/compute/index_lists.h"
 #include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
 namespace {
@@ -21,11 +22,11 @@ PartialShape Rest(const PartialShape& shape, const PartialShape& prefix) {
 }
 
 // Raises `rows` to hold every index of the list called indices[list].
-absl::Status CoverIndices(int list, const void* data, int64_t count, int64_t& rows) {
-  for (const int64_t index : absl::MakeConstSpan(static_cast<const int32_t*>(data), count)) {
-    if (index < 0) return InvalidArgument("indices[", list, "] holds the negative index ", index);
-    rows = std::max(rows, index + 1);
+absl::Status CoverIndices(int list, const IndexList& indices, int64_t& rows) {
+  if (const int64_t i = indices.FirstOutside(kMaxElements); i < indices.count) {
+    return InvalidArgument("indices[", list, "] holds the negative index ", indices[i]);
   }
+  rows = std::max(rows, indices.Largest() + 1);
   return absl::OkStatus();
 }
 
@@ -49,7 +50,8 @@ absl::Status StitchShape(ShapeContext& c) {
     }
     slice = MergeShapes(slice, Rest(data, indices));
     if (const Tensor* value = c.input_value(i)) {
-      RUNNEL_RETURN_IF_ERROR(CoverIndices(i, value->data(), value->NumElements(), rows));
+      RUNNEL_RETURN_IF_ERROR(
+          CoverIndices(i, {value->data(), DT_INT32, value->NumElements()}, rows));
     } else {
       rows_known = false;
     }
@@ -58,28 +60,38 @@ absl::Status StitchShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+// Each thread clears its own rows of the output, and then takes the slices that go there.
 absl::StatusOr<Kernel> Stitch(KernelSetup& s) {
   Dims counts(s.num_inputs() / 2);
   for (int i = 0; i < std::ssize(counts); ++i) counts[i] = s.input(i).num_elements();
-  s.ReserveScratch(*std::ranges::max_element(counts) * sizeof(int64_t));
   const DataType type = s.output_type(0);
   return [counts, type, partial = s.output(0),
           mover = RunMover(type, s.output(0).Count(1))](KernelContext& c) {
     const int lists = static_cast<int>(counts.size());
+    const auto indices = [&](int i) { return IndexList{c.input(i), DT_INT32, counts[i]}; };
     int64_t rows = 0;
+    int64_t slices = 0;
     for (int i = 0; i < lists; ++i) {
-      for (const auto [at, size] : Pieces(counts[i])) {
-        RUNNEL_RETURN_IF_ERROR(CoverIndices(i, c.input<int32_t>(i) + at, size, rows));
-      }
+      RUNNEL_RETURN_IF_ERROR(CoverIndices(i, indices(i), rows));
+      slices += counts[i];
     }
     TensorShape shape = partial;
     shape.set_dim(0, rows);
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
-    StridedCopy(type, {{shape.num_elements(), 0, 1}})(c, ZeroElement(type), c.output(0));
-    for (int i = 0; i < lists; ++i) {
-      WatchedCopy(c.input<int32_t>(i), counts[i], c.scratch<int64_t>());
-      mover.Scatter(c.input(lists + i), c.scratch<int64_t>(), counts[i], c.output(0));
-    }
+    if (shape.num_elements() == 0) return absl::OkStatus();
+    const int64_t parts = PartsForRows(c.num_threads(), rows, 2 * mover.bytes());
+    c.ParallelFor(parts, mover.nanoseconds() * static_cast<double>(rows + slices) / parts,
+                  [&](int64_t begin, int64_t end) {
+                    const simd::IndexRange own = RowsOfParts(rows, begin, end, parts);
+                    if (type != DT_STRING)
+                      WatchedFill(c.output<char>() + own.begin * mover.bytes(),
+                                  own.size() * mover.bytes());
+                    for (int i = 0; i < lists; ++i) {
+                      indices(i).ForEachIn(own, 0, [&](simd::RowPairs pairs) {
+                        mover.Move(c.input(lists + i), pairs, c.output());
+                      });
+                    }
+                  });
     return absl::OkStatus();
   };
 }
@@ -120,8 +132,17 @@ absl::StatusOr<Kernel> Partition(KernelSetup& s) {
       const int64_t begin = part == 0 ? 0 : next[part - 1];
       shape.set_dim(0, next[part] - begin);
       RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(part, shape));
-      mover.Gather(c.input(0), positions + begin, shape.dim(0), c.output(part));
     }
+    c.ParallelFor(count, mover.nanoseconds(), [&](int64_t begin, int64_t end) {
+      for (int part = static_cast<int>(std::upper_bound(next, next + parts, begin) - next);
+           begin < end; ++part) {
+        const int64_t first = part == 0 ? 0 : next[part - 1];
+        const int64_t stop = std::min(end, next[part]);
+        mover.Gather(c.input(0), positions + begin, stop - begin,
+                     c.output<char>(part) + (begin - first) * mover.bytes());
+        begin = stop;
+      }
+    });
     return absl::OkStatus();
   };
 }

@@ -7,6 +7,7 @@ class OpRegistry;
 namespace runnel::internal {
 
 void RegisterBatchBlockOps(OpRegistry& registry);
+void RegisterBisectingOps(OpRegistry& registry);
 void RegisterCheckNumericsOps(OpRegistry& registry);
 void RegisterDepthBlockOps(OpRegistry& registry);
 void RegisterDiagonalOps(OpRegistry& registry);
@@ -31,6 +32,7 @@ void RegisterBackwardArrayOps(OpRegistry& registry);
 
 inline void RegisterArrayOps(OpRegistry& registry) {
   RegisterBatchBlockOps(registry);
+  RegisterBisectingOps(registry);
   RegisterCheckNumericsOps(registry);
   RegisterDepthBlockOps(registry);
   RegisterDiagonalOps(registry);

@@ -79,6 +79,14 @@ template <Combination kCombination, typename T>
 void CombineRuns(const void* updates, const int64_t* positions, int64_t count, int64_t bytes,
                  void* output) {
   const int64_t width = bytes / static_cast<int64_t>(sizeof(T));
+  if (width == 1) {
+    for (const int64_t i : Watched(count)) {
+      if (positions[i] < 0) continue;
+      Combine<kCombination>(static_cast<T*>(output)[positions[i]],
+                            static_cast<const T*>(updates)[i]);
+    }
+    return;
+  }
   for (const auto [column, columns] : Pieces(width, 1)) {
     for (const int64_t i : Watched(count, kStepNanoseconds + static_cast<double>(columns))) {
       if (positions[i] < 0) continue;
@@ -136,16 +144,20 @@ Kernel Scatter(KernelSetup& s, int indices, Combination combination) {
           resolver = IndexResolver::ForTuples(s, indices, shape),
           mover = RunMover(type, shape.Count(static_cast<int>(s.input(indices).dim(-1))))](
              KernelContext& c) {
-    if (!resolver.Resolve(c)) return resolver.Error(c);
     const void* initial = zero ? zero : c.input(0);
-    if (initial != c.output(0)) start(c, initial, c.output(0));
-    const auto* positions = c.scratch<int64_t>();
-    if (combine) {
-      combine(c.input(updates), positions, resolver.count(), mover.bytes(), c.output(0));
-    } else {
-      mover.Scatter(c.input(updates), positions, resolver.count(), c.output(0));
+    // The updates will find the output in this thread's cache, if it fits.
+    constexpr double kCachedNanoseconds = 50000;
+    if (initial != c.output(0)) {
+      start.nanoseconds() < kCachedNanoseconds ? start(initial, c.output(0))
+                                               : start(c, initial, c.output(0));
     }
-    return absl::OkStatus();
+    const auto apply = [&](const int64_t* positions, int64_t at, int64_t size) {
+      const char* const first = c.input<char>(updates) + at * mover.bytes();
+      if (combine) return combine(first, positions, size, mover.bytes(), c.output(0));
+      mover.Scatter(first, positions, size, c.output(0));
+    };
+    return resolver.ForEachPiece(c, 0, resolver.count(), apply) ? absl::OkStatus()
+                                                                : resolver.Error(c);
   };
 }
 

@@ -1,77 +1,18 @@
 // Ops that find where elements are.
 
 #include <algorithm>
-#include <cstring>
+#include <numeric>
 
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
-#include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/movement/positions.h"
 
 namespace runnel::internal {
 namespace {
-
-absl::Status BoundShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const PartialShape sorted, WithRank(c.input(0), 2, "sorted_inputs"));
-  RUNNEL_ASSIGN_OR_RETURN(const PartialShape values, WithRank(c.input(1), 2, "values"));
-  if (!DimsAgree(sorted.dim(0), values.dim(0))) {
-    return InvalidArgument("sorted_inputs and values must have as many rows, got ", sorted, " and ",
-                           values);
-  }
-  RUNNEL_RETURN_IF_ERROR(CheckCountFits(sorted.dim(1), c.output_type(0), "out_type"));
-  c.set_output(0, {MergeDims(sorted.dim(0), values.dim(0)), values.dim(1)});
-  return absl::OkStatus();
-}
-
-struct Search {
-  int64_t row_length;
-  int64_t values_in_row;
-  bool upper;
-  DataType index_type;
-};
-
-template <typename T>
-void SearchValues(const KernelContext& c, Search search, int64_t begin, int64_t end) {
-  for (int64_t i = begin; i < end; ++i) {
-    const T* row = c.input<T>(0) + i / search.values_in_row * search.row_length;
-    const T value = c.input<T>(1)[i];
-    // Written out, since the standard searches are undefined on a row that is not sorted.
-    int64_t found = 0;
-    for (int64_t length = search.row_length; length > 0;) {
-      const int64_t step = length / 2;
-      const T probe = row[found + step];
-      const bool goes_right = search.upper ? !(value < probe) : probe < value;
-      found += goes_right ? step + 1 : 0;
-      length = goes_right ? length - step - 1 : step;
-    }
-    StoreIndex(found, search.index_type, c.output(), i);
-  }
-}
-
-Kernel Bound(KernelSetup& s, bool upper) {
-  const Search search = {s.input(0).dim(1), s.input(1).dim(1), upper, s.output_type(0)};
-  const auto loop =
-      ForType(RealTypes(), s.input_type(0), []<typename T>() { return &SearchValues<T>; });
-  return [search, loop, count = s.input(1).num_elements()](KernelContext& c) {
-    c.ParallelFor(count, 20, [&](int64_t begin, int64_t end) { loop(c, search, begin, end); });
-  };
-}
-
-void DefineBound(OpRegistry& registry, absl::string_view name, bool upper) {
-  registry.Define(name)
-      .Doc(Text("Finds the ", upper ? "last" : "first",
-                " place at which each value could join its sorted row."))
-      .Input("sorted_inputs: T")
-      .Input("values: T")
-      .Output("output: out_type")
-      .Attr("T: realnumbertype")
-      .Attr("out_type: {int32, int64} = DT_INT32")
-      .ComputesInFloat()
-      .Shape(BoundShape)
-      .Kernel([upper](KernelSetup& s) { return Bound(s, upper); });
-}
 
 // The bits of which one is set unless the element is zero: all but the signs of floats.
 uint64_t MagnitudeBits(DataType type) {
@@ -79,93 +20,84 @@ uint64_t MagnitudeBits(DataType type) {
   return DataTypeIsFloating(type) ? ~uint64_t{0} >> (65 - 8 * DataTypeSize(type)) : ~uint64_t{0};
 }
 
-template <typename Word>
-bool HasBits(const char* elements, int64_t i, uint64_t bits) {
-  Word word;
-  std::memcpy(&word, elements + i * sizeof(word), sizeof(word));
-  return (word & static_cast<Word>(bits)) != 0;
-}
-
-// A loop of this fixed length is vectorised, and its count fits a byte.
-constexpr int64_t kGroup = 64;
-
-template <typename Word>
-int64_t CountInGroup(const char* elements, int64_t first, uint64_t bits) {
-  Word count = 0;
-  for (int64_t i = 0; i < kGroup; ++i) count += HasBits<Word>(elements, first + i, bits);
-  return static_cast<int64_t>(count);
-}
-
-template <typename Word>
-int64_t CountNonZero(const char* elements, int64_t size, uint64_t bits) {
-  int64_t count = 0;
-  for (const int64_t group : Watched(size / kGroup, kGroup)) {
-    count += CountInGroup<Word>(elements, group * kGroup, bits);
-  }
-  for (int64_t i = size / kGroup * kGroup; i < size; ++i) count += HasBits<Word>(elements, i, bits);
-  return count;
-}
-
-// Lists the elements in [begin, end) that have one of `bits`, and returns their number.
-template <typename Word>
-int64_t FindNonZero(const char* elements, int64_t begin, int64_t end, uint64_t bits,
-                    int64_t* positions) {
-  int64_t count = 0;
-  for (; begin < end; begin += kGroup) {
-    if (begin + kGroup <= end && CountInGroup<Word>(elements, begin, bits) == 0) continue;
-    for (int64_t i = begin, stop = std::min(end, begin + kGroup); i < stop; ++i) {
-      positions[count] = i;  // Storing always costs less than a branch that is hard to predict.
-      count += HasBits<Word>(elements, i, bits);
-    }
-  }
-  return count;
-}
-
-// Positions ascend, so each is the one before plus a step that seldom carries.
+// Positions ascend, so each is the one before plus a step that seldom carries. The rank is 2 or
+// more.
 void WriteCoordinates(const TensorShape& shape, const int64_t* positions, int64_t count,
                       int64_t* output) {
   const int rank = shape.rank();
   const int64_t* sizes = shape.dim_sizes().data();
+  const int64_t width = sizes[rank - 1];
+  int64_t row_start = -width;
   for (int64_t i = 0; i < count; ++i, output += rank) {
+    if (const int64_t column = positions[i] - row_start; column < width) {
+      output[0] = output[-rank];
+      for (int d = 1; d < rank - 1; ++d) output[d] = output[d - rank];
+      output[rank - 1] = column;
+      continue;
+    }
     int64_t carry = i == 0 ? positions[0] : positions[i] - positions[i - 1];
     for (int d = rank - 1; d >= 0; --d) {
       const int64_t sum = carry + (i == 0 ? 0 : output[d - rank]);
       carry = sum < sizes[d] ? 0 : sum / sizes[d];
       output[d] = sum - carry * sizes[d];
     }
+    row_start = positions[i] - output[rank - 1];
   }
 }
 
-// Counts first, so that it needs no memory beyond its output.
-template <typename Word>
-absl::Status ListNonZero(KernelContext& c, const TensorShape& shape, uint64_t bits) {
-  constexpr int64_t kBlock = 1024;
-  const char* elements = c.input<char>(0);
-  const int64_t size = shape.num_elements();
-  int64_t left = CountNonZero<Word>(elements, size, bits);
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {left, shape.rank()}));
-  int64_t* output = c.output<int64_t>();
-  int64_t positions[kBlock];
-  for (int64_t at = 0; left > 0 && at < size; at += kBlock) {
-    const int64_t count = std::min(
-        left, FindNonZero<Word>(elements, at, std::min(size, at + kBlock), bits, positions));
-    WriteCoordinates(shape, positions, count, output);
-    output += count * shape.rank();
-    left -= count;
-    NoteWork(kBlock + kStepNanoseconds * static_cast<double>(count * shape.rank()));
+// Makes a bit for each element and counts those of each block, which tells where the block's part
+// of the output starts.
+struct WhereKernel {
+  static constexpr int64_t kBlock = 2048;
+  static constexpr int64_t kBlockWords = kBlock / 64;
+
+  int64_t blocks() const { return (size + kBlock - 1) / kBlock; }
+  size_t scratch_bytes() const { return (blocks() + 1 + (size + 63) / 64) * sizeof(int64_t); }
+
+  absl::Status operator()(KernelContext& c) const {
+    int64_t* const starts = c.scratch<int64_t>();
+    auto* const flags = reinterpret_cast<uint64_t*>(starts + blocks() + 1);
+    c.ParallelFor(blocks(), static_cast<double>(kBlock * bytes) / simd::kBytesPerNanosecond,
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t i = begin; i < end; ++i) {
+                      starts[i + 1] = simd::FlagWords(c.input<char>(0) + i * kBlock * bytes, bytes,
+                                                      std::min(kBlock, size - i * kBlock), mask,
+                                                      flags + i * kBlockWords);
+                    }
+                  });
+    starts[0] = 0;
+    std::partial_sum(starts, starts + blocks() + 1, starts);
+    const int64_t count = starts[blocks()];
+    const int rank = shape.rank();
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {count, rank}));
+    if (count == 0 || rank == 0) return absl::OkStatus();
+    const double nanoseconds =
+        (rank == 1 ? 0.25 : rank) * static_cast<double>(count) / static_cast<double>(blocks());
+    c.ParallelFor(blocks(), kBlockWords + nanoseconds, [&](int64_t begin, int64_t end) {
+      int64_t positions[kBlock];
+      for (int64_t i = begin; i < end; ++i) {
+        int64_t* const output = c.output<int64_t>() + starts[i] * rank;
+        const int64_t listed = starts[i + 1] - starts[i];
+        simd::ListFlags(flags + i * kBlockWords, listed, i * kBlock,
+                        rank == 1 ? output : positions);
+        if (rank > 1) WriteCoordinates(shape, positions, listed, output);
+      }
+    });
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
-}
+
+  TensorShape shape;
+  int64_t size;
+  int64_t bytes;
+  uint64_t mask;
+};
 
 absl::StatusOr<Kernel> Where(KernelSetup& s) {
-  const int bytes = DataTypeSize(s.input_type(0));
-  const auto list = bytes == 1   ? &ListNonZero<uint8_t>
-                    : bytes == 2 ? &ListNonZero<uint16_t>
-                    : bytes == 4 ? &ListNonZero<uint32_t>
-                                 : &ListNonZero<uint64_t>;
-  return [list, shape = s.input(0), bits = MagnitudeBits(s.input_type(0))](KernelContext& c) {
-    return list(c, shape, bits);
-  };
+  const DataType type = s.input_type(0);
+  const WhereKernel kernel{s.input(0), s.input(0).num_elements(), DataTypeSize(type),
+                           MagnitudeBits(type)};
+  s.ReserveScratch(kernel.scratch_bytes());
+  return kernel;
 }
 
 absl::Status UnravelIndexShape(ShapeContext& c) {
@@ -208,8 +140,6 @@ absl::StatusOr<Kernel> UnravelIndex(KernelSetup& s) {
 }  // namespace
 
 void RegisterSearchingOps(OpRegistry& registry) {
-  DefineBound(registry, "LowerBound", /*upper=*/false);
-  DefineBound(registry, "UpperBound", /*upper=*/true);
   registry.Define("Where")
       .Doc("Gives the coordinates of the elements that are true or not zero, one row each.")
       .Input("input: T")

@@ -1,6 +1,7 @@
 // Ops that cut a tensor into parts along an axis.
 
 #include "runnel/ops/array/copy_plan.h"
+#include "runnel/ops/array/interleaving.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 
@@ -13,6 +14,7 @@ Kernel Cut(KernelSetup& s, int input, int64_t axis) {
   if (shape.num_elements() == 0) return {};
   const int64_t rows = shape.Count(0, PositiveAxis(axis, shape.rank()));
   const int64_t width = shape.num_elements() / rows;
+  if (Kernel kernel = DeinterleavingKernel(s, input, rows)) return kernel;
   CopyPlan plan(s);
   int64_t offset = 0;
   for (int i = 0; i < s.num_outputs(); ++i) {

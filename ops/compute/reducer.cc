@@ -1,162 +1,241 @@
 #include "runnel/ops/compute/reducer.h"
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/compute/fold.h"
-#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {
 
-template <typename F>
-void FoldRuns(const void* input, void* output, size_t rows, size_t length) {
-  const auto* run = static_cast<const typename F::Element*>(input);
-  for (size_t r = 0; r < rows; ++r, run += length) {
-    typename F::Total total = F::Identity();
-    size_t i = 0;
-    for (; i + 4 <= length; i += 4) {
-      total = F::Combine(total, F::Combine(F::Combine(F::Term(run[i]), F::Term(run[i + 1])),
-                                           F::Combine(F::Term(run[i + 2]), F::Term(run[i + 3]))));
-    }
-    for (; i < length; ++i) total = F::Combine(total, F::Term(run[i]));
-    static_cast<typename F::Total*>(output)[r] = total;
-  }
-}
+using enum ReductionKind;
 
-template <typename F>
-[[gnu::always_inline]] inline void AddRow(const typename F::Element* row, typename F::Total* totals,
-                                          size_t width) {
-  for (size_t c = 0; c < width; ++c) totals[c] = F::Combine(totals[c], F::Term(row[c]));
-}
+// The loops of simd::FoldLoops and simd::ScatterLoop, for complex elements of type T.
+template <typename F, typename T>
+struct ComplexLoops {
+  using Total = typename F::Total;
 
-template <typename F>
-void FoldColumns(const void* input, void* output, size_t rows, size_t width, size_t stride) {
-  auto* totals = static_cast<typename F::Total*>(output);
-  for (size_t c = 0; c < width; ++c) totals[c] = F::Identity();
-  for (size_t r = 0; r < rows; ++r) {
-    AddRow<F>(static_cast<const typename F::Element*>(input) + r * stride, totals, width);
-  }
-}
-
-template <typename F>
-void Scatter(const void* input, IntegerView ids, int64_t rows, int64_t width, int64_t begin,
-             int64_t end, void* totals) {
-  for (const auto [column, columns] : Pieces(width, 1)) {
-    for (const auto [first, count] :
-         Pieces(rows, kStepNanoseconds + static_cast<double>(columns))) {
-      for (int64_t r = first; r < first + count; ++r) {
-        const int64_t id = ids[r];
-        if (id < begin || id >= end) continue;
-        AddRow<F>(static_cast<const typename F::Element*>(input) + r * width + column,
-                  static_cast<typename F::Total*>(totals) + id * width + column, columns);
+  static void Runs(const void* input, void* output, size_t rows, size_t length) {
+    const T* run = static_cast<const T*>(input);
+    for (size_t r = 0; r < rows; ++r, run += length) {
+      Total total = F::kIdentity;
+      size_t i = 0;
+      for (; i + 4 <= length; i += 4) {
+        total = F::Combine(total, F::Combine(F::Combine(F::Term(run[i]), F::Term(run[i + 1])),
+                                             F::Combine(F::Term(run[i + 2]), F::Term(run[i + 3]))));
       }
+      for (; i < length; ++i) total = F::Combine(total, F::Term(run[i]));
+      static_cast<Total*>(output)[r] = total;
     }
   }
-}
+
+  static void AddRow(const T* row, Total* totals, size_t width) {
+    for (size_t c = 0; c < width; ++c) totals[c] = F::Combine(totals[c], F::Term(row[c]));
+  }
+
+  static void Columns(const void* input, void* output, size_t rows, size_t width, size_t stride,
+                      bool resumes) {
+    auto* totals = static_cast<Total*>(output);
+    if (!resumes) std::fill_n(totals, width, F::kIdentity);
+    for (size_t r = 0; r < rows; ++r)
+      AddRow(static_cast<const T*>(input) + r * stride, totals, width);
+  }
+
+  static void Scatter(const void* input, simd::RowPairs pairs, size_t width, size_t stride,
+                      void* totals) {
+    for (size_t i = 0; i < pairs.count; ++i) {
+      AddRow(static_cast<const T*>(input) + pairs.from[i] * stride,
+             static_cast<Total*>(totals) + pairs.to[i] * stride, width);
+    }
+  }
+};
 
 template <ReductionKind kKind, typename T, typename Total>
 T Result(Total total, int64_t terms) {
   constexpr bool kIsInteger = std::is_integral_v<T>;
-  if constexpr (kKind == ReductionKind::kMean && kIsInteger) {
+  if constexpr (kKind == kMean && kIsInteger) {
     using Wide = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
     return static_cast<T>(static_cast<Wide>(total) / std::max<Wide>(terms, 1));
-  } else if constexpr (kKind == ReductionKind::kMean || kKind == ReductionKind::kMeanSquare) {
+  } else if constexpr (kKind == kMean) {
     return static_cast<T>(total / static_cast<double>(terms));
-  } else if constexpr (kKind == ReductionKind::kNorm && kIsInteger) {
+  } else if constexpr (kKind == kNorm && kIsInteger) {
     // The sum wraps in T, and a sum that has wrapped below zero has the root 0.
     return static_cast<T>(std::sqrt(std::max<double>(static_cast<T>(total), 0)));
-  } else if constexpr (kKind == ReductionKind::kNorm) {
+  } else if constexpr (kKind == kNorm) {
     return static_cast<T>(std::sqrt(std::real(total)));
-  } else if constexpr (kKind == ReductionKind::kHalfSumOfSquares) {
-    return static_cast<T>(total / 2);
   } else {
     return static_cast<T>(total);
   }
 }
 
 template <ReductionKind kKind, typename T, typename Total>
-void Finish(const void* totals, void* results, size_t count, int64_t terms) {
-  const auto* from = static_cast<const Total*>(totals);
-  T* to = static_cast<T*>(results);
-  size_t i = 0;
-  if constexpr (std::is_same_v<T, float>) {
-    // At -O2 the compiler vectorises only loops of a known length.
-    for (; i + 4 <= count; i += 4) {
-      for (size_t j = 0; j < 4; ++j) to[i + j] = Result<kKind, T>(from[i + j], terms);
+void FinishAll(const void* totals, void* results, size_t count, int64_t terms) {
+  for (size_t i = 0; i < count; ++i) {
+    static_cast<T*>(results)[i] = Result<kKind, T>(static_cast<const Total*>(totals)[i], terms);
+  }
+}
+
+template <size_t kBytes>
+void CopyTotals(const void* totals, void* results, size_t count, int64_t /*terms*/) {
+  std::memcpy(results, totals, count * kBytes);
+}
+
+template <ReductionKind kKind, Fold kFold>
+Reducer ComplexReducer() {
+  using F = ComplexFolding<kFold>;
+  using Total = typename F::Total;
+  using Elements = ComplexLoops<F, complex64>;
+  using Totals = ComplexLoops<ComplexFolding<simd::IsSum(kFold) ? Fold::kSum : kFold>, Total>;
+  return {.elements = {&Elements::Runs, &Elements::Columns},
+          .totals = {&Totals::Runs, &Totals::Columns},
+          .scatter = &Elements::Scatter,
+          .element_bytes = sizeof(complex64),
+          .total_bytes = sizeof(Total),
+          .finish = &FinishAll<kKind, complex64, Total>};
+}
+
+template <ReductionKind kKind, Fold kFold, typename Types = RealTypes>
+Reducer ReducerFor(DataType type) {
+  if constexpr (kKind == kSum || kKind == kMean || kKind == kProduct || kKind == kNorm) {
+    if (type == DT_COMPLEX64) return ComplexReducer<kKind, kFold>();
+  }
+  Reducer reducer = {};
+  const simd::NumberType total = ForType(Types(), type, [&]<typename T>() {
+    using Total = simd::FoldTotal<kFold, T>;
+    if constexpr (std::is_floating_point_v<T> && simd::IsSum(kFold) && kKind != kNorm) {
+      reducer.quotients = simd::QuotientLoopFor(simd::NumberType::Of<T>());
+      reducer.divisor = kKind == kSum ? 1 : kKind == kHalfSumOfSquares ? 2 : 0;
+    } else if constexpr (kKind == kMean || kKind == kNorm) {
+      reducer.finish = &FinishAll<kKind, T, Total>;
+    } else {
+      reducer.finish = &CopyTotals<sizeof(T)>;
     }
-  }
-  for (; i < count; ++i) to[i] = Result<kKind, T>(from[i], terms);
-}
-
-template <Fold kFold, typename T>
-simd::FoldLoops LoopsFor() {
-  if constexpr (std::is_same_v<T, float>) {
-    return simd::FloatFoldLoops(kFold);
-  } else {
-    return {&FoldRuns<Folding<kFold, T>>, &FoldColumns<Folding<kFold, T>>};
-  }
-}
-
-template <ReductionKind kKind, Fold kFold, typename Types>
-Reducer ReducerFor(Types types, DataType type) {
-  return ForType(types, type, []<typename T>() {
-    using F = Folding<kFold, T>;
-    using Total = typename F::Total;
-    Reducer reducer{.elements = LoopsFor<kFold, T>(),
-                    .totals = LoopsFor<F::kIsSum ? Fold::kSum : kFold, Total>(),
-                    .finish = &Finish<kKind, T, Total>,
-                    .element_bytes = sizeof(T),
-                    .total_bytes = sizeof(Total)};
-    if constexpr (kFold != Fold::kSumOfSquares) reducer.scatter = &Scatter<F>;
-    return reducer;
+    return simd::NumberType::Of<Total>();
   });
+  const simd::NumberType element = NumberTypeOf(type);
+  reducer.elements = simd::FoldLoopsFor(kFold, element);
+  reducer.totals = simd::FoldLoopsFor(simd::IsSum(kFold) ? Fold::kSum : kFold, total);
+  reducer.scatter = simd::ScatterLoopFor(kFold, element);
+  reducer.element_bytes = element.bytes;
+  reducer.total_bytes = total.bytes;
+  reducer.totals_are_results =
+      total.bytes == element.bytes && (kKind == kSum || !simd::IsSum(kFold));
+  return reducer;
+}
+
+// Bools are folded as bytes, and the minimum of no bytes is 255.
+void FinishConjunction(const void* totals, void* results, size_t count, int64_t terms) {
+  std::memcpy(results, totals, count);
+  if (terms == 0) std::memset(results, true, count);
+}
+
+Reducer AllReducer() {
+  Reducer reducer = ReducerFor<kMin, Fold::kMin>(DT_UINT8);
+  reducer.finish = &FinishConjunction;
+  reducer.totals_are_results = false;
+  return reducer;
+}
+
+// Whole groups of rows at a time, so that the bits are those that the loop gives on all the rows.
+[[gnu::noinline]] void FoldColumnsOf(const ElementSource& source, const Reducer& reducer,
+                                     const Reducer::Block& block, void* totals) {
+  constexpr size_t kGroup = simd::kFoldGroup;
+  constexpr size_t kMaxBytes = ElementSource::kMaxBytes;
+  alignas(64) std::byte buffer[std::max(kMaxBytes, kGroup * Reducer::kTile * sizeof(double))];
+  const size_t row_bytes = block.width * reducer.element_bytes;
+  const size_t rows_at_once = std::max(kGroup, kMaxBytes / row_bytes / kGroup * kGroup);
+  const size_t rows_in_call = block.width == block.stride ? kMaxBytes / row_bytes : 1;
+  for (size_t first = 0; first < block.rows; first += rows_at_once) {
+    const size_t rows = std::min(rows_at_once, block.rows - first);
+    const void* data = buffer;
+    for (size_t r = 0; r < rows; r += rows_in_call) {
+      const size_t count = std::min(rows_in_call, rows - r);
+      std::byte* const place = buffer + r * row_bytes;
+      const void* given =
+          source.read(block.first + (first + r) * block.stride, count * block.width, place);
+      if (count == rows) {
+        data = given;
+      } else if (given != place) {
+        std::memcpy(place, given, count * row_bytes);
+      }
+    }
+    reducer.elements.more_columns(data, totals, rows, block.width, block.width, first > 0);
+  }
+}
+
+[[gnu::noinline]] void FoldRunsOf(const ElementSource& source, const Reducer& reducer, size_t first,
+                                  size_t rows, size_t length, std::byte* totals) {
+  alignas(64) std::byte buffer[ElementSource::kMaxBytes];
+  const size_t rows_in_call = sizeof(buffer) / (length * reducer.element_bytes);
+  for (size_t r = 0; r < rows; r += rows_in_call) {
+    const size_t count = std::min(rows_in_call, rows - r);
+    reducer.elements.runs(source.read(first + r * length, count * length, buffer),
+                          totals + r * reducer.total_bytes, count, length);
+  }
+}
+
+void FoldPlainColumns(const Reducer& reducer, const Reducer::Input& input,
+                      const Reducer::Block& block, void* totals) {
+  if (input.source && block.rows > 0) return FoldColumnsOf(*input.source, reducer, block, totals);
+  const size_t offset = input.source ? 0 : block.first * reducer.BytesOf(input);
+  reducer.LoopsOf(input).columns(static_cast<const std::byte*>(input.data) + offset, totals,
+                                 block.rows, block.width, block.stride);
+}
+
+// Rows too narrow for vectors are laid side by side, so many to a row that vectors fill.
+[[gnu::noinline]] void FoldAbreast(const Reducer& reducer, const Reducer::Input& input,
+                                   const Reducer::Block& block, size_t abreast, void* totals) {
+  const size_t wide = abreast * block.width;
+  const size_t wide_rows = block.rows / abreast;
+  TotalsTile tile;
+  FoldPlainColumns(reducer, input, {block.first, wide_rows, wide, wide}, tile.bytes);
+  FoldPlainColumns(reducer, input,
+                   {block.first + wide_rows * wide, block.rows % abreast, block.width, block.width},
+                   tile.bytes + wide * reducer.total_bytes);
+  reducer.totals.columns(tile.bytes, totals, abreast + 1, block.width, block.width);
 }
 
 }  // namespace
 
 Reducer Reducer::For(ReductionKind kind, DataType type) {
-  using enum ReductionKind;
   switch (kind) {
     case kSum:
-      return ReducerFor<kSum, Fold::kSum>(NumberTypes(), type);
+      return ReducerFor<kSum, Fold::kSum>(type);
     case kMean:
-      return ReducerFor<kMean, Fold::kSum>(NumberTypes(), type);
+      return ReducerFor<kMean, Fold::kWideSum>(type);
     case kProduct:
-      return ReducerFor<kProduct, Fold::kProduct>(NumberTypes(), type);
+      return ReducerFor<kProduct, Fold::kProduct>(type);
     case kMax:
-      return ReducerFor<kMax, Fold::kMax>(RealTypes::With<bool>(), type);
+      return ReducerFor<kMax, Fold::kMax>(type == DT_BOOL ? DT_UINT8 : type);
     case kMin:
-      return ReducerFor<kMin, Fold::kMin>(RealTypes::With<bool>(), type);
+      return type == DT_BOOL ? AllReducer() : ReducerFor<kMin, Fold::kMin>(type);
     case kNorm:
-      return ReducerFor<kNorm, Fold::kSumOfSquares>(NumberTypes(), type);
+      return ReducerFor<kNorm, Fold::kSumOfSquares>(type);
     case kMeanSquare:
-      return ReducerFor<kMeanSquare, Fold::kSumOfSquares>(FloatTypes(), type);
+      return ReducerFor<kMeanSquare, Fold::kSumOfSquares, FloatTypes>(type);
     case kHalfSumOfSquares:
-      return ReducerFor<kHalfSumOfSquares, Fold::kSumOfSquares>(FloatTypes(), type);
+      return ReducerFor<kHalfSumOfSquares, Fold::kSumOfSquares, FloatTypes>(type);
   }
   return {};
 }
 
-void Reducer::FoldColumns(const Block& block, void* output) const {
-  const simd::FoldLoops& loops = block.holds_totals ? totals : elements;
-  if (block.stride == 1) return loops.runs(block.data, output, 1, block.rows);
+void Reducer::FoldRuns(const Input& input, size_t first, size_t rows, size_t length,
+                       void* output) const {
+  if (input.source && length > 0)
+    return FoldRunsOf(*input.source, *this, first, rows, length, static_cast<std::byte*>(output));
+  LoopsOf(input).runs(static_cast<const std::byte*>(input.data) + first * BytesOf(input), output,
+                      rows, length);
+}
 
-  // Rows too narrow for vectors are laid side by side, this many to a row that vectors fill.
+void Reducer::FoldColumns(const Input& input, const Block& block, void* output) const {
+  if (block.stride == 1) return FoldRuns(input, block.first, 1, block.rows, output);
   constexpr size_t kAbreast = 32;
-  if (block.stride * (kAbreast + 1) > kTile || block.width < block.stride ||
-      block.rows < 4 * kAbreast) {
-    return loops.columns(block.data, output, block.rows, block.width, block.stride);
+  if (block.stride * (kAbreast + 1) <= kTile && block.width == block.stride &&
+      block.rows >= 4 * kAbreast) {
+    return FoldAbreast(*this, input, block, kAbreast, output);
   }
-  const size_t wide = kAbreast * block.width;
-  const size_t wide_rows = block.rows / kAbreast;
-  const auto* rest = static_cast<const std::byte*>(block.data) +
-                     wide_rows * wide * (block.holds_totals ? total_bytes : element_bytes);
-  TotalsTile tile;
-  loops.columns(block.data, tile.bytes, wide_rows, wide, wide);
-  loops.columns(rest, tile.bytes + wide * total_bytes, block.rows % kAbreast, block.width,
-                block.width);
-  totals.columns(tile.bytes, output, kAbreast + 1, block.width, block.width);
+  FoldPlainColumns(*this, input, block, output);
 }
 
 }  // namespace runnel::internal

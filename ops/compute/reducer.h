@@ -3,8 +3,10 @@
 
 #include <cstddef>
 
-#include "runnel/ops/compute/integer_view.h"
+#include "absl/functional/function_ref.h"
+#include "runnel/simd/reduction/indexed_rows.h"
 #include "runnel/simd/reduction/reduce.h"
+#include "runnel/tensor/data_type.h"
 
 namespace runnel::internal {
 
@@ -20,8 +22,20 @@ enum class ReductionKind {
   kHalfSumOfSquares
 };
 
+// Elements that are computed as they are needed, and never stored as a whole.
+struct ElementSource {
+  // The most that one call asks for.
+  static constexpr int64_t kMaxBytes = 16 << 10;
+
+  // Gives the elements [first, first + count), in `buffer` or anywhere else that stays valid. The
+  // buffer has room for just these, and is aligned to an element. Many threads may call at once.
+  absl::FunctionRef<const void*(int64_t first, int64_t count, void* buffer)> read;
+  // The time that it takes for an element.
+  double nanoseconds_each;
+};
+
 // Elements are folded into totals, which may be of a wider type, and totals are finished into
-// results of the elements' type. ops/compute/fold.h gives the arithmetic.
+// results of the elements' type. simd/reduction/reduce.h gives the arithmetic.
 struct Reducer {
   // The most columns that FoldColumns takes. With a group of input rows, their totals stay in L1.
   static constexpr size_t kTile = 512;
@@ -29,27 +43,53 @@ struct Reducer {
   // For a number type (a real one for the extremes) or bool, but not half or bfloat16.
   static Reducer For(ReductionKind kind, DataType type);
 
-  // A matrix of elements or of totals, whose rows are `stride` apart.
-  struct Block {
+  // A flat array of elements or of totals. If there is a source, it stands for `data`.
+  struct Input {
     const void* data;
-    bool holds_totals;
+    const ElementSource* source = nullptr;
+    bool holds_totals = false;
+  };
+  // A matrix within such an array, whose rows are `stride` apart.
+  struct Block {
+    size_t first;
     size_t rows;
     size_t width;  // At most kTile.
     size_t stride;
   };
-  // Writes the total of each column.
-  void FoldColumns(const Block& block, void* totals) const;
+
+  // Writes the total of each of `rows` dense runs. With a source, a run must fit one call of it.
+  void FoldRuns(const Input& input, size_t first, size_t rows, size_t length, void* totals) const;
+  // Writes the total of each column. With a source, a block whose stride is 1 is such a run.
+  void FoldColumns(const Input& input, const Block& block, void* totals) const;
+
+  // Writes the results of `count` totals, each of `terms` elements.
+  void Finish(const void* totals, void* results, size_t count, int64_t terms) const {
+    if (quotients == nullptr) return finish(totals, results, count, terms);
+    quotients(static_cast<const double*>(totals),
+              divisor == 0 ? static_cast<double>(terms) : divisor, results, count);
+  }
+
+  size_t BytesOf(const Input& input) const {
+    return input.holds_totals ? total_bytes : element_bytes;
+  }
+  const simd::FoldLoops& LoopsOf(const Input& input) const {
+    return input.holds_totals ? totals : elements;
+  }
 
   simd::FoldLoops elements;
   simd::FoldLoops totals;
-  // Folds row r of `width` elements into row ids[r] of `totals`, if that lies in [begin, end).
-  // Null for the kinds that sum squares.
-  void (*scatter)(const void* input, IntegerView ids, int64_t rows, int64_t width, int64_t begin,
-                  int64_t end, void* totals);
-  // Writes the results of `count` totals, each of `terms` elements.
-  void (*finish)(const void* totals, void* results, size_t count, int64_t terms);
+  // For sums, products and extremes.
+  simd::ScatterLoop scatter;
   size_t element_bytes;
   size_t total_bytes;
+  // Whether Finish would only copy the totals.
+  bool totals_are_results;
+
+  // Finish divides floating-point sums, by the number of terms if `divisor` is 0. It has a loop of
+  // its own for all else.
+  simd::QuotientLoop quotients;
+  double divisor;
+  void (*finish)(const void* totals, void* results, size_t count, int64_t terms);
 };
 
 // Room for Reducer::kTile totals of any type.

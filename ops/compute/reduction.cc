@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
@@ -12,7 +13,8 @@ constexpr int64_t kTile = Reducer::kTile;
 constexpr int64_t kChunkElements = 32768;
 constexpr int64_t kMinChunkLength = 128;
 
-constexpr double kNanosecondsPerByte = 0.025;
+// A fold only reads, and so has the cache's bandwidth to itself.
+constexpr double kNanosecondsPerByte = 0.5 / simd::kBytesPerNanosecond;
 
 // Neighbouring dimensions that are all reduced, or all kept.
 struct Group {
@@ -61,7 +63,10 @@ Reduction::Reduction(ReductionKind kind, DataType type, const TensorShape& shape
 }
 
 void Reduction::AddPasses(int64_t outer, int64_t length, int64_t inner) {
-  const int64_t chunk_length = std::max(kMinChunkLength, kChunkElements / inner);
+  // A run is folded in one call, so it must fit one request to a source.
+  const int64_t chunk_length =
+      inner == 1 ? ElementSource::kMaxBytes / static_cast<int64_t>(reducer_.element_bytes)
+                 : std::max(kMinChunkLength, kChunkElements / inner);
   do {
     if (!passes_.empty()) {
       Pass& previous = passes_.back();
@@ -74,70 +79,80 @@ void Reduction::AddPasses(int64_t outer, int64_t length, int64_t inner) {
                        .inner = inner,
                        .chunk_length = std::min(length, chunk_length),
                        .chunks = chunks,
-                       .tiles = static_cast<int64_t>(simd::CeilDiv(inner, kTile)),
-                       .reads_totals = !passes_.empty()});
+                       .tiles = static_cast<int64_t>(simd::CeilDiv(inner, kTile))});
     length = chunks;
   } while (length > 1);
 }
 
-void Reduction::Run(const KernelContext& c, const void* input, void* output, void* scratch) const {
-  const auto* from = static_cast<const std::byte*>(input);
+void Reduction::RunPasses(const KernelContext& c, Reducer::Input input, void* output,
+                          void* scratch) const {
   for (const Pass& pass : passes_) {
     std::byte* to = &pass == &passes_.back()
                         ? static_cast<std::byte*>(output)
                         : static_cast<std::byte*>(scratch) + pass.scratch_offset;
-    const double bytes = pass.chunk_length * std::min(pass.inner, kTile) * reducer_.element_bytes;
-    c.ParallelFor(pass.outer * pass.chunks * pass.tiles, 2 + kNanosecondsPerByte * bytes,
+    const auto width = static_cast<double>(std::min(pass.inner, kTile));
+    const double each = kNanosecondsPerByte * static_cast<double>(reducer_.BytesOf(input)) +
+                        (input.source ? input.source->nanoseconds_each : 0);
+    // Each total costs about as much as a few more elements, and each block a call.
+    const double nanoseconds =
+        each * static_cast<double>(pass.chunk_length + 4) * width + (pass.inner == 1 ? 0 : 8);
+    c.ParallelFor(pass.outer * pass.chunks * pass.tiles, nanoseconds,
                   [&](int64_t begin, int64_t end) {
-                    if (pass.inner == 1 && pass.chunks == 1) {
-                      FoldWholeRuns(pass, from, to, begin, end);
-                    } else {
-                      FoldBlocks(pass, from, to, begin, end);
-                    }
+                    if (pass.inner == 1) return FoldRuns(pass, input, to, begin, end);
+                    FoldBlocks(pass, input, to, begin, end);
                   });
-    from = to;
+    input = {.data = to, .holds_totals = true};
   }
 }
 
-void Reduction::FoldWholeRuns(const Pass& pass, const std::byte* input, std::byte* output,
-                              int64_t begin, int64_t end) const {
-  const auto runs = pass.reads_totals ? reducer_.totals.runs : reducer_.elements.runs;
-  const size_t run_bytes =
-      pass.length * (pass.reads_totals ? reducer_.total_bytes : reducer_.element_bytes);
-  if (&pass != &passes_.back()) {
-    return runs(input + begin * run_bytes, output + begin * reducer_.total_bytes, end - begin,
-                pass.length);
-  }
+template <typename Folder>
+void Reduction::Produce(const Pass& pass, std::byte* output, int64_t at, int64_t count,
+                        Folder fold) const {
+  if (&pass != &passes_.back() || reducer_.totals_are_results)
+    return fold(output + at * reducer_.total_bytes);
   TotalsTile tile;
-  for (; begin < end; begin += kTile) {
-    const int64_t count = std::min(kTile, end - begin);
-    runs(input + begin * run_bytes, tile.bytes, count, pass.length);
-    reducer_.finish(tile.bytes, output + begin * reducer_.element_bytes, count, terms_);
+  fold(tile.bytes);
+  reducer_.Finish(tile.bytes, output + at * reducer_.element_bytes, count, terms_);
+}
+
+void Reduction::FoldRuns(const Pass& pass, const Reducer::Input& input, std::byte* output,
+                         int64_t begin, int64_t end) const {
+  while (begin < end) {
+    // Neighbouring chunks of one length go in one call.
+    int64_t first = begin * pass.length;
+    int64_t length = pass.length;
+    int64_t count = std::min(kTile, end - begin);
+    if (pass.chunks > 1) {
+      const int64_t done = begin % pass.chunks * pass.chunk_length;
+      first = begin / pass.chunks * pass.length + done;
+      length = std::min(pass.chunk_length, pass.length - done);
+      count = std::min(count, (pass.length - done) / length);
+    }
+    Produce(pass, output, begin, count,
+            [&](void* totals) { reducer_.FoldRuns(input, first, count, length, totals); });
+    begin += count;
   }
 }
 
-void Reduction::FoldBlocks(const Pass& pass, const std::byte* input, std::byte* output,
+void Reduction::FoldBlocks(const Pass& pass, const Reducer::Input& input, std::byte* output,
                            int64_t begin, int64_t end) const {
-  const size_t input_bytes = pass.reads_totals ? reducer_.total_bytes : reducer_.element_bytes;
-  for (int64_t unit = begin; unit < end; ++unit) {
-    const int64_t output_row = unit / pass.tiles;
-    const int64_t column = unit % pass.tiles * kTile;
-    const int64_t row = output_row % pass.chunks * pass.chunk_length;
-    const int64_t first = (output_row / pass.chunks * pass.length + row) * pass.inner + column;
+  int64_t outer = begin / pass.tiles / pass.chunks;
+  int64_t chunk = begin / pass.tiles % pass.chunks;
+  int64_t column = begin % pass.tiles * kTile;
+  for (; begin < end; ++begin) {
+    const int64_t row = chunk * pass.chunk_length;
     const Reducer::Block block{
-        .data = input + first * input_bytes,
-        .holds_totals = pass.reads_totals,
+        .first = static_cast<size_t>((outer * pass.length + row) * pass.inner + column),
         .rows = static_cast<size_t>(std::min(pass.chunk_length, pass.length - row)),
         .width = static_cast<size_t>(std::min(kTile, pass.inner - column)),
         .stride = static_cast<size_t>(pass.inner)};
-    const int64_t at = output_row * pass.inner + column;
-    if (&pass != &passes_.back()) {
-      reducer_.FoldColumns(block, output + at * reducer_.total_bytes);
-    } else {
-      TotalsTile tile;
-      reducer_.FoldColumns(block, tile.bytes);
-      reducer_.finish(tile.bytes, output + at * reducer_.element_bytes, block.width, terms_);
-    }
+    Produce(pass, output, (outer * pass.chunks + chunk) * pass.inner + column, block.width,
+            [&](void* totals) { reducer_.FoldColumns(input, block, totals); });
+    if ((column += kTile) < pass.inner) continue;
+    column = 0;
+    if (++chunk < pass.chunks) continue;
+    chunk = 0;
+    ++outer;
   }
 }
 

@@ -19,7 +19,13 @@ class Reduction {
 
   size_t scratch_bytes() const { return scratch_bytes_; }
   // `scratch` is aligned to 16 bytes.
-  void Run(const KernelContext& c, const void* input, void* output, void* scratch) const;
+  void Run(const KernelContext& c, const void* input, void* output, void* scratch) const {
+    RunPasses(c, {.data = input}, output, scratch);
+  }
+  // The same bits, from elements that are not stored. Each is asked for once.
+  void Run(const KernelContext& c, const ElementSource& source, void* output, void* scratch) const {
+    RunPasses(c, {.source = &source}, output, scratch);
+  }
 
   // A kernel that reduces input 0 into output 0.
   Kernel ToKernel(KernelSetup& s) &&;
@@ -34,14 +40,18 @@ class Reduction {
     int64_t chunks;
     int64_t tiles;          // Of up to Reducer::kTile columns.
     size_t scratch_offset;  // Of its totals, unless it is the last pass.
-    bool reads_totals;
   };
 
   void AddPasses(int64_t outer, int64_t length, int64_t inner);
-  void FoldWholeRuns(const Pass& pass, const std::byte* input, std::byte* output, int64_t begin,
-                     int64_t end) const;
-  void FoldBlocks(const Pass& pass, const std::byte* input, std::byte* output, int64_t begin,
+  void RunPasses(const KernelContext& c, Reducer::Input input, void* output, void* scratch) const;
+  // These two do the units [begin, end) of a pass, where `inner` is 1 and where it is more.
+  void FoldRuns(const Pass& pass, const Reducer::Input& input, std::byte* output, int64_t begin,
+                int64_t end) const;
+  void FoldBlocks(const Pass& pass, const Reducer::Input& input, std::byte* output, int64_t begin,
                   int64_t end) const;
+  // Calls fold(totals), which makes `count` of them, for the pass's output from position `at` on.
+  template <typename Folder>
+  void Produce(const Pass& pass, std::byte* output, int64_t at, int64_t count, Folder fold) const;
 
   Reducer reducer_;
   int64_t terms_ = 1;  // The elements that make one result.

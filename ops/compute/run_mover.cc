@@ -7,6 +7,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/cpu/number_type.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -68,19 +69,35 @@ double StepNanoseconds(int64_t bytes) {
   return kStepNanoseconds + kByteNanoseconds * static_cast<double>(bytes);
 }
 
-template <Move kMove>
+// The three loops take kBytes for the length of a run unless it is 0, which saves a multiplication.
+template <Move kMove, int kBytes>
 void GatherRuns(const char* source, const int64_t* positions, int64_t count, int64_t bytes,
                 char* destination) {
-  for (const int64_t i : Watched(count, StepNanoseconds(bytes))) {
-    if (positions[i] >= 0) kMove(source + positions[i] * bytes, destination + i * bytes, bytes);
+  if (kBytes != 0) bytes = kBytes;
+  for (const auto [at, size] : Pieces(count, StepNanoseconds(bytes))) {
+#pragma GCC unroll 4
+    for (int64_t i = at; i < at + size; ++i) {
+      if (positions[i] >= 0) [[likely]] {
+        kMove(source + positions[i] * bytes, destination + i * bytes, bytes);
+      }
+    }
   }
 }
 
-template <Move kMove>
+template <Move kMove, int kBytes>
 void ScatterRuns(const char* source, const int64_t* positions, int64_t count, int64_t bytes,
                  char* destination) {
+  if (kBytes != 0) bytes = kBytes;
   for (const int64_t i : Watched(count, StepNanoseconds(bytes))) {
     if (positions[i] >= 0) kMove(source + i * bytes, destination + positions[i] * bytes, bytes);
+  }
+}
+
+template <Move kMove, int kBytes>
+void MoveRuns(const char* source, simd::RowPairs pairs, int64_t bytes, char* destination) {
+  if (kBytes != 0) bytes = kBytes;
+  for (const int64_t i : Watched(pairs.count, StepNanoseconds(bytes))) {
+    kMove(source + pairs.from[i] * bytes, destination + pairs.to[i] * bytes, bytes);
   }
 }
 
@@ -112,24 +129,29 @@ void FillPlane(const Plane& plane, const char* source, char* destination) {
 }
 
 // A copy reads and writes each byte. A string may allocate.
-template <Move kMove>
-constexpr RunMover::Loops kLoops = {&CopyRun<kMove>, &CopyPlane<kMove>, &GatherRuns<kMove>,
-                                    &ScatterRuns<kMove>, 2 / simd::kBytesPerNanosecond};
-constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>, &CopyPlane<MoveStrings>,
-                                          &GatherRuns<MoveStrings>, &ScatterRuns<MoveStrings>, 0.5};
+template <Move kMove, int kBytes = 0>
+constexpr RunMover::Loops kLoops = {&CopyRun<kMove>,
+                                    &CopyPlane<kMove>,
+                                    &GatherRuns<kMove, kBytes>,
+                                    &ScatterRuns<kMove, kBytes>,
+                                    &MoveRuns<kMove, kBytes>,
+                                    2 / simd::kBytesPerNanosecond};
+constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>,       &CopyPlane<MoveStrings>,
+                                          &GatherRuns<MoveStrings, 0>, &ScatterRuns<MoveStrings, 0>,
+                                          &MoveRuns<MoveStrings, 0>,   0.5};
 
 const RunMover::Loops& LoopsForBytes(int64_t bytes) {
   if (bytes > 1 << 20) return kLoops<MoveManyBytes>;
   if (bytes > 64) return kLoops<MoveBytes>;
   if (bytes > 32) return kLoops<MoveEnds<32>>;
   if (bytes > 16) return kLoops<MoveEnds<16>>;
-  if (bytes == 16) return kLoops<MoveExactly<16>>;
+  if (bytes == 16) return kLoops<MoveExactly<16>, 16>;
   if (bytes > 8) return kLoops<MoveEnds<8>>;
-  if (bytes == 8) return kLoops<MoveExactly<8>>;
+  if (bytes == 8) return kLoops<MoveExactly<8>, 8>;
   if (bytes > 4) return kLoops<MoveEnds<4>>;
-  if (bytes == 4) return kLoops<MoveExactly<4>>;
+  if (bytes == 4) return kLoops<MoveExactly<4>, 4>;
   if (bytes >= 2) return kLoops<MoveEnds<2>>;
-  if (bytes == 1) return kLoops<MoveExactly<1>>;
+  if (bytes == 1) return kLoops<MoveExactly<1>, 1>;
   return kLoops<MoveNothing>;
 }
 
@@ -142,14 +164,12 @@ RunMover::RunMover(DataType type, int64_t elements_in_run)
 simd::PlaneLoop RunMover::LoopFor(const Plane& plane) const {
   if (plane.rows == 1 && plane.columns == 1) return loops_->single;
   if (loops_ == &kStringLoops || plane.destination_column_step != bytes_) return loops_->plane;
+  if (bytes_ != 1 && bytes_ != 2 && bytes_ != 4 && bytes_ != 8) return loops_->plane;
   if (plane.source_column_step == 0) {
-    if (bytes_ == 1) return &FillPlane<uint8_t>;
-    if (bytes_ == 2) return &FillPlane<uint16_t>;
-    if (bytes_ == 4) return &FillPlane<uint32_t>;
-    if (bytes_ == 8) return &FillPlane<uint64_t>;
+    return simd::ForWord(bytes_, []<typename Word>() { return &FillPlane<Word>; });
   }
-  if (bytes_ == 4 && plane.source_column_step == -4) return simd::ReverseLoop();
-  if (bytes_ == 4 && plane.source_row_step == 4) return simd::TransposeLoop();
+  if (plane.source_column_step == -bytes_) return simd::ReverseLoop(bytes_);
+  if (plane.source_row_step == bytes_) return simd::TransposeLoop(bytes_);
   return loops_->plane;
 }
 

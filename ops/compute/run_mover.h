@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runnel/simd/movement/transpose.h"
+#include "runnel/simd/reduction/indexed_rows.h"
 #include "runnel/tensor/data_type.h"
 
 namespace runnel::internal {
@@ -29,6 +30,10 @@ class RunMover {
     loops_->scatter(static_cast<const char*>(source), positions, count, bytes_,
                     static_cast<char*>(destination));
   }
+  // destination[pairs.to[i]] = source[pairs.from[i]] in order of i.
+  void Move(const void* source, simd::RowPairs pairs, void* destination) const {
+    loops_->move(static_cast<const char*>(source), pairs, bytes_, static_cast<char*>(destination));
+  }
 
   // The fastest loop for a plane of these runs. It also serves smaller planes with the same steps
   // and, where a run is longer than 64 bytes, shorter runs.
@@ -40,6 +45,7 @@ class RunMover {
     simd::PlaneLoop plane;
     IndexedLoop gather;
     IndexedLoop scatter;
+    void (*move)(const char*, simd::RowPairs, int64_t, char*);
     double byte_time;
   };
 

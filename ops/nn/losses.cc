@@ -1,17 +1,29 @@
 // Cross-entropies with their gradients, and the L2 penalty.
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/broadcast.h"
+#include "runnel/ops/compute/index_lists.h"
 #include "runnel/ops/compute/reduction.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/nn/softmax.h"
+#include "runnel/simd/reduction/softmax.h"
 
 namespace runnel::internal {
 namespace {
+
+// Short rows are taken several at a time, as many as stay in L1 from one step to the next.
+constexpr int64_t kBlockElements = 2048;
+constexpr int64_t kMaxBlockRows = 256;
+
+int64_t RowsInBlock(int64_t classes) {
+  return std::clamp<int64_t>(kBlockElements / classes, 1, kMaxBlockRows);
+}
 
 absl::Status CrossEntropyShape(ShapeContext& c) {
   RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, BroadcastShapes(c.input(0), c.input(1)));
@@ -36,29 +48,48 @@ struct CrossEntropyLayout {
   MatrixStrides labels;
 };
 
+// The `rows` rows of a matrix from row `first` on. They are written to `buffer` if it broadcasts.
+template <typename T>
+const T* DenseRows(const T* matrix, MatrixStrides strides, int64_t first, int64_t rows,
+                   int64_t classes, T* buffer) {
+  const T* row = matrix + first * strides.row;
+  if ((strides.column == 1 || classes == 1) && (strides.row == classes || rows == 1)) return row;
+  for (int64_t r = 0; r < rows; ++r, row += strides.row) {
+    strides.column == 0 ? WatchedFill(buffer + r * classes, classes, *row)
+                        : WatchedCopy(row, classes, buffer + r * classes);
+  }
+  return buffer;
+}
+
 template <typename T>
 void CrossEntropyRows(const KernelContext& c, const CrossEntropyLayout layout, int64_t begin,
                       int64_t end) {
   const int64_t classes = layout.classes;
   if (classes == 0) return std::fill(c.output<T>(0) + begin, c.output<T>(0) + end, T{0});
-  auto* logarithms = static_cast<T*>(ThreadScratch(classes * sizeof(T)));
-  for (int64_t r = begin; r < end; ++r) {
-    const T* features = c.input<T>(0) + r * layout.features.row;
-    const T* labels = c.input<T>(1) + r * layout.labels.row;
-    T* gradient = c.output<T>(1) + r * classes;
-    if (layout.features.column == 0) {
-      WatchedFill(gradient, classes, *features);
-      features = gradient;
+  const auto apply_labels = simd::SoftmaxLoops<T>::Get().apply_labels;
+  const auto add = simd::FoldLoopsFor(simd::Fold::kSum, simd::NumberType::Of<T>()).runs;
+  const int64_t block = std::min(RowsInBlock(classes), end - begin);
+  const bool labels_are_rows = layout.labels.column == 1 && (block == 1 || layout.labels.row != 0);
+  auto* terms =
+      static_cast<T*>(ThreadScratch((labels_are_rows ? 1 : 2) * block * classes * sizeof(T)));
+  for (int64_t first = begin; first < end; first += block) {
+    const int64_t rows = std::min(block, end - first);
+    T* gradient = c.output<T>(1) + first * classes;
+    const T* features = DenseRows(c.input<T>(0), layout.features, first, rows, classes, gradient);
+    const T* labels =
+        DenseRows(c.input<T>(1), layout.labels, first, rows, classes, terms + block * classes);
+    LogSoftmaxRows(features, terms, rows, classes);
+    SoftmaxRows(features, gradient, rows, classes);
+    double losses[kMaxBlockRows];
+    std::fill_n(losses, rows, 0);
+    // There are several pieces only where there is one row.
+    for (const auto [at, size] : Pieces(classes)) {
+      double sums[kMaxBlockRows];
+      apply_labels(labels + at, terms + at, gradient + at, rows * size);
+      add(terms + at, sums, rows, size);
+      for (int64_t r = 0; r < rows; ++r) losses[r] -= sums[r];
     }
-    LogSoftmaxRows(features, logarithms, 1, classes);
-    SoftmaxRows(features, gradient, 1, classes);
-    double loss = 0;
-    for (const int64_t i : Watched(classes)) {
-      const T label = labels[i * layout.labels.column];
-      loss -= label * logarithms[i];
-      gradient[i] -= label;
-    }
-    c.output<T>(0)[r] = static_cast<T>(loss);
+    std::copy_n(losses, rows, c.output<T>(0) + first);
   }
 }
 
@@ -68,7 +99,7 @@ absl::StatusOr<Kernel> CrossEntropy(KernelSetup& s) {
   const CrossEntropyLayout layout{s.output(1).dim(1), MatrixStrides(s.input(0)),
                                   MatrixStrides(s.input(1))};
   return [loop, layout, rows = s.output(1).dim(0)](KernelContext& c) {
-    c.ParallelFor(rows, 40 + 2.0 * layout.classes,
+    c.ParallelFor(rows, 3 * SoftmaxNanoseconds<float>(layout.classes),
                   [&](int64_t begin, int64_t end) { loop(c, layout, begin, end); });
   };
 }
@@ -92,15 +123,26 @@ absl::Status SparseCrossEntropyShape(ShapeContext& c) {
 }
 
 template <typename T>
-void SparseCrossEntropyRows(const KernelContext& c, IntegerView labels, int64_t classes,
+void SparseCrossEntropyRows(const KernelContext& c, const IndexList& labels, int64_t classes,
                             int64_t begin, int64_t end) {
-  for (int64_t r = begin; r < end; ++r) {
-    const T* features = c.input<T>(0) + r * classes;
-    T* gradient = c.output<T>(1) + r * classes;
-    LogSoftmaxRows(features, gradient, 1, classes);
-    c.output<T>(0)[r] = 0 - gradient[labels[r]];
-    SoftmaxRows(features, gradient, 1, classes);
-    gradient[labels[r]] -= 1;
+  const int64_t block = RowsInBlock(classes);
+  for (int64_t first = begin; first < end; first += block) {
+    const int64_t stop = std::min(end, first + block);
+    SoftmaxRows(c.input<T>(0) + first * classes, c.output<T>(1) + first * classes, stop - first,
+                classes);
+    for (int64_t r = first; r < stop; ++r) {
+      T* gradient = c.output<T>(1) + r * classes;
+      const int64_t label = labels[r];
+      if (gradient[label] >= std::numeric_limits<T>::min()) [[likely]] {
+        c.output<T>(0)[r] = 0 - std::log(gradient[label]);
+      } else {  // The probability has lost digits, or is NaN.
+        const T* features = c.input<T>(0) + r * classes;
+        LogSoftmaxRows(features, gradient, 1, classes);
+        c.output<T>(0)[r] = 0 - gradient[label];
+        SoftmaxRows(features, gradient, 1, classes);
+      }
+      gradient[label] -= 1;
+    }
   }
 }
 
@@ -109,13 +151,12 @@ absl::StatusOr<Kernel> SparseCrossEntropy(KernelSetup& s) {
                             []<typename T>() { return &SparseCrossEntropyRows<T>; });
   return [loop, rows = s.input(0).dim(0), classes = s.input(0).dim(1),
           label_type = s.input_type(1)](KernelContext& c) {
-    const IntegerView labels(c.input(1), label_type);
-    for (const int64_t r : Watched(rows)) {
-      if (labels[r] >= 0 && labels[r] < classes) continue;
+    const IndexList labels{c.input(1), label_type, rows};
+    if (const int64_t r = labels.FirstOutside(classes); r < rows) {
       return InvalidArgument("labels[", r, "] is ", labels[r], ", which is not in [0, ", classes,
                              ")");
     }
-    c.ParallelFor(rows, 40.0 + classes,
+    c.ParallelFor(rows, 5 + SoftmaxNanoseconds<float>(classes),
                   [&](int64_t begin, int64_t end) { loop(c, labels, classes, begin, end); });
     return absl::OkStatus();
   };

@@ -7,14 +7,42 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/simd/reduction/reduce.h"
+#include "runnel/simd/reduction/softmax.h"
 
 namespace runnel::internal {
 namespace {
 
-double Largest(const double* row, size_t columns) {
-  double max = row[0];
-  for (const int64_t i : Watched(columns)) max = std::max(max, row[i]);
-  return max;
+// Up to this length, a row takes about a millisecond.
+constexpr size_t kLongRow = 1 << 21;
+
+template <typename T, bool kLogarithm>
+void SoftmaxLongRow(const T* input, T* output, size_t columns) {
+  constexpr size_t kBlock = 2048;
+  const auto for_each_block = [&](auto visit) {
+    for (size_t at = 0; at < columns; at += kBlock) {
+      visit(at, std::min(kBlock, columns - at));
+      NoteWork(kBlock);
+    }
+  };
+  const auto& loops = simd::SoftmaxLoops<T>::Get();
+  const auto find_max = simd::FoldLoopsFor(simd::Fold::kMax, simd::NumberType::Of<T>()).runs;
+  T max = input[0];
+  for_each_block([&](size_t at, size_t size) {
+    T part;
+    find_max(input + at, &part, 1, size);
+    max = std::max(max, part);
+  });
+  double sum = 0;
+  T unused[kBlock];
+  for_each_block([&](size_t at, size_t size) {
+    sum += loops.weigh(input + at, max, kLogarithm ? unused : output + at, size);
+  });
+  const auto factor = static_cast<T>(kLogarithm ? -std::log(sum) : 1 / sum);
+  for_each_block([&](size_t at, size_t size) {
+    if (kLogarithm) return loops.rescale(input + at, max, 1, factor, output + at, size);
+    loops.rescale(output + at, 0, factor, 0, output + at, size);
+  });
 }
 
 absl::Status SoftmaxShape(ShapeContext& c) {
@@ -27,9 +55,8 @@ Kernel RowKernel(int64_t rows, int64_t columns) {
   if (rows == 1) {
     return [columns](KernelContext& c) { kRows(c.input<T>(0), c.output<T>(), 1, columns); };
   }
-  constexpr double kNanosecondsEach = std::is_same_v<T, float> ? 0.4 : 6;
   return [rows, columns](KernelContext& c) {
-    c.ParallelFor(rows, 5 + kNanosecondsEach * columns, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(rows, SoftmaxNanoseconds<T>(columns), [&](int64_t begin, int64_t end) {
       kRows(c.input<T>(0) + begin * columns, c.output<T>() + begin * columns, end - begin, columns);
     });
   };
@@ -53,27 +80,26 @@ absl::StatusOr<Kernel> Softmax(KernelSetup& s) {
 
 }  // namespace
 
-void SoftmaxRows(const double* input, double* output, size_t rows, size_t columns) {
-  for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
-    const double max = Largest(input, columns);
-    double sum = 0;
-    for (const int64_t i : Watched(columns, 8)) {
-      output[i] = std::exp(input[i] - max);
-      sum += output[i];
-    }
-    for (const int64_t i : Watched(columns, 8)) output[i] /= sum;
-  }
+template <typename T>
+void SoftmaxRows(const T* input, T* output, size_t rows, size_t columns) {
+  if (columns <= kLongRow)
+    return simd::SoftmaxLoops<T>::Get().softmax(input, output, rows, columns);
+  for (size_t r = 0; r < rows; ++r)
+    SoftmaxLongRow<T, false>(input + r * columns, output + r * columns, columns);
 }
 
-void LogSoftmaxRows(const double* input, double* output, size_t rows, size_t columns) {
-  for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
-    const double max = Largest(input, columns);
-    double sum = 0;
-    for (const int64_t i : Watched(columns, 8)) sum += std::exp(input[i] - max);
-    const double log_sum = std::log(sum);
-    for (const int64_t i : Watched(columns, 8)) output[i] = input[i] - max - log_sum;
-  }
+template <typename T>
+void LogSoftmaxRows(const T* input, T* output, size_t rows, size_t columns) {
+  if (columns <= kLongRow)
+    return simd::SoftmaxLoops<T>::Get().log_softmax(input, output, rows, columns);
+  for (size_t r = 0; r < rows; ++r)
+    SoftmaxLongRow<T, true>(input + r * columns, output + r * columns, columns);
 }
+
+template void SoftmaxRows(const float*, float*, size_t, size_t);
+template void SoftmaxRows(const double*, double*, size_t, size_t);
+template void LogSoftmaxRows(const float*, float*, size_t, size_t);
+template void LogSoftmaxRows(const double*, double*, size_t, size_t);
 
 void RegisterSoftmaxOps(OpRegistry& registry) {
   registry.Define("Softmax")

@@ -1,23 +1,21 @@
-// Softmax on the rows of a dense matrix, with the contract of simd/reduction/normalize.h.
+// Softmax on the rows of a dense matrix, with the contract of simd/reduction/softmax.h. A deadline
+// can stop it within a very long row.
 #pragma once
 
 #include <cstddef>
 
-#include "runnel/ops/nn/long_softmax.h"
-#include "runnel/simd/reduction/normalize.h"
-
 namespace runnel::internal {
 
-inline void SoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
-  if (columns > kLongRow) return SoftmaxLongRows(input, output, rows, columns);
-  simd::Softmax(input, output, rows, columns);
-}
-inline void LogSoftmaxRows(const float* input, float* output, size_t rows, size_t columns) {
-  if (columns > kLongRow) return LogSoftmaxLongRows(input, output, rows, columns);
-  simd::LogSoftmax(input, output, rows, columns);
-}
+// For float and double.
+template <typename T>
+void SoftmaxRows(const T* input, T* output, size_t rows, size_t columns);
+template <typename T>
+void LogSoftmaxRows(const T* input, T* output, size_t rows, size_t columns);
 
-void SoftmaxRows(const double* input, double* output, size_t rows, size_t columns);
-void LogSoftmaxRows(const double* input, double* output, size_t rows, size_t columns);
+// A rough time for one row.
+template <typename T>
+constexpr double SoftmaxNanoseconds(size_t columns) {
+  return 1 + (sizeof(T) == sizeof(float) ? 0.25 : 0.6) * static_cast<double>(columns);
+}
 
 }  // namespace runnel::internal

@@ -1,5 +1,7 @@
 // ArgMax and ArgMin.
 
+#include <algorithm>
+
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/fold.h"
@@ -8,6 +10,9 @@
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/axis_tiles.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/movement/positions.h"
+#include "runnel/simd/reduction/ranking.h"
 
 namespace runnel::internal {
 namespace {
@@ -34,72 +39,97 @@ absl::Status ArgExtremeShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-template <Fold kFold>
-int64_t FindInFloats(const float* row, int64_t length) {
-  constexpr int64_t kBlock = 1 << 16;
-  const auto find = kFold == Fold::kMax ? simd::ArgMax : simd::ArgMin;
-  if (length <= kBlock) return find(row, length);
-  float best = Folding<kFold, float>::Identity();
-  int64_t position = 0;
-  for (int64_t at = 0; at < length; at += kBlock) {
-    const int64_t i = at + find(row + at, std::min(kBlock, length - at));
-    if (kFold == Fold::kMax ? row[i] > best : row[i] < best) {
-      best = row[i];
-      position = i;
-    }
-    NoteWork(kBlock);
-  }
-  return position;
+// Whether element `a` beats element `b`, or the fold's identity if `b` is negative.
+template <Fold kFold, typename T>
+bool Beats(const void* input, int64_t a, int64_t b) {
+  const T* x = static_cast<const T*>(input);
+  const T other = b < 0 ? simd::FoldIdentity<T>(kFold) : x[b];
+  return kFold == Fold::kMax ? x[a] > other : x[a] < other;
 }
 
-// Writes the position of the first extreme in each column of a tile.
-template <Fold kFold, typename T>
-void FindExtremes(const void* input, const AxisTiles& tiles, AxisTiles::Tile tile,
-                  int64_t* positions) {
-  const T* row = static_cast<const T*>(input) + tile.first;
-  const int64_t length = tiles.length();
-  const int64_t stride = tiles.stride();
-  // Below this length, setting up vectors costs more than it saves.
-  constexpr int64_t kVectorLength = 8;
-  if constexpr (std::is_same_v<T, float>) {
-    if (stride == 1 && length >= kVectorLength) {
-      *positions = FindInFloats<kFold>(row, length);
-      return;
+struct ArgExtremeKernel {
+  // A longer axis is searched in blocks, between which the run can stop.
+  static constexpr int64_t kBlock = 1 << 14;
+
+  void operator()(KernelContext& c) const {
+    const double bytes = tiles.elements_each() * static_cast<double>(element_bytes);
+    c.ParallelFor(tiles.count(), 1 + bytes / simd::kBytesPerNanosecond,
+                  [&](int64_t begin, int64_t end) {
+                    if (tiles.stride() == 1 && tiles.length() <= kBlock)
+                      return FindInRuns(c, begin, end);
+                    for (int64_t i = begin; i < end; ++i) FindInTile(c, tiles[i]);
+                  });
+  }
+
+  void FindInRuns(const KernelContext& c, int64_t begin, int64_t end) const {
+    constexpr int64_t kRuns = 512;
+    int32_t positions[kRuns];
+    for (; begin < end; begin += kRuns) {
+      const int64_t count = std::min(kRuns, end - begin);
+      loops.runs(c.input<char>(0) + begin * tiles.length() * element_bytes, count, tiles.length(),
+                 positions);
+      Give(c, positions, count, begin);
     }
   }
-  T best[AxisTiles::kWidth];
-  for (int64_t c = 0; c < tile.width; ++c) {
-    best[c] = Folding<kFold, T>::Identity();
-    positions[c] = 0;
+
+  void FindInBlock(const KernelContext& c, int64_t first, int64_t length, int64_t width,
+                   int32_t* positions) const {
+    const char* block = c.input<char>(0) + first * element_bytes;
+    if (tiles.stride() == 1) return loops.runs(block, 1, length, positions);
+    loops.columns(block, length, width, tiles.stride(), positions);
   }
-  ForEachRow(length, tile.width, [&](int64_t i) {
-    for (int64_t c = 0; c < tile.width; ++c) {
-      const T x = row[i * stride + c];
-      if (kFold == Fold::kMax ? x > best[c] : x < best[c]) {
-        best[c] = x;
-        positions[c] = i;
+
+  void FindInTile(const KernelContext& c, AxisTiles::Tile tile) const {
+    const int64_t stride = tiles.stride();
+    int32_t positions[AxisTiles::kWidth];
+    if (tiles.length() <= kBlock) {
+      FindInBlock(c, tile.first, tiles.length(), tile.width, positions);
+      return Give(c, positions, tile.width, tile.first_reduced);
+    }
+    int64_t best[AxisTiles::kWidth];  // The offset of each column's extreme so far.
+    std::fill_n(best, tile.width, -1);
+    for (int64_t row = 0; row < tiles.length(); row += kBlock) {
+      FindInBlock(c, tile.first + row * stride, std::min(kBlock, tiles.length() - row), tile.width,
+                  positions);
+      for (int64_t i = 0; i < tile.width; ++i) {
+        const int64_t offset = tile.first + (row + positions[i]) * stride + i;
+        if (beats(c.input(0), offset, best[i])) best[i] = offset;
       }
+      NoteWork(static_cast<double>(kBlock * tile.width));
     }
-  });
-}
+    for (int64_t i = 0; i < tile.width; ++i) {
+      StoreIndex(best[i] < 0 ? 0 : (best[i] - tile.first) / stride, index_type, c.output(),
+                 tile.first_reduced + i);
+    }
+  }
+
+  void Give(const KernelContext& c, const int32_t* positions, int64_t count, int64_t at) const {
+    if (index_type == DT_INT64) {
+      widen(positions, count, kBlock, c.output<int64_t>() + at);
+    } else if (index_type == DT_INT32) {
+      std::copy_n(positions, count, c.output<int32_t>() + at);
+    } else {
+      std::copy_n(positions, count, c.output<uint16_t>() + at);
+    }
+  }
+
+  simd::ArgExtremeLoops loops;
+  bool (*beats)(const void*, int64_t, int64_t);
+  AxisTiles tiles;
+  int64_t element_bytes;
+  DataType index_type;
+  simd::WideningLoop widen = simd::WideningLoopFor(simd::NumberType::Of<int32_t>());
+};
 
 template <Fold kFold>
 absl::StatusOr<Kernel> ArgExtreme(KernelSetup& s) {
-  const auto find = ForType(RealTypes::With<bool>(), s.input_type(0),
-                            []<typename T>() { return &FindExtremes<kFold, T>; });
-  const AxisTiles tiles(s.input(0), IntegerView(s.constant(1)->data(), s.input_type(1))[0]);
-  return [find, tiles, type = s.output_type(0)](KernelContext& c) {
-    c.ParallelFor(tiles.count(), 5 + 0.4 * tiles.elements_each(), [&](int64_t begin, int64_t end) {
-      int64_t positions[AxisTiles::kWidth];
-      for (int64_t i = begin; i < end; ++i) {
-        const AxisTiles::Tile tile = tiles[i];
-        find(c.input(0), tiles, tile, positions);
-        for (int64_t j = 0; j < tile.width; ++j) {
-          StoreIndex(positions[j], type, c.output(), tile.first_reduced + j);
-        }
-      }
-    });
-  };
+  const DataType type = s.input_type(0) == DT_BOOL ? DT_UINT8 : s.input_type(0);
+  return ArgExtremeKernel{
+      .loops = simd::ArgExtremeLoopsFor(kFold, NumberTypeOf(type)),
+      .beats = ForType(RealTypes(), type, []<typename T>() { return &Beats<kFold, T>; }),
+      .tiles = AxisTiles(s.input(0), IntegerView(s.constant(1)->data(), s.input_type(1))[0]),
+      .element_bytes = DataTypeSize(type),
+      .index_type = s.output_type(0)};
 }
 
 OpBuilder Define(OpRegistry& registry, absl::string_view name) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/tensor/tensor_shape.h"
 
 namespace runnel::internal {
@@ -50,18 +49,5 @@ class AxisTiles {
   int64_t tiles_across_;
   int64_t count_;
 };
-
-// Calls `visit` for each row of a tile, and notes the work only if the tile is long. Tiles of a few
-// elements are common, and there a note would cost as much as the work.
-template <typename Visit>
-[[gnu::always_inline]] inline void ForEachRow(int64_t length, int64_t width, Visit visit) {
-  constexpr int64_t kRows = 512;
-  int64_t i = 0;
-  while (length - i > kRows) [[unlikely]] {
-    for (const int64_t stop = i + kRows; i < stop; ++i) visit(i);
-    NoteWork(2.0 * kRows * width);
-  }
-  for (; i < length; ++i) visit(i);
-}
 
 }  // namespace runnel::internal

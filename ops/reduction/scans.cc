@@ -1,11 +1,17 @@
 // Running sums and products.
 
+#include <algorithm>
+
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/fold.h"
-#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/compute/reducer.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/axis_tiles.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/movement/transpose.h"
+#include "runnel/simd/reduction/scan.h"
 
 namespace runnel::internal {
 namespace {
@@ -19,68 +25,123 @@ absl::Status ScanShape(ShapeContext& c) {
   return UnchangedShape(c);
 }
 
-// `length` rows of `width` elements, the first at offset `first` and each `step` after the last.
-struct ScanRows {
-  int64_t first;
-  int64_t step;
-  int64_t length;
-  int64_t width;
+template <Fold kFold>
+void ScanComplex(const simd::ScanRows& s, void* running) {
+  using F = ComplexFolding<kFold>;
+  auto* totals = static_cast<typename F::Total*>(running);
+  for (int64_t r = 0; r < s.rows; ++r) {
+    for (int64_t c = 0; c < s.width; ++c) {
+      const int64_t at = r * s.step + c;
+      const auto next = F::Combine(totals[c], static_cast<const complex64*>(s.input)[at]);
+      static_cast<complex64*>(s.output)[at] =
+          static_cast<complex64>(s.exclusive ? totals[c] : next);
+      totals[c] = next;
+    }
+  }
+}
+
+struct ScanKernel {
+  // Runs along the last axis are transposed into a block of this size, which stays in L1, so that a
+  // lane holds a run.
+  static constexpr int64_t kBlockBytes = 8192;
+  static constexpr int64_t kLeastRuns = 8;
+
+  void operator()(KernelContext& c) const {
+    const double each = 3 * static_cast<double>(bytes) / simd::kBytesPerNanosecond;
+    if (tiles.stride() > 1 || tiles.count() < kLeastRuns) {
+      // A single column waits for each addition.
+      const double nanoseconds =
+          10 + each * tiles.elements_each() + static_cast<double>(tiles.length());
+      return c.ParallelFor(tiles.count(), nanoseconds, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) ScanTile(c, tiles[i]);
+      });
+    }
+    const int64_t runs = RunsInBlock();
+    c.ParallelFor((tiles.count() + runs - 1) / runs,
+                  20 + each * static_cast<double>(runs * tiles.length()),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t first = begin * runs; first < end * runs; first += runs) {
+                      ScanRuns(c, first, std::min(runs, tiles.count() - first));
+                    }
+                  });
+  }
+
+  // Enough to fill a cache line, and more if they are short.
+  int64_t RunsInBlock() const {
+    const int64_t least = std::max<int64_t>(64 / bytes, 16);
+    return std::clamp(kBlockBytes / bytes / tiles.length() / least * least, least,
+                      AxisTiles::kWidth);
+  }
+
+  // Scans `rows` dense or strided rows in the op's direction, going on from `totals`.
+  void Advance(const char* input, char* output, int64_t rows, int64_t width, int64_t stride,
+               TotalsTile& totals) const {
+    const int64_t start = reverse ? (rows - 1) * stride * bytes : 0;
+    loop({input + start, output + start, rows, width, reverse ? -stride : stride, exclusive},
+         totals.bytes);
+    NoteWork(static_cast<double>(rows * width));
+  }
+
+  // Calls visit(first, count) for pieces of the axis, in the op's direction.
+  template <typename Visit>
+  void ForEachPiece(int64_t most, Visit visit) const {
+    for (int64_t done = 0; done < tiles.length(); done += most) {
+      const int64_t count = std::min(most, tiles.length() - done);
+      visit(reverse ? tiles.length() - done - count : done, count);
+    }
+  }
+
+  void ScanTile(const KernelContext& c, AxisTiles::Tile tile) const {
+    constexpr int64_t kRows = 1024;
+    TotalsTile totals;
+    folds.columns(nullptr, totals.bytes, 0, tile.width, 0);
+    ForEachPiece(kRows, [&](int64_t row, int64_t rows) {
+      const int64_t at = (tile.first + row * tiles.stride()) * bytes;
+      Advance(c.input<char>(0) + at, c.output<char>() + at, rows, tile.width, tiles.stride(),
+              totals);
+    });
+  }
+
+  void ScanRuns(const KernelContext& c, int64_t first, int64_t runs) const {
+    alignas(64) char block[kBlockBytes];
+    TotalsTile totals;
+    folds.columns(nullptr, totals.bytes, 0, runs, 0);
+    ForEachPiece(kBlockBytes / bytes / runs, [&](int64_t column, int64_t columns) {
+      const int64_t at = (first * tiles.length() + column) * bytes;
+      simd::TransposeMatrix(bytes, runs, columns, c.input<char>(0) + at, tiles.length(), block,
+                            runs);
+      Advance(block, block, columns, runs, runs, totals);
+      simd::TransposeMatrix(bytes, columns, runs, block, runs, c.output<char>() + at,
+                            tiles.length());
+    });
+  }
+
+  simd::ScanLoop loop;
+  simd::FoldLoops folds;  // For the totals of no rows.
+  AxisTiles tiles;
+  int64_t bytes;
+  bool reverse;
   bool exclusive;
 };
 
-template <typename F>
-void ScanTile(const void* input, void* output, const ScanRows rows) {
-  using T = typename F::Element;
-  using Total = typename F::Total;
-  const auto advance = [&](Total& total, int64_t at) {
-    const Total next = F::Combine(total, F::Term(static_cast<const T*>(input)[at]));
-    static_cast<T*>(output)[at] = static_cast<T>(rows.exclusive ? total : next);
-    total = next;
-  };
-  if (rows.width == 1) {
-    Total total = F::Identity();
-    ForEachRow(rows.length, 1, [&](int64_t i) { advance(total, rows.first + i * rows.step); });
-    return;
-  }
-  Total totals[AxisTiles::kWidth];
-  std::fill_n(totals, rows.width, F::Identity());
-  ForEachRow(rows.length, rows.width, [&](int64_t i) {
-    for (int64_t c = 0; c < rows.width; ++c) advance(totals[c], rows.first + i * rows.step + c);
-  });
-}
-
-using ScanLoop = void (*)(const void*, void*, ScanRows);
-
 template <Fold kFold>
-ScanLoop PickLoop(DataType type) {
-  return ForType(NumberTypes(), type, []<typename T>() -> ScanLoop {
-    // Wrapping arithmetic gives signed and unsigned integers the same bits.
-    if constexpr (std::is_integral_v<T>) {
-      return &ScanTile<Folding<kFold, std::make_unsigned_t<T>>>;
-    } else {
-      return &ScanTile<Folding<kFold, T>>;
-    }
-  });
-}
-
-absl::StatusOr<Kernel> Scan(ScanLoop loop, KernelSetup& s) {
+absl::StatusOr<Kernel> Scan(KernelSetup& s) {
+  const DataType type = s.input_type(0);
   s.AllowInPlace(0);
-  return [loop, tiles = AxisTiles(s.input(0), s.ints(1)[0]), reverse = s.attr("reverse").Bool(),
-          exclusive = s.attr("exclusive").Bool()](KernelContext& c) {
-    const int64_t start = reverse ? (tiles.length() - 1) * tiles.stride() : 0;
-    const int64_t step = reverse ? -tiles.stride() : tiles.stride();
-    c.ParallelFor(tiles.count(), 3 + tiles.elements_each(), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const AxisTiles::Tile tile = tiles[i];
-        loop(c.input(0), c.output(),
-             {tile.first + start, step, tiles.length(), tile.width, exclusive});
-      }
-    });
-  };
+  return ScanKernel{
+      .loop =
+          type == DT_COMPLEX64 ? &ScanComplex<kFold> : simd::ScanLoopFor(kFold, NumberTypeOf(type)),
+      .folds =
+          Reducer::For(kFold == Fold::kSum ? ReductionKind::kSum : ReductionKind::kProduct, type)
+              .elements,
+      .tiles = AxisTiles(s.input(0), s.ints(1)[0]),
+      .bytes = DataTypeSize(type),
+      .reverse = s.attr("reverse").Bool(),
+      .exclusive = s.attr("exclusive").Bool()};
 }
 
-void Define(OpRegistry& registry, absl::string_view name, ScanLoop (*pick)(DataType),
-            absl::string_view doc) {
+void Define(OpRegistry& registry, absl::string_view name,
+            absl::StatusOr<Kernel> (*factory)(KernelSetup&), absl::string_view doc) {
   registry.Define(name)
       .Doc(doc)
       .Input("x: T")
@@ -92,15 +153,14 @@ void Define(OpRegistry& registry, absl::string_view name, ScanLoop (*pick)(DataT
       .Attr("Tidx: {int32, int64} = DT_INT32")
       .ComputesInFloat()
       .Shape(ScanShape)
-      .Kernel([pick](KernelSetup& s) { return Scan(pick(s.input_type(0)), s); });
+      .Kernel(factory);
 }
 
 }  // namespace
 
 void RegisterScanOps(OpRegistry& registry) {
-  Define(registry, "Cumsum", PickLoop<Fold::kSum>, "Gives the running sums along an axis.");
-  Define(registry, "Cumprod", PickLoop<Fold::kProduct>,
-         "Gives the running products along an axis.");
+  Define(registry, "Cumsum", Scan<Fold::kSum>, "Gives the running sums along an axis.");
+  Define(registry, "Cumprod", Scan<Fold::kProduct>, "Gives the running products along an axis.");
 }
 
 }  // namespace runnel::internal

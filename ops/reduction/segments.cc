@@ -1,13 +1,14 @@
 // Reductions over runs of rows that share an id.
 
 #include <algorithm>
-#include <cstring>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/index_lists.h"
 #include "runnel/ops/compute/reducer.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/simd/cpu/core_speed.h"
 
 namespace runnel::internal {
 namespace {
@@ -26,11 +27,11 @@ absl::Status SegmentShape(ShapeContext& c) {
 }
 
 // One more than the last id.
-absl::StatusOr<int64_t> CountSegments(IntegerView ids, int64_t rows) {
+absl::StatusOr<int64_t> CountSegments(const IndexList& ids) {
+  const int64_t rows = ids.count;
   if (rows == 0) return 0;
   if (ids[0] < 0) return InvalidArgument("segment_ids must not be negative, got ", ids[0]);
-  for (const int64_t i : Watched(1, rows, kStepNanoseconds)) {
-    if (ids[i] >= ids[i - 1]) continue;
+  if (const int64_t i = ids.FirstUnsorted(); i < rows) {
     return InvalidArgument("segment_ids must be sorted, but segment_ids[", i, "] is ", ids[i],
                            " after ", ids[i - 1]);
   }
@@ -42,21 +43,21 @@ absl::StatusOr<int64_t> CountSegments(IntegerView ids, int64_t rows) {
 
 struct SegmentKernel {
   absl::Status operator()(KernelContext& c) const {
-    const IntegerView ids(c.input(1), id_type);
     const int64_t rows = data.dim(0);
-    RUNNEL_ASSIGN_OR_RETURN(const int64_t segments, CountSegments(ids, rows));
+    const IndexList ids{c.input(1), id_type, rows};
+    RUNNEL_ASSIGN_OR_RETURN(const int64_t segments, CountSegments(ids));
     TensorShape shape = data;
     shape.set_dim(0, segments);
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
     if (shape.num_elements() == 0) return absl::OkStatus();
 
     // A segment, and the empty ones before it, belong to the range that holds its first row.
-    c.ParallelFor(rows, 5 + 0.2 * width, [&](int64_t begin, int64_t end) {
+    const double row_bytes = static_cast<double>(width * reducer.element_bytes);
+    c.ParallelFor(rows, 2 + row_bytes / simd::kBytesPerNanosecond, [&](int64_t begin, int64_t end) {
       while (begin > 0 && begin < end && ids[begin] == ids[begin - 1]) ++begin;
       while (begin < end) {
         const int64_t id = ids[begin];
-        int64_t next = begin + 1;
-        while (next < rows && ids[next] == id) NoteStep(next++);
+        const int64_t next = ids.EndOfRun(begin);
         for (int64_t empty = begin == 0 ? 0 : ids[begin - 1] + 1; empty < id; ++empty) {
           ReduceRows(c, 0, 0, empty);
         }
@@ -78,30 +79,28 @@ struct SegmentKernel {
     for (size_t column = 0; column < width; column += Reducer::kTile) {
       const size_t offset = column * reducer.element_bytes;
       const size_t columns = std::min(Reducer::kTile, width - column);
-      FoldColumns(
-          {c.input<std::byte>(0) + first * row_bytes + offset, false, count, columns, width}, tile);
-      reducer.finish(tile.bytes, output + offset, columns, count);
+      void* const totals = reducer.totals_are_results ? output + offset : tile.bytes;
+      FoldColumns(c, {first * width + column, count, columns, width}, totals);
+      if (!reducer.totals_are_results) reducer.Finish(totals, output + offset, columns, count);
     }
   }
 
   // A long segment is folded in parts, between which the run can stop.
-  void FoldColumns(Reducer::Block block, TotalsTile& totals) const {
+  void FoldColumns(const KernelContext& c, Reducer::Block block, void* totals) const {
     constexpr size_t kRows = 1024;
     size_t left = block.rows;
     block.rows = std::min(left, kRows);
-    reducer.FoldColumns(block, totals.bytes);
+    reducer.FoldColumns({c.input(0)}, block, totals);
     while (true) {
       NoteWork(static_cast<double>((block.rows + 1) * block.width));
       left -= block.rows;
       if (left == 0) return;
-      block.data =
-          static_cast<const std::byte*>(block.data) + kRows * width * reducer.element_bytes;
+      block.first += kRows * width;
       block.rows = std::min(left, kRows);
-      TotalsTile terms[2];
-      std::memcpy(terms, totals.bytes, block.width * reducer.total_bytes);
-      reducer.FoldColumns(block, terms[1].bytes);
-      reducer.totals.columns(terms, totals.bytes, 2, block.width,
-                             sizeof(TotalsTile) / reducer.total_bytes);
+      TotalsTile part;
+      reducer.FoldColumns({c.input(0)}, block, part.bytes);
+      reducer.totals.more_columns(part.bytes, totals, 1, block.width, block.width,
+                                  /*resumes=*/true);
     }
   }
 

@@ -1,16 +1,16 @@
-// The k largest elements of each row. Elements are turned into integer keys that sort as they do,
-// so that one selection serves every type.
+// The k largest elements of each row.
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/fold.h"
 #include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/ops/reduction/candidates.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/simd/reduction/ranking.h"
 
 namespace runnel::internal {
 namespace {
@@ -40,79 +40,92 @@ absl::Status TopKShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// NaN ranks above every number, and the two zeros rank alike.
+// Appends a candidate for the `count` elements from `first` on, or for those at `offsets` from it.
 template <typename T>
-uint64_t KeyOf(T x) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<uint64_t>(x + 0.0);
-    const uint64_t negative = std::bit_cast<int64_t>(bits) >> 63;
-    return std::isnan(x) ? ~uint64_t{0} : bits ^ (negative | kSign);
-  } else {
-    return static_cast<uint64_t>(x) ^ (std::is_signed_v<T> ? kSign : 0);
+Candidate* Nominate(const void* row, int64_t first, const int32_t* offsets, int64_t count,
+                    Candidate* candidates) {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t position = first + (offsets ? offsets[i] : i);
+    candidates[i] = {KeyOf(static_cast<const T*>(row)[position]), position};
   }
+  return candidates + count;
 }
 
-struct Candidate {
-  // The better one comes first, and of equals the earlier one.
-  bool operator<(const Candidate& other) const {
-    return key != other.key ? key > other.key : position < other.position;
-  }
-
-  uint64_t key;
-  int64_t position;
-};
-
-// Appends the elements [begin, end) of a row that rank above the one at `bar`, or all of them if
-// `bar` is negative. Returns the new end of the candidates.
 template <typename T>
-Candidate* Gather(const void* row, int64_t begin, int64_t end, int64_t bar, Candidate* candidates) {
-  const T* x = static_cast<const T*>(row);
-  const T threshold = x[std::max<int64_t>(bar, 0)];
-  for (int64_t i = begin; i < end; ++i) {
-    if (!(x[i] <= threshold) || bar < 0) *candidates++ = {KeyOf(x[i]), i};
+void Announce(const void* row, const Candidate* best, int64_t k, void* values, DataType index_type,
+              void* indices) {
+  for (const int64_t i : Watched(k)) {
+    static_cast<T*>(values)[i] = static_cast<const T*>(row)[best[i].position];
+    StoreIndex(best[i].position, index_type, indices, i);
   }
-  return candidates;
 }
 
 struct TopKKernel {
-  // Elements are gathered a batch at a time, and the k best so far set the bar for the next batch.
-  // Few pass it unless the row rises, and even then the work is linear.
-  const Candidate* Select(const std::byte* row) const {
-    constexpr int64_t kLongRow = 1 << 14;
-    const int64_t batch = std::min(columns, std::clamp<int64_t>(k, 64, kLongRow));
-    auto* const best = static_cast<Candidate*>(
-        ThreadScratch(std::min(columns, 2 * k + batch) * sizeof(Candidate)));
+  static constexpr int64_t kBatch = 2048;
+  static constexpr int64_t kMaxGroups = 512;
+
+  // The row is dealt out to this many groups. Few enough of their maxima are quick to sort, and
+  // with twice k of them only about 1.4 k elements reach the k-th.
+  int64_t Groups() const { return (2 * k + 15) / 16 * 16; }
+  bool Estimates() const { return Groups() <= kMaxGroups && 4 * Groups() <= columns; }
+
+  // Writes the groups' maxima, and returns one that at least k elements reach.
+  const std::byte* Estimate(const std::byte* row, std::byte* maxima, Candidate* room) const {
+    constexpr int64_t kMaxRows = 1024;
+    const int64_t groups = Groups();
+    folds.columns(row, maxima, std::min(kMaxRows, columns / groups), groups, groups);
+    nominate(maxima, 0, nullptr, groups, room);
+    SortCandidates(room, groups, room + groups);
+    return maxima + room[k - 1].position * element_bytes;
+  }
+
+  // Elements are gathered a batch at a time, if they pass a bar. Whenever twice k have done so, the
+  // k best set a new bar. Few pass it unless the row rises, and even then the work is linear.
+  const Candidate* Select(const std::byte* row, Candidate* best, Candidate* spare) const {
+    alignas(64) std::byte maxima[kMaxGroups * sizeof(double)];
+    const std::byte* bar = Estimates() ? Estimate(row, maxima, best) : nullptr;
+    bool is_estimate = true;
     Candidate* end = best;
-    int64_t bar = -1;
-    for (int64_t i = 0; i < columns; i += batch) {
-      end = gather(row, i, std::min(columns, i + batch), bar, end);
-      if (i >= kLongRow) NoteWork(2.0 * batch);
-      if (end - best < 2 * k) continue;
-      WithWatchedOrder(end - best, std::less<>(),
-                       [&](auto less) { std::nth_element(best, best + k - 1, end, less); });
+    for (int64_t first = 0; first < columns; first += kBatch) {
+      const int64_t count = std::min(kBatch, columns - first);
+      int32_t offsets[kBatch];
+      if (bar == nullptr) {
+        end = nominate(row, first, nullptr, count, end);
+      } else {
+        end = nominate(row, first, offsets,
+                       list(row + first * element_bytes, count, bar, is_estimate, offsets), end);
+      }
+      NoteWork(static_cast<double>(count));
+      if (end - best < 2 * k || first + count == columns) continue;
+      SortCandidates(best, end - best, spare);
       end = best + k;
-      bar = best[k - 1].position;
+      bar = row + best[k - 1].position * element_bytes;
+      is_estimate = false;
     }
-    WithWatchedOrder(end - best, std::less<>(), [&](auto less) { std::sort(best, end, less); });
+    SortCandidates(best, end - best, spare);
     return best;
   }
 
   void operator()(KernelContext& c) const {
-    c.ParallelFor(rows, 200 + columns + 40.0 * k, [&](int64_t begin, int64_t end) {
-      for (int64_t r = begin; r < end; ++r) {
-        const std::byte* row = c.input<std::byte>(0) + r * columns * element_bytes;
-        const Candidate* best = Select(row);
-        for (const int64_t i : Watched(k)) {
-          std::memcpy(c.output<std::byte>(0) + (r * k + i) * element_bytes,
-                      row + best[i].position * element_bytes, element_bytes);
-          StoreIndex(best[i].position, index_type, c.output(1), r * k + i);
-        }
-      }
-    });
+    const int64_t room = std::min(columns, 2 * k + kBatch);
+    const double sorted = static_cast<double>(Estimates() ? 2 * Groups() : room);
+    c.ParallelFor(rows, 20 + 0.03 * static_cast<double>(columns * element_bytes) + 5 * sorted,
+                  [&](int64_t begin, int64_t end) {
+                    auto* const candidates =
+                        static_cast<Candidate*>(ThreadScratch(2 * room * sizeof(Candidate)));
+                    for (int64_t r = begin; r < end; ++r) {
+                      const std::byte* row = c.input<std::byte>(0) + r * columns * element_bytes;
+                      announce(row, Select(row, candidates, candidates + room), k,
+                               c.output<std::byte>(0) + r * k * element_bytes, index_type,
+                               c.output<std::byte>(1) + r * k * DataTypeSize(index_type));
+                    }
+                  });
   }
 
-  decltype(&Gather<float>) gather;
+  simd::FoldLoops folds;
+  simd::BarLoop list;
+  decltype(&Nominate<float>) nominate;
+  decltype(&Announce<float>) announce;
   int64_t rows;
   int64_t columns;
   int64_t k;
@@ -121,12 +134,17 @@ struct TopKKernel {
 };
 
 absl::StatusOr<Kernel> TopK(KernelSetup& s) {
+  const DataType type = s.input_type(0);
   return TopKKernel{
-      .gather = ForType(RealTypes(), s.input_type(0), []<typename T>() { return &Gather<T>; }),
+      .folds = simd::FoldLoopsFor(Fold::kMax, NumberTypeOf(type)),
+      .list = simd::BarLoopFor(NumberTypeOf(type)),
+      .nominate = ForType(RealTypes(), type, []<typename T>() { return &Nominate<T>; }),
+      .announce = simd::ForWord(
+          DataTypeSize(type), []<typename Word>() { return &Announce<RawElement<sizeof(Word)>>; }),
       .rows = s.input(0).Count(0, -1),
       .columns = s.input(0).dim(-1),
       .k = s.output(0).dim(-1),
-      .element_bytes = DataTypeSize(s.input_type(0)),
+      .element_bytes = DataTypeSize(type),
       .index_type = s.output_type(1)};
 }
 

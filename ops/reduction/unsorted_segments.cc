@@ -6,10 +6,11 @@
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/finite_limits.h"
+#include "runnel/ops/compute/index_lists.h"
 #include "runnel/ops/compute/reducer.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/register.h"
-#include "runnel/simd/cpu/index_range.h"
+#include "runnel/simd/cpu/core_speed.h"
 
 namespace runnel::internal {
 namespace {
@@ -40,32 +41,42 @@ void ReplaceInfinity(void* results, size_t count, double limit) {
 
 struct UnsortedSegmentKernel {
   absl::Status operator()(KernelContext& c) const {
-    const IntegerView ids(c.input(1), id_type);
-    for (const int64_t i : Watched(rows)) {
+    const IndexList ids{c.input(1), id_type, rows};
+    for (const int64_t i : Watched(ids.Largest() < segments ? 0 : rows)) {
       if (ids[i] < segments) continue;
       return InvalidArgument("segment_ids[", i, "] is ", ids[i], ", but num_segments is ",
                              segments);
     }
-    // Each part reads every id and takes the rows of its own segments, which pays for wide rows.
-    const int64_t parts = width >= 16 ? std::min<int64_t>(c.num_threads(), segments) : 1;
-    const double nanoseconds = 0.5 * static_cast<double>((rows + segments) * width) / parts;
-    c.ParallelFor(parts, nanoseconds, [&](int64_t begin, int64_t end) {
-      const simd::IndexRange all{0, static_cast<size_t>(segments)};
-      const simd::IndexRange own{all.Part(begin, parts).begin, all.Part(end - 1, parts).end};
-      const size_t count = own.size() * width;
-      std::byte* totals = c.scratch<std::byte>() + own.begin * width * reducer.total_bytes;
-      std::byte* results = c.output<std::byte>() + own.begin * width * reducer.element_bytes;
-      for (const auto [at, size] : Pieces(count)) {
-        reducer.elements.columns(nullptr, totals + at * reducer.total_bytes, 0, size, 0);
-      }
-      reducer.scatter(c.input(0), ids, rows, width, own.begin, own.end, c.scratch());
-      for (const auto [at, size] : Pieces(count)) {
-        std::byte* const part = results + at * reducer.element_bytes;
-        reducer.finish(totals + at * reducer.total_bytes, part, size, 0);
-        if (replace_infinity != nullptr) replace_infinity(part, size, limit);
-      }
-    });
+    const int64_t row_bytes = width * static_cast<int64_t>(reducer.total_bytes);
+    const int64_t parts = PartsForRows(c.num_threads(), segments, row_bytes);
+    const double row_nanoseconds = 1 + static_cast<double>(row_bytes) / simd::kBytesPerNanosecond;
+    c.ParallelFor(parts, row_nanoseconds * static_cast<double>(rows + segments) / parts,
+                  [&](int64_t begin, int64_t end) {
+                    Reduce(c, ids, RowsOfParts(segments, begin, end, parts));
+                  });
     return absl::OkStatus();
+  }
+
+  void Reduce(const KernelContext& c, const IndexList& ids, simd::IndexRange own) const {
+    std::byte* const totals =
+        reducer.totals_are_results ? c.output<std::byte>() : c.scratch<std::byte>();
+    const Pieces own_pieces(own.begin * width, own.end * width, 1);
+    for (const auto [at, size] : own_pieces) {
+      reducer.elements.columns(nullptr, totals + at * reducer.total_bytes, 0, size, 0);
+    }
+    for (const Pieces::Piece columns : Pieces(width, 1)) {
+      ids.ForEachIn(
+          own, kStepNanoseconds + static_cast<double>(columns.size), [&](simd::RowPairs pairs) {
+            reducer.scatter(c.input<std::byte>(0) + columns.at * reducer.element_bytes, pairs,
+                            columns.size, width, totals + columns.at * reducer.total_bytes);
+          });
+    }
+    for (const auto [at, size] : own_pieces) {
+      std::byte* const results = c.output<std::byte>() + at * reducer.element_bytes;
+      if (!reducer.totals_are_results)
+        reducer.Finish(totals + at * reducer.total_bytes, results, size, 0);
+      if (replace_infinity != nullptr) replace_infinity(results, size, limit);
+    }
   }
 
   Reducer reducer;
@@ -93,7 +104,9 @@ absl::StatusOr<Kernel> UnsortedSegments(ReductionKind kind, KernelSetup& s) {
     kernel.replace_infinity = type == DT_FLOAT ? &ReplaceInfinity<float> : &ReplaceInfinity<double>;
     kernel.limit = (kind == ReductionKind::kMax ? -1 : 1) * LargestFinite(s.attr("T").Type());
   }
-  s.ReserveScratch(s.output(0).num_elements() * kernel.reducer.total_bytes);
+  if (!kernel.reducer.totals_are_results) {
+    s.ReserveScratch(s.output(0).num_elements() * kernel.reducer.total_bytes);
+  }
   return kernel;
 }
 

@@ -8,12 +8,14 @@ namespace runnel::internal {
 
 void RegisterCrossOps(OpRegistry& registry);
 void RegisterRaggedOps(OpRegistry& registry);
+void RegisterSparseDenseProductOp(OpRegistry& registry);
 void RegisterSparseLayoutOps(OpRegistry& registry);
 void RegisterSparseSumOps(OpRegistry& registry);
 
 inline void RegisterSparseOps(OpRegistry& registry) {
   RegisterCrossOps(registry);
   RegisterRaggedOps(registry);
+  RegisterSparseDenseProductOp(registry);
   RegisterSparseLayoutOps(registry);
   RegisterSparseSumOps(registry);
 }

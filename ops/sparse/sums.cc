@@ -1,27 +1,26 @@
-// Sums that a sparse or a ragged tensor directs: of embeddings, in a product, and into histograms.
+// Sums that a sparse or a ragged tensor directs: of embeddings, and into histograms.
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <cstdint>
 #include <optional>
-#include <type_traits>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/compute/fold.h"
+#include "runnel/ops/compute/index_lists.h"
+#include "runnel/ops/compute/reducer.h"
 #include "runnel/ops/compute/row_splits.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/sparse/register.h"
 #include "runnel/ops/sparse/sparse_tensor.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/movement/positions.h"
 
 namespace runnel::internal {
 namespace {
 
-// Integers are added as unsigned ones, which wrap.
-template <typename T>
-using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
-                                             std::type_identity<T>>::type;
+using simd::Wrapping;
 
 using SummedTypes = IndexTypes::With<float, double>;
 
@@ -50,54 +49,6 @@ absl::Status SparseSegmentShape(ShapeContext& c) {
 
 enum class Combiner { kSum, kMean, kSqrtN };
 
-// The rows of a matrix that one segment adds.
-struct Segment {
-  const void* data;
-  int64_t width;
-  absl::Span<const int64_t> rows;
-  double divisor;
-};
-
-// The sums of kColumns columns stay in registers. Every few rows they are added to wide ones, so
-// that a long segment loses no precision.
-template <typename T, int kColumns>
-void SumColumns(const Segment& segment, int64_t column, T* sums) {
-  constexpr size_t kRowsAtOnce = 64;
-  WideSum<T> totals[kColumns] = {};
-  for (size_t first = 0; first < segment.rows.size(); first += kRowsAtOnce) {
-    if (first > 0) NoteWork(kRowsAtOnce * kStepNanoseconds);
-    T parts[kColumns] = {};
-    for (const int64_t row : segment.rows.subspan(first, kRowsAtOnce)) {
-      const T* values = static_cast<const T*>(segment.data) + row * segment.width + column;
-#pragma GCC unroll 16
-      for (int i = 0; i < kColumns; ++i) parts[i] += values[i];
-    }
-    for (int i = 0; i < kColumns; ++i) totals[i] += parts[i];
-  }
-  for (int i = 0; i < kColumns; ++i) {
-    if constexpr (std::is_floating_point_v<T>) totals[i] /= segment.divisor;
-    sums[column + i] = static_cast<T>(totals[i]);
-  }
-}
-
-template <typename T>
-void SumSegment(const Segment& segment, void* output) {
-  T* sums = static_cast<T*>(output);
-  const int64_t width = segment.width;
-  constexpr int kWide = 16;  // A cache line of floats.
-  if (width < kWide) {
-    int64_t column = 0;
-    for (; column + 4 <= width; column += 4) SumColumns<T, 4>(segment, column, sums);
-    for (; column < width; ++column) SumColumns<T, 1>(segment, column, sums);
-    return;
-  }
-  // The last block may overlap the one before, whose sums it makes again.
-  for (int64_t column = 0; column < width; column += kWide) {
-    SumColumns<T, kWide>(segment, std::min(column, width - kWide), sums);
-    NoteWork(0.2 * kWide * segment.rows.size());
-  }
-}
-
 class SegmentSummer {
  public:
   SegmentSummer(KernelSetup& s, Combiner combiner)
@@ -109,15 +60,15 @@ class SegmentSummer {
         id_type_(s.input_type(2)),
         element_bytes_(ElementBytes(s.input_type(0))),
         combiner_(combiner),
-        sum_(ForType(SummedTypes(), s.input_type(0),
-                     []<typename T>() { return &SumSegment<Wrapping<T>>; })) {
-    s.ReserveScratch(2 * count_ * sizeof(int64_t));
-  }
+        widen_(simd::WideningLoopFor(NumberTypeOf(index_type_))),
+        add_(simd::RowSumLoopsFor(NumberTypeOf(s.input_type(0))).add_listed),
+        divide_(DataTypeIsFloating(s.input_type(0))
+                    ? simd::QuotientLoopFor(NumberTypeOf(s.input_type(0)))
+                    : nullptr) {}
 
   absl::Status operator()(KernelContext& c) const {
-    int64_t* rows = c.scratch<int64_t>();
-    int64_t* ids = rows + count_;
-    RUNNEL_RETURN_IF_ERROR(ReadIndices(c, rows, ids));
+    const IndexList ids{c.input(2), id_type_, count_};
+    RUNNEL_RETURN_IF_ERROR(Check({c.input(1), index_type_, count_}, ids));
     TensorShape shape = shape_;
     if (!shape.IsFullyDefined()) {
       shape.set_dim(0, count_ > 0 ? ids[count_ - 1] + 1 : 0);
@@ -126,38 +77,62 @@ class SegmentSummer {
     if (shape.num_elements() == 0) return absl::OkStatus();
     const int64_t segments = shape.dim(0);
     const double rows_each = static_cast<double>(count_) / static_cast<double>(segments);
-    c.ParallelFor(segments, 10 + width_ * (1 + 0.2 * rows_each), [&](int64_t begin, int64_t end) {
-      int64_t next = std::lower_bound(ids, ids + count_, begin) - ids;
-      for (int64_t id = begin; id < end; ++id) {
-        const int64_t first = next;
-        while (next < count_ && ids[next] == id) NoteStep(next++);
-        sum_({c.input(0), width_, absl::MakeSpan(rows + first, rows + next), Divisor(next - first)},
-             c.output<char>() + id * width_ * element_bytes_);
-      }
-    });
+    const double row_nanoseconds =
+        1 + static_cast<double>(width_ * element_bytes_) / simd::kBytesPerNanosecond;
+    c.ParallelFor(segments, 10 + (1 + rows_each) * row_nanoseconds,
+                  [&](int64_t begin, int64_t end) {
+                    int64_t next = id_type_ == DT_INT32 ? CountBelow(c.input<int32_t>(2), begin)
+                                                        : CountBelow(c.input<int64_t>(2), begin);
+                    for (int64_t id = begin; id < end; ++id) {
+                      const int64_t first = next;
+                      if (next < count_ && ids[next] == id) next = ids.EndOfRun(next);
+                      Sum(c, first, next, c.output<char>() + id * width_ * element_bytes_);
+                    }
+                  });
     return absl::OkStatus();
   }
 
  private:
-  absl::Status ReadIndices(const KernelContext& c, int64_t* rows, int64_t* ids) const {
-    const IntegerView given_rows(c.input(1), index_type_);
-    const IntegerView given_ids(c.input(2), id_type_);
+  absl::Status Check(const IndexList& rows, const IndexList& ids) const {
     const int64_t segments = shape_.IsFullyDefined() ? shape_.dim(0) : kMaxElements;
-    for (const int64_t i : Watched(count_)) {
-      rows[i] = given_rows[i];
-      ids[i] = given_ids[i];
-      if (!IsBelow(rows[i], data_rows_)) {
-        return InvalidArgument("indices[", i, "] must be in [0, ", data_rows_, "), got ", rows[i]);
-      }
-      if (!IsBelow(ids[i], segments)) {
-        return InvalidArgument("segment_ids[", i, "] must be in [0, ", segments, "), got ", ids[i]);
-      }
-      if (i > 0 && ids[i] < ids[i - 1]) {
-        return InvalidArgument("segment_ids must be sorted, got ", ids[i], " after ", ids[i - 1],
-                               " at position ", i);
-      }
+    const int64_t i =
+        std::min({rows.FirstOutside(data_rows_), ids.FirstOutside(segments), ids.FirstUnsorted()});
+    if (i == count_) return absl::OkStatus();
+    if (!IsBelow(rows[i], data_rows_)) {
+      return InvalidArgument("indices[", i, "] must be in [0, ", data_rows_, "), got ", rows[i]);
     }
-    return absl::OkStatus();
+    if (!IsBelow(ids[i], segments)) {
+      return InvalidArgument("segment_ids[", i, "] must be in [0, ", segments, "), got ", ids[i]);
+    }
+    return InvalidArgument("segment_ids must be sorted, got ", ids[i], " after ", ids[i - 1],
+                           " at position ", i);
+  }
+
+  template <typename T>
+  int64_t CountBelow(const T* ids, int64_t id) const {
+    return std::lower_bound(ids, ids + count_, id) - ids;
+  }
+
+  // Adds the rows that the indices [begin, end) pick.
+  void Sum(const KernelContext& c, int64_t begin, int64_t end, char* output) const {
+    // The rows of one call are read once for each vector of columns, and stay in L1 meanwhile.
+    constexpr int64_t kRows = 64;
+    constexpr int64_t kTile = Reducer::kTile;
+    int64_t rows[kRows];
+    alignas(64) double tile[kTile];
+    for (int64_t column = 0; column < width_; column += kTile) {
+      const int64_t columns = std::min(kTile, width_ - column);
+      char* const results = output + column * element_bytes_;
+      int64_t first = begin;
+      do {
+        const int64_t count = std::min(kRows, end - first);
+        widen_(c.input<char>(1) + first * DataTypeSize(index_type_), count, data_rows_, rows);
+        add_(c.input<char>(0) + column * element_bytes_, rows, count, columns, width_,
+             divide_ ? static_cast<void*>(tile) : results, first > begin);
+        NoteWork(static_cast<double>((count + 1) * columns));
+      } while ((first += kRows) < end);
+      if (divide_) divide_(tile, Divisor(end - begin), results, columns);
+    }
   }
 
   double Divisor(int64_t rows) const {
@@ -173,97 +148,10 @@ class SegmentSummer {
   DataType id_type_;
   int element_bytes_;
   Combiner combiner_;
-  void (*sum_)(const Segment&, void*);
+  simd::WideningLoop widen_;
+  decltype(simd::RowSumLoops::add_listed) add_;
+  simd::QuotientLoop divide_;  // Null for integers, whose totals are the results.
 };
-
-absl::Status SparseProductShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size,
-                          CheckSparseTensor(c.input(0), c.input(1), c.input(2)));
-  if (!DimsAgree(size.rank, 2)) return InvalidArgument("a must have rank 2, got ", size.rank);
-  RUNNEL_ASSIGN_OR_RETURN(const PartialShape a, c.input_as_shape(2, "a_shape"));
-  const PartialShape& b = c.input(3);
-  RUNNEL_RETURN_IF_ERROR(CheckRank(b, 2, "b"));
-  const int a_rows = c.attr("adjoint_a").Bool() ? 1 : 0;
-  const int b_rows = c.attr("adjoint_b").Bool() ? 1 : 0;
-  if (!DimsAgree(a.dim(1 - a_rows), b.dim(b_rows))) {
-    return InvalidArgument("inner dimensions differ: a is ", a, a_rows ? " transposed" : "",
-                           ", b is ", b, b_rows ? " transposed" : "");
-  }
-  c.set_output(0, {a.dim(a_rows), b.dim(1 - b_rows)});
-  return absl::OkStatus();
-}
-
-struct SparseProduct {
-  int64_t entries;
-  DataType index_type;
-  int64_t rows;
-  int64_t depth;
-  int64_t columns;
-  bool adjoint_a;
-  bool adjoint_b;
-};
-
-template <typename T>
-T ConjugateIf(bool condition, T value) {
-  if constexpr (std::is_same_v<T, complex64>) return condition ? std::conj(value) : value;
-  return value;
-}
-
-// Makes the product's rows [begin, end).
-template <typename T>
-void MultiplyRows(const KernelContext& c, const SparseProduct p, int64_t begin, int64_t end) {
-  const IntegerView indices(c.input(0), p.index_type);
-  WatchedFill(c.output<T>() + begin * p.columns, (end - begin) * p.columns);
-  const double row_nanoseconds = 2 + 0.2 * p.columns;
-  for (const int64_t i : Watched(p.entries)) {
-    const int64_t row = indices[2 * i + p.adjoint_a];
-    if (row < begin || row >= end) continue;
-    NoteWork(row_nanoseconds);
-    const int64_t k = indices[2 * i + !p.adjoint_a];
-    const T a = ConjugateIf(p.adjoint_a, c.input<T>(1)[i]);
-    T* sums = c.output<T>() + row * p.columns;
-    const T* b = c.input<T>(3) + (p.adjoint_b ? k : k * p.columns);
-    const int64_t step = p.adjoint_b ? p.depth : 1;
-    int64_t j = 0;
-    // With all of a block loaded before any is stored, the compiler uses vectors.
-    for (constexpr int kBlock = 8; !p.adjoint_b && j + kBlock <= p.columns; j += kBlock) {
-      T block[kBlock];
-      for (int n = 0; n < kBlock; ++n) block[n] = sums[j + n] + a * b[j + n];
-      std::copy_n(block, kBlock, sums + j);
-    }
-    for (; j < p.columns; ++j) sums[j] += a * ConjugateIf(p.adjoint_b, b[j * step]);
-  }
-}
-
-absl::StatusOr<Kernel> SparseTensorDenseMatMul(KernelSetup& s) {
-  const bool adjoint_b = s.attr("adjoint_b").Bool();
-  const SparseProduct p{.entries = s.input(0).dim(0),
-                        .index_type = s.input_type(0),
-                        .rows = s.output(0).dim(0),
-                        .depth = s.input(3).dim(adjoint_b ? 1 : 0),
-                        .columns = s.output(0).dim(1),
-                        .adjoint_a = s.attr("adjoint_a").Bool(),
-                        .adjoint_b = adjoint_b};
-  const auto multiply = ForType(FloatTypes::With<int32_t, complex64>(), s.output_type(0),
-                                []<typename T>() { return &MultiplyRows<Wrapping<T>>; });
-  const double flops = 2.0 * static_cast<double>(p.entries) * static_cast<double>(p.columns);
-  s.set_flops(flops);
-  return [p, multiply, flops, sizes = s.ints(2)](KernelContext& c) {
-    const IntegerView indices(c.input(0), p.index_type);
-    for (const int64_t i : Watched(p.entries)) {
-      const int64_t index[] = {indices[2 * i], indices[2 * i + 1]};
-      if (IsBelow(index[0], sizes[0]) && IsBelow(index[1], sizes[1])) continue;
-      return IndexOutside(i, index, sizes);
-    }
-    // Each part reads all the indices, so there is only one for each thread.
-    const int64_t parts = std::min<int64_t>(c.num_threads(), p.rows);
-    const int64_t rows_each = (p.rows + parts - 1) / parts;
-    c.ParallelFor(parts, 0.1 * flops / parts, [&](int64_t begin, int64_t end) {
-      multiply(c, p, std::min(begin * rows_each, p.rows), std::min(end * rows_each, p.rows));
-    });
-    return absl::OkStatus();
-  };
-}
 
 // Both bincounts have their values as input 1, and end with the size and the weights.
 absl::StatusOr<int64_t> CountBins(ShapeContext& c) {
@@ -409,20 +297,6 @@ void RegisterSparseSumOps(OpRegistry& registry) {
                    "Averages the rows of data that indices picks, by their sorted segment ids.");
   DefineSegmentOps(registry, "SparseSegmentSqrtN", Combiner::kSqrtN,
                    "Is SparseSegmentSum divided by the square root of each segment's size.");
-  registry.Define("SparseTensorDenseMatMul")
-      .Doc("Multiplies a sparse matrix by a dense one.")
-      .Input("a_indices: Tindices")
-      .Input("a_values: T")
-      .Parameter("a_shape: int64")
-      .Input("b: T")
-      .Output("product: T")
-      .Attr("T: {floattype, int32, complex64}")
-      .Attr("Tindices: {int32, int64} = DT_INT64")
-      .Attr("adjoint_a: bool = false")
-      .Attr("adjoint_b: bool = false")
-      .ComputesInFloat()
-      .Shape(SparseProductShape)
-      .Kernel(SparseTensorDenseMatMul);
   FinishBincount(registry.Define("RaggedBincount")
                      .Doc("Is DenseBincount for each row of a ragged matrix.")
                      .Input("splits: int64")

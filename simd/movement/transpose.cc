@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/movement/interleave.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/movement/transpose.cc"
 #include "hwy/foreach_target.h"
@@ -14,167 +17,219 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr int64_t kBytes = sizeof(float);
-
-HWY_INLINE const float* Words(const char* bytes) { return reinterpret_cast<const float*>(bytes); }
-HWY_INLINE float* Words(char* bytes) { return reinterpret_cast<float*>(bytes); }
-
+template <typename T>
 HWY_NOINLINE void CopyOneByOne(const Plane& plane, const char* source, char* destination) {
   const Plane p = plane;
   for (int64_t row = 0; row < p.rows; ++row) {
     for (int64_t column = 0; column < p.columns; ++column) {
-      std::memcpy(destination + row * p.destination_row_step + column * kBytes,
-                  source + row * p.source_row_step + column * p.source_column_step, kBytes);
+      std::memcpy(destination + row * p.destination_row_step + column * sizeof(T),
+                  source + row * p.source_row_step + column * p.source_column_step, sizeof(T));
     }
   }
 }
 
 #if HWY_TARGET == HWY_SCALAR
 
-void Transpose(const Plane& p, const char* from, char* to) { CopyOneByOne(p, from, to); }
-void Reverse(const Plane& p, const char* from, char* to) { CopyOneByOne(p, from, to); }
+template <typename T>
+void Transpose(const Plane& p, const char* from, char* to) {
+  CopyOneByOne<T>(p, from, to);
+}
+template <typename T>
+void Reverse(const Plane& p, const char* from, char* to) {
+  CopyOneByOne<T>(p, from, to);
+}
 
 #else
 
-// Shuffles across more than two 128-bit blocks cost more than the wider stores save.
-using Wide = hn::CappedTag<float, 8>;
-using Narrow = hn::CappedTag<float, 4>;
-constexpr int64_t kWide = hn::MaxLanes(Wide());
-constexpr int64_t kNarrow = hn::MaxLanes(Narrow());
+// Most shuffles work within each block of so many bytes.
+constexpr int64_t kBlockBytes = 16;
+template <typename T, int64_t kBlocks>
+using Blocks = hn::CappedTag<T, kBlocks * kBlockBytes / sizeof(T)>;
+template <typename D>
+constexpr int64_t kLanesOf = hn::MaxLanes(D());
 
-// Four elements in each 128-bit block: the load unit does the shuffle across blocks.
+template <typename D>
+HWY_INLINE hn::Vec<D> LoadAt(D d, const char* from) {
+  return hn::LoadU(d, reinterpret_cast<const hn::TFromD<D>*>(from));
+}
+template <typename D>
+HWY_INLINE void StoreAt(hn::Vec<D> x, D d, char* to) {
+  hn::StoreU(x, d, reinterpret_cast<hn::TFromD<D>*>(to));
+}
+
+// Each block comes from a place of its own, so the load unit does the shuffle across blocks.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadBlocks(D d, const char* source, [[maybe_unused]] int64_t block_step) {
-  if constexpr (hn::MaxLanes(D()) == kNarrow) {
-    return hn::LoadU(d, Words(source));
+  constexpr int64_t kBlocks = kLanesOf<D> * sizeof(hn::TFromD<D>) / kBlockBytes;
+  if constexpr (kBlocks == 1) {
+    return LoadAt(d, source);
   } else {
     const hn::Half<D> half;
-    return hn::Combine(d, hn::LoadU(half, Words(source + block_step)),
-                       hn::LoadU(half, Words(source)));
+    return hn::Combine(d, LoadBlocks(half, source + kBlocks / 2 * block_step, block_step),
+                       LoadBlocks(half, source, block_step));
   }
 }
 
-// Writes one vector to each of four destination rows.
+// Writes one vector to each of as many destination rows as a block has elements.
 template <typename D>
 HWY_INLINE void TransposeTile(D d, const char* source, int64_t source_step, char* destination,
                               int64_t destination_step) {
-  const auto v0 = LoadBlocks(d, source, 4 * source_step);
-  const auto v1 = LoadBlocks(d, source + source_step, 4 * source_step);
-  const auto v2 = LoadBlocks(d, source + 2 * source_step, 4 * source_step);
-  const auto v3 = LoadBlocks(d, source + 3 * source_step, 4 * source_step);
-  const auto low02 = hn::InterleaveLower(d, v0, v2);
-  const auto low13 = hn::InterleaveLower(d, v1, v3);
-  const auto high02 = hn::InterleaveUpper(d, v0, v2);
-  const auto high13 = hn::InterleaveUpper(d, v1, v3);
-  hn::StoreU(hn::InterleaveLower(d, low02, low13), d, Words(destination));
-  hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, Words(destination + destination_step));
-  hn::StoreU(hn::InterleaveLower(d, high02, high13), d, Words(destination + 2 * destination_step));
-  hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, Words(destination + 3 * destination_step));
+  constexpr int kSide = kBlockBytes / sizeof(hn::TFromD<D>);
+  hn::Vec<D> v[kSide], mixed[kSide];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, source += source_step) {
+    v[i] = LoadBlocks(d, source, kSide * source_step);
+  }
+  // Each round of perfect shuffles moves one bit from the number of the vector to that of the lane.
+  constexpr int kRounds = __builtin_ctz(kSide);
+#pragma GCC unroll 4
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(d, v[i], v[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kSide / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i) v[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, destination += destination_step) StoreAt(v[i], d, destination);
 }
 
 // Needs at least one whole tile. The last tile each way overlaps the one before it.
 template <typename D>
-HWY_INLINE void TransposeTiles(D d, const Plane p, const char* source, char* destination) {
-  constexpr int64_t kLanes = hn::MaxLanes(D());
-  for (int64_t next_row = 0; next_row < p.rows; next_row += 4) {
-    const int64_t row = std::min(next_row, p.rows - 4);
-    for (int64_t next_column = 0; next_column < p.columns; next_column += kLanes) {
-      const int64_t column = std::min(next_column, p.columns - kLanes);
-      TransposeTile(d, source + row * kBytes + column * p.source_column_step, p.source_column_step,
-                    destination + row * p.destination_row_step + column * kBytes,
-                    p.destination_row_step);
+HWY_NOINLINE void TransposeTiles(const Plane& plane, const char* source, char* destination) {
+  const Plane p = plane;
+  constexpr int64_t kBytes = sizeof(hn::TFromD<D>);
+  constexpr int64_t kSide = kBlockBytes / kBytes;
+  for (int64_t next_row = 0; next_row < p.rows; next_row += kSide) {
+    const int64_t row = std::min(next_row, p.rows - kSide);
+    for (int64_t next_column = 0; next_column < p.columns; next_column += kLanesOf<D>) {
+      const int64_t column = std::min(next_column, p.columns - kLanesOf<D>);
+      TransposeTile(
+          D(), source + row * kBytes + column * p.source_column_step, p.source_column_step,
+          destination + row * p.destination_row_step + column * kBytes, p.destination_row_step);
     }
   }
 }
 
-// Pixels of two or three channels, to one row for each channel.
-void Deinterleave(const Plane p, const char* source, char* destination) {
-  const Wide d;
-  for (int64_t next = 0; next < p.columns; next += kWide) {
-    const int64_t column = std::min(next, p.columns - kWide);
-    const float* pixels = Words(source + column * p.source_column_step);
-    char* first = destination + column * kBytes;
-    hn::Vec<Wide> v0, v1, v2;
-    if (p.rows == 2) {
-      hn::LoadInterleaved2(d, pixels, v0, v1);
-    } else {
-      hn::LoadInterleaved3(d, pixels, v0, v1, v2);
-      hn::StoreU(v2, d, Words(first + 2 * p.destination_row_step));
-    }
-    hn::StoreU(v0, d, Words(first));
-    hn::StoreU(v1, d, Words(first + p.destination_row_step));
-  }
-}
-
-// The inverse of Deinterleave.
-void Interleave(const Plane p, const char* source, char* destination) {
-  const Wide d;
-  for (int64_t next = 0; next < p.rows; next += kWide) {
-    const int64_t row = std::min(next, p.rows - kWide);
-    const char* first = source + row * kBytes;
-    float* pixels = Words(destination + row * p.destination_row_step);
-    const auto v0 = hn::LoadU(d, Words(first));
-    const auto v1 = hn::LoadU(d, Words(first + p.source_column_step));
-    if (p.columns == 2) {
-      hn::StoreInterleaved2(v0, v1, d, pixels);
-    } else {
-      const auto v2 = hn::LoadU(d, Words(first + 2 * p.source_column_step));
-      hn::StoreInterleaved3(v0, v1, v2, d, pixels);
-    }
-  }
-}
-
+template <typename T>
 void Transpose(const Plane& p, const char* source, char* destination) {
-  if (p.rows >= 4 && p.columns >= kWide) return TransposeTiles(Wide(), p, source, destination);
-  if (p.rows >= 4 && p.columns >= kNarrow) return TransposeTiles(Narrow(), p, source, destination);
-  if (p.rows >= 2 && p.columns >= kWide && p.source_column_step == p.rows * kBytes) {
-    return Deinterleave(p, source, destination);
+  constexpr int64_t kBytes = sizeof(T);
+  constexpr int64_t kWhole = kLanesOf<hn::ScalableTag<T> >;
+  if (p.columns >= kWhole && CanInterleave(p.rows, kBytes) &&
+      p.source_column_step == p.rows * kBytes) {
+    char* channels[kMaxInterleaved];
+    for (int64_t i = 0; i < p.rows; ++i) channels[i] = destination + i * p.destination_row_step;
+    return InterleavingLoopsFor(p.rows, kBytes).split(source, channels, p.columns);
   }
-  if (p.columns >= 2 && p.rows >= kWide && p.destination_row_step == p.columns * kBytes) {
-    return Interleave(p, source, destination);
+  if (p.rows >= kWhole && CanInterleave(p.columns, kBytes) &&
+      p.destination_row_step == p.columns * kBytes) {
+    const char* channels[kMaxInterleaved];
+    for (int64_t i = 0; i < p.columns; ++i) channels[i] = source + i * p.source_column_step;
+    return InterleavingLoopsFor(p.columns, kBytes).join(channels, destination, p.rows);
   }
-  CopyOneByOne(p, source, destination);
+  // Gathering more than two blocks costs more than the wider stores save.
+  using Wide = Blocks<T, 2>;
+  using Narrow = Blocks<T, 1>;
+  if (std::min(p.rows, p.columns) < kLanesOf<Narrow>)
+    return CopyOneByOne<T>(p, source, destination);
+  if (p.columns < kLanesOf<Wide>) return TransposeTiles<Narrow>(p, source, destination);
+  TransposeTiles<Wide>(p, source, destination);
 }
 
 // Writes the vector that starts `at` bytes into the row.
 template <typename D>
 HWY_INLINE void ReverseVector(D d, const char* source, char* destination, int64_t at) {
-  constexpr int64_t kBack = (hn::MaxLanes(D()) - 1) * kBytes;
-  hn::StoreU(hn::Reverse(d, hn::LoadU(d, Words(source - at - kBack))), d, Words(destination + at));
+  constexpr int64_t kBytes = sizeof(hn::TFromD<D>);
+  const auto x = LoadAt(d, source - at - (kLanesOf<D> - 1) * kBytes);
+  if constexpr (kBytes == 1) {
+    const hn::RepartitionToWide<D> pairs;
+    const auto reversed = hn::Reverse(pairs, hn::BitCast(pairs, x));
+    StoreAt(hn::ShiftLeft<8>(reversed) | hn::ShiftRight<8>(reversed), pairs, destination + at);
+  } else {
+    StoreAt(hn::Reverse(d, x), d, destination + at);
+  }
 }
 
 // Needs rows of at least one vector. The last vector overlaps the one before it.
 template <typename D>
-HWY_INLINE void ReverseRows(D d, const Plane& p, const char* source, char* destination) {
-  constexpr int64_t kStep = hn::MaxLanes(D()) * kBytes;
-  const int64_t last = p.columns * kBytes - kStep;
-  for (int64_t rows = p.rows;;) {
-    int64_t at = 0;
-    for (; at + 3 * kStep < last; at += 4 * kStep) {
-      ReverseVector(d, source, destination, at);
-      ReverseVector(d, source, destination, at + kStep);
-      ReverseVector(d, source, destination, at + 2 * kStep);
-      ReverseVector(d, source, destination, at + 3 * kStep);
-    }
-    for (; at < last; at += kStep) ReverseVector(d, source, destination, at);
-    ReverseVector(d, source, destination, last);
-    if (--rows == 0) return;
-    source += p.source_row_step;
-    destination += p.destination_row_step;
+HWY_INLINE void ReverseRows(D d, const Plane p, const char* source, char* destination) {
+  constexpr int64_t kStep = kLanesOf<D> * sizeof(hn::TFromD<D>);
+  const int64_t last = p.columns * p.run_bytes - kStep;
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const char* from = source + row * p.source_row_step;
+    char* to = destination + row * p.destination_row_step;
+#pragma GCC unroll 2
+    for (int64_t at = 0; at < last; at += kStep) ReverseVector(d, from, to, at);
+    ReverseVector(d, from, to, last);
   }
 }
 
-void Reverse(const Plane& p, const char* source, char* destination) {
-  if (p.rows == 0) return;
-  if (p.columns >= kWide) return ReverseRows(Wide(), p, source, destination);
-  if (p.columns >= kNarrow) return ReverseRows(Narrow(), p, source, destination);
-  CopyOneByOne(p, source, destination);
+// For rows that touch each other and are shorter than a vector of D: one shuffle reverses all the
+// rows that the vector holds, and the next store overwrites its other lanes. Leaves the last rows,
+// and returns how many it did.
+template <typename D>
+HWY_INLINE int64_t ReverseManyAtOnce(D d, const Plane p, const char* source, char* destination) {
+  using Lane = hn::TFromD<D>;
+  constexpr int64_t kLaneBytes = sizeof(Lane);
+  const int64_t row_bytes = p.columns * p.run_bytes;
+  const int64_t at_once = kLanesOf<D> * kLaneBytes / row_bytes;
+  Lane order[kLanesOf<D>] = {};
+  for (int64_t row = 0, lane = 0; row < at_once; ++row) {
+    for (int64_t column = p.columns - 1; column >= 0; --column) {
+      const int64_t first = (row * row_bytes + column * p.run_bytes) / kLaneBytes;
+      for (int64_t i = 0; i < p.run_bytes / kLaneBytes; ++i)
+        order[lane++] = static_cast<Lane>(first + i);
+    }
+  }
+  const auto lanes = hn::LoadU(d, order);
+  source -= row_bytes - p.run_bytes;
+  int64_t row = 0;
+  for (; row + at_once < p.rows; row += at_once) {
+    const auto x = LoadAt(d, source + row * row_bytes);
+    if constexpr (kLaneBytes == 1) {
+      StoreAt(hn::TableLookupBytes(x, lanes), d, destination + row * row_bytes);
+    } else {
+      StoreAt(hn::TableLookupLanes(x, hn::IndicesFromVec(d, lanes)), d,
+              destination + row * row_bytes);
+    }
+  }
+  return row;
+}
+
+template <typename T>
+void Reverse(const Plane& plane, const char* source, char* destination) {
+  // Only lanes of four bytes can be shuffled across blocks on every target.
+  using Shuffled =
+      std::conditional_t<sizeof(T) < 4, Blocks<uint8_t, 1>, hn::ScalableTag<uint32_t> >;
+  // Fewer rows do not pay for working out the shuffle.
+  constexpr int64_t kManyRows = 32;
+  Plane p = plane;
+  const int64_t row_bytes = p.columns * p.run_bytes;
+  if (p.rows >= kManyRows && p.source_row_step == row_bytes &&
+      p.destination_row_step == row_bytes &&
+      row_bytes < kLanesOf<Shuffled> * int64_t{sizeof(hn::TFromD<Shuffled>)}) {
+    const int64_t done = ReverseManyAtOnce(Shuffled(), p, source, destination);
+    p.rows -= done;
+    source += done * row_bytes;
+    destination += done * row_bytes;
+  }
+  if (p.columns >= kLanesOf<Blocks<T, 2> >)
+    return ReverseRows(Blocks<T, 2>(), p, source, destination);
+  if (p.columns >= kLanesOf<Blocks<T, 1> >)
+    return ReverseRows(Blocks<T, 1>(), p, source, destination);
+  CopyOneByOne<T>(p, source, destination);
 }
 
 #endif
 
-PlaneLoop PickTranspose() { return &Transpose; }
-PlaneLoop PickReverse() { return &Reverse; }
+PlaneLoop PickTranspose(int64_t bytes) {
+  return ForWord(bytes, []<typename T>() { return &Transpose<T>; });
+}
+PlaneLoop PickReverse(int64_t bytes) {
+  return ForWord(bytes, []<typename T>() { return &Reverse<T>; });
+}
 
 }  // namespace
 }  // namespace runnel::internal::simd::HWY_NAMESPACE
@@ -186,8 +241,8 @@ namespace runnel::internal::simd {
 HWY_EXPORT(PickTranspose);
 HWY_EXPORT(PickReverse);
 
-PlaneLoop TransposeLoop() { return HWY_DYNAMIC_DISPATCH(PickTranspose)(); }
-PlaneLoop ReverseLoop() { return HWY_DYNAMIC_DISPATCH(PickReverse)(); }
+PlaneLoop TransposeLoop(int64_t bytes) { return HWY_DYNAMIC_DISPATCH(PickTranspose)(bytes); }
+PlaneLoop ReverseLoop(int64_t bytes) { return HWY_DYNAMIC_DISPATCH(PickReverse)(bytes); }
 
 }  // namespace runnel::internal::simd
 #endif

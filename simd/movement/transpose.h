@@ -1,4 +1,4 @@
-// Vector loops that transpose and reverse 4-byte elements.
+// Vector loops that transpose and reverse elements of 1, 2, 4 or 8 bytes.
 #pragma once
 
 #include <cstdint>
@@ -19,11 +19,20 @@ struct Plane {
 
 using PlaneLoop = void (*)(const Plane& plane, const char* source, char* destination);
 
-// The loop for planes whose run_bytes, source_row_step and destination_column_step are all 4.
-PlaneLoop TransposeLoop();
+// The loop for planes whose run_bytes, source_row_step and destination_column_step are all `bytes`.
+PlaneLoop TransposeLoop(int64_t bytes);
 
-// The loop for planes whose run_bytes and destination_column_step are 4, and whose
-// source_column_step is -4.
-PlaneLoop ReverseLoop();
+// The loop for planes whose run_bytes and destination_column_step are `bytes`, and whose
+// source_column_step is minus that.
+PlaneLoop ReverseLoop(int64_t bytes);
+
+// Element (r, c) of a matrix of `rows` x `columns` becomes element (c, r) of the destination. The
+// strides are the distances between the rows of each, in elements.
+inline void TransposeMatrix(int64_t bytes, int64_t rows, int64_t columns, const void* source,
+                            int64_t source_stride, void* destination, int64_t destination_stride) {
+  TransposeLoop(bytes)(
+      {columns, rows, bytes, bytes, source_stride * bytes, destination_stride * bytes, bytes},
+      static_cast<const char*>(source), static_cast<char*>(destination));
+}
 
 }  // namespace runnel::internal::simd

@@ -6,14 +6,12 @@
 
 namespace runnel::internal::simd {
 
-// A row that holds NaN or +infinity, or nothing but -infinity, becomes NaN.
-void Softmax(const float* input, float* output, size_t rows, size_t columns);
-void LogSoftmax(const float* input, float* output, size_t rows, size_t columns);
-
 // (x - mean) / sqrt(variance + epsilon) * scale + offset, where the variance is the mean square of
 // x - mean, and `scale` and `offset` have an entry for each column.
 void LayerNorm(const float* input, const float* scale, const float* offset, float epsilon,
                float* output, size_t rows, size_t columns);
+void LayerNorm(const double* input, const double* scale, const double* offset, double epsilon,
+               double* output, size_t rows, size_t columns);
 
 // (x - mean) * scale + offset, where each of the three has an entry for each column, or for each
 // row.

@@ -1,0 +1,212 @@
+#include "runnel/ops/array/value_numbering.h"
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "runnel/base/hash_tables.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/simd/reduction/reduce.h"
+
+namespace runnel::internal {
+namespace {
+
+// A look into a table that is not in the cache.
+constexpr double kProbeNanoseconds = 20;
+
+// For integers that lie close together: a table with a place for each, which needs no branches.
+template <typename Word>
+class RangeNumbering final : public ValueNumbering {
+ public:
+  RangeNumbering(const void* values, Word lowest, uint64_t span)
+      : values_(static_cast<const Word*>(values)),
+        lowest_(lowest),
+        table_(WatchedZeros<CountedVector<uint32_t>>(span + 1)) {}
+
+  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+    uint32_t* const table = table_.data();
+    const Word* const values = values_ + first;
+    const Word lowest = lowest_;
+    uint32_t given = given_;
+    for (int64_t i = 0; i < count; ++i) {
+      uint32_t& entry = table[static_cast<Word>(values[i] - lowest)];
+      const uint32_t is_new = entry == 0;
+      given += is_new;
+      entry |= given & -is_new;
+      numbers[i] = entry - 1;
+    }
+    given_ = given;
+  }
+
+  void Find(const void* others, int64_t first, int64_t count, bool* found) const override {
+    for (int64_t i = 0; i < count; ++i) {
+      const auto place = static_cast<Word>(static_cast<const Word*>(others)[first + i] - lowest_);
+      found[i] = place < table_.size() && table_[place] != 0;
+    }
+  }
+
+ private:
+  const Word* values_;
+  Word lowest_;
+  CountedVector<uint32_t> table_;  // One more than each value's number, or 0.
+  uint32_t given_ = 0;
+};
+
+// For other numbers: open addressing with linear probing. Abseil's table takes several times as
+// long, because of its hash and its growth.
+template <typename T>
+class HashNumbering final : public ValueNumbering {
+ public:
+  HashNumbering(const void* values, int64_t size)
+      : values_(static_cast<const T*>(values)), size_(size) {
+    Grow(std::min(size, kBatch));
+  }
+
+  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+    if (2 * (used_ + count) > std::ssize(slots_)) {
+      // If most values have been new, the rest probably are too.
+      Grow(std::min(size_, (4 * used_ > 3 * first ? 4 : 2) * (used_ + count)));
+    }
+    size_t places[kBatch];
+    for (int64_t i = 0; i < count; ++i) {
+      places[i] = PlaceOf(values_[first + i]);
+      __builtin_prefetch(&slots_[places[i]]);
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      const T value = values_[first + i];
+      if (value != value) {
+        numbers[i] = given_++;
+        continue;
+      }
+      Slot& slot = slots_[Probe(places[i], value)];
+      if (slot.rank == 0) {
+        slot = {value, ++given_};
+        ++used_;
+      }
+      numbers[i] = slot.rank - 1;
+    }
+  }
+
+  void Find(const void* others, int64_t first, int64_t count, bool* found) const override {
+    for (int64_t i = 0; i < count; ++i) {
+      const T value = static_cast<const T*>(others)[first + i];
+      found[i] = slots_[Probe(PlaceOf(value), value)].rank != 0;
+    }
+  }
+
+ private:
+  struct Slot {
+    T value;
+    int64_t rank;  // One more than the value's number, or 0 if the slot is free.
+  };
+
+  // The seed differs from process to process, so no input is slow in all of them.
+  size_t PlaceOf(T value) const {
+    uint64_t bits;
+    if constexpr (std::is_floating_point_v<T>) {
+      bits = std::bit_cast<uint64_t>(value + 0.0);
+    } else {
+      bits = value;
+    }
+    constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    bits = (bits ^ seed_) * kGoldenRatio;
+    return (bits ^ bits >> 32) * kGoldenRatio >> shift_;
+  }
+
+  // The slot that holds the value, or else the free one that would.
+  size_t Probe(size_t place, T value) const {
+    while (slots_[place].value != value && slots_[place].rank != 0)
+      place = (place + 1) & (slots_.size() - 1);
+    return place;
+  }
+
+  // Makes room for so many values, in a table that they fill by half at most.
+  void Grow(int64_t values) {
+    const size_t size = std::bit_ceil(static_cast<size_t>(2 * values + 2));
+    if (size <= slots_.size()) return;
+    const auto old = std::exchange(slots_, WatchedZeros<CountedVector<Slot>>(size));
+    shift_ = 64 - std::countr_zero(size);
+    for (const int64_t i : Watched(old.size(), kProbeNanoseconds)) {
+      if (old[i].rank != 0) slots_[Probe(PlaceOf(old[i].value), old[i].value)] = old[i];
+    }
+  }
+
+  const T* values_;
+  int64_t size_;
+  uint64_t seed_ = absl::HashOf(0);
+  CountedVector<Slot> slots_;
+  int shift_ = 0;
+  int64_t used_ = 0;
+  int64_t given_ = 0;
+};
+
+class TextNumbering final : public ValueNumbering {
+ public:
+  explicit TextNumbering(const void* values) : values_(static_cast<const std::string*>(values)) {}
+
+  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+    MakeRoom(numbers_, count);
+    for (int64_t i = 0; i < count; ++i) {
+      numbers[i] = numbers_.try_emplace(values_[first + i], std::ssize(numbers_)).first->second;
+    }
+  }
+
+  void Find(const void* others, int64_t first, int64_t count, bool* found) const override {
+    for (int64_t i = 0; i < count; ++i)
+      found[i] = numbers_.contains(static_cast<const std::string*>(others)[first + i]);
+  }
+
+ private:
+  // The table hashes its keys again when it grows, so that work is noted too.
+  struct WatchedHash {
+    size_t operator()(absl::string_view key) const {
+      NoteWork(kProbeNanoseconds + kByteNanoseconds * static_cast<double>(key.size()));
+      return absl::HashOf(key);
+    }
+  };
+
+  const std::string* values_;
+  absl::flat_hash_map<absl::string_view, int64_t, WatchedHash, std::equal_to<>,
+                      CountedAllocator<std::pair<const absl::string_view, int64_t>>>
+      numbers_;
+};
+
+template <typename T>
+std::unique_ptr<ValueNumbering> NumberingOf(const T* values, int64_t size) {
+  if constexpr (std::is_integral_v<T>) {
+    // Clearing so many places for each value is still faster than hashing it.
+    constexpr uint64_t kPlacesEach = 8;
+    constexpr int64_t kMaxSize = int64_t{1} << 28;
+    using Word = std::make_unsigned_t<T>;
+    const auto extreme = [&](simd::Fold fold) {
+      T result = simd::FoldIdentity<T>(fold);
+      const simd::FoldLoops loops = simd::FoldLoopsFor(fold, simd::NumberType::Of<T>());
+      for (const auto [at, count] : Pieces(size)) {
+        T part;
+        loops.runs(values + at, &part, 1, count);
+        result = fold == simd::Fold::kMax ? std::max(result, part) : std::min(result, part);
+      }
+      return static_cast<Word>(result);
+    };
+    const Word lowest = extreme(simd::Fold::kMin);
+    const uint64_t span = static_cast<Word>(extreme(simd::Fold::kMax) - lowest);
+    if (size <= kMaxSize && span < kPlacesEach * size)
+      return std::make_unique<RangeNumbering<Word>>(values, lowest, span);
+  }
+  return std::make_unique<HashNumbering<simd::Wrapping<T>>>(values, size);
+}
+
+}  // namespace
+
+std::unique_ptr<ValueNumbering> ValueNumbering::For(DataType type, const void* values,
+                                                    int64_t size) {
+  if (type == DT_STRING) return std::make_unique<TextNumbering>(values);
+  return ForType(RealTypes(), type == DT_BOOL ? DT_UINT8 : type,
+                 [&]<typename T>() { return NumberingOf(static_cast<const T*>(values), size); });
+}
+
+}  // namespace runnel::internal

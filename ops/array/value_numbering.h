@@ -1,0 +1,28 @@
+// Numbering the distinct values of a vector in the order in which they first come. 0 equals -0, and
+// NaN equals nothing.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "runnel/tensor/data_type.h"
+
+namespace runnel::internal {
+
+// Its memory counts against the session's limit.
+class ValueNumbering {
+ public:
+  // The most values that one call takes.
+  static constexpr int64_t kBatch = 512;
+
+  // For the `size` values of a real type, bool or string, which must outlive it.
+  static std::unique_ptr<ValueNumbering> For(DataType type, const void* values, int64_t size);
+  virtual ~ValueNumbering() = default;
+
+  // Writes the numbers of the values [first, first + count). A new value gets the next free one.
+  virtual void Number(int64_t first, int64_t count, int64_t* numbers) = 0;
+  // Tells which elements [first, first + count) of another vector have been given a number.
+  virtual void Find(const void* others, int64_t first, int64_t count, bool* found) const = 0;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,23 @@
+// Making the lists of positions at which elements are read or written.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runnel/simd/cpu/number_type.h"
+
+namespace runnel::internal::simd {
+
+// Widens integers of two bytes or more, and returns whether all lie in [0, limit).
+using WideningLoop = bool (*)(const void* indices, size_t count, int64_t limit, int64_t* positions);
+WideningLoop WideningLoopFor(NumberType type);
+
+// Makes a bit for each of `count` words of 1, 2, 4 or 8 bytes, set if the word has any of the bits
+// of `mask`. Fills the last of the `flags` with zeros, and returns how many bits are set.
+size_t FlagWords(const void* words, size_t word_bytes, size_t count, uint64_t mask,
+                 uint64_t* flags);
+
+// Lists `first` plus the position of each set bit, given that there are `count` of them.
+void ListFlags(const uint64_t* flags, size_t count, int64_t first, int64_t* positions);
+
+}  // namespace runnel::internal::simd
