@@ -20,14 +20,15 @@ bool Is(const Endpoint& value, absl::string_view op) {
   return value.node->type_string() == op && value.node->control_inputs().empty();
 }
 
-// A float constant of one element that adds no dimension to a tensor of rank `rank`.
-std::optional<float> Scalar(const Endpoint& value, int rank) {
+// A float or double constant of one element that adds no dimension to a tensor of rank `rank`.
+std::optional<double> Scalar(const Endpoint& value, int rank) {
   const Tensor* constant = Rewriter::Constant(value);
-  if (constant == nullptr || constant->dtype() != DT_FLOAT || constant->NumElements() != 1 ||
-      constant->dims() > rank) {
+  if (constant == nullptr || constant->NumElements() != 1 || constant->dims() > rank) {
     return std::nullopt;
   }
-  return constant->flat<float>()(0);
+  if (constant->dtype() == DT_FLOAT) return constant->flat<float>()(0);
+  if (constant->dtype() == DT_DOUBLE) return constant->flat<double>()(0);
+  return std::nullopt;
 }
 
 bool IsRowMean(const Endpoint& value) {
@@ -52,7 +53,7 @@ const Node* SquaredDifference(const Endpoint& value) {
 // What has been found of a normalisation, up to the node from which the search goes on.
 struct Statistics {
   Endpoint x;
-  float epsilon;
+  double epsilon;
   // Those that the graph lacks are null.
   Endpoint mean;
   Endpoint root;          // sqrt(variance + epsilon)
@@ -69,7 +70,7 @@ std::optional<Statistics> MatchMoments(Node& node) {
   const int side = IsRowMean(sum.node->input(0)) ? 0 : 1;
   const Endpoint variance = sum.node->input(side);
   if (!IsRowMean(variance)) return std::nullopt;
-  const std::optional<float> epsilon = Scalar(sum.node->input(1 - side), variance.shape().rank());
+  const std::optional<double> epsilon = Scalar(sum.node->input(1 - side), variance.shape().rank());
   const Node* difference = SquaredDifference(variance.node->input(0));
   if (!epsilon || difference == nullptr) return std::nullopt;
 
@@ -185,7 +186,7 @@ class Expansion {
     }
     const PartialShape& x = found_.x.shape();
     const PartialShape& shape = value.shape();
-    const std::optional<float> scalar = Scalar(value, x.rank());
+    const std::optional<double> scalar = Scalar(value, x.rank());
     if (scalar == 1) return {Term()};
     const bool spans_columns =
         shape.rank() <= x.rank() && shape.dim(-1) == x.dim(-1) && shape.num_elements() == x.dim(-1);
@@ -229,11 +230,14 @@ std::optional<Match> FindEnd(const Rewriter& rewriter, const Expansion& expansio
 
 // `parameter` with an entry for each column, or `absent` for each if there is none.
 Endpoint ForEachColumn(Rewriter& rewriter, const Node& like, const Endpoint& parameter,
-                       float absent, int64_t columns) {
+                       double absent, int64_t columns) {
   if (parameter.node && parameter.shape().num_elements() == columns) return parameter;
-  Tensor filled(DT_FLOAT, {columns});
+  Tensor filled(like.output_type(0), {columns});
   if (!filled.IsInitialized()) throw std::bad_alloc();
-  std::ranges::fill(filled.flat<float>(), parameter.node ? *Scalar(parameter, kMaxRank) : absent);
+  const double value = parameter.node ? *Scalar(parameter, kMaxRank) : absent;
+  if (filled.dtype() == DT_FLOAT)
+    std::ranges::fill(filled.flat<float>(), static_cast<float>(value));
+  if (filled.dtype() == DT_DOUBLE) std::ranges::fill(filled.flat<double>(), value);
   return rewriter.AddConstant(like, filled);
 }
 
@@ -243,7 +247,7 @@ void RecognizeLayerNorm(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {
     std::optional<Statistics> found = MatchMoments(node);
     if (!found) found = MatchBatchNorm(node);
-    if (!found || found->x.type() != DT_FLOAT) return;
+    if (!found || (found->x.type() != DT_FLOAT && found->x.type() != DT_DOUBLE)) return;
     // Beyond this, the constants that may have to be made would be large.
     constexpr int64_t kMaxColumns = 1 << 18;
     const int64_t columns = found->x.shape().dim(-1);
@@ -254,7 +258,7 @@ void RecognizeLayerNorm(Rewriter& rewriter) {
     Node* norm = rewriter.Add(end, "_LayerNorm",
                               {found->x, ForEachColumn(rewriter, end, match->scale, 1, columns),
                                ForEachColumn(rewriter, end, match->offset, 0, columns)},
-                              {{"epsilon", found->epsilon}});
+                              {{"epsilon", Tensor(found->epsilon)}});
     if (norm != nullptr) rewriter.Replace(end, Endpoint{norm, 0});
   });
 }

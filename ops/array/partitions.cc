@@ -133,16 +133,20 @@ absl::StatusOr<Kernel> Partition(KernelSetup& s) {
       shape.set_dim(0, next[part] - begin);
       RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(part, shape));
     }
-    c.ParallelFor(count, mover.nanoseconds(), [&](int64_t begin, int64_t end) {
-      for (int part = static_cast<int>(std::upper_bound(next, next + parts, begin) - next);
-           begin < end; ++part) {
-        const int64_t first = part == 0 ? 0 : next[part - 1];
-        const int64_t stop = std::min(end, next[part]);
-        mover.Gather(c.input(0), positions + begin, stop - begin,
-                     c.output<char>(part) + (begin - first) * mover.bytes());
-        begin = stop;
-      }
-    });
+    // Another thread would take longer to fetch the position of a short slice than to move it.
+    constexpr int64_t kShortBytes = 128;
+    c.ParallelFor(
+        count, mover.bytes() < kShortBytes ? 0 : mover.nanoseconds(),
+        [&](int64_t begin, int64_t end) {
+          for (int part = static_cast<int>(std::upper_bound(next, next + parts, begin) - next);
+               begin < end; ++part) {
+            const int64_t first = part == 0 ? 0 : next[part - 1];
+            const int64_t stop = std::min(end, next[part]);
+            mover.Gather(c.input(0), positions + begin, stop - begin,
+                         c.output<char>(part) + (begin - first) * mover.bytes());
+            begin = stop;
+          }
+        });
     return absl::OkStatus();
   };
 }

@@ -41,6 +41,14 @@ class LayerNormTest : public ::testing::TestWithParam<bool> {
 };
 INSTANTIATE_TEST_SUITE_P(OperandOrders, LayerNormTest, ::testing::Bool());
 
+TEST_P(LayerNormTest, KeepsThePrecisionOfDoubles) {
+  const Endpoint x = g_.Feed(RandomTensor(DT_DOUBLE, {5, kColumns}, 1));
+  const Endpoint deviation = Sub(x, Mean(x));
+  const Endpoint spread = Add(Mean(g_.Add("Square", {deviation})), g_.Const(Tensor(0.1)));
+  const Endpoint y = Mul(Mul(deviation, g_.Add("Rsqrt", {spread})), g_.Const(Tensor(0.3)));
+  g_.ExpectRewrite({y}, "_LayerNorm", 1e-14);
+}
+
 TEST_P(LayerNormTest, RecognizesBatchNormalizationOfMoments) {
   const Endpoint factor = Mul(g_.Add("Rsqrt", {Spread(x_, mean_)}), gamma_);
   g_.ExpectRewrite({Add(Mul(x_, factor), Sub(beta_, Mul(mean_, factor)))}, "_LayerNorm");
