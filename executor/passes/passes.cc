@@ -57,6 +57,7 @@ void Optimize(Subgraph& subgraph) {
 
   // Whatever element-wise work is left.
   FuseElementwise(rewriter);
+  FuseReductions(rewriter);
 }
 
 }  // namespace runnel::internal

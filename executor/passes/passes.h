@@ -71,4 +71,7 @@ void HoistAboveUnpooling(Rewriter& rewriter);
 // Replaces groups of element-wise nodes by _FusedElementwise nodes, which give the same bits.
 void FuseElementwise(Rewriter& rewriter);
 
+// Has Sum and its kin compute the element-wise formula that they reduce, with the same bits.
+void FuseReductions(Rewriter& rewriter);
+
 }  // namespace runnel::internal

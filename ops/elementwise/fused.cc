@@ -47,25 +47,35 @@ absl::StatusOr<Kernel> MakeFused(KernelSetup& setup) {
 
 }  // namespace
 
-AttrMap FusedElementwiseAttrs(Formula formula, std::vector<std::string> origins) {
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name) {
+  OpBuilder op = registry.Define(name);
+  op.Input("inputs: Tin")
+      .Output("output: Tout")
+      .Attr("Tin: list(type) >= 1")
+      .Attr("Tout: type")
+      .Attr("formula: tensor");
+  return op;
+}
+
+AttrMap FormulaAttrs(Formula formula) {
   const DataType type = formula.back().type;
   return {{"Tout", type},
-          {"formula", MakeHandle(DT_VARIANT, std::make_shared<FormulaObject>(std::move(formula)))},
-          {"origins", std::move(origins)}};
+          {"formula", MakeHandle(DT_VARIANT, std::make_shared<FormulaObject>(std::move(formula)))}};
 }
 
 const Formula& FusedFormula(const AttrMap& attrs) {
   return static_cast<const FormulaObject*>(ObjectOf(attrs["formula"].TensorValue()))->formula;
 }
 
+AttrMap FusedElementwiseAttrs(Formula formula, std::vector<std::string> origins) {
+  AttrMap attrs = FormulaAttrs(std::move(formula));
+  attrs.Set("origins", std::move(origins));
+  return attrs;
+}
+
 void RegisterFusedElementwiseOp(OpRegistry& registry) {
-  registry.Define(kFusedElementwiseOp)
+  DefineFused(registry, kFusedElementwiseOp)
       .Doc("Computes a formula element by element, from inputs that are broadcast together.")
-      .Input("inputs: Tin")
-      .Output("output: Tout")
-      .Attr("Tin: list(type) >= 1")
-      .Attr("Tout: type")
-      .Attr("formula: tensor")
       .Attr("origins: list(string) = []")
       .Shape(FusedShape)
       .Kernel(MakeFused);

@@ -73,7 +73,11 @@ void Traversal::Describe(KernelSetup& setup) const {
   for (int i = 0; i < setup.num_inputs() && IsPlain(type); ++i) {
     if (inputs_[i].type == type && setup.input(i).num_elements() == count_) setup.AllowInPlace(i);
   }
-  setup.set_flops(count_ * arithmetic_nanoseconds_ * simd::kElementwiseFlopsPerNanosecond);
+  setup.set_flops(flops());
+}
+
+double Traversal::flops() const {
+  return count_ * arithmetic_nanoseconds_ * simd::kElementwiseFlopsPerNanosecond;
 }
 
 void Traversal::Run(const KernelContext& context, Loop loop) const {

@@ -35,6 +35,8 @@ class Traversal {
   uint32_t scalar_inputs() const { return scalar_inputs_; }
   // Of one result, with the time to read its inputs.
   double nanoseconds_each() const { return nanoseconds_each_; }
+  // Of all results, as KernelSetup::set_flops takes them.
+  double flops() const;
 
   // Writes the results [begin, end) to `output`, on the calling thread. Uses its ThreadScratch.
   void Compute(const KernelContext& context, Loop loop, int64_t begin, int64_t end,

@@ -1,4 +1,4 @@
-// Sum and its kin, which reduce a tensor over the dimensions that a list names.
+#include "runnel/ops/reduction/axis_reductions.h"
 
 #include <algorithm>
 
@@ -51,40 +51,53 @@ absl::StatusOr<Kernel> Reduce(ReductionKind kind, KernelSetup& s) {
   return Reduction(kind, s.input_type(0), s.input(0), s.ints(1)).ToKernel(s);
 }
 
-// Without `types`, the op works on bool.
-void Define(OpRegistry& registry, absl::string_view name, ReductionKind kind,
-            absl::string_view types, absl::string_view doc) {
-  OpBuilder op = registry.Define(name);
-  op.Doc(doc)
-      .Input(types.empty() ? "input: bool" : "input: T")
-      .Parameter("reduction_indices: Tidx")
-      .Output(types.empty() ? "output: bool" : "output: T")
-      .Attr("keep_dims: bool = false");
-  if (!types.empty()) op.Attr(types);
-  op.Attr("Tidx: {int32, int64} = DT_INT32")
-      .ComputesInFloat()
-      .Shape(ReductionShape)
-      .Kernel([kind](KernelSetup& s) { return Reduce(kind, s); });
-}
+struct AxisReduction {
+  absl::string_view name;
+  ReductionKind kind;
+  absl::string_view types;  // Without them, the op works on bool.
+  absl::string_view doc;
+};
+
+constexpr absl::string_view kNumbers = "T: {numbertype}";
+constexpr absl::string_view kReals = "T: {realnumbertype}";
+
+constexpr AxisReduction kAxisReductions[] = {
+    {"Sum", ReductionKind::kSum, kNumbers, "Adds the elements along the given axes."},
+    {"Mean", ReductionKind::kMean, kNumbers,
+     "Averages the elements along the given axes; integers round towards zero."},
+    {"Prod", ReductionKind::kProduct, kNumbers, "Multiplies the elements along the given axes."},
+    {"Max", ReductionKind::kMax, kReals,
+     "Gives the largest element along the given axes, or NaN if there is one."},
+    {"Min", ReductionKind::kMin, kReals,
+     "Gives the smallest element along the given axes, or NaN if there is one."},
+    {"EuclideanNorm", ReductionKind::kNorm, kNumbers,
+     "Gives the square root of the sum of squared magnitudes along the given axes."},
+    {"All", ReductionKind::kMin, "", "Tells whether every element along the given axes is true."},
+    {"Any", ReductionKind::kMax, "", "Tells whether some element along the given axes is true."},
+};
 
 }  // namespace
 
+std::optional<ReductionKind> AxisReductionKind(absl::string_view op) {
+  const auto* found = std::ranges::find(kAxisReductions, op, &AxisReduction::name);
+  if (found == std::end(kAxisReductions)) return std::nullopt;
+  return found->kind;
+}
+
 void RegisterAxisReductionOps(OpRegistry& registry) {
-  using enum ReductionKind;
-  constexpr absl::string_view kNumbers = "T: {numbertype}";
-  constexpr absl::string_view kReals = "T: {realnumbertype}";
-  Define(registry, "Sum", kSum, kNumbers, "Adds the elements along the given axes.");
-  Define(registry, "Mean", kMean, kNumbers,
-         "Averages the elements along the given axes; integers round towards zero.");
-  Define(registry, "Prod", kProduct, kNumbers, "Multiplies the elements along the given axes.");
-  Define(registry, "Max", kMax, kReals,
-         "Gives the largest element along the given axes, or NaN if there is one.");
-  Define(registry, "Min", kMin, kReals,
-         "Gives the smallest element along the given axes, or NaN if there is one.");
-  Define(registry, "EuclideanNorm", kNorm, kNumbers,
-         "Gives the square root of the sum of squared magnitudes along the given axes.");
-  Define(registry, "All", kMin, "", "Tells whether every element along the given axes is true.");
-  Define(registry, "Any", kMax, "", "Tells whether some element along the given axes is true.");
+  for (const auto& [name, kind, types, doc] : kAxisReductions) {
+    OpBuilder op = registry.Define(name);
+    op.Doc(doc)
+        .Input(types.empty() ? "input: bool" : "input: T")
+        .Parameter("reduction_indices: Tidx")
+        .Output(types.empty() ? "output: bool" : "output: T")
+        .Attr("keep_dims: bool = false");
+    if (!types.empty()) op.Attr(types);
+    op.Attr("Tidx: {int32, int64} = DT_INT32")
+        .ComputesInFloat()
+        .Shape(ReductionShape)
+        .Kernel([kind = kind](KernelSetup& s) { return Reduce(kind, s); });
+  }
 }
 
 }  // namespace runnel::internal

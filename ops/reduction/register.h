@@ -13,6 +13,7 @@ void RegisterTopKOps(OpRegistry& registry);
 void RegisterSegmentOps(OpRegistry& registry);
 void RegisterUnsortedSegmentOps(OpRegistry& registry);
 void RegisterBincountOps(OpRegistry& registry);
+void RegisterFusedReductionOp(OpRegistry& registry);
 
 inline void RegisterReductionOps(OpRegistry& registry) {
   RegisterAxisReductionOps(registry);
@@ -22,6 +23,7 @@ inline void RegisterReductionOps(OpRegistry& registry) {
   RegisterSegmentOps(registry);
   RegisterUnsortedSegmentOps(registry);
   RegisterBincountOps(registry);
+  RegisterFusedReductionOp(registry);
 }
 
 }  // namespace runnel::internal

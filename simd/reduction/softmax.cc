@@ -12,7 +12,6 @@
 // Each target includes these again.
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
-#include "runnel/simd/elementwise/double_exp-inl.h"
 #include "runnel/simd/elementwise/vector_math-inl.h"
 #include "runnel/simd/reduction/row_layout-inl.h"
 
