@@ -15,14 +15,8 @@ namespace runnel::internal {
 namespace {
 
 using enum simd::Opcode;
-using simd::Function;
 
-Methods Addition() {
-  return {Just(kAdd), Cheap<OtherNumberTypes>([]<typename T>(T x, T y) {
-            return T(Wrapping(x) + Wrapping(y));
-          }),
-          Function::kAdd};
-}
+Methods Addition() { return {Just<NumberTypes>(kAdd)}; }
 
 absl::StatusOr<Kernel> MakeAdd(KernelSetup& setup) {
   if (setup.input_type(0) != DT_STRING) return ElementwiseKernel(setup);
@@ -43,12 +37,10 @@ bool FitsOneFormula(int num_inputs) { return num_inputs > 1 && num_inputs <= sim
 
 Formula SumFormula(const FormulaRequest& request) {
   const int num_inputs = request.num_inputs;
-  const Formula add =
-      Addition().FormulaFor({request.attrs, 2, request.type, request.type, nullptr});
-  if (add.empty() || !FitsOneFormula(num_inputs)) return {};
-  Formula sum(num_inputs - 1, add[0]);
-  for (int i = 1; i < num_inputs; ++i) sum[i - 1].operands = {i == 1 ? 0 : num_inputs + i - 2, i};
-  return sum;
+  if (!FitsOneFormula(num_inputs)) return {};
+  Code code;
+  for (int i = 1; i < num_inputs; ++i) code.push_back({{kAdd}, i == 1 ? 0 : num_inputs + i - 2, i});
+  return CodeFormula(code, request.type);
 }
 
 absl::StatusOr<Kernel> MakeAddN(KernelSetup& setup) {
@@ -59,7 +51,7 @@ absl::StatusOr<Kernel> MakeAddN(KernelSetup& setup) {
   // A block of sums stays in the L1 cache while every input is added to it.
   constexpr int64_t kBlockBytes = 4096;
   const int64_t total_bytes = setup.output(0).num_elements() * ElementBytes(type);
-  return [=, add = Pipeline(SumFormula({setup.attrs(), 2, type, type, nullptr}), {type, type}, 0)](
+  return [=, add = Pipeline(CodeFormula({{{kAdd}, 0, 1}}, type), {type, type}, 0)](
              KernelContext& context) {
     const auto sum_blocks = [&](int64_t first, int64_t last) {
       for (int64_t at = first * kBlockBytes; at < last * kBlockBytes; at += kBlockBytes) {
@@ -119,16 +111,6 @@ absl::Status ClipByValueShape(ShapeContext& c) {
   return UnchangedShape(c);
 }
 
-// A complex number's parts are clipped one by one. A bound that is NaN does not clip.
-constexpr auto kClip = []<typename T>(T t, T low, T high) {
-  if constexpr (std::is_same_v<T, complex64>) {
-    return T(std::max(std::min(t.real(), high.real()), low.real()),
-             std::max(std::min(t.imag(), high.imag()), low.imag()));
-  } else {
-    return std::max(std::min(t, high), low);
-  }
-};
-
 void RegisterSums(OpRegistry& registry) {
   OpBuilder add = registry.Define("Add");
   SetRule(add, RuleOf(Addition()))
@@ -163,37 +145,28 @@ void RegisterSums(OpRegistry& registry) {
       .Shape(BiasAddShape);
 }
 
-constexpr auto kDifference = []<typename T>(T x, T y) { return T(Wrapping(x) - Wrapping(y)); };
-constexpr auto kProduct = []<typename T>(T x, T y) { return T(Wrapping(x) * Wrapping(y)); };
-
 }  // namespace
 
 void RegisterArithmeticOps(OpRegistry& registry) {
   RegisterSums(registry);
-  DefineBinary(registry, "Sub", {Just(kSub), Cheap<OtherNumberTypes>(kDifference), Function::kSub})
+  DefineBinary(registry, "Sub", {Just<NumberTypes>(kSub)})
       .Doc("Subtracts y from x element by element.");
-  DefineBinary(registry, "Mul", {Just(kMul), Cheap<OtherNumberTypes>(kProduct), Function::kMul})
+  DefineBinary(registry, "Mul", {Just<NumberTypes>(kMul)})
       .Doc("Multiplies x and y element by element.")
       .Commutative();
-  DefineBinary(registry, "MulNoNan",
-               {{{{kMul}, 0, 1}, {{kUnlessZero}, 2, 1}},
-                Cheap<ComplexTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x * y; })})
+  DefineBinary(registry, "MulNoNan", {Coded<InexactTypes>({{{kMul}, 0, 1}, {{kUnlessZero}, 2, 1}})})
       .Doc("Multiplies x and y, but gives 0 wherever y is 0, even if x is infinite or NaN.");
   DefineBinary(registry, "SquaredDifference",
-               {Just(kSquaredDifference),
-                Cheap<ComplexTypes>([](auto x, auto y) { return std::conj(x - y) * (x - y); })})
+               {Just<InexactTypes::With<int32_t, int64_t>>(kSquaredDifference)})
       .Doc("Gives the squared magnitude of x - y, element by element.")
       .Commutative();
-  DefineBinary(
-      registry, "Maximum",
-      {Just(kMaximum), Cheap<OtherIntegerTypes>([](auto x, auto y) { return std::max(x, y); })})
+  DefineBinary(registry, "Maximum", {Just<RealTypes>(kMaximum)})
       .Doc("Gives the larger of x and y element by element, or NaN if either is NaN.");
-  DefineBinary(
-      registry, "Minimum",
-      {Just(kMinimum), Cheap<OtherIntegerTypes>([](auto x, auto y) { return std::min(x, y); })})
+  DefineBinary(registry, "Minimum", {Just<RealTypes>(kMinimum)})
       .Doc("Gives the smaller of x and y element by element, or NaN if either is NaN.");
+  // A complex number's parts are clipped one by one. A bound that is NaN does not clip.
   DefineElementwise(registry, "ClipByValue", {"t", "clip_value_min", "clip_value_max"}, "output",
-                    {{{{kAtMost}, 0, 2}, {{kAtLeast}, 3, 1}}, Cheap<OtherNumberTypes>(kClip)},
+                    {Coded<NumberTypes>({{{kAtMost}, 0, 2}, {{kAtLeast}, 3, 1}})},
                     FusesIfShapesAreKnown)
       .Doc("Limits each element of t to the range from clip_value_min to clip_value_max.")
       .Shape(ClipByValueShape);

@@ -1,6 +1,5 @@
 // The gradients of element-wise functions. In their code, value 2 is the result of the first
 // instruction.
-#include <complex>
 #include <utility>
 
 #include "runnel/graph/inference/shape_rules.h"
@@ -12,7 +11,6 @@ namespace {
 
 using enum simd::Opcode;
 
-constexpr simd::Operation kOneMinus = {kAffine, {-1, 1}};
 constexpr simd::Operation kPlusOne = {kAffine, {1, 1}};
 constexpr simd::Operation Times(double factor) { return {kAffine, {factor, -0.0}}; }
 
@@ -28,7 +26,7 @@ Code TimesSlope(const simd::Operation& slope) { return {{slope, 1}, {{kMul}, 2, 
 void RegisterActivationGradients(OpRegistry& registry) {
   const auto define = [&](absl::string_view forward, absl::string_view from, Code code) {
     DefineElementwise(registry, Text(forward, "Grad"), {"gradients", from}, "backprops",
-                      {std::move(code)}, FusesIfShapesAreKnown)
+                      {Coded<FloatTypes>(std::move(code))}, FusesIfShapesAreKnown)
         .Doc(Text("Gives the gradient of ", forward, ", from its ",
                   from == "outputs" ? "output." : "input."))
         .Shape(SameShape);
@@ -58,26 +56,26 @@ void RegisterActivationGradients(OpRegistry& registry) {
 
 // Input 0 is the function's result, and input 1 the gradient.
 void RegisterFunctionGradients(OpRegistry& registry) {
-  const auto define = [&](absl::string_view forward, Code code, auto of_complex) {
+  const auto define = [&](absl::string_view forward, Code code) {
     DefineElementwise(registry, Text(forward, "Grad"), {"y", "dy"}, "z",
-                      {std::move(code), Costly<ComplexTypes>(of_complex)}, FusesIfShapesAreKnown)
+                      {Coded<InexactTypes>(std::move(code))}, FusesIfShapesAreKnown)
         .Doc(Text("Gives the gradient of ", forward, ", from its output."))
         .Shape(SameShape);
   };
   // As in TensorFlow, the first two leave it to the caller to conjugate a complex y.
-  define("Tanh", {{{kSquare}, 0}, {kOneMinus, 2}, {{kMul}, 3, 1}},
-         []<typename T>(T y, T g) { return g * (T(1) - y * y); });
-  define("Sigmoid", {{kOneMinus, 0}, {{kMul}, 2, 0}, {{kMul}, 3, 1}},
-         []<typename T>(T y, T g) { return g * y * (T(1) - y); });
+  define("Tanh", {{{kSquare}, 0}, {{kOneMinus}, 2}, {{kMul}, 3, 1}});
+  define("Sigmoid", {{{kOneMinus}, 0}, {{kMul}, 2, 0}, {{kMul}, 3, 1}});
   // These slopes are infinite at 0, where a gradient of zero must stay zero.
-  define("Sqrt", {{Times(0.5), 1}, {{kDiv}, 2, 0}, {{kUnlessZero}, 3, 1}},
-         []<typename T>(T y, T g) { return g == T() ? T() : T(0.5) * g / std::conj(y); });
-  define("Rsqrt",
-         {{Times(-0.5), 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kMul}, 4, 0}, {{kUnlessZero}, 5, 1}},
-         []<typename T>(T y, T g) { return g == T() ? T() : T(-0.5) * g * std::conj(y * y * y); });
+  define("Sqrt", {{{kConjugate}, 0}, {Times(0.5), 1}, {{kDiv}, 3, 2}, {{kUnlessZero}, 4, 1}});
+  define("Rsqrt", {{{kConjugate}, 0},
+                   {Times(-0.5), 1},
+                   {{kMul}, 3, 2},
+                   {{kMul}, 4, 2},
+                   {{kMul}, 5, 2},
+                   {{kUnlessZero}, 6, 1}});
   for (const char* name : {"Inv", "Reciprocal"}) {
-    define(name, {{{kNeg}, 1}, {{kMul}, 2, 0}, {{kMul}, 3, 0}, {{kUnlessZero}, 4, 1}},
-           []<typename T>(T y, T g) { return g == T() ? T() : -g * std::conj(y * y); });
+    define(name,
+           {{{kConjugate}, 0}, {{kNeg}, 1}, {{kMul}, 3, 2}, {{kMul}, 4, 2}, {{kUnlessZero}, 5, 1}});
   }
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
@@ -41,17 +42,21 @@ simd::Loop Truncation(DataType from, DataType to) {
 // The real type that a value is converted as.
 DataType Arithmetic(DataType type) { return type == DT_COMPLEX64 ? DT_FLOAT : Widened(type); }
 
-// From a narrow float or a complex number to a float.
-simd::Loop ToFloat(DataType from) {
-  if (from == DT_HALF) return VectorRun<float, uint16_t, simd::HalfToFloat>;
-  if (from == DT_BFLOAT16) return VectorRun<float, uint16_t, simd::Bfloat16ToFloat>;
-  return Cheap<ComplexTypes>([](auto z) { return z.real(); }).Find(from);
-}
+Term Conversion(simd::Loop loop, DataType to) { return {.type = to, .loop = loop, .cost = 2}; }
 
-simd::Loop FromFloat(DataType to) {
-  if (to == DT_HALF) return VectorRun<uint16_t, float, simd::FloatToHalf>;
-  if (to == DT_BFLOAT16) return VectorRun<uint16_t, float, simd::FloatToBfloat16>;
-  return Cheap<TypeList<float>>([](float x) { return complex64(x); }).Find(DT_FLOAT);
+// From a narrow float or a complex number to a float, and back.
+Term ToFloat(DataType from) {
+  if (from == DT_HALF) return Conversion(VectorRun<float, uint16_t, simd::HalfToFloat>, DT_FLOAT);
+  if (from == DT_BFLOAT16)
+    return Conversion(VectorRun<float, uint16_t, simd::Bfloat16ToFloat>, DT_FLOAT);
+  const TypedLoops real = Cheap<ComplexTypes>([](auto z) { return z.real(); });
+  return ArrayTerm(simd::Function::kReal, from, DT_FLOAT, real.Find(from));
+}
+Term FromFloat(DataType to) {
+  if (to == DT_HALF) return Conversion(VectorRun<uint16_t, float, simd::FloatToHalf>, to);
+  if (to == DT_BFLOAT16) return Conversion(VectorRun<uint16_t, float, simd::FloatToBfloat16>, to);
+  return Conversion(Cheap<TypeList<float>>([](float x) { return complex64(x); }).Find(DT_FLOAT),
+                    to);
 }
 
 // The conversions that lead from one type to the other; none if the bits stay the same.
@@ -62,21 +67,21 @@ Formula CastFormula(const FormulaRequest& request) {
   const std::optional<simd::Lane> target = LaneOf(Arithmetic(to));
   Formula formula;
   if (from == to || !source || !target) return formula;
-  const auto then = [&](simd::Loop loop, DataType type) {
-    formula.push_back(
-        {.type = type, .operands = {static_cast<int>(formula.size())}, .loop = loop, .cost = 2});
+  const auto then = [&](Term term) {
+    term.operands = {static_cast<int>(formula.size())};
+    formula.push_back(std::move(term));
   };
   if (const simd::Loop truncation = Truncation(from, to);
       truncation != nullptr && request.attrs["Truncate"].Bool()) {
-    then(truncation, from);
+    then(Conversion(truncation, from));
   }
-  if (from != Arithmetic(from)) then(ToFloat(from), DT_FLOAT);
+  if (from != Arithmetic(from)) then(ToFloat(from));
   if (to == DT_BOOL) {
-    then(simd::FindCastToBool(*source), to);
+    then(Conversion(simd::FindCastToBool(*source), to));
   } else if (source != target) {
-    then(simd::FindCast(*source, *target), Arithmetic(to));
+    then(Conversion(simd::FindCast(*source, *target), Arithmetic(to)));
   }
-  if (to != Arithmetic(to)) then(FromFloat(to), to);
+  if (to != Arithmetic(to)) then(FromFloat(to));
   return formula;
 }
 

@@ -74,13 +74,7 @@ absl::Status EqualityShape(ShapeContext& c) {
 }
 
 template <bool kEqual>
-constexpr auto kEquality = [](const auto& x, const auto& y) { return (x == y) == kEqual; };
-
-template <bool kEqual>
 Formula EqualityFormula(const FormulaRequest& request) {
-  if (request.type == DT_COMPLEX64) {
-    return Methods{.loops = Cheap<ComplexTypes>(kEquality<kEqual>)}.FormulaFor(request);
-  }
   return ComparisonFormula(kEqual ? Comparison::kEqual : Comparison::kNotEqual, request.type);
 }
 
@@ -94,8 +88,8 @@ absl::StatusOr<Kernel> MakeEquality(KernelSetup& setup) {
   if (!BroadcastShapes(setup.input(0), setup.input(1)).ok()) {
     return [](KernelContext& context) { *context.output<bool>() = !kEqual; };
   }
-  if (setup.input_type(0) == DT_STRING) return StringPairKernel(setup, kEquality<kEqual>);
-  return ElementwiseKernel(setup);
+  if (setup.input_type(0) != DT_STRING) return ElementwiseKernel(setup);
+  return StringPairKernel(setup, [](const auto& x, const auto& y) { return (x == y) == kEqual; });
 }
 
 template <bool kEqual>

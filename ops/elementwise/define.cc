@@ -13,25 +13,18 @@ std::string Argument(absl::string_view spec) {
 }  // namespace
 
 Formula Methods::FormulaFor(const FormulaRequest& request) const {
+  if (!Has(request.type)) return {};
   const simd::Loop loop = loops.Find(request.type);
-  if (loop == nullptr) return CodeFormula(code, request.type);
-  const std::optional<simd::Lane> lane = LaneOf(request.type);
-  const simd::ArrayFunction vectors =
-      function && lane ? simd::FindArrayFunction(*function, *lane) : simd::ArrayFunction();
-  if (vectors.run == nullptr) {
-    return LoopFormula(loop, request.num_inputs, request.result, static_cast<int>(loops.cost));
+  if (loop == nullptr) return CodeFormula(code.code, request.type);
+  if (function) {
+    return LoopFormula(ArrayTerm(*function, request.type, request.result, loop),
+                       request.num_inputs);
   }
-  return LoopFormula([run = vectors.run, loop](const void* const* inputs, void* output,
-                                               size_t count) { run(inputs, output, count, loop); },
-                     request.num_inputs, request.result, vectors.cost);
+  return LoopFormula(loop, request.num_inputs, request.result, static_cast<int>(loops.cost));
 }
 
 bool Methods::Has(DataType type) const {
-  const std::optional<simd::Lane> lane = LaneOf(type);
-  const auto is_defined = [&](const simd::Instruction& instruction) {
-    return lane && simd::IsDefined(instruction.operation.opcode, *lane);
-  };
-  return loops.Find(type) != nullptr || (!code.empty() && std::ranges::all_of(code, is_defined));
+  return loops.Find(type) != nullptr || std::ranges::count(code.types, type) > 0;
 }
 
 std::string TypeAttr(const Methods& methods, absl::string_view more) {

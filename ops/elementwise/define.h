@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "runnel/ops/compute/broadcast.h"
@@ -14,9 +15,25 @@ namespace runnel::internal {
 
 using Code = std::vector<simd::Instruction>;
 
+// An op's code, and the types that it serves.
+struct TypedCode {
+  absl::Span<const DataType> types;
+  Code code;
+};
+
+template <typename... Types>
+TypedCode Coded(TypeList<Types...>, Code code) {
+  static constexpr DataType kTypes[] = {DataTypeToEnum<Types>::value...};
+  return {kTypes, std::move(code)};
+}
+template <typename Types>
+TypedCode Coded(Code code) {
+  return Coded(Types(), std::move(code));
+}
 // One operation on the op's inputs in order.
-inline Code Just(simd::Opcode opcode, double first = 0, double second = 0) {
-  return {{{opcode, {first, second}}, 0, 1}};
+template <typename Types>
+TypedCode Just(simd::Opcode opcode, double first = 0, double second = 0) {
+  return Coded<Types>({{{opcode, {first, second}}, 0, 1}});
 }
 
 // How an op whose inputs have one type is computed in each of its types.
@@ -24,8 +41,7 @@ struct Methods {
   Formula FormulaFor(const FormulaRequest& request) const;
   bool Has(DataType type) const;
 
-  // For the types in which the interpreter has all its opcodes.
-  Code code;
+  TypedCode code;
   // For the op's other types.
   TypedLoops loops;
   // What `loops` compute, if vector loops can do most of that in some of their types.

@@ -8,6 +8,7 @@
 #include "runnel/ops/elementwise/register.h"
 #include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/simd/elementwise/compare.h"
+#include "runnel/simd/elementwise/integer_loops.h"
 
 namespace runnel::internal {
 namespace {
@@ -23,10 +24,7 @@ constexpr bool IsMinusOne(T y) {
 
 template <typename T>
 T Quotient(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    if (IsMinusOne(y)) return T(0 - Wrapping(x));
-  }
-  return T(x / y);
+  return IsMinusOne(y) ? T(0 - Wrapping(x)) : T(x / y);
 }
 
 // With the sign of x.
@@ -56,29 +54,20 @@ constexpr auto kFloorMod = []<typename T>(T x, T y) {
   return RoundedUp(remainder, y) ? T(remainder + y) : remainder;
 };
 
-constexpr auto kPow = []<typename T>(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    auto power = Wrapping(T(1));
-    for (auto square = Wrapping(x); y > 0; y >>= 1, square *= square) {
-      if (y & 1) power *= square;
-    }
-    return T(power);
-  } else if constexpr (std::is_same_v<T, complex64>) {
-    return y == T() ? T(1) : std::pow(x, y);
-  } else {
-    return std::pow(x, y);
-  }
-};
+constexpr auto kPow = []<typename T>(T x, T y) { return y == T() ? T(1) : std::pow(x, y); };
 
 // A small, constant exponent takes a product or a quotient.
 Formula PowerFormula(const Methods& methods, const FormulaRequest& request) {
   const Tensor* y = request.last_input;
   if (y != nullptr && y->dims() == 0 && (y->dtype() == DT_FLOAT || y->dtype() == DT_DOUBLE)) {
     const double exponent = y->dtype() == DT_FLOAT ? y->scalar<float>()() : y->scalar<double>()();
-    if (exponent == 2) return CodeFormula(Just(kSquare), request.type);
+    if (exponent == 2) return CodeFormula({{{kSquare}}}, request.type);
     if (exponent == 3) return CodeFormula({{{kSquare}, 0}, {{kMul}, 2, 0}}, request.type);
-    if (exponent == -1) return CodeFormula(Just(kReciprocal), request.type);
+    if (exponent == -1) return CodeFormula({{{kReciprocal}}}, request.type);
   }
+  const std::optional<simd::Lane> lane = LaneOf(request.type);
+  const simd::Loop of_integers = lane ? simd::FindIntegerPower(*lane) : nullptr;
+  if (of_integers != nullptr) return LoopFormula(of_integers, 2, request.type, 20);
   return methods.FormulaFor(request);
 }
 
@@ -158,15 +147,15 @@ void RegisterDivisionOps(OpRegistry& registry) {
     op.Kernel(CheckedKernel<NonZeroDivisors>);
     return op;
   };
-  define("Div", {Just(kDiv), Costly<IntegerTypes::With<complex64>>(kQuotient), Function::kDiv})
+  define("Div", {Just<InexactTypes>(kDiv), Costly<IntegerTypes>(kQuotient), Function::kDiv})
       .Doc("Divides x by y element by element; a quotient of integers is rounded towards zero.");
-  DefineBinary(registry, "RealDiv", {Just(kDiv), Costly<ComplexTypes>(kQuotient), Function::kDiv})
+  DefineBinary(registry, "RealDiv", {Just<InexactTypes>(kDiv)})
       .Doc("Divides x by y element by element.");
-  define("TruncateDiv",
-         {{{{kDiv}, 0, 1}, {{kTruncate}, 2}}, Costly<IntegerTypes>(kQuotient), Function::kDiv})
+  define("TruncateDiv", {Coded<FloatTypes>({{{kDiv}, 0, 1}, {{kTruncate}, 2}}),
+                         Costly<IntegerTypes>(kQuotient), Function::kDiv})
       .Doc("Divides x by y element by element, and rounds towards zero.");
-  define("FloorDiv",
-         {{{{kDiv}, 0, 1}, {{kFloor}, 2}}, Costly<IntegerTypes>(kFloorDiv), Function::kFloorDiv})
+  define("FloorDiv", {Coded<FloatTypes>({{{kDiv}, 0, 1}, {{kFloor}, 2}}),
+                      Costly<IntegerTypes>(kFloorDiv), Function::kFloorDiv})
       .Doc("Divides x by y element by element, and rounds down.");
   define("FloorMod", {.loops = Costly<RealTypes>(kFloorMod), .function = Function::kFloorMod})
       .Doc("Gives the remainder of FloorDiv, which has the sign of y.");
@@ -175,19 +164,15 @@ void RegisterDivisionOps(OpRegistry& registry) {
                   .function = Function::kTruncateMod})
         .Doc("Gives the remainder of TruncateDiv, which has the sign of x.");
   }
-  DefineBinary(registry, "DivNoNan",
-               {{{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 1}},
-                Costly<ComplexTypes>([]<typename T>(T x, T y) { return y == T() ? T() : x / y; })})
+  DefineBinary(registry, "DivNoNan", {Coded<InexactTypes>({{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 1}})})
       .Doc("Divides x by y, but gives 0 wherever y is 0.");
-  DefineBinary(registry, "Xdivy",
-               {{{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 0}},
-                Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x / y; })})
+  DefineBinary(registry, "Xdivy", {Coded<InexactTypes>({{{kDiv}, 0, 1}, {{kUnlessZero}, 2, 0}})})
       .Doc("Divides x by y, but gives 0 wherever x is 0.");
 
-  const Methods power = {
-      .loops = Costly<InexactTypes::With<int32_t, int64_t, int8_t, int16_t>>(kPow),
-      .function = Function::kPow};
-  OpBuilder op = DefineBinary(registry, "Pow", power);
+  const Methods power = {.loops = Costly<InexactTypes>(kPow), .function = Function::kPow};
+  OpBuilder op = registry.Define("Pow");
+  op.Input("x: T").Input("y: T").Output("z: T").Attr(TypeAttr(power, "int32, int64, int8, int16"));
+  op.Shape(BroadcastShape).ComputesInFloat();
   SetRule(op, {[power](const FormulaRequest& request) { return PowerFormula(power, request); },
                FusesUnchecked<NonNegativeExponents>})
       .Doc("Raises x to the power y, element by element.")

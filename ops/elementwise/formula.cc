@@ -2,9 +2,23 @@
 
 #include <utility>
 
+#include "runnel/ops/elementwise/complex_terms.h"
+#include "runnel/ops/elementwise/typed_loops.h"
 #include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/elementwise/integer_loops.h"
 
 namespace runnel::internal {
+namespace {
+
+// With no operands yet, and with no loop if there is none for these lanes.
+Term LoopTerm(const simd::Operation& operation, DataType type, simd::Lane lane) {
+  if (lane == simd::Lane::kComplex64) return ComplexTerm(operation);
+  const simd::IntegerLoop loop = simd::FindIntegerLoop(operation.opcode, lane);
+  if (loop == nullptr) return {.type = type};
+  return {.type = type, .loop = std::bind_front(loop, operation)};
+}
+
+}  // namespace
 
 std::optional<simd::Lane> LaneOf(DataType type) {
   using enum simd::Lane;
@@ -41,20 +55,41 @@ std::optional<simd::Lane> LaneOf(DataType type) {
 
 Formula CodeFormula(absl::Span<const simd::Instruction> code, DataType type) {
   const std::optional<simd::Lane> lane = LaneOf(type);
+  if (!lane) return {};
   Formula formula;
   for (const auto& [operation, a, b] : code) {
-    if (!lane || !simd::IsDefined(operation.opcode, *lane)) return {};
-    formula.push_back({type, {a}, nullptr, operation, simd::RelativeCost(operation.opcode, *lane)});
+    if (simd::IsDefined(operation.opcode, *lane)) {
+      formula.push_back(
+          {type, {}, nullptr, operation, simd::RelativeCost(operation.opcode, *lane)});
+    } else if (!formula.emplace_back(LoopTerm(operation, type, *lane)).loop) {
+      return {};
+    }
+    formula.back().operands.push_back(a);
     if (simd::IsBinary(operation.opcode)) formula.back().operands.push_back(b);
   }
   return formula;
 }
 
-Formula LoopFormula(Term::Loop loop, int num_inputs, DataType result, int cost) {
+Formula LoopFormula(Term term, int num_inputs) {
+  for (int i = 0; i < num_inputs; ++i) term.operands.push_back(i);
   Formula formula;
-  formula.push_back({.type = result, .loop = std::move(loop), .cost = cost});
-  for (int i = 0; i < num_inputs; ++i) formula.back().operands.push_back(i);
+  formula.push_back(std::move(term));
   return formula;
+}
+
+Formula LoopFormula(Term::Loop loop, int num_inputs, DataType result, int cost) {
+  return LoopFormula({.type = result, .loop = std::move(loop), .cost = cost}, num_inputs);
+}
+
+Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact) {
+  const std::optional<simd::Lane> lane = LaneOf(type);
+  const auto [run, cost] = lane ? simd::FindArrayFunction(function, *lane) : simd::ArrayFunction();
+  if (run == nullptr)
+    return {.type = result, .loop = exact, .cost = static_cast<int>(Cost::kCostly)};
+  const auto loop = [run = run, exact](const void* const* inputs, void* output, size_t count) {
+    run(inputs, output, count, exact);
+  };
+  return {.type = result, .loop = loop, .cost = cost};
 }
 
 double NanosecondsEach(const Formula& formula) {

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "runnel/simd/elementwise/array_functions.h"
 #include "runnel/simd/elementwise/compiled_formula.h"
 #include "runnel/tensor/data_type.h"
 
@@ -33,11 +34,17 @@ using Formula = std::vector<Term>;
 // How the vector routines see a type, if they know it.
 std::optional<simd::Lane> LaneOf(DataType type);
 
-// The interpreter's `code`, on operands of `type`. Empty if it lacks an opcode for that type.
+// `code` on operands of `type`. For a type that the interpreter lacks, each instruction is a loop.
+// Empty if an opcode means nothing for that type.
 Formula CodeFormula(absl::Span<const simd::Instruction> code, DataType type);
 
 // One loop that takes all `num_inputs` inputs in order.
+Formula LoopFormula(Term term, int num_inputs);
 Formula LoopFormula(Term::Loop loop, int num_inputs, DataType result, int cost);
+
+// A term, with no operands yet, that computes `function` on operands of `type`. What the function's
+// vector loop leaves, or all if there is none, goes to `exact`.
+Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact);
 
 // A rough time for one element that is in the L1 cache.
 double NanosecondsEach(const Formula& formula);

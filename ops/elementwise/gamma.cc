@@ -25,9 +25,20 @@ constexpr double kBernoulliOverFactorial[] = {1. / 12,         -1. / 720,     1.
 // From here on, seven terms of the asymptotic series are as exact as a double.
 constexpr double kAsymptotic = 16;
 
+// x^-s for a whole s. Where few products will do, they are quicker than std::pow.
+double InversePower(double x, double s) {
+  if (s > 32) return std::pow(x, -s);
+  double power = 1, square = 1 / x;
+  for (auto bits = static_cast<unsigned>(s); bits > 0; bits /= 2, square *= square) {
+    if (bits % 2 == 1) power *= square;
+  }
+  return power;
+}
+
 // The Euler-Maclaurin corrections to the sum of (x + k)^-s over all k from 0.
 double Corrections(double s, double x) {
-  double sum = 0.5 * std::pow(x, -s), term = s * std::pow(x, -s - 1), next = s + 1;
+  const double first = InversePower(x, s);
+  double sum = 0.5 * first, term = s * first / x, next = s + 1;
   for (const double coefficient : kBernoulliOverFactorial) {
     if (term == 0) break;
     sum += coefficient * term;
@@ -61,8 +72,8 @@ double Zeta(double s, double x) {
   // Past an order of 170 the factorial that multiplies this is infinite anyway.
   const double far = kAsymptotic + std::min(s, 170.0);
   double sum = 0;
-  for (; x < far; x += 1) sum += std::pow(x, -s);
-  return sum + std::pow(x, 1 - s) / (s - 1) + Corrections(s, x);
+  for (; x < far; x += 1) sum += InversePower(x, s);
+  return sum + InversePower(x, s - 1) / (s - 1) + Corrections(s, x);
 }
 
 double Polygamma(double order, double x) {

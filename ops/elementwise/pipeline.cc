@@ -15,8 +15,8 @@ namespace {
 constexpr int kMaxValues = simd::kMaxInputs + simd::kMaxInstructions;
 // Half of a small L1 cache, which leaves the rest to the inputs and the output.
 constexpr size_t kBuffersBytes = 16384;
-// Short blocks let one stage's arithmetic overlap another's wait for memory.
-constexpr size_t kLongestBlock = 512;
+// Beside this many elements, the few nanoseconds that start a stage hardly count.
+constexpr size_t kLongestBlock = 1024;
 // The interpreter is fastest on multiples of this.
 constexpr size_t kWideGroup = 128;
 

@@ -10,62 +10,31 @@ namespace {
 using enum simd::Opcode;
 using simd::Function;
 
-// The real part, e^a cos b - 1, is rearranged so that nothing cancels near zero.
-complex64 Expm1(complex64 x) {
-  const double a = x.real();
-  const double b = x.imag();
-  if (!(std::abs(a) < 1)) return std::exp(x) - 1.f;
-  const double half_sine = std::sin(b / 2);
-  return complex64(std::expm1(a) * std::cos(b) - 2 * half_sine * half_sine,
-                   std::exp(a) * std::sin(b));
-}
-
-// The same care for the real part, log |1 + x|.
-complex64 Log1p(complex64 x) {
-  const double a = x.real();
-  const double b = x.imag();
-  if (!(std::abs(x) < 0.5f)) return std::log(1.f + x);
-  return complex64(std::log1p(a * (2 + a) + b * b) / 2, std::atan2(b, 1 + a));
-}
-
 void RegisterExponentials(OpRegistry& registry) {
-  DefineUnary(
-      registry, "Exp",
-      {Just(kExp), Costly<ComplexTypes>([](auto x) { return std::exp(x); }), Function::kExp})
+  DefineUnary(registry, "Exp", {Just<InexactTypes>(kExp)})
       .Doc("Raises e to the power of each element.");
-  DefineUnary(registry, "Expm1",
-              {Just(kExpm1), Costly<ComplexTypes>([](auto x) { return Expm1(x); })})
+  DefineUnary(registry, "Expm1", {Just<InexactTypes>(kExpm1)})
       .Doc("Gives exp(x) - 1 for each element, accurately near zero.");
-  DefineUnary(
-      registry, "Log",
-      {Just(kLog), Costly<ComplexTypes>([](auto x) { return std::log(x); }), Function::kLog})
+  DefineUnary(registry, "Log", {Just<InexactTypes>(kLog)})
       .Doc("Gives the natural logarithm of each element.");
-  DefineUnary(registry, "Log1p",
-              {Just(kLog1p), Costly<ComplexTypes>([](auto x) { return Log1p(x); })})
+  DefineUnary(registry, "Log1p", {Just<InexactTypes>(kLog1p)})
       .Doc("Gives log(1 + x) for each element, accurately near zero.");
-  DefineBinary(
-      registry, "Xlogy",
-      {{{{kLog}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}},
-       Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x * std::log(y); })})
+  DefineBinary(registry, "Xlogy",
+               {Coded<InexactTypes>({{{kLog}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}})})
       .Doc("Gives x * log(y), or 0 wherever x is 0.");
-  DefineBinary(
-      registry, "Xlog1py",
-      {{{{kLog1p}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}},
-       Costly<ComplexTypes>([]<typename T>(T x, T y) { return x == T() ? T() : x * Log1p(y); })})
+  DefineBinary(registry, "Xlog1py",
+               {Coded<InexactTypes>({{{kLog1p}, 1}, {{kMul}, 0, 2}, {{kUnlessZero}, 3, 0}})})
       .Doc("Gives x * log(1 + y), or 0 wherever x is 0.");
-  DefineUnary(registry, "Erf", {Just(kErf)}).Doc("Gives the error function of each element.");
-  DefineUnary(registry, "Erfc", {Just(kErfc)})
+  DefineUnary(registry, "Erf", {Just<FloatTypes>(kErf)})
+      .Doc("Gives the error function of each element.");
+  DefineUnary(registry, "Erfc", {Just<FloatTypes>(kErfc)})
       .Doc("Gives 1 - erf(x) for each element, accurately where it is small.");
 }
 
 void RegisterCircular(OpRegistry& registry) {
-  DefineUnary(
-      registry, "Sin",
-      {Just(kSin), Costly<ComplexTypes>([](auto x) { return std::sin(x); }), Function::kSin})
+  DefineUnary(registry, "Sin", {Just<InexactTypes>(kSin)})
       .Doc("Gives the sine of each element, an angle in radians.");
-  DefineUnary(
-      registry, "Cos",
-      {Just(kCos), Costly<ComplexTypes>([](auto x) { return std::cos(x); }), Function::kCos})
+  DefineUnary(registry, "Cos", {Just<InexactTypes>(kCos)})
       .Doc("Gives the cosine of each element, an angle in radians.");
   DefineUnary(registry, "Tan",
               {.loops = Costly<InexactTypes>([](auto x) { return std::tan(x); }),
@@ -98,9 +67,7 @@ void RegisterHyperbolic(OpRegistry& registry) {
               {.loops = Costly<InexactTypes>([](auto x) { return std::cosh(x); }),
                .function = Function::kCosh})
       .Doc("Gives the hyperbolic cosine of each element.");
-  DefineUnary(
-      registry, "Tanh",
-      {Just(kTanh), Costly<ComplexTypes>([](auto x) { return std::tanh(x); }), Function::kTanh})
+  DefineUnary(registry, "Tanh", {Just<InexactTypes>(kTanh)})
       .Doc("Gives the hyperbolic tangent of each element.");
   DefineUnary(registry, "Asinh",
               {.loops = Costly<InexactTypes>([](auto x) { return std::asinh(x); }),

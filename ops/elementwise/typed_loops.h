@@ -67,10 +67,10 @@ struct TypedLoops {
   Cost cost = Cost::kCheap;
 };
 
-// A narrow float comes as its bits.
+// A narrow float or a bool comes as its bits, on which loops vectorise.
 template <typename T>
-using Passed =
-    std::conditional_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16>, uint16_t, T>;
+using Passed = std::conditional_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16>, uint16_t,
+                                  std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>;
 
 template <Cost kCost, typename Function, typename... Types>
 TypedLoops MakeLoops(TypeList<Types...>) {
@@ -91,10 +91,9 @@ TypedLoops Costly(Function) {
 
 using ComplexTypes = TypeList<complex64>;
 using InexactTypes = FloatTypes::With<complex64>;
-using ShortSignedTypes = TypeList<int8_t, int16_t>;
-// These two have the types that the interpreter lacks.
-using OtherIntegerTypes = ShortSignedTypes::With<uint8_t, uint16_t, uint32_t, uint64_t>;
-using OtherNumberTypes = OtherIntegerTypes::With<complex64>;
+using SignedIntegerTypes = IndexTypes::With<int8_t, int16_t>;
+using SignedRealTypes = SignedIntegerTypes::With<float, double>;
+using SignedNumberTypes = SignedRealTypes::With<complex64>;
 
 // `x` in a type whose sums and products wrap around instead of overflowing.
 template <typename T>

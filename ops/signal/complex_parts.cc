@@ -34,24 +34,28 @@ OpBuilder DefinePart(OpRegistry& registry, absl::string_view name, Methods metho
 }  // namespace
 
 void RegisterComplexOps(OpRegistry& registry) {
-  DefineLoop(registry, "Complex", {.loops = Cheap<TypeList<float>>([](float real, float imag) {
-                                     return complex64(real, imag);
-                                   })})
+  DefineLoop(registry, "Complex",
+             {.loops = Cheap<TypeList<float>>(
+                  [](float real, float imag) { return complex64(real, imag); }),
+              .function = simd::Function::kComplex})
       .Doc("Makes complex numbers from their real and imaginary parts.")
       .Input("real: T")
       .Input("imag: T")
       .Output("out: Tout")
       .Attr("T: {float} = DT_FLOAT")
       .Attr("Tout: {complex64} = DT_COMPLEX64");
-  DefineLoop(registry, "Conj",
-             {.loops = Cheap<ComplexTypes>([](complex64 z) { return std::conj(z); })})
+  DefineLoop(registry, "Conj", {Just<ComplexTypes>(simd::Opcode::kConjugate)})
       .Doc("Gives the complex conjugate of each element.")
       .Input("input: T")
       .Output("output: T")
       .Attr("T: {complex64} = DT_COMPLEX64");
-  DefinePart(registry, "Real", {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.real(); })})
+  DefinePart(registry, "Real",
+             {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.real(); }),
+              .function = simd::Function::kReal})
       .Doc("Gives the real part of each element.");
-  DefinePart(registry, "Imag", {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.imag(); })})
+  DefinePart(registry, "Imag",
+             {.loops = Cheap<ComplexTypes>([](complex64 z) { return z.imag(); }),
+              .function = simd::Function::kImag})
       .Doc("Gives the imaginary part of each element.");
   DefinePart(registry, "Angle",
              {.loops = Costly<ComplexTypes>([](complex64 z) { return std::arg(z); }),

@@ -23,7 +23,7 @@ HWY_INLINE V AngleOf(V y, V x) {
   const V infinity = Constant<V>(kInfinity);
   const V slope = hn::Abs(y / x);
   const auto ordinary = hn::And(slope < infinity, hn::Abs(x) < infinity);
-  const V acute = hn::Atan(hn::DFromV<V>(), hn::IfThenElseZero(ordinary, slope));
+  const V acute = hn::Atan(hn::DFromV<V>(), slope);
   const V angle = hn::IfThenElse(x < Constant<V>(0), Constant<V>(std::numbers::pi) - acute, acute);
   return OnlyWhere(ordinary, hn::CopySignToAbs(angle, y));
 }

@@ -5,7 +5,8 @@
 namespace runnel::internal::simd {
 
 ArrayFunction FindArrayFunction(Function function, Lane lane) {
-  if (lane == Lane::kComplex64) return FindComplexFunction(function);
+  if (lane == Lane::kComplex64 || function == Function::kComplex)
+    return FindComplexFunction(function);
   for (const auto find : {FindCircularFunction, FindPowerOrGamma, FindDivision}) {
     if (const ArrayFunction found = find(function, lane); found.run != nullptr) return found;
   }

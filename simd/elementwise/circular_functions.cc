@@ -29,10 +29,9 @@ HWY_INLINE auto IsOrdinary(V x) {
 template <Function kFunction>
 struct Inverse {
   template <typename V>
-  static HWY_INLINE V Evaluate(V any) {
+  static HWY_INLINE V Evaluate(V x) {
     const hn::DFromV<V> d;
-    const auto ordinary = IsOrdinary<kFunction>(any);
-    const V x = hn::IfThenElse(ordinary, any, Constant<V>(kFunction == kAcosh ? 1 : 0.5));
+    const auto ordinary = IsOrdinary<kFunction>(x);
     if constexpr (kFunction == kAcos) return OnlyWhere(ordinary, hn::Acos(d, x));
     if constexpr (kFunction == kAcosh) return OnlyWhere(ordinary, hn::Acosh(d, x));
     if constexpr (kFunction == kAsin) return OnlyWhere(ordinary, hn::Asin(d, x));

@@ -13,8 +13,17 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
+struct Parts {
+  float re;
+  float im;
+};
+
 template <Comparison kComparison>
 struct Compare {
+  // Both parts are compared, so that there is no branch.
+  static HWY_INLINE bool Of(const Parts& a, const Parts& b) {
+    return ((a.re == b.re) + (a.im == b.im) == 2) == (kComparison == Comparison::kEqual);
+  }
   template <typename T>
   static HWY_INLINE bool Of(T a, T b) {
     if constexpr (kComparison == Comparison::kEqual) return a == b;
@@ -44,8 +53,12 @@ struct Select {
 };
 
 Loop ComparisonLoop(Comparison comparison, Lane lane) {
+  using enum Comparison;
+  if (lane == Lane::kComplex64) {
+    if (comparison == kEqual) return PlainLoop<Compare<kEqual>, uint8_t, Parts, Parts>;
+    if (comparison == kNotEqual) return PlainLoop<Compare<kNotEqual>, uint8_t, Parts, Parts>;
+  }
   return ForRealLane(lane, [&]<typename T>() -> Loop {
-    using enum Comparison;
     if (comparison == kLess) return PlainLoop<Compare<kLess>, uint8_t, T, T>;
     if (comparison == kLessEqual) return PlainLoop<Compare<kLessEqual>, uint8_t, T, T>;
     using Bits = std::conditional_t<std::is_integral_v<T>, hwy::MakeUnsigned<T>, T>;

@@ -12,7 +12,7 @@ namespace runnel::internal::simd {
 // With a NaN, only kNotEqual holds.
 enum class Comparison : uint8_t { kEqual, kNotEqual, kLess, kLessEqual };
 
-// Compares two arrays of real numbers. Null for other lanes.
+// Compares two arrays. Null for an order of complex numbers.
 Loop FindComparison(Comparison comparison, Lane lane);
 
 enum class FloatClass : uint8_t { kFinite, kInfinite, kNan };

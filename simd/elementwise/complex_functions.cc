@@ -20,6 +20,15 @@ HWY_INLINE V SquaredSize(Complex<V> z) {
   return hn::MulAdd(z.re, z.re, z.im * z.im);
 }
 
+template <typename V>
+HWY_INLINE V Size(Complex<V> z) {
+  // Outside this range a square overflows or loses digits.
+  const V square = SquaredSize(z);
+  const auto in_range = hn::And(square > Constant<V>(0x1p-100), square < Constant<V>(kInfinity));
+  const auto is_zero = hn::Abs(z.re) + hn::Abs(z.im) == Constant<V>(0);
+  return OnlyWhere(hn::Or(in_range, is_zero), hn::Sqrt(square));
+}
+
 // Each product is rounded, as in the scalar operator.
 template <typename V>
 HWY_INLINE Complex<V> Times(Complex<V> a, Complex<V> b) {
@@ -67,16 +76,28 @@ HWY_INLINE Complex<V> Exponential(Complex<V> z) {
   return {size * turn.re, size * turn.im};
 }
 
+// The real part, e^a cos b - 1, is rearranged so that nothing cancels near zero.
+template <typename V>
+HWY_INLINE Complex<V> ExponentialLessOne(Complex<V> z) {
+  const auto [cosine, sine] = Turn(z.im * Constant<V>(0.5));
+  const V versine = (sine + sine) * sine;
+  const V a = Moderate(z.re);
+  return {hn::MulSub(Expm1(a), Constant<V>(1) - versine, versine), Exp(a) * (sine + sine) * cosine};
+}
+
+// `above_one` is the squared size less 1, with the digits that the squared size loses near 1.
+template <typename V>
+HWY_INLINE Complex<V> Logarithm(Complex<V> z, V above_one) {
+  const V half = Constant<V>(0.5);
+  const V log = hn::IfThenElse(hn::Abs(above_one) < half, Log1p(above_one), Log(SquaredSize(z)));
+  return {log * half, AngleOf(z.im, z.re)};
+}
+
 template <typename V>
 HWY_INLINE Complex<V> Logarithm(Complex<V> z) {
-  // Near 1, the difference has digits that the squared size has lost.
-  const V one = Constant<V>(1);
   const V larger = hn::Max(hn::Abs(z.re), hn::Abs(z.im));
   const V smaller = hn::Min(hn::Abs(z.re), hn::Abs(z.im));
-  const V above_one = hn::MulAdd(smaller, smaller, larger * larger - one);
-  const V log =
-      hn::IfThenElse(hn::Abs(above_one) < Constant<V>(0.5), Log1p(above_one), Log(SquaredSize(z)));
-  return {log * Constant<V>(0.5), AngleOf(z.im, z.re)};
+  return Logarithm(z, hn::MulAdd(smaller, smaller, larger * larger - Constant<V>(1)));
 }
 
 // The hyperbolic cosine and sine of a real number.
@@ -118,13 +139,20 @@ template <Function kFunction>
 struct Unary {
   template <typename V>
   static HWY_INLINE auto Evaluate(Complex<V> z) {
-    if constexpr (kFunction == kAbs) {
-      // Outside this range a square overflows or loses digits.
-      const V square = SquaredSize(z);
-      const auto in_range =
-          hn::And(square > Constant<V>(0x1p-100), square < Constant<V>(kInfinity));
-      const auto is_zero = hn::Abs(z.re) + hn::Abs(z.im) == Constant<V>(0);
-      return OnlyWhere(hn::Or(in_range, is_zero), hn::Sqrt(square));
+    if constexpr (kFunction == kReal) return z.re;
+    if constexpr (kFunction == kConjugate) return Complex<V>{z.re, hn::Neg(z.im)};
+    if constexpr (kFunction == kImag) return z.im;
+    if constexpr (kFunction == kOneMinus)
+      return Complex<V>{Constant<V>(1) - z.re, Constant<V>(0) - z.im};
+    if constexpr (kFunction == kAbs) return Size(z);
+    if constexpr (kFunction == kSign) {
+      const V size = Size(z);
+      return Complex<V>{z.re / size, z.im / size};
+    }
+    if constexpr (kFunction == kExpm1) return ExponentialLessOne(z);
+    if constexpr (kFunction == kLog1p) {
+      const V above_one = hn::MulAdd(z.re, z.re + Constant<V>(2), z.im * z.im);
+      return Logarithm<V>({z.re + Constant<V>(1), z.im}, above_one);
     }
     if constexpr (kFunction == kAngle) return AngleOf(z.im, z.re);
     if constexpr (kFunction == kSquare) return Times(z, z);
@@ -150,12 +178,18 @@ template <Function kFunction>
 struct Binary {
   template <typename V>
   static HWY_INLINE Complex<V> Evaluate(Complex<V> a, Complex<V> b) {
-    if constexpr (kFunction == kAdd) return {a.re + b.re, a.im + b.im};
-    if constexpr (kFunction == kSub) return {a.re - b.re, a.im - b.im};
+    if constexpr (kFunction == kSquaredDifference) {
+      const Complex<V> d = {a.re - b.re, a.im - b.im};
+      return Times({d.re, hn::Neg(d.im)}, d);
+    }
     if constexpr (kFunction == kMul) return Times(a, b);
     if constexpr (kFunction == kDiv) return Over(a, b);
     if constexpr (kFunction == kPow) return Exponential(Times(b, Logarithm(a)));
   }
+};
+
+struct FromParts {
+  static HWY_INLINE Complex<Floats> Evaluate(Floats re, Floats im) { return {re, im}; }
 };
 
 template <typename F, typename V = Floats, typename Result = std::complex<float>>
@@ -168,8 +202,6 @@ ArrayFunction FindComplexFunctionOfTarget(Function function) {
   switch (function) {
     case kAbs:
       return Costing<Unary<kAbs>, Floats, float>(8);
-    case kAdd:
-      return Costing<Binary<kAdd>>(4);
     case kAngle:
       return Costing<Unary<kAngle>, Floats, float>(24);
     case kCos:
@@ -200,12 +232,28 @@ ArrayFunction FindComplexFunctionOfTarget(Function function) {
       return Costing<Unary<kSqrt>, Doubles>(50);
     case kSquare:
       return Costing<Unary<kSquare>>(4);
-    case kSub:
-      return Costing<Binary<kSub>>(4);
     case kTan:
       return Costing<Unary<kTan>>(50);
     case kTanh:
       return Costing<Unary<kTanh>>(50);
+    case kSquaredDifference:
+      return Costing<Binary<kSquaredDifference>>(6);
+    case kReal:
+      return Costing<Unary<kReal>, Floats, float>(3);
+    case kImag:
+      return Costing<Unary<kImag>, Floats, float>(3);
+    case kOneMinus:
+      return Costing<Unary<kOneMinus>>(4);
+    case kSign:
+      return Costing<Unary<kSign>>(12);
+    case kExpm1:
+      return Costing<Unary<kExpm1>, Doubles>(120);
+    case kLog1p:
+      return Costing<Unary<kLog1p>, Doubles>(120);
+    case kComplex:
+      return {RunArrayFunction<FromParts, Floats, float, std::complex<float>>, 3};
+    case kConjugate:
+      return Costing<Unary<kConjugate>>(4);
     default:
       return {};
   }

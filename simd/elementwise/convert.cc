@@ -21,6 +21,7 @@ HWY_INLINE void ConvertRun(const From* input, To* output, size_t count) {
   const hn::Rebind<From, FloatTag> from;
   const hn::Rebind<To, FloatTag> to;
   size_t i = 0;
+#pragma GCC unroll 4
   for (; i + kLanes <= count; i += kLanes) {
     hn::StoreU(kConvert(hn::LoadU(from, input + i)), to, output + i);
   }

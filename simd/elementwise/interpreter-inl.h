@@ -9,9 +9,7 @@
 #endif
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "hwy/highway.h"
@@ -195,14 +193,6 @@ class Routines {
                : Pair(Wide::template Load<false>, Narrow::template Load<false>);
   }
 
-  static T Rounded(double parameter) {
-    using Limits = std::numeric_limits<T>;
-    if (Limits::is_integer && std::isinf(parameter)) {
-      return parameter > 0 ? Limits::max() : Limits::min();
-    }
-    return static_cast<T>(parameter);
-  }
-
   static Step UnaryStep(const Operation& operation) {
     Step step = {ForOpcode<kNumOpcodes>(operation.opcode, []<Opcode kOpcode>() -> Routine {
       if constexpr (IsBinary(kOpcode)) {
@@ -211,7 +201,7 @@ class Routines {
         return Pair(Wide::template Unary<kOpcode>, Narrow::template Unary<kOpcode>);
       }
     })};
-    const T parameters[] = {Rounded(operation.parameters[0]), Rounded(operation.parameters[1])};
+    const T parameters[] = {operation.ParameterAs<T>(0), operation.ParameterAs<T>(1)};
     std::memcpy(step.parameters, parameters, sizeof(parameters));
     return step;
   }

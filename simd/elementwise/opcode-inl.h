@@ -103,10 +103,12 @@ HWY_INLINE V EvaluateUnary(V x, [[maybe_unused]] V first, [[maybe_unused]] V sec
   if constexpr (TakesBundles(kOpcode)) return EvaluateLongChain<kOpcode>(x);
   if constexpr (kOpcode == kAbs) return hn::Abs(x);
   if constexpr (kOpcode == kNeg) return hn::Neg(x);
+  if constexpr (kOpcode == kConjugate) return x;
+  if constexpr (kOpcode == kOneMinus) return one - x;
   if constexpr (kOpcode == kInvert) return hn::Not(x);
   if constexpr (kOpcode == kSquare) return Product(x, x);
   if constexpr (kOpcode == kSqrt) return hn::Sqrt(x);
-  if constexpr (kOpcode == kRsqrt) return one / hn::Sqrt(x);
+  if constexpr (kOpcode == kRsqrt) return ReciprocalRoot(x);
   if constexpr (kOpcode == kReciprocal) return one / x;
   if constexpr (kOpcode == kSign && std::is_integral_v<LaneOf<V>>) {
     return hn::Min(hn::Max(x, hn::Neg(one)), one);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "runnel/simd/elementwise/lane.h"
 
@@ -29,7 +31,8 @@ enum class Opcode : uint8_t {
   kAbs,
   kAffine,  // Times the first parameter, plus the second.
   kCeil,
-  kClamp,  // Between the two parameters.
+  kClamp,      // Between the two parameters.
+  kConjugate,  // Of a real number, the number itself.
   kCos,
   kElu,
   kEluSlope,  // Below zero, the operand plus the first parameter; elsewhere the second.
@@ -45,6 +48,7 @@ enum class Opcode : uint8_t {
   kLog,
   kLog1p,
   kNeg,
+  kOneMinus,
   kReciprocal,
   kRound,            // Halves go to the even neighbour.
   kRoundToBfloat16,  // These two give the nearest number of that type, as a float.
@@ -111,6 +115,13 @@ constexpr bool IsDefined(Opcode opcode, Lane lane) {
 // An opcode and the constants that it takes. Each is rounded to the type of the lanes, where an
 // infinity stands for an integer's limit.
 struct Operation {
+  template <typename T>
+  T ParameterAs(int i) const {
+    using Limits = std::numeric_limits<T>;
+    if (!Limits::is_integer || !std::isinf(parameters[i])) return static_cast<T>(parameters[i]);
+    return parameters[i] > 0 ? Limits::max() : Limits::min();
+  }
+
   Opcode opcode;
   double parameters[2] = {};
 };

@@ -15,9 +15,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 
-// output[i] = Function::Of(inputs[i]...)
+// output[i] = function.Of(inputs[i]...)
 template <typename Function, typename Result, typename... Inputs>
-HWY_INLINE void MapElements(Result* output, size_t count, const Inputs*... inputs) {
+HWY_INLINE void MapElements(Function function, Result* output, size_t count,
+                            const Inputs*... inputs) {
   // At -O2, g++ vectorises a loop only if it has a fixed length and needs no test for overlap.
   constexpr size_t kGroup = 64;
   size_t at = 0;
@@ -25,25 +26,25 @@ HWY_INLINE void MapElements(Result* output, size_t count, const Inputs*... input
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-    for (size_t i = 0; i < kGroup; ++i) output[at + i] = Function::Of(inputs[at + i]...);
+    for (size_t i = 0; i < kGroup; ++i) output[at + i] = function.Of(inputs[at + i]...);
   }
-  for (; at < count; ++at) output[at] = Function::Of(inputs[at]...);
+  for (; at < count; ++at) output[at] = function.Of(inputs[at]...);
 }
 
 // Loops for one, two and three inputs.
 template <typename Function, typename Result, typename A>
 void PlainLoop(const void* const* inputs, void* output, size_t count) {
-  MapElements<Function>(static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]));
+  MapElements(Function(), static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]));
 }
 template <typename Function, typename Result, typename A, typename B>
 void PlainLoop(const void* const* inputs, void* output, size_t count) {
-  MapElements<Function>(static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]),
-                        static_cast<const B*>(inputs[1]));
+  MapElements(Function(), static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]),
+              static_cast<const B*>(inputs[1]));
 }
 template <typename Function, typename Result, typename A, typename B, typename C>
 void PlainLoop(const void* const* inputs, void* output, size_t count) {
-  MapElements<Function>(static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]),
-                        static_cast<const B*>(inputs[1]), static_cast<const C*>(inputs[2]));
+  MapElements(Function(), static_cast<Result*>(output), count, static_cast<const A*>(inputs[0]),
+              static_cast<const B*>(inputs[1]), static_cast<const C*>(inputs[2]));
 }
 
 }  // namespace runnel::internal::simd::HWY_NAMESPACE

@@ -69,6 +69,29 @@ struct Format {
   static constexpr double kExpNegligible = kFloat ? -20 : -40;
 };
 
+#if HWY_TARGET == HWY_AVX3
+// To 14 bits, also for subnormal numbers.
+HWY_INLINE Floats RoughReciprocalRoot(Floats x) { return hn::ApproximateReciprocalSqrt(x); }
+HWY_INLINE Doubles RoughReciprocalRoot(Doubles x) { return Doubles{_mm512_rsqrt14_pd(x.raw)}; }
+#endif
+
+// 1 / sqrt(x), for a single vector. 1.5 ULP.
+template <typename V>
+HWY_INLINE V ReciprocalRoot(V x) {
+#if HWY_TARGET == HWY_AVX3
+  // A few multiplications take less than half as long as a root and a quotient.
+  const V y = RoughReciprocalRoot(x);
+  const V root = x * y;
+  const V e = hn::NegMulAdd(hn::MulSub(x, y, root), y, hn::NegMulAdd(root, y, Constant<V>(1)));
+  // The series of (1 - e)^(-1/2) - 1. At 0 and at infinity e is NaN, and y is right as it is.
+  const V higher =
+      kHoldsFloats<V> ? Polynomial(e, 0.5, 0.375) : Polynomial(e, 0.5, 0.375, 0.3125, 0.2734375);
+  return hn::IfThenElse(hn::IsNaN(e), y, hn::MulAdd(y * e, higher, y));
+#else
+  return Constant<V>(1) / hn::Sqrt(x);
+#endif
+}
+
 template <typename V>
 HWY_INLINE V MinusAbs(V x) {
   return x | Constant<V>(-0.0);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runnel/simd/elementwise/integer_loops.h"
 #include "tests/simd/elementwise/random_lanes.h"
 #include "tests/simd/elementwise/ulps.h"
 #include "tests/simd/for_each_target.h"
@@ -46,8 +48,8 @@ T Evaluate(const Operation& operation, T a, T b) {
 
 template <std::integral T>
 T Evaluate(const Operation& operation, T a, T b) {
-  using Bits = std::make_unsigned_t<T>;
-  const Bits x = a, y = b;
+  using Bits = uint64_t;
+  const Bits x = +a, y = +b;
   const T shift = std::clamp<T>(b, 0, 8 * sizeof(T) - 1);
   const std::pair<Opcode, Bits> results[] = {{kAdd, x + y},
                                              {kSub, x - y},
@@ -62,11 +64,11 @@ T Evaluate(const Operation& operation, T a, T b) {
                                              {kXor, x ^ y},
                                              {kShiftLeft, x << shift},
                                              {kShiftRight, a >> shift},
-                                             {kAbs, a < 0 ? -x : x},
-                                             {kClamp, std::clamp<T>(a, -2, 3)},
+                                             {kAbs, std::cmp_less(+a, 0) ? -x : x},
+                                             {kClamp, std::clamp<T>(a, 2, 30)},
                                              {kInvert, ~x},
                                              {kNeg, -x},
-                                             {kSign, (a > 0) - (a < 0)},
+                                             {kSign, (a > 0) - std::cmp_less(+a, 0)},
                                              {kSquare, x * x}};
   return static_cast<T>(
       std::ranges::find(results, operation.opcode, &std::pair<Opcode, Bits>::first)->second);
@@ -79,7 +81,7 @@ std::vector<Instruction> RandomFormula(std::mt19937_64& random, int num_inputs, 
   for (Instruction& instruction : formula) {
     do {
       const Opcode opcode = Opcode(random() % (random() % 2 ? kNumBinaryOpcodes : kNumOpcodes));
-      instruction = {{opcode, {-2, 3}}, pick(), pick()};
+      instruction = {{opcode, {2, 30}}, pick(), pick()};
     } while (!IsDefined(instruction.operation.opcode, lane));
     ++values;
   }
@@ -122,6 +124,46 @@ TYPED_TEST(CompiledFormulaTest, RandomFormulasMatchTheirOperationsOneByOne) {
         }
         ASSERT_TRUE(Same(output[at], values.back())) << "trial " << trial << ", element " << at;
       }
+    }
+  });
+}
+
+template <typename T>
+void ExpectIntegerLoops(Lane lane) {
+  constexpr size_t kCount = 2 * 64 + 21;
+  std::mt19937_64 random(2);
+  const std::vector<T> x = RandomLanes<T>(random, kCount);
+  std::vector<T> y = RandomLanes<T>(random, kCount), got(kCount);
+  const void* const inputs[] = {x.data(), y.data()};
+  for (int opcode = 0; opcode < kNumOpcodes; ++opcode) {
+    const Operation operation = {Opcode(opcode), {2, 30}};
+    const IntegerLoop loop = FindIntegerLoop(operation.opcode, lane);
+    ASSERT_EQ(loop != nullptr, IsDefined(operation.opcode, Lane::kInt32) && !IsDefined(kAdd, lane));
+    if (loop == nullptr) continue;
+    loop(operation, inputs, got.data(), kCount);
+    for (size_t i = 0; i < kCount; ++i) {
+      ASSERT_EQ(got[i], Evaluate(operation, x[i], y[i]))
+          << opcode << ": " << +x[i] << ", " << +y[i];
+    }
+  }
+  if constexpr (std::is_signed_v<T>) {
+    for (T& exponent : y) exponent &= 127;
+    FindIntegerPower(lane)(inputs, got.data(), kCount);
+    for (size_t i = 0; i < kCount; ++i) {
+      T power = 1;
+      for (T k = 0; k < y[i]; ++k) power = Evaluate({kMul}, power, x[i]);
+      ASSERT_EQ(got[i], power) << +x[i] << " to the power " << +y[i];
+    }
+  }
+}
+
+TEST(IntegerLoopTest, GivesWhatTheInterpreterWould) {
+  ForEachTarget([] {
+    for (int i = static_cast<int>(Lane::kInt32); i < static_cast<int>(Lane::kComplex64); ++i) {
+      ForRealLane(Lane(i), [&]<typename T>() {
+        if constexpr (std::is_integral_v<T>) ExpectIntegerLoops<T>(Lane(i));
+        return 0;
+      });
     }
   });
 }

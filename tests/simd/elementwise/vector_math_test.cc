@@ -42,6 +42,7 @@ const Function kFunctions[] = {
     {"Affine", {kAffine, {0.5, 3}}, [](Exact x) { return x / 2 + 3; }, 0.5},
     {"Ceil", {kCeil}, std::ceil, 0},
     {"Clamp", {kClamp, {-1, 6}}, [](Exact x) { return std::clamp(x, -1.L, 6.L); }, 0},
+    {"Conjugate", {kConjugate}, [](Exact x) { return x; }, 0},
     {"Cos", {kCos}, std::cos, 3},
     {"Elu", {kElu}, [](Exact x) { return x < 0 ? std::expm1(x) : x; }, 2},
     {"EluSlope", {kEluSlope, {2, 3}}, [](Exact x) { return x < 0 ? x + 2 : 3; }, 0.5},
@@ -62,6 +63,7 @@ const Function kFunctions[] = {
     {"Log", {kLog}, std::log, 2},
     {"Log1p", {kLog1p}, std::log1p, 3},
     {"Neg", {kNeg}, [](Exact x) { return -x; }, 0},
+    {"OneMinus", {kOneMinus}, [](Exact x) { return 1 - x; }, 0.501},
     {"Reciprocal", {kReciprocal}, [](Exact x) { return 1 / x; }, 0.5},
     {"Round", {kRound}, std::nearbyint, 0},
     {"RoundToBfloat16", {kRoundToBfloat16}, RoundTo<8, -126, 127>, 0},
@@ -169,8 +171,9 @@ TYPED_TEST(VectorMathTest, GivesRoundResultsExactly) {
   const struct {
     Opcode opcode;
     TypeParam x, y;
-  } cases[] = {{kCos, 0, 1}, {kCos, kPi, -1},    {kSin, kPi / 2, 1}, {kExp, 0, 1},  {kExp, -1e9, 0},
-               {kLog, 1, 0}, {kSigmoid, 0, 0.5}, {kTanh, 50, 1},     {kErfc, 0, 1}, {kErf, 7, 1}};
+  } cases[] = {{kCos, 0, 1},    {kCos, kPi, -1}, {kSin, kPi / 2, 1}, {kExp, 0, 1},
+               {kExp, -1e9, 0}, {kLog, 1, 0},    {kSigmoid, 0, 0.5}, {kTanh, 50, 1},
+               {kErfc, 0, 1},   {kErf, 7, 1},    {kRsqrt, 1, 1},     {kRsqrt, 16, 0.25}};
   ForEachTarget([&] {
     for (const auto& [opcode, x, y] : cases) {
       EXPECT_EQ(Apply<TypeParam>({opcode}, {x})[0], y) << static_cast<int>(opcode) << " of " << x;
