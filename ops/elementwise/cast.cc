@@ -13,10 +13,7 @@
 namespace runnel::internal {
 namespace {
 
-template <typename To, typename From, void (*kConvert)(const From*, To*, size_t)>
-void VectorRun(const void* const* inputs, void* output, size_t count) {
-  kConvert(static_cast<const From*>(inputs[0]), static_cast<To*>(output), count);
-}
+using enum simd::Opcode;
 
 // Clears the bits that a float with `kDigits` of precision lacks, so narrowing has none to round.
 template <typename T, int kDigits>
@@ -46,15 +43,14 @@ Term Conversion(simd::Loop loop, DataType to) { return {.type = to, .loop = loop
 
 // From a narrow float or a complex number to a float, and back.
 Term ToFloat(DataType from) {
-  if (from == DT_HALF) return Conversion(VectorRun<float, uint16_t, simd::HalfToFloat>, DT_FLOAT);
-  if (from == DT_BFLOAT16)
-    return Conversion(VectorRun<float, uint16_t, simd::Bfloat16ToFloat>, DT_FLOAT);
+  if (IsNarrowFloat(from)) {
+    return {.type = DT_FLOAT, .operation = {from == DT_HALF ? kFromHalf : kFromBfloat16}};
+  }
   const TypedLoops real = Cheap<ComplexTypes>([](auto z) { return z.real(); });
   return ArrayTerm(simd::Function::kReal, from, DT_FLOAT, real.Find(from));
 }
 Term FromFloat(DataType to) {
-  if (to == DT_HALF) return Conversion(VectorRun<uint16_t, float, simd::FloatToHalf>, to);
-  if (to == DT_BFLOAT16) return Conversion(VectorRun<uint16_t, float, simd::FloatToBfloat16>, to);
+  if (IsNarrowFloat(to)) return {.type = to, .operation = {to == DT_HALF ? kToHalf : kToBfloat16}};
   return Conversion(Cheap<TypeList<float>>([](float x) { return complex64(x); }).Find(DT_FLOAT),
                     to);
 }

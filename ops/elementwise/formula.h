@@ -21,7 +21,8 @@ struct Term {
 
   DataType type;  // Of the result.
   absl::InlinedVector<int, 3> operands;
-  // Without a loop, the interpreter computes `operation`, and the operands are of `type` too.
+  // Without a loop, the interpreter computes `operation`, and the operands are of `type` too,
+  // unless it widens or narrows.
   Loop loop;
   simd::Operation operation = {};
   int cost = 1;  // In the units of simd::RelativeCost.

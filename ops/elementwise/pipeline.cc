@@ -20,6 +20,8 @@ constexpr size_t kLongestBlock = 1024;
 // The interpreter is fastest on multiples of this.
 constexpr size_t kWideGroup = 128;
 
+bool ReadsMemory(const Term& term) { return term.loop || simd::Widens(term.operation.opcode); }
+
 // For each term, the last term of its stage. The interpreter keeps a value to itself if only one
 // stretch of its code reads it.
 std::array<int, simd::kMaxInstructions> StageEnds(const Formula& formula, int num_inputs) {
@@ -32,7 +34,8 @@ std::array<int, simd::kMaxInstructions> StageEnds(const Formula& formula, int nu
     for (const int operand : term.operands) {
       if (operand < num_inputs) continue;
       int& readers = ends[operand - num_inputs];
-      readers = !term.loop && (readers == kUnread || readers == ends[i]) ? ends[i] : kShared;
+      readers =
+          !ReadsMemory(term) && (readers == kUnread || readers == ends[i]) ? ends[i] : kShared;
     }
   }
   return ends;
@@ -40,8 +43,10 @@ std::array<int, simd::kMaxInstructions> StageEnds(const Formula& formula, int nu
 
 }  // namespace
 
-bool IsOneStretchOfCode(const Formula& formula) {
-  return std::ranges::none_of(formula, [](const Term& term) { return term.loop != nullptr; });
+bool IsOneStretchOfCode(const Formula& formula, int num_inputs) {
+  return std::ranges::none_of(formula, [&](const Term& term) {
+    return term.loop || (ReadsMemory(term) && term.operands[0] >= num_inputs);
+  });
 }
 
 simd::CompiledFormula Compile(const Formula& formula, int num_inputs, uint32_t scalar_inputs) {
@@ -49,6 +54,7 @@ simd::CompiledFormula Compile(const Formula& formula, int num_inputs, uint32_t s
   for (const Term& term : formula) {
     code.push_back({term.operation, term.operands.front(), term.operands.back()});
   }
+  // A narrow float has no lane of its own.
   const simd::Lane lane = LaneOf(formula.back().type).value_or(simd::Lane::kFloat);
   return {{code.data(), code.size()}, num_inputs, scalar_inputs, lane};
 }

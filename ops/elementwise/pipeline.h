@@ -9,7 +9,7 @@
 namespace runnel::internal {
 
 // Whether the interpreter can run all of the formula by itself.
-bool IsOneStretchOfCode(const Formula& formula);
+bool IsOneStretchOfCode(const Formula& formula, int num_inputs);
 // Compiles such a formula. Bit i of `scalar_inputs` is set if input i is a single element.
 simd::CompiledFormula Compile(const Formula& formula, int num_inputs, uint32_t scalar_inputs);
 

@@ -29,7 +29,7 @@ Kernel FormulaKernel(KernelSetup& setup, const Formula& formula, std::vector<Ten
   Traversal traversal(setup, NanosecondsEach(formula), std::move(shapes));
   const uint32_t scalars = traversal.scalar_inputs();
   // Small kernels are many, so the commonest kind goes without a pipeline.
-  if (IsOneStretchOfCode(formula)) {
+  if (IsOneStretchOfCode(formula, setup.num_inputs())) {
     return std::move(traversal).Bind(setup, [code = Compile(formula, setup.num_inputs(), scalars)](
                                                 const void* const* inputs, void* output,
                                                 size_t count) { code.Run(inputs, output, count); });

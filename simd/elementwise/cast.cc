@@ -1,42 +1,63 @@
-// Lets g++ compute both sides of a choice between floats, as a vector loop must.
-#ifndef __clang__
-#pragma GCC optimize("no-trapping-math")
-#endif
-
 #include "runnel/simd/elementwise/cast.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/elementwise/cast.cc"
 #include "hwy/foreach_target.h"
+#include "runnel/simd/cpu/vector_bundle-inl.h"
 #include "runnel/simd/elementwise/plain_loop-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-// The first number above To's range. Being a power of two, it is exact in any float.
-template <typename To>
-constexpr double kTooHigh = 2.0 * (uint64_t{1} << (std::numeric_limits<To>::digits - 1));
-
 template <typename To>
 struct Convert {
   template <typename From>
   static HWY_INLINE To Of(From x) {
-    if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-      using Limits = std::numeric_limits<To>;
-      constexpr auto kAbove = static_cast<From>(kTooHigh<To>);
-      const From number = x == x ? x : 0;  // NOLINT(misc-redundant-expression): not for NaN.
-      const From at_least = number > Limits::min() ? number : Limits::min();
-      if constexpr (Limits::digits < std::numeric_limits<From>::digits) {
-        return static_cast<To>(at_least < kAbove - 1 ? at_least : kAbove - 1);
-      } else {
-        return at_least < kAbove ? static_cast<To>(at_least) : Limits::max();
-      }
-    } else {
-      return static_cast<To>(x);  // NOLINT(bugprone-signed-char-misuse): int8_t is a number.
+    return static_cast<To>(x);  // NOLINT(bugprone-signed-char-misuse): int8_t is a number.
+  }
+};
+
+// From a float to an integer.
+template <typename To, typename From>
+struct Truncate {
+  using Limits = std::numeric_limits<To>;
+  static constexpr size_t kGroup = 64;
+  // The first number above To's range. Being a power of two, it is exact.
+  static constexpr From kTooHigh = From{2} * (uint64_t{1} << (Limits::digits - 1));
+  static constexpr From kHighest = kTooHigh - kTooHigh * std::numeric_limits<From>::epsilon() / 2;
+
+  static HWY_INLINE To Of(From x, From within) {
+    if (Limits::digits < std::numeric_limits<From>::digits) return static_cast<To>(within);
+    return static_cast<To>(within) | (x >= kTooHigh ? Limits::max() : To());
+  }
+
+  // g++ makes a tangle of masks out of a plain loop that limits its numbers.
+  static HWY_INLINE void Group(const From* x, To* output) {
+    namespace hn = math::hn;
+    constexpr hn::ScalableTag<From> d;
+    From within[kGroup];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kGroup; i += hn::MaxLanes(d)) {
+      const auto any = hn::LoadU(d, x + i);
+      const auto at_least = math::AtLeast(any, hn::Set(d, Limits::min()));
+      const auto limited = math::AtMost(at_least, hn::Set(d, kHighest));
+      hn::StoreU(hn::IfThenElseZero(hn::Eq(any, any), limited), d, within + i);
+    }
+    MapElements(Truncate(), output, kGroup, x, within);
+  }
+
+  static void Run(const void* const* inputs, void* output, size_t count) {
+    const auto* x = static_cast<const From*>(inputs[0]);
+    auto* results = static_cast<To*>(output);
+    for (; count >= kGroup; count -= kGroup, x += kGroup, results += kGroup) Group(x, results);
+    for (size_t i = 0; i < count; ++i) {
+      results[i] = Of(x[i], std::isnan(x[i]) ? 0 : std::clamp<From>(x[i], Limits::min(), kHighest));
     }
   }
 };
@@ -54,6 +75,8 @@ Loop CastLoopOf() {
     // The bits of the result do not depend on its sign, nor on the source's unless it is extended.
     using Source = std::conditional_t<(sizeof(To) > sizeof(From)), From, hwy::MakeUnsigned<From>>;
     return PlainLoop<Convert<hwy::MakeUnsigned<To>>, hwy::MakeUnsigned<To>, Source>;
+  } else if constexpr (std::is_integral_v<To>) {
+    return Truncate<To, From>::Run;
   } else {
     return PlainLoop<Convert<To>, To, From>;
   }

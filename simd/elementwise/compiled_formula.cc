@@ -46,8 +46,13 @@ class Assembler {
     const bool loads = a != accumulator_ && !reversed;
     if (saves) homes_[accumulator_] = NewTemporary();
 
-    if (saves && loads && (CanRestart(opcode) || opcode == Opcode::kSquare) &&
-        homes_[a].kind != Operand::Kind::kScalar) {
+    if (Widens(opcode)) {
+      if (saves) steps_.push_back({interpreter_.save, homes_[accumulator_]});
+      if (steps_.empty()) steps_.push_back({{}, {Operand::Kind::kNone}});
+      steps_.push_back(interpreter_.unary(operation));
+      steps_.back().operand = homes_[a];
+    } else if (saves && loads && (CanRestart(opcode) || opcode == Opcode::kSquare) &&
+               homes_[a].kind != Operand::Kind::kScalar) {
       const Operand other = homes_[binary ? b : a];
       steps_.push_back({.routine = interpreter_.restart(binary ? opcode : Opcode::kMul, other.kind),
                         .operand = other,
@@ -149,7 +154,12 @@ int CostInFloat(Opcode opcode) {
 
 CompiledFormula::CompiledFormula(std::span<const Instruction> instructions, int num_inputs,
                                  uint32_t scalar_inputs, Lane lane)
-    : run_inputs_(~scalar_inputs), num_inputs_(num_inputs) {
+    : run_inputs_(~scalar_inputs),
+      num_inputs_(num_inputs),
+      has_narrow_output_(Narrows(instructions.back().operation.opcode)) {
+  for (const Instruction& instruction : instructions) {
+    if (Widens(instruction.operation.opcode)) narrow_inputs_ |= uint32_t{1} << instruction.a;
+  }
   const Interpreter& interpreter = InterpreterOf(lane);
   steps_ = Assembler(interpreter, instructions, num_inputs, scalar_inputs).Finish();
   run_ = interpreter.run;

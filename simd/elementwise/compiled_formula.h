@@ -34,13 +34,16 @@ class CompiledFormula {
 
   // As a Loop.
   void Run(const void* const* inputs, void* output, size_t count) const {
-    run_({steps_.data(), run_inputs_, num_inputs_}, inputs, output, count);
+    run_({steps_.data(), run_inputs_, num_inputs_, narrow_inputs_, has_narrow_output_}, inputs,
+         output, count);
   }
 
  private:
   std::vector<Step> steps_;
   uint32_t run_inputs_;
   int num_inputs_;
+  uint32_t narrow_inputs_ = 0;
+  bool has_narrow_output_;
   decltype(Interpreter::run) run_;
 };
 

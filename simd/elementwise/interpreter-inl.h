@@ -32,7 +32,7 @@ inline constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 template <typename T>
 struct Frame {
   const void* const* inputs;
-  T* output;
+  void* output;
   HWY_ALIGN T temporaries[kMaxTemporaries][kWideVectors * kLanes<T>];
 };
 
@@ -81,10 +81,12 @@ struct Machine {
 
   // Runs all steps. The first is a load, which needs no jump of its own.
   static HWY_INLINE void Start(const Step* steps, Frame<T>& frame, size_t offset) {
-    if (steps->operand.kind == Operand::Kind::kScalar) {
+    if (steps->operand.kind == Operand::Kind::kRun) {
+      LoadAndGoOn<false>(steps, frame, offset);
+    } else if (steps->operand.kind == Operand::Kind::kScalar) {
       LoadAndGoOn<true>(steps, frame, offset);
     } else {
-      LoadAndGoOn<false>(steps, frame, offset);
+      Enter(steps + 1, frame, offset, (void(kIndex), hn::Zero(kTag))...);
     }
   }
 
@@ -95,7 +97,19 @@ struct Machine {
 
   template <Opcode kOpcode>
   static void Unary(const Step* step, Frame<T>& frame, size_t offset, Accumulator<kIndex>... x) {
-    if constexpr (sizeof...(kIndex) == kWideVectors && math::TakesBundles(kOpcode)) {
+    if constexpr (Widens(kOpcode)) {
+      const auto* bits = static_cast<const uint16_t*>(frame.inputs[step->operand.index]);
+      if (step->operand.kind == Operand::Kind::kScalar) {
+        ((x = math::Widen<kOpcode>(hn::Set(math::kShorts, *bits))), ...);
+      } else {
+        ((x = math::Widen<kOpcode>(hn::LoadU(math::kShorts, bits + offset + kIndex * kLanes<T>))),
+         ...);
+      }
+      Enter(step + 1, frame, offset, x...);
+    } else if constexpr (Narrows(kOpcode)) {
+      uint16_t* bits = static_cast<uint16_t*>(frame.output) + offset;
+      (hn::StoreU(math::Narrow<kOpcode>(x), math::kShorts, bits + kIndex * kLanes<T>), ...);
+    } else if constexpr (sizeof...(kIndex) == kWideVectors && math::TakesBundles(kOpcode)) {
       using Bundle = math::Bundle<V>;
       const V v[] = {x...};
       const Bundle a = math::EvaluateLongChain<kOpcode>(Bundle{v[0], v[1], v[2], v[3]});
@@ -139,7 +153,7 @@ struct Machine {
   }
 
   static void Store(const Step*, Frame<T>& frame, size_t offset, Accumulator<kIndex>... x) {
-    T* output = frame.output + offset;
+    T* output = static_cast<T*>(frame.output) + offset;
     (hn::StoreU(x, kTag, output + kIndex * kLanes<T>), ...);
   }
 };
@@ -249,10 +263,18 @@ class Routines {
   // way.
   HWY_NOINLINE static void RunFew(const Code& code, Frame<T>& frame, size_t offset, size_t count) {
     T padded[kMaxInputs][kNarrowLanes];
+    uint16_t padded_bits[kMaxInputs][kNarrowLanes];
     const void* inputs[kMaxInputs];
     for (int i = 0; i < code.num_inputs; ++i) {
       inputs[i] = frame.inputs[i];
       if ((code.run_inputs >> i & 1) == 0) continue;
+      if ((code.narrow_inputs >> i & 1) != 0) {
+        std::fill_n(padded_bits[i], kNarrowLanes, 0);
+        std::memcpy(padded_bits[i], static_cast<const uint16_t*>(inputs[i]) + offset,
+                    count * sizeof(uint16_t));
+        inputs[i] = padded_bits[i];
+        continue;
+      }
       // The first element is padding that costs no more than the others, as a subnormal would.
       const auto* from = static_cast<const T*>(inputs[i]) + offset;
       const auto first = hn::Set(Wide::kTag, *from);
@@ -260,20 +282,22 @@ class Routines {
       inputs[i] = padded[i];
     }
     T results[kNarrowLanes];
-    T* const output = std::exchange(frame.output, results) + offset;
+    void* const output = std::exchange(frame.output, results);
     frame.inputs = inputs;
     Narrow::Start(code.steps, frame, 0);
-    if (count == 1) {
-      *output = results[0];
+    if (code.has_narrow_output) {
+      std::memcpy(static_cast<uint16_t*>(output) + offset, results, count * sizeof(uint16_t));
+    } else if (count == 1) {
+      static_cast<T*>(output)[offset] = results[0];
     } else {
-      math::StoreFirst(hn::LoadU(Wide::kTag, results), output, count);
+      math::StoreFirst(hn::LoadU(Wide::kTag, results), static_cast<T*>(output) + offset, count);
     }
   }
 
   static void Run(const Code& code, const void* const* inputs, void* output, size_t count) {
     Frame<T> frame;
     frame.inputs = inputs;
-    frame.output = static_cast<T*>(output);
+    frame.output = output;
     const Step* steps = code.steps;
     size_t offset = 0;
     for (; count - offset >= kWideLanes; offset += kWideLanes) Wide::Start(steps, frame, offset);

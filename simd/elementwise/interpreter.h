@@ -23,6 +23,7 @@ struct Operand {
     kRun,        // An input with an element for each result.
     kScalar,     // An input with one element for all results.
     kTemporary,  // An accumulator that was saved.
+    kNone,       // Of a first step that leaves the loading to the second.
   };
   Kind kind = Kind::kRun;
   uint8_t index = 0;
@@ -48,13 +49,16 @@ struct Code {
   const Step* steps;
   uint32_t run_inputs;  // Bit i is set if input i is read as a run.
   int num_inputs;
+  uint32_t narrow_inputs = 0;  // Those of 16 bits.
+  bool has_narrow_output = false;
 };
 
 // The routines for one SIMD target and one type of lane. Those of different ones cannot be mixed.
 struct Interpreter {
   // accumulator = operand
   Routine (*load)(Operand::Kind kind);
-  // accumulator = opcode(accumulator)
+  // accumulator = opcode(accumulator). An opcode that Widens takes the step's operand instead, and
+  // one that Narrows stores its result.
   Step (*unary)(const Operation& operation);
   // accumulator = opcode(accumulator, operand), or opcode(operand, accumulator) if `reversed`
   Routine (*binary)(Opcode opcode, Operand::Kind kind, bool reversed);

@@ -61,6 +61,15 @@ HWY_INLINE V EvaluateBinary(V a, V b) {
   }
 }
 
+template <Opcode kOpcode>
+HWY_INLINE Floats Widen(Shorts bits) {
+  return kOpcode == Opcode::kFromHalf ? FromHalf(bits) : FromBfloat16(bits);
+}
+template <Opcode kOpcode>
+HWY_INLINE Shorts Narrow(Floats x) {
+  return kOpcode == Opcode::kToHalf ? ToHalf(x) : ToBfloat16(x);
+}
+
 // Whether the opcode is a long chain of dependent instructions, and takes a Bundle.
 constexpr bool TakesBundles(Opcode opcode) {
   using enum Opcode;

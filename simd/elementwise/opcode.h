@@ -41,6 +41,8 @@ enum class Opcode : uint8_t {
   kExp,
   kExpm1,
   kFloor,
+  kFromBfloat16,  // The operand of these two is an input of that type.
+  kFromHalf,
   kGelu,
   kGeluTanh,
   kInvert,
@@ -65,6 +67,8 @@ enum class Opcode : uint8_t {
   kStep,  // 1 above the first parameter, and elsewhere the second.
   kSwish,
   kTanh,
+  kToBfloat16,  // These two come last, and make the output of that type.
+  kToHalf,
   kTruncate,
 };
 
@@ -76,6 +80,13 @@ inline constexpr int kNumBinaryOpcodes = static_cast<int>(Opcode::kAbs);
 inline constexpr int kNumOpcodes = static_cast<int>(Opcode::kTruncate) + 1;
 
 constexpr bool IsBinary(Opcode opcode) { return static_cast<int>(opcode) < kNumBinaryOpcodes; }
+
+constexpr bool Widens(Opcode opcode) {
+  return opcode == Opcode::kFromBfloat16 || opcode == Opcode::kFromHalf;
+}
+constexpr bool Narrows(Opcode opcode) {
+  return opcode == Opcode::kToBfloat16 || opcode == Opcode::kToHalf;
+}
 
 // Whether the interpreter has the opcode for these lanes.
 constexpr bool IsDefined(Opcode opcode, Lane lane) {
@@ -104,8 +115,12 @@ constexpr bool IsDefined(Opcode opcode, Lane lane) {
     case kShiftRight:
     case kInvert:
       return is_integer;
+    case kFromBfloat16:
+    case kFromHalf:
     case kRoundToBfloat16:
     case kRoundToHalf:
+    case kToBfloat16:
+    case kToHalf:
       return lane == Lane::kFloat;
     default:
       return is_float;

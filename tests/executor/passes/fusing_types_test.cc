@@ -23,7 +23,7 @@ class FusingTypesTest : public ::testing::Test {
 };
 
 TEST_F(FusingTypesTest, FusesComparisonsSelectionsAndBroadcastsInEachType) {
-  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT32, DT_INT64, DT_UINT8, DT_HALF}) {
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT32, DT_INT64, DT_UINT8, DT_INT16}) {
     const Endpoint x = Feed(type, {301, 70});
     const Endpoint y =
         g_.Add("AddV2", {g_.Add("Mul", {x, Feed(type, {301, 1})}), Feed(type, {70})});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runnel/simd/elementwise/convert.h"
 #include "runnel/simd/elementwise/integer_loops.h"
 #include "tests/simd/elementwise/random_lanes.h"
 #include "tests/simd/elementwise/ulps.h"
@@ -79,10 +80,11 @@ std::vector<Instruction> RandomFormula(std::mt19937_64& random, int num_inputs, 
   int values = num_inputs;
   const auto pick = [&] { return random() % 2 ? values - 1 : static_cast<int>(random() % values); };
   for (Instruction& instruction : formula) {
+    Opcode& opcode = instruction.operation.opcode;
+    instruction = {{{}, {2, 30}}, pick(), pick()};
     do {
-      const Opcode opcode = Opcode(random() % (random() % 2 ? kNumBinaryOpcodes : kNumOpcodes));
-      instruction = {{opcode, {2, 30}}, pick(), pick()};
-    } while (!IsDefined(instruction.operation.opcode, lane));
+      opcode = Opcode(random() % (random() % 2 ? kNumBinaryOpcodes : kNumOpcodes));
+    } while (!IsDefined(opcode, lane) || Widens(opcode) || Narrows(opcode));
     ++values;
   }
   return formula;
@@ -123,6 +125,38 @@ TYPED_TEST(CompiledFormulaTest, RandomFormulasMatchTheirOperationsOneByOne) {
           values.push_back(Evaluate(operation, values[a], values[b]));
         }
         ASSERT_TRUE(Same(output[at], values.back())) << "trial " << trial << ", element " << at;
+      }
+    }
+  });
+}
+
+TEST(NarrowFormulaTest, ReadsAndWritesNarrowFloatsAsTheConversionsDo) {
+  // half * bfloat16 - half, rounded to either type.
+  std::mt19937_64 random(3);
+  ForEachTarget([&] {
+    for (const size_t count : {1, 7, 16, 151}) {
+      for (const uint32_t scalars : {0, 1, 2, 3}) {
+        std::vector<uint16_t> a = RandomLanes<uint16_t>(random, count), b = a, got = a,
+                              expected = a;
+        std::ranges::generate(b, [&] { return 0x3E00 + random() % 0x400; });
+        std::vector<float> x(count), y(count), z(count);
+        HalfToFloat(a.data(), x.data(), count);
+        Bfloat16ToFloat(b.data(), y.data(), count);
+        for (size_t i = 0; i < count; ++i) {
+          z[i] = x[scalars & 1 ? 0 : i] * y[scalars & 2 ? 0 : i] - x[scalars & 1 ? 0 : i];
+        }
+        for (const Opcode last : {kToHalf, kToBfloat16}) {
+          const Instruction code[] = {
+              {{kFromHalf}, 0}, {{kFromBfloat16}, 1}, {{kMul}, 2, 3}, {{kSub}, 4, 2}, {{last}, 5}};
+          const void* const inputs[] = {a.data(), b.data()};
+          CompiledFormula(code, 2, scalars).Run(inputs, got.data(), count);
+          (last == kToHalf ? FloatToHalf : FloatToBfloat16)(z.data(), expected.data(), count);
+          for (size_t i = 0; i < count; ++i) {
+            if (!std::isnan(z[i])) {
+              ASSERT_EQ(got[i], expected[i]) << i << " of " << count;
+            }
+          }
+        }
       }
     }
   });

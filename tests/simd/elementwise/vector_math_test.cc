@@ -134,7 +134,8 @@ using Types = ::testing::Types<float, double>;
 TYPED_TEST_SUITE(VectorMathTest, Types);
 
 TYPED_TEST(VectorMathTest, EveryFunctionMeetsItsErrorBound) {
-  static_assert(std::size(kFunctions) + 1 == kNumOpcodes - kNumBinaryOpcodes, "all but kInvert");
+  static_assert(std::size(kFunctions) + 5 == kNumOpcodes - kNumBinaryOpcodes,
+                "all but kInvert and those that widen or narrow");
   const auto x = this->Arguments();
   for (const Function& function : kFunctions) {
     if (!this->Has(function)) continue;
