@@ -38,9 +38,15 @@ int64_t RunControl::NowNanoseconds() {
 
 void RunControl::Record(const StepOrigin& origin, int64_t start_ns, bool is_assist) {
   const int64_t duration_ns = NowNanoseconds() - start_ns;
-  const std::lock_guard lock(profile_mutex_);
+  const std::lock_guard lock(mutex_);
   profile_->events.push_back({origin.name, origin.schema->name, pool_.CurrentThread(), start_ns,
                               duration_ns, is_assist ? 0 : origin.flops, is_assist});
+}
+
+RunParts& RunControl::parts() {
+  const std::lock_guard lock(mutex_);
+  if (!parts_) parts_ = std::make_unique<RunParts>();
+  return *parts_;
 }
 
 void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
@@ -51,7 +57,7 @@ void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody bo
   if ((Team::ThreadsFor(total, num_threads()) == 1 && !must_watch) || (team_ && team_->is_busy())) {
     return body(0, count);
   }
-  if (!team_) team_ = std::make_unique<Team>(control_.pool());
+  if (!team_) team_ = std::make_unique<Team>(control_.pool(), num_threads());
   const double max_piece = must_watch ? kInterruptNanoseconds : std::numeric_limits<double>::max();
   if (!can_stop && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);
 

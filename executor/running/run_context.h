@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -8,13 +9,15 @@
 #include "runnel/executor/planning/plan.h"
 #include "runnel/executor/profile.h"
 #include "runnel/executor/threads/team.h"
+#include "runnel/ops/kernel/file_parts.h"
 
 namespace runnel::internal {
 
 // Makes the calling thread's planning obey `options`, which must outlive the scope.
 InterruptScope WatchPlanning(const RunOptions& options);
 
-// What all the threads of one run share: its options, its threads, and its profile.
+// What all the threads of one run share: its options, its threads, its profile, and the checkpoints
+// that it has written.
 class RunControl {
  public:
   RunControl(const ThreadPool& pool, const RunOptions& options, Profile* profile)
@@ -31,18 +34,28 @@ class RunControl {
   // Adds an event that began at `start_ns` and ends now, on the calling thread.
   void Record(const StepOrigin& origin, int64_t start_ns, bool is_assist);
 
+  RunParts& parts();
+
  private:
   const ThreadPool& pool_;
   const RunOptions& options_;
   Profile* profile_;
-  std::mutex profile_mutex_;
+  std::mutex mutex_;
+  std::unique_ptr<RunParts> parts_;  // Made on first use.
 };
 
 // The environment of the kernels that one thread runs, one after another.
-class RunContext final : public RunEnvironment {
+class RunContext final : public RunEnvironment, public RunParts::Keeper {
  public:
+  // An iteration that runs beside others of its loop. It has only its own thread.
+  struct Iteration {
+    const std::atomic<int64_t>* first_failed;
+    int64_t index;
+  };
+
   // `team` is made when a loop first needs it, and is left there for the next run.
-  RunContext(RunControl& control, std::unique_ptr<Team>& team) : control_(control), team_(team) {}
+  RunContext(RunControl& control, std::unique_ptr<Team>& team, Iteration iteration = {})
+      : control_(control), team_(team), iteration_(iteration) {}
   RunContext(const RunContext&) = delete;
   ~RunContext() {
     // ThreadPool::Execute would wait for helpers that rest.
@@ -58,14 +71,28 @@ class RunContext final : public RunEnvironment {
     if (team_) team_->Rest();
   }
 
-  int num_threads() const override { return control_.pool().num_threads(); }
+  // For each round of a loop. An iteration is also stopped once an earlier one has failed: it would
+  // never have begun in order, and might never end.
+  absl::Status CheckLoopMayGoOn() const {
+    if (iteration_.first_failed &&
+        iteration_.first_failed->load(std::memory_order_relaxed) < iteration_.index) {
+      return absl::CancelledError("an earlier iteration has failed");
+    }
+    return control_.is_interruptible() ? control_.CheckInterrupt() : absl::OkStatus();
+  }
+
+  int num_threads() const override {
+    return iteration_.first_failed ? 1 : control_.pool().num_threads();
+  }
   // Throws if the run is interrupted, since a kernel cannot go on from half a loop.
   void ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) override;
   absl::Status CheckInterrupt() override { return control_.CheckInterrupt(); }
+  RunParts& parts() override { return control_.parts(); }
 
  private:
   RunControl& control_;
   std::unique_ptr<Team>& team_;
+  const Iteration iteration_;
   const StepOrigin* origin_ = nullptr;
 };
 

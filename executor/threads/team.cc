@@ -17,7 +17,8 @@
 namespace runnel::internal {
 namespace {
 
-// A thread's share must outweigh the few cache misses between cores that handing it over costs.
+// A thread's share must outweigh the few cache misses between cores that handing it over costs:
+// 150 ns if the cores share a third-level cache, and 700 ns if not.
 constexpr double kMinShareNanoseconds = 2500;
 // A lane is cut into chunks so that a thread that is late or slow can be relieved.
 constexpr double kMinChunkNanoseconds = 2000;
@@ -36,8 +37,6 @@ uint64_t Chunks(uint64_t first, uint64_t end) { return first | end << 32; }
 
 // What the leader and its helpers share.
 struct Team::Board {
-  enum Order { kWork, kRest, kLeave };
-
   struct alignas(kAlignment) Lane {
     // The chunks that are left: the first in the low half, and the end in the high half.
     std::atomic<uint64_t> chunks = 0;
@@ -59,20 +58,25 @@ struct Team::Board {
   int64_t count = 0;
   int64_t num_chunks = 0;
   std::atomic<uint32_t> max_piece = 1;
+  std::atomic<bool> is_backward = false;
   std::atomic<bool> failed = false;
 
   // Idle helpers spin on this cache line, so each store to it is a miss.
   alignas(kAlignment) std::atomic<uint32_t> epoch = 0;  // Changes with each loop.
   std::atomic<int> num_lanes = 0;
-  std::atomic<Order> order = kWork;
+  std::atomic<bool> is_disbanded = false;
   const std::unique_ptr<Lane[]> lanes;
 
   alignas(kAlignment) std::atomic<int64_t> unfinished_chunks = 0;
   std::exception_ptr exception;
+
+  // Written twice in each run. Helpers read it only when other work wants their threads, so it
+  // mostly stays in the leader's cache.
+  alignas(kAlignment) std::atomic<bool> is_resting = false;
 };
 
-Team::Team(const ThreadPool& pool)
-    : pool_(pool), board_(std::make_shared<Board>(pool.num_threads())) {}
+Team::Team(const ThreadPool& pool, int num_threads)
+    : pool_(pool), num_threads_(num_threads), board_(std::make_shared<Board>(num_threads)) {}
 
 int Team::ThreadsFor(double nanoseconds, int num_threads) {
   if (!(nanoseconds >= 2 * kMinShareNanoseconds)) return 1;
@@ -82,10 +86,9 @@ int Team::ThreadsFor(double nanoseconds, int num_threads) {
 void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseconds,
                LoopBody body) {
   const double total = static_cast<double>(count) * nanoseconds_each;
-  const int threads = std::min<int64_t>(ThreadsFor(total, pool_.num_threads()), count);
+  const int threads = std::min<int64_t>(ThreadsFor(total, num_threads_), count);
   if (fork_count_ != ForkCount()) [[unlikely]] {
-    board_ =
-        std::make_shared<Board>(pool_.num_threads());  // The old one lists helpers that are gone.
+    board_ = std::make_shared<Board>(num_threads_);  // The old one lists helpers that are gone.
     fork_count_ = ForkCount();
   }
   Board& board = *board_;
@@ -107,12 +110,14 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
   board.max_piece.store(
       std::clamp<double>(max_piece_nanoseconds / total * num_chunks, 1, kMaxChunksPerLane),
       std::memory_order_relaxed);
+  board.is_backward.store(std::exchange(is_backward_, !is_backward_), std::memory_order_relaxed);
   board.unfinished_chunks.store(num_chunks, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i) {
     board.lanes[i].chunks.store(Chunks(num_chunks * i / threads, num_chunks * (i + 1) / threads),
                                 std::memory_order_release);
   }
-  StoreIfOther(board.order, Board::kWork);
+  StoreIfOther(board.is_resting, false);
+  StoreIfOther(board.is_disbanded, false);
   StoreIfOther(board.num_lanes, threads);
   ++board.epoch;
   Recruit(threads);
@@ -143,11 +148,11 @@ void Team::Recruit(int threads) {
 
 void Team::Rest() {
   if (std::exchange(has_worked_, false)) {
-    board_->order.store(Board::kRest, std::memory_order_relaxed);
+    board_->is_resting.store(true, std::memory_order_relaxed);
   }
 }
 
-void Team::Disband() { board_->order.store(Board::kLeave, std::memory_order_relaxed); }
+void Team::Disband() { board_->is_disbanded.store(true, std::memory_order_relaxed); }
 
 void Team::Board::Help(void* erased, int lane) noexcept {
   Lane& own = static_cast<Board*>(erased)->lanes[lane];
@@ -166,8 +171,8 @@ uint32_t Team::Board::WorkWhileWanted(int lane) {
   uint32_t seen;
   uint32_t demand;
   const auto must_leave = [&] {
-    const Order now = order.load(std::memory_order_relaxed);
-    return now == kLeave || (now == kRest && ThreadPool::Demand() != demand);
+    return is_disbanded.load(std::memory_order_relaxed) ||
+           (ThreadPool::Demand() != demand && is_resting.load(std::memory_order_relaxed));
   };
   const auto has_news = [&] {
     return epoch.load(std::memory_order_acquire) != seen || must_leave();
@@ -192,8 +197,8 @@ void Team::Board::Work(int lane) {
   }
 }
 
-// Does half of what is left, and says how many chunks that was. The owner takes from the front, and
-// others from the back.
+// Does half of what is left, and says how many chunks that was. The owner takes from one end, and
+// others from the other.
 uint32_t Team::Board::TakePiece(Lane& lane, bool is_own) {
   uint64_t left = lane.chunks.load(std::memory_order_acquire);
   uint32_t first;
@@ -204,8 +209,9 @@ uint32_t Team::Board::TakePiece(Lane& lane, bool is_own) {
     const auto end = static_cast<uint32_t>(left >> 32);
     if (begin == end) return 0;
     size = std::min((end - begin + 1) / 2, max_piece.load(std::memory_order_relaxed));
-    first = is_own ? begin : end - size;
-    rest = is_own ? Chunks(begin + size, end) : Chunks(begin, first);
+    const bool from_front = is_own != is_backward.load(std::memory_order_relaxed);
+    first = from_front ? begin : end - size;
+    rest = from_front ? Chunks(begin + size, end) : Chunks(begin, first);
   } while (!lane.chunks.compare_exchange_weak(left, rest, std::memory_order_acquire));
 
   const auto unit = [&](int64_t chunk) {

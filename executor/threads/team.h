@@ -15,7 +15,8 @@ namespace runnel::internal {
 // else meanwhile, so it may hold a lock.
 class Team {
  public:
-  explicit Team(const ThreadPool& pool);
+  // `num_threads` counts the leader.
+  Team(const ThreadPool& pool, int num_threads);
   Team(const Team&) = delete;
   ~Team() { Disband(); }
 
@@ -39,9 +40,13 @@ class Team {
   void Recruit(int threads);
 
   const ThreadPool& pool_;
+  const int num_threads_;
   std::shared_ptr<Board> board_;  // Helpers keep it, since they may outlive the team.
   uint32_t fork_count_ = ForkCount();
   bool is_busy_ = false;
+  // Every other loop takes its pieces from the end of each lane. If a lane's data is too large for
+  // the cache, a loop then begins with the part that the one before has left there.
+  bool is_backward_ = false;
   bool has_worked_ = false;  // Since the last Rest.
 };
 

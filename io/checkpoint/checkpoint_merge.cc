@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runnel/base/errors.h"
+#include "runnel/base/files/pending_file.h"
 
 namespace runnel::internal {
 namespace {
@@ -17,10 +18,10 @@ FolderId IdOf(const CheckpointPlace& place) {
 }
 
 // Every merge takes its locks in the same order, so no two wait for each other.
-absl::StatusOr<std::map<FolderId, CheckpointLock>> LockAll(
-    const std::vector<CheckpointPlace>& sources, const CheckpointPlace& destination) {
+absl::StatusOr<std::map<FolderId, CheckpointLock>> LockAll(const std::vector<MergeSource>& sources,
+                                                           const CheckpointPlace& destination) {
   std::map<FolderId, Folder> folders = {{IdOf(destination), destination.folder}};
-  for (const CheckpointPlace& source : sources) folders.emplace(IdOf(source), source.folder);
+  for (const auto& [source, own] : sources) folders.emplace(IdOf(source), source.folder);
   std::map<FolderId, CheckpointLock> locks;
   for (const auto& [id, folder] : folders) {
     RUNNEL_ASSIGN_OR_RETURN(CheckpointLock lock, CheckpointLock::Take(folder));
@@ -32,11 +33,17 @@ absl::StatusOr<std::map<FolderId, CheckpointLock>> LockAll(
 struct Shard {
   Folder folder;
   std::string name;
+  const Descriptor* nameless = nullptr;  // If set, it stands for the file of that name.
 };
 
-absl::Status AddSource(const CheckpointPlace& source, CheckpointIndex& merged,
-                       std::vector<Shard>& shards) {
-  RUNNEL_ASSIGN_OR_RETURN(CheckpointIndex index, source.ReadIndex());
+// `displaced`, if not null, stands for what is at `source`.
+absl::Status AddSource(const CheckpointPlace& source, const WrittenPart* displaced,
+                       CheckpointIndex& merged, std::vector<Shard>& shards) {
+  if (displaced && !displaced->shard.is_open()) {
+    return Error(absl::StatusCode::kAborted, source.prefix(),
+                 ": another save to the same prefix has replaced or removed this part; save again");
+  }
+  RUNNEL_ASSIGN_OR_RETURN(CheckpointIndex index, displaced ? displaced->index : source.ReadIndex());
   std::map<int, int> new_ids;
   for (auto& [key, entry] : index.entries) {
     if (entry.slices().empty()) {
@@ -44,11 +51,11 @@ absl::Status AddSource(const CheckpointPlace& source, CheckpointIndex& merged,
       if (is_new) {
         const std::string name = ShardPath(source.name, entry.shard_id(), index.num_shards);
         const std::optional<struct stat> facts = source.folder.Examine(name);
-        if (!facts || !S_ISREG(facts->st_mode)) {
+        if (!displaced && (!facts || !S_ISREG(facts->st_mode))) {
           return Error(absl::StatusCode::kNotFound, source.folder.PathOf(name),
                        ": is missing, or is a link");
         }
-        shards.push_back({source.folder, name});
+        shards.push_back({source.folder, name, displaced ? &displaced->shard : nullptr});
       }
       entry.set_shard_id(id->second);
     } else {
@@ -57,6 +64,17 @@ absl::Status AddSource(const CheckpointPlace& source, CheckpointIndex& merged,
     RUNNEL_RETURN_IF_ERROR(WithContext(merged.Add(key, entry), source.prefix()));
   }
   return absl::OkStatus();
+}
+
+absl::Status Copy(const Shard& shard, const Folder& folder, const std::string& name,
+                  const std::optional<Permissions>& permissions) {
+  PendingFile copy(folder, name, permissions, folder.PathOf(name));
+  std::vector<char> block(256 << 10);
+  while (const ssize_t count = shard.nameless->ReadAt(copy.size(), block.data(), block.size())) {
+    if (count < 0) return SystemError(shard.folder.PathOf(shard.name), "read");
+    copy.Append({block.data(), static_cast<size_t>(count)});
+  }
+  return copy.Commit();
 }
 
 absl::Status Move(const Shard& shard, const Folder& folder, const std::string& name,
@@ -77,26 +95,30 @@ absl::Status Move(const Shard& shard, const Folder& folder, const std::string& n
 
 }  // namespace
 
-absl::Status MergeCheckpoints(const std::vector<CheckpointPlace>& sources,
+absl::Status MergeCheckpoints(const std::vector<MergeSource>& sources,
                               const CheckpointPlace& destination) {
   RUNNEL_ASSIGN_OR_RETURN(const auto locks, LockAll(sources, destination));
   CheckpointIndex merged;
   std::vector<Shard> shards;
-  for (const CheckpointPlace& source : sources) {
+  std::vector<const CheckpointPlace*> used_up;
+  for (const auto& [source, own] : sources) {
     if (source.name == destination.name && IdOf(source) == IdOf(destination)) {
       return InvalidArgument(source.prefix(), ": cannot be merged into itself");
     }
-    RUNNEL_RETURN_IF_ERROR(AddSource(source, merged, shards));
+    const WrittenPart* const displaced = own && !own->IsAt(source) ? own.get() : nullptr;
+    RUNNEL_RETURN_IF_ERROR(AddSource(source, displaced, merged, shards));
+    if (!displaced) used_up.push_back(&source);
   }
   merged.num_shards = static_cast<int>(shards.size());
   const CheckpointPermissions permissions = destination.permissions();
   const auto move = [&](int shard, const std::string& name) {
-    return Move(shards[shard], destination.folder, name, permissions.shards);
+    return (shards[shard].nameless ? Copy : Move)(shards[shard], destination.folder, name,
+                                                  permissions.shards);
   };
   const CheckpointLock& lock = locks.at(IdOf(destination));
   RUNNEL_RETURN_IF_ERROR(
       lock.Install(destination.name, std::move(merged), permissions.index, move));
-  for (const CheckpointPlace& source : sources) locks.at(IdOf(source)).Remove(source.name);
+  for (const CheckpointPlace* source : used_up) locks.at(IdOf(*source)).Remove(source->name);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 // The ops that read and write files and checkpoints. They state no cost, so the executor takes them
 // for slow and opaque work.
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "runnel/io/checkpoint/tensor_slice.h"
 #include "runnel/ops/files/register.h"
 #include "runnel/ops/kernel/file_access.h"
+#include "runnel/ops/kernel/file_parts.h"
 #include "runnel/ops/kernel/kernel.h"
 
 namespace runnel::internal {
@@ -74,16 +76,38 @@ absl::Status CheckNames(const ShapeContext& c, int num_tensors) {
 
 absl::Status SaveShape(ShapeContext& c) { return CheckNames(c, c.num_inputs() - 3); }
 
+// Another writer's merge removes the folder of the parts if it is empty, which it may be just after
+// `attempt` has made or opened it.
+absl::Status RetryWhileFolderVanishes(absl::FunctionRef<absl::Status()> attempt) {
+  constexpr int kMaxAttempts = 16;
+  for (int attempts = 1;; ++attempts) {
+    const absl::Status status = attempt();
+    if (!absl::IsNotFound(status) || attempts == kMaxAttempts) return status;
+  }
+}
+
+absl::Status SaveAt(const std::string& prefix, const std::vector<CheckpointTensor>& tensors,
+                    const FileAccess& access, RunParts* parts) {
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace place,
+                          access.WritableCheckpoint(prefix, Folder::Missing::kIsMade));
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointLock lock,
+                          WriteCheckpointAt(place, tensors, place.permissions()));
+  if (!parts) return absl::OkStatus();
+  // One that cannot be read back, because of its mode, cannot be merged either.
+  absl::StatusOr<WrittenPart> part = WrittenPart::At(place, parts->HasRoomForShard());
+  parts->Set(prefix, part.ok() ? std::make_shared<WrittenPart>(*std::move(part)) : nullptr);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> Save(KernelSetup& s) {
   s.UseTensors();
-  return [access = FileAccess(s), count = s.num_inputs() - 3](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace place,
-                            access.WritableCheckpoint(StringAt(c, 0), Folder::Missing::kIsMade));
+  return [access = FileAccess(s), count = s.num_inputs() - 3](KernelContext& c) {
     std::vector<CheckpointTensor> tensors;
     for (int i = 0; i < count; ++i) {
       tensors.push_back({StringAt(c, 1, i), c.input_tensor(3 + i), StringAt(c, 2, i)});
     }
-    return WriteCheckpointAt(place, tensors, place.permissions()).status();
+    return RetryWhileFolderVanishes(
+        [&] { return SaveAt(StringAt(c, 0), tensors, access, RunParts::Of(c)); });
   };
 }
 
@@ -123,30 +147,49 @@ absl::Status MergeShape(ShapeContext& c) {
   return CheckRank(c.input(1), 0, "destination_prefix");
 }
 
+absl::StatusOr<std::vector<MergeSource>> OpenSources(const Tensor& prefixes, bool allows_missing,
+                                                     const FileAccess& access,
+                                                     const RunParts* parts) {
+  std::vector<MergeSource> sources;
+  for (const std::string& prefix : prefixes.flat<std::string>()) {
+    std::shared_ptr<const WrittenPart> own = parts ? parts->Find(prefix) : nullptr;
+    absl::StatusOr<CheckpointPlace> place =
+        access.WritableCheckpoint(prefix, own ? Folder::Missing::kIsMade : Folder::Missing::kFails);
+    const bool is_missing = place.ok() ? !place->folder.Examine(IndexPath(place->name))
+                                       : absl::IsNotFound(place.status());
+    if (allows_missing && is_missing && !own) continue;
+    RUNNEL_RETURN_IF_ERROR(place.status());
+    // Any number of parts in one folder take one descriptor.
+    if (!sources.empty() && FolderOf(sources.back().place.prefix()) == FolderOf(place->prefix())) {
+      place->folder = sources.back().place.folder;
+    }
+    sources.push_back({*std::move(place), std::move(own)});
+  }
+  if (sources.empty()) return InvalidArgument("there is no checkpoint to merge");
+  return sources;
+}
+
 absl::StatusOr<Kernel> Merge(KernelSetup& s) {
   s.UseTensors();
   return [access = FileAccess(s), removes_folders = s.attr("delete_old_dirs").Bool(),
           allows_missing = s.attr("allow_missing_files").Bool()](KernelContext& c) -> absl::Status {
-    std::vector<CheckpointPlace> sources;
-    for (const std::string& prefix : c.input_tensor(0).flat<std::string>()) {
-      absl::StatusOr<CheckpointPlace> place =
-          access.WritableCheckpoint(prefix, Folder::Missing::kFails);
-      const bool is_missing = place.ok() ? !place->folder.Examine(IndexPath(place->name))
-                                         : absl::IsNotFound(place.status());
-      if (allows_missing && is_missing) continue;
-      RUNNEL_RETURN_IF_ERROR(place.status());
-      // Any number of parts in one folder take one descriptor.
-      if (!sources.empty() && FolderOf(sources.back().prefix()) == FolderOf(place->prefix())) {
-        place->folder = sources.back().folder;
+    RunParts* const parts = RunParts::Of(c);
+    RUNNEL_RETURN_IF_ERROR(RetryWhileFolderVanishes([&]() -> absl::Status {
+      RUNNEL_ASSIGN_OR_RETURN(const std::vector<MergeSource> sources,
+                              OpenSources(c.input_tensor(0), allows_missing, access, parts));
+      RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace destination,
+                              access.WritableCheckpoint(StringAt(c, 1), Folder::Missing::kIsMade));
+      RUNNEL_RETURN_IF_ERROR(MergeCheckpoints(sources, destination));
+      for (const MergeSource& source : sources) {
+        if (removes_folders) access.RemoveIfEmpty(FolderOf(source.place.prefix()));
       }
-      sources.push_back(*std::move(place));
-    }
-    if (sources.empty()) return InvalidArgument("there is no checkpoint to merge");
-    RUNNEL_ASSIGN_OR_RETURN(const CheckpointPlace destination,
-                            access.WritableCheckpoint(StringAt(c, 1), Folder::Missing::kIsMade));
-    RUNNEL_RETURN_IF_ERROR(MergeCheckpoints(sources, destination));
-    for (const CheckpointPlace& source : sources) {
-      if (removes_folders) access.RemoveIfEmpty(FolderOf(source.prefix()));
+      return absl::OkStatus();
+    }));
+    if (!parts) return absl::OkStatus();
+    for (const int i : {0, 1}) {
+      for (const std::string& prefix : c.input_tensor(i).flat<std::string>()) {
+        parts->Set(prefix, nullptr);
+      }
     }
     return absl::OkStatus();
   };

@@ -111,8 +111,8 @@ TEST_F(Checkpoint, MergesShards) {
   };
   RUNNEL_ASSERT_OK(WriteCheckpoint("a", {{"x", Tensor(1)}}));
   RUNNEL_ASSERT_OK(WriteCheckpoint("b", {{"y", Tensor(2)}}));
-  RUNNEL_EXPECT_ERROR(internal::MergeCheckpoints({at("a"), at("b")}, at("./a")), "itself");
-  RUNNEL_ASSERT_OK(internal::MergeCheckpoints({at("a"), at("b")}, at("c")));
+  RUNNEL_EXPECT_ERROR(internal::MergeCheckpoints({{at("a")}, {at("b")}}, at("./a")), "itself");
+  RUNNEL_ASSERT_OK(internal::MergeCheckpoints({{at("a")}, {at("b")}}, at("c")));
   EXPECT_THAT(Listing(), ElementsAre("c.data-00000-of-00002", "c.data-00001-of-00002", "c.index"));
   ExpectEqual(Read("c", "y"), Tensor(2));
   fs::remove("c.data-00001-of-00002");
