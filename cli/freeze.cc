@@ -4,6 +4,7 @@
 #include "runnel/cli/commands.h"
 #include "runnel/cli/effects.h"
 #include "runnel/cli/model_file.h"
+#include "runnel/cli/output_files.h"
 #include "runnel/io/graph_file.h"
 
 namespace runnel::cli {
@@ -41,6 +42,7 @@ absl::Status Freeze(const Arguments& arguments) {
   }
   RUNNEL_ASSIGN_OR_RETURN(const Signature signature, ToFreeze(*session.graph(), file, arguments));
   RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session, signature));
+  RUNNEL_RETURN_IF_ERROR(CheckIsNotNamedBy(frozen, arguments));
   return WriteGraph(arguments.out, frozen);
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "runnel/base/errors.h"
+#include "runnel/cli/output_files.h"
 #include "runnel/graph/graphdef/import.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/ops/builtin_ops.h"
@@ -101,7 +102,8 @@ absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) 
                                           .optimize = !arguments.no_optimize,
                                           .memory_limit = arguments.memory_limit,
                                           .readable_folders = arguments.readable_folders,
-                                          .writable_folders = arguments.writable_folders};
+                                          .writable_folders = arguments.writable_folders,
+                                          .output_files = OutputPaths(arguments)};
   if (is_saved_model_) {
     std::vector<std::string> wanted = tensors_.fetches;
     wanted.insert(wanted.end(), arguments.inits.begin(), arguments.inits.end());

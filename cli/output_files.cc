@@ -7,6 +7,7 @@
 #include "runnel/cli/feed_value.h"
 #include "runnel/io/saved_model/saved_model_file.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
+#include "runnel/proto/graph.pb.h"
 
 namespace runnel::cli {
 namespace {
@@ -18,13 +19,10 @@ using internal::IdentifyFile;
 constexpr const char* kModelParts[] = {"variables", internal::kAssetsFolder, "assets.extra",
                                        "debug",     "fingerprint.pb",        "keras_metadata.pb"};
 
-std::vector<std::string> OutputPaths(const Arguments& arguments) {
-  std::vector<std::string> paths;
-  for (const Binding& fetch : arguments.fetches) {
-    if (!fetch.value.empty()) paths.push_back(fetch.value);
-  }
-  if (!arguments.out.empty()) paths.push_back(arguments.out);
-  return paths;
+absl::Status OverwritesInput(const std::string& output, absl::string_view role,
+                             const std::string& input) {
+  return InvalidArgument(output, ": writing it would overwrite an input, ", role, " ", input,
+                         "; choose another file");
 }
 
 void AddModelParts(const fs::path& folder, std::vector<std::string>& paths) {
@@ -63,6 +61,15 @@ std::vector<std::string> ModelPaths(const Arguments& arguments) {
 
 }  // namespace
 
+std::vector<std::string> OutputPaths(const Arguments& arguments) {
+  std::vector<std::string> paths;
+  for (const Binding& fetch : arguments.fetches) {
+    if (!fetch.value.empty()) paths.push_back(fetch.value);
+  }
+  if (!arguments.out.empty()) paths.push_back(arguments.out);
+  return paths;
+}
+
 absl::Status CheckOutputFiles(const Arguments& arguments) {
   const std::vector<std::string> paths = OutputPaths(arguments);
   if (paths.empty()) return absl::OkStatus();
@@ -74,8 +81,7 @@ absl::Status CheckOutputFiles(const Arguments& arguments) {
   const auto check = [&](const std::string& input, absl::string_view role) {
     const auto identity = input.empty() ? std::nullopt : IdentifyFile(input);
     if (!identity || !outputs.contains(*identity)) return absl::OkStatus();
-    return InvalidArgument(outputs.at(*identity), ": writing it would overwrite an input, ", role,
-                           " ", input, "; choose another file");
+    return OverwritesInput(outputs.at(*identity), role, input);
   };
   for (const std::string& path : ModelPaths(arguments)) {
     RUNNEL_RETURN_IF_ERROR(check(path, "the model's file"));
@@ -84,6 +90,29 @@ absl::Status CheckOutputFiles(const Arguments& arguments) {
     RUNNEL_RETURN_IF_ERROR(check(FeedFile(feed.value), "the feed"));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckIsNotNamedBy(const GraphDef& graph, const Arguments& arguments) {
+  const auto identity = IdentifyFile(arguments.out);
+  if (!identity || !identity->name.empty()) return absl::OkStatus();  // Nothing is there to lose.
+  const auto check = [&](const auto& nodes) {
+    for (const NodeDef& node : nodes) {
+      const auto value = node.attr().find("value");
+      // A longer list is a vocabulary, with too many words to look up.
+      constexpr int kMaxPaths = 64;
+      if (value == node.attr().end() || value->second.tensor().string_val_size() > kMaxPaths)
+        continue;
+      for (const std::string& path : value->second.tensor().string_val()) {
+        if (path.empty() || IdentifyFile(path) != identity) continue;
+        return OverwritesInput(arguments.out, "the graph's file", path);
+      }
+    }
+    return absl::OkStatus();
+  };
+  for (const FunctionDef& function : graph.library().function()) {
+    RUNNEL_RETURN_IF_ERROR(check(function.node_def()));
+  }
+  return check(graph.node());
 }
 
 }  // namespace runnel::cli

@@ -45,6 +45,9 @@ struct SessionOptions {
   std::vector<std::string> writable_folders;
   // Holds a graph that the program built with a Scope to those folders too.
   bool restrict_files = false;
+  // Files that the program is going to write itself. A graph that is held to the folders may not
+  // open these under any name, so none of its inputs is lost to a result.
+  std::vector<std::string> output_files;
 };
 
 // Lets one thread stop the runs of others.

@@ -11,10 +11,10 @@ namespace runnel::internal {
 namespace {
 
 // So that what a graph may open does not move with the current folder.
-std::vector<std::string> Absolute(std::vector<std::string> folders) {
+std::vector<std::string> Absolute(std::vector<std::string> paths) {
   std::error_code error;  // It leaves an empty name, which allows nothing.
-  for (std::string& folder : folders) folder = std::filesystem::absolute(folder, error);
-  return folders;
+  for (std::string& path : paths) path = std::filesystem::absolute(path, error);
+  return paths;
 }
 
 }  // namespace
@@ -27,6 +27,7 @@ Runtime::Runtime(const SessionOptions& options, std::weak_ptr<Programs> cached)
   state.optimize = optimize;
   state.files.Set(Absolute(options.readable_folders), Absolute(options.writable_folders),
                   options.restrict_files);
+  state.files.outputs = Absolute(options.output_files);
 }
 
 std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) const {

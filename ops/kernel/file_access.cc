@@ -11,6 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "runnel/base/errors.h"
 #include "runnel/base/files/file.h"
+#include "runnel/base/files/file_identity.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/io/checkpoint/checkpoint_access.h"
 #include "runnel/io/checkpoint/checkpoint_files.h"
@@ -88,6 +89,12 @@ absl::StatusOr<fs::path> Admit(const FileRules* rules, const std::string& path, 
   // Opening a pipe or a device could wait for ever.
   std::error_code error;
   if (fs::is_other(fs::status(*resolved, error))) return refuse(" a pipe, a socket or a device");
+  for (const std::string& output : rules->outputs) {
+    const std::optional<FileIdentity> identity = IdentifyFile(output);
+    if (!identity || identity != IdentifyFile(*resolved)) continue;
+    return refuse(" it, because writing the output ", output, " would overwrite ",
+                  is_write ? "it" : "an input", "; choose another file for the output");
+  }
   // Resolving would make a file of "name/".
   if (path.ends_with('/') || path.ends_with("/.")) return SystemError(path, action, EISDIR);
   return resolved;
@@ -161,6 +168,7 @@ absl::StatusOr<CheckpointReader> FileAccess::OpenCheckpoint(const std::string& p
   if (is_own) {
     wider.Set(rules_->own_folders, rules_->writable, true);
     wider.readable.insert(wider.readable.end(), rules_->readable.begin(), rules_->readable.end());
+    wider.outputs = rules_->outputs;
   }
   return OpenCheckpointWith(prefix, [&](const std::string& path) {
     return OpenAdmitted(is_own ? &wider : rules_, path);

@@ -22,7 +22,8 @@ struct FileRules {
 
   std::vector<std::string> readable;
   std::vector<std::string> writable;
-  std::string own_checkpoint;  // The prefix of a SavedModel's variables, set before any run.
+  std::vector<std::string> outputs;  // Never to be opened.
+  std::string own_checkpoint;        // The prefix of a SavedModel's variables, set before any run.
   std::vector<std::string> own_folders;  // Where the files of that checkpoint may lie.
   // Assets that were opened as the model loaded, by path.
   HashMap<std::string, std::shared_ptr<const Descriptor>> held;

@@ -38,6 +38,27 @@ TEST_F(Command, AFeedIsNeverOverwritten) {
   EXPECT_EQ(Get("x.npy"), array);
 }
 
+TEST_F(Command, AFileThatTheGraphReadsIsNeverOverwritten) {
+  const std::string read = "node { name: 'y' op: 'ReadFile' input: 'x' }";
+  Put("fed.pbtxt", Input("x", "DT_STRING") + read);
+  Put("fixed.pbtxt", read + R"(
+    node { name: "x" op: "Const" attr { key: "dtype" value { type: DT_STRING } }
+      attr { key: "value" value { tensor { dtype: DT_STRING string_val: "note.pb" } } } })");
+  Put("note.pb", "hello");
+  fs::create_symlink("note.pb", "link.pb");
+  fs::create_hard_link("note.pb", "hard.pb");
+  for (const std::string command :
+       {R"(run fed.pbtxt --feed 'x="note.pb"' --fetch y=)",
+        "bench fixed.pbtxt --seconds 0 --fetch y=", "profile fixed.pbtxt --seconds 0 --trace ",
+        "freeze fixed.pbtxt "}) {
+    for (const std::string name : {"note.pb", "./link.pb", "hard.pb"}) {
+      EXPECT_THAT(Error(command + name + " --allow-read ."), HasSubstr("overwrite an input"));
+      ASSERT_EQ(Get(name), "hello") << command << name;
+    }
+    Output(command + "other.pb --allow-read .");
+  }
+}
+
 TEST_F(Command, TwoOutputsNeverShareAFile) {
   fs::create_symlink("new.npy", "dangling.npy");
   Put("old.npy", "old");
