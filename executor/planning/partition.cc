@@ -9,8 +9,8 @@ namespace runnel::internal {
 namespace {
 
 // Steps that could run apart are still joined up to this size, against which a task's cost is
-// small.
-constexpr double kSmallTaskNanoseconds = 20000;
+// small. Larger tasks would leave a thread idle at the end of a run of a hundred microseconds.
+constexpr double kSmallTaskNanoseconds = 6000;
 // Spawning a task and bringing its inputs to another core; and getting the other threads going.
 constexpr double kTaskOverheadNanoseconds = 1000;
 constexpr double kRunOverheadNanoseconds = 5000;
@@ -25,11 +25,6 @@ struct Group {
   double time = 0;                // With the large steps split.
   int open_edges = 0;             // To steps that are not in it yet.
 };
-
-double SplitTime(const PreparedStep& step, int num_threads) {
-  return step.splits ? step.nanoseconds / Team::ThreadsFor(step.nanoseconds, num_threads)
-                     : step.nanoseconds;
-}
 
 // `sources` are the other groups that the step depends on, and `edges` its edges from `group`. A
 // step never joins where that could make long work wait for other long work that it does not need.
@@ -107,6 +102,11 @@ bool TasksPay(const std::vector<Group>& groups, const std::vector<double>& paths
 }
 
 }  // namespace
+
+double SplitTime(const PreparedStep& step, int num_threads) {
+  return step.splits ? step.nanoseconds / Team::ThreadsFor(step.nanoseconds, num_threads)
+                     : step.nanoseconds;
+}
 
 Partition::Partition(const std::vector<PreparedStep>& steps, int num_threads) {
   if (num_threads < 2 || steps.size() < 2) return;

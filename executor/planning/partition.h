@@ -36,4 +36,7 @@ class Partition {
   std::vector<Ancestry> ancestry_;
 };
 
+// A guess at the step's time, if its kernel may share its loops among `num_threads`.
+double SplitTime(const PreparedStep& step, int num_threads);
+
 }  // namespace runnel::internal

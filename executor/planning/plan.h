@@ -104,6 +104,13 @@ struct Plan {
   std::vector<Task> tasks;
   std::vector<int> first_tasks;
 
+  // Guesses for all the steps in order: on one thread, and with large steps shared among all.
+  double nanoseconds = 0;
+  double shared_nanoseconds = 0;
+  // Whether a region's bodies may meet several shapes. Which plans they then get, and so how they
+  // round, depends on the order in which they meet them.
+  bool has_varying_bodies = false;
+
   size_t arena_bytes = 0;
   std::vector<std::vector<ArenaTenancy>> tenancies;  // By step, and only where kCanPoison.
   int num_slots = 0;

@@ -174,11 +174,14 @@ absl::StatusOr<Plan> RewriteAndCompile(Subgraph& subgraph, const PlanOptions& op
   if (options.optimize) Optimize(subgraph);
   footprint.own_bytes = 0;  // The folded constants that stay are added as pieces.
   RUNNEL_ASSIGN_OR_RETURN(StepGraph step_graph, MakeStepGraph(subgraph, options, environment));
+  Plan plan;
+  plan.has_varying_bodies = step_graph.has_varying_bodies;
   for (const PreparedStep& step : step_graph.steps) {
     if (step.region) AddBodies(*step.node, footprint);
+    plan.nanoseconds += step.nanoseconds;
+    plan.shared_nanoseconds += SplitTime(step, environment.num_threads());
   }
   const Partition partition(step_graph.steps, environment.num_threads());
-  Plan plan;
   plan.tasks = partition.tasks();
   plan.first_tasks = partition.first_tasks();
   plan.arena_bytes = PlanMemory(step_graph, partition);

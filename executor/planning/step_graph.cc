@@ -125,6 +125,7 @@ class StepGraphBuilder {
     aliases_.clear();
     aliases_.reserve(feeds.size());
     for (int i = 0; i < std::ssize(feeds); ++i) {
+      step_graph_.has_varying_bodies |= !feeds[i].shape.IsFullyDefined() || region.height > 0;
       const Tensor* value = ConstantOf(step_graph_.value(node.input(region.num_selectors() + i)));
       if (value && !std::ranges::binary_search(region.carried, i)) {
         feeds[i].value = std::make_shared<Tensor>(*value);
@@ -214,8 +215,8 @@ class StepGraphBuilder {
     for (int i = 0; i < node.num_outputs(); ++i) bytes += Bytes(step_graph_.output(node, i).tensor);
     step.nanoseconds = kNanosecondsPerCall;
     if (step.prepared.kernel || step.variants) {
-      step.nanoseconds +=
-          std::max(bytes / simd::kBytesPerNanosecond, flops / simd::kFlopsPerNanosecond);
+      step.nanoseconds += std::max(bytes / simd::Core().bytes_per_nanosecond,
+                                   flops / simd::Core().flops_per_nanosecond);
     }
     if (step.region) step.nanoseconds += RegionNanoseconds(*SpecOf(node).region);
     if (step.variants) step.nanoseconds += kUnknownShapeNanoseconds;

@@ -59,7 +59,8 @@ struct StepGraph {
   std::vector<PreparedStep> steps;
   std::vector<Storage> storages;
   std::vector<Value> values;
-  std::vector<int> first_value;  // By node id.
+  std::vector<int> first_value;     // By node id.
+  bool has_varying_bodies = false;  // See Plan.
 };
 
 // Prepares a kernel for each node whose shapes are known. The step graph points into `subgraph`.

@@ -33,6 +33,13 @@ absl::Status NestedPlans::Bind(absl::Span<const Tensor> feeds, PlanRunner& runne
   return runner.Bind(std::move(plan));
 }
 
+absl::Status NestedPlans::Select(absl::Span<const Tensor> feeds, std::shared_ptr<const Plan>& plan,
+                                 RunContext& context) const {
+  if (plan && Fits(*plan, feeds)) return absl::OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(plan, PlanFor(feeds, context));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::shared_ptr<const Plan>> NestedPlans::PlanFor(absl::Span<const Tensor> feeds,
                                                                  RunContext& context) const {
   std::unique_lock lock(mutex_);

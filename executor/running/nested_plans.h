@@ -18,6 +18,9 @@ class NestedPlans {
 
   // Gives `runner` a plan that fits `feeds`, unless it has one.
   absl::Status Bind(absl::Span<const Tensor> feeds, PlanRunner& runner, RunContext& context) const;
+  // The same for a plan that no runner has yet.
+  absl::Status Select(absl::Span<const Tensor> feeds, std::shared_ptr<const Plan>& plan,
+                      RunContext& context) const;
 
  private:
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds,

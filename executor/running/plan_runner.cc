@@ -66,7 +66,7 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
   absl::Cleanup on_failure = [&] {
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
   };
-  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty() || IsDeepInRegions()
+  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty() || context.num_threads() == 1 || IsDeepInRegions()
                              ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
                              : RunTasks(plan, *this, context));
   for (const TensorSource& fetch : plan.fetches) {

@@ -27,10 +27,14 @@ class PlanRunner {
   // Offers a tensor that the caller is done with as the memory of the next run's result `fetch`.
   void Recycle(size_t fetch, Tensor& spent) {
     const TensorSource& source = plan_->fetches[fetch];
-    if (source.is_last_use && IsPlain(spent.dtype()) && spent.shape() == source.part.shape &&
-        TensorAccess::IsSoleOwner(spent)) {
-      slots_[source.slot] = std::move(spent);
+    if (source.is_last_use && spent.dtype() == source.part.type && IsPlain(spent.dtype()) &&
+        spent.shape() == source.part.shape && TensorAccess::IsSoleOwner(spent)) {
+      Offer(fetch, std::move(spent));
     }
+  }
+  // The same with no checks. The fetch is the last use of its slot, and `memory` has its shape.
+  void Offer(size_t fetch, Tensor&& memory) {
+    slots_[plan_->fetches[fetch].slot] = std::move(memory);
   }
 
   // Runs steps [begin, end) of the run that is under way. Threads may run different steps at once.

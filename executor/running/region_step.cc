@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "runnel/base/errors.h"
 #include "runnel/executor/running/nested_plans.h"
+#include "runnel/executor/running/staged_loop.h"
 #include "runnel/graph/region.h"
 
 namespace runnel::internal {
@@ -88,6 +89,7 @@ class BodiesStep : public RegionStep {
     std::vector<PlanRunner> runners;
     std::vector<Tensor> feeds;
     std::vector<Tensor> results;
+    std::unique_ptr<State> stages;  // Of a StagedLoop.
   };
 
   virtual absl::Status RunIn(Memory& memory, absl::Span<const Tensor* const> inputs,
@@ -154,7 +156,13 @@ class BranchStep final : public BodiesStep {
 
 class LoopStep final : public BodiesStep {
  public:
-  using BodiesStep::BodiesStep;
+  LoopStep(const Node& node, const std::vector<Feed>& feeds, const PlanOptions& options)
+      : BodiesStep(node, feeds, options) {
+    if (!options.optimize) return;
+    if (std::optional<IndependentLoop> loop = AsIndependentLoop(*region_)) {
+      staged_ = std::make_unique<StagedLoop>(*std::move(loop), feeds, options);
+    }
+  }
 
  private:
   bool KeepsShapes(const Plan& body) const {
@@ -167,18 +175,21 @@ class LoopStep final : public BodiesStep {
     return true;
   }
 
-  absl::Status RunIn(Memory& memory, absl::Span<const Tensor* const> inputs,
-                     absl::Span<Tensor> outputs, RunContext& context) const override {
+  absl::StatusOr<bool> GoesOn(bool is_bound, Memory& memory, RunContext& context) const {
+    RUNNEL_RETURN_IF_ERROR(context.CheckLoopMayGoOn());
+    RUNNEL_RETURN_IF_ERROR(RunBody(0, is_bound, memory, context));
+    const absl::StatusOr<bool> goes_on = IsTrue(memory.results[0]);
+    if (!goes_on.ok()) return WithContext(goes_on.status(), label_);
+    memory.runners[0].Recycle(0, memory.results[0]);
+    return *goes_on;
+  }
+
+  absl::Status RunInOrder(Memory& memory, RunContext& context) const {
     const std::vector<int>& carried = region_->carried;
-    TakeFeeds(inputs, memory);
     // While the variables keep their shapes, both plans still fit.
     for (bool is_steady = false;;) {
-      if (context.control().is_interruptible()) RUNNEL_RETURN_IF_ERROR(context.CheckInterrupt());
-      RUNNEL_RETURN_IF_ERROR(RunBody(0, is_steady, memory, context));
-      const absl::StatusOr<bool> goes_on = IsTrue(memory.results[0]);
-      if (!goes_on.ok()) return WithContext(goes_on.status(), label_);
-      memory.runners[0].Recycle(0, memory.results[0]);
-      if (!*goes_on) break;
+      RUNNEL_ASSIGN_OR_RETURN(const bool goes_on, GoesOn(is_steady, memory, context));
+      if (!goes_on) return absl::OkStatus();
       RUNNEL_RETURN_IF_ERROR(RunBody(1, is_steady, memory, context));
       is_steady = is_steady || KeepsShapes(*memory.runners[1].plan());
       // Each variable moves between two buffers, so a warm iteration allocates nothing.
@@ -187,9 +198,25 @@ class LoopStep final : public BodiesStep {
         memory.feeds[carried[i]] = std::move(memory.results[i]);
       }
     }
+  }
+
+  [[gnu::noinline]] absl::Status RunInStages(Memory& memory, RunContext& context) const {
+    bool is_bound = false;
+    const auto goes_on = [&] { return GoesOn(std::exchange(is_bound, true), memory, context); };
+    return staged_->Run(absl::MakeSpan(memory.feeds), goes_on, memory.stages, context);
+  }
+
+  absl::Status RunIn(Memory& memory, absl::Span<const Tensor* const> inputs,
+                     absl::Span<Tensor> outputs, RunContext& context) const override {
+    const std::vector<int>& carried = region_->carried;
+    TakeFeeds(inputs, memory);
+    RUNNEL_RETURN_IF_ERROR(staged_ && staged_->Suits(memory.feeds) ? RunInStages(memory, context)
+                                                                   : RunInOrder(memory, context));
     for (size_t i = 0; i < carried.size(); ++i) outputs[i] = std::move(memory.feeds[carried[i]]);
     return absl::OkStatus();
   }
+
+  std::unique_ptr<const StagedLoop> staged_;  // Null unless the iterations are independent.
 };
 
 }  // namespace

@@ -99,7 +99,7 @@ absl::StatusOr<Tensor> StackElements(const TensorSequence& elements, DataType ty
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
   if (!shape.IsFullyDefined()) return UnknownShape(shape);
   const TensorShape stacked_shape(Concatenate({elements.size()}, shape));
-  if (elements.whole() && elements.size() > 0) return *elements.whole();
+  if (std::optional<Tensor> whole = elements.whole()) return *std::move(whole);
   if (elements.size() == 1 && elements.Get(0).IsInitialized() && stacked_shape.IsFullyDefined()) {
     return elements.Get(0).Reshaped(stacked_shape);
   }

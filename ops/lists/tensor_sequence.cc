@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runnel/base/interrupt_watch.h"
+#include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/tensor/tensor_access.h"
 
@@ -90,6 +91,8 @@ absl::Status VisitLeaves(const Tree& tree, int levels, int64_t first,
   return absl::OkStatus();
 }
 
+size_t BytesOf(const Tensor& tensor) { return tensor.NumElements() * ElementBytes(tensor.dtype()); }
+
 Tensor Part(const Tensor& tensor, int64_t first_row, const TensorShape& shape) {
   const size_t row_bytes = tensor.shape().Count(1) * ElementBytes(tensor.dtype());
   return TensorAccess::Alias(tensor, first_row * row_bytes, tensor.dtype(), shape);
@@ -102,16 +105,34 @@ Tier TierOf(const Tensor& value) {
   return container ? container->tier() : Tier::kPlain;
 }
 
-TensorSequence TensorSequence::RowsOf(Tensor tensor) {
+TensorSequence TensorSequence::RowsOf(const Tensor& tensor) {
   TensorSequence sequence;
   sequence.size_ = sequence.num_rows_ = tensor.dim_size(0);
-  sequence.rows_ = std::make_shared<Tensor>(std::move(tensor));
+  if (sequence.size_ > 0) sequence.first_row_ = std::make_shared<Tensor>(Row(tensor, 0));
   return sequence;
 }
 
-const Tensor* TensorSequence::whole() const {
-  const bool is_whole = rows_ && !root_ && num_rows_ == size_ && size_ == rows_->dim_size(0);
-  return is_whole ? rows_.get() : nullptr;
+std::optional<Tensor> TensorSequence::whole() const {
+  if (size_ == 0 || num_rows_ != size_ || root_) return std::nullopt;
+  const TensorShape shape(Concatenate({size_}, first_row_->shape()));
+  if (!shape.IsFullyDefined()) return std::nullopt;  // It has too many dimensions.
+  return TensorAccess::Alias(*first_row_, 0, first_row_->dtype(), shape);
+}
+
+Tensor TensorSequence::RowAt(int64_t index) const {
+  const Tensor& first = *first_row_;
+  return TensorAccess::Alias(first, index * BytesOf(first), first.dtype(), first.shape());
+}
+
+bool TensorSequence::IsNextRow(int64_t index, const Tensor& element) const {
+  if (root_ || index != num_rows_ || !element.IsInitialized() || !IsPlain(element.dtype())) {
+    return false;
+  }
+  if (index == 0) return true;
+  const Tensor& first = *first_row_;
+  return TensorAccess::allocation(element) == TensorAccess::allocation(first) &&
+         element.dtype() == first.dtype() && element.shape() == first.shape() &&
+         element.data() == static_cast<const char*>(first.data()) + index * BytesOf(first);
 }
 
 const Tensor* TensorSequence::FindWritten(int64_t index) const {
@@ -125,11 +146,16 @@ const Tensor* TensorSequence::FindWritten(int64_t index) const {
 Tensor TensorSequence::Get(int64_t index) const {
   NoteWork(kReadNanoseconds);
   if (const Tensor* written = FindWritten(index)) return *written;
-  return index < num_rows_ ? Row(*rows_, index) : Tensor();
+  return index < num_rows_ ? RowAt(index) : Tensor();
 }
 
 void TensorSequence::Set(int64_t index, Tensor element) {
   NoteWork(kWriteNanoseconds);
+  if (IsNextRow(index, element)) {
+    if (index == 0) first_row_ = MakeNode<Tensor>(std::move(element));
+    ++num_rows_;
+    return;
+  }
   for (; index >= Capacity(levels_); ++levels_) {
     if (root_) root_ = MakeNode<Branch>(Branch{root_});
   }
@@ -147,12 +173,13 @@ void TensorSequence::Resize(int64_t size) {
   if (size < size_) root_ = Truncated(root_, levels_, size);
   size_ = size;
   num_rows_ = std::min(num_rows_, size);
+  if (num_rows_ == 0) first_row_ = nullptr;
   num_writes_ = std::min(num_writes_, size);
 }
 
 absl::Status TensorSequence::ForEach(Visitor visit) const {
   for (const int64_t i : Watched(num_rows_, kReadNanoseconds)) {
-    if (!FindWritten(i)) RUNNEL_RETURN_IF_ERROR(visit(i, Row(*rows_, i)));
+    if (!FindWritten(i)) RUNNEL_RETURN_IF_ERROR(visit(i, RowAt(i)));
   }
   return VisitLeaves(root_, levels_, 0, visit);
 }
@@ -160,7 +187,7 @@ absl::Status TensorSequence::ForEach(Visitor visit) const {
 absl::Status TensorSequence::ForEachShape(Visitor visit) const {
   int64_t row = 0;
   while (row < num_rows_ && FindWritten(row)) NoteStep(row++);
-  if (row < num_rows_) RUNNEL_RETURN_IF_ERROR(visit(row, Row(*rows_, row)));
+  if (row < num_rows_) RUNNEL_RETURN_IF_ERROR(visit(row, RowAt(row)));
   return VisitLeaves(root_, levels_, 0, visit);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "runnel/tensor/handle.h"
@@ -29,15 +30,16 @@ class TensorSequence {
 
   TensorSequence() = default;
   // The slices of `tensor` along its first dimension, which it must have. They share its memory.
-  static TensorSequence RowsOf(Tensor tensor);
+  static TensorSequence RowsOf(const Tensor& tensor);
 
   int64_t size() const { return size_; }
   // An upper bound on the number of elements that are set.
   int64_t weight() const { return num_rows_ + num_writes_; }
   // The highest among the elements that were ever set.
   Tier tier() const { return tier_; }
-  // The tensor that RowsOf was given, if nothing has changed since; otherwise null.
-  const Tensor* whole() const;
+  // The elements along a new first dimension, if there are some and that needs no copy: they came
+  // from RowsOf, or were set in order and lie one after another in memory.
+  std::optional<Tensor> whole() const;
 
   // `index` is in [0, size()). An unset element is a tensor that is not initialised.
   Tensor Get(int64_t index) const;
@@ -48,11 +50,13 @@ class TensorSequence {
 
   // Visits the elements that are set, until the visitor fails.
   absl::Status ForEach(Visitor visit) const;
-  // The same, but of the untouched slices of RowsOf, which are all alike, only the first.
+  // The same, but of the untouched rows, which are all alike, only the first.
   absl::Status ForEachShape(Visitor visit) const;
 
  private:
   const Tensor* FindWritten(int64_t index) const;
+  Tensor RowAt(int64_t index) const;
+  bool IsNextRow(int64_t index, const Tensor& element) const;
 
   int64_t size_ = 0;
   // The tree has `levels_` of branches above its leaves. A subtree with no leaf is null.
@@ -60,8 +64,9 @@ class TensorSequence {
   int levels_ = 0;
   int64_t num_writes_ = 0;
   Tier tier_ = Tier::kPlain;
-  // An element below `num_rows_` that the tree lacks is that slice of `rows_`.
-  std::shared_ptr<const Tensor> rows_;
+  // An element below `num_rows_` that the tree lacks is like `first_row_`, and lies so many places
+  // after it.
+  std::shared_ptr<const Tensor> first_row_;
   int64_t num_rows_ = 0;
 };
 

@@ -114,9 +114,9 @@ class Arithmetic {
     if (a.size() != b.size()) {
       return InvalidArgument("the terms must have one length, got ", a.size(), " and ", b.size());
     }
-    if (a.whole() && b.whole() && a.size() > 0) {
-      RUNNEL_ASSIGN_OR_RETURN(Tensor rows, Add(*a.whole(), *b.whole()));
-      return TensorSequence::RowsOf(std::move(rows));
+    if (a.whole() && b.whole()) {
+      RUNNEL_ASSIGN_OR_RETURN(const Tensor rows, Add(*a.whole(), *b.whole()));
+      return TensorSequence::RowsOf(rows);
     }
     const bool a_is_sparser = a.weight() < b.weight();
     RUNNEL_RETURN_IF_ERROR(CheckRoomForElements(std::min(a.weight(), b.weight())));
@@ -133,8 +133,8 @@ class Arithmetic {
 
   absl::StatusOr<TensorSequence> ZerosLike(const TensorSequence& x) const {
     if (x.whole()) {
-      RUNNEL_ASSIGN_OR_RETURN(Tensor rows, ZerosLike(*x.whole()));
-      return TensorSequence::RowsOf(std::move(rows));
+      RUNNEL_ASSIGN_OR_RETURN(const Tensor rows, ZerosLike(*x.whole()));
+      return TensorSequence::RowsOf(rows);
     }
     RUNNEL_RETURN_IF_ERROR(CheckRoomForElements(x.weight()));
     TensorSequence zeros;

@@ -52,6 +52,22 @@ TEST(TensorSequenceTest, EveryVersionActsAsAVectorOfItsOwn) {
   for (const auto& [sequence, model] : versions) ExpectSame(sequence, model);
 }
 
+TEST(TensorSequenceTest, RowsThatAreSetInOrderStackWithoutACopy) {
+  const Tensor all = AsTensor<int32_t>({1, 2, 3, 4});
+  TensorSequence three;
+  for (int i = 0; i < 3; ++i) three.Append(internal::Row(all, i));
+  TensorSequence four = three, other = three, skipping;
+  four.Append(internal::Row(all, 3));
+  other.Append(Tensor(9));
+  for (const int i : {0, 2}) skipping.Append(internal::Row(all, i));
+  ExpectSame(three, {1, 2, 3});
+  ExpectSame(other, {1, 2, 3, 9});
+  ExpectSame(skipping, {1, 3});
+  EXPECT_FALSE(other.whole() || skipping.whole());
+  ExpectEqual(three.whole().value(), AsTensor<int32_t>({1, 2, 3}));
+  EXPECT_EQ(four.whole().value().data(), all.data());
+}
+
 const AttrMap kFloats = {{"element_dtype", DT_FLOAT}};
 
 TEST(TensorListTest, AHugeListCostsOnlyWhatIsWrittenAndSharesIt) {
