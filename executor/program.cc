@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/base/errors.h"
+#include "runnel/base/heap.h"
 #include "runnel/base/interruption.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/planning/baked_variables.h"
@@ -21,6 +22,9 @@ namespace {
 constexpr size_t kPlanCacheSteps = 1 << 16;
 constexpr size_t kMinPlanSteps = 64;
 constexpr size_t kMinPlansCached = 4;
+// Results and temporaries up to this size reuse the last run's pages. Larger ones get huge pages,
+// whose faults cost little.
+constexpr size_t kRunHeapBytes = 4 * kHugePage;
 
 // A node whose op is unknown does not say what it gives, but its readers say what they take.
 DataType TypeThatReadersTake(const Graph& graph, const Endpoint& output) {
@@ -62,6 +66,19 @@ absl::Status MakeIndependent(std::vector<Tensor>& results) {
     TensorAccess::allocation(result)->LeaveBudget();
   }
   return absl::OkStatus();
+}
+
+// Allocating and freeing a result is a fifth of the time of a tiny run. A large one would be held
+// from the run's start for no such gain.
+void RecycleSmall(std::vector<Tensor>& spent, PlanRunner& runner) {
+  constexpr size_t kSmallBytes = 4096;
+  for (size_t i = 0; i < std::min(spent.size(), runner.plan()->fetches.size()); ++i) {
+    const Allocation* const allocation = TensorAccess::allocation(spent[i]);
+    // Caches take an allocation's id to stand for its contents.
+    if (allocation && allocation->bytes <= kSmallBytes && allocation->id == 0) {
+      runner.Recycle(i, spent[i]);
+    }
+  }
 }
 
 bool LiesWithin(absl::Span<const Tensor> feeds, const std::vector<Tensor>& tensors) {
@@ -220,6 +237,7 @@ absl::Status Program::Bind(RunState& state, absl::Span<const Tensor> feeds,
   if (!state.runner.plan()) state.Unbind();
   RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan, PlanFor(feeds, options));
   RUNNEL_RETURN_IF_ERROR(state.runner.Bind(plan));
+  KeepFreedMemory(kRunHeapBytes);
   if (plan->arena_bytes > state.arena_bytes) {
     runtime_->growth += plan->arena_bytes - std::exchange(state.arena_bytes, plan->arena_bytes);
   }
@@ -227,11 +245,14 @@ absl::Status Program::Bind(RunState& state, absl::Span<const Tensor> feeds,
 }
 
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
-                            RunControl& control) const {
+                            std::vector<Tensor>* spent, RunControl& control) const {
   return Guarded([&]() -> absl::Status {
-    if (!state.runner.plan() || !Fits(*state.runner.plan(), feeds)) {
-      RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
-    }
+    const bool is_bound = state.runner.plan() && Fits(*state.runner.plan(), feeds);
+    // Results have left the budget, so under one they are not taken back.
+    if (spent && is_bound && !runtime_->budget) RecycleSmall(*spent, state.runner);
+    // Freeing the others first lets the new ones take their memory, which is in the cache.
+    if (spent) spent->clear();
+    if (!is_bound) RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
     if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
     RunContext context(control, state.team);
     RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
@@ -244,15 +265,14 @@ absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
 
 absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
                           const RunOptions& options, Profile* profile) const try {
-  // Freeing the last results first lets the new ones take their memory, which is in the cache.
-  if (outputs && !LiesWithin(feeds, *outputs)) outputs->clear();
+  std::vector<Tensor>* const spent = outputs && !LiesWithin(feeds, *outputs) ? outputs : nullptr;
   const int64_t start_ns = profile ? RunControl::NowNanoseconds() : 0;
   RunControl control(runtime_->pool, options, profile);
   std::unique_ptr<RunState> state = states_.Take();
   absl::Status status;
   const auto run = [&] {
     const MemoryBudget::Scope scope(runtime_->budget.get());
-    status = RunIn(*state, feeds, control);
+    status = RunIn(*state, feeds, spent, control);
   };
   runtime_->pool.is_borrowed() ? runtime_->pool.Execute(run) : run();
   if (!status.ok()) state->results.clear();

@@ -87,7 +87,9 @@ class Program : public std::enable_shared_from_this<Program> {
   absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
   absl::Status Bind(RunState& state, absl::Span<const Tensor> feeds,
                     const RunOptions& options) const;
-  absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, RunControl& control) const;
+  // Empties `spent`, the caller's last results, unless that is null.
+  absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, std::vector<Tensor>* spent,
+                     RunControl& control) const;
 
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<FeedRule> feeds_;

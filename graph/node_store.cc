@@ -4,12 +4,15 @@
 #include <memory>
 #include <new>
 
+#include "runnel/base/heap.h"
+
 namespace runnel::internal {
 namespace {
 
 constexpr size_t kFirstBlockNodes = 16;
 constexpr size_t kMaxBlockNodes = 1 << 16;
 constexpr size_t kGrowth = 4;
+constexpr size_t kHeapBytesPerNode = 160;  // Two attrs, and their allocation's header.
 
 }  // namespace
 
@@ -25,6 +28,7 @@ Node* NodeStore::Add(int id, NodeSpec&& spec) {
     Buffer memory = Buffer::Allocate(capacity * sizeof(NodeRecord));
     if (!memory) throw std::bad_alloc();
     blocks_.push_back({std::move(memory)});
+    ExpectSmallAllocations(capacity * kHeapBytesPerNode);
   }
   Block& block = blocks_.back();
   return std::construct_at(block.nodes() + block.size++, id, std::move(spec));

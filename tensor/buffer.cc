@@ -1,28 +1,14 @@
 #include "runnel/tensor/buffer.h"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <new>
 
 #include "runnel/base/footprint.h"
+#include "runnel/base/heap.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/poison.h"
 
 namespace runnel::internal {
-namespace {
-
-constexpr uintptr_t kHugePage = uintptr_t{2} << 20;
-
-// Huge pages save a fault for every 4 KB on first touch, and TLB misses ever after.
-void AskForHugePages(char* data, size_t bytes) {
-  const auto address = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t begin = (address + kHugePage - 1) & ~(kHugePage - 1);
-  const uintptr_t end = (address + bytes) & ~(kHugePage - 1);
-  if (begin < end) madvise(data + (begin - address), end - begin, MADV_HUGEPAGE);
-}
-
-}  // namespace
 
 Allocation* Allocation::Make(size_t bytes, Cleanup cleanup) {
   if (bytes >= kHugePage && !HasRoomFor(bytes)) return nullptr;

@@ -1,5 +1,6 @@
 // Graphs and nodes as protos.
 
+#include "runnel/base/heap.h"
 #include "runnel/graph/functions/function_library.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graphdef/attr_proto.h"
@@ -32,7 +33,15 @@ NodeDef Node::def() const {
 void Graph::ToGraphDef(GraphDef* graph_def) const {
   graph_def->Clear();
   graph_def->mutable_node()->Reserve(num_nodes());
-  for (const Node* node : nodes()) NodeToProto(*node, *graph_def->add_node());
+  // A NodeDef with an attr or two is a dozen small allocations.
+  constexpr size_t kBytesPerNode = 1000;
+  constexpr int kNodesAtOnce = internal::kMaxExpectedBytes / kBytesPerNode;
+  for (const Node* node : nodes()) {
+    if (node->id() % kNodesAtOnce == 0) {
+      internal::ExpectSmallAllocations((num_nodes() - node->id()) * kBytesPerNode);
+    }
+    NodeToProto(*node, *graph_def->add_node());
+  }
   if (storage_->library) *graph_def->mutable_library() = storage_->library->proto();
   graph_def->mutable_versions()->set_producer(internal::kGraphDefVersion);
 }
