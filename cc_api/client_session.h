@@ -1,5 +1,7 @@
 #pragma once
 
+#include <initializer_list>
+#include <memory>
 #include <unordered_map>
 #include <vector>
 
@@ -28,6 +30,12 @@ class ClientSession {
   absl::Status Run(const RunOptions& options, const FeedType& feeds,
                    const std::vector<Output>& fetches, const std::vector<Operation>& targets,
                    std::vector<Tensor>* outputs, Profile* profile = nullptr) const;
+  // The same for feeds in braces, which then need no map.
+  absl::Status Run(std::initializer_list<FeedType::value_type> feeds,
+                   const std::vector<Output>& fetches, std::vector<Tensor>* outputs) const;
+  absl::Status Run(std::initializer_list<FeedType::value_type> feeds,
+                   const std::vector<Output>& fetches, const std::vector<Operation>& targets,
+                   std::vector<Tensor>* outputs) const;
 
   // For running the same thing many times, at the least cost. `options` are for the preparing
   // alone.
@@ -40,8 +48,17 @@ class ClientSession {
   const Session& session() const { return session_; }
 
  private:
+  struct Call;
+  struct RecentCalls;
+
+  template <typename Feeds>
+  absl::Status RunWith(const RunOptions& options, const Feeds& feeds,
+                       const std::vector<Output>& fetches, const std::vector<Operation>& targets,
+                       std::vector<Tensor>* outputs, Profile* profile) const;
+
   Scope scope_;
   Session session_;
+  std::shared_ptr<RecentCalls> recent_;
 };
 
 }  // namespace runnel

@@ -23,6 +23,38 @@ TEST_F(Running, FeedsMayBeLiteralsOrTensors) {
   ExpectEqual(Evaluate(logits + x, {{logits, Tensor(5.f)}, {x, 1}}), Tensor(6.f));
 }
 
+TEST_F(Running, ACallIsNotMistakenForTheOneBefore) {
+  const Output y = ops::Placeholder(root, DT_FLOAT), difference = x - y;
+  const auto expect = [&](const absl::Status& status, float value) {
+    RUNNEL_ASSERT_OK(status);
+    ExpectEqual(out[0], Tensor(value));
+  };
+  expect(session.Run({{x, 5}, {y, 1}}, {difference}, &out), 4);
+  expect(session.Run({{x, 7}, {y, 1}}, {difference}, &out), 6);
+  expect(session.Run({{y, 7}, {x, 1}}, {difference}, &out), -6);
+  expect(session.Run({{y, 7}, {x, 1}}, {logits}, &out), 2);
+  expect(session.Run({{x, 3}, {x, 4}}, {logits}, &out), 6);
+  expect(session.Run({{x, 3}}, {logits}, &out), 6);
+  RUNNEL_EXPECT_ERROR(session.Run({{x, 3}}, {logits}, {difference.op()}, &out), "needs a feed");
+  expect(session.Run({{x, 3}}, {logits}, &out), 6);
+  root.UpdateStatus(absl::InternalError("broken"));
+  RUNNEL_EXPECT_ERROR(session.Run({{x, 3}}, {logits}, &out), "broken");
+}
+
+TEST_F(Running, TheLastResultsAreReusedOnlyIfNothingElseHoldsThem) {
+  RUNNEL_ASSERT_OK(session.Run({{x, 1}}, {logits}, &out));
+  const Tensor kept = out[0];
+  RUNNEL_ASSERT_OK(session.Run({{x, 2}}, {logits}, &out));
+  RUNNEL_ASSERT_OK(session.Run({{x, out[0]}}, {logits}, &out));
+  ExpectEqual(kept, Tensor(2.f));
+  ExpectEqual(out[0], Tensor(8.f));
+  for (const bool is_vector : {false, true}) {
+    out[0] = is_vector ? AsTensor<float>({0}) : Tensor(0);
+    RUNNEL_ASSERT_OK(session.Run({{x, 3}}, {logits}, &out));
+    ExpectEqual(out[0], Tensor(6.f));
+  }
+}
+
 TEST_F(Running, BadFeedsAreErrors) {
   out.resize(1);
   RUNNEL_EXPECT_ERROR(session.Run({{x, {{1, 2}, {3}}}}, {logits}, &out), "\"x:0\"", "one shape");
