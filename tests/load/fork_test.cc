@@ -9,33 +9,17 @@
 #include <thread>
 
 #include "oneapi/tbb/task_arena.h"
+#include "runnel/tests/executor/threaded_graph.h"
 #include "runnel/tests/load/live_bytes.h"
 #include "runnel/tests/load/probe.h"
 
 namespace runnel::test {
 namespace {
 
-class Fork : public ::testing::Test {
+class Fork : public ThreadedGraphTest {
  protected:
-  Fork() {
-    loop_ = g_.Add("MatMul", {g_.Feed({100, 96}), g_.Weights({96, 96})});
-    Endpoints towers(4, g_.Feed({32, 32}));
-    for (Endpoint& top : towers) {
-      const Endpoint weights = g_.Weights({32, 32});
-      for (int i = 0; i < 40; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
-    }
-    tasks_ = g_.Add("AddN", towers);
-    expected_ = g_.Run({loop_, tasks_}, {.num_threads = 1}).value();
-  }
-
-  bool IsRight(const Session& session, const Endpoint& fetch) const {
-    std::vector<Tensor> out;
-    const absl::StatusOr<Callable> call = session.Prepare(g_.feeds(), {fetch}, {});
-    return call.ok() && call->Run(g_.feed_values(), &out).ok() &&
-           internal::SameBits(out[0], expected_[fetch == tasks_]);
-  }
   bool IsRight(const Session& session) const {
-    return IsRight(session, tasks_) && IsRight(session, loop_);
+    return Check(session, tasks_).ok() && Check(session, loop_).ok();
   }
 
   // Whether a child returns true from `work`, and then exits.
@@ -54,16 +38,13 @@ class Fork : public ::testing::Test {
     return waitpid(child, &status, 0) == child && status == 0;
   }
 
-  TestGraph g_;
   HelperCheck check_{g_};
-  Endpoint loop_, tasks_;
-  std::vector<Tensor> expected_;
   std::optional<Session> session_{std::in_place, g_.graph(), SessionOptions{.num_threads = 3}};
 };
 
 TEST_F(Fork, AChildRunsAndDestroysASessionWhoseHelpersWereAwake) {
   for (int i = 0; i < 60; ++i) {
-    ASSERT_TRUE(check_.GetsHelp(*session_) && IsRight(*session_, loop_));
+    ASSERT_TRUE(check_.GetsHelp(*session_) && Check(*session_, loop_).ok());
     ASSERT_TRUE(InChild([&] {
       const bool is_right = i % 2 == 0 || IsRight(*session_);
       session_.reset();

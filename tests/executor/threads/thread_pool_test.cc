@@ -9,7 +9,7 @@
 #include "oneapi/tbb/global_control.h"
 #include "oneapi/tbb/task_group.h"
 #include "runnel/executor/planning/plan.h"
-#include "runnel/tests/executor/test_graph.h"
+#include "runnel/tests/executor/threaded_graph.h"
 
 namespace {
 
@@ -27,27 +27,8 @@ void* tbb::detail::r1::allocate(d1::small_object_pool*& pool, size_t bytes) {
 namespace runnel::test {
 namespace {
 
-class ThreadPoolTest : public ::testing::Test {
+class ThreadPoolTest : public ThreadedGraphTest {
  protected:
-  ThreadPoolTest() {
-    loop_ = g_.Add("MatMul", {g_.Feed({100, 96}), g_.Weights({96, 96})});
-    Endpoints towers(4, g_.Feed({32, 32}));
-    for (Endpoint& top : towers) {
-      const Endpoint weights = g_.Weights({32, 32});
-      for (int i = 0; i < 40; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
-    }
-    tasks_ = g_.Add("AddN", towers);
-  }
-
-  // Whether it gives the bits that one thread does.
-  absl::Status Check(const Session& session, const Endpoint& fetch) const {
-    RUNNEL_ASSIGN_OR_RETURN(const Callable call, session.Prepare(g_.feeds(), {fetch}, {}));
-    std::vector<Tensor> out;
-    RUNNEL_RETURN_IF_ERROR(call.Run(g_.feed_values(), &out));
-    const bool is_same = internal::SameBits(out[0], g_.Run({fetch}, {.num_threads = 1})->at(0));
-    return is_same ? absl::OkStatus() : absl::InternalError("the results differ");
-  }
-
   // Ends the process with 0 if all goes well.
   void RunWithStacksOf(size_t bytes) const {
     alarm(100);
@@ -60,9 +41,6 @@ class ThreadPoolTest : public ::testing::Test {
     }
     _exit(0);
   }
-
-  TestGraph g_;
-  Endpoint loop_, tasks_;
 };
 
 TEST_F(ThreadPoolTest, WithoutMemoryForTasksOnlyARunThatNeedsThemFails) {
