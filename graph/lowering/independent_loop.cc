@@ -60,7 +60,7 @@ class Splitter {
  public:
   explicit Splitter(const Region& loop)
       : loop_(loop), body_(*loop.bodies[1]), chains_(body_), is_step_(body_.graph->num_nodes()) {
-    for (Node* feed : body_.feeds) values_.push_back({feed, 0});
+    for (Node* feed : body_.feeds) Number({feed, 0});
   }
 
   std::optional<IndependentLoop> Run() && {
@@ -82,6 +82,8 @@ class Splitter {
 
  private:
   Part part(const Endpoint& value) const { return PartOf(*value.node, body_); }
+
+  void Number(const Endpoint& value) { numbers_.emplace(value, std::ssize(numbers_)); }
 
   bool SortVariables() {
     for (int i = 0; i < std::ssize(loop_.carried); ++i) {
@@ -134,8 +136,9 @@ class Splitter {
 
   bool AddArray(const Node& user, std::vector<int>& arrays) const {
     const Endpoint handle = chains_.Skip(user.input(0));
-    arrays.push_back(handle.node->id());
-    return part(handle) == Part::kFeed;
+    if (part(handle) != Part::kFeed) return false;
+    if (std::ranges::count(arrays, handle.node->id()) == 0) arrays.push_back(handle.node->id());
+    return true;
   }
 
   bool ConditionIsIndependent() const {
@@ -167,12 +170,12 @@ class Splitter {
               IndependentLoop::Stage& stage) {
     if (!extracted) return false;
     for (const Endpoint& value : extracted->captures) {
-      const auto found = std::ranges::find(values_, value);
-      if (found == values_.end()) return false;
-      stage.sources.push_back(static_cast<int>(found - values_.begin()));
+      const auto found = numbers_.find(value);
+      if (found == numbers_.end()) return false;
+      stage.sources.push_back(found->second);
     }
     stage.body = std::make_shared<Subgraph>(std::move(extracted->body));
-    values_.insert(values_.end(), results.begin(), results.end());
+    for (const Endpoint& value : results) Number(value);
     return true;
   }
 
@@ -180,8 +183,8 @@ class Splitter {
   const Subgraph& body_;
   const IdentityChains chains_;
   IndependentLoop split_;
-  std::vector<bool> is_step_;  // By node id: whether it gives a counter's next value.
-  Endpoints values_;
+  std::vector<bool> is_step_;       // By node id: whether it gives a counter's next value.
+  HashMap<Endpoint, int> numbers_;  // Of the values that stages may take.
   Endpoints reads_;
   Endpoints collected_;
   std::vector<Node*> writes_;
@@ -191,7 +194,7 @@ class Splitter {
 }  // namespace
 
 std::optional<IndependentLoop> AsIndependentLoop(const Region& loop) {
-  // Its lists are searched from end to end.
+  // Lists of feeds are searched from end to end.
   constexpr size_t kMaxFeeds = 1024;
   if (loop.height > kMaxHeight || loop.bodies[1]->feeds.size() > kMaxFeeds) return std::nullopt;
   return Splitter(loop).Run();
