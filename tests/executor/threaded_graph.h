@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "runnel/tensor/runtime_types.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {

@@ -119,6 +119,7 @@ TEST_F(MemoryTest, IsFlatOverLoadsOfASavedModel) {
     RUNNEL_ASSERT_OK_AND_ASSIGN(auto outputs, model.Run({{"x", x_}, {"n", Tensor(4)}}));
     ASSERT_EQ(outputs["found"].flat<int32_t>()(0), 3);
   };
+  for (int64_t i = 0; i < Loads(); ++i) load(i);  // For oneTBB's caches, as above.
   EXPECT_LE(SteadyGrowth(Loads(), load), kNoiseBytes);
   std::filesystem::remove_all(folder);
 }
