@@ -34,6 +34,10 @@ class Command(NamedTuple):
     environment: dict[str, str] = {}
     seconds: float = 0  # For which it is asked to time calls.
 
+    @property
+    def allowed_seconds(self) -> float:
+        return self.seconds + _ALLOWED_SECONDS
+
     def output(self) -> str:
         try:
             result = subprocess.run(
@@ -42,7 +46,7 @@ class Command(NamedTuple):
                 text=True,
                 errors="replace",
                 env=os.environ | self.environment,
-                timeout=self.seconds + _ALLOWED_SECONDS,
+                timeout=self.allowed_seconds,
             )
         except subprocess.TimeoutExpired as error:
             raise Disqualified(f"no answer in {error.timeout:.0f} s") from None

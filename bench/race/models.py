@@ -12,9 +12,6 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import tensorflow as tf
-from tensorflow.core.framework.tensor_pb2 import TensorProto
-
 from conformance import judge
 from conformance.recorder import Case
 from race import contest, report
@@ -69,8 +66,7 @@ def race(folder: Path, settings: Settings) -> Times:
 def _read(folder: Path) -> tuple[Case, list[object]]:
     """The model's right answers, and the arguments that name it and feed it."""
     spec = json.loads((folder / "case.json").read_text())
-    files = [folder / f"want_{i}.pb" for i in range(len(spec["fetches"]))]
-    want = [tf.make_ndarray(TensorProto.FromString(file.read_bytes())) for file in files]
+    want = [judge.read_tensor(folder / f"want_{i}.pb") for i in range(len(spec["fetches"]))]
     words: list[object] = [folder / spec["model"]]
     if spec["signature"]:
         words += ["--signature", spec["signature"]]

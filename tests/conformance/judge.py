@@ -24,6 +24,8 @@ _TIMEOUT_SECONDS = 60
 def difference(got, want, slack=1):
     if got.dtype != want.dtype or got.shape != want.shape:
         return f"got {got.dtype}{list(got.shape)}, want {want.dtype}{list(want.shape)}"
+    if got.tobytes() == want.tobytes():
+        return None
     if want.dtype in _TOLERANCE:
         tolerance = slack * _TOLERANCE[want.dtype]
         got, want = (a.astype(np.complex128 if a.dtype.kind == "c" else f64) for a in (got, want))
@@ -45,7 +47,7 @@ def run_arguments(case, folder):
     """Writes the feeds into `folder`, and returns the options that feed them and fetch to there."""
     arguments = []
     for i, (name, value) in enumerate(case.feeds.items()):
-        (folder / f"feed_{i}.pb").write_bytes(tf.make_tensor_proto(value).SerializeToString())
+        (folder / f"feed_{i}.pb").write_bytes(_tensor_proto(value).SerializeToString())
         arguments += ["--feed", f"{name}={folder}/feed_{i}.pb"]
     for name in case.inits:
         arguments += ["--init", name]
@@ -55,14 +57,17 @@ def run_arguments(case, folder):
     return arguments
 
 
+def read_tensor(path):
+    return tf.make_ndarray(TensorProto.FromString(path.read_bytes()))
+
+
 def wrong_output(case, folder):
     """What is wrong with the files that a run with run_arguments wrote."""
     for i, (name, want) in enumerate(zip(case.fetches, case.want)):
         path = folder / f"got_{i}.pb"
         if not path.exists():
             return f"{name}: not written"
-        got = tf.make_ndarray(TensorProto.FromString(path.read_bytes()))
-        if problem := difference(got, want, case.slack):
+        if problem := difference(read_tensor(path), want, case.slack):
             return f"{name}: {problem}"
     return None
 
@@ -108,6 +113,14 @@ def files(program, case, folder, flags):
         if copy.SerializeToString(deterministic=True) != case.graph:
             return f"the {kind} copy differs from the original"
     return None
+
+
+def _tensor_proto(value):
+    """tf.make_tensor_proto copies some types element by element, which is slow for large arrays."""
+    if np.size(value) < 1000 or value.dtype == object:
+        return tf.make_tensor_proto(value)
+    dtype, shape = tf.as_dtype(value.dtype).as_datatype_enum, tf.TensorShape(value.shape).as_proto()
+    return TensorProto(dtype=dtype, tensor_shape=shape, tensor_content=value.tobytes())
 
 
 def _fits(shape, pattern):

@@ -1,14 +1,23 @@
 // TensorFlow's C++ runtime behind the options of `runnel run` and `runnel bench`, through its
 // fastest entry point, a prepared callable. `build N` times building a graph of N nodes.
+// `serve` saves the start of a process for each of many commands: it reads one from each line of
+// its input, with tabs between the words, and answers each with one line.
+
+#include <malloc.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
+#include <iostream>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "tensorflow/cc/ops/const_op.h"
 #include "tensorflow/cc/ops/math_ops.h"
 #include "tensorflow/cc/saved_model/loader.h"
@@ -30,23 +39,21 @@ struct Request {
 };
 
 void Must(const absl::Status& status) {
-  if (status.ok()) return;
-  std::fprintf(stderr, "%s\n", status.ToString().c_str());
-  std::_Exit(1);
+  if (!status.ok()) throw std::runtime_error(absl::StrReplaceAll(status.ToString(), {{"\n", " "}}));
 }
 
 double MicrosSince(Clock::time_point start) {
   return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
 }
 
-void TimeBuilding(int nodes) {
+std::string TimeBuilding(int nodes) {
   const auto start = Clock::now();
   const tf::Scope root = tf::Scope::NewRootScope();
   tf::Output sum = tf::ops::Const(root, 0.0f);
   for (int i = 0; i < nodes / 2; ++i) sum = tf::ops::Add(root, sum, tf::ops::Const(root, 1.0f));
   tf::GraphDef graph;
   Must(root.ToGraphDef(&graph));
-  std::printf("{\"ns_per_node\": %.0f}\n", 1e3 * MicrosSince(start) / graph.node_size());
+  return absl::StrCat("{\"ns_per_node\": ", 1e3 * MicrosSince(start) / graph.node_size(), "}");
 }
 
 void ApplyOption(const std::string& flag, const std::string& value, Request& request) {
@@ -114,7 +121,7 @@ std::unique_ptr<tf::Session> LoadFolder(const std::string& folder, Request& requ
   return std::move(bundle.session);
 }
 
-void Run(const std::string& model, Request& request, bool is_timed) {
+std::string Run(const std::string& model, Request& request, bool is_timed) {
   const auto start = Clock::now();
   const std::unique_ptr<tf::Session> session =
       std::filesystem::is_directory(model) ? LoadFolder(model, request) : LoadGraph(model, request);
@@ -129,11 +136,9 @@ void Run(const std::string& model, Request& request, bool is_timed) {
   const auto call = [&] { Must(session->RunCallable(handle, request.feeds, &results, nullptr)); };
   call();
   const double load = MicrosSince(start);
-  if (is_timed) {
-    std::printf("{\"median_us\": %.3f, \"load_us\": %.0f}\n", MedianMicros(call, request.seconds),
-                load);
-  }
+  const double median = is_timed ? MedianMicros(call, request.seconds) : 0;
   for (size_t i = 0; i < results.size(); ++i) {
+    if (request.fetch_files[i] == "/dev/null") continue;
     tf::TensorProto proto;
     if (results[i].dtype() == tf::DT_STRING) {
       results[i].AsProtoField(&proto);
@@ -142,23 +147,36 @@ void Run(const std::string& model, Request& request, bool is_timed) {
     }
     Must(tf::WriteBinaryProto(tf::Env::Default(), request.fetch_files[i], proto));
   }
+  return absl::StrCat("{\"median_us\": ", median, ", \"load_us\": ", load, "}");
+}
+
+// Prints a line of JSON, or the error to `errors`. Tells whether the command succeeded.
+bool Obey(std::vector<std::string> words, std::ostream& errors) try {
+  std::erase(words, "--json");
+  if (words.empty() || words.size() % 2 != 0) {
+    Must(absl::InvalidArgumentError("usage: run|bench MODEL [--OPTION VALUE]... | build N | serve"));
+  }
+  Request request;
+  for (size_t i = 2; i < words.size(); i += 2) ApplyOption(words[i], words[i + 1], request);
+  std::cout << (words[0] == "build" ? TimeBuilding(std::stoi(words[1]))
+                                    : Run(words[1], request, words[0] == "bench"))
+            << std::endl;
+  return true;
+} catch (const std::exception& error) {
+  errors << error.what() << std::endl;
+  return false;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::vector<std::string> words(argv + 1, argv + argc);
-  std::erase(words, "--json");
-  if (words.empty() || words.size() % 2 != 0) {
-    Must(absl::InvalidArgumentError("usage: run|bench MODEL [--OPTION VALUE]..., or build N"));
-  }
-  if (words[0] == "build") {
-    TimeBuilding(std::stoi(words[1]));
-  } else {
-    Request request;
-    for (size_t i = 2; i < words.size(); i += 2) ApplyOption(words[i], words[i + 1], request);
-    Run(words[1], request, words[0] == "bench");
-  }
-  std::fflush(stdout);
-  std::_Exit(0);  // TensorFlow's static destructors are no part of a run.
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  // TensorFlow's static destructors are no part of a run.
+  if (words != std::vector<std::string>{"serve"}) std::_Exit(Obey(words, std::cerr) ? 0 : 1);
+  // Otherwise what earlier commands left in the heap would decide whether each call of a later one
+  // gives its memory back to the system, and faults it in again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  for (std::string line; std::getline(std::cin, line);) Obey(absl::StrSplit(line, '\t'), std::cout);
+  std::_Exit(0);
 }

@@ -1,0 +1,1 @@
+"""Times Runnel beside TensorFlow on many small graphs. scripts/sweep runs it."""
