@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
@@ -33,19 +34,21 @@ std::vector<Tensor> InferredOutputs(Node& node) {
 
 // The outputs, if the inputs are constant. A node that fails is left to fail when it runs.
 std::vector<Tensor> ComputedOutputs(const Node& node) {
-  if (!std::ranges::all_of(node.inputs(), Rewriter::Constant)) return {};
-  std::vector<Tensor> inputs;
+  if (!std::ranges::all_of(node.inputs(), IsConstantOrWidened)) return {};
   int64_t input_bytes = 0;
-  for (const Endpoint& input : node.inputs()) {
-    inputs.push_back(*Rewriter::Constant(input));
-    input_bytes += Bytes(input.type(), input.shape());
-  }
+  for (const Endpoint& input : node.inputs()) input_bytes += Bytes(input.type(), input.shape());
   int64_t output_bytes = 0;
   for (int i = 0; i < node.num_outputs(); ++i) {
     if (IsHandle(node.output_type(i))) return {};
     output_bytes += Bytes(node.output_type(i), node.output_shape(i));
   }
   if (output_bytes > std::max(kAlwaysFoldedBytes, kMaxGrowth * input_bytes)) return {};
+  std::vector<Tensor> inputs;
+  for (const Endpoint& input : node.inputs()) {
+    std::optional<Tensor> value = ConstantOrWidened(input);
+    if (!value) return {};
+    inputs.push_back(*std::move(value));
+  }
   const double max_flops = std::max(kAlwaysFoldedFlops, kMaxFlopsPerByte * input_bytes);
   return EvaluateNodeWithin(max_flops, node, inputs).value_or(std::vector<Tensor>());
 }
@@ -77,6 +80,7 @@ void FoldConstants(Rewriter& rewriter) {
     if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
     // No Const can hold a list.
     if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return;
+    if (WidensWeights(rewriter, node)) return;
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runnel/executor/passes/layer.h"
+#include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/simd/reduction/reduce.h"
 
@@ -112,7 +113,7 @@ std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
 
 // The Euclidean norm of each channel's weights, if they are constant.
 std::optional<std::vector<double>> WeightNorms(const Layer& layer, int64_t channels) {
-  const Tensor* weights = Rewriter::Constant(layer.weights);
+  const std::optional<Tensor> weights = ConstantOrWidened(layer.weights);
   if (!weights || !layer.attrs["b_axes"].Ints().empty()) return std::nullopt;
   const simd::FoldLoops squares = simd::FloatFoldLoops(simd::Fold::kSumOfSquares);
   std::vector<double> norms(channels);

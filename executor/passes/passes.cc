@@ -9,6 +9,7 @@ constexpr int kMaxRounds = 4;
 void Simplify(Rewriter& rewriter) {
   for (int round = 1;; ++round) {
     RemoveIdentities(rewriter);
+    SelectBeforeCasting(rewriter);
     FoldConstants(rewriter);
     if (round == kMaxRounds || !InlineTakenBranches(rewriter)) break;
   }
@@ -54,6 +55,7 @@ void Optimize(Subgraph& subgraph) {
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
   AbsorbTransposes(rewriter);
+  AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.
   FuseElementwise(rewriter);

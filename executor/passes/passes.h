@@ -8,8 +8,8 @@ namespace runnel::internal {
 // The passes that help whatever the feeds' shapes are. They leave only standard ops.
 void Simplify(Subgraph& subgraph);
 
-// Those, and the widening of narrow floats, so that the plans for all shapes share the wide
-// weights.
+// Those, and the widening of narrow floats, so that the plans for all shapes share the
+// widened constants.
 void OptimizeForAnyShape(Subgraph& subgraph);
 
 // All the passes. Runs for each set of feed shapes, so a pass should not make large constants.
@@ -19,7 +19,12 @@ void Optimize(Subgraph& subgraph);
 // for nothing.
 void RemoveIdentities(Rewriter& rewriter);
 
-// Computes the pure nodes whose inputs are constant, and the values that follow from shapes.
+// Has a gather or a slice read a large table as it is stored, so that only the part that it takes
+// is cast to or from half or bfloat16.
+void SelectBeforeCasting(Rewriter& rewriter);
+
+// Computes the pure nodes whose inputs are constant, and the values that follow from shapes. It
+// leaves the casts that widen a layer's weights (narrow_weights.h).
 void FoldConstants(Rewriter& rewriter);
 
 // Replaces a branch whose condition is constant by the nodes that it runs. Returns whether it did.
@@ -60,6 +65,10 @@ void FuseActivations(Rewriter& rewriter);
 
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
+
+// Has a product or convolution take its constant weights in half or bfloat16, in place of their
+// Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
+void AbsorbWideningOfWeights(Rewriter& rewriter);
 
 // Leaves out a product or backward convolution that only control edges need.
 void SkipUnreadProducts(Rewriter& rewriter);

@@ -9,6 +9,7 @@ void Epilogue::Declare(OpBuilder& op) {
       .Attr("num_scales: int >= 0 = 0")
       .Attr("num_biases: int >= 0 = 0")
       .Attr("num_residuals: int >= 0 = 0")
+      .Attr("Tweights: floattype")  // See ops/kernel/narrow_weights.h.
       .Attr("activation: int = 0")
       .Attr("activation_arguments: list(float) = []");
 }

@@ -41,7 +41,7 @@ void DefineFused(OpRegistry& registry, absl::string_view name) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
       .Input("input: float")
-      .Input("filter: float")
+      .Input("filter: Tweights")
       .Output("output: float")
       .Attr("strides: list(int)")
       .Shape(ConvolutionShape<kForm>)

@@ -8,15 +8,6 @@
 namespace runnel::internal {
 namespace {
 
-absl::StatusOr<Tensor> Widen(const Tensor& narrow) {
-  if (!IsNarrowFloat(narrow.dtype())) return narrow;
-  RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, narrow.shape()));
-  for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
-    WidenFloats(narrow.dtype(), narrow.data(), at, size, static_cast<float*>(wide.data()) + at);
-  }
-  return wide;
-}
-
 absl::StatusOr<Tensor> Narrow(const Tensor& wide, DataType type) {
   if (!IsNarrowFloat(type)) return wide;
   RUNNEL_ASSIGN_OR_RETURN(Tensor narrow, Tensor::Allocate(type, wide.shape()));
@@ -44,11 +35,31 @@ struct Adapter {
   }
 
   PreparedKernel inner;
-  std::vector<std::shared_ptr<const absl::StatusOr<Tensor>>> constants;  // Widened once.
+  std::vector<std::shared_ptr<const Tensor>> constants;  // Widened once.
   std::vector<DataType> output_types;
 };
 
 }  // namespace
+
+void WidenInto(const Tensor& narrow, Tensor& wide) {
+  for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
+    WidenFloats(narrow.dtype(), narrow.data(), at, size, static_cast<float*>(wide.data()) + at);
+  }
+}
+
+absl::StatusOr<Tensor> Widen(const Tensor& tensor) {
+  if (!IsNarrowFloat(tensor.dtype())) return tensor;
+  RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, tensor.shape()));
+  WidenInto(tensor, wide);
+  return wide;
+}
+
+absl::StatusOr<std::shared_ptr<const Tensor>> SharedWidened(KernelSetup& s, const Tensor& narrow) {
+  const auto wide =
+      s.Shared<absl::StatusOr<Tensor>>("widened", {&narrow}, [&] { return Widen(narrow); });
+  RUNNEL_RETURN_IF_ERROR(wide->status());
+  return std::shared_ptr<const Tensor>(wide, &**wide);
+}
 
 bool NeedsFloatAdapter(const KernelRequest& request) {
   return request.node->schema->traits.computes_in_float &&
@@ -63,10 +74,8 @@ absl::Status MakeFloatAdapter(const KernelRequest& request, PreparedKernel& prep
   for (KernelInput& input : inputs) {
     auto& constant = adapter.constants.emplace_back();
     if (input.value && IsNarrowFloat(input.type)) {
-      constant = outer.Shared<absl::StatusOr<Tensor>>("widened", {input.value},
-                                                      [&] { return Widen(*input.value); });
-      RUNNEL_RETURN_IF_ERROR(constant->status());
-      input.value = &**constant;
+      RUNNEL_ASSIGN_OR_RETURN(constant, SharedWidened(outer, *input.value));
+      input.value = constant.get();
     }
     input.type = Widened(input.type);
   }

@@ -5,6 +5,13 @@
 
 namespace runnel::internal {
 
+// Sets the float tensor `wide`, which has the shape of `narrow`.
+void WidenInto(const Tensor& narrow, Tensor& wide);
+// A float copy of a narrow tensor. Any other is returned as it is.
+absl::StatusOr<Tensor> Widen(const Tensor& tensor);
+// The float copy of a narrow constant that all kernels of the session share.
+absl::StatusOr<std::shared_ptr<const Tensor>> SharedWidened(KernelSetup& s, const Tensor& narrow);
+
 bool NeedsFloatAdapter(const KernelRequest& request);
 
 // Gives `prepared`, whose outputs are described already, its kernel.

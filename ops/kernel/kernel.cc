@@ -1,5 +1,6 @@
 #include "runnel/ops/kernel/kernel.h"
 
+#include "runnel/ops/kernel/narrow_weights.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/ops/kernel/session_state.h"
 
@@ -31,6 +32,9 @@ void KernelSetup::set_flops(double flops) { prepared_.flops = flops; }
 std::shared_ptr<const void> KernelSetup::SharedObject(
     absl::string_view key, absl::Span<const Tensor* const> sources,
     absl::FunctionRef<std::shared_ptr<const void>()> make) {
+  if (request_.widened_weights) {
+    return request_.widened_weights->Shared(request_.session, key, sources, make);
+  }
   return request_.session ? request_.session->weights.Shared(key, sources, make) : make();
 }
 

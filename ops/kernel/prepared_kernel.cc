@@ -7,6 +7,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/graph/inference/shape_inference.h"
 #include "runnel/ops/kernel/float_adapter.h"
+#include "runnel/ops/kernel/narrow_weights.h"
 #include "runnel/tensor/tensor_access.h"
 #include "runnel/tensor/tensor_memory.h"
 
@@ -79,6 +80,7 @@ absl::Status MakeKernel(const KernelRequest& request, PreparedKernel& prepared) 
     return absl::OkStatus();
   }
   RUNNEL_RETURN_IF_ERROR(CheckOutputsFit(request, prepared));
+  if (HasNarrowWeights(request)) return MakeKernelForNarrowWeights(request, prepared);
   if (NeedsFloatAdapter(request)) return MakeFloatAdapter(request, prepared);
   KernelSetup setup(request, prepared);
   RUNNEL_ASSIGN_OR_RETURN(prepared.kernel, (*schema.kernel)(setup));

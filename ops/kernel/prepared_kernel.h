@@ -21,6 +21,7 @@ struct KernelRequest {
   absl::Span<const DataType> output_types;
   SessionState* session = nullptr;  // If null, nothing is shared.
   RunEnvironment* environment = &RunEnvironment::Serial();
+  class WidenedWeights* widened_weights = nullptr;  // See narrow_weights.h.
 };
 
 struct KernelOutput {

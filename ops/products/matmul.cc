@@ -244,7 +244,7 @@ void RegisterMatMulOps(OpRegistry& registry) {
   OpBuilder fused = registry.Define("_FusedMatMul");
   fused.Doc("Multiplies batches of matrices, then scales, adds and activates.")
       .Input("a: float")
-      .Input("b: float")
+      .Input("b: Tweights")
       .Output("output: float")
       .Attr("transpose_a: bool = false")
       .Attr("transpose_b: bool = false")
