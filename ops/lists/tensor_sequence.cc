@@ -58,12 +58,19 @@ const Tensor& AsElement(const void* tree) { return static_cast<const Leaf*>(tree
 int64_t Capacity(int levels) { return int64_t{1} << (kBits * levels); }
 int ChildFor(int64_t index, int levels) { return (index >> (kBits * (levels - 1))) % kWidth; }
 
-Tree WithLeaf(const Tree& tree, int levels, int64_t index, Tree leaf) {
-  if (levels == 0) return leaf;
-  auto copy = tree ? MakeNode<Branch>(AsBranch(tree.get())) : MakeNode<Branch>();
-  Tree& child = (*copy)[ChildFor(index, levels)];
-  child = WithLeaf(child, levels - 1, index, std::move(leaf));
-  return copy;
+// Counting a copy, which is then dropped, orders this thread after the former owners' reads.
+bool IsSoleOwner(const Tree& tree) { return Tree(tree).use_count() == 2; }
+
+// Copies only those branches of the path that another sequence shares.
+void SetLeaf(Tree& tree, int levels, int64_t index, Tree leaf) {
+  Tree* place = &tree;
+  for (; levels > 0; --levels) {
+    if (!IsSoleOwner(*place)) {
+      *place = *place ? MakeNode<Branch>(AsBranch(place->get())) : MakeNode<Branch>();
+    }
+    place = &const_cast<Branch&>(AsBranch(place->get()))[ChildFor(index, levels)];
+  }
+  *place = std::move(leaf);
 }
 
 // The first `count` places of the tree.
@@ -135,7 +142,7 @@ void TensorSequence::Set(int64_t index, Tensor element) {
   }
   tier_ = std::max(tier_, TierOf(element));
   num_writes_ += FindWritten(index) == nullptr;
-  root_ = WithLeaf(root_, levels_, index, MakeNode<Leaf>(std::move(element)));
+  SetLeaf(root_, levels_, index, MakeNode<Leaf>(std::move(element)));
 }
 
 void TensorSequence::Append(Tensor element) {

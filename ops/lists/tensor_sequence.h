@@ -21,8 +21,8 @@ Tier TierOf(const Tensor& value);
 
 // A sequence of tensors, any of which may be unset. A copy costs nothing, and changing it leaves
 // the original as it is: the elements are the leaves of a radix tree, of which a write copies one
-// path. Unset elements take no memory. Sequences may hold handles to one another to any depth, and
-// are still freed without recursion.
+// path if it is shared. Unset elements take no memory. Sequences may hold handles to one another to
+// any depth, and are still freed without recursion.
 class TensorSequence {
  public:
   using Visitor = absl::FunctionRef<absl::Status(int64_t index, const Tensor& element)>;

@@ -4,26 +4,45 @@
 #include <string>
 #include <type_traits>
 
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/kernel/narrow_floats.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
 
-using Loop = void (*)(const void*, int64_t, int64_t, void*);
+using Runs = Combiner::Runs;
+using Loop = void (*)(const Runs&, bool single_update);
+using OrderedTypes = RealTypes::With<half, bfloat16>;
 
-// Floats have vector code.
-using OrderedTypes = IntegerTypes::With<double, half, bfloat16>;
+// From this length on, the formula's wider vectors repay the cost of starting it.
+constexpr int64_t kLongRun = 128;
 
-template <typename T>
-void Replace(const void* updates, int64_t step, int64_t count, void* values) {
-  const T* from = static_cast<const T*>(updates);
-  T* to = static_cast<T*>(values);
-  if constexpr (std::is_same_v<T, std::string>) {
-    // Assigning would keep the memory of a longer string, which the memory limit does not see.
-    for (int64_t i = 0; i < count; ++i) std::string(from[i * step]).swap(to[i]);
-  } else {
-    step == 0 ? std::fill_n(to, count, *from) : std::copy_n(from, count, to);
+// Calls change(updates, values) for each run.
+template <typename T, typename Change>
+void ForEachRun(const Runs runs, bool single_update, Change change) {
+  const T* const updates = static_cast<const T*>(runs.updates);
+  T* const values = static_cast<T*>(runs.values);
+  const int64_t step = single_update ? 0 : runs.width;
+  for (const int64_t i : Watched(runs.count, kStepNanoseconds + static_cast<double>(runs.width))) {
+    if (runs.positions[i] >= 0) change(updates + i * step, values + runs.positions[i] * runs.width);
   }
+}
+
+// For strings, and for a single update. A RunMover does the rest.
+template <typename T>
+void Replace(const Runs& runs, bool single_update) {
+  ForEachRun<T>(runs, single_update, [&, width = runs.width](const T* from, T* to) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      // Assigning would keep the memory of a longer string, which the memory limit does not see.
+      for (int64_t i = 0; i < width; ++i) std::string(from[single_update ? 0 : i]).swap(to[i]);
+    } else {
+      std::fill_n(to, width, *from);
+    }
+  });
 }
 
 template <Combiner::Rule kRule, typename T>
@@ -38,7 +57,9 @@ T Combine(T a, T b) {
     }
     return static_cast<T>(a / b);
   } else {
-    const std::conditional_t<std::is_integral_v<T>, uint64_t, T> x = a, y = b;
+    // Products of short integers would overflow an int.
+    using Word = std::conditional_t<sizeof(T) <= 4, uint32_t, uint64_t>;
+    const std::conditional_t<std::is_integral_v<T>, Word, T> x = a, y = b;
     return static_cast<T>(kRule == Combiner::kAdd        ? x + y
                           : kRule == Combiner::kSubtract ? x - y
                                                          : x * y);
@@ -46,10 +67,49 @@ T Combine(T a, T b) {
 }
 
 template <Combiner::Rule kRule, typename T>
-void CombineRun(const void* updates, int64_t step, int64_t count, void* values) {
-  const T* from = static_cast<const T*>(updates);
-  T* to = static_cast<T*>(values);
-  for (int64_t i = 0; i < count; ++i) to[i] = Combine<kRule>(to[i], from[i * step]);
+void CombineRun(const T* __restrict from, T* __restrict to, int64_t count) {
+  // At -O2, g++ vectorises only loops of a fixed length. Every 64-bit CPU has vectors of 16 bytes.
+  constexpr int64_t kGroup = 16 / sizeof(T);
+  int64_t at = 0;
+  for (; at + kGroup <= count; at += kGroup) {
+    for (int64_t i = 0; i < kGroup; ++i) to[at + i] = Combine<kRule>(to[at + i], from[at + i]);
+  }
+  for (; at < count; ++at) to[at] = Combine<kRule>(to[at], from[at]);
+}
+
+// Computes in float, in pieces that stay in the first-level cache.
+template <Combiner::Rule kRule>
+void CombineNarrowRun(DataType type, const void* from, void* to, int64_t count) {
+  constexpr int64_t kPiece = 512;
+  float updates[kPiece], values[kPiece];
+  for (int64_t at = 0; at < count; at += kPiece) {
+    const int64_t size = std::min(kPiece, count - at);
+    WidenFloats(type, from, at, size, updates);
+    WidenFloats(type, to, at, size, values);
+    CombineRun<kRule>(updates, values, size);
+    NarrowFloats(type, to, at, size, values);
+  }
+}
+
+template <Combiner::Rule kRule, typename T>
+void CombineRuns(const Runs& runs, bool single_update) {
+  constexpr DataType kType = DataTypeToEnum<T>::value;
+  constexpr bool kIsNarrow = kType == DT_HALF || kType == DT_BFLOAT16;
+  // Fewer narrow floats are converted sooner one by one. A bfloat16 takes only a shift.
+  constexpr int64_t kShortestVector = kType == DT_HALF ? 8 : 64;
+  const int64_t width = runs.width;
+  if (single_update || (kIsNarrow && width < kShortestVector)) {
+    return ForEachRun<T>(runs, single_update, [=](const T* from, T* to) {
+      for (int64_t i = 0; i < width; ++i) to[i] = Combine<kRule>(to[i], from[i * !single_update]);
+    });
+  }
+  ForEachRun<T>(runs, false, [=](const T* from, T* to) {
+    if constexpr (kIsNarrow) {
+      CombineNarrowRun<kRule>(kType, from, to, width);
+    } else {
+      CombineRun<kRule>(from, to, width);
+    }
+  });
 }
 
 template <Combiner::Rule kRule>
@@ -58,16 +118,17 @@ Loop LoopFor(DataType type) {
       std::conditional_t<kRule >= Combiner::kMinimum, OrderedTypes, OrderedTypes::With<complex64>>;
   return ForType(Types(), type, []<typename T>() -> Loop {
     if constexpr (std::is_integral_v<T> && kRule < Combiner::kDivide) {
-      return &CombineRun<kRule, std::make_unsigned_t<T>>;
+      return &CombineRuns<kRule, std::make_unsigned_t<T>>;
     } else {
-      return &CombineRun<kRule, T>;
+      return &CombineRuns<kRule, T>;
     }
   });
 }
 
 }  // namespace
 
-Combiner::Combiner(Rule rule, DataType type, bool single_update) : step_(single_update ? 0 : 1) {
+Combiner::Combiner(Rule rule, DataType type, bool single_update)
+    : rule_(rule), type_(type), single_update_(single_update) {
   if (rule == kReplace) {
     loop_ = ForElementSize(type, []<typename T>() { return &Replace<T>; });
     return;
@@ -85,10 +146,28 @@ Combiner::Combiner(Rule rule, DataType type, bool single_update) : step_(single_
   if (type == DT_FLOAT) on_floats_.emplace(formula, 2, single_update ? 0b10 : 0);
 }
 
-void Combiner::operator()(const void* updates, int64_t count, void* values) const {
-  if (!on_floats_) return loop_(updates, step_, count, values);
-  const void* const inputs[] = {values, updates};
-  on_floats_->Run(inputs, static_cast<float*>(values), count);
+void Combiner::operator()(const Runs& runs) const {
+  if (rule_ == kReplace && IsPlain(type_) && !single_update_) {
+    RunMover(type_, runs.width).Scatter(runs.updates, runs.positions, runs.count, runs.values);
+  } else if (on_floats_ && runs.width >= kLongRun) {
+    ForEachRun<float>(runs, single_update_, [&](const float* from, float* to) {
+      const void* const inputs[] = {to, from};
+      on_floats_->Run(inputs, to, runs.width);
+    });
+  } else {
+    loop_(runs, single_update_);
+  }
+}
+
+void Combiner::operator()(const void* updates, int64_t width, void* values) const {
+  const int64_t first = 0;
+  (*this)({updates, &first, 1, width, values});
+}
+
+double Combiner::nanoseconds() const {
+  // The values are read and written, and the updates read. Narrow floats also pass through floats.
+  const size_t bytes = IsNarrowFloat(type_) ? 2 * sizeof(float) : ElementBytes(type_);
+  return 3 * static_cast<double>(bytes) / simd::kBytesPerNanosecond;
 }
 
 }  // namespace runnel::internal

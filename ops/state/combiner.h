@@ -8,7 +8,7 @@
 
 namespace runnel::internal {
 
-// Changes a run of a variable's elements in place, by as many updates or by a single one.
+// Changes runs of a variable's elements in place, by as many updates or by a single one.
 class Combiner {
  public:
   // Integers wrap around, and their division truncates. An extreme passes over a NaN update.
@@ -17,13 +17,28 @@ class Combiner {
   // kReplace takes any type but handles, the extremes real numbers, and the others any numbers.
   Combiner(Rule rule, DataType type, bool single_update);
 
-  // The two may not overlap, and no integer divisor may be 0.
-  void operator()(const void* updates, int64_t count, void* values) const;
+  // Run i of the updates changes run positions[i] of the values, in order of i, unless that is -1.
+  // The two arrays may not overlap, and no integer divisor may be 0.
+  struct Runs {
+    const void* updates;
+    const int64_t* positions;
+    int64_t count;
+    int64_t width;
+    void* values;
+  };
+  void operator()(const Runs& runs) const;
+  // One run.
+  void operator()(const void* updates, int64_t width, void* values) const;
+
+  // A rough time for one element of a long run.
+  double nanoseconds() const;
 
  private:
+  Rule rule_;
+  DataType type_;
+  bool single_update_;
+  void (*loop_)(const Runs& runs, bool single_update);
   std::optional<simd::CompiledFormula> on_floats_;
-  void (*loop_)(const void* updates, int64_t step, int64_t count, void* values) = nullptr;
-  int64_t step_;
 };
 
 }  // namespace runnel::internal

@@ -160,7 +160,7 @@ Kernel Change(KernelSetup& s, Combiner::Rule rule) {
       if (value.shape() != shape)
         return MatchVariableShape(value.shape(), shape, "the value").status();
       const int64_t bytes = ElementBytes(type);
-      UpdateInParallel(c, shape.num_elements(), type == DT_FLOAT ? 0.2 : 1,
+      UpdateInParallel(c, shape.num_elements(), combine.nanoseconds(),
                        [&](int64_t begin, int64_t end) {
                          combine(c.input<char>(1) + begin * bytes, end - begin,
                                  static_cast<char*>(value.data()) + begin * bytes);

@@ -2,7 +2,6 @@
 // thread, and only once all indices have been checked.
 
 #include <algorithm>
-#include <cstring>
 
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
@@ -10,6 +9,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/variable.h"
 #include "runnel/ops/kernel/whole_write.h"
 #include "runnel/ops/state/combiner.h"
@@ -152,13 +152,14 @@ absl::Status ScatterShape(ShapeContext& c, bool tuples) {
   return CheckUpdates(Indexing(c.input(1), tuples, c.attrs()), variable, c.input(2));
 }
 
-absl::Status CheckDivisors(const char* divisors, int64_t count, DataType type) {
-  const int64_t bytes = ElementBytes(type);
-  for (const int64_t i : Watched(count)) {
-    if (std::memcmp(divisors + i * bytes, ZeroElement(type), bytes) != 0) continue;
-    return InvalidArgument("integer division by zero: element ", i, " of updates is 0");
-  }
-  return absl::OkStatus();
+absl::Status CheckDivisors(const void* divisors, int64_t count, DataType type) {
+  return ForType(IntegerTypes(), type, [&]<typename T>() {
+    for (const int64_t i : Watched(count, 1)) {
+      if (static_cast<const T*>(divisors)[i] != 0) continue;
+      return InvalidArgument("integer division by zero: element ", i, " of updates is 0");
+    }
+    return absl::OkStatus();
+  });
 }
 
 struct Scatter {
@@ -177,7 +178,7 @@ struct Scatter {
     RUNNEL_ASSIGN_OR_RETURN(Variable * variable, ResourceInput<Variable>(c, 0));
     if (has_output) *c.output<Handle>() = *c.input<Handle>(0);
     if (divides_integers)
-      RUNNEL_RETURN_IF_ERROR(CheckDivisors(c.input<char>(2), updates.num_elements(), type));
+      RUNNEL_RETURN_IF_ERROR(CheckDivisors(c.input(2), updates.num_elements(), type));
     return variable->Update(type, [&](Tensor& value) { return Apply(c, value); });
   }
 
@@ -190,8 +191,10 @@ struct Scatter {
     if (type == DT_STRING) RUNNEL_RETURN_IF_ERROR(CheckRoomForText(c, writes, value));
     const double nanoseconds = kPickNanoseconds * indexing.picks.num_elements() +
                                kByteNanoseconds * writes * ElementBytes(type);
-    RUNNEL_RETURN_IF_ERROR(
-        WriteWhole(value, nanoseconds, [&](Tensor& target) { Write(c, width, target); }));
+    RUNNEL_RETURN_IF_ERROR(WriteWhole(value, nanoseconds, [&](Tensor& target) {
+      combine(
+          {c.input(2), c.scratch<int64_t>(), indexing.picks.num_elements(), width, target.data()});
+    }));
     return type == DT_STRING ? CountText(value) : absl::OkStatus();
   }
 
@@ -201,18 +204,6 @@ struct Scatter {
       bytes += c.input<std::string>(2)[i].size();
     const double copies = updates.rank() == 0 ? std::min<double>(writes, value.NumElements()) : 1;
     return CheckRoomFor("the variable's new text", static_cast<size_t>(copies), bytes);
-  }
-
-  void Write(const KernelContext& c, int64_t width, Tensor& value) const {
-    const int64_t bytes = width * ElementBytes(type);
-    const int64_t step = updates.rank() == 0 ? 0 : bytes;
-    const int64_t* positions = c.scratch<int64_t>();
-    for (const int64_t i :
-         Watched(indexing.picks.num_elements(), kPickNanoseconds + kByteNanoseconds * bytes)) {
-      if (positions[i] < 0) continue;
-      combine(c.input<char>(2) + i * step, width,
-              static_cast<char*>(value.data()) + positions[i] * bytes);
-    }
   }
 
   Indexing indexing;

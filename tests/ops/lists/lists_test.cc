@@ -45,6 +45,7 @@ TEST(TensorSequenceTest, EveryVersionActsAsAVectorOfItsOwn) {
     } else {
       const size_t index = random() % model.size();
       model[index] = value;
+      sequence.Set(index, Tensor(-value));  // So that the next write finds a path of its own.
       sequence.Set(index, Tensor(value));
     }
     versions.emplace_back(sequence, model);
