@@ -21,10 +21,15 @@ install_peer tensorflow tensorflow-cpu=2.19.1 'libtensorflow_cc=2.19.1=cpu*' pyt
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 python=$RUNNEL_PEERS/tensorflow/bin/python
 
-# build_peer NAME FLAG...
+# build_peer NAME [SOURCE.cc]... FLAG...
 build_peer() {
-  local source=$root/bench/race/peers/$1.cc program=$RUNNEL_PEERS/$1
-  [[ $program -nt $source ]] || g++ -std=c++20 -O2 -DNDEBUG -w "$source" -o "$program" "${@:2}"
+  local program=$RUNNEL_PEERS/$1 word
+  set -- "$root/bench/race/peers/$1.cc" "${@:2}"
+  for word; do
+    [[ $word != *.cc || $program -nt $word ]] && continue
+    g++ -std=c++20 -O2 -DNDEBUG -w -o "$program" "$@"
+    return
+  done
 }
 
 # For compiling and linking against libtensorflow_cc.

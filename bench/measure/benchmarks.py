@@ -2,17 +2,36 @@
 
 import json
 import subprocess
+from pathlib import Path
 from typing import Any, Iterator
 
 from measure.job import Job, Unfit, built
 from race.contenders import TENSORFLOW_PEER, Command
+from race.prepared import PEERS_FOLDER
 from race.report import figure, head, ratio, row
 
 GEMM = "//bench:gemm_benchmark"
 BUILD = "//bench:build_benchmark"
 EXECUTOR = "//bench:executor_benchmark"
+WAYS_IN = "//bench:ways_in_benchmark"
 
 _PRODUCTS = [(128, 256, 1024), (49, 512, 2048), (32, 64, 64), (12544, 16, 96)]
+_WAYS_IN = {
+    "Chain/custom": "Running 1,000 small custom ops",
+    "Chain/built_in": "Running 1,000 small built-in ops",
+    "Gradients": "Building 200 dense layers and their gradients",
+} | {
+    f"{name}/{verb}{form}": f"{doing} {what}"
+    for name, form, what in [
+        ("Records", "", "10,000 records of 500 bytes"),
+        ("Records", "_gzip", "them with gzip"),
+        ("Checkpoint", "", "a checkpoint of 32 MB"),
+        ("Graph", "", "a graph of 5,000 nodes and 4 MB"),
+        ("Graph", "_text", "it as text"),
+        ("Npy", "", "a `.npy` file of 32 MB"),
+    ]
+    for verb, doing in [("read", "Reading"), ("write", "Writing")]
+}
 _MICROS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 Run = dict[str, Any]  # One entry of Google Benchmark's JSON report.
@@ -56,10 +75,22 @@ def calling(job: Job) -> Iterator[str]:
     yield row(["Calls a second from two threads, over one thread", ratio(gain)])
 
 
-def _fastest(label: str, names: list[str], job: Job) -> list[Run]:
-    """The fastest repetition of each benchmark. A name may leave out its last parts."""
+def ways_in(job: Job) -> Iterator[str]:
+    shared = [name for name in _WAYS_IN if not name.startswith("Npy")]
+    theirs = dict(zip(shared, _fastest(PEERS_FOLDER / "tensorflow_ways_in", shared, job)))
+    yield head(["Task", "TensorFlow, µs", "Runnel, µs", "Lead"])
+    for (name, title), run in zip(_WAYS_IN.items(), _fastest(WAYS_IN, list(_WAYS_IN), job)):
+        ours, peer = _micros(run), _micros(theirs[name]) if name in theirs else 0
+        yield row([title, figure(peer) if peer else "-", figure(ours), ratio(peer / ours)])
+
+
+def _fastest(program: str | Path, names: list[str], job: Job) -> list[Run]:
+    """The fastest repetition of each benchmark of a Bazel label or a file.
+
+    A name may leave out its last parts.
+    """
     report = subprocess.check_output([
-        str(built(label)),
+        str(built(program) if isinstance(program, str) else program),
         f"--benchmark_filter=^({'|'.join(names)})(/|$)",
         f"--benchmark_repetitions={job.settings.rounds}",
         f"--benchmark_min_time={job.settings.seconds}",
@@ -68,13 +99,13 @@ def _fastest(label: str, names: list[str], job: Job) -> list[Run]:
     ])
     runs = json.loads(report)["benchmarks"] if report else []
     if errors := [run for run in runs if run.get("error_occurred")]:
-        raise Unfit(f"{errors[0]['name']} in {label}: {errors[0]['error_message']}")
+        raise Unfit(f"{errors[0]['name']} in {program}: {errors[0]['error_message']}")
     fastest = []
     for name in names:
         repetitions = [run for run in runs if run["run_type"] == "iteration"
                        and f"{run['name']}/".startswith(f"{name}/")]
         if not repetitions:
-            raise Unfit(f"{label} has no benchmark {name}")
+            raise Unfit(f"{program} has no benchmark {name}")
         fastest.append(min(repetitions, key=_micros))
     return fastest
 

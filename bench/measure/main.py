@@ -13,10 +13,11 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple
 
-from measure import benchmarks, compiling, machine, page, races
+from measure import benchmarks, compiling, machine, page, races, sweeps
 from measure.job import ROOT, Job, Unfit, built
 from race import models
 from race.contest import Disqualified, Settings
+from sweep.parts import PARTS, ROUNDS
 
 _COMMAND = "//cli:runnel"
 _TF, _OPENVINO = "TensorFlow", "OpenVINO"
@@ -36,11 +37,14 @@ _TABLES = {
     "extra": Table(races.extra, [_COMMAND], [_OPENVINO], rounds=2, seconds=0.7),
     "training": Table(races.training, [_COMMAND], [_TF], rounds=2),
     "models": Table(races.published_models, [_COMMAND], [_TF], rounds=2, seconds=0.2),
+    "sweep": Table(sweeps.graphs, [_COMMAND], [_TF], ROUNDS, PARTS["graphs"].seconds),
+    "ops": Table(sweeps.ops, [_COMMAND], [_TF], ROUNDS, PARTS["ops"].seconds),
     "peak": Table(benchmarks.fma_peak, [benchmarks.GEMM], rounds=25, seconds=0.03),
     "starting": Table(races.starting, [_COMMAND], [_TF], rounds=7),
     "building": Table(benchmarks.building, [benchmarks.BUILD], [_TF], rounds=2, seconds=0.2),
     "planning": Table(benchmarks.planning, [benchmarks.EXECUTOR], rounds=2, seconds=0.2),
     "calling": Table(benchmarks.calling, [benchmarks.EXECUTOR]),
+    "ways_in": Table(benchmarks.ways_in, [benchmarks.WAYS_IN], [_TF], rounds=3, seconds=0.1),
     "compiling": Table(compiling.cold_build, []),
     "sizes": Table(compiling.sizes, [_COMMAND]),
 }

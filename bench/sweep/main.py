@@ -15,12 +15,19 @@ from race.report import problem_list
 from sweep import parts, report, timing
 
 
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text} is no regular expression: {error}") from None
+
+
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("sweep", description=__doc__)
     add = parser.add_argument
     add("program", type=Path, help="the runnel executable")
     add("parts", nargs="*", metavar="PART", help=f"by default all: {' '.join(parts.PARTS)}")
-    add("--only", type=re.compile, default="", metavar="REGEX",
+    add("--only", type=_pattern, default="", metavar="REGEX",
         help="what a name such as elementwise/Exp/float64/large must contain")
     add("--seed", type=int, default=0, help="other seeds give other sizes and values")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))

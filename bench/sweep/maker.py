@@ -65,7 +65,7 @@ class Maker:
         return self.typed(values, dtype)
 
     def typed(self, values: Any, dtype: str = "") -> Any:
-        return np.asarray(values).astype(tf.as_dtype(dtype or self.dtype).as_numpy_dtype)
+        return np.asarray(values, tf.as_dtype(dtype or self.dtype).as_numpy_dtype)
 
     def near_one(self, shape: Shape = (-1,)) -> Any:
         """Factors of which a long product stays finite, and is not 0 in integers."""
@@ -130,7 +130,7 @@ class Maker:
         tf1.add_to_collection(tf1.GraphKeys.TABLE_INITIALIZERS, getattr(node, "op", node))
 
     def effect(self, node: Any, read: Callable[[], Any]) -> Any:
-        """A small result that waits for `node`. What `read` then gives is checked, but not timed."""
+        """A small result that waits for `node`. What `read` then gives is checked, not timed."""
         with tf.control_dependencies([node]):
             self.checked = read()
             return tf.identity(0)

@@ -22,8 +22,9 @@ from sweep.report import Row
 
 _PLAIN, _ONEDNN = "tensorflow", "onednn"
 _ONEDNN_OPS = re.compile("MatMul|Einsum|Conv[23]D|Depthwise|Pool|Softmax$|FusedBatchNorm")
-_NO_KERNEL = re.compile("No OpKernel was registered|No registered .* OpKernel|list of allowed values"
-                        "|UNIMPLEMENTED|[Uu]nsupported (data )?type")
+_NO_KERNEL = re.compile("No OpKernel was registered|No registered .* OpKernel"
+                        "|list of allowed values|UNIMPLEMENTED|[Uu]nsupported (data )?type")
+_REFUSALS = TypeError, ValueError, NotImplementedError, tf.errors.OpError, Disqualified
 _CLEAR_LEAD = 1.1  # A lesser one gets more rounds, since a busy host may have caused it.
 # Results are written with fsync, which takes longer on a disk than most cases do.
 _SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
@@ -57,7 +58,7 @@ class _Timer:
             arguments = _write(case, folder)
             self._answer(_PLAIN, case, arguments, result)
             case.first_call.want = _take_results(case, folder)
-        except (TypeError, ValueError, NotImplementedError, tf.errors.OpError, Disqualified) as error:
+        except _REFUSALS as error:
             result.disqualify(_PLAIN, str(error))
             return Row(result, entry.dtype, is_skipped=bool(_NO_KERNEL.search(str(error))))
         try:
@@ -74,19 +75,19 @@ class _Timer:
         if case.every_call_is_alike:
             self._bench(runtime, arguments, result)
         else:
-            self._run(runtime, arguments)
+            self._run(self._mode(runtime), arguments)
 
     def _check(self, entry: Entry, case: Case, folder: Path) -> None:
-        problem = judge.wrong_output(case.first_call, folder)
-        # TensorFlow rounds each partial sum to 16 bits, so its float32 answer is right too.
-        if problem and entry.dtype in ("float16", "bfloat16"):
-            twin = cases.make(entry, self._seed, in_float32=True)
-            with tempfile.TemporaryDirectory(dir=_SCRATCH) as other:
-                self._run(_PLAIN, _write(twin, Path(other)))
-                pairs = zip(_take_results(twin, Path(other)), case.first_call.want)
-            case.first_call.want = [wide.astype(narrow.dtype) for wide, narrow in pairs]
-            problem = judge.wrong_output(case.first_call, folder)
-        if problem:
+        if not judge.wrong_output(case.first_call, folder):
+            return
+        # TensorFlow has a second right answer. It rounds each partial sum to 16 bits, where Runnel
+        # computes in float32, and some of its random numbers depend on its threads.
+        twin = cases.make(entry, self._seed, in_float32=entry.dtype in ("float16", "bfloat16"))
+        with tempfile.TemporaryDirectory(dir=_SCRATCH) as other:
+            self._run(self._mode(_PLAIN)._replace(threads=1), _write(twin, Path(other)))
+            pairs = zip(_take_results(twin, Path(other)), case.first_call.want)
+        case.first_call.want = [second.astype(first.dtype) for second, first in pairs]
+        if problem := judge.wrong_output(case.first_call, folder):
             raise Disqualified(problem)
 
     def _finish_rounds(self, case: Case, arguments: list[Any], result: Result) -> None:
@@ -100,10 +101,9 @@ class _Timer:
                     self._bench(runtime, arguments, result)
             pending = [str(result.fastest_peer), RUNNEL] if (result.lead or 0) < _CLEAR_LEAD else []
 
-    def _run(self, runtime: str, arguments: list[Any]) -> None:
-        mode = self._mode(runtime)
+    def _run(self, mode: Mode, arguments: list[Any]) -> None:
         command = run_command(mode, self._settings, arguments)
-        if runtime == RUNNEL:
+        if mode.runtime == RUNNEL:
             command.output()
         else:
             self._residents[mode].figures(command)

@@ -154,7 +154,8 @@ std::string Run(const std::string& model, Request& request, bool is_timed) {
 bool Obey(std::vector<std::string> words, std::ostream& errors) try {
   std::erase(words, "--json");
   if (words.empty() || words.size() % 2 != 0) {
-    Must(absl::InvalidArgumentError("usage: run|bench MODEL [--OPTION VALUE]... | build N | serve"));
+    Must(
+        absl::InvalidArgumentError("usage: run|bench MODEL [--OPTION VALUE]... | build N | serve"));
   }
   Request request;
   for (size_t i = 2; i < words.size(); i += 2) ApplyOption(words[i], words[i + 1], request);

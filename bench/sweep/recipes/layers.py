@@ -30,6 +30,15 @@ def _convolution(m: Maker) -> Any:
     return m.op(m.x(image, -1, 1), m.array(weights, -1, 1), **attrs)
 
 
+def _without_ties(m: Maker, image: list[int]) -> Any:
+    """Integers that differ within each window, since the gradient of a tie is not defined."""
+    values = m.array(image, 0, 8, "int32")
+    for axis in range(1, len(image) - 1):
+        places = m.typed(range(image[axis]), "int32") % 3
+        values = 3 * values + places.reshape(-1, *[1] * (len(image) - axis - 1))
+    return m.feed(values, m.dtype)
+
+
 def _pooling(m: Maker) -> Any:
     image = _image(m)
     window = [[1, *[size] * (len(image) - 2), 1] for size in (3, 2)]  # Its sizes and its strides.
@@ -38,7 +47,7 @@ def _pooling(m: Maker) -> Any:
         return m.op(m.x(image), *window, "SAME")
     if "Avg" in m.op_name:
         return m.op(image, m.x(pooled), *window, "SAME")
-    x = m.x(image)
+    x = _without_ties(m, image)
     y = m.other_op("MaxPool3D" if "3D" in m.op_name else "MaxPool", m.tf.cast(x, "float32"),
                    *window, "SAME")
     gradient = m.x(image if "GradGrad" in m.op_name else pooled)

@@ -55,7 +55,7 @@ _add("RGBToHSV HSVToRGB", lambda m: m.op(m.x(_PHOTO, 0, 1)))
 _add("NonMaxSuppression", _suppression(), types=FLOAT)
 _add("NonMaxSuppressionV2", _suppression(0.5))
 _add("NonMaxSuppressionV3 NonMaxSuppressionV4", _suppression(0.5, 0))
-_add("NonMaxSuppressionV5", _suppression(0.5, 0, 0.5))
+_add("NonMaxSuppressionV5", _suppression(0.5, 0, 0.5), types=FLOAT)  # In float16, scores tie.
 _add("DecodeJpeg DecodeImage", _decode("JPEG"), types=_BYTES, slack=4)
 _add("DecodeAndCropJpeg", _decode("JPEG", [2, 2, 12, 12]), types=_BYTES, slack=4)
 _add("DecodePng", lambda m: m.op(m.photo([-1, -1], "PNG"), dtype=m.dtype))
@@ -87,7 +87,8 @@ _add("FFT2D IFFT2D RFFT2D IRFFT2D", _transform(16, 32), types=COMPLEX)
 _add("AudioSpectrogram", lambda m: m.op(_sound(m), 400, 160), types=FLOAT)
 _add("Mfcc", lambda m: m.op(m.x([1, -1, 257], 0, 9), 16000), types=FLOAT)
 _add("EncodeWav", lambda m: m.op(_sound(m), 16000), types=FLOAT)
-_add("DecodeWav", lambda m: m.op(m.computed(m.other_op("EncodeWav", _sound(m), 16000))), types=FLOAT)
+_add("DecodeWav", lambda m: m.op(m.computed(m.other_op("EncodeWav", _sound(m), 16000))),
+     types=FLOAT)
 
 
 def _seed(m: Maker) -> Any:

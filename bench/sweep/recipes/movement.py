@@ -80,7 +80,8 @@ _add("Roll", lambda m: m.op(m.x(_MATRIX), 3, 1))
 _add("DepthToSpace SpaceToDepth", lambda m: m.op(m.x([1, -1, -1, 16]), 2))
 _add("SpaceToBatch BatchToSpace", lambda m: m.op(m.x([4, -1, -1, 16]), [[0, 0]] * 2, 2))
 _add("SpaceToBatchND BatchToSpaceND", lambda m: m.op(m.x([4, -1, -1, 16]), [2, 2], [[0, 0]] * 2))
-_add("ExtractImagePatches", lambda m: m.op(m.x(_IMAGE), [1, 3, 3, 1], [1, 2, 2, 1], [1] * 4, "SAME"))
+_add("ExtractImagePatches",
+     lambda m: m.op(m.x(_IMAGE), [1, 3, 3, 1], [1, 2, 2, 1], [1] * 4, "SAME"))
 _add("Diag", lambda m: m.op(m.x([_side(m)])))
 _add("DiagPart", lambda m: m.op(m.x(_MATRIX)))
 _add("MatrixBandPart", lambda m: m.op(m.x(_SQUARES), -1, 0))
@@ -93,7 +94,7 @@ _add("MatrixSetDiag", lambda m: m.op(m.x(_SQUARES), m.x(m.shape(*_SQUARES)[:2]))
 _add("MatrixSetDiagV2 MatrixSetDiagV3",
      lambda m: m.op(m.x(_SQUARES), m.x(m.shape(*_SQUARES)[:2]), 0))
 _add("LinSpace", lambda m: m.op(m.x([], 0, 1), m.x([], 2, 3), m.n))
-_add("Range", lambda m: m.op(m.x([], 0, 0), m.typed(min(m.n, m.tf.as_dtype(m.dtype).max)),
+_add("Range", lambda m: m.op(m.x([], 0, 0), m.typed(min(m.n, float(m.tf.as_dtype(m.dtype).max))),
                              m.typed(1)), types="Tidx")
 
 _add = INDEXING.add
@@ -109,7 +110,7 @@ _add("DynamicPartition", lambda m: m.op(m.x([-1, ROW]), m.indices([rows(m)], 4),
 _add("DynamicStitch ParallelDynamicStitch", _stitch)
 _add("Where", lambda m: m.op(m.x(_MATRIX, 0, 1)))
 _add("Unique UniqueWithCounts", lambda m: m.op(m.x([-1], 0, m.n // 8)))
-_add("ListDiff", lambda m: m.op(m.x([-1], 0, m.n), m.x([m.n // 8], 0, m.n)))
+_add("ListDiff", lambda m: m.op(m.x([-1], 0, m.n // 4), m.x([m.n // 8], 0, m.n // 4)))
 _add("LowerBound UpperBound", _search)
 _add("InvertPermutation", lambda m: m.op(m.distinct_indices(m.n, m.n, m.dtype)))
 _add("UnravelIndex", lambda m: m.op(m.x([-1], 0, 9999), m.typed([10, 20, 50])), types="Tidx")

@@ -71,7 +71,8 @@ _add("""SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN SparseSegmentSumWi
 _add("SparseBincount",
      lambda m: m.op(_indices(m), m.indices([_count(m)], 16), _shape(m), 16, m.x([_count(m)])))
 _add("RaggedBincount", lambda m: m.op(_splits(m), m.indices([_count(m)], 16), 16, m.x([_count(m)])))
-_add("SparseCross", lambda m: m.op(*_pair(m), True, 9999, 1, "int64", "int64"), types="sparse_types")
+_add("SparseCross", lambda m: m.op(*_pair(m), True, 9999, 1, "int64", "int64"),
+     types="sparse_types")
 _add("SparseCrossV2", lambda m: m.op(*_pair(m), "_"), types="sparse_types")
 _add("RaggedGather",
      lambda m: m.op([_splits(m)], m.x([_count(m)]), m.indices([_rows(m)], _rows(m)), 1))

@@ -59,20 +59,20 @@ def _parse_examples(m: Maker) -> Any:
 
 def _parse_one_example(m: Maker) -> Any:
     keys = [f"key{i}" for i in range(m.n // 1000 + 1)]
-    return m.op(m.feed(m.tf.nest.flatten(_example(m, keys)), "string")[0], [m.typed([])] * len(keys),
-                0, [], keys, [], [[10]] * len(keys))
+    record = m.feed(_example(m, keys), "string")
+    return m.op(record, [m.typed([])] * len(keys), 0, [], keys, [], [[10]] * len(keys))
 
 
 def _parse_sequence(m: Maker) -> Any:
     example = m.tf.train.SequenceExample()
     for _ in range(m.n // 50):
         _fill(m, example.feature_lists.feature_list["steps"].feature.add())
-    record = m.feed([example.SerializeToString()], "string")
+    record = example.SerializeToString()
     attrs = {"feature_list_dense_types": [m.dtype], "feature_list_dense_shapes": [[10]]}
     if m.op_name == "ParseSingleSequenceExample":
-        return m.op(record[0], [], [], [], [], ["steps"], [], "", **attrs)
-    return m.op(record, [], [], [], [], [], ["steps"], [], [False], [], Nfeature_list_dense=1,
-                **attrs)
+        return m.op(m.feed(record, "string"), [], [], [], [], ["steps"], [], "", **attrs)
+    return m.op(m.feed([record], "string"), [], [], [], [], [], ["steps"], [], [False], [],
+                Nfeature_list_dense=1, **attrs)
 
 
 for _ops, _build in {

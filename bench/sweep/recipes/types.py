@@ -1,6 +1,7 @@
 """Lists of types, for the ops whose signatures do not give one."""
 
-NUMBERS = ["float32", "float64", "float16", "bfloat16", "int32", "int64", "int8", "int16", "uint8",
-           "uint16", "uint32", "uint64", "complex64"]
+FLOATS = ["float32", "float64", "float16", "bfloat16"]
+INTEGERS = ["int32", "int64", "int8", "int16", "uint8", "uint16", "uint32", "uint64"]
+NUMBERS = [*FLOATS, *INTEGERS, "complex64"]
 ANY = [*NUMBERS, "bool", "string"]
 FLOAT, COMPLEX, BOOL, STRING = ["float32"], ["complex64"], ["bool"], ["string"]

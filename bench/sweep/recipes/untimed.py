@@ -9,9 +9,10 @@ _REASONS = {
         """Const Placeholder PlaceholderV2 PlaceholderWithDefault FakeParam Shape ShapeN Rank Size
         ZerosLike OnesLike BroadcastArgs BroadcastGradientArgs ConcatOffset VariableShape""",
     "It makes, ends or asks about a resource or a list, and touches none of the elements.":
-        """Variable VariableV2 VarHandleOp IsVariableInitialized VarIsInitializedOp DestroyResourceOp
-        DisableCopyOnRead EmptyTensorList TensorListReserve TensorListResize TensorListLength
-        TensorListElementShape TensorArrayV3 TensorArrayGradV3 TensorArrayGradWithShape
+        """Variable VariableV2 VarHandleOp IsVariableInitialized VarIsInitializedOp
+        DestroyResourceOp DisableCopyOnRead EmptyTensorList TensorListReserve TensorListResize
+        TensorListLength TensorListElementShape
+        TensorArrayV3 TensorArrayGradV3 TensorArrayGradWithShape
         TensorArraySizeV3 TensorArrayCloseV3 StackV2 StackCloseV2 OptionalNone OptionalHasValue
         HashTable HashTableV2 MutableHashTable MutableHashTableV2 MutableHashTableOfTensorsV2
         LookupTableSize LookupTableSizeV2""",
@@ -23,7 +24,7 @@ _REASONS = {
         NextIteration RefNextIteration LoopCond If StatelessIf Case StatelessCase While
         StatelessWhile PartitionedCall StatefulPartitionedCall""",
     "It writes a short report for a person to read.": "Assert Print PrintV2 StringFormat",
-    "It reads or writes files, which `scripts/race files` times.":
+    "It reads or writes files, which is timed in bench/ways_in/.":
         """ReadFile WriteFile SaveV2 RestoreV2 MergeV2Checkpoints InitializeTableFromTextFile
         InitializeTableFromTextFileV2""",
     "It has the kernel of LookupTableImportV2, or of the op whose name has V2 added.":
