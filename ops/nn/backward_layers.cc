@@ -8,7 +8,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/reduction.h"
 #include "runnel/ops/compute/window.h"
-#include "runnel/ops/elementwise/typed_loops.h"
+#include "runnel/ops/nn/channels.h"
 #include "runnel/ops/nn/register.h"
 
 namespace runnel::internal {
@@ -63,68 +63,42 @@ absl::Status BatchNormGradShape(ShapeContext& c) {
 }
 
 struct BatchNormGradKernel {
-  // Sets each element of the output to element(its index, its channel).
-  template <typename Element>
-  void Fill(const KernelContext& c, Element element) const {
-    if (shape.num_elements() == 0) return;
-    float* const output = c.output<float>(kForX);
-    const size_t channels = shape.dim(1), inner = shape.dim(2);
-    const size_t length = inner == 1 ? channels : inner;
-    c.ParallelFor(shape.num_elements() / length, 2 + 0.3 * length, [&](size_t row, size_t end) {
-      for (; row < end; ++row) {
-        const size_t at = row * length, channel = row % channels;
-        for (const auto [first, size] : Pieces(length, 1)) {
-          const size_t column = first, start = at + column;
-          if (inner == 1) {
-            Generate<Cost::kCheap>(output + start, size,
-                                   [=](size_t i) { return element(start + i, column + i); });
-          } else {
-            Generate<Cost::kCheap>(output + start, size,
-                                   [=](size_t i) { return element(start + i, channel); });
-          }
-        }
-      }
-    });
-  }
-
   // In training the statistics depend on x too, which takes two terms from its gradient.
   void operator()(KernelContext& c) const {
-    const int64_t channels = shape.dim(1);
+    const int64_t count = channels.count();
     const float *g = c.input<float>(kGradient), *x = c.input<float>(kX);
     const float* mean = c.input<float>(kMean);
     float *for_scale = c.output<float>(kForScale), *for_offset = c.output<float>(kForOffset);
-    sum.Run(c, g, for_offset, c.scratch());
-    Fill(c, [=](size_t i, size_t channel) { return g[i] * (x[i] - mean[channel]); });
-    sum.Run(c, c.output(kForX), for_scale, c.scratch());
+    double* const totals = c.scratch<double>();
+    channels.Sum(c, g, x, mean, totals);
 
-    auto* const factor = reinterpret_cast<float*>(c.scratch<char>() + sum.scratch_bytes());
-    float *const shift = factor + channels, *const slope = shift + channels;
-    const auto samples = static_cast<float>(shape.dim(0) * shape.dim(2));
-    for (const int64_t i : Watched(channels)) {
+    auto* const factor = reinterpret_cast<float*>(totals + channels.count_totals());
+    float *const shift = factor + count, *const slope = shift + count;
+    const auto samples = static_cast<float>(channels.samples());
+    for (const int64_t i : Watched(count)) {
       const float inverse = 1 / std::sqrt(c.input<float>(kVariance)[i] + epsilon);
-      for_scale[i] = samples == 0 ? 0 : for_scale[i] * inverse;
+      for_offset[i] = static_cast<float>(totals[i]);
+      for_scale[i] = samples == 0 ? 0 : static_cast<float>(totals[count + i]) * inverse;
       factor[i] = c.input<float>(kScale)[i] * inverse;
-      shift[i] = for_offset[i] / samples;
-      slope[i] = for_scale[i] * inverse / samples;
+      shift[i] = is_training ? for_offset[i] / samples : 0;
+      slope[i] = is_training ? for_scale[i] * inverse / samples : -0.f;
     }
-    if (!is_training) return Fill(c, [=](size_t i, size_t k) { return g[i] * factor[k]; });
-    Fill(c, [=](size_t i, size_t k) {
-      return (g[i] - shift[k] - (x[i] - mean[k]) * slope[k]) * factor[k];
-    });
+    float* const for_x = c.output<float>(kForX);
+    if (is_training) return channels.FillGradient(c, g, x, {mean, shift, slope, factor}, for_x);
+    // Neither subtracting 0 nor adding -0 changes any number.
+    channels.Standardize(c, g, {shift, factor, slope}, for_x);
   }
 
-  TensorShape shape;
-  Reduction sum;
+  Channels channels;
   float epsilon;
   bool is_training;
 };
 
 absl::StatusOr<Kernel> BatchNormGrad(KernelSetup& s) {
-  const TensorShape shape = AroundAxis(s.input(kX), BatchNormLayout(s.attrs()).channel_dim());
-  BatchNormGradKernel kernel{shape, Reduction(ReductionKind::kSum, DT_FLOAT, shape, {0, 2}),
-                             s.attr("epsilon").Float(), s.attr("is_training").Bool()};
-  s.ReserveScratch(kernel.sum.scratch_bytes() + 3 * shape.dim(1) * sizeof(float));
-  return kernel;
+  const Channels channels(s.input(kX), BatchNormLayout(s.attrs()).channel_dim());
+  s.AllowInPlace(kGradient);
+  s.ReserveScratch(channels.count_totals() * sizeof(double) + 3 * channels.count() * sizeof(float));
+  return BatchNormGradKernel{channels, s.attr("epsilon").Float(), s.attr("is_training").Bool()};
 }
 
 void DefineBatchNormGrad(OpRegistry& registry, int version) {

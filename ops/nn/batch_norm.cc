@@ -7,8 +7,9 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/reduction.h"
 #include "runnel/ops/compute/window.h"
+#include "runnel/ops/nn/channels.h"
 #include "runnel/ops/nn/register.h"
-#include "runnel/simd/reduction/normalize.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 namespace {
@@ -45,103 +46,64 @@ absl::Status BatchNormShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// x as [outer, channels, inner].
-struct Channels {
-  // A longer row is done in parts, between which the run can stop.
-  static constexpr int64_t kLongRow = 1 << 16;
-
-  void Standardize(const KernelContext& c, const float* input, const simd::Standardization& by,
-                   float* output) const {
-    if (outer * count * inner == 0) return;
-    if (inner == 1) {
-      return c.ParallelFor(outer, 2 + 0.15 * count, [&](int64_t begin, int64_t end) {
-        if (count <= kLongRow) {
-          return simd::StandardizeColumns(input + begin * count, by, output + begin * count,
-                                          end - begin, count);
-        }
-        for (int64_t first = begin * count; first < end * count; first += count) {
-          for (const auto [at, size] : Pieces(count, 1)) {
-            simd::StandardizeColumns(input + first + at,
-                                     {by.mean + at, by.scale + at, by.offset + at},
-                                     output + first + at, 1, size);
-          }
-        }
-      });
-    }
-    c.ParallelFor(outer * count, 2 + 0.15 * inner, [&](int64_t begin, int64_t end) {
-      while (begin < end) {
-        const int64_t first = begin % count;
-        const int64_t rows = inner > kLongRow ? 1 : std::min(end - begin, count - first);
-        for (int64_t at = 0; at < inner; at += kLongRow) {
-          const int64_t size = std::min(kLongRow, inner - at);
-          NoteWork(static_cast<double>(size));
-          simd::StandardizeRows(input + begin * inner + at,
-                                {by.mean + first, by.scale + first, by.offset + first},
-                                output + begin * inner + at, rows, size);
-        }
-        begin += rows;
-      }
-    });
-  }
-
+struct Layer {
   void ComputeFactors(const float* scale, const float* variance, float* factors) const {
-    for (const int64_t i : Watched(count)) factors[i] = scale[i] / std::sqrt(variance[i] + epsilon);
+    for (const int64_t i : Watched(channels.count())) {
+      factors[i] = scale[i] / std::sqrt(variance[i] + epsilon);
+    }
   }
 
-  int64_t outer;
-  int64_t count;
-  int64_t inner;
+  Channels channels;
   float epsilon;
   bool has_spare_output;
 };
 
-Kernel InferenceKernel(KernelSetup& s, const Channels& channels) {
+Kernel InferenceKernel(KernelSetup& s, const Layer& layer) {
   for (const int output : {kNewMean, kUsedMean}) s.ViewOutput(output, kMean);
   for (const int output : {kNewVariance, kUsedVariance}) s.ViewOutput(output, kVariance);
-  s.AllowInPlace(kX);
   std::vector<float> constant_factors;
   if (s.constant(kScale) != nullptr && s.constant(kVariance) != nullptr) {
-    constant_factors.resize(channels.count);
-    channels.ComputeFactors(s.constant(kScale)->flat<float>().data(),
-                            s.constant(kVariance)->flat<float>().data(), constant_factors.data());
+    constant_factors.resize(layer.channels.count());
+    layer.ComputeFactors(s.constant(kScale)->flat<float>().data(),
+                         s.constant(kVariance)->flat<float>().data(), constant_factors.data());
   } else {
-    s.ReserveScratch(channels.count * sizeof(float));
+    s.ReserveScratch(layer.channels.count() * sizeof(float));
   }
-  return [channels, constant_factors = std::move(constant_factors)](KernelContext& c) {
-    if (channels.has_spare_output) *c.output<float>(kSpare) = 0;
-    if (channels.count == 0) return;
+  return [layer, constant_factors = std::move(constant_factors)](KernelContext& c) {
+    if (layer.has_spare_output) *c.output<float>(kSpare) = 0;
+    if (layer.channels.count() == 0) return;
     const float* factors = constant_factors.data();
     if (constant_factors.empty()) {
-      channels.ComputeFactors(c.input<float>(kScale), c.input<float>(kVariance),
-                              c.scratch<float>());
+      layer.ComputeFactors(c.input<float>(kScale), c.input<float>(kVariance), c.scratch<float>());
       factors = c.scratch<float>();
     }
-    channels.Standardize(c, c.input<float>(kX),
-                         {c.input<float>(kMean), factors, c.input<float>(kOffset)},
-                         c.output<float>(kY));
+    layer.channels.Standardize(c, c.input<float>(kX),
+                               {c.input<float>(kMean), factors, c.input<float>(kOffset)},
+                               c.output<float>(kY));
   };
 }
 
 struct TrainingKernel {
-  // The variance is taken from the deviations, which y holds meanwhile.
+  // The variance is taken from the deviations, in a pass of its own.
   void operator()(KernelContext& c) const {
-    if (channels.has_spare_output) *c.output<float>(kSpare) = 0;
-    if (channels.count == 0) return;
-    float* y = c.output<float>(kY);
+    const Channels& channels = layer.channels;
+    if (layer.has_spare_output) *c.output<float>(kSpare) = 0;
+    if (channels.count() == 0) return;
+    const float* x = c.input<float>(kX);
     float* mean = c.output<float>(kUsedMean);
     float* variance = c.output<float>(kUsedVariance);
-    auto* factors = reinterpret_cast<float*>(c.scratch<std::byte>() + reduction_bytes);
-    float* zeros = factors + channels.count;
-    WatchedFill(factors, channels.count, 1.f);
-    WatchedFill(zeros, channels.count, 0.f);
+    auto* factors = reinterpret_cast<float*>(c.scratch<std::byte>() + sums_bytes);
 
-    means.Run(c, c.input(kX), mean, c.scratch());
-    channels.Standardize(c, c.input<float>(kX), {mean, factors, zeros}, y);
-    mean_squares.Run(c, y, variance, c.scratch());
-    channels.ComputeFactors(c.input<float>(kScale), variance, factors);
-    channels.Standardize(c, y, {zeros, factors, c.input<float>(kOffset)}, y);
+    means.Run(c, x, mean, c.scratch());
+    channels.Sum(c, nullptr, x, mean, c.scratch<double>());
+    const double* squares = c.scratch<double>() + channels.count();
+    for (const int64_t i : Watched(channels.count())) {
+      variance[i] = static_cast<float>(squares[i] / static_cast<double>(channels.samples()));
+    }
+    layer.ComputeFactors(c.input<float>(kScale), variance, factors);
+    channels.Standardize(c, x, {mean, factors, c.input<float>(kOffset)}, c.output<float>(kY));
 
-    const auto samples = static_cast<float>(channels.outer * channels.inner);
+    const auto samples = static_cast<float>(channels.samples());
     Blend(c, mean, 1, kMean, kNewMean);
     Blend(c, variance, samples / std::max(1.f, samples - 1), kVariance, kNewVariance);
   }
@@ -149,31 +111,27 @@ struct TrainingKernel {
   // Moves a running statistic towards the batch's, which `correction` frees of its bias.
   void Blend(const KernelContext& c, const float* batch, float correction, Input old,
              Output blended) const {
-    for (const int64_t i : Watched(channels.count)) {
+    for (const int64_t i : Watched(layer.channels.count())) {
       const float kept = weight == 1 ? 0 : (1 - weight) * c.input<float>(old)[i];
       c.output<float>(blended)[i] = kept + weight * correction * batch[i];
     }
   }
 
-  Channels channels;
+  Layer layer;
   float weight;
   Reduction means;
-  Reduction mean_squares;
-  size_t reduction_bytes = std::max(means.scratch_bytes(), mean_squares.scratch_bytes());
+  size_t sums_bytes =
+      AlignUp(std::max(means.scratch_bytes(), layer.channels.count_totals() * sizeof(double)));
 };
 
 absl::StatusOr<Kernel> BatchNorm(KernelSetup& s) {
-  const TensorShape& x = s.input(kX);
-  const int dimension = LayoutOf(s.attrs()).channel_dim();
-  const Channels channels{x.Count(0, dimension), x.dim(dimension), x.Count(dimension + 1),
-                          s.attr("epsilon").Float(), s.num_outputs() > kSpare};
-  if (!s.attr("is_training").Bool()) return InferenceKernel(s, channels);
-
-  const TensorShape shape{channels.outer, channels.count, channels.inner};
-  TrainingKernel kernel{channels, BatchWeight(s.attrs()),
-                        Reduction(ReductionKind::kMean, DT_FLOAT, shape, {0, 2}),
-                        Reduction(ReductionKind::kMeanSquare, DT_FLOAT, shape, {0, 2})};
-  s.ReserveScratch(kernel.reduction_bytes + 2 * channels.count * sizeof(float));
+  const Layer layer{Channels(s.input(kX), LayoutOf(s.attrs()).channel_dim()),
+                    s.attr("epsilon").Float(), s.num_outputs() > kSpare};
+  s.AllowInPlace(kX);
+  if (!s.attr("is_training").Bool()) return InferenceKernel(s, layer);
+  TrainingKernel kernel{layer, BatchWeight(s.attrs()),
+                        Reduction(ReductionKind::kMean, DT_FLOAT, layer.channels.shape(), {0, 2})};
+  s.ReserveScratch(kernel.sums_bytes + layer.channels.count() * sizeof(float));
   return kernel;
 }
 

@@ -1,12 +1,12 @@
 #include "runnel/ops/nn/pool_kernel.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/pool_window.h"
 #include "runnel/simd/convolution/pool.h"
+#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
@@ -15,46 +15,37 @@ namespace {
 using simd::IndexRange;
 using simd::PoolRun;
 
-// With fewer channels than AVX2 has lanes, vectors must run along the width instead.
-constexpr size_t kVectorChannels = 8;
+// Where a pixel is smaller than a vector of AVX2, vectors must run along the width instead.
+constexpr size_t kVectorBytes = 32;
 // Wide rows are cut into spans of about this many outputs, so that the threads can share even one
 // row, and the lines of the narrow path stay in L1.
 constexpr size_t kSpanElements = 2048;
 
 template <PoolKind kKind, typename T>
 void FoldTaps(const PoolRun& run, const void* input, void* output) {
-  constexpr bool kMax = kKind == PoolKind::kMax;
-  const T* from = static_cast<const T*>(input);
-  T* to = static_cast<T*>(output);
-  if constexpr (std::is_same_v<T, float>) {
-    (kMax ? simd::MaxPool : simd::AveragePool)(run, from, to);
+  if constexpr (kKind == PoolKind::kMax) {
+    simd::MaxPool(run, static_cast<const T*>(input), static_cast<T*>(output));
   } else {
-    const size_t length = run.length;
-    const T floor = std::is_integral_v<T> ? std::numeric_limits<T>::lowest() : T(run.floor);
-    for (size_t p = 0; p < run.pixels; ++p, to += length) {
-      std::fill_n(to, length, kMax ? floor : T{0});
-      for (size_t a = 0; a < run.taps[0]; ++a) {
-        for (size_t b = 0; b < run.taps[1]; ++b) {
-          for (size_t c = 0; c < run.taps[2]; ++c) {
-            const T* tap =
-                from + p * run.step + a * run.strides[0] + b * run.strides[1] + c * run.strides[2];
-            for (size_t i = 0; i < length; ++i)
-              to[i] = kMax ? std::max(to[i], tap[i]) : to[i] + tap[i];
-          }
-        }
-      }
-      for (size_t i = 0; !kMax && i < length; ++i) to[i] /= static_cast<T>(run.divisor);
-    }
+    simd::AveragePool(run, static_cast<const T*>(input), static_cast<T*>(output));
   }
 }
 
 // Copies `pixels` runs of `length` elements that are `step` apart, and closes the gaps.
 template <typename T>
 void Subsample(const void* input, void* output, size_t pixels, size_t length, size_t step) {
+  const T* __restrict from = static_cast<const T*>(input);
+  T* __restrict to = static_cast<T*>(output);
+  // Every other element, as where channels come first. A loop of a fixed length is vectorised.
+  constexpr size_t kBlock = 16;
+  for (; length == 1 && step == 2 && pixels > kBlock; pixels -= kBlock) {
+    T block[2 * kBlock];
+    std::copy_n(from, 2 * kBlock, block);
+    for (size_t p = 0; p < kBlock; ++p) to[p] = block[2 * p];
+    from += 2 * kBlock;
+    to += kBlock;
+  }
   for (size_t i = 0; i < length; ++i) {
-    const T* from = static_cast<const T*>(input) + i;
-    T* to = static_cast<T*>(output) + i;
-    for (size_t p = 0; p < pixels; ++p) to[p * length] = from[p * step];
+    for (size_t p = 0; p < pixels; ++p) to[p * length + i] = from[p * step + i];
   }
 }
 
@@ -76,11 +67,19 @@ IndexRange Interior(const WindowAxis& axis) {
   return {begin, last_start < 0 ? 0 : static_cast<size_t>(last_start / axis.stride + 1)};
 }
 
-// The output pixels in a unit of work. With few channels they share the fold of their rows.
-size_t SpanFor(const std::array<WindowAxis, 3>& axes, size_t channels) {
-  const size_t taps = channels < kVectorChannels ? CountTaps({axes[2]}) : CountTaps(axes);
+// Whether the rows under a line of windows are first folded into one. That fills the vectors where
+// pixels are small, and saves work where windows of more than 3 x 3 overlap.
+bool FoldsRowsFirst(const std::array<WindowAxis, 3>& axes, size_t pixel_bytes) {
+  return pixel_bytes < kVectorBytes || (CountTaps(axes) > 9 && axes[2].size >= 2 * axes[2].stride);
+}
+
+// The output pixels in a unit of work.
+size_t SpanFor(const std::array<WindowAxis, 3>& axes, size_t channels, bool folds_rows) {
+  const size_t taps = folds_rows ? CountTaps({axes[2]}) : CountTaps(axes);
   const size_t elements = std::min(kSpanElements, kMaxPooledAtOnce / std::max<size_t>(taps, 1));
-  return std::clamp<size_t>(elements / channels, 4, std::max<int64_t>(axes[2].output, 4));
+  // Neighbouring spans fold some columns twice, which wider spans make up for.
+  const size_t fewest = folds_rows ? std::clamp<size_t>(4 * taps, 4, 32) : 4;
+  return std::min<size_t>(std::max(elements / channels, fewest), axes[2].output);
 }
 
 class PoolKernel {
@@ -95,11 +94,13 @@ class PoolKernel {
         channels_(channels),
         pixel_bytes_(channels * DataTypeSize(type)),
         interior_(Interior(width_)),
-        span_(SpanFor(axes, channels)),
+        folds_rows_(FoldsRowsFirst(axes, pixel_bytes_)),
+        span_(SpanFor(axes, channels, folds_rows_)),
         spans_(simd::CeilDiv(width_.output, span_)),
         units_(images * planes_.output * height_.output * spans_) {
-    const auto taps = static_cast<double>(CountTaps(axes));
-    nanoseconds_each_ = 30 + 0.02 * (taps + 2) * static_cast<double>(span_ * pixel_bytes_);
+    // The taps come from the first-level cache, several times as fast as the input and the output.
+    const double passes = 2 + CountTaps(axes) / 4.0;
+    nanoseconds_each_ = 30 + passes * span_ * pixel_bytes_ / simd::kBytesPerNanosecond;
   }
 
   void operator()(KernelContext& c) const {
@@ -137,7 +138,7 @@ class PoolKernel {
                       .divisor = planes.size() * lines.size(),
                       .floor = floor_}};
     std::byte* dense = nullptr;
-    if (channels_ < kVectorChannels && lines.size() > 0) dense = FoldIntoOneRow(rows, span);
+    if (folds_rows_ && lines.size() > 0) dense = FoldIntoOneRow(rows, span);
 
     std::byte* output = c.output<std::byte>() + output_row * width_.output * pixel_bytes_;
     for (size_t x = span.begin; x < span.end;) {
@@ -178,7 +179,8 @@ class PoolKernel {
     run.taps[2] = covered.size();
     run.divisor *= covered.size();
     const size_t step = width_.stride * channels_;
-    if (dense == nullptr || pixels == 1 || step > 2 * kVectorChannels) {
+    if (dense == nullptr || pixels == 1 || pixel_bytes_ >= kVectorBytes ||
+        width_.stride * pixel_bytes_ > 2 * kVectorBytes) {
       run.length = channels_;
       run.pixels = pixels;
       run.step = step;
@@ -198,6 +200,7 @@ class PoolKernel {
   size_t channels_;
   size_t pixel_bytes_;
   IndexRange interior_;
+  bool folds_rows_;
   size_t span_;   // Output pixels in a unit of work.
   size_t spans_;  // Units in an output row.
   size_t units_;

@@ -1,81 +1,131 @@
 #include "runnel/simd/convolution/pool.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/convolution/pool.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "runnel/simd/cpu/partial_vector-inl.h"
+#include "runnel/simd/convolution/pool_taps-inl.h"
+#include "runnel/simd/cpu/accumulate-inl.h"
+#include "runnel/simd/cpu/some_lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-using namespace math;
+namespace hn = hwy::HWY_NAMESPACE;
 
-// How much of a run is taken at a time.
-struct FourVectors {
-  HWY_INLINE Bundle<Floats> Fill(Floats x) const { return {x, x, x, x}; }
-  HWY_INLINE Bundle<Floats> Load(const float* from) const { return LoadBundle(from); }
-  HWY_INLINE void Store(Bundle<Floats> x, float* to) const { StoreBundle(x, to); }
-};
-struct OneVector {
-  HWY_INLINE Floats Fill(Floats x) const { return x; }
-  HWY_INLINE Floats Load(const float* from) const { return LoadFloats(from); }
-  HWY_INLINE void Store(Floats x, float* to) const { StoreFloats(x, to); }
-};
-struct FirstLanes {
-  HWY_INLINE Floats Fill(Floats x) const { return x; }
-  HWY_INLINE Floats Load(const float* from) const { return LoadFirst(from, count, Splat(0)); }
-  HWY_INLINE void Store(Floats x, float* to) const { StoreFirst(x, to, count); }
-  size_t count;
+template <typename T>
+struct Maximum {
+  using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+  HWY_INLINE explicit Maximum(const PoolRun& run)
+      : start(hn::Set(hn::ScalableTag<T>(), std::is_integral_v<T> ? std::numeric_limits<T>::lowest()
+                                                                  : static_cast<T>(run.floor))) {}
+  HWY_INLINE Vector Step(Vector result, Vector x) const { return AtLeast(result, x); }
+  HWY_INLINE Vector Finish(Vector result) const { return result; }
+
+  Vector start;
 };
 
-// `constant` is a maximum's floor, or an average's divisor.
-template <bool kMax, typename Part>
-HWY_INLINE void FoldTaps(const PoolRun& run, Part part, Floats constant, const float* input,
-                         float* output) {
-  auto result = part.Fill(kMax ? constant : Splat(0));
-  for (size_t a = 0; a < run.taps[0]; ++a) {
-    for (size_t b = 0; b < run.taps[1]; ++b) {
-      const float* line = input + a * run.strides[0] + b * run.strides[1];
-      for (size_t c = 0; c < run.taps[2]; ++c) {
-        const auto x = part.Load(line + c * run.strides[2]);
-        result = kMax ? AtLeast(result, x) : result + x;
-      }
+template <typename T>
+struct Average {
+  using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+  HWY_INLINE explicit Average(const PoolRun& run)
+      : start(hn::Zero(hn::ScalableTag<T>())),
+        divisor(hn::Set(hn::ScalableTag<T>(), static_cast<T>(run.divisor))) {}
+  HWY_INLINE Vector Step(Vector result, Vector x) const { return hn::Add(result, x); }
+  HWY_INLINE Vector Finish(Vector result) const { return hn::Div(result, divisor); }
+
+  Vector start;
+  Vector divisor;
+};
+
+// Folds kVectors adjacent vectors, or `count` lanes of one.
+template <size_t kVectors, typename Fold, typename Taps, typename T>
+HWY_INLINE void FoldVectors(const Fold& fold, const Taps& taps, size_t count, const T* input,
+                            T* output) {
+  const hn::ScalableTag<T> d;
+  typename Fold::Vector results[kVectors];
+  RUNNEL_UNROLLED for (auto& result : results) result = fold.start;
+  taps.ForEach([&](size_t at) RUNNEL_VECTOR_LAMBDA {
+    RUNNEL_UNROLLED for (size_t i = 0; i < kVectors; ++i) {
+      results[i] = fold.Step(results[i], LoadSome(d, input + at + i * hn::MaxLanes(d), count));
     }
+  });
+  RUNNEL_UNROLLED for (size_t i = 0; i < kVectors; ++i) {
+    StoreSome(fold.Finish(results[i]), d, output + i * hn::MaxLanes(d), count);
   }
-  part.Store(kMax ? result : result / constant, output);
 }
 
-template <bool kMax>
-HWY_INLINE void Pool(const PoolRun run, const float* input, float* output) {
-  const Floats constant =
-      Splat(kMax ? static_cast<float>(run.floor) : static_cast<float>(run.divisor));
-  for (size_t p = 0; p < run.pixels; ++p, output += run.length) {
-    const float* pixel = input + p * run.step;
-    if (run.length < kLanes) {
-      FoldTaps<kMax>(run, FirstLanes{run.length}, constant, pixel, output);
-      continue;
-    }
+// For a run of a vector or more.
+template <size_t kVectors, typename Fold, typename Taps, typename T>
+HWY_NOINLINE void FoldRun(const PoolRun& run, const T* input, T* output) {
+  constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+  const Fold fold(run);
+  const Taps taps(run);
+  const size_t pixels = run.pixels, length = run.length, step = run.step;
+  for (size_t p = 0; p < pixels; ++p, output += length) {
+    const T* pixel = input + p * step;
     size_t i = 0;
-    for (; i + 4 * kLanes <= run.length; i += 4 * kLanes) {
-      FoldTaps<kMax>(run, FourVectors(), constant, pixel + i, output + i);
+    for (; i + kVectors * kLanes <= length; i += kVectors * kLanes) {
+      FoldVectors<kVectors>(fold, taps, kLanes, pixel + i, output + i);
     }
-    for (; i < run.length; i += kLanes) {
-      const size_t at = std::min(i, run.length - kLanes);  // The last overlaps the one before.
-      FoldTaps<kMax>(run, OneVector(), constant, pixel + at, output + at);
+    for (; i < length; i += kLanes) {
+      const size_t at = std::min(i, length - kLanes);  // The last overlaps the one before.
+      FoldVectors<1>(fold, taps, kLanes, pixel + at, output + at);
     }
   }
 }
 
-void PoolMaxima(const PoolRun& run, const float* input, float* output) {
-  Pool<true>(run, input, output);
+template <template <typename> typename Fold, typename T>
+void Pool(PoolRun run, const T* input, T* output) {
+  constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+  if (run.step == run.length) {
+    run.length *= run.pixels;
+    run.pixels = 1;
+  }
+  if (run.length < kLanes) {
+    const Fold<T> fold(run);
+    const AnyTaps taps(run);
+    for (size_t p = 0; run.length > 0 && p < run.pixels; ++p) {
+      FoldVectors<1>(fold, taps, run.length, input + p * run.step, output + p * run.length);
+    }
+    return;
+  }
+  if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
+    // Windows of 2 x 2 and 3 x 3, and their rows and columns.
+    switch (run.count_taps()) {
+      case 2:
+        return FoldRun<1, Fold<T>, FewTaps<2>>(run, input, output);
+      case 3:
+        return FoldRun<1, Fold<T>, FewTaps<3>>(run, input, output);
+      case 4:
+        return FoldRun<1, Fold<T>, FewTaps<4>>(run, input, output);
+      case 9:
+        return FoldRun<1, Fold<T>, FewTaps<9>>(run, input, output);
+    }
+  }
+  // Four chains hide the latency of an addition, and share the work of the loops over the taps.
+  FoldRun<4, Fold<T>, AnyTaps>(run, input, output);
 }
 
-void PoolAverages(const PoolRun& run, const float* input, float* output) {
-  Pool<false>(run, input, output);
+const auto* MaxLoops() {
+  static constexpr std::tuple kLoops = {&Pool<Maximum, float>,   &Pool<Maximum, double>,
+                                        &Pool<Maximum, int8_t>,  &Pool<Maximum, uint8_t>,
+                                        &Pool<Maximum, int16_t>, &Pool<Maximum, uint16_t>,
+                                        &Pool<Maximum, int32_t>, &Pool<Maximum, int64_t>};
+  return &kLoops;
+}
+
+const auto* AverageLoops() {
+  static constexpr std::tuple kLoops = {&Pool<Average, float>, &Pool<Average, double>};
+  return &kLoops;
 }
 
 }  // namespace
@@ -85,16 +135,32 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace runnel::internal::simd {
 
-HWY_EXPORT(PoolMaxima);
-HWY_EXPORT(PoolAverages);
+HWY_EXPORT(MaxLoops);
+HWY_EXPORT(AverageLoops);
 
-void MaxPool(const PoolRun& run, const float* input, float* output) {
-  HWY_DYNAMIC_DISPATCH(PoolMaxima)(run, input, output);
+template <typename T>
+using PoolLoop = void (*)(PoolRun, const T*, T*);
+
+template <typename T>
+void MaxPool(const PoolRun& run, const T* input, T* output) {
+  std::get<PoolLoop<T>> (*HWY_DYNAMIC_DISPATCH(MaxLoops)())(run, input, output);
 }
 
-void AveragePool(const PoolRun& run, const float* input, float* output) {
-  HWY_DYNAMIC_DISPATCH(PoolAverages)(run, input, output);
+template <typename T>
+void AveragePool(const PoolRun& run, const T* input, T* output) {
+  std::get<PoolLoop<T>> (*HWY_DYNAMIC_DISPATCH(AverageLoops)())(run, input, output);
 }
+
+template void MaxPool(const PoolRun&, const float*, float*);
+template void MaxPool(const PoolRun&, const double*, double*);
+template void MaxPool(const PoolRun&, const int8_t*, int8_t*);
+template void MaxPool(const PoolRun&, const uint8_t*, uint8_t*);
+template void MaxPool(const PoolRun&, const int16_t*, int16_t*);
+template void MaxPool(const PoolRun&, const uint16_t*, uint16_t*);
+template void MaxPool(const PoolRun&, const int32_t*, int32_t*);
+template void MaxPool(const PoolRun&, const int64_t*, int64_t*);
+template void AveragePool(const PoolRun&, const float*, float*);
+template void AveragePool(const PoolRun&, const double*, double*);
 
 }  // namespace runnel::internal::simd
 #endif

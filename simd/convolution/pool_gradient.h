@@ -1,22 +1,23 @@
-// The inner loops of the gradients of pooling.
+// The inner loops of the gradients of pooling, for float and double.
 #pragma once
 
 #include "runnel/simd/convolution/pool.h"
+#include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal::simd {
 
-// Each adds gradient[p * length + i] to `result` at the places from which pooling reads that
-// output. This one adds it at the first of the largest.
-void AddMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
-                        float* result);
-// The same, but it writes every place under the windows, which must not overlap. `result` may be
-// `input`.
-void WriteMaxPoolGradient(const PoolRun& run, const float* input, const float* gradient,
-                          float* result);
-// This one adds it, over the divisor, at all of them.
-void AddAveragePoolGradient(const PoolRun& run, const float* gradient, float* result);
+// Where a window's maximum occurs twice, the first counts. A NaN counts only in the first tap.
+enum class PoolGradient {
+  kAddAverage,  // Adds gradient[p * length + i], over the divisor, to every tap of `result`.
+  kAddMax,      // Adds it to the tap at which `input` has its maximum.
+  kWriteMax,    // Writes it there, and zeros to the other taps. `result` may be `input`.
+  kPickMax,     // Sets result[p * length + i] to the tap of `gradient` at that maximum.
+};
 
-// Windows may have this many taps, since they are counted in floats.
-inline constexpr size_t kMaxPoolGradientTaps = 1 << 24;
+// The pointers are those of the run's first window and first output. kAddMax leaves alone the taps
+// whose `b` is not in `lines`, so that threads can share an image whose windows overlap.
+template <typename T>
+void RunPoolGradient(PoolGradient kind, const PoolRun& run, IndexRange lines, const T* input,
+                     const T* gradient, T* result);
 
 }  // namespace runnel::internal::simd
