@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
+#include "runnel/ops/kernel/kernel_context.h"
 #include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
@@ -34,10 +35,12 @@ struct Pixels {
 };
 
 // Readers give [height, width, channels]. Where `channels` is 0, they give the file's own.
+// Those that take `threads` may use two of them, and then call `check` from both.
 
 // `type` is uint8 or uint16, and either is scaled to its full range.
 absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type,
-                               InterruptCheck check);
+                               InterruptCheck check,
+                               RunEnvironment& threads = RunEnvironment::Serial());
 // `compression` is zlib's level, or -1 for its default.
 absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, InterruptCheck check);
 
@@ -69,7 +72,8 @@ struct JpegWriteOptions {
 };
 
 absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options,
-                                InterruptCheck check);
+                                InterruptCheck check,
+                                RunEnvironment& threads = RunEnvironment::Serial());
 // The height, width and components that the header states, however large.
 absl::StatusOr<Dims> ReadJpegShape(absl::string_view file);
 absl::StatusOr<std::string> WriteJpeg(const Pixels& pixels, const JpegWriteOptions& options,

@@ -144,11 +144,13 @@ struct Decoder {
     return c.set_output(0, std::move(image));
   }
 
-  absl::StatusOr<Tensor> Read(const KernelContext& c, Format format, absl::string_view file) const {
+  absl::StatusOr<Tensor> Read(KernelContext& c, Format format, absl::string_view file) const {
     const auto check = [&] { return c.CheckInterrupt(); };
     const int channels = jpeg.channels;
-    if (format == kPng)
-      return ReadPng(file, channels, type == DT_UINT8 ? DT_UINT8 : DT_UINT16, check);
+    RunEnvironment& threads = *c.frame().environment;
+    if (format == kPng) {
+      return ReadPng(file, channels, type == DT_UINT8 ? DT_UINT8 : DT_UINT16, check, threads);
+    }
     if (format == kBmp) return ReadBmp(file, channels);
     if (format == kGif) {
       if (channels == 0 || channels == 3) return ReadGif(file, frames == Frames::kFirst, check);
@@ -159,7 +161,7 @@ struct Decoder {
       const int32_t* window = c.input<int32_t>(1);
       options.window = {window[0], window[1], window[2], window[3]};
     }
-    return ReadJpeg(file, options, check);
+    return ReadJpeg(file, options, check, threads);
   }
 
   unsigned formats;  // A bit for each Format that the op reads.

@@ -1,6 +1,8 @@
 // JPEG, through libjpeg-turbo.
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -29,6 +31,13 @@ constexpr int kMaxScans = 500;
 // tables if the window leaves a subsampled channel one sample wide. Such a channel has a sample for
 // four pixels at most.
 constexpr int kMaxUnsafeCropWidth = 4;
+
+// What decoding costs with libjpeg-turbo's SIMD code. Only the ratio of the two matters much.
+constexpr double kHuffmanNanosecondsPerByte = 7;
+constexpr double kOtherNanosecondsPerSample = 0.3;
+// A second decoder takes some microseconds to set up, and must save a tenth of the time to pay.
+constexpr double kLeastSharedNanoseconds = 3e4;
+constexpr double kMostSkippedForRest = 8;
 
 // libjpeg's handlers of errors and of progress.
 struct Trap : jpeg_error_mgr, ErrorTrap {
@@ -80,7 +89,7 @@ void InksToRgb(const JSAMPLE* inks, bool is_inverted, int64_t count, JSAMPLE* rg
 class JpegReader {
  public:
   JpegReader(absl::string_view file, const JpegReadOptions& options, InterruptCheck check)
-      : file_(file), options_(options), trap_(check) {}
+      : file_(file), options_(options), check_(check), trap_(check) {}
   JpegReader(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&codec_); }
 
@@ -103,10 +112,12 @@ class JpegReader {
     return Dims{codec_.image_height, codec_.image_width, codec_.num_components};
   }
 
-  absl::StatusOr<Tensor> Read() {
+  // Reads the header and applies the options.
+  absl::Status Prepare() {
     RUNNEL_ASSIGN_OR_RETURN(const Dims stated, ReadHeader());
     RUNNEL_RETURN_IF_ERROR(CheckImageSize("JPEG", stated[0], stated[1]));
-    const int64_t channels = options_.channels ? options_.channels : std::min<int>(stated[2], 3);
+    const int channels = options_.channels ? options_.channels : std::min<int>(stated[2], 3);
+    channels_ = channels;
     if (channels != 1 && channels != 3) {
       return InvalidArgument("a JPEG is decoded to 1 or 3 channels, not ", channels);
     }
@@ -120,16 +131,19 @@ class JpegReader {
     codec_.dct_method = options_.accurate_dct ? JDCT_ISLOW : JDCT_IFAST;
     codec_.scale_num = 1;
     codec_.scale_denom = options_.ratio;
-    bool has_many_scans = false;
-    RUNNEL_RETURN_IF_ERROR(Try([&] {
+    return Try([&] {
       jpeg_calc_output_dimensions(&codec_);
-      has_many_scans = jpeg_has_multiple_scans(&codec_);
-    }));
+      has_many_scans_ = jpeg_has_multiple_scans(&codec_);
+    });
+  }
+
+  absl::StatusOr<Tensor> Read(RunEnvironment& threads) {
+    RUNNEL_RETURN_IF_ERROR(Prepare());
     RUNNEL_ASSIGN_OR_RETURN(const Window window, ChooseWindow());
 
     RUNNEL_ASSIGN_OR_RETURN(Tensor image,
-                            Tensor::Allocate(DT_UINT8, {window.height, window.width, channels}));
-    if (has_many_scans) RUNNEL_RETURN_IF_ERROR(CheckRoomForCoefficients(StoredSamples()));
+                            Tensor::Allocate(DT_UINT8, {window.height, window.width, channels_}));
+    if (has_many_scans_) RUNNEL_RETURN_IF_ERROR(CheckRoomForCoefficients(StoredSamples()));
 
     // libjpeg moves the window's left edge back to the start of a block.
     const bool crops_rows =
@@ -141,7 +155,10 @@ class JpegReader {
       if (crops_rows) jpeg_crop_scanline(&codec_, &left, &width);
       if (window.top > 0) jpeg_skip_scanlines(&codec_, window.top);
     }));
-    RUNNEL_RETURN_IF_ERROR(ReadRows(window.left - left, image));
+    absl::Status status;
+    if (threads.num_threads() > 1 && ShareRows(threads, image, status)) return image;
+    if (status.ok()) status = ReadRows(window.left - left, window.height, image);
+    RUNNEL_RETURN_IF_ERROR(AcceptIfEnough(status, image));
     // Damage that looks like a marker ends a scan early, and libjpeg fills in the rest with grey.
     // It shows only when the markers are read on to the end of the image.
     if (codec_.output_scanline == codec_.output_height) {
@@ -202,18 +219,55 @@ class JpegReader {
                            " wide and ", height, " high");
   }
 
-  // Fills `image`, leaving out the first `margin` pixels of each row that libjpeg gives.
-  absl::Status ReadRows(int64_t margin, Tensor& image) {
-    const int64_t height = image.dim_size(0);
+  // Reads the upper rows, with the result `status`, while a second decoder reads the lower ones.
+  // That one must first decode the Huffman codes of the upper rows, but can skip the rest of their
+  // work. True if `image` is then whole. If the file is at all unusual, or no other thread came,
+  // this decoder is left to go on from where it stopped.
+  bool ShareRows(RunEnvironment& threads, Tensor& image, absl::Status& status) {
+    if (options_.window || has_many_scans_ || !options_.fancy_upscaling || options_.ratio > 1) {
+      return false;
+    }
+    const double skipping = kHuffmanNanosecondsPerByte * file_.size();
+    const double rest = kOtherNanosecondsPerSample * image.NumElements();
+    if (rest < kLeastSharedNanoseconds || skipping > kMostSkippedForRest * rest) return false;
+    const int64_t block_rows = codec_.max_v_samp_factor * DCTSIZE;
+    const double share = (skipping + rest) / (skipping + 2 * rest);  // Both then end together.
+    const int64_t split = std::llround(share * image.dim_size(0) / block_rows) * block_rows;
+    if (split == 0 || split >= image.dim_size(0)) return false;
+    std::atomic<bool> is_claimed = false;
+    bool has_lower_rows = false;
+    threads.ParallelFor(2, share * (skipping + rest), [&](int64_t job, int64_t end) {
+      for (; job < end; ++job) {
+        if (job == 0) status = ReadRows(0, split, image);
+        if (is_claimed.exchange(true) || job == 0) continue;
+        has_lower_rows = JpegReader(file_, options_, check_).ReadFlawlessRowsFrom(split, image);
+      }
+    });
+    return status.ok() && has_lower_rows;
+  }
+
+  bool ReadFlawlessRowsFrom(int64_t first, Tensor& image) {
+    rows_read_ = first;
+    const auto skip = [&] {
+      jpeg_start_decompress(&codec_);
+      jpeg_skip_scanlines(&codec_, first);
+    };
+    return Prepare().ok() && Try(skip).ok() && ReadRows(0, image.dim_size(0), image).ok() &&
+           Try([&] { jpeg_finish_decompress(&codec_); }).ok() && trap_.num_warnings == 0 &&
+           !is_truncated_;
+  }
+
+  // Fills `image` on to row `end`, leaving out the first `margin` pixels of each row that libjpeg
+  // gives.
+  absl::Status ReadRows(int64_t margin, int64_t end, Tensor& image) {
     const int64_t width = image.dim_size(1);
     const int64_t row_bytes = width * image.dim_size(2);
     const int64_t given_bytes = int64_t{codec_.output_width} * codec_.output_components;
     const bool has_inks = codec_.out_color_space == JCS_CMYK;
     std::vector<JSAMPLE> given(given_bytes == row_bytes ? 0 : given_bytes);
     auto* pixels = static_cast<JSAMPLE*>(image.data());
-    rows_read_ = 0;
-    absl::Status status = Try([&] {
-      for (; rows_read_ < height; ++rows_read_) {
+    return Try([&] {
+      for (; rows_read_ < end; ++rows_read_) {
         JSAMPLE* row = pixels + rows_read_ * row_bytes;
         JSAMPROW target = given.empty() ? row : given.data();
         if (jpeg_read_scanlines(&codec_, &target, 1) != 1) ERREXIT(&codec_, JERR_INPUT_EOF);
@@ -225,7 +279,13 @@ class JpegReader {
         }
       }
     });
+  }
+
+  // The error of ReadRows, unless the file is only cut, and late enough. The rest is then black.
+  absl::Status AcceptIfEnough(const absl::Status& status, Tensor& image) const {
     RUNNEL_RETURN_IF_ERROR(trap_.obstacle);
+    const int64_t height = image.dim_size(0), row_bytes = image.dim_size(1) * image.dim_size(2);
+    auto* pixels = static_cast<JSAMPLE*>(image.data());
     const float fraction = static_cast<float>(rows_read_) / static_cast<float>(height);
     if (status.ok() || !is_truncated_ || !(fraction >= options_.acceptable_fraction)) return status;
     std::memset(pixels + rows_read_ * row_bytes, 0, (height - rows_read_) * row_bytes);
@@ -234,6 +294,9 @@ class JpegReader {
 
   absl::string_view file_;
   JpegReadOptions options_;
+  InterruptCheck check_;
+  int channels_ = 0;
+  bool has_many_scans_ = false;
   bool is_truncated_ = false;
   int64_t rows_read_ = 0;
   Trap trap_;
@@ -289,8 +352,8 @@ void Configure(const Pixels& pixels, const JpegWriteOptions& options, jpeg_compr
 }  // namespace
 
 absl::StatusOr<Tensor> ReadJpeg(absl::string_view file, const JpegReadOptions& options,
-                                InterruptCheck check) {
-  return JpegReader(file, options, check).Read();
+                                InterruptCheck check, RunEnvironment& threads) {
+  return JpegReader(file, options, check).Read(threads);
 }
 
 absl::StatusOr<Dims> ReadJpegShape(absl::string_view file) {

@@ -15,6 +15,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
+#include "runnel/ops/image/plain_png.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -64,17 +65,23 @@ void UseNativeByteOrder(png_structp png) {
 class PngReader {
  public:
   PngReader(absl::string_view file, InterruptCheck check)
-      : file_(file), rest_(file), trap_(check) {}
+      : file_(file), rest_(file), check_(check), trap_(check) {}
   PngReader(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  absl::StatusOr<Tensor> Read(int channels, DataType type) {
+  absl::StatusOr<Tensor> Read(int channels, DataType type, RunEnvironment& threads) {
     RUNNEL_RETURN_IF_ERROR(Try([&] { ReadHeader(); }));
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
     RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", height, width));
     if (channels == 0) channels = OwnChannels();
     RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
+    if (type == DT_UINT8 && IsPlain(channels)) {
+      // libpng has read the length and the name of the first IDAT chunk.
+      const absl::string_view chunks = file_.substr(file_.size() - rest_.size() - 8);
+      RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlainPng(chunks, image, check_, threads));
+      if (is_read) return image;
+    }
 
     int passes = 1;
     RUNNEL_RETURN_IF_ERROR(Try([&] {
@@ -139,6 +146,13 @@ class PngReader {
 
   bool HasTransparentColors() const { return png_get_valid(png_, info_, PNG_INFO_tRNS); }
 
+  // Whether the file stores rows of bytes with these very channels.
+  bool IsPlain(int channels) const {
+    return png_get_bit_depth(png_, info_) == 8 && png_get_channels(png_, info_) == channels &&
+           png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE &&
+           png_get_interlace_type(png_, info_) == PNG_INTERLACE_NONE;
+  }
+
   int OwnChannels() const {
     if (png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE) {
       return png_get_channels(png_, info_);
@@ -167,6 +181,7 @@ class PngReader {
   absl::string_view file_;
   absl::string_view rest_;
   bool is_truncated_ = false;
+  InterruptCheck check_;
   Trap trap_;
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
@@ -188,8 +203,8 @@ void AppendToString(png_structp png, png_bytep bytes, size_t count) {
 }  // namespace
 
 absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type,
-                               InterruptCheck check) {
-  return PngReader(file, check).Read(channels, type);
+                               InterruptCheck check, RunEnvironment& threads) {
+  return PngReader(file, check).Read(channels, type, threads);
 }
 
 absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, InterruptCheck check) {

@@ -1,92 +1,148 @@
 #include "runnel/ops/image/resampling.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "runnel/base/watched_algorithms.h"
-#include "runnel/ops/image/quad.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel_context.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 namespace {
 
 using PixelTypes = TypeList<float, double, int8_t, uint8_t, int16_t, uint16_t, int32_t, int64_t>;
 
-// A pixel's last Quad may reach this far past it. What it writes there, the next pixel overwrites.
-constexpr int64_t kOverhang = 3;
+// A shuffle's tables take up to 128 bytes for each tap of each pixel, and must stay in the L2
+// cache.
+constexpr int64_t kMaxShuffledTaps = 4096;
+// Two pixels must fit the widest vector, or a step would give no more than one.
+constexpr int64_t kMaxShuffledChannels = 8;
 
-// `output` has kOverhang floats to spare; the row has none.
 template <typename T>
-void BlendColumns(const ImageView& image, int64_t y, absl::Span<const Blend> columns,
-                  float* output) {
-  const T* row = static_cast<const T*>(image.Row(y));
+void Widen(const void* row, int64_t first, int64_t count, float* __restrict floats) {
+  const T* __restrict from = static_cast<const T*>(row) + first;
+  constexpr int64_t kBlock = 16;  // A loop of a fixed length is vectorised.
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    if (count >= kBlock) return simd::WidenBytes(from, count, floats);
+  }
+  int64_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    for (int64_t j = 0; j < kBlock; ++j) floats[i + j] = static_cast<float>(from[i + j]);
+  }
+  for (; i < count; ++i) floats[i] = static_cast<float>(from[i]);
+}
+
+auto WidenLoop(DataType type) {
+  return ForType(PixelTypes(), type, []<typename T>() { return &Widen<T>; });
+}
+
+// Room for `count` floats, up to the next cache line.
+int64_t Padded(int64_t count) { return AlignUp(count * sizeof(float)) / sizeof(float); }
+
+// Gives the rows of an image as floats, as far as some columns read them.
+class FloatRows {
+ public:
+  // Unless the image is of floats, `room` must hold a row.
+  FloatRows(const ImageView& image, absl::Span<const Blend> columns, float* room)
+      : image_(image), columns_(columns), room_(room), widen_(WidenLoop(image.type)) {}
+
+  const float* operator[](int64_t y) const {
+    const void* row = image_.Row(y);
+    if (image_.type == DT_FLOAT) return static_cast<const float*>(row);
+    const int64_t channels = image_.channels;
+    // The columns rise or fall steadily.
+    const int64_t first = std::min(columns_.front().low, columns_.back().low) * channels;
+    const int64_t end = (std::max(columns_.front().high, columns_.back().high) + 1) * channels;
+    // A call for one pixel takes as long as this many more elements of a long run.
+    constexpr int64_t kCallElements = 48;
+    if (end - first <= 2 * std::ssize(columns_) * (channels + kCallElements)) {
+      for (const auto [at, size] : Pieces(first, end, 1)) widen_(row, at, size, room_ + at);
+      return room_;
+    }
+    for (const int64_t i : Watched(columns_.size(), 2.0 * channels)) {
+      const int64_t at = columns_[i].low * channels;
+      widen_(row, at, (columns_[i].high + 1) * channels - at, room_ + at);
+    }
+    return room_;
+  }
+
+ private:
+  const ImageView& image_;
+  absl::Span<const Blend> columns_;
+  float* room_;
+  decltype(&Widen<float>) widen_;
+};
+
+// `pixel(x, taps)` writes the taps of pixel x, at most `taps_each`, and returns their number.
+template <typename TapsOfPixel>
+std::optional<simd::RowShuffle> PlanShuffle(const ImageView& image, int64_t pixels,
+                                            int64_t taps_each, TapsOfPixel pixel) {
   const int64_t channels = image.channels;
-  const int64_t last_start = (image.width - 1) * channels - kOverhang;
-  for (const Blend blend : columns) {
-    const T* low = row + blend.low * channels;
-    const T* high = row + blend.high * channels;
-    if (channels > 1 && high - row <= last_start) {
-      for (int64_t i = 0; i < channels; i += 4) {
-        const Quad a = LoadQuad(low + i);
-        StoreQuad(a + (LoadQuad(high + i) - a) * blend.fraction, output + i);
-      }
-    } else {
-      for (int64_t i = 0; i < channels; ++i) {
-        const auto a = static_cast<float>(low[i]);
-        output[i] = a + (static_cast<float>(high[i]) - a) * blend.fraction;
+  if (channels > kMaxShuffledChannels || pixels * taps_each > kMaxShuffledTaps) return std::nullopt;
+  std::vector<simd::Tap> taps(pixels * channels * taps_each, {simd::RowShuffle::kAbsent, 0});
+  for (int64_t x = 0; x < pixels; ++x) {
+    simd::Tap* const own = &taps[x * channels * taps_each];
+    const int64_t count = pixel(x, own);
+    for (int64_t channel = channels - 1; channel >= 0; --channel) {
+      for (int64_t k = 0; k < count; ++k) {
+        own[channel * taps_each + k] = {static_cast<int32_t>(own[k].index * channels + channel),
+                                        own[k].weight};
       }
     }
-    output += channels;
   }
-}
-
-template <typename T>
-void PickColumns(const ImageView& image, int64_t y, absl::Span<const Blend> columns,
-                 float* output) {
-  const T* row = static_cast<const T*>(image.Row(y));
-  for (const Blend blend : columns) {
-    const T* pixel = row + blend.low * image.channels;
-    for (int64_t i = 0; i < image.channels; ++i) *output++ = static_cast<float>(pixel[i]);
-  }
-}
-
-void BlendRows(const float* low, const float* high, float fraction, int64_t count, float* output) {
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    const Quad a = LoadQuad(low + i);
-    StoreQuad(a + (LoadQuad(high + i) - a) * fraction, output + i);
-  }
-  for (; i < count; ++i) output[i] = low[i] + (high[i] - low[i]) * fraction;
-}
-
-template <typename T>
-void AddRow(const void* row, float weight, int64_t count, float* sums) {
-  const T* x = static_cast<const T*>(row);
-  int64_t i = 0;
-  for (; i + 4 <= count; i += 4) StoreQuad(LoadQuad(sums + i) + LoadQuad(x + i) * weight, sums + i);
-  for (; i < count; ++i) sums[i] += static_cast<float>(x[i]) * weight;
+  // A step costs about as much as a pixel and a half that are done singly.
+  return simd::RowShuffle::Plan(taps, taps_each, image.width * channels, pixels * 2 / 3);
 }
 
 }  // namespace
 
+std::optional<simd::RowShuffle> ShuffleFor(const ImageView& image,
+                                           absl::Span<const Blend> columns) {
+  return PlanShuffle(image, columns.size(), 2, [&](int64_t x, simd::Tap* taps) {
+    taps[0] = {columns[x].low, 0};
+    taps[1] = {columns[x].high, columns[x].fraction};
+    return 2;
+  });
+}
+
+std::optional<simd::RowShuffle> ShuffleFor(const ImageView& image, const Filter& columns) {
+  if (columns.size() > kMaxShuffledTaps) return std::nullopt;
+  size_t taps_each = 1;
+  for (int64_t x = 0; x < columns.size(); ++x) {
+    if (columns[x].empty()) return std::nullopt;
+    taps_each = std::max(taps_each, columns[x].size());
+  }
+  return PlanShuffle(image, columns.size(), taps_each, [&](int64_t x, simd::Tap* taps) {
+    return std::copy(columns[x].begin(), columns[x].end(), taps) - taps;
+  });
+}
+
 void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
-                absl::Span<const Blend> columns, float* output, int64_t output_stride) {
-  const auto blend_columns =
-      ForType(PixelTypes(), image.type, []<typename T>() { return &BlendColumns<T>; });
-  const int64_t count = std::ssize(columns) * image.channels;
+                absl::Span<const Blend> columns, const std::optional<simd::RowShuffle>& shuffle,
+                float* output, int64_t output_stride) {
+  if (columns.empty()) return;
+  const size_t width = image.width, channels = image.channels;
+  const int64_t count = columns.size() * channels, pitch = Padded(count);
+  const int64_t room = image.type == DT_FLOAT ? 0 : width * channels;
+  auto* scratch = static_cast<float*>(ThreadScratch((2 * pitch + room) * sizeof(float)));
+  const FloatRows floats(image, columns, scratch + 2 * pitch);
   // Neighbouring rows of the result often read the same rows, so the last two are kept.
   struct BlendedRow {
     int64_t y;
     float* values;
   };
-  auto* scratch = static_cast<float*>(ThreadScratch(2 * (count + kOverhang) * sizeof(float)));
   BlendedRow low = {-1, scratch};
-  BlendedRow high = {-1, scratch + count + kOverhang};
+  BlendedRow high = {-1, scratch + pitch};
   const auto load = [&](int64_t y, BlendedRow& row) {
     if (std::exchange(row.y, y) == y) return;
-    for (const auto [at, size] : Pieces(columns.size(), 2.0 * image.channels)) {
-      blend_columns(image, y, columns.subspan(at, size), row.values + at * image.channels);
+    const float* const pixels = floats[y];
+    if (shuffle) return shuffle->Blend(pixels, row.values);
+    for (const auto [at, size] : Pieces(columns.size(), 2.0 * channels)) {
+      simd::BlendPixels({pixels, width, channels}, {&columns[at], static_cast<size_t>(size)},
+                        row.values + at * channels);
     }
   };
   for (const Blend blend : rows) {
@@ -95,8 +151,8 @@ void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
     const bool is_one_row = blend.high == blend.low;
     if (!is_one_row) load(blend.high, high);
     for (const auto [at, size] : Pieces(count, 1)) {
-      BlendRows(low.values + at, (is_one_row ? low.values : high.values) + at, blend.fraction, size,
-                output + at);
+      simd::BlendRows(low.values + at, (is_one_row ? low.values : high.values) + at, blend.fraction,
+                      size, output + at);
     }
     output += output_stride;
   }
@@ -104,44 +160,49 @@ void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
 
 void PickImage(const ImageView& image, absl::Span<const Blend> rows,
                absl::Span<const Blend> columns, float* output, int64_t output_stride) {
-  const auto pick = ForType(PixelTypes(), image.type, []<typename T>() { return &PickColumns<T>; });
-  for (int64_t i = 0; i < std::ssize(rows); ++i) {
-    for (const auto [at, size] : Pieces(columns.size(), 2.0 * image.channels)) {
-      pick(image, rows[i].low, columns.subspan(at, size),
-           output + i * output_stride + at * image.channels);
+  const auto widen = WidenLoop(image.type);
+  const int64_t channels = image.channels;
+  for (const Blend blend : rows) {
+    const void* row = image.Row(blend.low);
+    for (const int64_t x : Watched(columns.size(), 2.0 * channels)) {
+      widen(row, columns[x].low * channels, channels, output + x * channels);
     }
+    output += output_stride;
   }
 }
 
 void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
-               float factor, float* output) {
-  const auto add_row = ForType(PixelTypes(), image.type, []<typename T>() { return &AddRow<T>; });
-  const int64_t channels = image.channels;
-  const int64_t count = image.width * channels;
-  auto* sums = static_cast<float*>(ThreadScratch((count + kOverhang) * sizeof(float)));
-  WatchedFill(sums, count + kOverhang);
-  for (const Filter::Tap tap : rows) {
-    const auto* row = static_cast<const char*>(image.Row(tap.index));
-    for (const auto [at, size] : Pieces(count, 1)) {
-      add_row(row + at * ElementBytes(image.type), tap.weight, size, sums + at);
+               const std::optional<simd::RowShuffle>& shuffle, float factor, float* output) {
+  // Rows of other types are widened in pieces that stay in the L1 cache.
+  constexpr int64_t kPiece = 1024;
+  const size_t width = image.width, channels = image.channels;
+  const int64_t count = width * channels;
+  const bool widens = image.type != DT_FLOAT;
+  const auto widen = WidenLoop(image.type);
+  auto* const widened =
+      static_cast<float*>(ThreadScratch((simd::kMaxRowsAtOnce * kPiece + count) * sizeof(float)));
+  float* const sums = widened + simd::kMaxRowsAtOnce * kPiece;
+  if (rows.empty()) WatchedFill(sums, count);
+  for (size_t first = 0; first < rows.size(); first += simd::kMaxRowsAtOnce) {
+    const auto taps = rows.subspan(first, simd::kMaxRowsAtOnce);
+    for (int64_t at = 0; at < count; at += kPiece) {
+      const int64_t size = std::min(kPiece, count - at);
+      simd::WeightedRow terms[simd::kMaxRowsAtOnce];
+      for (size_t k = 0; k < taps.size(); ++k) {
+        const void* row = image.Row(taps[k].index);
+        if (widens) widen(row, at, size, widened + k * kPiece);
+        terms[k] = {widens ? widened + k * kPiece : static_cast<const float*>(row) + at,
+                    taps[k].weight};
+      }
+      simd::AddRows({terms, taps.size()}, first == 0, size, sums + at);
+      NoteWork(static_cast<double>(size));
     }
   }
 
-  const float* const end = output + columns.size() * channels;
-  for (int64_t x = 0; x < columns.size(); ++x, output += channels) {
-    NoteStep(x);
-    for (int64_t i = 0; i < channels; i += 4) {
-      Quad sum = {};
-      for (const Filter::Tap tap : columns[x]) {
-        sum += LoadQuad(sums + tap.index * channels + i) * tap.weight;
-      }
-      sum *= factor;
-      if (end - (output + i) >= 4) {
-        StoreQuad(sum, output + i);
-      } else {
-        for (int64_t k = i; k < channels; ++k) output[k] = sum[k - i];
-      }
-    }
+  if (shuffle) return shuffle->Filter(sums, factor, output);
+  for (const auto [at, size] : Pieces(columns.size(), 2.0 * channels)) {
+    simd::FilterPixels({sums, width, channels}, columns.taps(), columns.starts(at, size), factor,
+                       output + at * channels);
   }
 }
 

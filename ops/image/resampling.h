@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/types/span.h"
 #include "runnel/ops/image/sampling.h"
@@ -31,10 +32,16 @@ struct ImageView {
   int64_t channels;
 };
 
+// A quicker way along the rows of such images, if they have few channels and `columns` are not too
+// many. It gives the same bits.
+std::optional<simd::RowShuffle> ShuffleFor(const ImageView& image, absl::Span<const Blend> columns);
+std::optional<simd::RowShuffle> ShuffleFor(const ImageView& image, const Filter& columns);
+
 // Bilinear interpolation: first along `columns`, then along `rows`. Row i of the result begins at
 // output[i * output_stride]. Uses ThreadScratch.
 void BlendImage(const ImageView& image, absl::Span<const Blend> rows,
-                absl::Span<const Blend> columns, float* output, int64_t output_stride);
+                absl::Span<const Blend> columns, const std::optional<simd::RowShuffle>& shuffle,
+                float* output, int64_t output_stride);
 
 // The same for the `low` pixel of each Blend alone.
 void PickImage(const ImageView& image, absl::Span<const Blend> rows,
@@ -43,7 +50,7 @@ void PickImage(const ImageView& image, absl::Span<const Blend> rows,
 // One row of a filtered image: the sum of `rows` is filtered by `columns`, and multiplied by
 // `factor`. Uses ThreadScratch.
 void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
-               float factor, float* output);
+               const std::optional<simd::RowShuffle>& shuffle, float factor, float* output);
 
 // One row of a gradient in double, of `count` values. Each pixel of the float image's `rows` is
 // spread over the pixels that `columns` names for it. A pixel is weighted in `Product`, which is

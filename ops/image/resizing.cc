@@ -11,6 +11,7 @@
 #include "runnel/ops/image/resampling.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/cpu/core_speed.h"
 
 namespace runnel::internal {
 namespace {
@@ -114,24 +115,27 @@ struct Filtering {
       rows = rows.Transposed(s.output(0).dim(1));
       columns = columns.Transposed(s.output(0).dim(2));
     }
+    shuffle = ShuffleFor(layout.first, columns);
     const double row_taps = static_cast<double>(rows.num_taps()) / rows.size();
     row_flops = 2 * (row_taps * layout.first.width + columns.num_taps()) * layout.first.channels;
     s.set_flops(row_flops * layout.rows);
   }
 
   void operator()(KernelContext& c) const {
-    c.ParallelFor(layout.rows, 20 + 0.15 * row_flops, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        const int64_t start = row * layout.row_size;
-        FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height], columns, factor,
-                  c.output<float>() + start);
-      }
-    });
+    c.ParallelFor(layout.rows, 20 + row_flops / simd::kElementwiseFlopsPerNanosecond,
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t row = begin; row < end; ++row) {
+                      const int64_t start = row * layout.row_size;
+                      FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height],
+                                columns, shuffle, factor, c.output<float>() + start);
+                    }
+                  });
   }
 
   Layout layout;
   Filter rows;
   Filter columns;
+  std::optional<simd::RowShuffle> shuffle;
   float factor = 1;
   double row_flops;
 };
@@ -175,12 +179,17 @@ absl::StatusOr<Kernel> ResizeBilinear(KernelSetup& s) {
   RUNNEL_RETURN_IF_ERROR(CheckSides(s));
   // Blending an infinity with itself would give NaN.
   if (s.input(0) == s.output(0)) return Filtering(s, NearestFilter, kForward);
-  return [layout = Layout(s), rows = LinearBlends(AxisOf(s, 1)),
-          columns = LinearBlends(AxisOf(s, 2))](KernelContext& c) {
-    c.ParallelFor(layout.rows, 10 + 0.7 * layout.row_size, [&](int64_t begin, int64_t end) {
+  const Layout layout(s);
+  CountedVector<Blend> columns = LinearBlends(AxisOf(s, 2));
+  std::optional<simd::RowShuffle> shuffle = ShuffleFor(layout.first, columns);
+  // Three blends of three operations each, of which one is often shared with another row.
+  const double nanoseconds = 20 + 6.0 * layout.row_size / simd::kElementwiseFlopsPerNanosecond;
+  return [layout, nanoseconds, rows = LinearBlends(AxisOf(s, 1)), columns = std::move(columns),
+          shuffle = std::move(shuffle)](KernelContext& c) {
+    c.ParallelFor(layout.rows, nanoseconds, [&](int64_t begin, int64_t end) {
       while (begin < end) {
         const auto part = absl::MakeConstSpan(rows).subspan(begin % layout.height, end - begin);
-        BlendImage(layout.Image(c, begin / layout.height), part, columns,
+        BlendImage(layout.Image(c, begin / layout.height), part, columns, shuffle,
                    c.output<float>() + begin * layout.row_size, layout.row_size);
         begin += std::ssize(part);
       }
@@ -308,7 +317,8 @@ struct CropAndResizeKernel {
       }
     }
     const int64_t crop_size = layout.height * layout.row_size;
-    c.ParallelFor(count, 100 + crop_size, [&](int64_t begin, int64_t end) {
+    const double nanoseconds = 200 + 9.0 * crop_size / simd::kElementwiseFlopsPerNanosecond;
+    c.ParallelFor(count, nanoseconds, [&](int64_t begin, int64_t end) {
       CropAxis rows;
       CropAxis columns;
       for (int64_t i = begin; i < end; ++i) {
@@ -328,7 +338,8 @@ struct CropAndResizeKernel {
       WatchedFill(crop, layout.height * layout.row_size, outside);
     }
     crop += rows.first * layout.row_size + columns.first * image.channels;
-    (nearest ? PickImage : BlendImage)(image, rows.blends, columns.blends, crop, layout.row_size);
+    if (nearest) return PickImage(image, rows.blends, columns.blends, crop, layout.row_size);
+    BlendImage(image, rows.blends, columns.blends, std::nullopt, crop, layout.row_size);
   }
 
   Layout layout;

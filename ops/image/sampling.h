@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "absl/types/span.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/simd/image/resample.h"
 
 namespace runnel::internal {
 
@@ -21,12 +23,7 @@ struct ResizedAxis {
   bool half_pixel_centers;
 };
 
-// The value `low + (high - low) * fraction`, where `low` and `high` are the pixels so numbered.
-struct Blend {
-  int32_t low;
-  int32_t high;
-  float fraction;
-};
+using simd::Blend;
 
 // The two pixels around `position`, on an axis of `size` pixels. Outside it, the nearest end.
 Blend BlendAt(float position, int64_t size);
@@ -34,15 +31,18 @@ Blend BlendAt(float position, int64_t size);
 // For each pixel of one axis, the pixels of another whose weighted sum it is.
 class Filter {
  public:
-  struct Tap {
-    int32_t index;
-    float weight;
-  };
+  using Tap = simd::Tap;
 
   int64_t size() const { return static_cast<int64_t>(starts_.size()) - 1; }
   int64_t num_taps() const { return static_cast<int64_t>(taps_.size()); }
   absl::Span<const Tap> operator[](int64_t i) const {
     return {taps_.data() + starts_[i], starts_[i + 1] - starts_[i]};
+  }
+
+  // All the taps, and where those of `count` pixels from `first` on start and end among them.
+  const Tap* taps() const { return taps_.data(); }
+  std::span<const size_t> starts(size_t first, size_t count) const {
+    return {starts_.data() + first, count + 1};
   }
 
   // Pixels are built in order: their taps, then EndPixel.

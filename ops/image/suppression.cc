@@ -1,19 +1,21 @@
 // Non-maximum suppression: choosing boxes by falling score, without those that overlap a chosen
 // one.
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
-#include "runnel/ops/image/quad.h"
+#include "runnel/ops/image/candidate_queue.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/image/boxes.h"
 
 namespace runnel::internal {
 namespace {
+
+constexpr size_t kGroupSize = simd::BoxGroup::kSize;
 
 enum InputIndex { kBoxes, kScores, kMaxOutputSize, kIouThreshold, kScoreThreshold, kSigma };
 
@@ -49,76 +51,6 @@ absl::Status SuppressionShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-struct Box {
-  // Any two opposite corners, as (y, x, y, x).
-  explicit Box(const float* corners)
-      : top(std::min(corners[0], corners[2])),
-        left(std::min(corners[1], corners[3])),
-        bottom(std::max(corners[0], corners[2])),
-        right(std::max(corners[1], corners[3])),
-        area((bottom - top) * (right - left)) {}
-
-  float top, left, bottom, right, area;
-};
-
-// The chosen boxes, four to a group, so that a candidate meets four at a time.
-class ChosenBoxes {
- public:
-  size_t size() const { return size_; }
-
-  void Add(const Box& box) {
-    const size_t lane = size_++ % 4;
-    Group& group = lane == 0 ? groups_.emplace_back() : groups_.back();
-    group.top[lane] = box.top;
-    group.left[lane] = box.left;
-    group.bottom[lane] = box.bottom;
-    group.right[lane] = box.right;
-    group.area[lane] = box.area;
-  }
-
-  // Intersection over union with chosen box `i`.
-  float Overlap(const Box& box, size_t i) const { return Overlaps(box, groups_[i / 4])[i % 4]; }
-
-  bool AnyOverlapExceeds(const Box& box, float threshold) const {
-    // Boxes that overlap tend to have like scores, so the latest are the likeliest.
-    for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
-      const IntQuad exceeds = Overlaps(box, *group) > threshold;
-      if (exceeds[0] | exceeds[1] | exceeds[2] | exceeds[3]) return true;
-    }
-    return false;
-  }
-
- private:
-  struct Group {
-    Quad top, left, bottom, right, area;
-  };
-
-  // 0 where either box has no area, as is so for a group's unused lanes.
-  static Quad Overlaps(const Box& box, const Group& group) {
-    const auto shared = [](Quad low, Quad high, float box_low, float box_high) {
-      const Quad length = (high < box_high ? high : box_high) - (low > box_low ? low : box_low);
-      return length > 0 ? length : 0;
-    };
-    const Quad common = shared(group.top, group.bottom, box.top, box.bottom) *
-                        shared(group.left, group.right, box.left, box.right);
-    return common > 0 ? common / (box.area + group.area - common) : 0;
-  }
-
-  std::vector<Group> groups_;
-  size_t size_ = 0;
-};
-
-struct Candidate {
-  // Of equal scores, the earlier box goes first.
-  bool operator<(const Candidate& other) const {
-    return score < other.score || (score == other.score && index > other.index);
-  }
-
-  float score;
-  int32_t index;
-  uint32_t compared = 0;  // How many of the chosen boxes have lowered the score already.
-};
-
 struct Rules {
   size_t most;
   float iou_threshold;
@@ -126,41 +58,45 @@ struct Rules {
   float sigma;  // If positive, an overlap lowers a score instead of removing the box.
 };
 
-std::vector<Candidate> Choose(const KernelContext& c, int32_t count, const Rules& rules) {
-  std::vector<Candidate> queue;
-  for (const int64_t i : Watched(count)) {
-    const float score = c.input<float>(kScores)[i];
-    if (score > rules.score_threshold) WatchedPushBack(queue, {score, static_cast<int32_t>(i)});
+// The score of `candidate`, lowered for each of the `count` chosen boxes that it has yet to meet.
+float Soften(const Candidate& candidate, const simd::Box& box, const simd::BoxGroup* chosen,
+             size_t count, const Rules& rules) {
+  float score = candidate.score;
+  float overlaps[kGroupSize];
+  for (size_t i = count; i-- > candidate.compared && score > rules.score_threshold;) {
+    if (i + 1 == count || (i + 1) % kGroupSize == 0) {
+      simd::MeasureOverlaps(box, chosen[i / kGroupSize], overlaps);
+    }
+    const float overlap = overlaps[i % kGroupSize];
+    if (overlap > 0) score *= std::exp(-0.5f / rules.sigma * overlap * overlap);
   }
-  WithWatchedOrder(queue.size(), std::less<>(),
-                   [&](auto less) { std::make_heap(queue.begin(), queue.end(), less); });
+  return score;
+}
 
+std::vector<Candidate> Choose(const KernelContext& c, size_t count, const Rules& rules) {
+  CandidateQueue queue({c.input<float>(kScores), count}, rules.score_threshold, 2 * rules.most);
   std::vector<Candidate> result;
-  ChosenBoxes chosen;
-  while (result.size() < rules.most && !queue.empty()) {
-    NoteWork(100 + static_cast<double>(chosen.size()));
-    std::pop_heap(queue.begin(), queue.end());
-    const Candidate best = queue.back();
-    queue.pop_back();
-    const Box box(c.input<float>(kBoxes) + int64_t{4} * best.index);
+  // Boxes that overlap tend to have like scores, so the latest are looked at first.
+  std::vector<simd::BoxGroup> chosen;
+  while (result.size() < rules.most) {
+    NoteWork(100 + static_cast<double>(result.size()));
+    const std::optional<Candidate> best = queue.Pop();
+    if (!best) break;
+    const simd::Box box(c.input<float>(kBoxes) + int64_t{4} * best->index);
     if (rules.sigma > 0) {
-      float score = best.score;
-      for (size_t i = chosen.size(); i > best.compared && score > rules.score_threshold; --i) {
-        const float overlap = chosen.Overlap(box, i - 1);
-        if (overlap > 0) score *= std::exp(-0.5f / rules.sigma * overlap * overlap);
-      }
-      if (score != best.score) {
+      const float score = Soften(*best, box, chosen.data(), result.size(), rules);
+      if (score != best->score) {
         if (score > rules.score_threshold) {
-          queue.push_back({score, best.index, static_cast<uint32_t>(chosen.size())});
-          std::push_heap(queue.begin(), queue.end());
+          queue.Push({score, best->index, static_cast<uint32_t>(result.size())});
         }
         continue;
       }
-    } else if (chosen.AnyOverlapExceeds(box, rules.iou_threshold)) {
+    } else if (simd::AnyOverlapExceeds(box, chosen.data(), chosen.size(), rules.iou_threshold)) {
       continue;
     }
-    chosen.Add(box);
-    result.push_back(best);
+    const size_t place = result.size() % kGroupSize;
+    (place == 0 ? chosen.emplace_back() : chosen.back()).Set(place, box);
+    result.push_back(*best);
   }
   return result;
 }

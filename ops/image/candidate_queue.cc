@@ -1,0 +1,69 @@
+#include "runnel/ops/image/candidate_queue.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "runnel/base/watched_algorithms.h"
+
+namespace runnel::internal {
+namespace {
+
+// One score in so many is sampled, up to a number that takes a few microseconds to rank.
+constexpr size_t kFewestForEachSample = 64;
+constexpr size_t kMaxSamples = 512;
+
+// It has no branch, which would be mispredicted half the time.
+constexpr auto kGoesLater = [](const Candidate& a, const Candidate& b) -> bool {
+  return (a.score < b.score) | ((a.score == b.score) & (a.index > b.index));
+};
+
+}  // namespace
+
+CandidateQueue::CandidateQueue(absl::Span<const float> scores, float threshold, size_t expected)
+    : scores_(scores), threshold_(threshold) {
+  const size_t step = std::max(kFewestForEachSample, scores.size() / kMaxSamples);
+  sample_.reserve(scores.size() / step + 1);
+  for (size_t i = 0; i < scores.size(); i += step) {
+    if (scores[i] > threshold) sample_.push_back(scores[i]);
+  }
+  rank_ = 2 + expected / step;
+}
+
+std::optional<Candidate> CandidateQueue::Pop() {
+  // A candidate that was put back may have fallen below some that are yet to be admitted.
+  while (!bound_ || (*bound_ > threshold_ && (heap_.empty() || heap_[0].score <= *bound_))) {
+    AdmitTier();
+  }
+  if (heap_.empty()) return std::nullopt;
+  std::pop_heap(heap_.begin(), heap_.end(), kGoesLater);
+  const Candidate best = heap_.back();
+  heap_.pop_back();
+  return best;
+}
+
+void CandidateQueue::Push(const Candidate& candidate) {
+  heap_.push_back(candidate);
+  std::push_heap(heap_.begin(), heap_.end(), kGoesLater);
+}
+
+void CandidateQueue::AdmitTier() {
+  const float highest = bound_.value_or(std::numeric_limits<float>::infinity());
+  float bound = threshold_;
+  if (rank_ < sample_.size()) {
+    std::nth_element(sample_.begin(), sample_.begin() + rank_, sample_.end(), std::greater<>());
+    bound = sample_[rank_];
+    rank_ *= 4;
+  }
+  bound_ = bound;
+  const float* const scores = scores_.data();
+  for (const int64_t i : Watched(scores_.size())) {
+    if (scores[i] > bound && scores[i] <= highest) [[unlikely]] {
+      WatchedPushBack(heap_, {scores[i], static_cast<int32_t>(i)});
+    }
+  }
+  WithWatchedOrder(heap_.size(), kGoesLater,
+                   [&](auto less) { std::make_heap(heap_.begin(), heap_.end(), less); });
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace runnel::internal {
+
+struct Candidate {
+  float score;
+  int32_t index;
+  uint32_t compared = 0;  // How many of the chosen boxes have lowered the score already.
+};
+
+// Gives the boxes whose scores are above a threshold, by falling score. Of equal scores, the
+// earlier box goes first.
+//
+// Few of them are usually wanted, so they are admitted in tiers, each about four times as large as
+// the last. A sample of the scores gives the bounds of the tiers.
+class CandidateQueue {
+ public:
+  // `scores` must outlive it. `expected` is a guess of how many will be taken.
+  CandidateQueue(absl::Span<const float> scores, float threshold, size_t expected);
+
+  std::optional<Candidate> Pop();
+  // Puts a candidate back, with a lower score that is still above the threshold.
+  void Push(const Candidate& candidate);
+
+ private:
+  void AdmitTier();
+
+  absl::Span<const float> scores_;
+  float threshold_;
+  std::vector<float> sample_;
+  size_t rank_;                 // In the sample, of the next tier's bound.
+  std::optional<float> bound_;  // All scores above it have been admitted.
+  std::vector<Candidate> heap_;
+};
+
+}  // namespace runnel::internal

@@ -1,0 +1,145 @@
+#include "runnel/simd/image/resample.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/image/resample.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "runnel/simd/cpu/accumulate-inl.h"
+#include "runnel/simd/cpu/some_lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::internal::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using FloatTag = hn::ScalableTag<float>;
+// For pixels of up to four channels. A wider vector would more often span two cache lines.
+using QuadTag = hn::CappedTag<float, 4>;
+
+// In both loops over pixels, a vector may reach past its pixel as far as the row goes. What it
+// writes there, the next pixel overwrites.
+
+template <typename D>
+HWY_INLINE void BlendEachPixel(D d, const PixelRow row, std::span<const Blend> columns,
+                               float* results) {
+  const size_t length = row.width * row.channels;
+  size_t room = columns.size() * row.channels;
+  for (const Blend blend : columns) {
+    const size_t low = blend.low * row.channels, high = blend.high * row.channels;
+    const auto fraction = hn::Set(d, blend.fraction);
+    for (size_t i = 0; i < row.channels; i += hn::MaxLanes(d)) {
+      const auto a = LoadSome(d, row.data + low + i, length - low - i);
+      const auto b = LoadSome(d, row.data + high + i, length - high - i);
+      StoreSome(a + (b - a) * fraction, d, results + i, room - i);
+    }
+    results += row.channels;
+    room -= row.channels;
+  }
+}
+
+template <typename D>
+HWY_INLINE void FilterEachPixel(D d, const PixelRow row, const Tap* taps,
+                                std::span<const size_t> starts, float factor, float* results) {
+  const size_t length = row.width * row.channels, pixels = starts.size() - 1;
+  for (size_t x = 0; x < pixels; ++x, results += row.channels) {
+    const std::span own(taps + starts[x], taps + starts[x + 1]);
+    for (size_t i = 0; i < row.channels; i += hn::MaxLanes(d)) {
+      auto sum = hn::Zero(d);
+      for (const Tap tap : own) {
+        const size_t at = tap.index * row.channels + i;
+        sum = sum + LoadSome(d, row.data + at, length - at) * hn::Set(d, tap.weight);
+      }
+      StoreSome(sum * hn::Set(d, factor), d, results + i, (pixels - x) * row.channels - i);
+    }
+  }
+}
+
+void BlendAlongRow(const PixelRow& row, std::span<const Blend> columns, float* results) {
+  if (row.channels <= 4) return BlendEachPixel(QuadTag(), row, columns, results);
+  BlendEachPixel(FloatTag(), row, columns, results);
+}
+
+void FilterAlongRow(const PixelRow& row, const Tap* taps, std::span<const size_t> starts,
+                    float factor, float* results) {
+  if (row.channels <= 4) return FilterEachPixel(QuadTag(), row, taps, starts, factor, results);
+  FilterEachPixel(FloatTag(), row, taps, starts, factor, results);
+}
+
+void BlendAcrossRows(const float* low, const float* high, float fraction, size_t count,
+                     float* results) {
+  const FloatTag d;
+  ForEachVector(d, count, [&](size_t i, size_t lanes) RUNNEL_VECTOR_LAMBDA {
+    const auto a = LoadSome(d, low + i, lanes);
+    StoreSome(a + (LoadSome(d, high + i, lanes) - a) * hn::Set(d, fraction), d, results + i, lanes);
+  });
+}
+
+template <size_t kRows>
+void AddSoManyRows(const WeightedRow* given, bool is_first, size_t count, float* sums) {
+  const FloatTag d;
+  WeightedRow rows[kRows];
+  RUNNEL_UNROLLED for (size_t k = 0; k < kRows; ++k) rows[k] = given[k];
+  ForEachVector(d, count, [&](size_t i, size_t lanes) RUNNEL_VECTOR_LAMBDA {
+    auto sum = is_first ? hn::Zero(d) : LoadSome(d, sums + i, lanes);
+    RUNNEL_UNROLLED for (const WeightedRow& row : rows) {
+      sum = sum + LoadSome(d, row.data + i, lanes) * hn::Set(d, row.weight);
+    }
+    StoreSome(sum, d, sums + i, lanes);
+  });
+}
+
+void AddAcrossRows(std::span<const WeightedRow> rows, bool is_first, size_t count, float* sums) {
+  static constexpr decltype(&AddSoManyRows<1>) kLoops[kMaxRowsAtOnce] = {
+      AddSoManyRows<1>, AddSoManyRows<2>, AddSoManyRows<3>, AddSoManyRows<4>};
+  kLoops[rows.size() - 1](rows.data(), is_first, count, sums);
+}
+
+void BytesToFloats(const uint8_t* bytes, size_t count, float* floats) {
+  const FloatTag d;
+  const hn::Rebind<uint8_t, FloatTag> narrow;
+  const hn::Rebind<int32_t, FloatTag> wide;
+  size_t i = 0;
+  for (; i + hn::MaxLanes(d) <= count; i += hn::MaxLanes(d)) {
+    hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(wide, hn::LoadU(narrow, bytes + i))), d, floats + i);
+  }
+  for (; i < count; ++i) floats[i] = bytes[i];
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::internal::simd {
+
+HWY_EXPORT(BlendAlongRow);
+HWY_EXPORT(FilterAlongRow);
+HWY_EXPORT(BlendAcrossRows);
+HWY_EXPORT(AddAcrossRows);
+HWY_EXPORT(BytesToFloats);
+
+void BlendPixels(const PixelRow& row, std::span<const Blend> columns, float* results) {
+  HWY_DYNAMIC_DISPATCH(BlendAlongRow)(row, columns, results);
+}
+
+void FilterPixels(const PixelRow& row, const Tap* taps, std::span<const size_t> starts,
+                  float factor, float* results) {
+  HWY_DYNAMIC_DISPATCH(FilterAlongRow)(row, taps, starts, factor, results);
+}
+
+void BlendRows(const float* low, const float* high, float fraction, size_t count, float* results) {
+  HWY_DYNAMIC_DISPATCH(BlendAcrossRows)(low, high, fraction, count, results);
+}
+
+void AddRows(std::span<const WeightedRow> rows, bool is_first, size_t count, float* sums) {
+  HWY_DYNAMIC_DISPATCH(AddAcrossRows)(rows, is_first, count, sums);
+}
+
+void WidenBytes(const uint8_t* bytes, size_t count, float* floats) {
+  HWY_DYNAMIC_DISPATCH(BytesToFloats)(bytes, count, floats);
+}
+
+}  // namespace runnel::internal::simd
+#endif
