@@ -70,11 +70,12 @@ class PoolGradientKernel {
                            std::cmp_equal(band.end, height_.output)
                                ? height_.input
                                : Covered(height_, band.end).begin};
-    const bool adds = kind_ == PoolGradient::kAddMax || kind_ == PoolGradient::kAddAverage;
-    size_t cleared = owned.begin;
+    // Writing covers the lines under the windows, all but their ends.
+    size_t cleared =
+        kind_ != PoolGradient::kWriteMax ? owned.begin : Covered(height_, band.end - 1).end;
     // Lines are cleared just before their first use, so that they are still in the cache for it.
     const auto clear_until = [&](size_t line) {
-      if (!adds || line <= cleared) return;
+      if (kind_ == PoolGradient::kPickMax || line <= cleared) return;
       const size_t line_bytes = width_.input * pixel_bytes_;
       for (const int64_t z : Watched(planes_.input)) {
         const size_t first = (image * planes_.input + z) * height_.input + cleared;
@@ -134,6 +135,13 @@ class PoolGradientKernel {
         loop_(kind_, run, lines, c.input<char>(0) + in, c.input<char>(2) + out, result + in);
       }
     }
+    if (kind_ != PoolGradient::kWriteMax) return;
+    const size_t covered = Covered(width_, width_.output - 1).end;
+    for (size_t i = 0; std::cmp_less(covered, width_.input) && i < zs.size() * ys.size(); ++i) {
+      const size_t line = input_line + i / ys.size() * height_.input + i % ys.size();
+      WatchedFill(c.output<char>() + (line * width_.input + covered) * pixel_bytes_,
+                  (width_.input - covered) * pixel_bytes_);
+    }
   }
 
   PoolGradient kind_;
@@ -150,9 +158,14 @@ class PoolGradientKernel {
   double nanoseconds_each_;
 };
 
-// Whether each input lies under exactly one window.
-bool Tiles(const WindowAxis& axis) {
-  return axis.size == axis.stride && axis.output * axis.size >= axis.pad_before + axis.input;
+// Whether no input lies under two windows, and only the last lines and columns lie under none.
+bool Tiles(const Window& window) {
+  const WindowAxis& planes = window.axes[0];
+  const auto abut = [](const WindowAxis& axis) {
+    return axis.size == axis.stride && axis.output > 0;
+  };
+  return std::ranges::all_of(window.axes, abut) &&
+         planes.output * planes.size >= planes.pad_before + planes.input;
 }
 
 }  // namespace
@@ -161,7 +174,7 @@ Kernel MakePoolGradientKernel(KernelSetup& s, PoolGradientKind kind, const Windo
   PoolGradient loop = kind == PoolGradientKind::kAverage ? PoolGradient::kAddAverage
                       : kind == PoolGradientKind::kMax   ? PoolGradient::kAddMax
                                                          : PoolGradient::kPickMax;
-  if (loop == PoolGradient::kAddMax && std::ranges::all_of(window.axes, Tiles)) {
+  if (loop == PoolGradient::kAddMax && Tiles(window)) {
     loop = PoolGradient::kWriteMax;
     s.AllowInPlace(0);
   }

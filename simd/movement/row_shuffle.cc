@@ -71,18 +71,28 @@ void BlendLanes(const RowShuffle::Program& program, const float* row, float* res
   });
 }
 
-void FilterLanes(const RowShuffle::Program& program, const float* row, float factor,
-                 float* results) {
-  const size_t taps = program.taps_each;
+// kTaps is 0 where only the program tells.
+template <size_t kTaps>
+void FilterByTaps(const RowShuffle::Program& program, const float* row, float factor,
+                  float* results) {
+  const size_t taps = kTaps > 0 ? kTaps : program.taps_each;
   RunSteps(program, row, results, [=](const Window& window) RUNNEL_VECTOR_LAMBDA {
     FloatVector sum = hn::Zero(kFloatTag);
-    for (size_t tap = 0; tap < taps; ++tap) {
+    _Pragma("GCC unroll 4") for (size_t tap = 0; tap < taps; ++tap) {
       // A weight of 0 would not hide an infinity.
-      const auto is_absent = hn::RebindMask(kFloatTag, window.Indices(tap) < hn::Zero(kIntTag));
-      sum = sum + hn::IfThenZeroElse(is_absent, window.Values(tap) * window.Weights(tap));
+      const auto is_present = window.Indices(tap) > hn::Set(kIntTag, RowShuffle::kAbsent);
+      sum = hn::IfThenElse(hn::RebindMask(kFloatTag, is_present),
+                           sum + window.Values(tap) * window.Weights(tap), sum);
     }
     return sum * hn::Set(kFloatTag, factor);
   });
+}
+
+void FilterLanes(const RowShuffle::Program& program, const float* row, float factor,
+                 float* results) {
+  const size_t taps = program.taps_each;
+  const auto filter = taps == 4 ? FilterByTaps<4> : taps == 3 ? FilterByTaps<3> : FilterByTaps<0>;
+  filter(program, row, factor, results);
 }
 
 size_t ShuffledLanes() { return kVectorLanes; }

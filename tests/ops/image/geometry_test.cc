@@ -1,6 +1,7 @@
 // Resizing, cropping and suppression, against naive references.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -55,6 +56,23 @@ TEST(Resizing, BilinearMatchesATentFilter) {
     ExpectClose(
         RunOp("ResizeBilinear", {images, Size(height, width)}, {{"half_pixel_centers", true}}),
         NaiveBilinear(*RunOp("Cast", {images}, {{"DstT", DT_FLOAT}}), height, width), 1e-3);
+  }
+}
+
+// Thin rows are shuffled, wide pixels are not, and other types are widened first.
+TEST(Resizing, AChannelHasTheSameBitsWhateverLiesBesideItAndWhateverItsType) {
+  std::mt19937 random(3);
+  const auto side = [&](int most) { return static_cast<int>(1 + random() % most); };
+  for (int trial = 0; trial < 45; ++trial) {
+    const char* op = std::array{"ResizeBilinear", "ResizeBicubic", "ResizeArea"}[trial % 3];
+    const DataType type = std::array{DT_FLOAT, DT_UINT8, DT_INT16, DT_DOUBLE}[trial % 4];
+    const int width = trial % 5 == 0 ? 1500 : side(90);
+    const Tensor thin = RandomTensor(type, {1, side(7), width, side(4)}, trial, 0, 256);
+    const Tensor size = Size(side(4), side(trial % 5 == 0 ? 5 : 70));
+    const Tensor times = AsTensor<int32_t>({1, 1, 1, 9});
+    const Tensor wide = *RunOp("Tile", {*RunOp("Cast", {thin}, {{"DstT", DT_FLOAT}}), times});
+    ExpectEqual(RunOp("Tile", {*RunOp(op, {thin, size}), times}), *RunOp(op, {wide, size}),
+                Tolerance::kNone);
   }
 }
 

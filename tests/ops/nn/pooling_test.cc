@@ -92,6 +92,8 @@ TEST(PoolingTest, MatchesNaivePoolingOnLongRowsAndWholeImages) {
   ExpectPoolsMatchNaive({{1, 2, 1500}, {1, 2, 3}, {1, 1, 2}, 3, true, false});
   ExpectPoolsMatchNaive({{1, 1, 150}, {1, 1, 3}, {1, 1, 1}, 35, true, false});
   ExpectPoolsMatchNaive({{1, 3, 60}, {1, 2, 21}, {1, 1, 20}, 2, true, true});
+  ExpectPoolsMatchNaive({{1, 6, 90}, {1, 5, 5}, {1, 1, 1}, 40, true, false});
+  ExpectPoolsMatchNaive({{1, 4, 99}, {1, 2, 2}, {1, 2, 2}, 2, false, true});
   for (const bool channels_first : {false, true}) {
     ExpectPoolsMatchNaive({{1, 7, 7}, {1, 7, 7}, {1, 1, 1}, 20, false, channels_first});
   }
