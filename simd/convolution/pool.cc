@@ -65,11 +65,12 @@ HWY_INLINE void FoldVectors(const Fold& fold, const Taps& taps, size_t count, co
 
 // For a run of a vector or more.
 template <size_t kVectors, typename Fold, typename Taps, typename T>
-HWY_NOINLINE void FoldRun(const PoolRun& run, const T* input, T* output) {
+HWY_NOINLINE void FoldRun(const PoolRun& run, size_t pixels, size_t length, const T* input,
+                          T* output) {
   constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
   const Fold fold(run);
   const Taps taps(run);
-  const size_t pixels = run.pixels, length = run.length, step = run.step;
+  const size_t step = run.step;
   for (size_t p = 0; p < pixels; ++p, output += length) {
     const T* pixel = input + p * step;
     size_t i = 0;
@@ -84,17 +85,15 @@ HWY_NOINLINE void FoldRun(const PoolRun& run, const T* input, T* output) {
 }
 
 template <template <typename> typename Fold, typename T>
-void Pool(PoolRun run, const T* input, T* output) {
+void Pool(const PoolRun& run, const T* input, T* output) {
   constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
-  if (run.step == run.length) {
-    run.length *= run.pixels;
-    run.pixels = 1;
-  }
-  if (run.length < kLanes) {
+  const bool is_flat = run.step == run.length;
+  const size_t pixels = is_flat ? 1 : run.pixels, length = run.length * (is_flat ? run.pixels : 1);
+  if (length < kLanes) {
     const Fold<T> fold(run);
     const AnyTaps taps(run);
-    for (size_t p = 0; run.length > 0 && p < run.pixels; ++p) {
-      FoldVectors<1>(fold, taps, run.length, input + p * run.step, output + p * run.length);
+    for (size_t p = 0; length > 0 && p < pixels; ++p) {
+      FoldVectors<1>(fold, taps, length, input + p * run.step, output + p * length);
     }
     return;
   }
@@ -102,17 +101,17 @@ void Pool(PoolRun run, const T* input, T* output) {
     // Windows of 2 x 2 and 3 x 3, and their rows and columns.
     switch (run.count_taps()) {
       case 2:
-        return FoldRun<1, Fold<T>, FewTaps<2>>(run, input, output);
+        return FoldRun<1, Fold<T>, FewTaps<2>>(run, pixels, length, input, output);
       case 3:
-        return FoldRun<1, Fold<T>, FewTaps<3>>(run, input, output);
+        return FoldRun<1, Fold<T>, FewTaps<3>>(run, pixels, length, input, output);
       case 4:
-        return FoldRun<1, Fold<T>, FewTaps<4>>(run, input, output);
+        return FoldRun<1, Fold<T>, FewTaps<4>>(run, pixels, length, input, output);
       case 9:
-        return FoldRun<1, Fold<T>, FewTaps<9>>(run, input, output);
+        return FoldRun<1, Fold<T>, FewTaps<9>>(run, pixels, length, input, output);
     }
   }
   // Four chains hide the latency of an addition, and share the work of the loops over the taps.
-  FoldRun<4, Fold<T>, AnyTaps>(run, input, output);
+  FoldRun<4, Fold<T>, AnyTaps>(run, pixels, length, input, output);
 }
 
 const auto* MaxLoops() {
@@ -139,7 +138,7 @@ HWY_EXPORT(MaxLoops);
 HWY_EXPORT(AverageLoops);
 
 template <typename T>
-using PoolLoop = void (*)(PoolRun, const T*, T*);
+using PoolLoop = void (*)(const PoolRun&, const T*, T*);
 
 template <typename T>
 void MaxPool(const PoolRun& run, const T* input, T* output) {

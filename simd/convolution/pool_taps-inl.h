@@ -18,20 +18,28 @@ namespace runnel::internal::simd::HWY_NAMESPACE {
 
 class AnyTaps {
  public:
-  HWY_INLINE explicit AnyTaps(const PoolRun& run) : run_(run) {}
+  HWY_INLINE explicit AnyTaps(const PoolRun& run)
+      : planes_{run.taps[0], run.strides[0]},
+        lines_{run.taps[1], run.strides[1]},
+        columns_{run.taps[2], run.strides[2]} {}
 
   template <typename Visit>
   HWY_INLINE void ForEach(Visit visit) const {
-    for (size_t a = 0; a < run_.taps[0]; ++a) {
-      for (size_t b = 0; b < run_.taps[1]; ++b) {
-        const size_t line = a * run_.strides[0] + b * run_.strides[1];
-        for (size_t c = 0; c < run_.taps[2]; ++c) visit(line + c * run_.strides[2]);
+    for (size_t a = 0; a < planes_.taps; ++a) {
+      for (size_t b = 0; b < lines_.taps; ++b) {
+        const size_t line = a * planes_.stride + b * lines_.stride;
+        for (size_t c = 0; c < columns_.taps; ++c) visit(line + c * columns_.stride);
       }
     }
   }
 
  private:
-  PoolRun run_;  // A copy, which no store can be suspected of changing.
+  struct Axis {
+    size_t taps;
+    size_t stride;
+  };
+
+  Axis planes_, lines_, columns_;  // Copies, which no store can be suspected of changing.
 };
 
 // For a run with exactly kTaps. Over so few, the loops would cost more than the work in them.

@@ -25,14 +25,21 @@ template <typename D>
 HWY_INLINE void BlendEachPixel(D d, const PixelRow row, std::span<const Blend> columns,
                                float* results) {
   const size_t length = row.width * row.channels;
+  constexpr size_t kLanes = hn::MaxLanes(D());
+  const size_t reach = (row.channels + kLanes - 1) / kLanes * kLanes;
   size_t room = columns.size() * row.channels;
   for (const Blend blend : columns) {
     const size_t low = blend.low * row.channels, high = blend.high * row.channels;
     const auto fraction = hn::Set(d, blend.fraction);
-    for (size_t i = 0; i < row.channels; i += hn::MaxLanes(d)) {
-      const auto a = LoadSome(d, row.data + low + i, length - low - i);
-      const auto b = LoadSome(d, row.data + high + i, length - high - i);
-      StoreSome(a + (b - a) * fraction, d, results + i, room - i);
+    const auto blend_lanes = [&](size_t i, size_t count) RUNNEL_VECTOR_LAMBDA {
+      const auto a = LoadSome(d, row.data + low + i, count);
+      StoreSome(a + (LoadSome(d, row.data + high + i, count) - a) * fraction, d, results + i,
+                count);
+    };
+    if (reach <= room && high + reach <= length) [[likely]] {
+      for (size_t i = 0; i < reach; i += kLanes) blend_lanes(i, kLanes);
+    } else {
+      ForEachVector(d, row.channels, blend_lanes);
     }
     results += row.channels;
     room -= row.channels;

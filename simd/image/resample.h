@@ -11,6 +11,7 @@
 namespace runnel::internal::simd {
 
 // The value `low + (high - low) * fraction`, where `low` and `high` are the pixels so numbered.
+// `high` is `low` or the next.
 struct Blend {
   int32_t low;
   int32_t high;

@@ -71,11 +71,9 @@ void BlendLanes(const RowShuffle::Program& program, const float* row, float* res
   });
 }
 
-// kTaps is 0 where only the program tells.
-template <size_t kTaps>
-void FilterByTaps(const RowShuffle::Program& program, const float* row, float factor,
-                  float* results) {
-  const size_t taps = kTaps > 0 ? kTaps : program.taps_each;
+void FilterLanes(const RowShuffle::Program& program, const float* row, float factor,
+                 float* results) {
+  const size_t taps = program.taps_each;
   RunSteps(program, row, results, [=](const Window& window) RUNNEL_VECTOR_LAMBDA {
     FloatVector sum = hn::Zero(kFloatTag);
     _Pragma("GCC unroll 4") for (size_t tap = 0; tap < taps; ++tap) {
@@ -86,13 +84,6 @@ void FilterByTaps(const RowShuffle::Program& program, const float* row, float fa
     }
     return sum * hn::Set(kFloatTag, factor);
   });
-}
-
-void FilterLanes(const RowShuffle::Program& program, const float* row, float factor,
-                 float* results) {
-  const size_t taps = program.taps_each;
-  const auto filter = taps == 4 ? FilterByTaps<4> : taps == 3 ? FilterByTaps<3> : FilterByTaps<0>;
-  filter(program, row, factor, results);
 }
 
 size_t ShuffledLanes() { return kVectorLanes; }
