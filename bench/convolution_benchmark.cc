@@ -11,6 +11,8 @@
 namespace runnel::internal::simd {
 namespace {
 
+constexpr Element kFloat = Element::kFloat;
+
 // A square image with "SAME" padding.
 struct Layer {
   Layer(size_t side, size_t filter_side, size_t stride, size_t inputs, size_t outputs,
@@ -18,27 +20,30 @@ struct Layer {
     const ConvolutionAxis axis{
         side, side / stride, filter_side, stride, 1, (filter_side - stride) / 2};
     shape = {1, {}, axis, axis, inputs, outputs, groups};
-    image = RandomFloats(side * side * inputs);
-    filter = RandomFloats(weights());
-    bias = RandomFloats(outputs);
-    result = AlignedFloats(shape.output_pixels() * outputs);
-    output = {result.data(), outputs, bias.data(), nullptr, Activation::Relu6()};
+    image = RandomArray(kFloat, side * side * inputs);
+    filter = RandomArray(kFloat, weights());
+    bias = RandomArray(kFloat, outputs);
+    result = AlignedArray(shape.output_pixels() * outputs, sizeof(float));
+    output = {kFloat, result.data(), outputs, bias.data(), nullptr, Activation::Relu6()};
   }
 
   size_t weights() const { return shape.taps() * shape.group_inputs() * shape.output_channels; }
   size_t multiply_adds() const { return weights() * shape.output_pixels(); }
 
   ConvolutionShape shape;
-  AlignedFloats image, filter, bias, result;
+  AlignedArray image, filter, bias, result;
   LayerOutput output;
 };
 
 void Indirect(benchmark::State& state) {
   const Layer x(state.range(0), state.range(1), state.range(2), state.range(3), state.range(4));
-  PackedMatrices packed(1, WindowRows::Depth(x.shape), x.shape.output_channels);
+  const TileFamily& tiles = RealTiles(kFloat);
+  PackedMatrices packed(1, WindowRows::Depth(tiles, x.shape),
+                        Panels(tiles, x.shape.output_channels));
   packed.Pack(0, {x.filter.data(), x.shape.output_channels});
   const ProductPart whole{{0, x.shape.output_pixels()}, {0, packed.panels().count()}};
-  for (auto _ : state) Multiply(WindowRows(x.shape, x.image.data(), 0), packed, 0, whole, x.output);
+  for (auto _ : state)
+    Multiply(WindowRows(tiles, x.shape, x.image.data(), 0), packed, 0, whole, x.output);
   ReportFlopRate(state, x.multiply_adds());
 }
 BENCHMARK(Indirect)
@@ -53,8 +58,8 @@ void Depthwise(benchmark::State& state) {
   const size_t channels = state.range(3);
   const Layer x(state.range(0), state.range(1), state.range(2), channels, channels, channels);
   for (auto _ : state) {
-    ConvolveDepthwise(x.shape, x.image.data(), x.filter.data(), {0, x.shape.height.output},
-                      x.output);
+    ConvolveDepthwise(x.shape, x.image.data<float>(), x.filter.data<float>(),
+                      {0, x.shape.height.output}, x.output);
   }
   ReportFlopRate(state, x.multiply_adds());
 }
@@ -71,29 +76,31 @@ BENCHMARK(Depthwise)
 void WinogradTiles(benchmark::State& state) {
   const size_t channels = state.range(1);
   const Layer x(state.range(0), 3, 1, channels, channels);
-  const Winograd plan(x.shape, state.range(2));
+  const Winograd plan(kFloat, x.shape, state.range(2));
   const PackedMatrices filter = plan.TransformFilter(x.filter.data(), nullptr);
   const ProductPart whole{{0, plan.tiles()}, {0, filter.panels().count()}};
   const size_t stride = plan.tiles() * channels + 16;
-  AlignedFloats points((plan.points() + 1) * stride);
+  AlignedArray points((plan.points() + 1) * stride, sizeof(float));
   const auto uneven = std::make_unique<bool[]>(plan.tiles());
   for (auto _ : state) {
-    plan.TransformInput(x.image.data(), whole.rows, points.data() + stride, stride, uneven.get());
+    plan.TransformInput(x.image.data(), whole.rows, points.data<float>() + stride, stride,
+                        uneven.get());
     for (size_t p = 0; p < plan.points(); ++p) {
-      float* product = points.data() + p * stride;
-      Multiply(MatrixRows({product + stride, channels}), filter, p, whole, {product, channels});
+      float* product = points.data<float>() + p * stride;
+      Multiply(MatrixRows(RealTiles(kFloat), {product + stride, channels}), filter, p, whole,
+               {kFloat, product, channels});
     }
     plan.TransformOutput(points.data(), stride, whole.rows, x.output);
   }
   ReportFlopRate(state, x.multiply_adds());
 }
 BENCHMARK(WinogradTiles)
-    ->ArgNames({"side", "channels", "tile"})
-    ->Args({56, 64, 4})
-    ->Args({28, 128, 4})
-    ->Args({14, 256, 4})
-    ->Args({14, 256, 2})
-    ->Args({7, 512, 2});
+    ->ArgNames({"side", "channels", "form"})
+    ->Args({56, 64, 1})
+    ->Args({28, 128, 1})
+    ->Args({14, 256, 1})
+    ->Args({14, 256, 0})
+    ->Args({7, 512, 0});
 
 }  // namespace
 }  // namespace runnel::internal::simd

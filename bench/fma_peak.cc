@@ -39,9 +39,9 @@ namespace runnel::internal::simd {
 HWY_EXPORT(Spin);
 
 void FmaPeak(benchmark::State& state) {
-  AlignedFloats values = RandomFloats(1024);
+  AlignedArray values = RandomArray(Element::kFloat, 1024);
   size_t multiply_adds = 0;
-  for (auto _ : state) multiply_adds = HWY_DYNAMIC_DISPATCH(Spin)(values.data());
+  for (auto _ : state) multiply_adds = HWY_DYNAMIC_DISPATCH(Spin)(values.data<float>());
   ReportFlopRate(state, multiply_adds);
 }
 BENCHMARK(FmaPeak);

@@ -86,7 +86,7 @@ absl::StatusOr<Node*> GraphEditor::Add(Graph& graph, NodeSpec spec) {
 }
 
 Node* GraphEditor::Append(Graph& graph, NodeSpec&& spec) {
-  StopIfInterrupted();  // Importing, lowering and rewriting all pass here for each node.
+  StopIfInterrupted();  // Importing, lowering and rewriting all come here for each node.
   Graph::Storage& storage = *graph.storage_;
   absl::Cleanup take_back = [&storage, count = storage.nodes.size()] {
     storage.nodes.resize(count);

@@ -7,8 +7,7 @@ namespace {
 
 bool PadsWithZeros(const Node& node) {
   if (node.type_string() != "PadV2") return node.type_string() == "Pad";
-  const Tensor* value = Rewriter::Constant(node.input(2));
-  return value && value->NumElements() == 1 && value->scalar<float>()() == 0;
+  return ConstantReals(node.input(2), 1) == std::vector<double>{0};
 }
 
 }  // namespace

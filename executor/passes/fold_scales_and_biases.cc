@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <new>
+#include <numeric>
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
@@ -33,13 +34,10 @@ struct Affine {
 
 // A value for each channel, if `value` is a constant that varies along no other axis.
 std::optional<std::vector<double>> PerChannel(const Endpoint& value, int64_t channels) {
+  if (const auto scalar = ConstantReals(value, 1)) return std::vector(channels, scalar->front());
   const Tensor* constant = Rewriter::Constant(value);
-  if (!constant || constant->dtype() != DT_FLOAT) return std::nullopt;
-  const auto elements = constant->flat<float>();
-  if (constant->NumElements() == 1) return std::vector<double>(channels, elements(0));
-  if (constant->NumElements() != channels || constant->dim_size(-1) != channels)
-    return std::nullopt;
-  return std::vector<double>(elements.begin(), elements.end());
+  if (!constant || constant->dims() == 0 || constant->dim_size(-1) != channels) return std::nullopt;
+  return ConstantReals(value, channels);
 }
 
 std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t channels) {
@@ -104,9 +102,13 @@ bool All(const std::vector<double>& values, double value) {
 std::optional<Endpoint> AddVector(Rewriter& rewriter, const Node& like,
                                   const std::vector<double>& values, double neutral) {
   if (All(values, neutral)) return std::nullopt;
-  Tensor vector(DT_FLOAT, {std::ssize(values)});
+  Tensor vector(like.output_type(0), {std::ssize(values)});
   if (!vector.IsInitialized()) throw std::bad_alloc();
-  std::ranges::copy(values, vector.flat<float>().data());
+  if (vector.dtype() == DT_FLOAT) {
+    std::ranges::copy(values, vector.flat<float>().data());
+  } else {
+    std::ranges::copy(values, vector.flat<double>().data());
+  }
   return rewriter.AddConstant(like, vector);
 }
 
@@ -116,7 +118,16 @@ std::optional<std::vector<double>> WeightNorms(const Layer& layer, int64_t chann
   if (!weights || !layer.attrs["b_axes"].Ints().empty()) return std::nullopt;
   const simd::FoldLoops squares = simd::FloatFoldLoops(simd::Fold::kSumOfSquares);
   std::vector<double> norms(channels);
-  if (!layer.attrs["transpose_b"].Bool()) {
+  if (weights->dtype() == DT_DOUBLE) {
+    const int64_t run = layer.attrs["transpose_b"].Bool() ? weights->dim_size(-1) : 1;
+    const auto elements = weights->flat<double>();
+    for (const double* at = elements.data(); at != elements.data() + elements.size();) {
+      for (double& norm : norms) {
+        norm = std::inner_product(at, at + run, at, norm);
+        at += run;
+      }
+    }
+  } else if (!layer.attrs["transpose_b"].Bool()) {
     squares.columns(weights->data(), norms.data(), weights->NumElements() / channels, channels,
                     channels);
   } else {

@@ -3,6 +3,7 @@
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/simd/gemm/layer_output.h"
 
 namespace runnel::internal {
 namespace {
@@ -20,11 +21,11 @@ constexpr std::pair<absl::string_view, Activation> kPlainActivations[] = {
     {"Selu", {kSelu}},
     {"Softplus", {kSoftplus}}};
 
-// NaN unless `value` is a float constant of one element.
+// NaN unless `value` is a constant of one element that a float holds exactly.
 float Bound(const Endpoint& value) {
-  const Tensor* constant = Rewriter::Constant(value);
-  if (!constant || constant->dtype() != DT_FLOAT || constant->NumElements() != 1) return NAN;
-  return constant->scalar<float>()();
+  const auto constant = ConstantReals(value, 1);
+  const float bound = constant ? static_cast<float>(constant->front()) : NAN;
+  return constant && bound == constant->front() ? bound : NAN;
 }
 
 std::optional<Activation> ClampIfOrdered(float min, float max) {
@@ -50,6 +51,7 @@ std::optional<Activation> ActivationOf(const Node& node, int input) {
 
 // Two clamps in a row are one clamp.
 bool Append(const Activation& next, Layer& layer) {
+  if (layer.type() == DT_DOUBLE && next.kind != kClamp && !simd::kActivatesDoubles) return false;
   const Activation first = layer.activation;
   if (first.kind == kNone) {
     layer.activation = next;

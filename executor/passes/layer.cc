@@ -2,6 +2,7 @@
 
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/ops/compute/epilogue.h"
+#include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
 namespace {
@@ -22,8 +23,10 @@ absl::string_view FusedOp(absl::string_view op) {
 std::optional<Layer> Layer::Of(const Node& node) {
   const absl::string_view op = FusedOp(node.type_string());
   const AttrMap& attrs = node.attrs();
-  if (op.empty() || node.input_type(0) != DT_FLOAT || node.input_type(1) != DT_FLOAT ||
-      node.output_type(0) != DT_FLOAT || node.output_shape(0).unknown_rank() ||
+  if (op.empty()) return std::nullopt;
+  const DataType type = node.output_type(0);
+  if ((type != DT_FLOAT && type != DT_DOUBLE) || node.input_type(0) != type ||
+      node.input_type(1) != type || node.output_shape(0).unknown_rank() ||
       attrs["data_format"].String() == "NCHW") {
     return std::nullopt;
   }
@@ -116,6 +119,15 @@ Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
   const Endpoint sizes =
       rewriter.AddConstant(like, MakeInts(DT_INT64, {shape.rank()}, shape.dim_sizes()));
   return {rewriter.Add(like, "Reshape", {value, sizes}), 0};
+}
+
+std::optional<std::vector<double>> ConstantReals(const Endpoint& value, int64_t count) {
+  const Tensor* constant = Rewriter::Constant(value);
+  if (!constant || constant->NumElements() != count) return std::nullopt;
+  return ForType(FloatTypes(), constant->dtype(), [&]<typename T>() {
+    const auto elements = constant->flat<T>();
+    return std::optional(std::vector<double>(elements.begin(), elements.end()));
+  });
 }
 
 std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count) {

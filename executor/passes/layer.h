@@ -10,11 +10,12 @@
 
 namespace runnel::internal {
 
-// A float product, or a float convolution with channels last, as the parts of its fused op. A pass
-// reads one from a node, changes some parts, and adds the result to the graph.
+// A product, or a convolution with channels last, of floats or doubles, as the parts of its fused
+// op. A pass reads one from a node, changes some parts, and adds the result to the graph.
 struct Layer {
   static std::optional<Layer> Of(const Node& node);
 
+  DataType type() const { return input.type(); }
   bool is_product() const { return op == "_FusedMatMul"; }
   bool has_activation() const { return activation.kind != simd::Activation::Kind::kNone; }
 
@@ -44,6 +45,8 @@ Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value);
 Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
                   const PartialShape& shape);
 
+// The elements of a float or double constant, if it has `count` of them.
+std::optional<std::vector<double>> ConstantReals(const Endpoint& value, int64_t count);
 // The elements of an int32 or int64 constant, if it has `count` of them.
 std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count);
 

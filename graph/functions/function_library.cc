@@ -39,7 +39,7 @@ const FunctionDef* FunctionLibrary::Find(absl::string_view name) const {
 
 std::string FunctionLibrary::UnusedName(absl::string_view name) const {
   std::string unused(name);
-  // Starting from the count finds a free suffix at once, however many share the name.
+  // Starting from the count finds a free suffix at once, however many have the name.
   for (size_t suffix = by_name_.size(); Find(unused); ++suffix) unused = Text(name, "_", suffix);
   return unused;
 }

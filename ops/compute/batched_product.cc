@@ -1,243 +1,314 @@
 #include "runnel/ops/compute/batched_product.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 #include <optional>
 
 #include "runnel/base/interruption.h"
 #include "runnel/base/memory_budget.h"
-#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/compute/epilogue.h"
-#include "runnel/ops/compute/typed_product.h"
+#include "runnel/ops/compute/tile_table.h"
 #include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/gemm/gemv.h"
 #include "runnel/simd/gemm/product_split.h"
+#include "runnel/simd/gemm/runs.h"
+#include "runnel/simd/gemm/tiny_products.h"
 
 namespace runnel::internal {
 namespace {
 
+using simd::Advance;
+using simd::CeilDiv;
+using simd::IndexRange;
+using simd::SizeOf;
+
 // A dot product shorter than this spends most of its time adding up the lanes of a vector.
 constexpr int64_t kShortestDot = 16;
+// Fewer tiny matrices than this do not repay the setting up of their shuffles.
+constexpr int64_t kFewestTinyMatrices = 8;
+
 // Packing b block by block reads all of a once for each block. That costs more than packing b
 // first, once a no longer fits the L2 cache and b has several blocks.
-constexpr int64_t kLargeOperandFloats = (512 << 10) / sizeof(float);
+constexpr size_t kLargeOperandBytes = 512 << 10;
 constexpr int64_t kFewestRowsToPackFirst = 192;
 constexpr int64_t kFewestColumnsToPackFirst = 192;
-constexpr double kPackingNanosecondsPerFloat = 0.3;
+// Packing reads from beyond the L2 cache, and writes.
+constexpr double kPackingNanosecondsPerByte = 3 / simd::kBytesPerNanosecond;
 
-// Drops the batch axes of one element, and makes rows of those over which only a and c move.
-void Simplify(ProductShape& shape) {
-  for (int axis = std::ssize(shape.batch) - 1; axis >= 0; --axis) {
-    const int64_t size = shape.batch[axis];
-    if (size > 1) {
-      if (shape.b.batch_strides[axis] != 0) continue;
-      const int64_t a_stride = shape.a.batch_strides[axis];
-      const int64_t c_stride = shape.c.batch_strides[axis];
-      if (shape.m == 1 && shape.a.column_stride == 1) {
-        shape.a.row_stride = a_stride;
-        shape.c.row_stride = c_stride;
-      }
-      if (a_stride != shape.m * shape.a.row_stride || c_stride != shape.m * shape.c.row_stride) {
-        continue;
-      }
-      shape.m *= size;
-    }
-    for (Dims* dims :
-         {&shape.batch, &shape.a.batch_strides, &shape.b.batch_strides, &shape.c.batch_strides}) {
-      dims->erase(dims->begin() + axis);
-    }
-  }
-}
+// Packing b costs about as much as multiplying it by two tiles, and saves a few percent of each.
+// It saves less if b is one panel wide, and so lies densely already.
+constexpr int64_t kMostRowsInPlace = 32;
+constexpr int64_t kMostRowsInPlaceIfDense = 96;
+// A transposed a is read with a cache line for each step, which is repeated for every panel.
+constexpr size_t kMostPanelsInPlace = 2;
+// So many rows of a panel that is read in place fit the L1 cache.
+constexpr size_t kInPlaceDepth = 128;
+
+// The depth is split in parts of at least this many steps and nanoseconds, whose results fit the L2
+// cache together, and cost little to add up.
+constexpr int64_t kShortestDepthPart = 1024;
+constexpr double kShortestDepthPartNanoseconds = 5000;
+constexpr int64_t kMaxDepthParts = 32;
+constexpr int64_t kMaxDepthPartsBytes = 256 << 10;
 
 // A matrix of one column is not transposed, whatever its strides.
-simd::MatrixView View(const float* data, const MatrixLayout& layout, int64_t columns) {
+simd::MatrixView View(const void* data, const MatrixLayout& layout, int64_t columns, size_t parts) {
   const bool transposed = layout.column_stride != 1 && columns > 1;
-  return {data, static_cast<size_t>(transposed ? layout.column_stride : layout.row_stride),
-          transposed};
+  return {data, (transposed ? layout.column_stride : layout.row_stride) * parts, transposed};
 }
 
-simd::LayerOutput Shifted(simd::LayerOutput output, int64_t offset) {
-  output.data += offset;
-  if (output.residual != nullptr) output.residual += offset;
-  return output;
-}
-
-// The epilogue of a vector of sums. `step` is 1 along a row, and 0 down a column.
-void FinishVector(const simd::LayerOutput& output, const float* scale, simd::IndexRange range,
-                  size_t step) {
-  float* const y = output.data;
-  if (scale != nullptr || output.bias != nullptr || output.residual != nullptr) {
-    for (size_t i = range.begin; i < range.end; ++i) {
-      if (scale != nullptr) y[i] *= scale[i * step];
-      if (output.bias != nullptr) y[i] += output.bias[i * step];
-      if (output.residual != nullptr) y[i] += output.residual[i];
-    }
-  }
-  simd::Activate(output.activation, y + range.begin, range.size());
+// The epilogue of some sums that lie along a row of the output, or else down its only column.
+void FinishVector(const simd::LayerOutput& output, const void* scale, IndexRange range, bool row) {
+  const simd::LayerOutput part = row ? output.From(0, range.begin) : output.From(range.begin, 0);
+  if (!row) return part.Finish(part.data, 1, scale, range.size(), 1);
+  part.Finish(part.data, 0, simd::AdvanceOptional(part.element, scale, range.begin), 1,
+              range.size());
 }
 
 }  // namespace
 
-BatchedProduct::BatchedProduct(DataType type, ProductShape shape)
-    : type_(type), shape_(std::move(shape)), depth_(1, shape_.k), panels_(shape_.n) {
-  Simplify(shape_);
-  for (const int64_t size : shape_.batch) count_ *= size;
-  const bool long_sums = shape_.k >= kShortestDot;
-  if (type != DT_FLOAT) {
-    method_ = Method::kTyped;
-  } else if (long_sums && shape_.n == 1 && shape_.b.row_stride == 1 && shape_.c.row_stride == 1) {
+BatchedProduct::BatchedProduct(DataType type, const ProductShape& shape)
+    : tiles_(TilesFor(type)),
+      shape_(shape.Simplified()),
+      count_(shape_.count()),
+      flops_(2.0 * tiles_->parts * tiles_->parts * count_ * shape_.m * shape_.k * shape_.n),
+      panels_(*tiles_, shape_.n * tiles_->parts),
+      block_depth_(simd::DepthBlocks::MaxSize(*tiles_)),
+      last_depth_(shape_.k),
+      result_stride_(shape_.c.row_stride) {
+  const bool long_sums = tiles_->is_uniform() && shape_.k >= kShortestDot;
+  if (long_sums && shape_.n == 1 && shape_.b.row_stride == 1 && shape_.c.row_stride == 1) {
     method_ = Method::kMatrixTimesColumn;
   } else if (long_sums && shape_.m == 1 && shape_.a.column_stride == 1) {
     method_ = Method::kRowTimesMatrix;
+  } else if (TryTiny()) {
+    method_ = Method::kTiny;
   } else {
-    method_ = Method::kTiles;
+    PlanTiles();
   }
 }
 
-bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* scale) {
-  if (method_ == Method::kTyped || method_ == Method::kMatrixTimesColumn || shape_.k == 0) {
+bool BatchedProduct::TryTiny() {
+  constexpr int64_t kMaxSize = simd::TinyShape::kMaxSize;
+  if (shape_.k == 0 || shape_.k > kMaxSize || shape_.n > kMaxSize) return false;
+  if (shape_.m > kMaxSize) {
+    // Many short rows, such as points that one matrix transforms, are a batch of single rows.
+    if (!panels_.narrow() || shape_.a.column_stride != 1) return false;
+    shape_.AppendAxis(std::exchange(shape_.m, 1), {shape_.a.row_stride, 0, shape_.c.row_stride});
+    count_ = shape_.count();
+  } else if (shape_.batch.empty() || shape_.batch.back() < kFewestTinyMatrices) {
     return false;
   }
-  method_ = Method::kTiles;  // Also if there is no room to pack, so that the bits are the same.
+  const auto strides = [](const MatrixLayout& layout) {
+    return simd::TinyShape::Strides(layout.batch_strides.back(), layout.row_stride,
+                                    layout.column_stride);
+  };
+  tiny_ = std::make_shared<simd::TinyProducts>(
+      *tiles_, simd::TinyShape(shape_.m, shape_.k, shape_.n, strides(shape_.a), strides(shape_.b),
+                               strides(shape_.c), {shape_.a.conjugate, shape_.b.conjugate}));
+  return true;
+}
+
+// It looks only at the shape, since the blocks of the depth decide the bits.
+void BatchedProduct::PlanTiles() {
+  if (!tiles_->is_uniform()) return;
+  const simd::MatrixView b = ViewOfB(nullptr);
+  reads_a_in_place_ = ViewOfA(nullptr).transposed && panels_.count() <= kMostPanelsInPlace;
+  const bool is_dense = b.stride <= panels_.usual_width() + tiles_->lanes;
+  reads_b_in_place_ = !has_constant_b_ && !b.transposed && !panels_.narrow() &&
+                      shape_.m <= (is_dense ? kMostRowsInPlaceIfDense : kMostRowsInPlace);
+  block_depth_ =
+      reads_a_in_place_ || reads_b_in_place_ ? kInPlaceDepth : simd::DepthBlocks::MaxSize(*tiles_);
+}
+
+bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* scale) {
+  if (method_ == Method::kTiny || method_ == Method::kMatrixTimesColumn || shape_.k == 0) {
+    return false;
+  }
+  // These hold also if there is no room to pack, so that the bits are the same.
+  method_ = Method::kTiles;
+  has_constant_b_ = true;
+  PlanTiles();
   // Columns are padded to whole vectors, so narrow matrices grow many times over.
   const int64_t size = shape_.k * shape_.n, count = b.NumElements() / size;
-  const size_t packed_size = simd::PackedMatrices(depth_, panels_, nullptr).matrix_size();
-  if (!HasRoomFor(count * packed_size * sizeof(float))) return false;
+  const simd::DepthBlocks blocks = BlocksOf(shape_.k);
+  const size_t bytes = simd::PackedMatrices::BytesEach(blocks, panels_);
+  if (!HasRoomFor(count * bytes)) return false;
   const std::string key =
-      Text("matrices", Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride});
-  packed_ = SharedWeights(setup, key, {&b, scale}, count * packed_size, [&] {
-    simd::PackedMatrices packed(count, depth_, shape_.n);
+      Text("matrices",
+           Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride,
+                static_cast<int64_t>(blocks.count()), shape_.a.conjugate, shape_.b.conjugate});
+  packed_ = SharedWeights(setup, key, {&b, scale}, count, bytes, [&] {
+    simd::PackedMatrices packed(count, blocks, panels_);
     for (int64_t i = 0; i < count; ++i) {
-      packed.Pack(i, View(FloatsOrNull(&b) + i * size, shape_.b, shape_.n), FloatsOrNull(scale));
+      packed.Pack(i, ViewOfB(Advance(tiles_->operand, b.data(), i * size * tiles_->parts)),
+                  DataOrNull(scale));
     }
     return packed;
   });
   return true;
 }
 
-void BatchedProduct::UseScratch(KernelSetup& setup) {
-  packs_into_scratch_ = method_ == Method::kTiles && packed_ == nullptr && count_ == 1 &&
-                        shape_.m >= kFewestRowsToPackFirst &&
-                        shape_.n >= kFewestColumnsToPackFirst &&
-                        shape_.m * shape_.k >= kLargeOperandFloats;
-  if (!packs_into_scratch_) return;
-  setup.ReserveScratch(simd::PackedMatrices(depth_, panels_, nullptr).matrix_size() *
-                       sizeof(float));
+size_t BatchedProduct::PlanScratch() {
+  if (count_ != 1 || has_constant_b_ || method_ == Method::kTiny) return 0;
+  const size_t bytes = tiles_->parts * SizeOf(tiles_->output);
+  SplitDepth();
+  if (depth_parts_ > 1) return depth_parts_ * shape_.c.batch_strides[0] * bytes;
+  packs_into_scratch_ = method_ == Method::kTiles && shape_.m >= kFewestRowsToPackFirst &&
+                        shape_.n >= kFewestColumnsToPackFirst && !reads_b_in_place_ &&
+                        shape_.m * shape_.k * bytes >= kLargeOperandBytes;
+  return packs_into_scratch_ ? simd::PackedMatrices::BytesEach(BlocksOf(shape_.k), panels_) : 0;
 }
 
-simd::PackedMatrices BatchedProduct::PackIntoScratch(const KernelContext& context, const float* b,
-                                                     const float* scale) const {
-  simd::PackedMatrices packed(depth_, panels_, context.scratch<float>());
+// A small result gives threads too little to share, and each would read all of one operand. The
+// number of parts depends only on the shape, so the thread count does not change the bits.
+void BatchedProduct::SplitDepth() {
+  if (tiles_->output != tiles_->sum) return;
+  const int64_t line = 64 / SizeOf(tiles_->sum);
+  const int64_t size = CeilDiv(shape_.m * shape_.n, line) * line;
+  const double nanoseconds = simd::ProductNanoseconds(*tiles_, shape_.m, shape_.k, shape_.n);
+  const auto parts = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(
+      {shape_.k / kShortestDepthPart, kMaxDepthParts,
+       static_cast<int64_t>(std::min(nanoseconds / kShortestDepthPartNanoseconds, 1e9)),
+       kMaxDepthPartsBytes / size / static_cast<int64_t>(tiles_->parts * SizeOf(tiles_->sum))})));
+  if (parts < 2) return;
+  // Parts start on cache lines.
+  const int64_t depth = CeilDiv(shape_.k, parts * line) * line;
+  last_depth_ = shape_.k - (parts - 1) * depth;
+  shape_.k = depth;
+  shape_.c.row_stride = shape_.n;
+  shape_.AppendAxis(parts, {depth * shape_.a.column_stride, depth * shape_.b.row_stride, size});
+  count_ = depth_parts_ = parts;
+}
+
+simd::MatrixView BatchedProduct::ViewOfA(const void* a) const {
+  return View(a, shape_.a, shape_.k, tiles_->parts);
+}
+
+simd::MatrixView BatchedProduct::ViewOfB(const void* b) const {
+  simd::MatrixView view = View(b, shape_.b, shape_.n, tiles_->parts);
+  view.conjugation = {shape_.a.conjugate, shape_.b.conjugate};
+  return view;
+}
+
+BatchedProduct::Operands BatchedProduct::Shifted(Operands x,
+                                                 const ProductShape::Offsets& offsets) const {
+  const size_t parts = tiles_->parts;
+  x.a = Advance(tiles_->operand, x.a, offsets.a * parts);
+  x.b = simd::AdvanceOptional(tiles_->operand, x.b, offsets.b * parts);
+  x.output.data = Advance(tiles_->output, x.output.data, offsets.c * parts);
+  x.output.residual = simd::AdvanceOptional(tiles_->output, x.output.residual, offsets.c * parts);
+  return x;
+}
+
+void BatchedProduct::Run(const KernelContext& context, const void* a, const void* b,
+                         const void* scale, simd::LayerOutput output, void* scratch) const {
+  output.stride = result_stride_ * tiles_->parts;
+  if (depth_parts_ == 1) return RunMethod(context, {a, b, scale, output}, scratch);
+  const simd::Element element = tiles_->sum;
+  const size_t columns = panels_.columns(), size = shape_.c.batch_strides[0] * tiles_->parts;
+  RunMethod(context, {a, b, nullptr, {element, scratch, columns}}, nullptr);
+  simd::AddRuns(element, {Advance(element, scratch, size), size}, {scratch, 0}, depth_parts_ - 1,
+                shape_.m * columns);
+  output.Finish(scratch, columns, scale, shape_.m, columns);
+}
+
+void BatchedProduct::RunMethod(const KernelContext& context, const Operands& x,
+                               void* scratch) const {
+  if (method_ == Method::kTiles) return RunTiles(context, x, scratch);
+  if (method_ == Method::kTiny) return RunTiny(context, x);
+  RunVectors(context, x);
+}
+
+simd::PackedMatrices BatchedProduct::PackIntoScratch(const KernelContext& context,
+                                                     const Operands& x, void* scratch) const {
+  const simd::DepthBlocks blocks = BlocksOf(shape_.k);
+  simd::PackedMatrices packed(blocks, panels_, scratch);
   const size_t panels = panels_.count();
-  const double nanoseconds = kPackingNanosecondsPerFloat * depth_[0].size() * panels_.usual_width();
-  context.ParallelFor(depth_.count() * panels, nanoseconds, [&](size_t begin, size_t end) {
+  const double nanoseconds = kPackingNanosecondsPerByte * SizeOf(tiles_->packed) *
+                             blocks[0].size() * panels_.usual_width();
+  context.ParallelFor(blocks.count() * panels, nanoseconds, [&](size_t begin, size_t end) {
     while (begin < end) {
-      const simd::IndexRange part{begin % panels, std::min(panels, begin % panels + end - begin)};
-      packed.PackPart(0, View(b, shape_.b, shape_.n), scale, begin / panels, part);
+      const IndexRange part{begin % panels, std::min(panels, begin % panels + end - begin)};
+      packed.PackPart(0, ViewOfB(x.b), x.scale, begin / panels, part);
       begin += part.size();
     }
   });
   return packed;
 }
 
-BatchedProduct::Offsets BatchedProduct::OffsetsOf(int64_t index) const {
-  Offsets offsets;
-  for (int axis = std::ssize(shape_.batch) - 1; index > 0; --axis) {
-    const int64_t at = index % shape_.batch[axis];
-    index /= shape_.batch[axis];
-    offsets.a += at * shape_.a.batch_strides[axis];
-    offsets.b += at * shape_.b.batch_strides[axis];
-    offsets.c += at * shape_.c.batch_strides[axis];
-  }
-  return offsets;
-}
-
-void BatchedProduct::Run(const KernelContext& context, const void* a, const void* b,
-                         void* c) const {
-  if (method_ == Method::kTyped) {
-    return RunTyped(context, static_cast<const char*>(a), static_cast<const char*>(b),
-                    static_cast<char*>(c));
-  }
-  Run(context, static_cast<const float*>(a), static_cast<const float*>(b), nullptr,
-      {.data = static_cast<float*>(c)});
-}
-
-void BatchedProduct::Run(const KernelContext& context, const float* a, const float* b,
-                         const float* scale, simd::LayerOutput output) const {
-  output.stride = shape_.c.row_stride;
-  if (method_ == Method::kTiles) return RunTiles(context, a, b, scale, output);
-  RunVectors(context, a, b, scale, output);
-}
-
-void BatchedProduct::RunTiles(const KernelContext& context, const float* a, const float* b,
-                              const float* scale, const simd::LayerOutput& output) const {
+void BatchedProduct::RunTiles(const KernelContext& context, const Operands& first,
+                              void* scratch) const {
   std::optional<simd::PackedMatrices> packed_now;
   const simd::PackedMatrices* const packed =
-      packs_into_scratch_ ? &packed_now.emplace(PackIntoScratch(context, b, scale)) : packed_.get();
-  const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k, panels_,
-                                 packed != nullptr, InterruptScope::IsWatching());
+      packs_into_scratch_ ? &packed_now.emplace(PackIntoScratch(context, first, scratch))
+                          : packed_.get();
+  const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k * tiles_->parts,
+                                 panels_, packed != nullptr, InterruptScope::IsWatching());
   const int64_t parts = split.count();
   context.ParallelFor(count_ * parts, split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const Offsets at = OffsetsOf(i / parts);
-      const simd::MatrixRows rows(View(a + at.a, shape_.a, shape_.k));
+      const ProductShape::Offsets at = shape_.OffsetsOf(i / parts);
+      const Operands x = Shifted(first, at);
+      const simd::MatrixRows rows(*tiles_, ViewOfA(x.a), reads_a_in_place_);
+      const simd::ProductPart part = split[i % parts];
       if (packed != nullptr) {
-        simd::Multiply(rows, *packed, at.b / (shape_.k * shape_.n), split[i % parts],
-                       Shifted(output, at.c));
+        simd::Multiply(rows, *packed, at.b / (shape_.k * shape_.n), part, x.output);
+        continue;
+      }
+      const simd::DepthBlocks blocks = BlocksOf(DepthOf(i / parts));
+      if (reads_b_in_place_ && x.scale == nullptr) {
+        simd::MultiplyInPlace(rows, ViewOfB(x.b), blocks, panels_, part, x.output);
       } else {
-        simd::Multiply(rows, View(b + at.b, shape_.b, shape_.n), scale, depth_, panels_,
-                       split[i % parts], Shifted(output, at.c));
+        simd::Multiply(rows, ViewOfB(x.b), x.scale, blocks, panels_, part, x.output);
       }
     }
   });
 }
 
-void BatchedProduct::RunVectors(const KernelContext& context, const float* a, const float* b,
-                                const float* scale, const simd::LayerOutput& output) const {
-  // Whole cache lines, and enough of them in a row for the hardware to prefetch.
-  constexpr size_t kUnit = 256;
+void BatchedProduct::RunVectors(const KernelContext& context, const Operands& first) const {
   const bool row = method_ == Method::kRowTimesMatrix;
   const size_t length = row ? shape_.n : shape_.m;
-  const int64_t parts = simd::CeilDiv(length, kUnit);
-  const double nanoseconds = simd::ProductNanoseconds(1, shape_.k, std::min(length, kUnit));
-  context.ParallelFor(count_ * parts, nanoseconds, [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      const int64_t first = begin % parts;
-      const int64_t last = std::min(parts, first + end - begin);
-      const simd::IndexRange range{first * kUnit, std::min(length, last * kUnit)};
-      const Offsets at = OffsetsOf(begin / parts);
-      simd::MatrixView matrix =
-          row ? View(b + at.b, shape_.b, shape_.n) : View(a + at.a, shape_.a, shape_.k);
-      if (!row) matrix.transposed = !matrix.transposed;
-      simd::MultiplyVector(row ? a + at.a : b + at.b, matrix, shape_.k, range, output.data + at.c);
-      FinishVector(Shifted(output, at.c), scale, range, row ? 1 : 0);
-      begin += last - first;
+  const simd::Element element = tiles_->operand;
+  const auto matrix_of = [&](const Operands& x) {
+    simd::MatrixView matrix = row ? ViewOfB(x.b) : ViewOfA(x.a);
+    matrix.transposed = matrix.transposed == row;
+    return matrix;
+  };
+  // Sums of rows need whole cache lines, and enough in a row for the hardware to prefetch.
+  const size_t unit = matrix_of(first).transposed ? 4 : 512 / SizeOf(element);
+  const double nanoseconds = simd::ProductNanoseconds(*tiles_, 1, shape_.k, length);
+  const int64_t parts = std::min(CeilDiv(length, unit),
+                                 simd::VectorParts(context.num_threads(), count_, nanoseconds));
+  context.ParallelFor(count_ * parts, nanoseconds / parts, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Operands x = Shifted(first, shape_.OffsetsOf(i / parts));
+      const IndexRange range = IndexRange{0, length}.Part(i % parts, parts, unit);
+      simd::MultiplyVector(element, row ? x.a : x.b, matrix_of(x), DepthOf(i / parts), range,
+                           x.output.data);
+      FinishVector(x.output, x.scale, range, row);
     }
   });
 }
 
-void BatchedProduct::RunTyped(const KernelContext& context, const char* a, const char* b,
-                              char* c) const {
-  constexpr int64_t kBandRows = 32;
-  const AddProduct add_product = AddProductFor(type_);
-  const int64_t bytes = DataTypeSize(type_);
-  const int64_t bands = simd::CeilDiv(shape_.m, kBandRows);
-  const double nanoseconds =
-      kTypedMultiplyAddNanoseconds * std::min(shape_.m, kBandRows) * (shape_.k + 1) * shape_.n;
-  const auto matrix = [bytes](const char* data, int64_t offset, const MatrixLayout& layout) {
-    return StridedMatrix{data + offset * bytes, layout.row_stride, layout.column_stride,
-                         layout.conjugate};
-  };
-  context.ParallelFor(count_ * bands, nanoseconds, [&](int64_t begin, int64_t end) {
+void BatchedProduct::RunTiny(const KernelContext& context, const Operands& first) const {
+  // The matrices of a unit stay in the L2 cache for the epilogue.
+  const int64_t unit = 16 * tiny_->group_size(), length = shape_.batch.back();
+  const int64_t units = CeilDiv(length, unit), step = shape_.c.batch_strides.back();
+  const double nanoseconds = std::min(unit, length) * tiny_->nanoseconds_each();
+  context.ParallelFor(count_ / length * units, nanoseconds, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      const Offsets at = OffsetsOf(i / bands);
-      const int64_t row = i % bands * kBandRows;
-      const int64_t rows = std::min(kBandRows, shape_.m - row);
-      const int64_t stride = shape_.c.row_stride;
-      char* const band = c + (at.c + row * stride) * bytes;
-      for (int64_t r = 0; r < rows; ++r) WatchedFill(band + r * stride * bytes, shape_.n * bytes);
-      add_product(rows, shape_.k, shape_.n, matrix(a, at.a + row * shape_.a.row_stride, shape_.a),
-                  matrix(b, at.b, shape_.b), band, stride);
+      const int64_t start = i % units * unit, count = std::min(unit, length - start);
+      const Operands x = Shifted(first, shape_.OffsetsOf(i / units * length + start));
+      tiny_->Run(x.a, x.b, x.output.data, count);
+      if (x.scale == nullptr && x.output.is_plain()) continue;
+      // The same row of each matrix.
+      for (int64_t row = 0; row < shape_.m; ++row) {
+        simd::LayerOutput rows = x.output.From(row, 0);
+        rows.stride = step;
+        rows.Finish(rows.data, step, x.scale, count, shape_.n);
+      }
     }
   });
 }

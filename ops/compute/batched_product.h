@@ -4,77 +4,94 @@
 
 #include <memory>
 
+#include "runnel/ops/compute/product_shape.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/simd/gemm/gemm.h"
 
 namespace runnel::internal {
 
-// Where the matrices of one operand lie, in elements. One of the last two strides must be 1, unless
-// that dimension has a single element.
-struct MatrixLayout {
-  Dims batch_strides;  // 0 along an axis that is broadcast.
-  int64_t row_stride = 0;
-  int64_t column_stride = 1;
-  bool conjugate = false;
-};
-
-// For each index of `batch`, c = a * b, where a is m x k and b is k x n. The columns of c are
-// adjacent, and c is not empty.
-struct ProductShape {
-  Dims batch;
-  int64_t m = 1;
-  int64_t k = 1;
-  int64_t n = 1;
-  MatrixLayout a;
-  MatrixLayout b;
-  MatrixLayout c;
-};
+namespace simd {
+class TinyProducts;
+}
 
 class BatchedProduct {
  public:
-  // `type` is float, or one that AddProductFor takes.
-  BatchedProduct(DataType type, ProductShape shape);
+  // `type` is one that TilesFor serves.
+  BatchedProduct(DataType type, const ProductShape& shape);
 
-  double flops() const { return 2.0 * count_ * shape_.m * shape_.k * shape_.n; }
+  double flops() const { return flops_; }
 
   // Packs a constant `b`, whose matrices lie one after another, with each column times its `scale`,
   // which may be null. Returns whether it did, in which case Run reads neither.
   bool Pack(KernelSetup& setup, const Tensor& b, const Tensor* scale);
 
-  // Lets Run use the kernel's scratch memory, where packing all of a large `b` first is quicker.
-  void UseScratch(KernelSetup& setup);
+  // Allows the methods that need scratch memory, and returns how many bytes Run must then be given.
+  // Call it once, after any Pack.
+  size_t PlanScratch();
 
   // Whether the output may take the place of the residual.
-  bool CanOverwriteResidual() const { return method_ == Method::kTiles; }
+  bool CanOverwriteResidual() const { return method_ == Method::kTiles || depth_parts_ > 1; }
 
-  void Run(const KernelContext& context, const void* a, const void* b, void* c) const;
-  // For floats. The residual is laid out as c is, and `output.stride` is ignored.
-  void Run(const KernelContext& context, const float* a, const float* b, const float* scale,
-           simd::LayerOutput output) const;
+  void Run(const KernelContext& context, const void* a, const void* b, void* c,
+           void* scratch = nullptr) const {
+    Run(context, a, b, nullptr, {tiles_->output, c}, scratch);
+  }
+  // With an epilogue, for float and double. The residual is laid out as c is, and `output.stride`
+  // is ignored.
+  void Run(const KernelContext& context, const void* a, const void* b, const void* scale,
+           simd::LayerOutput output, void* scratch) const;
 
  private:
-  enum class Method { kTyped, kTiles, kRowTimesMatrix, kMatrixTimesColumn };
-  struct Offsets {
-    int64_t a = 0, b = 0, c = 0;
+  enum class Method { kTiles, kRowTimesMatrix, kMatrixTimesColumn, kTiny };
+  // One product of the batch, or the first of them all.
+  struct Operands {
+    const void* a;
+    const void* b;
+    const void* scale;
+    simd::LayerOutput output;
   };
 
-  Offsets OffsetsOf(int64_t index) const;
-  void RunTyped(const KernelContext& context, const char* a, const char* b, char* c) const;
-  void RunTiles(const KernelContext& context, const float* a, const float* b, const float* scale,
-                const simd::LayerOutput& output) const;
-  simd::PackedMatrices PackIntoScratch(const KernelContext& context, const float* b,
-                                       const float* scale) const;
-  void RunVectors(const KernelContext& context, const float* a, const float* b, const float* scale,
-                  const simd::LayerOutput& output) const;
+  bool TryTiny();
+  void PlanTiles();
+  void SplitDepth();
 
-  DataType type_;
+  simd::MatrixView ViewOfA(const void* a) const;
+  simd::MatrixView ViewOfB(const void* b) const;
+  Operands Shifted(Operands x, const ProductShape::Offsets& offsets) const;
+  int64_t DepthOf(int64_t index) const { return index + 1 == count_ ? last_depth_ : shape_.k; }
+  simd::DepthBlocks BlocksOf(int64_t depth) const {
+    return {*tiles_, 1, depth * tiles_->parts, block_depth_};
+  }
+
+  void RunMethod(const KernelContext& context, const Operands& x, void* scratch) const;
+  void RunTiles(const KernelContext& context, const Operands& x, void* scratch) const;
+  simd::PackedMatrices PackIntoScratch(const KernelContext& context, const Operands& x,
+                                       void* scratch) const;
+  void RunVectors(const KernelContext& context, const Operands& x) const;
+  void RunTiny(const KernelContext& context, const Operands& x) const;
+
+  const simd::TileFamily* tiles_;
   ProductShape shape_;
-  int64_t count_ = 1;
-  Method method_;
-  simd::DepthBlocks depth_;
+  int64_t count_;
+  double flops_;
+  Method method_ = Method::kTiles;
+
+  // For tiles.
   simd::Panels panels_;
-  std::shared_ptr<const simd::PackedMatrices> packed_;
+  size_t block_depth_;
+  bool has_constant_b_ = false;
+  bool reads_a_in_place_ = false;
+  bool reads_b_in_place_ = false;
   bool packs_into_scratch_ = false;
+  std::shared_ptr<const simd::PackedMatrices> packed_;
+
+  std::shared_ptr<const simd::TinyProducts> tiny_;
+
+  // Where the depth is split, `shape_` is the batch of its parts, whose results go to the scratch
+  // memory. The last part may be shorter.
+  int64_t depth_parts_ = 1;
+  int64_t last_depth_;
+  int64_t result_stride_;
 };
 
 }  // namespace runnel::internal

@@ -3,9 +3,10 @@
 namespace runnel::internal {
 
 void Epilogue::Declare(OpBuilder& op) {
-  op.Input("scale: num_scales * float")
-      .Input("bias: num_biases * float")
-      .Input("residual: num_residuals * float")
+  op.Input("scale: num_scales * T")
+      .Input("bias: num_biases * T")
+      .Input("residual: num_residuals * T")
+      .Attr("T: {float, double}")
       .Attr("num_scales: int >= 0 = 0")
       .Attr("num_biases: int >= 0 = 0")
       .Attr("num_residuals: int >= 0 = 0")

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "runnel/ops/kernel/kernel.h"
-#include "runnel/simd/gemm/gemm.h"
+#include "runnel/simd/gemm/layer_output.h"
 
 namespace runnel::internal {
 
@@ -16,7 +16,7 @@ class Epilogue {
  public:
   static constexpr int kFirstInput = 2;
 
-  // Adds the inputs and attrs to a fused op, after its operands.
+  // Adds the inputs and attrs to a fused op, after its operands, whose type is T.
   static void Declare(OpBuilder& op);
 
   // None at all.
@@ -40,13 +40,19 @@ class Epilogue {
   }
 
   // Null if there is none.
-  const float* Scale(const KernelContext& c) const {
-    return has_scale ? c.input<float>(scale_input()) : nullptr;
+  const void* Scale(const KernelContext& c) const {
+    return has_scale ? c.input(scale_input()) : nullptr;
   }
-  // Output 0, as rows that are `stride` apart. Applying the scale is left to the caller.
-  simd::LayerOutput Output(const KernelContext& c, size_t stride) const {
-    return {c.output<float>(), stride, has_bias ? c.input<float>(bias_input()) : nullptr,
-            has_residual ? c.input<float>(residual_input()) : nullptr, activation};
+  // The results at `data`, as rows that are `stride` apart. Applying the scale is left to the
+  // caller.
+  simd::LayerOutput Output(const KernelContext& c, simd::Element element, void* data,
+                           size_t stride) const {
+    return {element,
+            data,
+            stride,
+            has_bias ? c.input(bias_input()) : nullptr,
+            has_residual ? c.input(residual_input()) : nullptr,
+            activation};
   }
 
   bool has_scale = false;
@@ -55,9 +61,9 @@ class Epilogue {
   simd::Activation activation;
 };
 
-// The elements of a float tensor, or null if there is no tensor.
-inline const float* FloatsOrNull(const Tensor* tensor) {
-  return tensor == nullptr ? nullptr : static_cast<const float*>(tensor->data());
+// The elements of a tensor, or null if there is no tensor.
+inline const void* DataOrNull(const Tensor* tensor) {
+  return tensor == nullptr ? nullptr : tensor->data();
 }
 
 }  // namespace runnel::internal

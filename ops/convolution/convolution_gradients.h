@@ -3,12 +3,15 @@
 #pragma once
 
 #include "runnel/ops/convolution/convolver.h"
-#include "runnel/simd/gemm/outer_products.h"
 
 namespace runnel::internal {
 
 // The transpose of a convolution: it maps a tensor of the output's shape to one of the input's.
 Convolver InputGradient(KernelSetup& s, const simd::ConvolutionShape& shape);
+
+// One way to compute it, as a product with the windows of the output for each phase of the strides.
+bool SuitsPhases(const simd::TileFamily& tiles, const simd::ConvolutionShape& shape);
+Convolver PhaseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
 struct FilterGradient {
   // For float or double.

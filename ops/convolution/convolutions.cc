@@ -4,6 +4,7 @@
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/convolution/register.h"
+#include "runnel/simd/convolution/small_groups.h"
 
 namespace runnel::internal {
 namespace {
@@ -19,10 +20,13 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 }
 
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, bool planar) {
-  if (s.output_type(0) != DT_FLOAT) return TypedConvolver(s.output_type(0), shape);
-  if (planar && SuitsDepthwise(shape)) return DepthwiseConvolver(s, shape);
-  const int side = BestWinogradSide(s, shape);
-  return side == 0 ? ProductConvolver(s, shape) : WinogradConvolver(s, shape, side);
+  const simd::Element element = TilesOf(s).operand;
+  if (element == simd::Element::kFloat && planar && SuitsDepthwise(shape)) {
+    return DepthwiseConvolver(s, shape);
+  }
+  if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
+  const std::optional<size_t> form = BestWinogradForm(s, shape);
+  return form ? WinogradConvolver(s, shape, *form) : ProductConvolver(s, shape);
 }
 
 template <Form kForm>
@@ -40,9 +44,9 @@ template <Form kForm>
 void DefineFused(OpRegistry& registry, absl::string_view name) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
-      .Input("input: float")
-      .Input("filter: float")
-      .Output("output: float")
+      .Input("input: T")
+      .Input("filter: T")
+      .Output("output: T")
       .Attr("strides: list(int)")
       .Shape(ConvolutionShape<kForm>)
       .Kernel(Convolution<kForm>);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
+#include "runnel/ops/compute/tile_table.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/simd/convolution/convolution_shape.h"
 
@@ -20,9 +22,12 @@ struct Convolver {
 // the image before and the output after.
 Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first);
 
-// Those for floats also apply the node's Epilogue.
+// The tiles for the type of a convolution, which is float, double or int32.
+inline const simd::TileFamily& TilesOf(const KernelSetup& s) { return *TilesFor(s.output_type(0)); }
 
-// A matrix product of the windows with the filter. It serves any shape.
+// All of these apply the node's Epilogue.
+
+// A matrix product of the windows with the filter. It serves any shape and type.
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
 // Whether a convolution in two dimensions has one input channel in each group, and is not too large
@@ -30,12 +35,11 @@ Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 bool SuitsDepthwise(const simd::ConvolutionShape& shape);
 Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
-// The side of the tiles with which Winograd's algorithm is quickest, or 0 if it would not pay or
-// may not be used.
-int BestWinogradSide(const KernelSetup& s, const simd::ConvolutionShape& shape);
-Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, int side);
+// For a shape of which simd::HasSmallGroups holds.
+Convolver SmallGroupsConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
-// For double and int32.
-Convolver TypedConvolver(DataType type, const simd::ConvolutionShape& shape);
+// The form in which Winograd's algorithm is quickest, unless it would not pay or may not be used.
+std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape);
+Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form);
 
 }  // namespace runnel::internal

@@ -46,12 +46,13 @@ bool SuitsDepthwise(const simd::ConvolutionShape& shape) {
 Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const Epilogue epilogue(s.attrs());
   const size_t weights = shape.taps() * shape.output_channels;
-  std::shared_ptr<const simd::AlignedFloats> scaled;
+  std::shared_ptr<const simd::AlignedArray> scaled;
   if (epilogue.has_scale && epilogue.HasConstantWeights(s)) {
     const Tensor* scale = epilogue.ConstantScale(s);
-    scaled = SharedWeights(s, "scaled filter", {s.constant(1), scale}, weights, [&] {
-      simd::AlignedFloats filter(weights);
-      ScaleFilter(shape, FloatsOrNull(s.constant(1)), FloatsOrNull(scale), filter.data());
+    scaled = SharedWeights(s, "scaled filter", {s.constant(1), scale}, weights, sizeof(float), [&] {
+      simd::AlignedArray filter(weights, sizeof(float));
+      ScaleFilter(shape, s.constant(1)->flat<float>().data(), scale->flat<float>().data(),
+                  filter.data<float>());
       return filter;
     });
     s.DropInput(1);
@@ -63,18 +64,18 @@ Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape
 
   const auto run = [=](const KernelContext& c, const void* input, void* result, void* scratch) {
     const float* image = static_cast<const float*>(input);
-    const float* filter = scaled != nullptr ? scaled->data() : c.input<float>(1);
+    const float* filter = scaled != nullptr ? scaled->data<float>() : c.input<float>(1);
     float* const spare = static_cast<float*>(scratch);
     if (repeated != 0) {
       RepeatChannels(c, image, inputs, multiplier, spare);
       image = spare;
     }
     if (scales_each_run) {
-      ScaleFilter(shape, filter, epilogue.Scale(c), spare + repeated);
+      ScaleFilter(shape, filter, static_cast<const float*>(epilogue.Scale(c)), spare + repeated);
       filter = spare + repeated;
     }
-    simd::LayerOutput output = epilogue.Output(c, shape.output_channels);
-    output.data = static_cast<float*>(result);
+    const simd::LayerOutput output =
+        epilogue.Output(c, simd::Element::kFloat, result, shape.output_channels);
     c.ParallelFor(shape.batch * shape.height.output, LineNanoseconds(shape),
                   [&](size_t begin, size_t end) {
                     simd::ConvolveDepthwise(shape, image, filter, {begin, end}, output);

@@ -20,23 +20,23 @@ bool IsPointwise(const simd::ConvolutionShape& shape) {
 class WindowProduct {
  public:
   WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
-      : shape_(shape),
+      : tiles_(&TilesOf(s)),
+        shape_(shape),
         epilogue_(s.attrs()),
         pointwise_(IsPointwise(shape)),
-        depth_(simd::WindowRows::Depth(shape)),
-        panels_(shape.group_outputs()) {
+        depth_(simd::WindowRows::Depth(*tiles_, shape)),
+        panels_(*tiles_, shape.group_outputs()) {
     if (epilogue_.has_residual) s.AllowInPlace(epilogue_.residual_input());
     if (!epilogue_.HasConstantWeights(s)) return;
     const Tensor* filter = s.constant(1);
     const Tensor* scale = epilogue_.ConstantScale(s);
     const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run());
-    const size_t floats =
-        shape.groups * simd::PackedMatrices(depth_, panels_, nullptr).matrix_size();
-    packed_ = SharedWeights(s, key, {filter, scale}, floats, [&] {
-      simd::PackedMatrices packed(shape.groups, depth_, panels_.columns());
+    const size_t bytes = simd::PackedMatrices::BytesEach(depth_, panels_);
+    packed_ = SharedWeights(s, key, {filter, scale}, shape.groups, bytes, [&] {
+      simd::PackedMatrices packed(shape.groups, depth_, panels_);
       for (size_t group = 0; group < shape.groups; ++group) {
-        packed.Pack(group, GroupFilter(FloatsOrNull(filter), group),
-                    GroupScale(FloatsOrNull(scale), group));
+        packed.Pack(group, GroupFilter(DataOrNull(filter), group),
+                    GroupScale(DataOrNull(scale), group));
       }
       return packed;
     });
@@ -44,40 +44,44 @@ class WindowProduct {
   }
 
   void operator()(const KernelContext& c, const void* image, void* result, void*) const {
-    simd::LayerOutput output = epilogue_.Output(c, shape_.output_channels);
-    output.data = static_cast<float*>(result);
+    const simd::LayerOutput output =
+        epilogue_.Output(c, tiles_->output, result, shape_.output_channels);
     const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
                                    depth_.depth(), panels_, packed_ != nullptr,
                                    InterruptScope::IsWatching());
     const size_t groups = shape_.groups;
-    c.ParallelFor(
-        groups * split.count(), split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) {
-            RunPart(c, static_cast<const float*>(image), i % groups, split[i / groups], output);
-          }
-        });
+    c.ParallelFor(groups * split.count(), split.nanoseconds_each(),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t i = begin; i < end; ++i) {
+                      RunPart(c, image, i % groups, split[i / groups], output);
+                    }
+                  });
   }
 
  private:
-  simd::MatrixView GroupFilter(const float* filter, size_t group) const {
-    return {filter + group * panels_.columns(), shape_.output_channels};
+  simd::MatrixView GroupFilter(const void* filter, size_t group) const {
+    return {simd::Advance(tiles_->operand, filter, group * panels_.columns()),
+            shape_.output_channels};
   }
-  const float* GroupScale(const float* scale, size_t group) const {
-    return scale == nullptr ? nullptr : scale + group * panels_.columns();
+  const void* GroupScale(const void* scale, size_t group) const {
+    return simd::AdvanceOptional(tiles_->operand, scale, group * panels_.columns());
   }
 
-  void RunPart(const KernelContext& c, const float* image, size_t group,
+  void RunPart(const KernelContext& c, const void* image, size_t group,
                const simd::ProductPart& part, const simd::LayerOutput& whole) const {
-    const simd::MatrixRows pixels({image + group * shape_.group_inputs(), shape_.input_channels});
-    const simd::WindowRows windows(shape_, image, group);
+    const simd::MatrixRows pixels(
+        *tiles_, {simd::Advance(tiles_->operand, image, group * shape_.group_inputs()),
+                  shape_.input_channels});
+    const simd::WindowRows windows(*tiles_, shape_, image, group);
     const simd::RowSource& rows =
         pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
     const simd::LayerOutput output = whole.From(0, group * panels_.columns());
     if (packed_ != nullptr) return simd::Multiply(rows, *packed_, group, part, output);
-    simd::Multiply(rows, GroupFilter(c.input<float>(1), group),
-                   GroupScale(epilogue_.Scale(c), group), depth_, panels_, part, output);
+    simd::Multiply(rows, GroupFilter(c.input(1), group), GroupScale(epilogue_.Scale(c), group),
+                   depth_, panels_, part, output);
   }
 
+  const simd::TileFamily* tiles_;
   simd::ConvolutionShape shape_;
   Epilogue epilogue_;
   bool pointwise_;
@@ -86,35 +90,43 @@ class WindowProduct {
   std::shared_ptr<const simd::PackedMatrices> packed_;
 };
 
+// The columns of a matrix one after another, each times its scale.
+template <typename T>
+void CopyColumns(const void* matrix, const void* scale, size_t rows, size_t columns, void* to) {
+  for (size_t j = 0; j < columns; ++j) {
+    const T factor = scale == nullptr ? 1 : static_cast<const T*>(scale)[j];
+    for (size_t k = 0; k < rows; ++k) {
+      static_cast<T*>(to)[j * rows + k] = static_cast<const T*>(matrix)[k * columns + j] * factor;
+    }
+  }
+}
+
 // For one group and a constant filter.
 Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const Epilogue epilogue(s.attrs());
   if (epilogue.has_residual) s.AllowInPlace(epilogue.residual_input());
-  const simd::DepthBlocks depth = simd::WindowRows::Depth(shape);
+  const simd::TileFamily* const tiles = &TilesOf(s);
+  const simd::DepthBlocks depth = simd::WindowRows::Depth(*tiles, shape);
   const size_t channels = shape.output_channels;
+  const size_t count = depth.depth() * channels, bytes = simd::SizeOf(tiles->operand);
   const Tensor* scale = epilogue.ConstantScale(s);
+  const auto copy = simd::ForFloating(tiles->operand, []<typename T>() { return &CopyColumns<T>; });
   const auto columns =
-      SharedWeights(s, "filter by columns", {s.constant(1), scale}, depth.depth() * channels, [&] {
-        const float* filter = FloatsOrNull(s.constant(1));
-        simd::AlignedFloats result(depth.depth() * channels);
-        for (size_t j = 0; j < channels; ++j) {
-          const float factor = scale == nullptr ? 1 : FloatsOrNull(scale)[j];
-          for (size_t k = 0; k < depth.depth(); ++k) {
-            result.data()[j * depth.depth() + k] = filter[k * channels + j] * factor;
-          }
-        }
+      SharedWeights(s, "filter by columns", {s.constant(1), scale}, count, bytes, [&] {
+        simd::AlignedArray result(count, bytes);
+        copy(s.constant(1)->data(), DataOrNull(scale), depth.depth(), channels, result.data());
         return result;
       });
   s.DropInput(1);
+  // Adding up the lanes of a sum takes about as long as eight vectors of multiply-adds.
+  const double nanoseconds =
+      channels * (depth.depth() + 8.0 * tiles->lanes) / tiles->multiply_adds_per_nanosecond;
   return {[=](const KernelContext& c, const void* image, void* result, void*) {
-    simd::LayerOutput output = epilogue.Output(c, channels);
-    output.data = static_cast<float*>(result);
-    const simd::WindowRows windows(shape, static_cast<const float*>(image), 0);
-    const double nanoseconds = channels * (2 + 0.04 * depth.depth());
+    const simd::LayerOutput output = epilogue.Output(c, tiles->output, result, channels);
+    const simd::WindowRows windows(*tiles, shape, image, 0);
     c.ParallelFor(shape.output_pixels(), nanoseconds, [&](size_t begin, size_t end) {
-      auto* scratch = static_cast<float*>(ThreadScratch(simd::kDotScratchFloats * sizeof(float)));
       simd::MultiplyByDots(windows, columns->data(), depth, channels, {begin, end}, output,
-                           scratch);
+                           ThreadScratch(simd::kDotScratchBytes));
     });
   }};
 }
@@ -122,8 +134,9 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
 }  // namespace
 
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  const simd::TileFamily& tiles = TilesOf(s);
   if (shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
-      simd::PrefersDots(simd::WindowRows::Depth(shape), shape.output_channels)) {
+      simd::PrefersDots(tiles, simd::WindowRows::Depth(tiles, shape), shape.output_channels)) {
     return DotConvolver(s, shape);
   }
   return {WindowProduct(s, shape)};

@@ -49,14 +49,14 @@ struct CountedAllocator {
 template <typename T>
 using CountedVector = std::vector<T, CountedAllocator<T>>;
 
-// KernelSetup::Shared, for weights that `make` packs into so many `floats`.
+// KernelSetup::Shared, for weights that `make` packs into `count` things of `bytes_each`.
 template <typename Make, typename Weights = std::invoke_result_t<Make>>
 std::shared_ptr<const Weights> SharedWeights(KernelSetup& s, absl::string_view key,
-                                             absl::Span<const Tensor* const> sources, size_t floats,
-                                             Make make) {
+                                             absl::Span<const Tensor* const> sources, size_t count,
+                                             size_t bytes_each, Make make) {
   using Held = std::pair<MemoryHold, Weights>;
   const std::shared_ptr<const Held> held = s.Shared<Held>(key, sources, [&] {
-    MemoryHold hold(floats, sizeof(float));
+    MemoryHold hold(count, bytes_each);
     return Held(std::move(hold), make());
   });
   return {held, &held->second};

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "runnel/base/errors.h"
 #include "runnel/base/watched_algorithms.h"
@@ -14,6 +15,7 @@
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/products/einsum_equation.h"
 #include "runnel/ops/products/register.h"
+#include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 namespace {
@@ -132,9 +134,12 @@ class EinsumPlanner {
     if (weights != nullptr && weights->NumElements() == shape.k * shape.n) {
       product.Pack(setup_, *weights, nullptr);
     }
-    steps_.push_back([product, left, right, to = result.place](const KernelContext& context) {
-      product.Run(context, left.Readable(context), right.Readable(context), to.Writable(context));
-    });
+    const size_t spare_bytes = product.PlanScratch();
+    steps_.push_back(
+        [=, to = result.place, spare = Reserve(spare_bytes)](const KernelContext& context) {
+          product.Run(context, left.Readable(context), right.Readable(context),
+                      to.Writable(context), spare_bytes > 0 ? spare.Writable(context) : nullptr);
+        });
     if (!in_place) Copy(result, c);
   }
 
@@ -153,15 +158,17 @@ class EinsumPlanner {
     return count;
   }
 
+  Place Reserve(size_t bytes) {
+    return {Place::kScratch, std::exchange(scratch_bytes_, scratch_bytes_ + AlignUp(bytes))};
+  }
+
   Labelled Temporary(const Grouping& grouping) {
     Dims labels = grouping.batch;
     labels.insert(labels.end(), grouping.rows.begin(), grouping.rows.end());
     labels.insert(labels.end(), grouping.columns.begin(), grouping.columns.end());
     Dims shape;
     for (const int64_t label : labels) shape.push_back(sizes_[label]);
-    const Place place{Place::kScratch, scratch_bytes_};
-    scratch_bytes_ += simd::CeilDiv(Count(labels) * DataTypeSize(type_), 64) * 64;
-    return {place, labels, shape, sizes_.size()};
+    return {Reserve(Count(labels) * DataTypeSize(type_)), labels, shape, sizes_.size()};
   }
 
   // The stride of `labels` taken as one axis, if they can be.

@@ -8,6 +8,7 @@
 #include "runnel/ops/compute/batched_product.h"
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/compute/strided_copy.h"
+#include "runnel/ops/compute/tile_table.h"
 #include "runnel/ops/products/register.h"
 
 namespace runnel::internal {
@@ -166,19 +167,18 @@ absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
   BatchedProduct product(type, DescribeProduct(s));
   s.set_flops(product.flops());
   if (s.input_type(0) != type || s.input_type(1) != type) return WideningMatMul(s, product);
-  if (type != DT_FLOAT) {
-    return [product](KernelContext& c) { product.Run(c, c.input(0), c.input(1), c.output()); };
-  }
   const Epilogue epilogue(s.attrs());
   const bool packed = epilogue.HasConstantWeights(s) && s.attr("b_axes").Ints().empty() &&
                       product.Pack(s, *s.constant(1), epilogue.ConstantScale(s));
   if (packed) s.DropInput(1);
-  product.UseScratch(s);
+  const size_t scratch_bytes = product.PlanScratch();
+  if (scratch_bytes > 0) s.ReserveScratch(scratch_bytes);
   if (epilogue.has_residual && product.CanOverwriteResidual())
     s.AllowInPlace(epilogue.residual_input());
-  return [product, epilogue, packed](KernelContext& c) {
-    product.Run(c, c.input<float>(0), packed ? nullptr : c.input<float>(1), epilogue.Scale(c),
-                epilogue.Output(c, /*stride=*/0));
+  return [=, element = TilesFor(type)->output](KernelContext& c) {
+    product.Run(c, c.input(0), packed ? nullptr : c.input(1), epilogue.Scale(c),
+                epilogue.Output(c, element, c.output(), /*stride=*/0),
+                scratch_bytes > 0 ? c.scratch() : nullptr);
   };
 }
 
@@ -243,9 +243,9 @@ void RegisterMatMulOps(OpRegistry& registry) {
   // last axis must stay among its last two, and the result's must stay last.
   OpBuilder fused = registry.Define("_FusedMatMul");
   fused.Doc("Multiplies batches of matrices, then scales, adds and activates.")
-      .Input("a: float")
-      .Input("b: float")
-      .Output("output: float")
+      .Input("a: T")
+      .Input("b: T")
+      .Output("output: T")
       .Attr("transpose_a: bool = false")
       .Attr("transpose_b: bool = false")
       .Attr("a_axes: list(int) = []")

@@ -46,7 +46,9 @@ HWY_NOINLINE void ConvolveBlock(const Segment& segment, size_t pixel) {
     // A ragged last vector is moved left until it is full.
     const size_t c = std::min(next, channels - kLanes);
     Vector sums[kPixels];
-    const Vector bias = output.bias == nullptr ? hn::Zero(d) : hn::LoadU(d, output.bias + c);
+    const Vector bias = output.bias == nullptr
+                            ? hn::Zero(d)
+                            : hn::LoadU(d, static_cast<const float*>(output.bias) + c);
     RUNNEL_UNROLLED for (Vector& sum : sums) sum = bias;
 
     const float* const* inputs = segment.table + pixel * kStride;
@@ -70,7 +72,8 @@ HWY_NOINLINE void ConvolveBlock(const Segment& segment, size_t pixel) {
 
     if (output.residual != nullptr) {
       RUNNEL_UNROLLED for (size_t i = 0; i < kPixels; ++i) {
-        sums[i] = hn::Add(sums[i], hn::LoadU(d, output.residual + i * output.stride + c));
+        sums[i] = hn::Add(sums[i], hn::LoadU(d, static_cast<const float*>(output.residual) +
+                                                    i * output.stride + c));
       }
     }
     if (output.activation.kind == Activation::Kind::kClamp) {
@@ -79,7 +82,7 @@ HWY_NOINLINE void ConvolveBlock(const Segment& segment, size_t pixel) {
       RUNNEL_UNROLLED for (Vector& sum : sums) sum = AtMost(AtLeast(sum, low), high);
     }
     RUNNEL_UNROLLED for (size_t i = 0; i < kPixels; ++i) {
-      hn::StoreU(sums[i], d, output.data + i * output.stride + c);
+      hn::StoreU(sums[i], d, static_cast<float*>(output.data) + i * output.stride + c);
     }
   }
 }

@@ -6,67 +6,76 @@
 namespace runnel::internal::simd {
 namespace {
 
-constexpr float kZeros[DepthBlocks::kMaxSize] = {};
+alignas(64) constexpr char kZeros[DepthBlocks::kMaxBytes] = {};
 
-// With this few channels a tile would spend more on loading pointers than on multiplying, so one
-// run covers the whole width of the filter.
-constexpr size_t kFewChannels = 16;
+// With this few input or output channels a tile would spend more on loading pointers than on
+// multiplying, so one run covers the whole width of the filter.
+constexpr size_t kFewInputs = 16;
+constexpr size_t kFewOutputs = 7;
 
-size_t PixelsPerRun(const ConvolutionShape& shape) {
+size_t PixelsPerRun(const TileFamily& tiles, const ConvolutionShape& shape) {
   const bool adjacent = shape.groups == 1 && shape.width.dilation == 1;
-  const bool fits = shape.width.filter * shape.input_channels <= DepthBlocks::kMaxSize;
-  return adjacent && fits && shape.input_channels <= kFewChannels ? shape.width.filter : 1;
+  const bool fits = shape.width.filter * shape.input_channels <= DepthBlocks::MaxSize(tiles);
+  const bool few = shape.input_channels <= kFewInputs || shape.output_channels <= kFewOutputs;
+  return adjacent && fits && few ? shape.width.filter : 1;
 }
 
-// A run of several pixels that crosses an edge of the image is put together in `copy`.
-void CopyAcrossEdge(const ConvolutionShape& shape, const float* line, size_t x, float* copy) {
-  const size_t channels = shape.input_channels;
-  for (size_t i = 0; i < shape.width.filter; ++i, ++x) {
-    const float* pixel = x < shape.width.input ? line + x * channels : kZeros;
-    float* to = copy + i * channels;
+// A run of several pixels, each of `bytes`, that crosses an edge of the image is put together in
+// `copy`.
+void CopyAcrossEdge(const ConvolutionAxis& width, size_t bytes, const char* line, size_t x,
+                    char* copy) {
+  for (size_t i = 0; i < width.filter; ++i, ++x) {
+    const char* pixel = x < width.input ? line + x * bytes : kZeros;
+    char* to = copy + i * bytes;
     // Copies of a fixed size are single moves, where a call would cost more than the pixel.
     size_t done = 0;
-    for (; done + 4 <= channels; done += 4) std::memcpy(to + done, pixel + done, 4 * sizeof(float));
-    if (channels & 2) std::memcpy(to + done, pixel + done, 2 * sizeof(float));
-    if (channels & 1) to[channels - 1] = pixel[channels - 1];
+    for (; done + 16 <= bytes; done += 16) std::memcpy(to + done, pixel + done, 16);
+    for (; done + 4 <= bytes; done += 4) std::memcpy(to + done, pixel + done, 4);
+    for (; done < bytes; ++done) to[done] = pixel[done];
   }
 }
 
-// Row i is the window of pixels[i].
+// Row i is the window of pixels[i]. Which pixels are listed together may depend on the threads.
 class ListedWindows final : public RowSource {
  public:
-  ListedWindows(const WindowRows& windows, std::span<const size_t> pixels)
-      : windows_(windows), pixels_(pixels) {}
+  ListedWindows(Element element, const WindowRows& windows, std::span<const size_t> pixels)
+      : RowSource(1, /*needs_one_order=*/true),
+        element_(element),
+        windows_(windows),
+        pixels_(pixels) {}
 
-  void Locate(IndexRange rows, const DepthBlock& block, const float** runs,
-              float* scratch) const override {
+  void Locate(IndexRange rows, const DepthBlock& block, const void** runs,
+              void* scratch) const override {
     for (size_t i = 0; i < rows.size(); ++i) {
       const size_t pixel = pixels_[rows.begin + i];
-      const float* own[DepthBlocks::kMaxTaps];
-      windows_.Locate({pixel, pixel + 1}, block, own, scratch + i * block.size());
+      const void* own[DepthBlocks::kMaxTaps];
+      windows_.Locate({pixel, pixel + 1}, block, own, Advance(element_, scratch, i * block.size()));
       for (size_t t = 0; t < block.taps.size(); ++t) runs[t * rows.size() + i] = own[t];
     }
   }
 
  private:
+  Element element_;
   const WindowRows& windows_;
   std::span<const size_t> pixels_;
 };
 
 }  // namespace
 
-DepthBlocks WindowRows::Depth(const ConvolutionShape& shape) {
-  const size_t pixels = PixelsPerRun(shape);
-  return DepthBlocks(shape.taps() / pixels, pixels * shape.group_inputs());
+DepthBlocks WindowRows::Depth(const TileFamily& tiles, const ConvolutionShape& shape) {
+  const size_t pixels = PixelsPerRun(tiles, shape);
+  return DepthBlocks(tiles, shape.taps() / pixels, pixels * shape.group_inputs());
 }
 
-void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** runs,
-                        float* scratch) const {
+void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const void** runs,
+                        void* scratch) const {
   const ConvolutionAxis& planes = shape_.planes;
   const ConvolutionAxis& height = shape_.height;
   const ConvolutionAxis width = shape_.width;
-  const size_t channels = shape_.input_channels;
-  const size_t pixels = PixelsPerRun(shape_);
+  const size_t pixel_bytes = shape_.input_channels * SizeOf(tiles_.operand);
+  const auto* const first =
+      static_cast<const char*>(Advance(tiles_.operand, image_, block.piece.begin));
+  const size_t pixels = PixelsPerRun(tiles_, shape_);
   const size_t whole_runs = width.input < pixels ? 0 : width.input - pixels + 1;
 
   struct Tap {
@@ -84,11 +93,11 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
   size_t out_y = rows.begin / width.output % height.output;
   size_t out_z = rows.begin / width.output / height.output % planes.output;
   size_t image = rows.begin / width.output / height.output / planes.output;
-  const size_t step = width.stride * channels;
+  const size_t step = width.stride * pixel_bytes;
   for (size_t row = rows.begin; row < rows.end;) {
     const size_t count = std::min(rows.end - row, width.output - out_x);
     for (size_t t = 0; t < block.taps.size(); ++t) {
-      const float** entries = runs + t * rows.size() + (row - rows.begin);
+      const void** entries = runs + t * rows.size() + (row - rows.begin);
       const size_t z = planes.Position(out_z, taps[t].z);
       const size_t y = height.Position(out_y, taps[t].y);
       if (z >= planes.input || y >= height.input) {
@@ -96,21 +105,21 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
         continue;
       }
       const size_t line_index = (image * planes.input + z) * height.input + y;
-      const float* line = image_ + line_index * width.input * channels + block.piece.begin;
+      const char* line = first + line_index * width.input * pixel_bytes;
       const size_t first_x = width.Position(out_x, taps[t].x);
       const auto locate_at_edge = [&](size_t i) {
         const size_t x = first_x + i * width.stride;
         if (x < whole_runs) return false;
-        entries[i] = pixels == 1 ? kZeros : scratch;
+        entries[i] = pixels == 1 ? static_cast<const void*>(kZeros) : scratch;
         if (pixels == 1) return true;
-        CopyAcrossEdge(shape_, line, x, scratch);
-        scratch += pixels * channels;
+        CopyAcrossEdge(width, pixel_bytes, line, x, static_cast<char*>(scratch));
+        scratch = static_cast<char*>(scratch) + pixels * pixel_bytes;
         return true;
       };
       size_t begin = 0, end = count;
       while (begin < end && locate_at_edge(begin)) ++begin;
       while (begin < end && locate_at_edge(end - 1)) --end;
-      size_t offset = first_x * channels + begin * step;
+      size_t offset = first_x * pixel_bytes + begin * step;
 #pragma GCC unroll 4
       for (size_t i = begin; i < end; ++i, offset += step) entries[i] = line + offset;
     }
@@ -124,21 +133,24 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const float** 
   }
 }
 
-void ConvolvePixels(const ConvolutionShape& shape, const float* image, const float* filter,
-                    const float* scale, std::span<const size_t> pixels, float* staging,
+void ConvolvePixels(const ConvolutionShape& shape, const void* image, const void* filter,
+                    const void* scale, std::span<const size_t> pixels, void* staging,
                     const LayerOutput& output) {
-  const size_t channels = shape.output_channels;
+  const Element element = output.element;
+  const size_t channels = shape.output_channels, bytes = channels * SizeOf(element);
+  const auto staged = [&](size_t i) { return Advance(element, staging, i * channels); };
   for (size_t i = 0; output.residual != nullptr && i < pixels.size(); ++i) {
-    std::copy_n(output.From(pixels[i], 0).residual, channels, staging + i * channels);
+    std::memcpy(staged(i), output.From(pixels[i], 0).residual, bytes);
   }
-  const WindowRows windows(shape, image, 0);
-  const Panels panels(channels);
-  Multiply(ListedWindows(windows, pixels), {filter, channels}, scale, WindowRows::Depth(shape),
-           panels, {{0, pixels.size()}, {0, panels.count()}},
-           {staging, channels, output.bias, output.residual == nullptr ? nullptr : staging,
+  const TileFamily& tiles = RealTiles(element);
+  const WindowRows windows(tiles, shape, image, 0);
+  const Panels panels(tiles, channels);
+  Multiply(ListedWindows(element, windows, pixels), {filter, channels}, scale,
+           WindowRows::Depth(tiles, shape), panels, {{0, pixels.size()}, {0, panels.count()}},
+           {element, staging, channels, output.bias, output.residual == nullptr ? nullptr : staging,
             output.activation});
   for (size_t i = 0; i < pixels.size(); ++i) {
-    std::copy_n(staging + i * channels, channels, output.From(pixels[i], 0).data);
+    std::memcpy(output.From(pixels[i], 0).data, staged(i), bytes);
   }
 }
 

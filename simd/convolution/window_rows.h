@@ -13,24 +13,28 @@ namespace runnel::internal::simd {
 class WindowRows final : public RowSource {
  public:
   // How to pack the filter. It does not depend on the size of the image.
-  static DepthBlocks Depth(const ConvolutionShape& shape);
+  static DepthBlocks Depth(const TileFamily& tiles, const ConvolutionShape& shape);
 
   // `shape` must outlive this.
-  WindowRows(const ConvolutionShape& shape, const float* image, size_t group)
-      : shape_(shape), image_(image + group * shape.group_inputs()) {}
+  WindowRows(const TileFamily& tiles, const ConvolutionShape& shape, const void* image,
+             size_t group)
+      : tiles_(tiles),
+        shape_(shape),
+        image_(Advance(tiles.operand, image, group * shape.group_inputs())) {}
 
-  void Locate(IndexRange rows, const DepthBlock& block, const float** runs,
-              float* scratch) const override;
+  void Locate(IndexRange rows, const DepthBlock& block, const void** runs,
+              void* scratch) const override;
 
  private:
+  const TileFamily& tiles_;
   const ConvolutionShape& shape_;
-  const float* image_;
+  const void* image_;
 };
 
 // Computes only the listed output pixels of a convolution with one group, packing the filter as it
 // goes. If `scale` is not null, it multiplies each output channel. `staging` has room for them all.
-void ConvolvePixels(const ConvolutionShape& shape, const float* image, const float* filter,
-                    const float* scale, std::span<const size_t> pixels, float* staging,
+void ConvolvePixels(const ConvolutionShape& shape, const void* image, const void* filter,
+                    const void* scale, std::span<const size_t> pixels, void* staging,
                     const LayerOutput& output);
 
 }  // namespace runnel::internal::simd

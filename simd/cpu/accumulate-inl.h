@@ -21,13 +21,22 @@ namespace runnel::internal::simd::HWY_NAMESPACE {
 // that move the sums from register to register, until it runs out and spills.
 template <typename V>
 HWY_INLINE void Accumulate(V a, V b, V& sum) {
+  using T = hwy::HWY_NAMESPACE::TFromV<V>;
+  if constexpr (!hwy::IsFloat<T>()) {
+    sum = Add(sum, Mul(a, b));
+  } else {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  auto raw = sum.raw;
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-  sum.raw = raw;
+    auto raw = sum.raw;
+    if constexpr (sizeof(T) == sizeof(float)) {
+      asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+    } else {
+      asm volatile("vfmadd231pd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+    }
+    sum.raw = raw;
 #else
-  sum = MulAdd(a, b, sum);
+    sum = MulAdd(a, b, sum);
 #endif
+  }
 }
 
 // x86 gives the second operand of a minimum or maximum when either is NaN; others give the number.

@@ -12,16 +12,16 @@ namespace runnel::internal::simd {
 inline constexpr size_t kMaxDotColumns = 7;
 
 // Whether that is quicker than tiles.
-bool PrefersDots(const DepthBlocks& depth, size_t columns);
+bool PrefersDots(const TileFamily& tiles, const DepthBlocks& depth, size_t columns);
 
 // Rows are located this many at a time.
 inline constexpr size_t kDotBandRows = 64;
-inline constexpr size_t kDotScratchFloats = kDotBandRows * DepthBlocks::kMaxSize;
+inline constexpr size_t kDotScratchBytes = kDotBandRows * DepthBlocks::kMaxBytes;
 
 // Computes some rows of the product of `a` with `b`, which holds column after column, up to
 // kMaxDotColumns. A row's bits do not depend on `rows`. The output may take the place of its
-// residual.
-void MultiplyByDots(const RowSource& a, const float* b, const DepthBlocks& depth, size_t columns,
-                    IndexRange rows, const LayerOutput& output, float* scratch);
+// residual, and is floating.
+void MultiplyByDots(const RowSource& a, const void* b, const DepthBlocks& depth, size_t columns,
+                    IndexRange rows, const LayerOutput& output, void* scratch);
 
 }  // namespace runnel::internal::simd

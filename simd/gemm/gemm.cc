@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "runnel/simd/cpu/thread_memory.h"
@@ -13,109 +14,131 @@ namespace {
 // 6 or 8 rows, and spreads the fetching of the next panel over enough work to hide memory.
 constexpr size_t kBandRows = 120;
 // The block of B that the bands share takes half of the smallest L2 cache in common use.
-constexpr size_t kBlockFloats = (256 << 10) / sizeof(float);
+constexpr size_t kBlockBytes = 256 << 10;
 // Weights that are packed already can be prefetched from the L3 cache, so their blocks are larger,
 // and A is read fewer times.
-constexpr size_t kPackedBlockFloats = (2 << 20) / sizeof(float);
-constexpr size_t kMaxLanes = 16;
+constexpr size_t kPackedBlockBytes = 2 << 20;
 // Rows that lie a multiple of 4 KB apart compete for one set of the L1 cache. A copy with another
 // stride pays for itself over this many columns.
 constexpr size_t kCacheWayBytes = 4096;
 constexpr size_t kFewestColumnsToSpread = 512;
-constexpr size_t kSpreadStride = DepthBlocks::kMaxSize + 16;
+constexpr size_t kSpreadBytes = DepthBlocks::kMaxBytes + 64;
+constexpr size_t kPanelRowBytes = TileFamily::kMaxVectors * TileFamily::kMaxVectorBytes;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
-  alignas(64) float packed_block[kBlockFloats + DepthBlocks::kMaxSize * kMaxLanes];
-  alignas(64) float copied_rows[kBandRows * DepthBlocks::kMaxSize];
-  alignas(64) float spread_rows[kBandRows * kSpreadStride];
-  alignas(64) float narrow_c[kBandRows * kMaxLanes];
-  const float* runs[kBandRows * DepthBlocks::kMaxTaps];
-  const float* read_forwards = nullptr;  // The block of the last product, if it went that way.
+  // The last panel may be a vector wider than the others, and a sum has 4 bytes or more.
+  alignas(
+      64) char packed_block[kBlockBytes + DepthBlocks::kMaxBytes / 4 * TileFamily::kMaxVectorBytes];
+  alignas(64) char copied_rows[kBandRows * DepthBlocks::kMaxBytes];
+  alignas(64) char spread_rows[kBandRows * kSpreadBytes];
+  alignas(64) char staged_sums[kBandRows * kPanelRowBytes];
+  const void* runs[kBandRows * DepthBlocks::kMaxTaps];
+  const void* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
 
-void CopyRows(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
-              size_t to_stride) {
-  for (size_t j = 0; j < columns; ++j) {
-    for (size_t i = 0; i < rows; ++i) to[i * to_stride + j] = from[i * from_stride + j];
-  }
-}
-
-// Moves the located rows, each one run of `length` floats, if they would share a cache set.
-void SpreadRows(size_t rows, size_t length, Workspace& workspace) {
+// Moves the located rows, each one run of `bytes`, if they would share a cache set.
+void SpreadRows(size_t rows, size_t bytes, Workspace& workspace) {
   const auto address = [&](size_t i) { return reinterpret_cast<uintptr_t>(workspace.runs[i]); };
   if (rows < 2 || (address(1) - address(0)) % kCacheWayBytes != 0) return;
   for (size_t i = 0; i < rows; ++i) {
-    float* const copy = workspace.spread_rows + i * kSpreadStride;
-    std::copy_n(workspace.runs[i], length, copy);
+    workspace.runs[i] =
+        std::memcpy(workspace.spread_rows + i * kSpreadBytes, workspace.runs[i], bytes);
+  }
+}
+
+// Replaces the located runs by copies in the type that the tiles read.
+void WidenRuns(const TileFamily& tiles, size_t count, size_t length, Workspace& workspace) {
+  for (size_t i = 0; i < count; ++i) {
+    void* const copy = Advance(tiles.packed, workspace.spread_rows, i * length);
+    tiles.widen(workspace.runs[i], 1, length, 1, copy, 1);
     workspace.runs[i] = copy;
   }
 }
 
-// Tiles load and store whole vectors, so fewer columns than that go by way of `staging`.
-void MultiplyNarrow(Strip strip, const Panels& layout, float* staging) {
-  const size_t lanes = layout.tiles().lanes;
-  const size_t columns = layout.columns();
-  float bias[kMaxLanes] = {};
-  if (strip.bias != nullptr) std::copy_n(strip.bias, columns, bias);
-  strip.bias = bias;
-  if (strip.addend != nullptr) {
-    std::fill_n(staging, strip.rows * lanes, 0.f);
-    CopyRows(strip.addend, strip.addend_stride, strip.rows, columns, staging, lanes);
-    strip.addend = staging;
-    strip.addend_stride = lanes;
+// Tiles load and store whole vectors of sums, so any other output goes by way of `staging`.
+void MultiplyStaged(TileFamily::Multiply multiply, Strip strip, const Panels& layout, size_t panel,
+                    void* staging) {
+  const TileFamily& tiles = layout.tiles();
+  const size_t columns = layout.first_column(panel + 1) - layout.first_column(panel);
+  const size_t width = layout.vectors(panel) * tiles.lanes;
+  alignas(64) char bias[TileFamily::kMaxVectorBytes] = {};
+  if (strip.bias != nullptr && layout.narrow()) {
+    strip.bias = std::memcpy(bias, strip.bias, columns * SizeOf(tiles.sum));
   }
-  float* const c = std::exchange(strip.c, staging);
-  const size_t c_stride = std::exchange(strip.c_stride, lanes);
-  layout.tiles().multiply[0](strip);
-  CopyRows(staging, lanes, strip.rows, columns, c, c_stride);
+  if (strip.addend != nullptr) {
+    std::memset(staging, 0, strip.rows * width * SizeOf(tiles.sum));
+    tiles.resume(strip.addend, strip.addend_stride, strip.rows, columns, staging, width);
+    strip.addend = staging;
+    strip.addend_stride = width;
+  }
+  void* const c = std::exchange(strip.c, staging);
+  const size_t c_stride = std::exchange(strip.c_stride, width);
+  multiply(strip);
+  tiles.finish(staging, width, strip.rows, columns, c, c_stride);
 }
 
-// Some panels of one block of B's depth, packed one after another.
-struct PackedBlock {
-  const float* data;
-  const float* next = nullptr;  // The block that will be read after this one, if it is far away.
+// Some panels of one block of B's depth.
+struct PanelBlock {
+  const void* data;
+  const void* next = nullptr;  // The block that will be read after this one, if it is far away.
   bool cached = false;
+  size_t stride = 0;  // That of B if it is read in place, and 0 if the panels are packed.
 };
 
 // Adds a block's share to one band of rows. The first block starts from the bias and the residual,
 // and the last one applies the activation.
 void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, bool last,
-                  const PackedBlock& b, const Panels& layout, IndexRange panels,
+                  const PanelBlock& b, const Panels& layout, IndexRange panels,
                   const LayerOutput& output, Workspace& workspace) {
+  const TileFamily& tiles = layout.tiles();
+  const size_t bytes = SizeOf(tiles.packed);
   a.Locate(rows, block, workspace.runs, workspace.copied_rows);
-  if (block.taps.size() == 1 && layout.packed_width(panels) >= kFewestColumnsToSpread) {
-    SpreadRows(rows.size(), block.size(), workspace);
+  if (tiles.operand != tiles.packed) {
+    WidenRuns(tiles, rows.size() * block.taps.size(), block.piece.size(), workspace);
+  } else if (block.taps.size() == 1 && layout.packed_width(panels) >= kFewestColumnsToSpread &&
+             a.run_step() == 1) {
+    SpreadRows(rows.size(), block.size() * bytes, workspace);
   }
-  const bool first = block.first == 0;
+  const bool first = block.first == 0, in_place = b.stride != 0;
+  const bool staged = layout.narrow() || tiles.output != tiles.sum;
+  const bool strided = in_place || a.run_step() != 1 || a.needs_one_order();
+  const auto& kernels = strided ? tiles.multiply_strided : tiles.multiply;
   Strip strip{.runs = workspace.runs,
               .rows = rows.size(),
               .taps = block.taps.size(),
               .run = block.piece.size(),
+              .run_step = a.run_step(),
               .addend_stride = output.stride,
               .c_stride = output.stride,
               .min = last ? output.activation.min : -Activation::kInfinity,
               .max = last ? output.activation.max : Activation::kInfinity};
   // A recurrent layer multiplies one row by the same weights again and again. Going back and forth
   // begins with those that the caches hold for sure.
-  const bool backwards = rows.size() == 1 && !b.cached && workspace.read_forwards == b.data;
+  const bool backwards =
+      rows.size() == 1 && !b.cached && !in_place && workspace.read_forwards == b.data;
   workspace.read_forwards = backwards ? nullptr : b.data;
+  const size_t panel_bytes = layout.usual_width() * (in_place ? 1 : block.packed_size) * bytes;
   for (size_t i = 0; i < panels.size(); ++i) {
     const size_t panel = backwards ? panels.end - 1 - i : panels.begin + i;
-    strip.panel = b.data + layout.packed_width({panels.begin, panel}) * block.size();
+    const size_t vectors = layout.vectors(panel), width = vectors * tiles.lanes;
+    const char* const start =
+        static_cast<const char*>(b.data) + (panel - panels.begin) * panel_bytes;
     const LayerOutput corner = output.From(rows.begin, layout.first_column(panel));
-    const size_t size = layout.packed_width({panel, panel + 1}) * block.size();
     strip.last_vector = layout.last_vector(panel);
+    strip.panel = start;
+    strip.panel_stride = in_place ? b.stride : width;
+    strip.panel_last_vector = in_place ? strip.last_vector : width - tiles.lanes;
     strip.bias = first ? corner.bias : nullptr;
     strip.addend = first ? corner.residual : corner.data;
     strip.c = corner.data;
     strip.goes_on = i + 1 < panels.size() && !backwards;
-    strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : strip.panel + size;
-    strip.upcoming_size = strip.upcoming == nullptr ? 0 : size;
-    if (layout.narrow()) {
-      MultiplyNarrow(strip, layout, workspace.narrow_c);
+    strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : start + panel_bytes;
+    strip.upcoming_bytes = width * block.packed_size * bytes;
+    if (staged) {
+      MultiplyStaged(kernels[vectors - 1], strip, layout, panel, workspace.staged_sums);
     } else {
-      layout.tiles().multiply[layout.vectors(panel) - 1](strip);
+      kernels[vectors - 1](strip);
     }
   }
   if (!last) return;
@@ -124,29 +147,31 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
       .ActivateUnlessClamp(rows.size(), layout.first_column(panels.end) - column);
 }
 
-// `fetch(block_index, panels, workspace)` gives the PackedBlock.
+// `fetch(block_index, panels, workspace)` gives the PanelBlock.
 template <typename Fetch>
 void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& layout,
-                    const ProductPart& part, const LayerOutput& output, size_t block_floats,
+                    const ProductPart& part, const LayerOutput& output, size_t block_bytes,
                     const Fetch& fetch) {
   if (part.rows.size() == 0 || part.panels.size() == 0) return;
   Workspace& workspace = ThreadObject<Workspace>();
   const size_t bands = CeilDiv(part.rows.size(), kBandRows);
-  const size_t panel_floats = std::max<size_t>(1, depth[0].size()) * layout.usual_width();
-  const size_t groups = part.panels.size() * panel_floats <= block_floats
+  const size_t panel_bytes = std::max<size_t>(1, depth[0].packed_size) * layout.usual_width() *
+                             SizeOf(layout.tiles().packed);
+  const size_t groups = part.panels.size() * panel_bytes <= block_bytes
                             ? 1
-                            : CeilDiv(part.panels.size(), block_floats / panel_floats);
+                            : CeilDiv(part.panels.size(), block_bytes / panel_bytes);
   for (size_t group = 0; group < groups; ++group) {
     const IndexRange panels = part.panels.Part(group, groups);
+    const bool stays_cached = panels.size() * panel_bytes <= kBlockBytes;
     for (size_t i = 0; i < depth.count(); ++i) {
       const DepthBlock block = depth[i];
-      const PackedBlock b = fetch(i, panels, workspace);
-      const bool stays_cached = panels.size() * panel_floats <= kBlockFloats;
+      const PanelBlock b = fetch(i, panels, workspace);
       for (size_t band = 0; band < bands; ++band) {
-        MultiplyBand(
-            a, part.rows.Part(band, bands, layout.tiles().tile_rows), block, i + 1 == depth.count(),
-            {b.data, band + 1 == bands ? b.next : nullptr, b.cached || (band > 0 && stays_cached)},
-            layout, panels, output, workspace);
+        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), block,
+                     i + 1 == depth.count(),
+                     {b.data, band + 1 == bands ? b.next : nullptr,
+                      b.cached || (band > 0 && stays_cached), b.stride},
+                     layout, panels, output, workspace);
       }
     }
   }
@@ -154,51 +179,61 @@ void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& 
 
 }  // namespace
 
-void LayerOutput::ActivateUnlessClamp(size_t rows, size_t columns) const {
-  using enum Activation::Kind;
-  if (activation.kind == kNone || activation.kind == kClamp) return;
-  if (columns == stride) return Activate(activation, data, rows * columns);
-  Activate(activation, data, columns, rows, stride);
-}
-
-void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const float** runs,
-                        float* scratch) const {
-  const float* first = scratch;
+void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const void** runs,
+                        void* scratch) const {
+  const Element element = tiles_.operand;
+  const void* first = scratch;
   size_t stride = block.size();
-  if (a_.transposed) {
-    TransposeFloats(a_.data + block.first * a_.stride + rows.begin, a_.stride, block.size(),
-                    rows.size(), scratch, stride);
+  if (copies_) {
+    const size_t parts = tiles_.parts;
+    TransposeElements(
+        parts * SizeOf(element),
+        Advance(element, a_.data, block.first / parts * a_.stride + rows.begin * parts),
+        a_.stride / parts, block.size() / parts, rows.size(), scratch, stride / parts);
   } else {
-    first = a_.data + rows.begin * a_.stride + block.first;
-    stride = a_.stride;
+    stride = a_.transposed ? 1 : a_.stride;
+    first = Advance(element, a_.data, rows.begin * stride + block.first * run_step());
   }
-  for (size_t i = 0; i < rows.size(); ++i) runs[i] = first + i * stride;
+  stride *= SizeOf(element);
+  for (size_t i = 0; i < rows.size(); ++i) runs[i] = static_cast<const char*>(first) + i * stride;
 }
 
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output) {
   const DepthBlocks& depth = b.depth();
-  MultiplyBlocks(a, depth, b.panels(), part, output, kPackedBlockFloats,
+  MultiplyBlocks(a, depth, b.panels(), part, output, kPackedBlockBytes,
                  [&](size_t i, IndexRange panels, Workspace&) {
                    // After the last block a thread most likely goes on to the next panels, or the
                    // next matrix.
-                   const float* next =
+                   const void* next =
                        i + 1 < depth.count() ? b.panel(index, depth[i + 1], panels.begin)
                        : panels.end < b.panels().count() ? b.panel(index, depth[0], panels.end)
                                                          : b.panel(index + 1, depth[0], 0);
-                   return PackedBlock{b.panel(index, depth[i], panels.begin), next};
+                   return PanelBlock{b.panel(index, depth[i], panels.begin), next};
                  });
 }
 
-void Multiply(const RowSource& a, const MatrixView& b, const float* scale, const DepthBlocks& depth,
+void Multiply(const RowSource& a, const MatrixView& b, const void* scale, const DepthBlocks& depth,
               const Panels& panels, const ProductPart& part, const LayerOutput& output) {
-  MultiplyBlocks(a, depth, panels, part, output, kBlockFloats,
+  MultiplyBlocks(a, depth, panels, part, output, kBlockBytes,
                  [&](size_t i, IndexRange group, Workspace& workspace) {
-                   const DepthBlock block = depth[i];
-                   PackPanels(b, scale, {block.first, block.first + block.size()}, panels, group,
-                              workspace.packed_block);
-                   return PackedBlock{.data = workspace.packed_block, .cached = true};
+                   PackingJob{b, scale, depth[i], panels, group, workspace.packed_block}.Run();
+                   return PanelBlock{.data = workspace.packed_block, .cached = true};
                  });
+}
+
+void MultiplyInPlace(const RowSource& a, const MatrixView& b, const DepthBlocks& depth,
+                     const Panels& panels, const ProductPart& part, const LayerOutput& output) {
+  MultiplyBlocks(
+      a, depth, panels, part, output, kBlockBytes, [&](size_t i, IndexRange group, Workspace&) {
+        const auto corner = [&](size_t block) {
+          return Advance(panels.tiles().operand, b.data,
+                         depth[block].first * b.stride + panels.first_column(group.begin));
+        };
+        return PanelBlock{.data = corner(i),
+                          .next = i + 1 < depth.count() ? corner(i + 1) : nullptr,
+                          .stride = b.stride};
+      });
 }
 
 }  // namespace runnel::internal::simd

@@ -7,85 +7,123 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
+#include "runnel/simd/cpu/first_lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Four streams keep memory busy, and four sums cover the latency of a multiply-add.
+// Four streams keep memory busy.
 constexpr size_t kStreams = 4;
 
-template <size_t kRows, typename D>
-HWY_INLINE size_t AddRows(D d, const float* x, const float* b, size_t stride, size_t j, size_t end,
-                          float* HWY_RESTRICT y) {
-  for (; j + hn::Lanes(d) <= end; j += hn::Lanes(d)) {
+template <size_t kRows, typename T>
+HWY_INLINE void AddRows(const T* x, const T* b, size_t stride, size_t count, T* HWY_RESTRICT y) {
+  const hn::ScalableTag<T> d;
+  hn::Vec<decltype(d)> factors[kRows];
+  RUNNEL_UNROLLED for (size_t i = 0; i < kRows; ++i) factors[i] = hn::Set(d, x[i]);
+  size_t j = 0;
+  for (; j + hn::Lanes(d) <= count; j += hn::Lanes(d)) {
     auto sum = hn::LoadU(d, y + j);
     RUNNEL_UNROLLED for (size_t i = 0; i < kRows; ++i) {
-      sum = hn::MulAdd(hn::Set(d, x[i]), hn::LoadU(d, b + i * stride + j), sum);
+      Accumulate(factors[i], hn::LoadU(d, b + i * stride + j), sum);
     }
     hn::StoreU(sum, d, y + j);
   }
-  return j;
+  if (j == count) return;
+  const FirstLanes<T> rest(count - j);
+  auto sum = rest.Read(y + j);
+  RUNNEL_UNROLLED for (size_t i = 0; i < kRows; ++i) {
+    Accumulate(factors[i], rest.Read(b + i * stride + j), sum);
+  }
+  rest.Write(sum, y + j);
 }
 
-template <size_t kRows>
-void AddRows(const float* x, const float* b, size_t stride, IndexRange columns, float* y) {
-  const size_t rest =
-      AddRows<kRows>(hn::ScalableTag<float>(), x, b, stride, columns.begin, columns.end, y);
-  AddRows<kRows>(hn::CappedTag<float, 1>(), x, b, stride, rest, columns.end, y);
-}
-
-float Dot(const float* x, const float* b, size_t depth) {
-  const hn::ScalableTag<float> d;
-  const size_t lanes = hn::Lanes(d);
-  hn::Vec<decltype(d)> sums[kStreams] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+template <typename T>
+void SumRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, T* y) {
+  std::fill_n(y, count, T{0});
   size_t i = 0;
-  while (i + kStreams * lanes <= depth) {
-    RUNNEL_UNROLLED for (auto& sum : sums) {
-      sum = hn::MulAdd(hn::LoadU(d, x + i), hn::LoadU(d, b + i), sum);
-      i += lanes;
+  for (; i + kStreams <= depth; i += kStreams) {
+    AddRows<kStreams>(x + i, b + i * stride, stride, count, y);
+  }
+  for (; i < depth; ++i) AddRows<1>(x + i, b + i * stride, stride, count, y);
+}
+
+// The dot products of `x` with kRows rows, which share its loads.
+template <size_t kRows, typename T>
+HWY_INLINE void Dots(const T* x, const T* b, size_t stride, size_t depth, T* y) {
+  const hn::ScalableTag<T> d;
+  constexpr size_t kLanes = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> sums[2][kRows];
+  RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) sums[0][r] = sums[1][r] = hn::Zero(d);
+  size_t i = 0;
+  while (i + 2 * kLanes <= depth) {
+    RUNNEL_UNROLLED for (auto& set : sums) {
+      const auto factor = hn::LoadU(d, x + i);
+      RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+        Accumulate(factor, hn::LoadU(d, b + r * stride + i), set[r]);
+      }
+      i += kLanes;
     }
   }
-  auto sum = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
-  for (; i + lanes <= depth; i += lanes) {
-    sum = hn::MulAdd(hn::LoadU(d, x + i), hn::LoadU(d, b + i), sum);
+  for (; i < depth; i += kLanes) {
+    const FirstLanes<T> lanes(std::min(kLanes, depth - i));
+    const auto factor = lanes.Read(x + i);
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+      Accumulate(factor, lanes.Read(b + r * stride + i), sums[0][r]);
+    }
   }
-  float total = hn::GetLane(hn::SumOfLanes(d, sum));
-  for (; i < depth; ++i) total += x[i] * b[i];
-  return total;
+  RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+    y[r] = hn::GetLane(hn::SumOfLanes(d, hn::Add(sums[0][r], sums[1][r])));
+  }
+}
+
+// The matrix that this thread last took dot products with, if it went forwards.
+constinit thread_local const void* read_forwards = nullptr;
+
+template <typename T>
+void DotRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, T* y) {
+  // An iterative solver multiplies by the same matrix again and again. Going back and forth begins
+  // with the rows that the caches still hold.
+  const bool backwards = read_forwards == b;
+  read_forwards = backwards ? nullptr : b;
+  const size_t groups = count / kStreams;
+  for (size_t i = 0; i < groups; ++i) {
+    // Each stream keeps to a quarter of the rows, so that it never has to start again.
+    const size_t row = backwards ? groups - 1 - i : i;
+    T dots[kStreams];
+    Dots<kStreams>(x, b + row * stride, groups * stride, depth, dots);
+    RUNNEL_UNROLLED for (size_t s = 0; s < kStreams; ++s) y[row + s * groups] = dots[s];
+  }
+  for (size_t row = groups * kStreams; row < count; ++row) {
+    Dots<1>(x, b + row * stride, 0, depth, y + row);
+  }
+}
+
+template <typename T>
+void VectorTimesMatrix(const void* x, const MatrixView& b, size_t depth, IndexRange columns,
+                       void* y) {
+  const T* const first =
+      static_cast<const T*>(b.data) + columns.begin * (b.transposed ? b.stride : 1);
+  (b.transposed ? DotRows<T> : SumRows<T>)(static_cast<const T*>(x), first, b.stride, depth,
+                                           columns.size(), static_cast<T*>(y) + columns.begin);
+}
+
+auto VectorLoop(Element element) {
+  return ForSum(element, []<typename T>() { return &VectorTimesMatrix<T>; });
 }
 
 }  // namespace
-
-void VectorTimesMatrix(const float* x, const MatrixView& b, size_t depth, IndexRange columns,
-                       float* y) {
-  if (b.transposed) {
-    for (size_t j = columns.begin; j < columns.end; ++j) {
-      y[j] = Dot(x, b.data + j * b.stride, depth);
-    }
-    return;
-  }
-  std::fill(y + columns.begin, y + columns.end, 0.f);
-  size_t i = 0;
-  for (; i + kStreams <= depth; i += kStreams) {
-    AddRows<kStreams>(x + i, b.data + i * b.stride, b.stride, columns, y);
-  }
-  for (; i < depth; ++i) AddRows<1>(x + i, b.data + i * b.stride, b.stride, columns, y);
-}
-
 }  // namespace runnel::internal::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace runnel::internal::simd {
 
-HWY_EXPORT(VectorTimesMatrix);
+HWY_EXPORT(VectorLoop);
 
-void MultiplyVector(const float* x, const MatrixView& b, size_t depth, IndexRange columns,
-                    float* y) {
-  HWY_DYNAMIC_DISPATCH(VectorTimesMatrix)(x, b, depth, columns, y);
+void MultiplyVector(Element element, const void* x, const MatrixView& b, size_t depth,
+                    IndexRange columns, void* y) {
+  HWY_DYNAMIC_DISPATCH(VectorLoop)(element)(x, b, depth, columns, y);
 }
 
 }  // namespace runnel::internal::simd

@@ -11,22 +11,11 @@ inline constexpr size_t kMaxOuterProductWidth = 320;
 
 // For each k in `block` and each column j of `part`, writes the sum over its rows, which are not
 // none, of a(i, k) * b(i, j). `sums` is aligned, and has a row of packed columns for each k of the
-// whole depth. The terms are added in an order that depends on the rows alone.
+// whole depth. The terms are added in an order that depends on the rows alone. They are floating.
 void SumOuterProducts(const RowSource& a, const DepthBlock& block, const MatrixView& b,
-                      const Panels& layout, const ProductPart& part, float* sums);
+                      const Panels& layout, const ProductPart& part, void* sums);
 
 // Copies one row of packed columns to its place.
-void UnpackRow(const Panels& layout, const float* packed, float* row);
-
-// Runs of elements, each `step` after the one before. The step may be 0.
-template <typename T>
-struct Runs {
-  T* data;
-  size_t step;
-};
-
-// Adds the element-wise products of `count` runs of `a` and `b` to those of `sums`, in order.
-void AddProducts(Runs<const float> a, Runs<const float> b, Runs<float> sums, size_t count,
-                 size_t length);
+void UnpackRow(const Panels& layout, const void* packed, void* row);
 
 }  // namespace runnel::internal::simd

@@ -2,70 +2,86 @@
 
 #include <cstddef>
 
-#include "runnel/simd/cpu/aligned_floats.h"
+#include "runnel/simd/cpu/aligned_array.h"
 #include "runnel/simd/cpu/index_range.h"
 #include "runnel/simd/gemm/layout.h"
 
 namespace runnel::internal::simd {
 
-// Copies `rows` of some panels of `b` to `packed`, which is aligned: panel after panel, each row
-// after row. If `scale` is not null, column j is multiplied by scale[j].
-void PackPanels(const MatrixView& b, const float* scale, IndexRange rows, const Panels& layout,
-                IndexRange panels, float* packed);
+// Copies one block of the rows of some panels of `b` to `packed`, which is aligned: panel after
+// panel, each row after row. If `scale` is not null, column j is multiplied by scale[j].
+struct PackingJob {
+  void Run() const { layout.tiles().pack(*this); }
 
-// to[j * to_stride + i] = from[i * from_stride + j], for i < rows and j < columns.
-void TransposeFloats(const float* from, size_t from_stride, size_t rows, size_t columns, float* to,
-                     size_t to_stride);
+  const MatrixView& b;
+  const void* scale;
+  DepthBlock block;
+  const Panels& layout;
+  IndexRange panels;
+  void* packed;
+};
+
+// The TileFamily::pack of real numbers that are not interleaved.
+void PackReal(const PackingJob& job);
+
+// That of complex numbers, which takes no scale. Each x + iy becomes the real block
+//    x  y
+//   -y  x
+// so the real tiles can read A and write C as they lie, and waste no multiplication.
+void PackComplex(const PackingJob& job);
+
+// to[j * to_stride + i] = from[i * from_stride + j], for i < rows and j < columns, where each
+// element has `bytes`: 1, 2, 4, 8 or 16.
+void TransposeElements(size_t bytes, const void* from, size_t from_stride, size_t rows,
+                       size_t columns, void* to, size_t to_stride);
 
 // One or more right-hand sides of one shape, in the order in which a product reads them.
 class PackedMatrices {
  public:
-  PackedMatrices(size_t count, const DepthBlocks& depth, size_t columns)
-      : PackedMatrices(depth, Panels(columns), nullptr) {
-    owned_ = AlignedFloats(count * matrix_size());
+  static size_t BytesEach(const DepthBlocks& depth, const Panels& panels) {
+    return depth.packed_depth() * panels.packed_width() * SizeOf(panels.tiles().packed);
+  }
+
+  PackedMatrices(size_t count, const DepthBlocks& depth, const Panels& panels)
+      : PackedMatrices(depth, panels, nullptr) {
+    owned_ = AlignedArray(count, BytesEach(depth, panels));
     data_ = owned_.data();
   }
-  // In the caller's aligned memory, which has matrix_size() floats for each matrix.
-  PackedMatrices(const DepthBlocks& depth, const Panels& panels, float* memory)
-      : depth_(depth),
-        panels_(panels),
-        width_(panels.packed_column(panels.count())),
-        data_(memory) {}
+  // In the caller's aligned memory, which has BytesEach for each matrix.
+  PackedMatrices(const DepthBlocks& depth, const Panels& panels, void* memory)
+      : depth_(depth), panels_(panels), data_(memory) {}
 
   const DepthBlocks& depth() const { return depth_; }
   const Panels& panels() const { return panels_; }
-  size_t matrix_size() const { return depth_.depth() * width_; }
 
   // Fills matrix `index` from `b`. If `scale` is not null, column j is multiplied by scale[j].
-  void Pack(size_t index, const MatrixView& b, const float* scale = nullptr) {
+  void Pack(size_t index, const MatrixView& b, const void* scale = nullptr) {
     for (size_t i = 0; i < depth_.count(); ++i) PackPart(index, b, scale, i, {0, panels_.count()});
   }
   // The same for some panels of one block of the depth. Threads may pack different parts at once.
-  void PackPart(size_t index, const MatrixView& b, const float* scale, size_t block_index,
+  void PackPart(size_t index, const MatrixView& b, const void* scale, size_t block_index,
                 IndexRange panels) {
     const DepthBlock block = depth_[block_index];
-    PackPanels(b, scale, {block.first, block.first + block.size()}, panels_, panels,
-               panel(index, block, panels.begin));
+    PackingJob{b, scale, block, panels_, panels, panel(index, block, panels.begin)}.Run();
   }
 
-  float* panel(size_t index, const DepthBlock& block, size_t panel) {
-    return data_ + Offset(index, block, panel);
+  void* panel(size_t index, const DepthBlock& block, size_t panel) {
+    return Advance(panels_.tiles().packed, data_, Offset(index, block, panel));
   }
-  const float* panel(size_t index, const DepthBlock& block, size_t panel) const {
-    return data_ + Offset(index, block, panel);
+  const void* panel(size_t index, const DepthBlock& block, size_t panel) const {
+    return Advance(panels_.tiles().packed, data_, Offset(index, block, panel));
   }
 
  private:
   size_t Offset(size_t index, const DepthBlock& block, size_t panel) const {
-    return index * matrix_size() + block.first * width_ +
-           panels_.packed_column(panel) * block.size();
+    return (index * depth_.packed_depth() + block.packed_first) * panels_.packed_width() +
+           panels_.packed_column(panel) * block.packed_size;
   }
 
   DepthBlocks depth_;
   Panels panels_;
-  size_t width_;
-  AlignedFloats owned_;
-  float* data_;
+  AlignedArray owned_;
+  void* data_;
 };
 
 }  // namespace runnel::internal::simd

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "runnel/simd/cpu/core_speed.h"
-
 namespace runnel::internal::simd {
 namespace {
 
-constexpr double kMultiplyAddsPerNanosecond = kFlopsPerNanosecond / 2;
 // Reading a weight from the L3 cache takes as long as this many multiply-adds with it.
 constexpr size_t kRowsToHideReading = 3;
 
@@ -35,17 +32,24 @@ double WantedParts(double threads, double nanoseconds) {
 
 }  // namespace
 
-double ProductNanoseconds(size_t rows, size_t depth, size_t columns) {
+double ProductNanoseconds(const TileFamily& tiles, size_t rows, size_t depth, size_t columns) {
   // Starting and finishing a tile costs as much as a few steps along the depth.
   return static_cast<double>(std::max(rows, kRowsToHideReading)) * (depth + 4.0) * columns /
-         kMultiplyAddsPerNanosecond;
+         tiles.multiply_adds_per_nanosecond;
+}
+
+size_t VectorParts(size_t threads, size_t batch, double nanoseconds) {
+  const double total = nanoseconds * batch;
+  const double wanted =
+      std::max(std::min<double>(threads, total / kShortestPart), total / kLongestWatchedPart);
+  return std::max<size_t>(1, CeilDiv(static_cast<size_t>(wanted), batch));
 }
 
 ProductSplit::ProductSplit(size_t threads, size_t batch, size_t rows, size_t depth,
                            const Panels& panels, bool packed, bool is_watched)
     : rows_(rows),
       panels_(panels.count()),
-      nanoseconds_(ProductNanoseconds(rows, depth, panels.packed_column(panels.count()))) {
+      nanoseconds_(ProductNanoseconds(panels.tiles(), rows, depth, panels.packed_width())) {
   const double total = nanoseconds_ * batch;
   const double wanted = std::max(WantedParts(threads, total),
                                  total / (is_watched ? kLongestWatchedPart : kLongestPart));

@@ -7,7 +7,11 @@
 namespace runnel::internal::simd {
 
 // A rough time for the multiply-adds of a product on one core.
-double ProductNanoseconds(size_t rows, size_t depth, size_t columns);
+double ProductNanoseconds(const TileFamily& tiles, size_t rows, size_t depth, size_t columns);
+
+// Into how many parts to cut each of `batch` products with a vector, which take `nanoseconds` each.
+// They are bound by memory, so a thread should find the same part in its cache on every run.
+size_t VectorParts(size_t threads, size_t batch, double nanoseconds);
 
 // Cuts a product into parts for threads to share. Every element is summed in the same order however
 // the product is cut, so the thread count does not change its bits.

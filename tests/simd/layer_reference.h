@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <random>
 #include <vector>
 
 #include "gtest/gtest.h"
 #include "runnel/simd/gemm/gemm.h"
+#include "tests/simd/for_each_target.h"
 
 namespace runnel::internal::simd {
 
@@ -18,9 +20,11 @@ class Dice {
   }
   bool Flip() { return Between(0, 1) == 1; }
 
-  std::vector<float> Floats(size_t count) {
-    std::vector<float> values(count);
-    for (float& value : values) value = Between(0, 2000) / 1000.f - 1;
+  // In [-1, 1].
+  template <typename T>
+  std::vector<T> Reals(size_t count) {
+    std::vector<T> values(count);
+    for (T& value : values) value = Between(0, 2000) / T{1000} - 1;
     return values;
   }
 
@@ -28,7 +32,18 @@ class Dice {
   std::minstd_rand engine_{7};
 };
 
+// Calls body.operator()<T>() for float and double, on each target.
+template <typename Body>
+void ForEachRealAndTarget(const Body& body) {
+  ForEachTarget([&] {
+    body.template operator()<float>();
+    SCOPED_TRACE("double");
+    body.template operator()<double>();
+  });
+}
+
 // An output with a random scale, bias, residual and activation, each of which may be absent.
+template <typename T>
 class RandomLayer {
  public:
   RandomLayer(Dice& dice, size_t rows, size_t columns, size_t stride)
@@ -36,11 +51,11 @@ class RandomLayer {
         columns_(columns),
         stride_(stride),
         values_(rows * stride, kUntouched),
-        scale_(dice.Floats(dice.Flip() ? columns : 0)),
-        bias_(dice.Floats(dice.Flip() ? columns : 0)),
-        residual_(dice.Floats(dice.Flip() ? rows * stride : 0)) {
+        scale_(dice.Reals<T>(dice.Flip() ? columns : 0)),
+        bias_(dice.Reals<T>(dice.Flip() ? columns : 0)),
+        residual_(dice.Reals<T>(dice.Flip() ? rows * stride : 0)) {
     const Activation choices[] = {{}, Activation::Clamp(-0.5, 1), Activation::LeakyRelu(0.25)};
-    activation_ = choices[dice.Between(0, 2)];
+    activation_ = choices[dice.Between(0, std::is_same_v<T, float> || kActivatesDoubles ? 2 : 1)];
   }
 
   // Leaves the bare sums.
@@ -49,21 +64,21 @@ class RandomLayer {
     activation_ = {};
   }
 
-  const float* scale() const { return OrNull(scale_); }
-  const std::vector<float>& values() const { return values_; }
+  const T* scale() const { return OrNull(scale_); }
+  const std::vector<T>& values() const { return values_; }
   LayerOutput output() {
-    return {values_.data(), stride_, OrNull(bias_), OrNull(residual_), activation_};
+    return {kElementOf<T>, values_.data(), stride_, OrNull(bias_), OrNull(residual_), activation_};
   }
 
   // `sum(row, column)` is a sum of `terms` products of numbers in [-1, 1]. The rounding errors of
   // such a sum grow about linearly, and `slack` allows for an algorithm that magnifies them.
   template <typename Sum>
   testing::AssertionResult Matches(size_t terms, const Sum& sum, double slack = 1) const {
-    const double tolerance = slack * 0x1p-23 * (terms + 8);
+    const double tolerance = slack * std::numeric_limits<T>::epsilon() * (terms + 8);
     for (size_t i = 0; i < rows_; ++i) {
       for (size_t j = 0; j < stride_; ++j) {
         const double want = j < columns_ ? Finish(sum(i, j), i, j) : kUntouched;
-        const float got = values_[i * stride_ + j];
+        const T got = values_[i * stride_ + j];
         if (std::abs(got - want) <= tolerance) continue;
         return testing::AssertionFailure() << got << " at " << i << "," << j << "; want " << want;
       }
@@ -72,9 +87,9 @@ class RandomLayer {
   }
 
  private:
-  static constexpr float kUntouched = 777;
+  static constexpr T kUntouched = 777;
 
-  static const float* OrNull(const std::vector<float>& values) {
+  static const T* OrNull(const std::vector<T>& values) {
     return values.empty() ? nullptr : values.data();
   }
 
@@ -87,7 +102,7 @@ class RandomLayer {
   }
 
   size_t rows_, columns_, stride_;
-  std::vector<float> values_, scale_, bias_, residual_;
+  std::vector<T> values_, scale_, bias_, residual_;
   Activation activation_;
 };
 

@@ -50,6 +50,43 @@ TEST_F(LayerPassesTest, EveryKindOfLayerTakesANormAResidualAndAnActivation) {
   g.ExpectRewrite({finish(g.Add("BatchMatMulV2", {x, g.Weights({16, 16})}))}, "_FusedMatMul");
 }
 
+TEST_F(LayerPassesTest, LayersOfDoublesFuseAndKeepTheirPrecision) {
+  const auto constant = [&](const TensorShape& shape) {
+    return g.Const(RandomTensor(DT_DOUBLE, shape, shape.num_elements()));
+  };
+  const Endpoint x = g.Feed(RandomTensor(DT_DOUBLE, {1, 12, 13, 16}, 1));
+  const auto finish = [&](Endpoint y) {
+    y = g.Add("Mul", {g.Add("BiasAdd", {y, constant({16})}), constant({})});
+    return g.Add("Relu6", {g.Add("AddV2", {x, y})});
+  };
+  const AttrMap same = {{"strides", Ints{1, 1, 1, 1}}, {"padding", "SAME"}};
+  for (const int64_t inputs : {16, 2}) {
+    g.ExpectRewrite({finish(g.Add("Conv2D", {x, constant({3, 3, inputs, 16})}, same))},
+                    "_FusedConv2D", 1e-13);
+  }
+  g.ExpectRewrite({finish(g.Add("DepthwiseConv2dNative", {x, constant({3, 3, 16, 1})}, same))},
+                  "_FusedDepthwiseConv2D", 1e-13);
+  const auto dense = [&] {
+    return g.Add("BatchMatMulV2", {x, constant({16, 16})}, {{"adj_y", true}});
+  };
+  g.ExpectRewrite({finish(dense())}, "_FusedMatMul", 1e-13);
+  // A layer keeps its bounds as floats.
+  g.ExpectRewrite({g.Add("Maximum", {dense(), g.Const(Tensor(0.1))})}, "BatchMatMulV2 Maximum", 0);
+}
+
+TEST_F(LayerPassesTest, TinyAndDeepProductsTakeAnEpilogue) {
+  const auto finish = [&](Endpoint y) {
+    const TensorShape shape = y.shape().dim_sizes();
+    y = g.Add("AddV2", {g.Add("Mul", {y, g.Weights({shape.dim(-1)})}), g.Feed({shape.dim(-1)})});
+    return g.Add("Tanh", {g.Add("AddV2", {y, g.Feed(shape)})});
+  };
+  g.ExpectRewrite({finish(g.Add("BatchMatMulV2", {g.Feed({300, 2, 3}), g.Feed({300, 3, 3})}))},
+                  "_FusedMatMul");
+  g.ExpectRewrite({finish(g.Add("MatMul", {g.Feed({300, 3}), g.Weights({3, 2})}))}, "_FusedMatMul");
+  g.ExpectRewrite({finish(g.Add("MatMul", {g.Feed({20, 2100}), g.Feed({2100, 19})}))},
+                  "_FusedMatMul", 1e-4);
+}
+
 TEST_F(LayerPassesTest, ArithmeticWithChannelConstantsFoldsInEitherOrder) {
   Endpoint y = g.Add("BiasAdd", {Dense(g.Feed({5, 7})), g.Weights({12})});
   y = g.Add("Mul", {g.Weights({1, 12}), y});

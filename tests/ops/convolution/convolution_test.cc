@@ -23,14 +23,16 @@ Tensor Converted(const Tensor& x, DataType type) {
   return TensorOf(type, x.shape(), std::vector<double>(values.begin(), values.end()));
 }
 
-// The float algorithms share no code with the plain loop that serves doubles.
+// A filter that is fed rules out Winograd's algorithm and the dot products. The tests of simd/ hold
+// each algorithm against plain loops.
 void ExpectFloatsMatchDoubles(const char* op, const TensorShape& image, const TensorShape& filter,
                               const AttrMap& attrs) {
   SCOPED_TRACE(image.DebugString() + filter.DebugString());
   const Tensor x = RandomTensor(DT_FLOAT, image, 1), w = RandomTensor(DT_FLOAT, filter, 2);
-  RUNNEL_ASSERT_OK_AND_ASSIGN(
-      const Tensor want,
-      RunOp(op, {Converted<float>(x, DT_DOUBLE), Converted<float>(w, DT_DOUBLE)}, attrs));
+  const std::vector<Tensor> doubles = {Converted<float>(x, DT_DOUBLE),
+                                       Converted<float>(w, DT_DOUBLE)};
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor want, RunOp(op, doubles, attrs, Inputs::kFed));
+  ExpectClose(RunOp(op, doubles, attrs, Inputs::kConstant), want, 1e-12);
   for (const Inputs given : {Inputs::kConstant, Inputs::kFed}) {
     ExpectClose(RunOp(op, {x, w}, attrs, given), Converted<double>(want, DT_FLOAT), 1e-4);
   }
@@ -58,6 +60,12 @@ TEST(ConvolutionTest, EveryAlgorithmMatchesDoubles) {
   ExpectFloatsMatchDoubles("Conv2D", {1, 6, 6, 128}, {3, 3, 128, 128}, same);  // Small ones.
   ExpectFloatsMatchDoubles("Conv2D", {2, 7, 11, 7}, {5, 5, 7, 1}, same);       // Dot products.
   ExpectFloatsMatchDoubles("Conv2D", {1, 9, 9, 37}, {7, 3, 37, 3}, Sliding("SAME", {1, 2, 1, 1}));
+  ExpectFloatsMatchDoubles("Conv2D", {2, 1, 203, 32}, {1, 5, 32, 32}, same);  // Winograd in a line.
+  ExpectFloatsMatchDoubles("Conv2D", {1, 21, 23, 16}, {5, 5, 16, 24}, same);
+  ExpectFloatsMatchDoubles("Conv2D", {1, 25, 23, 32}, {3, 3, 32, 32},
+                           With(same, "dilations", Ints{1, 3, 2, 1}));
+  ExpectFloatsMatchDoubles("Conv3D", {1, 3, 12, 15, 16}, {3, 3, 3, 16, 16},
+                           Sliding("SAME", {1, 1, 1, 1, 1}));
   ExpectFloatsMatchDoubles("Conv2D", {1, 1, 40, 1}, {1, 130, 1, 2}, same);
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {2, 9, 9, 11}, {3, 3, 11, 1}, same);
   ExpectFloatsMatchDoubles("DepthwiseConv2dNative", {1, 9, 9, 5}, {2, 3, 5, 3}, same);
@@ -90,25 +98,55 @@ TEST(ConvolutionTest, ErrorsGiveBothShapes) {
 }
 
 double Dot(const Tensor& a, const Tensor& b) {
-  const auto x = a.flat<float>();
-  return std::inner_product(x.begin(), x.end(), b.flat<float>().begin(), 0.0);
+  const auto x = a.flat<double>();
+  return std::inner_product(x.begin(), x.end(), b.flat<double>().begin(), 0.0);
 }
 
-// A transpose is defined by <convolve(x), y> = <x, transposed(y)>.
+// The transposes are defined by <convolve(x, w), y> = <x, for_input(w, y)> = <w, for_filter(x, y)>.
 void ExpectTransposeOfConvolution(const TensorShape& image, const TensorShape& filter,
                                   const AttrMap& attrs) {
-  const Tensor x = RandomTensor(DT_FLOAT, image, 1), w = RandomTensor(DT_FLOAT, filter, 2);
-  RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor forward, RunOp("Conv2D", {x, w}, attrs));
-  const Tensor y = RandomTensor(DT_FLOAT, forward.shape(), 3);
-  const Tensor sizes = internal::MakeInts(DT_INT32, {4}, image.dim_sizes());
+  SCOPED_TRACE(image.DebugString() + filter.DebugString());
+  const bool volume = image.rank() == 5;
+  const Tensor x = RandomTensor(DT_DOUBLE, image, 1), w = RandomTensor(DT_DOUBLE, filter, 2);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor forward,
+                              RunOp(volume ? "Conv3D" : "Conv2D", {x, w}, attrs));
+  const Tensor y = RandomTensor(DT_DOUBLE, forward.shape(), 3);
+  const auto expect_transpose = [&](const char* op, std::vector<Tensor> inputs, const Tensor& other,
+                                    Inputs given) {
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor backward, RunOp(op, inputs, attrs, given));
+    EXPECT_NEAR(Dot(forward, y), Dot(other, backward), 1e-10) << op;
+    for (Tensor& input : inputs) {
+      if (input.dtype() == DT_DOUBLE) input = Converted<double>(input, DT_FLOAT);
+    }
+    ExpectClose(RunOp(op, inputs, attrs, given), Converted<double>(backward, DT_FLOAT), 1e-4);
+  };
+  const auto sizes = [](const TensorShape& shape) {
+    return internal::MakeInts(DT_INT32, {shape.rank()}, shape.dim_sizes());
+  };
   for (const Inputs given : {Inputs::kConstant, Inputs::kFed}) {
-    RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor backward,
-                                RunOp("Conv2DBackpropInput", {sizes, w, y}, attrs, given));
-    EXPECT_NEAR(Dot(forward, y), Dot(x, backward), 2e-3) << image;
+    expect_transpose(volume ? "Conv3DBackpropInputV2" : "Conv2DBackpropInput", {sizes(image), w, y},
+                     x, given);
   }
+  expect_transpose(volume ? "Conv3DBackpropFilterV2" : "Conv2DBackpropFilter",
+                   {x, sizes(filter), y}, w, Inputs::kFed);
+}
+
+TEST(BackpropInputTest, EveryPhaseOfAStrideIsRight) {
+  ExpectTransposeOfConvolution({2, 9, 8, 17}, {3, 3, 17, 5}, Sliding("SAME"));
+  ExpectTransposeOfConvolution({2, 19, 20, 16}, {3, 3, 16, 20},
+                               With(Sliding("SAME"), "dilations", Ints{1, 2, 3, 1}));
+  ExpectTransposeOfConvolution({3, 41, 40, 19}, {3, 4, 19, 3}, Sliding("SAME", {1, 2, 2, 1}));
+  ExpectTransposeOfConvolution({1, 25, 33, 16}, {2, 5, 16, 18}, Sliding("VALID", {1, 2, 3, 1}));
+  ExpectTransposeOfConvolution({1, 4, 4, 150}, {4, 4, 150, 140}, Sliding("SAME", {1, 2, 2, 1}));
+  ExpectTransposeOfConvolution(
+      {1, 7, 9, 16}, {3, 2, 16, 4},
+      With(Sliding("EXPLICIT", {1, 2, 1, 1}), "explicit_paddings", Ints{0, 0, 5, 0, 3, 4, 0, 0}));
+  ExpectTransposeOfConvolution({2, 5, 6, 7, 16}, {3, 2, 3, 16, 2},
+                               Sliding("SAME", {1, 2, 1, 3, 1}));
 }
 
 TEST(BackpropInputTest, IsTheTransposeOfConv2D) {
+  ExpectTransposeOfConvolution({2, 9, 8, 11}, {3, 3, 1, 11}, Sliding("SAME", {1, 2, 1, 1}));
   ExpectTransposeOfConvolution({2, 9, 8, 11}, {3, 2, 11, 5}, Sliding("SAME", {1, 2, 3, 1}));
   ExpectTransposeOfConvolution({1, 9, 8, 6}, {3, 3, 2, 9},
                                With(Sliding("VALID"), "dilations", Ints{1, 2, 3, 1}));

@@ -13,27 +13,53 @@ TEST(MatMulTest, MultipliesEveryType) {
   }
 }
 
-// Small whole numbers sum exactly, so the float kernels must agree with the integer one to the bit.
-TEST(MatMulTest, EveryMethodAgreesWithIntegers) {
-  const auto as = [](DataType type, const Tensor& ints) {
-    const auto values = ints.flat<int32_t>();
-    return TensorOf(type, ints.shape(), std::vector<double>(values.begin(), values.end()));
-  };
-  for (const auto [m, k, n] : {std::array<int64_t, 3>{1, 40, 300},
-                               {300, 40, 1},
-                               {1, 150, 1},
-                               {37, 5, 19},
-                               {5, 1, 1},
-                               {7, 1024, 515}}) {
-    for (int variant = 0; variant < 8; ++variant) {
+// Small whole numbers sum exactly in any order.
+Tensor PlainProduct(const Tensor& a, const Tensor& b, bool ta, bool tb) {
+  const int64_t m = a.dim_size(2 + ta), k = a.dim_size(3 - ta), n = b.dim_size(2 - tb);
+  Tensor c(DT_INT32, {a.dim_size(0), b.dim_size(0), m, n});
+  int32_t* sum = c.flat<int32_t>().data();
+  for (int64_t at = 0; at < c.NumElements(); ++at, ++sum) {
+    const int64_t i = at / n % m, j = at % n, matrix = at / n / m;
+    const int32_t* x = a.flat<int32_t>().data() + matrix / b.dim_size(0) * m * k;
+    const int32_t* y = b.flat<int32_t>().data() + matrix % b.dim_size(0) * k * n;
+    for (int64_t p = 0; p < k; ++p) {
+      *sum += x[ta ? p * m + i : i * k + p] * y[tb ? j * k + p : p * n + j];
+    }
+  }
+  return c;
+}
+
+Tensor As(DataType type, const Tensor& ints) {
+  return RunOp("Cast", {ints}, {{"DstT", type}}).value();
+}
+
+TEST(MatMulTest, EveryMethodGivesExactSumsInEveryType) {
+  // The sizes of the two batches, m, k and n.
+  for (const auto [outer, inner, m, k, n] : {std::array<int64_t, 5>{2, 3, 1, 40, 300},
+                                             {2, 1, 300, 40, 1},
+                                             {2, 2, 1, 150, 1},
+                                             {2, 3, 37, 5, 19},
+                                             {1, 2, 5, 1, 1},
+                                             {1, 1, 7, 530, 515},
+                                             {1, 1, 19, 4100, 17},  // Split by depth.
+                                             {1, 1, 3, 70001, 1},
+                                             {1, 1, 1, 9001, 20},
+                                             {2, 300, 3, 2, 3},  // Tiny.
+                                             {40, 1, 9, 4, 2}}) {
+    for (int variant = 0; variant < 4; ++variant) {
       const bool ta = variant & 1, tb = variant & 2;
-      const AttrMap attrs = {{"adj_x", ta}, {"adj_y", tb}};
-      const Tensor a = RandomTensor(DT_INT32, {2, 1, ta ? k : m, ta ? m : k}, 1, -9, 9);
-      const Tensor b = RandomTensor(DT_INT32, {variant % 3 + 1, tb ? n : k, tb ? k : n}, 2, -9, 9);
-      RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor want, RunOp("BatchMatMulV2", {a, b}, attrs));
-      ExpectEqual(RunOp("BatchMatMulV2", {as(DT_FLOAT, a), as(DT_FLOAT, b)}, attrs,
-                        variant & 4 ? Inputs::kFed : Inputs::kConstant),
-                  as(DT_FLOAT, want));
+      const Tensor a = RandomTensor(DT_INT32, {outer, 1, ta ? k : m, ta ? m : k}, 1, -9, 9);
+      const Tensor b = RandomTensor(DT_INT32, {inner, tb ? n : k, tb ? k : n}, 2, -9, 9);
+      const Tensor want = PlainProduct(a, b, ta, tb);
+      for (const DataType type :
+           {DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_UINT8, DT_INT16, DT_INT32, DT_INT64}) {
+        SCOPED_TRACE(internal::Text(type, ": ", m, " x ", k, " x ", n, ", variant ", variant));
+        for (const Inputs given : {Inputs::kFed, Inputs::kConstant}) {
+          ExpectEqual(RunOp("BatchMatMulV2", {As(type, a), As(type, b)},
+                            {{"adj_x", ta}, {"adj_y", tb}}, given),
+                      As(type, want));
+        }
+      }
     }
   }
 }

@@ -6,6 +6,7 @@
 
 #include "gtest/gtest.h"
 #include "runnel/simd/convolution/depthwise.h"
+#include "runnel/simd/convolution/small_groups.h"
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/convolution/winograd.h"
 #include "tests/simd/for_each_target.h"
@@ -30,12 +31,13 @@ ConvolutionAxis RandomAxis(Dice& dice, size_t longest) {
   return RandomAxis(dice, output, filter, stride, dice.OneOf({1, 1, 1, 2}));
 }
 
+template <typename T>
 struct RandomConvolution {
   RandomConvolution(Dice& dice, const ConvolutionShape& s)
       : shape(s),
-        image(dice.Floats(s.batch * s.planes.input * s.height.input * s.width.input *
-                          s.input_channels)),
-        filter(dice.Floats(s.taps() * s.group_inputs() * s.output_channels)),
+        image(dice.Reals<T>(s.batch * s.planes.input * s.height.input * s.width.input *
+                            s.input_channels)),
+        filter(dice.Reals<T>(s.taps() * s.group_inputs() * s.output_channels)),
         layer(dice, s.output_pixels(), s.output_channels, s.output_channels) {}
 
   double Sum(size_t pixel, size_t channel) const {
@@ -54,9 +56,9 @@ struct RandomConvolution {
         rest_of_tap /= axis->filter;
       }
       if (!inside) continue;
-      const float* x =
+      const T* x =
           &image[rest_of_pixel * stride + offset + channel / shape.group_outputs() * inputs];
-      const float* w = &filter[tap * inputs * shape.output_channels + channel];
+      const T* w = &filter[tap * inputs * shape.output_channels + channel];
       for (size_t i = 0; i < inputs; ++i) total += double{x[i]} * w[i * shape.output_channels];
     }
     return total;
@@ -68,12 +70,13 @@ struct RandomConvolution {
   }
 
   ConvolutionShape shape;
-  std::vector<float> image, filter;
-  RandomLayer layer;
+  std::vector<T> image, filter;
+  RandomLayer<T> layer;
 };
 
 TEST(WindowRowsTest, ConvolvesWithAnyStrideDilationPaddingAndGroups) {
-  ForEachTarget([] {
+  ForEachRealAndTarget([]<typename T>() {
+    const TileFamily& tiles = RealTiles(kElementOf<T>);
     Dice dice;
     for (int repeat = 0; repeat < 70; ++repeat) {
       const size_t groups = dice.OneOf({1, 1, 1, 2});
@@ -88,13 +91,13 @@ TEST(WindowRowsTest, ConvolvesWithAnyStrideDilationPaddingAndGroups) {
           .input_channels = groups * (deep ? dice.OneOf({200, 520}) : dice.OneOf({1, 3, 17})),
           .output_channels = groups * dice.OneOf({2, 9, 17}),
           .groups = groups};
-      RandomConvolution c(dice, shape);
+      RandomConvolution<T> c(dice, shape);
       const size_t columns = shape.group_outputs();
-      PackedMatrices packed(groups, WindowRows::Depth(shape), columns);
+      PackedMatrices packed(groups, WindowRows::Depth(tiles, shape), Panels(tiles, columns));
       for (size_t g = 0; g < groups; ++g) {
         packed.Pack(g, {&c.filter[g * columns], shape.output_channels},
                     c.layer.scale() == nullptr ? nullptr : c.layer.scale() + g * columns);
-        Multiply(WindowRows(shape, c.image.data(), g), packed, g,
+        Multiply(WindowRows(tiles, shape, c.image.data(), g), packed, g,
                  {{0, shape.output_pixels()}, {0, packed.panels().count()}},
                  c.layer.output().From(0, g * columns));
       }
@@ -114,7 +117,7 @@ TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
                                    .input_channels = channels,
                                    .output_channels = channels,
                                    .groups = channels};
-      RandomConvolution c(dice, shape);
+      RandomConvolution<float> c(dice, shape);
       std::vector<float> scaled = c.filter;
       if (const float* scale = c.layer.scale()) {
         for (size_t i = 0; i < scaled.size(); ++i) scaled[i] *= scale[i % channels];
@@ -126,51 +129,95 @@ TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
   });
 }
 
-// Returns how many tiles were uneven.
-size_t RunWinograd(RandomConvolution& c, size_t side) {
-  const ConvolutionShape& shape = c.shape;
-  const Winograd plan(shape, side);
-  const PackedMatrices filter = plan.TransformFilter(c.filter.data(), c.layer.scale());
-  const IndexRange tiles{0, plan.tiles()};
-  const size_t stride = tiles.size() * std::max(shape.input_channels, shape.output_channels);
-  std::vector<float> inputs(plan.points() * stride), products(inputs.size());
-  const auto uneven = std::make_unique<bool[]>(tiles.size());
-  plan.TransformInput(c.image.data(), tiles, inputs.data(), stride, uneven.get());
-  for (size_t p = 0; p < plan.points(); ++p) {
-    Multiply(MatrixRows({&inputs[p * stride], shape.input_channels}), filter, p,
-             {tiles, {0, filter.panels().count()}}, {&products[p * stride], shape.output_channels});
-  }
-  plan.TransformOutput(products.data(), stride, tiles, c.layer.output());
-  plan.RedoUneven(c.image.data(), c.filter.data(), c.layer.scale(), tiles, uneven.get(),
-                  inputs.data(), c.layer.output());
-  return std::count(uneven.get(), uneven.get() + tiles.size(), true);
+TEST(SmallGroupsTest, AnyGroupsThatFitAVectorAreRight) {
+  ForEachRealAndTarget([]<typename T>() {
+    Dice dice;
+    for (int repeat = 0; repeat < 40; ++repeat) {
+      const bool many = repeat % 10 == 0;
+      const size_t groups = many ? 301 : dice.Between(2, 9);
+      const ConvolutionShape shape{.batch = dice.Between(1, 2),
+                                   .height = RandomAxis(dice, many ? 1 : 4),
+                                   .width = RandomAxis(dice, many ? 2 : 9),
+                                   .input_channels = groups * dice.OneOf({1, 2, 3, 4, 8}),
+                                   .output_channels = groups * dice.OneOf({1, 2, 3, 4, 7}),
+                                   .groups = groups};
+      if (!HasSmallGroups(kElementOf<T>, shape)) continue;
+      RandomConvolution<T> c(dice, shape);
+      const size_t cut = dice.Between(0, shape.output_pixels());
+      for (const IndexRange pixels : {IndexRange{0, cut}, {cut, shape.output_pixels()}}) {
+        ConvolveSmallGroups(shape, c.image.data(), c.filter.data(), c.layer.scale(), pixels,
+                            c.layer.output());
+      }
+      EXPECT_TRUE(c.IsRight()) << "case " << repeat;
+    }
+  });
 }
 
-TEST(WinogradTest, BothTileSizesAreRightWithRaggedTilesAndChannels) {
-  ForEachTarget([] {
+// Returns how many tiles were uneven. It takes the tiles in two parts.
+template <typename T>
+size_t RunWinograd(RandomConvolution<T>& c, size_t form) {
+  const Winograd plan(kElementOf<T>, c.shape, form);
+  const PackedMatrices filter = plan.TransformFilter(c.filter.data(), c.layer.scale());
+  const size_t outputs = c.shape.output_channels;
+  const size_t stride = plan.tiles() * std::max(plan.depth(), outputs);
+  std::vector<T> inputs(plan.points() * stride), products(inputs.size());
+  const auto uneven = std::make_unique<bool[]>(plan.tiles());
+  size_t count = 0;
+  for (size_t part = 0; part < std::min<size_t>(2, plan.tiles()); ++part) {
+    const IndexRange tiles = IndexRange{0, plan.tiles()}.Part(part, 2);
+    plan.TransformInput(c.image.data(), tiles, inputs.data(), stride, uneven.get());
+    for (size_t p = 0; p < plan.points(); ++p) {
+      Multiply(MatrixRows(filter.panels().tiles(), {&inputs[p * stride], plan.depth()}), filter, p,
+               {{0, tiles.size()}, {0, filter.panels().count()}},
+               {kElementOf<T>, &products[p * stride], outputs});
+    }
+    plan.TransformOutput(products.data(), stride, tiles, c.layer.output());
+    plan.RedoUneven(c.image.data(), c.filter.data(), c.layer.scale(), tiles, uneven.get(),
+                    inputs.data(), c.layer.output());
+    count += std::count(uneven.get(), uneven.get() + tiles.size(), true);
+  }
+  return count;
+}
+
+constexpr size_t kForms = std::size(Winograd::kForms);
+
+// A square image with "SAME" padding, and the filter of a form.
+ConvolutionShape ShapeOfForm(size_t form, size_t size, size_t inputs, size_t outputs) {
+  const auto axis = [&](size_t filter) {
+    return ConvolutionAxis{size, size, filter, 1, 1, filter / 2};
+  };
+  const auto [rows, columns, patch_rows, patch_columns] = Winograd::kForms[form];
+  return {1, {}, axis(patch_rows - rows + 1), axis(patch_columns - columns + 1), inputs, outputs};
+}
+
+TEST(WinogradTest, EveryFormIsRightWithRaggedTilesDilationsAndSlices) {
+  ForEachRealAndTarget([]<typename T>() {
     Dice dice;
-    for (int repeat = 0; repeat < 20; ++repeat) {
-      const ConvolutionShape shape{.batch = dice.Between(1, 2),
-                                   .height = RandomAxis(dice, dice.Between(1, 6), 3, 1, 1),
-                                   .width = RandomAxis(dice, dice.Between(1, 9), 3, 1, 1),
-                                   .input_channels = dice.OneOf({16, 21, 40}),
-                                   .output_channels = dice.OneOf({16, 27})};
-      ASSERT_TRUE(Winograd::Suits(shape));
-      RandomConvolution c(dice, shape);
-      const size_t side = repeat % 2 == 0 ? 2 : 4;
-      RunWinograd(c, side);
-      EXPECT_TRUE(c.IsRight(/*slack=*/side == 2 ? 1 : 2)) << "case " << repeat;
+    for (size_t repeat = 0; repeat < 4 * kForms; ++repeat) {
+      const size_t form = repeat % kForms;
+      ConvolutionShape shape = ShapeOfForm(form, 1, dice.OneOf({16, 21}), dice.OneOf({16, 19}));
+      shape.batch = dice.Between(1, 2);
+      if (repeat / kForms == 1) shape.planes = RandomAxis(dice, 2, 2, 2, 1);
+      shape.height =
+          shape.height.filter == 1
+              ? RandomAxis(dice, dice.Between(1, 3), dice.OneOf({1, 2, 4}), 2, 2)
+              : RandomAxis(dice, dice.Between(1, 6), shape.height.filter, 1, dice.Between(1, 2));
+      shape.width =
+          RandomAxis(dice, dice.Between(1, 14), shape.width.filter, 1, dice.Between(1, 3));
+      ASSERT_EQ(std::ranges::count(Winograd::FormsFor(kElementOf<T>, shape), form), 1);
+      RandomConvolution<T> c(dice, shape);
+      RunWinograd(c, form);
+      EXPECT_TRUE(c.IsRight(/*slack=*/form == 0 ? 1 : 2)) << "case " << repeat;
     }
   });
 }
 
 TEST(WinogradTest, AnOrdinaryImageHasNoUnevenTile) {
-  ForEachTarget([] {
+  ForEachRealAndTarget([]<typename T>() {
     Dice dice;
-    const ConvolutionAxis same{13, 13, 3, 1, 1, 1};
-    for (const size_t side : {2, 4}) {
-      RandomConvolution c(dice, {1, {}, same, same, 16, 16});
-      EXPECT_EQ(RunWinograd(c, side), 0);
+    for (size_t form = 0; form < kForms; ++form) {
+      RandomConvolution<T> c(dice, ShapeOfForm(form, 13, 16, 16));
+      EXPECT_EQ(RunWinograd(c, form), 0);
     }
   });
 }
@@ -179,36 +226,31 @@ TEST(WinogradTest, AnOrdinaryImageHasNoUnevenTile) {
 TEST(WinogradTest, APixelsErrorIsBoundedByItsOwnWindow) {
   ForEachTarget([] {
     Dice dice;
-    for (int repeat = 0; repeat < 24; ++repeat) {
-      const size_t inputs = dice.OneOf({16, 21, 40}), outputs = 17, size = 19;
-      const ConvolutionAxis same{size, size, 3, 1, 1, 1};
-      const ConvolutionShape shape{1, {}, same, same, inputs, outputs};
-      RandomConvolution c(dice, shape);
+    for (size_t repeat = 0; repeat < 10 * kForms; ++repeat) {
+      const size_t form = repeat % kForms, round = repeat / kForms;
+      const size_t inputs = dice.OneOf({16, 21, 40}), outputs = 17, size = form < 2 ? 19 : 13;
+      const ConvolutionShape shape = ShapeOfForm(form, size, inputs, outputs);
+      RandomConvolution<float> c(dice, shape);
       c.layer.MakePlain();
       const float marks[] = {0, 10, 25, 60, 90, 1e3, -1e9, 1e30};
       for (int i = 0; i < 6; ++i) {
-        float* pixel = &c.image[dice.Between(0, size * size - 1) * inputs];
-        for (size_t j = 0; j < inputs; ++j) pixel[j] *= marks[repeat / 2 % 8];
+        float* pixel = &c.image[(dice.Between(0, size * size / 6 - 1) * 6 + i) * inputs];
+        for (size_t j = 0; j < inputs; ++j) pixel[j] *= marks[round % 8];
       }
-      if (repeat >= 16) std::fill_n(c.image.begin(), 6 * size * inputs, 0.f);
-      RunWinograd(c, repeat % 2 == 0 ? 2 : 4);
+      if (round >= 8) std::fill_n(c.image.begin(), 6 * size * inputs, 0.f);
+      RunWinograd(c, form);
 
+      // The squares of each window are the squared image convolved with ones.
+      RandomConvolution<double> squares(dice, ShapeOfForm(form, size, inputs, 1));
+      std::ranges::transform(c.image, squares.image.begin(), [](double x) { return x * x; });
+      std::ranges::fill(squares.filter, 1);
+      std::vector<double> weights(outputs);
+      for (size_t i = 0; i < c.filter.size(); ++i) weights[i % outputs] += std::pow(c.filter[i], 2);
       for (size_t pixel = 0; pixel < size * size; ++pixel) {
-        double window = 0;
-        for (size_t tap = 0; tap < 9; ++tap) {
-          const size_t y = same.Position(pixel / size, tap / 3);
-          const size_t x = same.Position(pixel % size, tap % 3);
-          for (size_t j = 0; y < size && x < size && j < inputs; ++j) {
-            window += std::pow(double{c.image[(y * size + x) * inputs + j]}, 2);
-          }
-        }
+        const double window = squares.Sum(pixel, 0);
         for (size_t channel = 0; channel < outputs; ++channel) {
-          double weights = 0;
-          for (size_t j = 0; j < 9 * inputs; ++j) {
-            weights += std::pow(c.filter[j * outputs + channel], 2);
-          }
-          ASSERT_NEAR(c.layer.output().From(pixel, channel).data[0], c.Sum(pixel, channel),
-                      2e-5 * std::sqrt(window * weights))
+          ASSERT_NEAR(c.layer.values()[pixel * outputs + channel], c.Sum(pixel, channel),
+                      2e-5 * std::sqrt(window * weights[channel]))
               << "case " << repeat << ", pixel " << pixel;
         }
       }

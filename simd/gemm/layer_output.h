@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+
+#include "runnel/simd/elementwise/activation.h"
+#include "runnel/simd/gemm/element.h"
+
+namespace runnel::internal::simd {
+
+// Whether a layer of doubles may end in an activation that is more than a clamp.
+inline constexpr bool kActivatesDoubles = false;
+
+// Where the results of a layer go, and what happens to them on the way:
+//   data[i * stride + j] = activation(sum(i, j) + bias[j] + residual[i * stride + j]).
+// Integers have no bias, residual or activation.
+struct LayerOutput {
+  // The part that starts at the given row and column.
+  LayerOutput From(size_t row, size_t column) const {
+    const size_t offset = row * stride + column;
+    return {element,
+            Advance(element, data, offset),
+            stride,
+            AdvanceOptional(element, bias, column),
+            AdvanceOptional(element, residual, offset),
+            activation};
+  }
+
+  // Applies an activation that is more than a clamp to the first rows and columns. Kernels clamp
+  // in registers, and call this while the results are still in the cache.
+  void ActivateUnlessClamp(size_t rows, size_t columns) const;
+
+  // Writes the first rows and columns from sums that lie in memory, which may be at `data`. If
+  // `scale` is not null, it first multiplies each column. For elements of 4 or 8 bytes.
+  void Finish(const void* sums, size_t sums_stride, const void* scale, size_t rows,
+              size_t columns) const;
+
+  bool only_clamps() const {
+    return activation.kind == Activation::Kind::kNone ||
+           activation.kind == Activation::Kind::kClamp;
+  }
+  // Whether the results are the sums as they are.
+  bool is_plain() const {
+    return bias == nullptr && residual == nullptr && activation.kind == Activation::Kind::kNone;
+  }
+
+  Element element;
+  void* data;
+  size_t stride;
+  const void* bias = nullptr;
+  const void* residual = nullptr;
+  Activation activation;
+};
+
+}  // namespace runnel::internal::simd
