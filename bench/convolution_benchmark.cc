@@ -57,9 +57,10 @@ BENCHMARK(Indirect)
 void Depthwise(benchmark::State& state) {
   const size_t channels = state.range(3);
   const Layer x(state.range(0), state.range(1), state.range(2), channels, channels, channels);
+  const auto plan = MakeDepthwise(Element::kFloat, x.shape);
+  AlignedArray scratch(plan->scratch_bytes(), 1);
   for (auto _ : state) {
-    ConvolveDepthwise(x.shape, x.image.data<float>(), x.filter.data<float>(),
-                      {0, x.shape.height.output}, x.output);
+    plan->Convolve(x.image.data(), x.filter.data(), {0, plan->units()}, x.output, scratch.data());
   }
   ReportFlopRate(state, x.multiply_adds());
 }

@@ -2,6 +2,7 @@
 
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/convolution/register.h"
 #include "runnel/simd/convolution/small_groups.h"
@@ -19,11 +20,9 @@ absl::Status ConvolutionShape(ShapeContext& c) {
   return Epilogue(c.attrs()).CheckShapes(c, geometry.OutputShape());
 }
 
-Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, bool planar) {
+Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
   const simd::Element element = TilesOf(s).operand;
-  if (element == simd::Element::kFloat && planar && SuitsDepthwise(shape)) {
-    return DepthwiseConvolver(s, shape);
-  }
   if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
   const std::optional<size_t> form = BestWinogradForm(s, shape);
   return form ? WinogradConvolver(s, shape, *form) : ProductConvolver(s, shape);
@@ -35,7 +34,7 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
                           MeasureConvolution(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
-  return ConvolverKernel(s, ChooseConvolver(s, shape, kForm != Form::k3D), /*image_input=*/0,
+  return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
                          geometry.window.layout.channels_first);
 }
 

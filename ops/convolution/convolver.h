@@ -30,11 +30,6 @@ inline const simd::TileFamily& TilesOf(const KernelSetup& s) { return *TilesFor(
 // A matrix product of the windows with the filter. It serves any shape and type.
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
-// Whether a convolution in two dimensions has one input channel in each group, and is not too large
-// for DepthwiseConvolver.
-bool SuitsDepthwise(const simd::ConvolutionShape& shape);
-Convolver DepthwiseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
-
 // For a shape of which simd::HasSmallGroups holds.
 Convolver SmallGroupsConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 

@@ -8,6 +8,7 @@
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/convolution/convolution_gradients.h"
+#include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/gemm/outer_products.h"
 #include "runnel/simd/gemm/product_split.h"
@@ -145,6 +146,7 @@ FilterGradient ByChannels(Element element, const simd::ConvolutionShape& shape) 
 
 FilterGradient FilterGradient::For(DataType type, const simd::ConvolutionShape& shape) {
   const simd::TileFamily& tiles = *TilesFor(type);
+  if (auto direct = DirectFilterGradient(tiles.operand, shape)) return *std::move(direct);
   if (IsChannelwise(shape)) return ByChannels(tiles.operand, shape);
   const WindowsTimesGradient product(tiles, shape);
   return {product, product.scratch_bytes()};

@@ -6,6 +6,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/batched_product.h"
 #include "runnel/ops/convolution/convolution_gradients.h"
+#include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/simd/gemm/runs.h"
 
 namespace runnel::internal {
@@ -133,6 +134,7 @@ Convolver ByChannels(simd::Element element, const simd::ConvolutionShape& shape)
 
 Convolver InputGradient(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const simd::TileFamily& tiles = TilesOf(s);
+  if (auto direct = DirectInputGradient(tiles.operand, shape)) return *std::move(direct);
   if (simd::IsFloating(tiles.operand) && IsChannelwise(shape))
     return ByChannels(tiles.operand, shape);
   return SuitsPhases(tiles, shape) ? PhaseConvolver(s, shape) : ByShares(s, shape);

@@ -1,15 +1,25 @@
+// Convolving each channel of an image by itself, with vectors across the channels.
 #pragma once
 
-#include "runnel/simd/convolution/convolution_shape.h"
-#include "runnel/simd/cpu/index_range.h"
-#include "runnel/simd/gemm/gemm.h"
+#include <memory>
+#include <optional>
+
+#include "runnel/simd/convolution/direct_convolution.h"
 
 namespace runnel::internal::simd {
 
-// Convolves each channel of `image` with the same channel of `filter`, which is
-// [height, width, channels]. `shape` has no planes, and both have `shape.output_channels` channels.
-// Computes `lines` of the batch * height lines of the output, whose residual must lie elsewhere.
-void ConvolveDepthwise(const ConvolutionShape& shape, const float* image, const float* filter,
-                       IndexRange lines, const LayerOutput& output);
+// The elements from one output pixel to the next, and likewise for lines and images.
+struct OutputSteps {
+  size_t pixel;
+  size_t line;
+  size_t image;
+};
+
+// Both the image and the filter have `shape.output_channels` channels, and there are no planes. An
+// axis may have no taps, and its padding may be negative. The output is dense unless `steps` are
+// given. A unit is a line of it. Null if the filter or a line is huge.
+std::unique_ptr<const DirectConvolution> MakeDepthwise(Element element,
+                                                       const ConvolutionShape& shape,
+                                                       std::optional<OutputSteps> steps = {});
 
 }  // namespace runnel::internal::simd

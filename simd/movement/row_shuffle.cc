@@ -125,8 +125,8 @@ std::optional<RowShuffle> RowShuffle::Plan(std::span<const Tap> taps, size_t tap
                            static_cast<uint32_t>(first)});
   }
 
-  plan.tables_ = AlignedFloats(plan.steps_.size() * taps_each * 2 * lanes);
-  float* table = plan.tables_.data();
+  plan.tables_ = AlignedArray(plan.steps_.size() * taps_each * 2 * lanes, sizeof(float));
+  float* table = plan.tables_.data<float>();
   for (size_t i = 0; i < plan.steps_.size(); ++i) {
     const Step step = plan.steps_[i];
     const size_t end = i + 1 < plan.steps_.size() ? plan.steps_[i + 1].result : plan.results_;

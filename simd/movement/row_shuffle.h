@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "runnel/simd/cpu/aligned_floats.h"
+#include "runnel/simd/cpu/aligned_array.h"
 
 namespace runnel::internal::simd {
 
@@ -52,10 +52,10 @@ class RowShuffle {
   };
 
  private:
-  Program program() const { return {steps_, tables_.data(), taps_each_, results_}; }
+  Program program() const { return {steps_, tables_.data<float>(), taps_each_, results_}; }
 
   std::vector<Step> steps_;
-  AlignedFloats tables_;
+  AlignedArray tables_;
   size_t taps_each_ = 0;
   size_t results_ = 0;
 };

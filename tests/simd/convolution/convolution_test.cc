@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "runnel/simd/convolution/depthwise.h"
 #include "runnel/simd/convolution/small_groups.h"
+#include "runnel/simd/convolution/thin.h"
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/convolution/winograd.h"
 #include "tests/simd/for_each_target.h"
@@ -106,49 +107,79 @@ TEST(WindowRowsTest, ConvolvesWithAnyStrideDilationPaddingAndGroups) {
   });
 }
 
+// Checks the layer, and its gradient for the filter by <convolve(w), g> = <w, gradient(g)>.
+template <typename T>
+void ExpectDirectIsRight(Dice& dice, const ConvolutionShape& shape, const DirectConvolution& plan) {
+  RandomConvolution<T> c(dice, shape);
+  const std::vector<T> gradient = dice.Reals<T>(shape.output_pixels() * shape.output_channels);
+  std::vector<T> packed(plan.packed_size()), sums = packed, for_filter(c.filter.size());
+  AlignedArray scratch(plan.scratch_bytes(), 1);
+  plan.Pack(c.filter.data(), c.layer.scale(), packed.data());
+  for (const size_t half : {1, 0}) {
+    const IndexRange units = IndexRange{0, plan.units()}.Part(half, 2);
+    plan.Convolve(c.image.data(), packed.data(), units, c.layer.output(), scratch.data());
+    plan.AddGradient(c.image.data(), gradient.data(), units, sums.data(), scratch.data());
+  }
+  plan.Unpack(sums.data(), for_filter.data());
+  const size_t terms = shape.taps() * shape.group_inputs();
+  double difference = 0;
+  EXPECT_TRUE(c.layer.Matches(terms, [&](size_t pixel, size_t channel) {
+    const double sum = c.Sum(pixel, channel);
+    difference += sum * gradient[pixel * shape.output_channels + channel];
+    return sum;
+  }));
+  for (size_t i = 0; i < for_filter.size(); ++i) difference -= double{c.filter[i]} * for_filter[i];
+  EXPECT_NEAR(difference, 0, std::numeric_limits<T>::epsilon() * (terms + 8) * gradient.size());
+}
+
+// With the sizes and strides that have kernels of their own, and some that do not.
+ConvolutionAxis KernelAxis(Dice& dice, size_t longest) {
+  const size_t output = dice.Between(1, longest), filter = dice.OneOf({2, 3, 5, 6, 7});
+  const size_t stride = dice.OneOf({1, 1, 1, 2, 2, 3});
+  return RandomAxis(dice, output, filter, stride, dice.OneOf({1, 1, 1, 1, 2}));
+}
+
 TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
-  ForEachTarget([] {
+  ForEachRealAndTarget([]<typename T>() {
     Dice dice;
-    for (int repeat = 0; repeat < 120; ++repeat) {
-      const size_t channels = dice.OneOf({1, 3, 5, 8, 11, 16, 19, 35});
+    for (int repeat = 0; repeat < 80; ++repeat) {
+      SCOPED_TRACE(repeat);
+      const size_t channels = dice.OneOf({1, 3, 5, 8, 16, 19, 19});
       const ConvolutionShape shape{.batch = dice.Between(1, 2),
                                    .height = RandomAxis(dice, 2),
-                                   .width = RandomAxis(dice, repeat % 12 == 0 ? 130 : 18),
+                                   .width = KernelAxis(dice, repeat % 16 == 0 ? 130 : 18),
                                    .input_channels = channels,
                                    .output_channels = channels,
                                    .groups = channels};
-      RandomConvolution<float> c(dice, shape);
-      std::vector<float> scaled = c.filter;
-      if (const float* scale = c.layer.scale()) {
-        for (size_t i = 0; i < scaled.size(); ++i) scaled[i] *= scale[i % channels];
-      }
-      ConvolveDepthwise(shape, c.image.data(), scaled.data(),
-                        {0, shape.batch * shape.height.output}, c.layer.output());
-      EXPECT_TRUE(c.IsRight()) << "case " << repeat;
+      ExpectDirectIsRight<T>(dice, shape, *MakeDepthwise(kElementOf<T>, shape));
     }
   });
 }
 
-TEST(SmallGroupsTest, AnyGroupsThatFitAVectorAreRight) {
+TEST(ThinTest, AnyChannelsStridesBandsAndStripsAreRight) {
   ForEachRealAndTarget([]<typename T>() {
     Dice dice;
-    for (int repeat = 0; repeat < 40; ++repeat) {
-      const bool many = repeat % 10 == 0;
-      const size_t groups = many ? 301 : dice.Between(2, 9);
-      const ConvolutionShape shape{.batch = dice.Between(1, 2),
-                                   .height = RandomAxis(dice, many ? 1 : 4),
-                                   .width = RandomAxis(dice, many ? 2 : 9),
-                                   .input_channels = groups * dice.OneOf({1, 2, 3, 4, 8}),
-                                   .output_channels = groups * dice.OneOf({1, 2, 3, 4, 7}),
-                                   .groups = groups};
-      if (!HasSmallGroups(kElementOf<T>, shape)) continue;
-      RandomConvolution<T> c(dice, shape);
-      const size_t cut = dice.Between(0, shape.output_pixels());
-      for (const IndexRange pixels : {IndexRange{0, cut}, {cut, shape.output_pixels()}}) {
-        ConvolveSmallGroups(shape, c.image.data(), c.filter.data(), c.layer.scale(), pixels,
-                            c.layer.output());
+    for (int repeat = 0; repeat < 50; ++repeat) {
+      SCOPED_TRACE(repeat);
+      const size_t groups = dice.OneOf({1, 1, 2, 3});
+      ConvolutionShape shape{.batch = dice.OneOf({1, 1, 1, 2}),
+                             .planes = repeat % 10 == 0 ? RandomAxis(dice, 2) : ConvolutionAxis(),
+                             .height = KernelAxis(dice, repeat % 10 == 0 ? 3 : 10),
+                             .width = RandomAxis(dice, 12),
+                             .input_channels = groups * dice.OneOf({1, 1, 2}),
+                             .output_channels = groups * dice.OneOf({1, 1, 2, 3}),
+                             .groups = groups};
+      if (repeat % 10 == 1) shape.height = KernelAxis(dice, 50);
+      if (repeat % 10 == 2 || repeat % 10 == 3) {
+        shape.height = {};
+        shape.width = KernelAxis(dice, 300);
+        if (repeat % 10 == 3) std::swap(shape.height, shape.width);
       }
-      EXPECT_TRUE(c.IsRight()) << "case " << repeat;
+      if (repeat == 4) {  // Two strips of two bands.
+        shape = {1, {}, RandomAxis(dice, 29, 3, 1, 1), RandomAxis(dice, 140, 2, 1, 1), 3, 3, 3};
+      }
+      if (repeat == 5) shape = {1, {}, {}, RandomAxis(dice, 2000, 2, 2, 1), 2, 3};
+      ExpectDirectIsRight<T>(dice, shape, *MakeThin(kElementOf<T>, shape));
     }
   });
 }

@@ -40,7 +40,7 @@ TEST(LocalResponseTest, MatchesTheFormulaAndItsDerivative) {
       constexpr float kBetas[] = {1, 0.5f, 0.75f, 1.3f};
       const size_t depth = dice.OneOf({1, 3, 16, 37}), count = depth * dice.Between(3, 7);
       const LocalResponse layer{depth, dice.Between(0, depth - 1), 2, 0.25f, kBetas[repeat % 4]};
-      const std::vector<float> x = dice.Floats(count), gradient = dice.Floats(count);
+      const std::vector<float> x = dice.Reals<float>(count), gradient = dice.Reals<float>(count);
       const Results got = RunLayer(layer, x, gradient);
       std::vector<double> for_x(count);
       for (size_t i = 0; i < count; ++i) {

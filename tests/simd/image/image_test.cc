@@ -19,7 +19,7 @@ TEST(RowShuffleTest, PicksBlendsAndFiltersWhatItsTapsName) {
     Dice dice;
     for (int repeat = 0; repeat < 60; ++repeat) {
       const size_t taps_each = dice.Between(2, 6), count = dice.Between(1, 70);
-      std::vector<float> row = dice.Floats(dice.Between(RowShuffle::kShortestRow, 200));
+      std::vector<float> row = dice.Reals<float>(dice.Between(RowShuffle::kShortestRow, 200));
       row[row.size() / 2] = INFINITY;
       std::vector<Tap> taps;
       std::vector<float> picks, blends, sums;
@@ -29,7 +29,7 @@ TEST(RowShuffleTest, PicksBlendsAndFiltersWhatItsTapsName) {
         float sum = 0;
         for (size_t k = 0; k < taps_each; ++k) {
           const auto index = static_cast<int32_t>(first + dice.Between(0, 1));
-          taps.push_back({k < present ? index : RowShuffle::kAbsent, dice.Floats(1)[0]});
+          taps.push_back({k < present ? index : RowShuffle::kAbsent, dice.Reals<float>(1)[0]});
           if (k < present) sum += row[index] * taps.back().weight;
         }
         const Tap a = taps[i * taps_each], b = taps[i * taps_each + 1];
@@ -62,14 +62,14 @@ TEST(ResampleTest, PixelsAreBlendedAndFilteredInEveryChannel) {
     Dice dice;
     for (const size_t channels : {1, 3, 4, 7, 16, 35}) {
       constexpr size_t kWidth = 6, kPixels = 9;
-      const std::vector<float> row = dice.Floats(kWidth * channels);
+      const std::vector<float> row = dice.Reals<float>(kWidth * channels);
       std::vector<Blend> columns;
       std::vector<Tap> taps;
       std::vector<size_t> starts = {0};
       std::vector<float> blends, sums, got(kPixels * channels);
       for (size_t x = 0; x < kPixels; ++x) {
         const int32_t low = x * kWidth / kPixels, high = std::min<int32_t>(low + 1, kWidth - 1);
-        const float weight = dice.Floats(1)[0];
+        const float weight = dice.Reals<float>(1)[0];
         columns.push_back({low, high, weight});
         taps.insert(taps.end(), {{low, weight}, {high, 2}});
         starts.push_back(taps.size());
@@ -93,7 +93,7 @@ TEST(ResampleTest, RowsAreWidenedBlendedAndAdded) {
     for (const size_t count : {1, 5, 16, 43}) {
       std::vector<uint8_t> bytes(count);
       std::iota(bytes.begin(), bytes.end(), 120);
-      std::vector<float> a(count), b = dice.Floats(count), blends(count), sums(count, NAN);
+      std::vector<float> a(count), b = dice.Reals<float>(count), blends(count), sums(count, NAN);
       WidenBytes(bytes.data(), count, a.data());
       BlendRows(a.data(), b.data(), 0.3f, count, blends.data());
       const WeightedRow rows[] = {{a.data(), 2}, {b.data(), 3}, {b.data(), 5}, {a.data(), 7}};

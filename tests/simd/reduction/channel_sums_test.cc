@@ -17,9 +17,11 @@ TEST(ChannelSumsTest, SumsAndGradientsMatchTheirFormulas) {
       const ChannelBlock block{dice.Between(1, 19), length, length + 2, dice.Flip()};
       const size_t size = (block.rows - 1) * block.stride + length;
       const size_t channels = block.is_one_channel ? 1 : length;
-      const std::vector<float> g = dice.Floats(size), x = dice.Floats(size);
-      const std::vector<float> mean = dice.Floats(channels), shift = dice.Floats(channels);
-      const std::vector<float> slope = dice.Floats(channels), factor = dice.Floats(channels);
+      const std::vector<float> g = dice.Reals<float>(size), x = dice.Reals<float>(size);
+      const std::vector<float> mean = dice.Reals<float>(channels),
+                               shift = dice.Reals<float>(channels);
+      const std::vector<float> slope = dice.Reals<float>(channels),
+                               factor = dice.Reals<float>(channels);
       const bool squares = dice.Flip();
       std::vector<double> totals(2 * channels, 1), want_totals = totals;
       std::vector<float> for_x = g, want_for_x = g;
