@@ -57,13 +57,44 @@ HWY_INLINE void SlideRow(D d, const void* const* inputs, size_t at, Visit visit)
   }
 }
 
+// Each sum gets its taps in order, whichever way the loops are nested.
+template <size_t kTaps, size_t kStride, size_t kPositions, typename D, typename T, typename Vector>
+HWY_INLINE void AddRowOfTaps(D d, const void* const* inputs, size_t at, const T* filter,
+                             size_t pitch, Vector (&sums)[kPositions]) {
+  if constexpr (HWY_TARGET == HWY_AVX2) {
+    Vector weights[kTaps];
+    RUNNEL_UNROLLED for (size_t tap = 0; tap < kTaps; ++tap) {
+      weights[tap] = hn::LoadU(d, filter + tap * pitch);
+    }
+    SlideRow<kTaps, kStride, kPositions>(
+        d, inputs, at, [&](Vector input, size_t tap, size_t i) RUNNEL_VECTOR_LAMBDA {
+          Accumulate(input, weights[tap], sums[i]);
+        });
+  } else {
+    // With 32 registers the inputs can all be kept. Then the sums take turns, and no multiply-add
+    // follows closely on the one that it waits for.
+    constexpr size_t kInputs = (kPositions - 1) * kStride + kTaps;
+    Vector row[kInputs];
+    RUNNEL_UNROLLED for (size_t x = 0; x < kInputs; ++x) {
+      row[x] = hn::LoadU(d, static_cast<const T*>(inputs[x]) + at);
+    }
+    RUNNEL_UNROLLED for (size_t tap = 0; tap < kTaps; ++tap) {
+      const Vector weight = hn::LoadU(d, filter + tap * pitch);
+      RUNNEL_UNROLLED for (size_t i = 0; i < kPositions; ++i) {
+        Accumulate(row[i * kStride + tap], weight, sums[i]);
+      }
+    }
+  }
+}
+
 template <typename D, size_t kTaps, size_t kStride, size_t kPositions>
 HWY_NOINLINE void ConvolveBlock(const Segment& segment, const RunCursor<hn::MaxLanes(D())>& start,
                                 const void* all_weights, const LayerOutput& output, size_t first) {
   using T = hn::TFromD<D>;
   using Vector = hn::Vec<D>;
   const D d;
-  const size_t pitch = segment.pitch, step = output.stride;
+  const size_t pitch = segment.pitch, row_length = segment.row_length, step = output.stride;
+  const size_t end = segment.rows * kTaps * pitch;
   for (auto cursor = start; !cursor.is_done(); cursor.Advance()) {
     const size_t at = cursor.at(), corner = first * step + at;
     Vector sums[kPositions];
@@ -74,16 +105,9 @@ HWY_NOINLINE void ConvolveBlock(const Segment& segment, const RunCursor<hn::MaxL
 
     const void* const* inputs = segment.table + first * kStride;
     const T* filter = static_cast<const T*>(all_weights) + cursor.phase();
-    for (size_t row = segment.rows; row > 0; --row, inputs += segment.row_length) {
-      Vector weights[kTaps];
-      RUNNEL_UNROLLED for (size_t tap = 0; tap < kTaps; ++tap) {
-        weights[tap] = hn::LoadU(d, filter + tap * pitch);
-      }
-      if (row > 1) filter += kTaps * pitch;
-      SlideRow<kTaps, kStride, kPositions>(
-          d, inputs, at, [&](Vector input, size_t tap, size_t i) RUNNEL_VECTOR_LAMBDA {
-            Accumulate(input, weights[tap], sums[i]);
-          });
+    for (size_t tap_offset = 0; tap_offset < end;
+         tap_offset += kTaps * pitch, inputs += row_length) {
+      AddRowOfTaps<kTaps, kStride>(d, inputs, at, filter + tap_offset, pitch, sums);
     }
 
     if (const T* residual = static_cast<const T*>(output.residual)) {
