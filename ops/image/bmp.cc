@@ -36,12 +36,20 @@ int64_t MaxTrailingBytes(absl::string_view file) {
 }
 
 // The file holds grey, or blue, green, red and perhaps alpha.
-void ConvertRow(const uint8_t* from, int stored, int64_t width, int channels, uint8_t* to) {
-  for (int64_t x = 0; x < width; ++x, from += stored, to += channels) {
-    for (int i = 0; i < channels; ++i) {
-      to[i] = i == 3 ? (stored == 4 ? from[3] : 255) : from[stored == 1 ? 0 : 2 - i];
+template <int kStored, int kChannels>
+void ConvertRow(const uint8_t* __restrict from, int64_t width, uint8_t* __restrict to) {
+  for (int64_t x = 0; x < width; ++x, from += kStored, to += kChannels) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kChannels; ++i) {
+      to[i] = i == 3 ? (kStored == 4 ? from[3] : 255) : from[kStored == 1 ? 0 : 2 - i];
     }
   }
+}
+
+template <int kStored>
+decltype(&ConvertRow<1, 1>) RowConverter(int channels) {
+  if (kStored == 1 && channels == 1) return ConvertRow<1, 1>;
+  return channels == 3 ? ConvertRow<kStored, 3> : ConvertRow<kStored, 4>;
 }
 
 }  // namespace
@@ -80,12 +88,15 @@ absl::StatusOr<Tensor> ReadBmp(absl::string_view file, int channels) {
   }
 
   RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(DT_UINT8, {height, width, channels}));
+  const auto convert = (stored == 1   ? RowConverter<1>
+                        : stored == 3 ? RowConverter<3>
+                                      : RowConverter<4>)(channels);
   const auto* rows = reinterpret_cast<const uint8_t*>(file.data()) + offset;
   for (int64_t y = 0; y < height; ++y) {
     const uint8_t* from = rows + (signed_height < 0 ? y : height - 1 - y) * row_bytes;
     uint8_t* to = static_cast<uint8_t*>(image.data()) + y * width * channels;
     for (const auto [at, size] : Pieces(width)) {
-      ConvertRow(from + at * stored, stored, size, channels, to + at * channels);
+      convert(from + at * stored, size, to + at * channels);
     }
   }
   return image;

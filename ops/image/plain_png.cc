@@ -98,11 +98,11 @@ class PixelStream {
 
 }  // namespace
 
-absl::StatusOr<bool> ReadPlainPng(absl::string_view chunks, Tensor& image, InterruptCheck check,
-                                  RunEnvironment& threads) {
-  const size_t height = image.dim_size(0), channels = image.dim_size(2);
+absl::StatusOr<bool> ReadPlainPng(absl::string_view chunks, const PngRows& rows,
+                                  InterruptCheck check, RunEnvironment& threads) {
+  const size_t height = rows.height;
   // A stored row begins with the number of its filter.
-  const size_t row_bytes = image.dim_size(1) * channels, pitch = row_bytes + 1;
+  const size_t row_bytes = rows.width * rows.pixel_bytes, pitch = row_bytes + 1;
   const size_t band_rows = std::clamp<size_t>(kBandBytes / pitch, 1, height);
   const size_t bands = (height - 1) / band_rows + 1, band_bytes = band_rows * pitch;
   const size_t buffer_bytes = 2 * band_bytes + row_bytes;
@@ -120,9 +120,10 @@ absl::StatusOr<bool> ReadPlainPng(absl::string_view chunks, Tensor& image, Inter
   const auto unfilter = [&](size_t band) {
     const uint8_t* stored = buffer.get() + band % 2 * band_bytes;
     for (size_t i = 0, y = band * band_rows; i < rows_of(band); ++i, ++y, stored += pitch) {
-      uint8_t* const row = static_cast<uint8_t*>(image.data()) + y * row_bytes;
+      uint8_t* const row = rows.data + y * row_bytes;
       const uint8_t* const above = y == 0 ? zeros : row - row_bytes;
-      if (!UndoPngFilter(stored[0], channels, stored + 1, above, row_bytes, row)) return false;
+      if (!UndoPngFilter(stored[0], rows.pixel_bytes, stored + 1, above, row_bytes, row))
+        return false;
     }
     return true;
   };

@@ -6,10 +6,18 @@
 
 namespace runnel::internal {
 
-// For a file of 8-bit samples that is not interlaced, whose own pixels `image` is to hold. `chunks`
-// is the file from its first IDAT chunk on. Gives false, with `image` undefined, unless those are
-// sound, hold exactly the image, and are followed by IEND. libpng must then judge the file.
-absl::StatusOr<bool> ReadPlainPng(absl::string_view chunks, Tensor& image, InterruptCheck check,
-                                  RunEnvironment& threads);
+// The rows of a file that is not interlaced, in pixels of whole bytes.
+struct PngRows {
+  uint8_t* data;
+  size_t height;
+  size_t width;
+  size_t pixel_bytes;
+};
+
+// `chunks` is the file from its first IDAT chunk on. Gives false, with the rows undefined, unless
+// those chunks are sound, hold exactly the rows, and are followed by IEND. libpng must then judge
+// the file.
+absl::StatusOr<bool> ReadPlainPng(absl::string_view chunks, const PngRows& rows,
+                                  InterruptCheck check, RunEnvironment& threads);
 
 }  // namespace runnel::internal

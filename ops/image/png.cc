@@ -8,6 +8,7 @@
 #include <cstring>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "runnel/base/errors.h"
 #include "runnel/base/interrupt_watch.h"
@@ -62,6 +63,20 @@ void UseNativeByteOrder(png_structp png) {
   if (std::endian::native == std::endian::little) png_set_swap(png);
 }
 
+void ToNativeByteOrder(uint8_t* bytes, int64_t samples) {
+  if (std::endian::native == std::endian::big) return;
+  for (const int64_t i : Watched(samples, 1)) std::swap(bytes[2 * i], bytes[2 * i + 1]);
+}
+
+// Doubling each byte multiplies it by 257, which takes 255 to 65535.
+void DoubleBytes(uint8_t* bytes, int64_t samples) {
+  for (const int64_t done : Watched(samples, 1)) {
+    const int64_t i = samples - 1 - done;
+    const auto doubled = static_cast<uint16_t>(bytes[i] * 257);
+    std::memcpy(bytes + 2 * i, &doubled, sizeof(doubled));
+  }
+}
+
 class PngReader {
  public:
   PngReader(absl::string_view file, InterruptCheck check)
@@ -76,10 +91,8 @@ class PngReader {
     RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", height, width));
     if (channels == 0) channels = OwnChannels();
     RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
-    if (type == DT_UINT8 && IsPlain(channels)) {
-      // libpng has read the length and the name of the first IDAT chunk.
-      const absl::string_view chunks = file_.substr(file_.size() - rest_.size() - 8);
-      RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlainPng(chunks, image, check_, threads));
+    if (IsPlain(channels, type)) {
+      RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlain(image, threads));
       if (is_read) return image;
     }
 
@@ -107,13 +120,7 @@ class PngReader {
       }
       png_read_end(png_, nullptr);
     }));
-    if (read_type != type) {
-      // Doubling each byte multiplies it by 257, which takes 255 to 65535.
-      for (int64_t i = image.NumElements() - 1; i >= 0; --i) {
-        NoteStep(i);
-        bytes[2 * i] = bytes[2 * i + 1] = bytes[i];
-      }
-    }
+    if (read_type != type) DoubleBytes(bytes, image.NumElements());
     return image;
   }
 
@@ -146,11 +153,26 @@ class PngReader {
 
   bool HasTransparentColors() const { return png_get_valid(png_, info_, PNG_INFO_tRNS); }
 
-  // Whether the file stores rows of bytes with these very channels.
-  bool IsPlain(int channels) const {
-    return png_get_bit_depth(png_, info_) == 8 && png_get_channels(png_, info_) == channels &&
+  // Whether the file stores rows with these very channels, in whole bytes that `type` has room for.
+  bool IsPlain(int channels, DataType type) const {
+    const int bits = png_get_bit_depth(png_, info_);
+    return (bits == 8 || bits == 8 * ElementBytes(type)) &&
+           png_get_channels(png_, info_) == channels &&
            png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE &&
            png_get_interlace_type(png_, info_) == PNG_INTERLACE_NONE;
+  }
+
+  absl::StatusOr<bool> ReadPlain(Tensor& image, RunEnvironment& threads) const {
+    // libpng has read the length and the name of the first IDAT chunk.
+    const absl::string_view chunks = file_.substr(file_.size() - rest_.size() - 8);
+    const size_t sample_bytes = png_get_bit_depth(png_, info_) / 8;
+    const PngRows rows{static_cast<uint8_t*>(image.data()), png_get_image_height(png_, info_),
+                       png_get_image_width(png_, info_),
+                       png_get_channels(png_, info_) * sample_bytes};
+    RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlainPng(chunks, rows, check_, threads));
+    if (!is_read || image.dtype() == DT_UINT8) return is_read;
+    (sample_bytes == 1 ? DoubleBytes : ToNativeByteOrder)(rows.data, image.NumElements());
+    return true;
   }
 
   int OwnChannels() const {

@@ -23,7 +23,7 @@ void UndoAlongRow(const uint8_t* __restrict stored, const uint8_t* __restrict ab
                   uint8_t* __restrict row) {
   int left[kPixelBytes] = {}, corner[kPixelBytes] = {};
   for (size_t x = 0; x < count; x += kPixelBytes) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t k = 0; k < kPixelBytes; ++k) {
       const int up = above[x + k];
       const int prediction = kFilter == kLeft      ? left[k]
@@ -36,9 +36,14 @@ void UndoAlongRow(const uint8_t* __restrict stored, const uint8_t* __restrict ab
 }
 
 template <PngFilter kFilter>
-constexpr decltype(&UndoAlongRow<kLeft, 1>) kLoops[] = {
-    UndoAlongRow<kFilter, 1>, UndoAlongRow<kFilter, 2>, UndoAlongRow<kFilter, 3>,
-    UndoAlongRow<kFilter, 4>};
+constexpr decltype(&UndoAlongRow<kLeft, 1>) kLoops[] = {UndoAlongRow<kFilter, 1>,
+                                                        UndoAlongRow<kFilter, 2>,
+                                                        UndoAlongRow<kFilter, 3>,
+                                                        UndoAlongRow<kFilter, 4>,
+                                                        nullptr,
+                                                        UndoAlongRow<kFilter, 6>,
+                                                        nullptr,
+                                                        UndoAlongRow<kFilter, 8>};
 
 void AddAbove(const uint8_t* __restrict stored, const uint8_t* __restrict above, size_t count,
               uint8_t* __restrict row) {

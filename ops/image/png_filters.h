@@ -7,8 +7,8 @@
 
 namespace runnel::internal {
 
-// Restores a row of `count` bytes, in pixels of 1 to 4 bytes. `row` overlaps neither `stored` nor
-// the row `above`. False if there is no such filter.
+// Restores a row of `count` bytes, in pixels of 1 to 4, 6 or 8 bytes. `row` overlaps neither
+// `stored` nor the row `above`. False if there is no such filter.
 bool UndoPngFilter(int filter, size_t pixel_bytes, const uint8_t* stored, const uint8_t* above,
                    size_t count, uint8_t* row);
 

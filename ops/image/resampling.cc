@@ -24,15 +24,9 @@ constexpr int64_t kMaxShuffledChannels = 8;
 template <typename T>
 void Widen(const void* row, int64_t first, int64_t count, float* __restrict floats) {
   const T* __restrict from = static_cast<const T*>(row) + first;
-  constexpr int64_t kBlock = 16;  // A loop of a fixed length is vectorised.
-  if constexpr (std::is_same_v<T, uint8_t>) {
-    if (count >= kBlock) return simd::WidenBytes(from, count, floats);
-  }
-  int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    for (int64_t j = 0; j < kBlock; ++j) floats[i + j] = static_cast<float>(from[i + j]);
-  }
-  for (; i < count; ++i) floats[i] = static_cast<float>(from[i]);
+  constexpr int64_t kFewestForVectors = 8;
+  if (count >= kFewestForVectors) return simd::ToFloats(from, count, floats);
+  for (int64_t i = 0; i < count; ++i) floats[i] = static_cast<float>(from[i]);
 }
 
 auto WidenLoop(DataType type) {
@@ -75,6 +69,18 @@ class FloatRows {
   float* room_;
   decltype(&Widen<float>) widen_;
 };
+
+// Adds each pixel of a row, times `weight`, to the pixels that `columns` names for it.
+template <typename Product, typename T>
+void SpreadPixels(const T* pixel, int64_t channels, float weight, const Filter& columns,
+                  double* output) {
+  for (int64_t x = 0; x < columns.size(); ++x, pixel += channels) {
+    for (const Filter::Tap column : columns[x]) {
+      double* sums = output + column.index * channels;
+      for (int64_t i = 0; i < channels; ++i) sums[i] += Product{pixel[i]} * weight * column.weight;
+    }
+  }
+}
 
 // `pixel(x, taps)` writes the taps of pixel x, at most `taps_each`, and returns their number.
 template <typename TapsOfPixel>
@@ -210,15 +216,23 @@ template <typename Product>
 void SpreadRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
                int64_t count, double* output) {
   std::fill_n(output, count, 0.0);
-  for (const Filter::Tap row : rows) {
-    const auto* pixel = static_cast<const float*>(image.Row(row.index));
-    for (int64_t x = 0; x < image.width; ++x, pixel += image.channels) {
-      for (const Filter::Tap column : columns[x]) {
-        double* sums = output + column.index * image.channels;
-        for (int64_t i = 0; i < image.channels; ++i)
-          sums[i] += Product{pixel[i]} * row.weight * column.weight;
-      }
+  const auto row_of = [&](Filter::Tap row) {
+    return static_cast<const float*>(image.Row(row.index));
+  };
+  if constexpr (std::is_same_v<Product, float>) {
+    for (const Filter::Tap row : rows) {
+      SpreadPixels<float>(row_of(row), image.channels, row.weight, columns, output);
     }
+  } else {
+    // With no rounding to float in between, the rows can be added first.
+    const int64_t length = image.width * image.channels;
+    auto* const sums = static_cast<double*>(ThreadScratch(length * sizeof(double)));
+    std::fill_n(sums, length, 0.0);
+    for (const Filter::Tap row : rows) {
+      const float* values = row_of(row);
+      for (int64_t i = 0; i < length; ++i) sums[i] += double{values[i]} * row.weight;
+    }
+    SpreadPixels<double>(sums, image.channels, 1, columns, output);
   }
 }
 

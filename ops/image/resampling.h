@@ -54,7 +54,7 @@ void FilterRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const
 
 // One row of a gradient in double, of `count` values. Each pixel of the float image's `rows` is
 // spread over the pixels that `columns` names for it. A pixel is weighted in `Product`, which is
-// float or double, and the sums are in double.
+// float or double, and the sums are in double. Uses ThreadScratch.
 template <typename Product>
 void SpreadRow(const ImageView& image, absl::Span<const Filter::Tap> rows, const Filter& columns,
                int64_t count, double* output);

@@ -6,11 +6,15 @@
 #include <cmath>
 #include <optional>
 
-#include "runnel/base/interrupt_watch.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/nn/register.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/cpu/index_range.h"
 #include "runnel/simd/elementwise/compiled_formula.h"
+#include "runnel/simd/gemm/runs.h"
+#include "runnel/simd/reduction/clip_gradient.h"
 
 namespace runnel::internal {
 namespace {
@@ -60,12 +64,18 @@ class Quantizer {
   Quantizer(const KernelSetup& s, Range range)
       : min_input_(range == Range::kAttrs ? -1 : s.num_inputs() - 2),
         channels_(range == Range::kChannels ? s.input(0).dim(-1) : 1),
+        row_length_(channels_ *
+                    std::max<int64_t>(1, std::min<int64_t>(512, s.input(0).num_elements() / 8) /
+                                             std::max<int64_t>(1, channels_))),
         first_(s.attr("narrow_range").Bool() ? 1.f : 0.f),
         last_(static_cast<float>((1 << s.attr("num_bits").Int()) - 1)),
         attr_min_(s.attr("min").Float()),
         attr_max_(s.attr("max").Float()) {}
 
   int64_t channels() const { return channels_; }
+  // The elements of as many whole pixels as hide the cost of starting a loop, in a tensor that is
+  // large enough to make up for a table of that length.
+  int64_t row_length() const { return row_length_; }
 
   // Nothing if the range is empty and at 0.
   std::optional<Levels> LevelsOf(const KernelContext& c, int64_t channel) const {
@@ -81,11 +91,21 @@ class Quantizer {
  private:
   int min_input_;
   int64_t channels_;
+  int64_t row_length_;
   float first_;  // The numbers of the lowest level and of the highest.
   float last_;
   float attr_min_;
   float attr_max_;
 };
+
+// Repeats the first `period` values of each of `tables` arrays of `length`.
+void RepeatAlongTables(float* values, int tables, int64_t period, int64_t length) {
+  for (; tables > 0; --tables, values += length) {
+    for (int64_t done = period; done < length; done *= 2) {
+      std::copy_n(values, std::min(done, length - done), values + done);
+    }
+  }
+}
 
 // The inputs of floor((clamp(x, low, high) - low) * density - zero + half) * step.
 enum Value { kLow, kHigh, kDensity, kZero, kSpacing, kHalf, kX, kNumInputs };
@@ -123,15 +143,17 @@ struct FakeQuantKernel {
 
   void operator()(KernelContext& c) const {
     float* grid = c.scratch<float>();
-    const int64_t channels = quantizer.channels();
-    for (const int64_t i : Watched(channels, 20))
-      MakeGrid(quantizer.LevelsOf(c, i), grid + i, channels);
-    const int64_t length = range == Range::kChannels ? channels : kBlock;
+    const int64_t length = range == Range::kChannels ? quantizer.row_length() : kBlock;
+    const int64_t stride = range == Range::kChannels ? length : 1;
+    for (const int64_t i : Watched(quantizer.channels(), 20)) {
+      MakeGrid(quantizer.LevelsOf(c, i), grid + i, stride);
+    }
+    RepeatAlongTables(grid, kGridValues, quantizer.channels(), stride);
     c.ParallelFor((count + length - 1) / length, 10 + 0.3 * length,
                   [&](int64_t begin, int64_t end) {
                     static constexpr float kOneHalf = 0.5f;
                     const void* inputs[kNumInputs];
-                    for (int i = 0; i < kGridValues; ++i) inputs[i] = grid + i * channels;
+                    for (int i = 0; i < kGridValues; ++i) inputs[i] = grid + i * stride;
                     inputs[kHalf] = &kOneHalf;
                     for (int64_t at = begin * length; at < end * length; at += length) {
                       inputs[kX] = c.input<float>(0) + at;
@@ -148,7 +170,7 @@ struct FakeQuantKernel {
 
 Kernel FakeQuant(Range range, KernelSetup& s) {
   const Quantizer quantizer(s, range);
-  s.ReserveScratch(kGridValues * quantizer.channels() * sizeof(float));
+  s.ReserveScratch(kGridValues * quantizer.row_length() * sizeof(float));
   s.AllowInPlace(0);
   return FakeQuantKernel{Compile(range), range, s.input(0).num_elements(), quantizer};
 }
@@ -156,39 +178,66 @@ Kernel FakeQuant(Range range, KernelSetup& s) {
 // The gradient goes to an input that lies within the range, and else to the bound that it passes.
 // An empty range at 0 passes everything. Elsewhere an infinite gradient becomes NaN, as in
 // TensorFlow.
-Kernel FakeQuantGradient(Range range, KernelSetup& s) {
-  struct Channel {
-    bool passes_all;
-    float low, high;
-    double below, above;
-  };
-  const Quantizer quantizer(s, range);
-  s.ReserveScratch(quantizer.channels() * sizeof(Channel));
-  return [quantizer, range, count = s.input(0).num_elements()](KernelContext& c) {
-    Channel* const ranges = c.scratch<Channel>();
+struct FakeQuantGradientKernel {
+  // The rows are cut into parts by the shape alone. Each has sums for the columns of a row.
+  static constexpr size_t kMaxParts = 16, kFewestRows = 32;
+
+  size_t scratch_bytes() const { return length * (2 * parts * sizeof(double) + 3 * sizeof(float)); }
+
+  void operator()(KernelContext& c) const {
+    double* const sums = c.scratch<double>();
+    auto* const low = reinterpret_cast<float*>(sums + 2 * parts * length);
+    float *const high = low + length, *const passes_all = high + length;
     const int64_t channels = quantizer.channels();
     for (const int64_t k : Watched(channels, 20)) {
       const std::optional<Levels> levels = quantizer.LevelsOf(c, k);
-      ranges[k] = levels ? Channel{false, levels->low, levels->high} : Channel{true};
+      low[k] = levels ? levels->low : 0;
+      high[k] = levels ? levels->high : 0;
+      passes_all[k] = !levels;
     }
-    const float *g = c.input<float>(0), *x = c.input<float>(1);
-    for (int64_t i = 0, k = 0; i < count; ++i, k = k + 1 == channels ? 0 : k + 1) {
-      NoteStep(i);
-      Channel& channel = ranges[k];
-      if (channel.passes_all) {
-        c.output<float>()[i] = g[i];
-        continue;
+    RepeatAlongTables(low, 3, channels, length);
+    const double nanoseconds = 3 * sizeof(float) / simd::kBytesPerNanosecond;
+    c.ParallelFor(parts, nanoseconds * count / parts, [&](size_t part, size_t end) {
+      for (; part < end; ++part) {
+        double *const below = sums + 2 * part * length, *const above = below + length;
+        if (has_bounds) WatchedFill(below, 2 * length, 0.0);
+        const simd::IndexRange own = simd::IndexRange{0, count}.Part(part, parts, length);
+        for (size_t row = own.begin; row < own.end; row += length) {
+          for (const auto [at, size] : Pieces(std::min(length, own.end - row), nanoseconds)) {
+            simd::ClipGradient(c.input<float>(0) + row + at, c.input<float>(1) + row + at,
+                               {low + at, high + at, passes_all + at}, size,
+                               c.output<float>() + row + at, has_bounds ? below + at : nullptr,
+                               above + at);
+          }
+        }
       }
-      channel.below += g[i] * (x[i] < channel.low);
-      channel.above += g[i] * (x[i] > channel.high);
-      c.output<float>()[i] = g[i] * (x[i] >= channel.low && x[i] <= channel.high);
+    });
+    for (int bound = 0; has_bounds && bound < 2; ++bound) {
+      double* const totals = sums + bound * length;
+      simd::AddRuns(simd::Element::kDouble, {totals + (parts > 1 ? 2 * length : 0), 2 * length},
+                    {totals, 0}, parts - 1, length);
+      for (const int64_t k : Watched(channels)) {
+        double total = 0;
+        for (size_t i = k; i < length; i += channels) total += totals[i];
+        c.output<float>(1 + bound)[k] = static_cast<float>(total);
+      }
     }
-    for (int64_t k = 0; range != Range::kAttrs && k < channels; ++k) {
-      NoteStep(k);
-      c.output<float>(1)[k] = static_cast<float>(ranges[k].below);
-      c.output<float>(2)[k] = static_cast<float>(ranges[k].above);
-    }
-  };
+  }
+
+  Quantizer quantizer;
+  bool has_bounds;
+  size_t count;
+  size_t length = quantizer.row_length();
+  size_t parts =
+      std::clamp<size_t>(count / std::max<size_t>(1, length) / kFewestRows, 1, kMaxParts);
+};
+
+Kernel FakeQuantGradient(Range range, KernelSetup& s) {
+  const FakeQuantGradientKernel kernel{Quantizer(s, range), range != Range::kAttrs,
+                                       static_cast<size_t>(s.input(0).num_elements())};
+  s.ReserveScratch(kernel.scratch_bytes());
+  s.AllowInPlace(0);
+  return kernel;
 }
 
 // All that follows an op's first inputs.

@@ -1,6 +1,7 @@
 // Whether a classifier ranks the right answer among its first k.
 
 #include <cmath>
+#include <limits>
 
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/graph/inference/shape_rules.h"
@@ -28,12 +29,24 @@ absl::Status InTopKShape(ShapeContext& c) {
 // Ties count in the target's favour. A row with a score that is not finite ranks nothing.
 bool IsInTopK(const float* scores, int64_t classes, int64_t target, int64_t k) {
   if (target < 0 || target >= classes) return false;
+  const float own = scores[target];
   int64_t better = 0;
-  for (const int64_t i : Watched(classes)) {
-    if (better >= k) break;
-    if (!std::isfinite(scores[i])) return false;
-    better += scores[i] > scores[target];
+  const auto count_better = [&](int64_t first, int64_t count) {
+    int32_t above = 0, finite = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      above += scores[first + i] > own;
+      finite += std::abs(scores[first + i]) <= std::numeric_limits<float>::max();
+    }
+    better += above;
+    return finite == count;
+  };
+  constexpr int64_t kBlock = 32;  // A loop of a fixed length is vectorised.
+  int64_t at = 0;
+  for (; at + kBlock <= classes; at += kBlock) {
+    NoteStep(at / kBlock);
+    if (!count_better(at, kBlock) || better >= k) return false;
   }
+  if (!count_better(at, classes - at)) return false;
   return better < k;
 }
 
@@ -41,7 +54,7 @@ absl::StatusOr<Kernel> InTopK(KernelSetup& s) {
   return [rows = s.input(0).dim(0), classes = s.input(0).dim(1), type = s.input_type(1),
           k = s.num_inputs() > 2 ? s.ints(2)[0] : s.attr("k").Int()](KernelContext& c) {
     const IntegerView targets(c.input(1), type);
-    c.ParallelFor(rows, 3.0 + classes, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(rows, 5 + 0.2 * classes, [&](int64_t begin, int64_t end) {
       for (int64_t r = begin; r < end; ++r) {
         c.output<bool>()[r] = IsInTopK(c.input<float>(0) + r * classes, classes, targets[r], k);
       }

@@ -102,7 +102,7 @@ absl::StatusOr<Kernel> LocalResponseGrad(KernelSetup& s) {
     blocks.ForEach(c, x, 2, [&](size_t first, size_t count, const float* squares, float* slopes) {
       float* const result = c.output<float>() + first;
       blocks.ForEachPiece(count, [&](size_t at, size_t channel, size_t size) {
-        blocks.layer().StartGradient(channel, size, squares + at, y + first + at,
+        blocks.layer().StartGradient(channel, size, squares + at, x + first + at, y + first + at,
                                      gradient + first + at, slopes + at, result + at);
       });
       blocks.ForEachPiece(count, [&](size_t at, size_t channel, size_t size) {

@@ -38,7 +38,8 @@ class DirectConvolution {
                 void* scratch) const {
     Run(image, units, {.weights = packed, .output = output}, scratch);
   }
-  // Given the gradient for the output, adds that for the packed filter to `sums`.
+  // Given the gradient for the output, adds that for the packed filter to `sums`. The order of the
+  // terms depends on `units`.
   void AddGradient(const void* image, const void* gradient, IndexRange units, void* sums,
                    void* scratch) const {
     Run(image, units, {.output = {element_}, .gradient = gradient, .sums = sums}, scratch);

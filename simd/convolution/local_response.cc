@@ -37,10 +37,14 @@ class WindowSums {
     channels_ = hn::LoadU(kIntTag, channels);
   }
 
-  // A sum is -0 only if all its terms are.
   HWY_INLINE FloatVector Next(const float* values) {
+    return Next(values, hn::LoadU(kFloatTag, values));
+  }
+
+  // With `middle` in place of each element's own value. A sum is -0 only if all its terms are.
+  HWY_INLINE FloatVector Next(const float* values, FloatVector middle) {
     const IntVector one = hn::Set(kIntTag, 1), after = depth_ - one - channels_;
-    FloatVector left = hn::LoadU(kFloatTag, values), right = hn::Set(kFloatTag, -0.f);
+    FloatVector left = middle, right = hn::Set(kFloatTag, -0.f);
     IntVector passed = hn::Zero(kIntTag);
     for (size_t k = 1; k <= radius_; ++k, passed = passed + one) {
       left = hn::IfThenElse(hn::RebindMask(kFloatTag, channels_ > passed),
@@ -88,8 +92,8 @@ void NormalizeLocally(const LocalResponse layer, size_t channel, size_t count, c
 }
 
 void StartLocalGradient(const LocalResponse layer, size_t channel, size_t count,
-                        const float* squares, const float* y, const float* gradient, float* slopes,
-                        float* result) {
+                        const float* squares, const float* x, const float* y, const float* gradient,
+                        float* slopes, float* result) {
   const FloatVector zero = hn::Zero(kFloatTag);
   const FloatVector scale = hn::Set(kFloatTag, -2 * layer.alpha * layer.beta);
   WindowSums sums(layer, channel);
@@ -104,24 +108,25 @@ void StartLocalGradient(const LocalResponse layer, size_t channel, size_t count,
       own = hn::IfThenElse(is_usual, own, hn::LoadU(kFloatTag, powers));
     }
     const FloatVector g = LoadSome(kFloatTag, gradient + i, count - i);
-    const FloatVector slope = g * (scale * LoadSome(kFloatTag, y + i, count - i) / norm);
+    const FloatVector slope = scale * LoadSome(kFloatTag, y + i, count - i) / norm;
+    own = slope * LoadSome(kFloatTag, x + i, count - i) + own;
     // -0 marks a slope that is left out. Adding 0 makes sure that no other is -0.
-    StoreSome(hn::IfThenElse(g == zero, hn::Set(kFloatTag, -0.f), slope + zero), kFloatTag,
+    StoreSome(hn::IfThenElse(g == zero, hn::Set(kFloatTag, -0.f), g * slope + zero), kFloatTag,
               slopes + i, count - i);
-    StoreSome(hn::IfThenZeroElse(g == zero, g * own), kFloatTag, result + i, count - i);
+    StoreSome(hn::IfThenZeroElse(g == zero, g * own + zero), kFloatTag, result + i, count - i);
   }
 }
 
 void FinishLocalGradient(const LocalResponse layer, size_t channel, size_t count,
                          const float* slopes, const float* x, float* result) {
-  const IntVector minus_zero = hn::BitCast(kIntTag, hn::Set(kFloatTag, -0.f));
+  const FloatVector minus_zero = hn::Set(kFloatTag, -0.f);
   WindowSums sums(layer, channel);
   for (size_t i = 0; i < count; i += kVectorLanes) {
-    const FloatVector slope = sums.Next(slopes + i);
-    const auto gets_nothing = hn::RebindMask(kFloatTag, hn::BitCast(kIntTag, slope) == minus_zero);
-    const FloatVector sum =
-        slope * LoadSome(kFloatTag, x + i, count - i) + LoadSome(kFloatTag, result + i, count - i);
-    StoreSome(hn::IfThenZeroElse(gets_nothing, sum), kFloatTag, result + i, count - i);
+    const FloatVector slope = sums.Next(slopes + i, minus_zero);
+    const auto is_left_out = hn::BitCast(kIntTag, slope) == hn::BitCast(kIntTag, minus_zero);
+    const FloatVector share = hn::IfThenZeroElse(hn::RebindMask(kFloatTag, is_left_out),
+                                                 slope * LoadSome(kFloatTag, x + i, count - i));
+    StoreSome(LoadSome(kFloatTag, result + i, count - i) + share, kFloatTag, result + i, count - i);
   }
 }
 
@@ -142,10 +147,10 @@ void LocalResponse::Normalize(size_t channel, size_t count, const float* squares
 }
 
 void LocalResponse::StartGradient(size_t channel, size_t count, const float* squares,
-                                  const float* y, const float* gradient, float* slopes,
-                                  float* result) const {
+                                  const float* x, const float* y, const float* gradient,
+                                  float* slopes, float* result) const {
   HWY_DYNAMIC_DISPATCH(StartLocalGradient)
-  (*this, channel, count, squares, y, gradient, slopes, result);
+  (*this, channel, count, squares, x, y, gradient, slopes, result);
 }
 
 void LocalResponse::FinishGradient(size_t channel, size_t count, const float* slopes,

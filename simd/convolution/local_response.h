@@ -18,8 +18,8 @@ struct LocalResponse {
   // The gradient for x, given `gradient` for y, in two steps. The first sets `result` to what an
   // element gets from its own y, and `slopes` to what its neighbours get for each unit of their x.
   // A gradient of 0 gives nothing, even where the derivative is not finite.
-  void StartGradient(size_t channel, size_t count, const float* squares, const float* y,
-                     const float* gradient, float* slopes, float* result) const;
+  void StartGradient(size_t channel, size_t count, const float* squares, const float* x,
+                     const float* y, const float* gradient, float* slopes, float* result) const;
   void FinishGradient(size_t channel, size_t count, const float* slopes, const float* x,
                       float* result) const;
 

@@ -46,20 +46,20 @@ struct Average {
   Vector divisor;
 };
 
-// Folds kVectors adjacent vectors, or `count` lanes of one.
+// Folds kVectors vectors, or `count` lanes of each, that lie the given steps apart.
 template <size_t kVectors, typename Fold, typename Taps, typename T>
 HWY_INLINE void FoldVectors(const Fold& fold, const Taps& taps, size_t count, const T* input,
-                            T* output) {
+                            T* output, size_t input_step = 0, size_t output_step = 0) {
   const hn::ScalableTag<T> d;
   typename Fold::Vector results[kVectors];
   RUNNEL_UNROLLED for (auto& result : results) result = fold.start;
   taps.ForEach([&](size_t at) RUNNEL_VECTOR_LAMBDA {
     RUNNEL_UNROLLED for (size_t i = 0; i < kVectors; ++i) {
-      results[i] = fold.Step(results[i], LoadSome(d, input + at + i * hn::MaxLanes(d), count));
+      results[i] = fold.Step(results[i], LoadSome(d, input + at + i * input_step, count));
     }
   });
   RUNNEL_UNROLLED for (size_t i = 0; i < kVectors; ++i) {
-    StoreSome(fold.Finish(results[i]), d, output + i * hn::MaxLanes(d), count);
+    StoreSome(fold.Finish(results[i]), d, output + i * output_step, count);
   }
 }
 
@@ -71,11 +71,20 @@ HWY_NOINLINE void FoldRun(const PoolRun& run, size_t pixels, size_t length, cons
   const Fold fold(run);
   const Taps taps(run);
   const size_t step = run.step;
-  for (size_t p = 0; p < pixels; ++p, output += length) {
+  size_t p = 0;
+  // Where a pixel has too few vectors, they are taken from several pixels.
+  for (; kVectors > 1 && length < kVectors * kLanes && p + kVectors <= pixels; p += kVectors) {
+    for (size_t i = 0; i < length; i += kLanes) {
+      const size_t at = std::min(i, length - kLanes);
+      FoldVectors<kVectors>(fold, taps, kLanes, input + p * step + at, output + at, step, length);
+    }
+    output += kVectors * length;
+  }
+  for (; p < pixels; ++p, output += length) {
     const T* pixel = input + p * step;
     size_t i = 0;
     for (; i + kVectors * kLanes <= length; i += kVectors * kLanes) {
-      FoldVectors<kVectors>(fold, taps, kLanes, pixel + i, output + i);
+      FoldVectors<kVectors>(fold, taps, kLanes, pixel + i, output + i, kLanes, kLanes);
     }
     for (; i < length; i += kLanes) {
       const size_t at = std::min(i, length - kLanes);  // The last overlaps the one before.

@@ -88,8 +88,8 @@ HWY_INLINE void AddRowOfTaps(D d, const void* const* inputs, size_t at, const T*
 }
 
 template <typename D, size_t kTaps, size_t kStride, size_t kPositions>
-HWY_NOINLINE void ConvolveBlock(const Segment& segment, const RunCursor<hn::MaxLanes(D())>& start,
-                                const void* all_weights, const LayerOutput& output, size_t first) {
+HWY_INLINE void ConvolveBlock(const Segment& segment, const RunCursor<hn::MaxLanes(D())>& start,
+                              const void* all_weights, const LayerOutput& output, size_t first) {
   using T = hn::TFromD<D>;
   using Vector = hn::Vec<D>;
   const D d;
@@ -128,7 +128,10 @@ HWY_NOINLINE void ConvolveBlock(const Segment& segment, const RunCursor<hn::MaxL
 }
 
 template <typename D, size_t kTaps, size_t kStride>
-void Convolve(const Segment& segment, const void* weights, const LayerOutput& output) {
+void Convolve(const Segment& given, const void* weights, const LayerOutput& given_output) {
+  // Copies, which no store can be suspected of changing.
+  const Segment segment = given;
+  const LayerOutput output = given_output;
   const RunCursor<hn::MaxLanes(D())> start(segment);
   size_t first = 0;
   if (segment.positions >= kBlock) {
@@ -146,9 +149,8 @@ void Convolve(const Segment& segment, const void* weights, const LayerOutput& ou
 // The mirror image of ConvolveBlock: the results' gradients stay in registers, and each row of taps
 // is summed over them.
 template <typename D, size_t kTaps, size_t kStride, size_t kPositions>
-HWY_NOINLINE void AddBlockGradient(const Segment& segment,
-                                   const RunCursor<hn::MaxLanes(D())>& start, const void* gradient,
-                                   size_t step, void* all_sums, size_t first) {
+HWY_INLINE void AddBlockGradient(const Segment& segment, const RunCursor<hn::MaxLanes(D())>& start,
+                                 const void* gradient, size_t step, void* all_sums, size_t first) {
   using T = hn::TFromD<D>;
   using Vector = hn::Vec<D>;
   const D d;
@@ -178,7 +180,8 @@ HWY_NOINLINE void AddBlockGradient(const Segment& segment,
 }
 
 template <typename D, size_t kTaps, size_t kStride>
-void AddGradient(const Segment& segment, const void* gradient, size_t step, void* sums) {
+void AddGradient(const Segment& given, const void* gradient, size_t step, void* sums) {
+  const Segment segment = given;
   const RunCursor<hn::MaxLanes(D())> start(segment);
   size_t first = 0;
   for (; first + kBlock <= segment.positions; first += kBlock) {

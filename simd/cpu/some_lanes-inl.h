@@ -48,6 +48,14 @@ HWY_INLINE void StoreSome(V x, D d, T* to, size_t count) {
   }
 }
 
+// Adds the first `count` floats of `x`, which are at most all, to as many doubles.
+template <typename V, typename D>
+HWY_INLINE void AddAsDoubles(V x, D d, double* __restrict sums, size_t count) {
+  float lanes[MaxLanes(D())];
+  StoreU(x, d, lanes);
+  for (size_t i = 0; i < count; ++i) sums[i] += lanes[i];
+}
+
 // Calls visit(at, lanes) for the whole vectors of `count` elements, and then for the rest. Where
 // `visit` is inlined, the first loop has no masks.
 template <typename D, typename Visit>

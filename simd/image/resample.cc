@@ -1,6 +1,7 @@
 #include "runnel/simd/image/resample.h"
 
 #include <algorithm>
+#include <tuple>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/image/resample.cc"
@@ -103,15 +104,30 @@ void AddAcrossRows(std::span<const WeightedRow> rows, bool is_first, size_t coun
   kLoops[rows.size() - 1](rows.data(), is_first, count, sums);
 }
 
-void BytesToFloats(const uint8_t* bytes, size_t count, float* floats) {
+template <typename T>
+void ConvertSamples(const T* __restrict samples, size_t count, float* __restrict floats) {
   const FloatTag d;
-  const hn::Rebind<uint8_t, FloatTag> narrow;
-  const hn::Rebind<int32_t, FloatTag> wide;
+  constexpr size_t kLanes = hn::MaxLanes(FloatTag());
   size_t i = 0;
-  for (; i + hn::MaxLanes(d) <= count; i += hn::MaxLanes(d)) {
-    hn::StoreU(hn::ConvertTo(d, hn::PromoteTo(wide, hn::LoadU(narrow, bytes + i))), d, floats + i);
+  for (; i + kLanes <= count; i += kLanes) {
+    if constexpr (sizeof(T) < sizeof(int32_t)) {
+      const auto narrow = hn::LoadU(hn::Rebind<T, FloatTag>(), samples + i);
+      const auto wide = hn::PromoteTo(hn::Rebind<int32_t, FloatTag>(), narrow);
+      hn::StoreU(hn::ConvertTo(d, wide), d, floats + i);
+    } else {
+      // The compiler vectorises a loop of a fixed length, where the target has the conversion.
+      for (size_t j = 0; j < kLanes; ++j) floats[i + j] = static_cast<float>(samples[i + j]);
+    }
   }
-  for (; i < count; ++i) floats[i] = bytes[i];
+  for (; i < count; ++i) floats[i] = static_cast<float>(samples[i]);
+}
+
+const auto* SampleLoops() {
+  static constexpr std::tuple kLoops = {&ConvertSamples<float>,   &ConvertSamples<double>,
+                                        &ConvertSamples<int8_t>,  &ConvertSamples<uint8_t>,
+                                        &ConvertSamples<int16_t>, &ConvertSamples<uint16_t>,
+                                        &ConvertSamples<int32_t>, &ConvertSamples<int64_t>};
+  return &kLoops;
 }
 
 }  // namespace
@@ -125,7 +141,7 @@ HWY_EXPORT(BlendAlongRow);
 HWY_EXPORT(FilterAlongRow);
 HWY_EXPORT(BlendAcrossRows);
 HWY_EXPORT(AddAcrossRows);
-HWY_EXPORT(BytesToFloats);
+HWY_EXPORT(SampleLoops);
 
 void BlendPixels(const PixelRow& row, std::span<const Blend> columns, float* results) {
   HWY_DYNAMIC_DISPATCH(BlendAlongRow)(row, columns, results);
@@ -144,9 +160,19 @@ void AddRows(std::span<const WeightedRow> rows, bool is_first, size_t count, flo
   HWY_DYNAMIC_DISPATCH(AddAcrossRows)(rows, is_first, count, sums);
 }
 
-void WidenBytes(const uint8_t* bytes, size_t count, float* floats) {
-  HWY_DYNAMIC_DISPATCH(BytesToFloats)(bytes, count, floats);
+template <typename T>
+void ToFloats(const T* samples, size_t count, float* floats) {
+  std::get<decltype(&ToFloats<T>)> (*HWY_DYNAMIC_DISPATCH(SampleLoops)())(samples, count, floats);
 }
+
+template void ToFloats(const float*, size_t, float*);
+template void ToFloats(const double*, size_t, float*);
+template void ToFloats(const int8_t*, size_t, float*);
+template void ToFloats(const uint8_t*, size_t, float*);
+template void ToFloats(const int16_t*, size_t, float*);
+template void ToFloats(const uint16_t*, size_t, float*);
+template void ToFloats(const int32_t*, size_t, float*);
+template void ToFloats(const int64_t*, size_t, float*);
 
 }  // namespace runnel::internal::simd
 #endif

@@ -42,6 +42,8 @@ struct WeightedRow {
 // Adds 1 to kMaxRowsAtOnce rows in order, to `sums` or, if `is_first`, to zeros in their place.
 void AddRows(std::span<const WeightedRow> rows, bool is_first, size_t count, float* sums);
 
-void WidenBytes(const uint8_t* bytes, size_t count, float* floats);
+// For float, double, int64_t, and the integers of up to 32 bits but uint32_t.
+template <typename T>
+void ToFloats(const T* samples, size_t count, float* floats);
 
 }  // namespace runnel::internal::simd

@@ -18,12 +18,6 @@ using FloatVector = hn::Vec<hn::ScalableTag<float>>;
 constexpr size_t kVectorLanes = hn::MaxLanes(kFloatTag);
 constexpr size_t kGroupTerms = 8;
 
-HWY_INLINE void AddWidened(FloatVector x, size_t count, double* __restrict sums) {
-  float lanes[kVectorLanes];
-  hn::StoreU(x, kFloatTag, lanes);
-  for (size_t i = 0; i < count; ++i) sums[i] += lanes[i];
-}
-
 // Adds `terms` vectors of `count` lanes, which lie `stride` apart from `at` on.
 HWY_INLINE void AddGroup(const float* a, const float* x, FloatVector mean, size_t at, size_t terms,
                          size_t stride, size_t count, double* sums, double* products) {
@@ -34,8 +28,8 @@ HWY_INLINE void AddGroup(const float* a, const float* x, FloatVector mean, size_
     sum = sum + term;
     product = hn::MulAdd(term, deviation, product);
   }
-  AddWidened(sum, count, sums);
-  AddWidened(product, count, products);
+  AddAsDoubles(sum, kFloatTag, sums, count);
+  AddAsDoubles(product, kFloatTag, products, count);
 }
 
 void SumOneChannel(const ChannelBlock block, const float* a, const float* x, float mean,

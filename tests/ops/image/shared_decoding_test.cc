@@ -10,7 +10,9 @@
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/plain_png.h"
 #include "runnel/ops/image/png_filters.h"
+#include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"
+#include "runnel/testing/test_tensors.h"
 
 namespace runnel::test {
 namespace {
@@ -49,8 +51,9 @@ std::string Encoded(const char* op, const Tensor& pixels, const AttrMap& attrs =
 
 TEST(PngFilters, EachUndoesThePredictionOfTheSpecification) {
   std::minstd_rand random(1);
-  for (int repeat = 0; repeat < 20; ++repeat) {
-    const size_t filter = repeat % 5, pixel = 1 + repeat / 5, count = 501 * pixel;
+  for (int repeat = 0; repeat < 30; ++repeat) {
+    constexpr size_t kPixelBytes[] = {1, 2, 3, 4, 6, 8};
+    const size_t filter = repeat % 5, pixel = kPixelBytes[repeat / 5], count = 501 * pixel;
     std::vector<uint8_t> above(count), row(count), stored(count), got(count);
     for (size_t i = 0; i < count; ++i) {
       const int range = i < count / 2 ? 256 : 5;  // Small numbers often tie.
@@ -77,7 +80,9 @@ TEST(PlainPng, ReadsASoundFileAndLeavesAnyOtherToLibpng) {
     const auto read = [&](const std::string& bytes, int64_t height) -> std::optional<Tensor> {
       Backwards threads;
       Tensor image(DT_UINT8, {height, 301, photo.dim_size(2)});
-      if (!internal::ReadPlainPng(bytes, image, kGoOn, threads).value()) return std::nullopt;
+      const internal::PngRows rows{image.flat<uint8_t>().data(), static_cast<size_t>(height), 301,
+                                   static_cast<size_t>(photo.dim_size(2))};
+      if (!internal::ReadPlainPng(bytes, rows, kGoOn, threads).value()) return std::nullopt;
       return image;
     };
     EXPECT_EQ(read(chunks, 230).value().tensor_data(), photo.tensor_data());
@@ -87,6 +92,18 @@ TEST(PlainPng, ReadsASoundFileAndLeavesAnyOtherToLibpng) {
       EXPECT_FALSE(read(chunks.substr(0, at), 230));
       EXPECT_FALSE(read(std::string(chunks).replace(at, 1, 1, ~chunks[at]), 230));
     }
+  }
+}
+
+TEST(PlainPng, GivesSixteenBitsFromEitherDepth) {
+  for (const int64_t channels : {1, 3, 4}) {
+    const Tensor deep = RandomTensor(DT_UINT16, {9, 11, channels}, 1, 0, 65536);
+    const Tensor shallow = Photo(9, 11, channels);
+    Tensor doubled(DT_UINT16, shallow.shape());
+    FillFn<uint16_t>(&doubled, [&](int i) { return shallow.flat<uint8_t>()(i) * 257; });
+    const AttrMap attrs = {{"dtype", DT_UINT16}};
+    ExpectEqual(RunOp("DecodePng", {Tensor(Encoded("EncodePng", deep))}, attrs), deep);
+    ExpectEqual(RunOp("DecodePng", {Tensor(Encoded("EncodePng", shallow))}, attrs), doubled);
   }
 }
 

@@ -1,4 +1,4 @@
-// The gradients of pooling and of batch normalisation, however their loops are cut.
+// The gradients of pooling, batch normalisation and fake quantisation, however their loops are cut.
 
 #include <algorithm>
 #include <cmath>
@@ -95,6 +95,31 @@ TEST(BatchNormGradientTest, MatchesTheFormulaInManyPartsAndOnAnyThreads) {
     ExpectClose(got[1], TensorOf(DT_FLOAT, shape, for_x), 1e-6);
     ExpectClose(got[2], TensorOf(DT_FLOAT, {channels}, sums), 2e-5);
   }
+}
+
+TEST(FakeQuantGradientTest, EachChannelOfALargeTensorHasItsOwnRange) {
+  constexpr int kChannels = 3, kCount = 20001 * kChannels;
+  const Tensor x = RandomTensor(DT_FLOAT, {kCount / kChannels, kChannels}, 1, -300, 300);
+  const Tensor dy = RandomTensor(DT_FLOAT, x.shape(), 2);
+  const Tensor min = AsTensor<float>({-100, 0, -5}), max = AsTensor<float>({155, 0, 250});
+  std::vector<double> rounded(kCount), for_x(kCount), for_min(kChannels), for_max(kChannels);
+  for (int i = 0; i < kCount; ++i) {
+    const int k = i % kChannels;
+    const float value = x.flat<float>()(i), low = min.flat<float>()(k), high = max.flat<float>()(k);
+    rounded[i] = std::floor(std::clamp(value, low, high) - low + low + 0.5f);
+    double& receiver = k == 1         ? for_x[i]
+                       : value < low  ? for_min[k]
+                       : value > high ? for_max[k]
+                                      : for_x[i];
+    receiver += dy.flat<float>()(i);
+  }
+  ExpectEqual(RunOp("FakeQuantWithMinMaxVarsPerChannel", {x, min, max}),
+              TensorOf(DT_FLOAT, x.shape(), rounded));
+  const std::vector<Tensor> got =
+      RunOpOutputs("FakeQuantWithMinMaxVarsPerChannelGradient", {dy, x, min, max}).value();
+  ExpectEqual(got[0], TensorOf(DT_FLOAT, x.shape(), for_x));
+  ExpectEqual(got[1], TensorOf(DT_FLOAT, {kChannels}, for_min));
+  ExpectEqual(got[2], TensorOf(DT_FLOAT, {kChannels}, for_max));
 }
 
 }  // namespace

@@ -62,6 +62,13 @@ TEST(InTopKTest, FavoursTiesAndRejectsWhatCannotBeRanked) {
               AsTensor<bool>({true, true, false, false}));
 }
 
+TEST(InTopKTest, LooksAtEveryClassOfALongRow) {
+  Tensor scores = IotaTensor(DT_FLOAT, {4, 70});
+  scores.flat<float>()(2 * 70 + 3) = scores.flat<float>()(3 * 70 + 68) = -INFINITY;
+  ExpectEqual(RunOp("InTopKV2", {scores, AsTensor<int32_t>({30, 29, 69, 69}), Tensor(40)}),
+              AsTensor<bool>({true, false, false, false}));
+}
+
 std::vector<Tensor> BatchNormInputs(const Tensor& x) {
   return {x, AsTensor<float>({2, 3}), AsTensor<float>({10, 20}), AsTensor<float>({1, 2}),
           AsTensor<float>({3, 0})};

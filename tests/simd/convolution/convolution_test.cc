@@ -146,7 +146,7 @@ TEST(DepthwiseTest, EveryKernelAndRemainderIsRight) {
       SCOPED_TRACE(repeat);
       const size_t channels = dice.OneOf({1, 3, 5, 8, 16, 19, 19});
       const ConvolutionShape shape{.batch = dice.Between(1, 2),
-                                   .height = RandomAxis(dice, 2),
+                                   .height = RandomAxis(dice, repeat % 16 == 1 ? 20 : 3),
                                    .width = KernelAxis(dice, repeat % 16 == 0 ? 130 : 18),
                                    .input_channels = channels,
                                    .output_channels = channels,

@@ -24,8 +24,8 @@ Results RunLayer(const LocalResponse& layer, const std::vector<float>& x,
   const IndexRange pieces[] = {{0, count / 3}, {count / 3, count}};
   for (const auto [at, end] : pieces) {
     layer.Normalize(at % layer.depth, end - at, &squares[margin + at], &x[at], &r.y[at]);
-    layer.StartGradient(at % layer.depth, end - at, &squares[margin + at], &r.y[at], &gradient[at],
-                        &slopes[margin + at], &r.for_x[at]);
+    layer.StartGradient(at % layer.depth, end - at, &squares[margin + at], &x[at], &r.y[at],
+                        &gradient[at], &slopes[margin + at], &r.for_x[at]);
   }
   for (const auto [at, end] : pieces) {
     layer.FinishGradient(at % layer.depth, end - at, &slopes[margin + at], &x[at], &r.for_x[at]);

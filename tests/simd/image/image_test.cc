@@ -94,7 +94,7 @@ TEST(ResampleTest, RowsAreWidenedBlendedAndAdded) {
       std::vector<uint8_t> bytes(count);
       std::iota(bytes.begin(), bytes.end(), 120);
       std::vector<float> a(count), b = dice.Reals<float>(count), blends(count), sums(count, NAN);
-      WidenBytes(bytes.data(), count, a.data());
+      ToFloats(bytes.data(), count, a.data());
       BlendRows(a.data(), b.data(), 0.3f, count, blends.data());
       const WeightedRow rows[] = {{a.data(), 2}, {b.data(), 3}, {b.data(), 5}, {a.data(), 7}};
       AddRows({rows, 1}, true, count, sums.data());

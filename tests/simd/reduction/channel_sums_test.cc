@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "runnel/simd/reduction/clip_gradient.h"
 #include "tests/simd/for_each_target.h"
 #include "tests/simd/layer_reference.h"
 
@@ -42,6 +43,26 @@ TEST(ChannelSumsTest, SumsAndGradientsMatchTheirFormulas) {
       // Terms are at most 4, and each is rounded at most eight times.
       const double tolerance = 4 * 8 * 0x1p-24 * block.rows * length / channels;
       for (size_t k = 0; k < 2 * channels; ++k) ASSERT_NEAR(totals[k], want_totals[k], tolerance);
+    }
+  });
+}
+
+TEST(ClipGradientTest, GoesToTheElementOrToTheBoundThatItPasses) {
+  ForEachTarget([] {
+    constexpr size_t kCount = 43;
+    Dice dice;
+    const std::vector<float> g = dice.Reals<float>(kCount), x = dice.Reals<float>(kCount);
+    std::vector<float> low(kCount, -0.3f), high(kCount, 0.4f), passes_all(kCount), got(kCount);
+    for (size_t i = 0; i < kCount; i += 5) passes_all[i] = 1;
+    low[1] = high[1] = x[1];
+    std::vector<double> below(kCount, 1), above(kCount, 2);
+    ClipGradient(g.data(), x.data(), {low.data(), high.data(), passes_all.data()}, kCount,
+                 got.data(), below.data(), above.data());
+    for (size_t i = 0; i < kCount; ++i) {
+      const bool is_below = i % 5 != 0 && x[i] < low[i], is_above = i % 5 != 0 && x[i] > high[i];
+      EXPECT_EQ(got[i], is_below || is_above ? 0 : g[i]);
+      EXPECT_EQ(below[i], 1.0 + g[i] * is_below);
+      EXPECT_EQ(above[i], 2.0 + g[i] * is_above);
     }
   });
 }
