@@ -16,7 +16,7 @@ TEST(CandidateQueueTest, GivesTheOrderOfASortedSetThoughScoresTieAndFall) {
     std::vector<float> scores(3000);
     for (float& score : scores) score = random() % 50 == 0 ? NAN : 1.f * (random() % levels);
     scores[64] = INFINITY;
-    const float threshold = levels / 5 - 0.5f;
+    const float threshold = 0.2f * levels - 0.5f;
     std::set<std::pair<float, int32_t>> model;
     for (int32_t i = 0; i < std::ssize(scores); ++i) {
       if (scores[i] > threshold) model.insert({-scores[i], i});
