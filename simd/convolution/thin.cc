@@ -29,6 +29,11 @@ size_t Span(const ConvolutionAxis& axis, size_t outputs) {
   return (outputs - 1) * axis.stride + (axis.filter - 1) * axis.dilation + 1;
 }
 
+// Whether the image's lines already have the form of the output's.
+bool IsOnlyPadded(const ConvolutionShape& shape) {
+  return shape.width.stride == 1 && shape.group_inputs() == 1 && shape.group_outputs() == 1;
+}
+
 class Thin final : public DirectConvolution {
  public:
   Thin(Element element, const ConvolutionShape& shape);
@@ -161,7 +166,7 @@ Thin::Thin(Element element, const ConvolutionShape& shape)
 
 bool Thin::PlanSpreading() {
   if (scratch_bytes_ > kMaxScratchBytes) return false;
-  if (shape_.width.stride == 1 && inputs_ == 1 && shape_.input_channels == channels_) return true;
+  if (IsOnlyPadded(shape_)) return true;
   // A double is moved as two floats.
   const size_t words = SizeOf(element_) / sizeof(float);
   const size_t step = shape_.width.stride * shape_.input_channels;
@@ -303,14 +308,31 @@ ConvolutionShape LaidFlat(ConvolutionShape shape) {
 
 }  // namespace
 
-bool IsThin(Element element, const ConvolutionShape& shape) {
-  // With more, spreading the lines costs as much as the empty lanes of a matrix product.
+bool IsThin(Element element, const ConvolutionShape& given) {
+  // With more, dot products along the window fill their vectors, and need no spreading.
   constexpr size_t kMaxMixedChannels = 8;
+  const ConvolutionShape shape = LaidFlat(given);
+  const ConvolutionAxis &height = shape.height, &width = shape.width;
   const size_t lanes = SegmentKernel::Lanes(element), channels = shape.output_channels;
   const size_t inputs = shape.group_inputs();
   if (channels >= lanes || inputs == 0 || inputs > kMaxMixedChannels) return false;
-  if (shape.groups == 1 && channels > kMaxMixedChannels) return false;
-  return LaidFlat(shape).width.output * channels >= lanes;
+  if (width.output * channels < lanes) return false;
+
+  // The times of one output pixel, in multiply-adds of a vector, as measured on Zen 5. The steps of
+  // a shuffle load and store across cache lines, and each line has a fixed cost.
+  constexpr double kShuffleStep = 13, kCopyStep = 3, kLine = 40, kProductPixel = 8,
+                   kNarrowTap = 1.75;
+  const double terms = 1.0 * shape.taps() * inputs, vectors = 1.0 * channels / lanes;
+  const double read = 0.5 * width.stride * shape.input_channels / lanes;
+  const double spreading =
+      IsOnlyPadded(shape) ? kCopyStep * vectors : kShuffleStep * std::clamp(read, vectors, 1.0);
+  const size_t band = std::min(2 * kBlock, height.output);
+  const double lines = 1.0 * shape.planes.filter * inputs * std::min(width.stride, Span(width, 1)) *
+                       Span(height, band) / band;
+  const double own = terms * vectors + lines * (spreading + kLine / width.output);
+  // A depthwise layer would go four channels at a time, or one. A product takes a vector a term.
+  if (shape.groups == 1 || inputs > 1) return own < terms + kProductPixel;
+  return own < kNarrowTap * terms * (channels < 4 ? channels : CeilDiv(channels, 4));
 }
 
 std::unique_ptr<const DirectConvolution> MakeThin(Element element, const ConvolutionShape& given) {
