@@ -2,8 +2,10 @@
 
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/ops/convolution/register.h"
+#include "runnel/simd/convolution/small_groups.h"
 
 namespace runnel::internal {
 namespace {
@@ -18,11 +20,12 @@ absl::Status ConvolutionShape(ShapeContext& c) {
   return Epilogue(c.attrs()).CheckShapes(c, geometry.OutputShape());
 }
 
-Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, bool planar) {
-  if (s.output_type(0) != DT_FLOAT) return TypedConvolver(s.output_type(0), shape);
-  if (planar && SuitsDepthwise(shape)) return DepthwiseConvolver(s, shape);
-  const int side = BestWinogradSide(s, shape);
-  return side == 0 ? ProductConvolver(s, shape) : WinogradConvolver(s, shape, side);
+Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
+  const simd::Element element = TilesOf(s).operand;
+  if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
+  const std::optional<size_t> form = BestWinogradForm(s, shape);
+  return form ? WinogradConvolver(s, shape, *form) : ProductConvolver(s, shape);
 }
 
 template <Form kForm>
@@ -31,7 +34,7 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
                           MeasureConvolution(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
-  return ConvolverKernel(s, ChooseConvolver(s, shape, kForm != Form::k3D), /*image_input=*/0,
+  return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
                          geometry.window.layout.channels_first);
 }
 
@@ -40,9 +43,9 @@ template <Form kForm>
 void DefineFused(OpRegistry& registry, absl::string_view name) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
-      .Input("input: float")
+      .Input("input: T")
       .Input("filter: Tweights")
-      .Output("output: float")
+      .Output("output: T")
       .Attr("strides: list(int)")
       .Shape(ConvolutionShape<kForm>)
       .Kernel(Convolution<kForm>);

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "runnel/base/errors.h"
 #include "runnel/base/interrupt_watch.h"
@@ -15,6 +16,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/ops/image/codecs.h"
 #include "runnel/ops/image/error_trap.h"
+#include "runnel/ops/image/plain_png.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -61,20 +63,38 @@ void UseNativeByteOrder(png_structp png) {
   if (std::endian::native == std::endian::little) png_set_swap(png);
 }
 
+void ToNativeByteOrder(uint8_t* bytes, int64_t samples) {
+  if (std::endian::native == std::endian::big) return;
+  for (const int64_t i : Watched(samples, 1)) std::swap(bytes[2 * i], bytes[2 * i + 1]);
+}
+
+// Doubling each byte multiplies it by 257, which takes 255 to 65535.
+void DoubleBytes(uint8_t* bytes, int64_t samples) {
+  for (const int64_t done : Watched(samples, 1)) {
+    const int64_t i = samples - 1 - done;
+    const auto doubled = static_cast<uint16_t>(bytes[i] * 257);
+    std::memcpy(bytes + 2 * i, &doubled, sizeof(doubled));
+  }
+}
+
 class PngReader {
  public:
   PngReader(absl::string_view file, InterruptCheck check)
-      : file_(file), rest_(file), trap_(check) {}
+      : file_(file), rest_(file), check_(check), trap_(check) {}
   PngReader(const PngReader&) = delete;
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  absl::StatusOr<Tensor> Read(int channels, DataType type) {
+  absl::StatusOr<Tensor> Read(int channels, DataType type, RunEnvironment& threads) {
     RUNNEL_RETURN_IF_ERROR(Try([&] { ReadHeader(); }));
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
     RUNNEL_RETURN_IF_ERROR(CheckImageSize("PNG", height, width));
     if (channels == 0) channels = OwnChannels();
     RUNNEL_ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate(type, {height, width, channels}));
+    if (IsPlain(channels, type)) {
+      RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlain(image, threads));
+      if (is_read) return image;
+    }
 
     int passes = 1;
     RUNNEL_RETURN_IF_ERROR(Try([&] {
@@ -100,13 +120,7 @@ class PngReader {
       }
       png_read_end(png_, nullptr);
     }));
-    if (read_type != type) {
-      // Doubling each byte multiplies it by 257, which takes 255 to 65535.
-      for (int64_t i = image.NumElements() - 1; i >= 0; --i) {
-        NoteStep(i);
-        bytes[2 * i] = bytes[2 * i + 1] = bytes[i];
-      }
-    }
+    if (read_type != type) DoubleBytes(bytes, image.NumElements());
     return image;
   }
 
@@ -139,6 +153,28 @@ class PngReader {
 
   bool HasTransparentColors() const { return png_get_valid(png_, info_, PNG_INFO_tRNS); }
 
+  // Whether the file stores rows with these very channels, in whole bytes that `type` has room for.
+  bool IsPlain(int channels, DataType type) const {
+    const int bits = png_get_bit_depth(png_, info_);
+    return (bits == 8 || bits == 8 * ElementBytes(type)) &&
+           png_get_channels(png_, info_) == channels &&
+           png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE &&
+           png_get_interlace_type(png_, info_) == PNG_INTERLACE_NONE;
+  }
+
+  absl::StatusOr<bool> ReadPlain(Tensor& image, RunEnvironment& threads) const {
+    // libpng has read the length and the name of the first IDAT chunk.
+    const absl::string_view chunks = file_.substr(file_.size() - rest_.size() - 8);
+    const size_t sample_bytes = png_get_bit_depth(png_, info_) / 8;
+    const PngRows rows{static_cast<uint8_t*>(image.data()), png_get_image_height(png_, info_),
+                       png_get_image_width(png_, info_),
+                       png_get_channels(png_, info_) * sample_bytes};
+    RUNNEL_ASSIGN_OR_RETURN(const bool is_read, ReadPlainPng(chunks, rows, check_, threads));
+    if (!is_read || image.dtype() == DT_UINT8) return is_read;
+    (sample_bytes == 1 ? DoubleBytes : ToNativeByteOrder)(rows.data, image.NumElements());
+    return true;
+  }
+
   int OwnChannels() const {
     if (png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE) {
       return png_get_channels(png_, info_);
@@ -167,6 +203,7 @@ class PngReader {
   absl::string_view file_;
   absl::string_view rest_;
   bool is_truncated_ = false;
+  InterruptCheck check_;
   Trap trap_;
   png_structp png_ = nullptr;
   png_infop info_ = nullptr;
@@ -188,8 +225,8 @@ void AppendToString(png_structp png, png_bytep bytes, size_t count) {
 }  // namespace
 
 absl::StatusOr<Tensor> ReadPng(absl::string_view file, int channels, DataType type,
-                               InterruptCheck check) {
-  return PngReader(file, check).Read(channels, type);
+                               InterruptCheck check, RunEnvironment& threads) {
+  return PngReader(file, check).Read(channels, type, threads);
 }
 
 absl::StatusOr<std::string> WritePng(const Pixels& pixels, int compression, InterruptCheck check) {
