@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runnel/simd/gemm/address_lists.h"
+
 namespace runnel::internal::simd {
 namespace {
 
@@ -24,15 +26,12 @@ size_t PixelsPerRun(const TileFamily& tiles, const ConvolutionShape& shape) {
 // `copy`.
 void CopyAcrossEdge(const ConvolutionAxis& width, size_t bytes, const char* line, size_t x,
                     char* copy) {
-  for (size_t i = 0; i < width.filter; ++i, ++x) {
-    const char* pixel = x < width.input ? line + x * bytes : kZeros;
-    char* to = copy + i * bytes;
-    // Copies of a fixed size are single moves, where a call would cost more than the pixel.
-    size_t done = 0;
-    for (; done + 16 <= bytes; done += 16) std::memcpy(to + done, pixel + done, 16);
-    for (; done + 4 <= bytes; done += 4) std::memcpy(to + done, pixel + done, 4);
-    for (; done < bytes; ++done) to[done] = pixel[done];
-  }
+  size_t begin = 0, end = width.filter;
+  while (begin < end && x + begin >= width.input) ++begin;
+  while (begin < end && x + end - 1 >= width.input) --end;
+  std::memset(copy, 0, width.filter * bytes);
+  if (begin == end) return;
+  std::memcpy(copy + begin * bytes, line + (x + begin) * bytes, (end - begin) * bytes);
 }
 
 // Row i is the window of pixels[i]. Which pixels are listed together may depend on the threads.
@@ -119,9 +118,9 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
       size_t begin = 0, end = count;
       while (begin < end && locate_at_edge(begin)) ++begin;
       while (begin < end && locate_at_edge(end - 1)) --end;
-      size_t offset = first_x * pixel_bytes + begin * step;
-#pragma GCC unroll 4
-      for (size_t i = begin; i < end; ++i, offset += step) entries[i] = line + offset;
+      if (begin == end) continue;
+      ListEvenly(line + (first_x + begin * width.stride) * pixel_bytes, step, end - begin,
+                 entries + begin);
     }
     row += count;
     out_x = 0;

@@ -2,10 +2,13 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/convolution/winograd_transforms.h"
+#include "runnel/simd/cpu/thread_memory.h"
+#include "runnel/simd/gemm/address_lists.h"
 #include "runnel/simd/gemm/gemv.h"
 
 namespace runnel::internal::simd {
@@ -18,6 +21,53 @@ double Norm(Element element, const void* values, size_t count) {
     MultiplyVector(element, values, {values, count, true}, count, {0, 1}, &squares);
     return std::sqrt(double{squares});
   });
+}
+
+// Finds the pixels under a tile. `zeros` stands for those in the padding.
+void LocatePatch(const Winograd& plan, const Winograd::Tile& tile, const void* image,
+                 const void* zeros, const void** pixels) {
+  const ConvolutionAxis planes = plan.shape().planes, height = plan.shape().height,
+                        width = plan.shape().width;
+  const size_t bytes = plan.shape().input_channels * SizeOf(plan.element());
+  const size_t lines = plan.form().patch_rows == 1 ? height.filter : plan.form().patch_rows;
+  const size_t columns = plan.form().patch_columns;
+  const size_t left = tile.x.first - width.padding, right = left + (columns - 1) * width.dilation;
+  for (size_t tap = 0; tap < planes.filter; ++tap) {
+    const size_t z = planes.Position(tile.plane, tap);
+    for (size_t line = 0; line < lines; ++line, pixels += columns) {
+      const size_t y = height.Position(tile.y.first, line);
+      const size_t readable = z < planes.input && y < height.input ? width.input : 0;
+      const size_t first = ((tile.image * planes.input + z) * height.input + y) * width.input;
+      const auto at = [&](size_t x) {
+        return static_cast<const char*>(image) + (first + x) * bytes;
+      };
+      if (left < readable && right < readable) {
+        ListEvenly(at(left), width.dilation * bytes, columns, pixels);
+        continue;
+      }
+      for (size_t j = 0, x = left; j < columns; ++j, x += width.dilation) {
+        pixels[j] = x < readable ? at(x) : zeros;
+      }
+    }
+  }
+}
+
+// Whether no window of a tile is too small beside its patch, whose pixels have these `squares`.
+template <typename T>
+bool IsEven(const Winograd::Form& form, const Winograd::Tile& tile, const double* squares) {
+  const size_t wide = form.patch_columns;
+  const double patch = std::accumulate(squares, squares + form.patch_rows * wide, 0.0);
+  for (size_t y = 0; y < tile.y.count; ++y) {
+    for (size_t x = 0; x < tile.x.count; ++x) {
+      double window = 0;
+      for (size_t i = 0; i <= form.patch_rows - form.rows; ++i) {
+        const double* const line = squares + (y + i) * wide + x;
+        window += std::accumulate(line, line + wide - form.columns + 1, 0.0);
+      }
+      if (!IsWithinSpread<T>(patch, window)) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -107,12 +157,41 @@ PackedMatrices Winograd::TransformFilter(const void* filter, const void* scale) 
 
 void Winograd::TransformInput(const void* image, IndexRange tiles, void* points,
                               size_t point_stride, bool* uneven) const {
-  WinogradTransforms::For(element_, form_).input(*this, image, tiles, points, point_stride, uneven);
+  const WinogradTransforms transforms = WinogradTransforms::For(element_, form_);
+  const auto is_even = ForFloating(element_, []<typename T>() { return &IsEven<T>; });
+  const void* const zeros = ThreadZeros(shape_.input_channels * SizeOf(element_) / sizeof(float));
+  WinogradPatch patch;
+  patch.slices = slices();
+  patch.channels = shape_.input_channels;
+  Tile at = tile(tiles.begin);
+  for (size_t i = 0; i < tiles.size(); ++i, Next(at)) {
+    LocatePatch(*this, at, image, zeros, patch.pixels);
+    uneven[i] = false;
+    if (transforms.input(patch, Advance(element_, points, i * depth()), point_stride)) continue;
+    double squares[WinogradPatch::kMaxPixels];
+    transforms.squares(patch, squares);
+    uneven[i] = !is_even(form(), at, squares);
+  }
 }
 
 void Winograd::TransformOutput(const void* points, size_t point_stride, IndexRange tiles,
                                const LayerOutput& output) const {
-  WinogradTransforms::For(element_, form_).output(*this, points, point_stride, tiles, output);
+  const auto restore = WinogradTransforms::For(element_, form_).output;
+  const size_t channels = shape_.output_channels;
+  const size_t line_stride = down_.step * across_.output * output.stride;
+  const auto line = [&](const Tile& of, size_t row) {
+    LayerOutput part = output.From(Pixel(of, row, 0), 0);
+    part.stride *= across_.step;
+    return part;
+  };
+  Tile at = tile(tiles.begin);
+  for (size_t i = 0; i < tiles.size(); ++i, Next(at)) {
+    restore(Advance(element_, points, i * channels), point_stride, channels, at.y.count, at.x.count,
+            line_stride, line(at, 0));
+    for (size_t y = 0; y < at.y.count && !output.only_clamps(); ++y) {
+      line(at, y).ActivateUnlessClamp(at.x.count, channels);
+    }
+  }
 }
 
 void Winograd::RedoUneven(const void* image, const void* filter, const void* scale,

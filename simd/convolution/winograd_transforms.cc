@@ -4,8 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "runnel/simd/cpu/thread_memory.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/convolution/winograd_transforms.cc"
 #include "hwy/foreach_target.h"
@@ -66,30 +64,16 @@ void TransformTaps(const void* taps, size_t size, void* points) {
   }
 }
 
-template <typename T, size_t kHigh, size_t kWide>
-struct Patch {
-  size_t slices;
-  size_t channels;
-  const T* pixels[Winograd::kMaxSlices][kHigh][kWide];
-};
-
 template <typename V>
 HWY_INLINE auto Total(V x) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), x));
 }
 
-// Both are sums of squares. That of a patch with a NaN or an infinity is not finite.
-template <typename T>
-bool IsWithinSpread(T patch, T window) {
-  return patch <= std::numeric_limits<T>::max() &&
-         patch <= Winograd::kMaxSpread * Winograd::kMaxSpread * window;
-}
-
 // Every window holds one of the patch's central pixels. Returns whether each of those is by itself
 // within the spread, which costs one more operation for each load and settles nearly all tiles.
 template <typename T, size_t kHigh, size_t kWide>
-HWY_NOINLINE bool TransformPatch(const Patch<T, kHigh, kWide>& patch, T* points,
-                                 size_t point_stride) {
+bool TransformPatch(const WinogradPatch& patch, void* to_points, size_t point_stride) {
+  T* points = static_cast<T*>(to_points);
   constexpr size_t kQuarters = kHigh == 1 ? 2 : 4;
   const Tag<T> d;
   const size_t channels = patch.channels;
@@ -98,13 +82,14 @@ HWY_NOINLINE bool TransformPatch(const Patch<T, kHigh, kWide>& patch, T* points,
   Vector<T> centre[kQuarters], around[kQuarters];
   RUNNEL_UNROLLED for (size_t i = 0; i < kQuarters; ++i) centre[i] = around[i] = hn::Zero(d);
   for (size_t slice = 0; slice < patch.slices; ++slice, points += channels) {
+    const void* const* pixels = patch.pixels + slice * kHigh * kWide;
     for (size_t next = 0; next < channels; next += kLanes<T>) {
       // A ragged last vector is moved left until it is full.
       const size_t c = std::min(next, channels - kLanes<T>);
       RUNNEL_UNROLLED for (size_t y = 0; y < kHigh; ++y) {
         Vector<T> in[kWide];
         RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) {
-          in[x] = hn::LoadU(d, patch.pixels[slice][y][x] + c);
+          in[x] = hn::LoadU(d, static_cast<const T*>(pixels[y * kWide + x]) + c);
           const bool central = y - (kHigh - 1) / 2 < 2 && x - (kWide - 1) / 2 < 2;
           Vector<T>& squares = (central ? centre : around)[2 * (2 * y >= kHigh) + (2 * x >= kWide)];
           squares = hn::MulAdd(in[x], in[x], squares);
@@ -139,76 +124,29 @@ HWY_NOINLINE bool TransformPatch(const Patch<T, kHigh, kWide>& patch, T* points,
 }
 
 template <typename T, size_t kHigh, size_t kWide>
-HWY_NOINLINE bool AllWindowsAreWithinSpread(const Patch<T, kHigh, kWide>& patch,
-                                            const Winograd::Form& form,
-                                            const Winograd::Tile& tile) {
+void SumSquares(const WinogradPatch& patch, double* squares) {
   const Tag<T> d;
-  T squares[kHigh][kWide], total = 0;
   for (size_t y = 0; y < kHigh; ++y) {
     Vector<T> sums[kWide];
     RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) sums[x] = hn::Zero(d);
     for (size_t slice = 0; slice < patch.slices; ++slice) {
+      const void* const* pixels = patch.pixels + (slice * kHigh + y) * kWide;
       for (size_t next = 0; next < patch.channels; next += kLanes<T>) {
         const size_t c = std::min(next, patch.channels - kLanes<T>);
         RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) {
-          const Vector<T> in = hn::LoadU(d, patch.pixels[slice][y][x] + c);
+          const Vector<T> in = hn::LoadU(d, static_cast<const T*>(pixels[x]) + c);
           sums[x] = hn::MulAdd(in, in, sums[x]);
         }
       }
     }
-    RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) total += squares[y][x] = Total(sums[x]);
-  }
-  for (size_t y = 0; y < tile.y.count; ++y) {
-    T columns[kWide] = {};
-    for (size_t i = 0; i <= kHigh - form.rows; ++i) {
-      RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) columns[x] += squares[y + i][x];
-    }
-    for (size_t x = 0; x < tile.x.count; ++x) {
-      T window = 0;
-      for (size_t j = 0; j <= kWide - form.columns; ++j) window += columns[x + j];
-      if (!IsWithinSpread(total, window)) return false;
-    }
-  }
-  return true;
-}
-
-template <typename T, size_t kHigh, size_t kWide>
-void TransformPatches(const Winograd& plan, const void* image, IndexRange tiles, void* points,
-                      size_t point_stride, bool* uneven) {
-  const ConvolutionAxis planes = plan.shape().planes, height = plan.shape().height,
-                        width = plan.shape().width;
-  const size_t channels = plan.shape().input_channels, depth = plan.depth();
-  const size_t lines = kHigh == 1 ? height.filter : kHigh;
-  const auto* const padding =
-      reinterpret_cast<const T*>(ThreadZeros(channels * sizeof(T) / sizeof(float)));
-  Patch<T, kHigh, kWide> patch;
-  patch.slices = plan.slices();
-  patch.channels = channels;
-  Winograd::Tile tile = plan.tile(tiles.begin);
-  for (size_t i = 0; i < tiles.size(); ++i, plan.Next(tile)) {
-    for (size_t tap = 0, row = 0; tap < planes.filter; ++tap) {
-      const size_t z = planes.Position(tile.plane, tap);
-      for (size_t line = 0; line < lines; ++line, ++row) {
-        const size_t y = height.Position(tile.y.first, line);
-        const size_t readable = z < planes.input && y < height.input ? width.input : 0;
-        const size_t first = ((tile.image * planes.input + z) * height.input + y) * width.input;
-        const T** const pixels = kHigh == 1 ? patch.pixels[row][0] : patch.pixels[tap][line];
-        size_t x = tile.x.first - width.padding;
-        RUNNEL_UNROLLED for (size_t j = 0; j < kWide; ++j, x += width.dilation) {
-          pixels[j] =
-              x < readable ? static_cast<const T*>(image) + (first + x) * channels : padding;
-        }
-      }
-    }
-    uneven[i] = !TransformPatch(patch, static_cast<T*>(points) + i * depth, point_stride) &&
-                !AllWindowsAreWithinSpread(patch, plan.form(), tile);
+    RUNNEL_UNROLLED for (size_t x = 0; x < kWide; ++x) squares[y * kWide + x] = Total(sums[x]);
   }
 }
 
-// Writes the first `rows` and `columns` of one tile, whose corner is at the start of `output`.
 template <typename T, size_t kForm>
-HWY_NOINLINE void RestoreTile(const T* points, size_t point_stride, size_t channels, size_t rows,
-                              size_t columns, size_t line_stride, const LayerOutput& output) {
+void RestoreTile(const void* products, size_t point_stride, size_t channels, size_t rows,
+                 size_t columns, size_t line_stride, const LayerOutput& output) {
+  const T* const points = static_cast<const T*>(products);
   constexpr Winograd::Form kSize = Winograd::kForms[kForm];
   constexpr size_t kHigh = kSize.patch_rows, kWide = kSize.patch_columns;
   const Tag<T> d;
@@ -248,30 +186,17 @@ HWY_NOINLINE void RestoreTile(const T* points, size_t point_stride, size_t chann
 }
 
 template <typename T, size_t kForm>
-void RestoreTiles(const Winograd& plan, const void* points, size_t point_stride, IndexRange tiles,
-                  const LayerOutput& output) {
-  const size_t channels = plan.shape().output_channels;
-  const size_t line_stride = plan.down().step * plan.across().output * output.stride;
-  Winograd::Tile tile = plan.tile(tiles.begin);
-  for (size_t i = 0; i < tiles.size(); ++i, plan.Next(tile)) {
-    LayerOutput part = output.From(plan.Pixel(tile, 0, 0), 0);
-    part.stride *= plan.across().step;
-    RestoreTile<T, kForm>(static_cast<const T*>(points) + i * channels, point_stride, channels,
-                          tile.y.count, tile.x.count, line_stride, part);
-    for (size_t y = 0; y < tile.y.count && !part.only_clamps(); ++y) {
-      part.data = output.From(plan.Pixel(tile, y, 0), 0).data;
-      part.ActivateUnlessClamp(tile.x.count, channels);
-    }
-  }
+constexpr WinogradTransforms MakeTransforms() {
+  constexpr size_t kHigh = Winograd::kForms[kForm].patch_rows;
+  constexpr size_t kWide = Winograd::kForms[kForm].patch_columns;
+  static_assert(kHigh * kWide <= WinogradPatch::kMaxPixels);
+  return {&TransformTaps<T, kForm>, &TransformPatch<T, kHigh, kWide>, &SumSquares<T, kHigh, kWide>,
+          &RestoreTile<T, kForm>};
 }
 
 template <typename T, size_t... kForm>
 WinogradTransforms TransformsOf(size_t form, std::index_sequence<kForm...>) {
-  static constexpr WinogradTransforms kTransforms[] = {
-      {&TransformTaps<T, kForm>,
-       &TransformPatches<T, Winograd::kForms[kForm].patch_rows,
-                         Winograd::kForms[kForm].patch_columns>,
-       &RestoreTiles<T, kForm>}...};
+  static constexpr WinogradTransforms kTransforms[] = {MakeTransforms<T, kForm>()...};
   return kTransforms[form];
 }
 

@@ -1,6 +1,14 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 namespace runnel::internal::simd {
+
+// Asks for the cache line `bytes` after `data`, which may lie past the end of its object.
+inline void PrefetchAhead(const void* data, size_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(data) + bytes));
+}
 
 // Takes a cache line from any other core that has it. After a plain prefetch the line would be
 // shared, and a store would still wait for those cores. Any address is harmless.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runnel/simd/cpu/thread_memory.h"
+#include "runnel/simd/gemm/address_lists.h"
 
 namespace runnel::internal::simd {
 namespace {
@@ -82,8 +83,8 @@ void MultiplyStaged(TileFamily::Multiply multiply, Strip strip, const Panels& la
 struct PanelBlock {
   const void* data;
   const void* next = nullptr;  // The block that will be read after this one, if it is far away.
-  bool cached = false;
-  size_t stride = 0;  // That of B if it is read in place, and 0 if the panels are packed.
+  bool cached = false;         // Or else the next panel is worth prefetching.
+  size_t stride = 0;           // That of B if it is read in place, and 0 if the panels are packed.
 };
 
 // Adds a block's share to one band of rows. The first block starts from the bias and the residual,
@@ -115,8 +116,7 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
               .max = last ? output.activation.max : Activation::kInfinity};
   // A recurrent layer multiplies one row by the same weights again and again. Going back and forth
   // begins with those that the caches hold for sure.
-  const bool backwards =
-      rows.size() == 1 && !b.cached && !in_place && workspace.read_forwards == b.data;
+  const bool backwards = rows.size() == 1 && !b.cached && workspace.read_forwards == b.data;
   workspace.read_forwards = backwards ? nullptr : b.data;
   const size_t panel_bytes = layout.usual_width() * (in_place ? 1 : block.packed_size) * bytes;
   for (size_t i = 0; i < panels.size(); ++i) {
@@ -194,8 +194,7 @@ void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
     stride = a_.transposed ? 1 : a_.stride;
     first = Advance(element, a_.data, rows.begin * stride + block.first * run_step());
   }
-  stride *= SizeOf(element);
-  for (size_t i = 0; i < rows.size(); ++i) runs[i] = static_cast<const char*>(first) + i * stride;
+  ListEvenly(static_cast<const char*>(first), stride * SizeOf(element), rows.size(), runs);
 }
 
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
@@ -224,16 +223,14 @@ void Multiply(const RowSource& a, const MatrixView& b, const void* scale, const 
 
 void MultiplyInPlace(const RowSource& a, const MatrixView& b, const DepthBlocks& depth,
                      const Panels& panels, const ProductPart& part, const LayerOutput& output) {
-  MultiplyBlocks(
-      a, depth, panels, part, output, kBlockBytes, [&](size_t i, IndexRange group, Workspace&) {
-        const auto corner = [&](size_t block) {
-          return Advance(panels.tiles().operand, b.data,
-                         depth[block].first * b.stride + panels.first_column(group.begin));
-        };
-        return PanelBlock{.data = corner(i),
-                          .next = i + 1 < depth.count() ? corner(i + 1) : nullptr,
-                          .stride = b.stride};
-      });
+  MultiplyBlocks(a, depth, panels, part, output, kPackedBlockBytes,
+                 [&](size_t i, IndexRange group, Workspace&) {
+                   const size_t corner =
+                       depth[i].first * b.stride + panels.first_column(group.begin);
+                   return PanelBlock{.data = Advance(panels.tiles().operand, b.data, corner),
+                                     .cached = true,
+                                     .stride = b.stride};
+                 });
 }
 
 }  // namespace runnel::internal::simd

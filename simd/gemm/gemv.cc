@@ -8,6 +8,7 @@
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
 #include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -15,16 +16,25 @@ namespace {
 
 // Four streams keep memory busy.
 constexpr size_t kStreams = 4;
+// The L3 cache delivers a sixth more when it is asked this far ahead.
+constexpr size_t kBytesAhead = 1024;
+constexpr size_t kCacheLine = 64;
 
 template <size_t kRows, typename T>
 HWY_INLINE void AddRows(const T* x, const T* b, size_t stride, size_t count, T* HWY_RESTRICT y) {
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> factors[kRows];
   RUNNEL_UNROLLED for (size_t i = 0; i < kRows; ++i) factors[i] = hn::Set(d, x[i]);
+  const size_t distance = std::min(count, kBytesAhead / 2 / sizeof(T)), turn = count - distance;
   size_t j = 0;
   for (; j + hn::Lanes(d) <= count; j += hn::Lanes(d)) {
     auto sum = hn::LoadU(d, y + j);
+    // Near its end, a stream looks on to the row that it takes next.
+    const size_t ahead =
+        j < turn ? distance * sizeof(T) : (distance + kRows * stride - count) * sizeof(T);
     RUNNEL_UNROLLED for (size_t i = 0; i < kRows; ++i) {
+      if (sizeof(sum) == kCacheLine || j * sizeof(T) % kCacheLine == 0)
+        PrefetchAhead(b + i * stride + j, ahead);
       Accumulate(factors[i], hn::LoadU(d, b + i * stride + j), sum);
     }
     hn::StoreU(sum, d, y + j);
@@ -48,21 +58,25 @@ void SumRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, 
   for (; i < depth; ++i) AddRows<1>(x + i, b + i * stride, stride, count, y);
 }
 
-// The dot products of `x` with kRows rows, which share its loads.
+// The dot products of `x` with kRows rows, which share its loads. Each will be followed by the
+// one `next_row` further on, which may wrap round to go backwards.
 template <size_t kRows, typename T>
-HWY_INLINE void Dots(const T* x, const T* b, size_t stride, size_t depth, T* y) {
+HWY_NOINLINE void Dots(const T* x, const T* b, size_t stride, size_t depth, size_t next_row, T* y) {
   const hn::ScalableTag<T> d;
   constexpr size_t kLanes = hn::MaxLanes(d);
   hn::Vec<decltype(d)> sums[2][kRows];
   RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) sums[0][r] = sums[1][r] = hn::Zero(d);
+  const size_t distance = std::min(depth, kBytesAhead / sizeof(T)), turn = depth - distance;
   size_t i = 0;
-  while (i + 2 * kLanes <= depth) {
-    RUNNEL_UNROLLED for (auto& set : sums) {
-      const auto factor = hn::LoadU(d, x + i);
-      RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
-        Accumulate(factor, hn::LoadU(d, b + r * stride + i), set[r]);
-      }
-      i += kLanes;
+  for (; i + 2 * kLanes <= depth; i += 2 * kLanes) {
+    const size_t ahead = (i < turn ? distance : distance + next_row - depth) * sizeof(T);
+    const auto first = hn::LoadU(d, x + i), second = hn::LoadU(d, x + i + kLanes);
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+      const T* const row = b + r * stride + i;
+      if (kLanes > 1) PrefetchAhead(row, ahead);
+      if (sizeof(first) == kCacheLine) PrefetchAhead(row + kLanes, ahead);
+      Accumulate(first, hn::LoadU(d, row), sums[0][r]);
+      Accumulate(second, hn::LoadU(d, row + kLanes), sums[1][r]);
     }
   }
   for (; i < depth; i += kLanes) {
@@ -91,11 +105,11 @@ void DotRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, 
     // Each stream keeps to a quarter of the rows, so that it never has to start again.
     const size_t row = backwards ? groups - 1 - i : i;
     T dots[kStreams];
-    Dots<kStreams>(x, b + row * stride, groups * stride, depth, dots);
+    Dots<kStreams>(x, b + row * stride, groups * stride, depth, backwards ? -stride : stride, dots);
     RUNNEL_UNROLLED for (size_t s = 0; s < kStreams; ++s) y[row + s * groups] = dots[s];
   }
   for (size_t row = groups * kStreams; row < count; ++row) {
-    Dots<1>(x, b + row * stride, 0, depth, y + row);
+    Dots<1>(x, b + row * stride, 0, depth, stride, y + row);
   }
 }
 

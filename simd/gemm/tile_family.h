@@ -34,7 +34,7 @@ struct Strip {
   double max;
   bool goes_on;  // Whether this thread will next write the panel to the right.
 
-  // The panel that is needed next, which is fetched into the cache meanwhile. May be null.
+  // The packed panel that is needed next, which is fetched into the cache meanwhile. May be null.
   const void* upcoming;
   size_t upcoming_bytes;
 };

@@ -129,21 +129,30 @@ HWY_INLINE void SumPacked(const Strip& strip, size_t row, Prefetcher& ahead,
   ahead.address = address;
 }
 
-// The rows of a panel that is not packed lie too far apart for the hardware to prefetch them. So
-// the first tile of a strip asks for a row of the upcoming panel with each of its own.
+// The hardware does not prefetch along strides as long as a matrix is wide. Eight steps ahead cover
+// the latency of the L3 cache, and fit the ways of the L1 cache even if the stride is a power of
+// two.
+inline constexpr size_t kStepsAhead = 8;
+
 template <typename T, size_t kRows, size_t kVectors>
 HWY_INLINE void SumStrided(const Strip& strip, size_t row, Vector<T> (&sums)[kRows][kVectors]) {
   const T* const panel = static_cast<const T*>(strip.panel);
   const size_t run_step = strip.run_step, stride = strip.panel_stride, end = strip.run * run_step;
   const size_t last_vector = kVectors == 1 ? 0 : strip.panel_last_vector;
-  const bool prefetches = row == 0 && strip.upcoming != nullptr;
-  const auto upcoming = reinterpret_cast<uintptr_t>(strip.upcoming);
   size_t at = 0;
   for (size_t tap = 0; tap < strip.taps; ++tap) {
     const T* a[kRows];
     FindRuns(strip, tap, row, a);
+    // The first tile of a strip brings in the panel, and the later ones only their own rows of A.
+    const uintptr_t ahead =
+        row == 0 ? reinterpret_cast<uintptr_t>(panel) + kStepsAhead * stride * sizeof(T)
+                 : reinterpret_cast<uintptr_t>(a[kRows - 1]) + kStepsAhead * run_step * sizeof(T);
     for (size_t k = 0; k != end; k += run_step, at += stride) {
-      if (prefetches) PrefetchLines<kVectors * sizeof(Vector<T>), 2>(upcoming + at * sizeof(T));
+      if (row == 0) {
+        PrefetchLines<kVectors * sizeof(Vector<T>)>(ahead + at * sizeof(T));
+      } else {
+        PrefetchLines<1>(ahead + k * sizeof(T));
+      }
       Step(a, k, panel + at, last_vector, sums);
     }
   }

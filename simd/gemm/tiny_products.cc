@@ -9,6 +9,7 @@
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
 #include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -34,6 +35,8 @@ class FactorReader {
         span_(factor.span),
         indices_(hn::SetTableIndices(
             Tag(), reinterpret_cast<const hwy::MakeSigned<T>*>(factor.indices))) {}
+
+  HWY_INLINE void Prefetch(size_t at) const { PrefetchAhead(data_, at * sizeof(T)); }
 
   HWY_INLINE hn::Vec<Tag> operator[](size_t at) const {
     return hn::TableLookupLanes(span_.Read(data_ + at), indices_);
@@ -73,6 +76,11 @@ HWY_INLINE size_t MultiplyGroups(const PieceLoop loop, size_t group) {
     }
     RUNNEL_UNROLLED for (size_t g = 0; g < kGroups; ++g) {
       results.Write(sums[g], c + (group + g) * loop.c_group);
+      // The pieces hop about too much for the hardware to fetch the next block of groups.
+      const size_t later = group + g + loop.groups;
+      a.Prefetch(later * loop.a_group);
+      b.Prefetch(later * loop.b_group);
+      PrefetchAhead(c, later * loop.c_group * sizeof(T));
     }
   }
   return group;
@@ -124,8 +132,8 @@ namespace {
 
 // A group's last piece may be nearly empty, so a group has results for about this many.
 constexpr size_t kPiecesInGroup = 9;
-// Each piece passes over a block of groups, whose operands should stay in a 32 KB L1 cache.
-constexpr size_t kBlockBytes = 16 << 10;
+// Each piece passes over a block of groups, which with the next should stay in a 32 KB L1 cache.
+constexpr size_t kBlockBytes = 14 << 10;
 // Two loads that straddle cache lines, two shuffles and a multiply-add.
 constexpr double kStepNanoseconds = 0.7;
 

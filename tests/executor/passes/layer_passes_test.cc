@@ -224,8 +224,19 @@ TEST_F(LayerPassesTest, TheThreadCountChangesNoBit) {
   Endpoint y = Convolve(g.Feed({1, 41, 43, 3}), {3, 3, 3, 24});
   y = Convolve(Convolve(y, {3, 3, 24, 40}), {5, 5, 40, 1}, "SAME", "DepthwiseConv2dNative");
   const Endpoint in_place = g.Add("AddV2", {Convolve(g.Add("Abs", {y}), {1, 1, 40, 40}), y});
-  const Endpoints fetches = {few_tiles, g.Add("Neg", {g.Add("Tanh", {in_place})}),
-                             g.Add("MatMul", {g.Feed({1, 600}), g.Feed({600, 1000})})};
+  const Endpoints fetches = {
+      few_tiles,
+      g.Add("Neg", {g.Add("Tanh", {in_place})}),
+      g.Add("MatMul", {g.Feed({1, 600}), g.Feed({600, 1000})}),
+      g.Add("MatMul", {g.Feed({900, 300}), g.Feed({300, 1})}),
+      g.Add("MatMul", {g.Feed({4, 600}), g.Feed({600, 500})}),
+      g.Add("MatMul", {g.Feed({2100, 29}), g.Feed({2100, 40})}, {{"transpose_a", true}}),
+      g.Add("BatchMatMulV2", {g.Feed({5000, 3, 3}), g.Feed({5000, 3, 3})}),
+      Convolve(g.Feed({1, 19, 17, 32}), {3, 3, 4, 32}),
+      Convolve(g.Feed({2, 1, 403, 32}), {1, 5, 32, 32}),
+      g.Add("Conv2DBackpropInput",
+            {g.Ints({1, 41, 39, 16}), g.Weights({3, 3, 16, 24}), g.Feed({1, 21, 20, 24})},
+            {{"strides", Ints{1, 2, 2, 1}}, {"padding", "SAME"}})};
   g.ExpectSameAsPlain(fetches, 1e-4);
   RUNNEL_ASSERT_OK_AND_ASSIGN(const std::vector<Tensor> serial, g.Run(fetches, {.num_threads = 1}));
   for (const int threads : {2, 3, kManyThreads}) {
