@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <utility>
 
 #include "runnel/base/interruption.h"
 #include "runnel/base/memory_budget.h"
@@ -27,6 +28,9 @@ using simd::SizeOf;
 constexpr int64_t kShortestDot = 16;
 // Fewer tiny matrices than this do not repay the setting up of their shuffles.
 constexpr int64_t kFewestTinyMatrices = 8;
+constexpr int64_t kFewestTinyRows = 32;
+// Finding the operands of one product, packing it and starting its tiles.
+constexpr double kTileCallNanoseconds = 80;
 
 // Packing b block by block reads all of a once for each block. That costs more than packing b
 // first, once a no longer fits the L2 cache and b has several blocks.
@@ -56,6 +60,21 @@ constexpr int64_t kMaxDepthPartsBytes = 256 << 10;
 simd::MatrixView View(const void* data, const MatrixLayout& layout, int64_t columns, size_t parts) {
   const bool transposed = layout.column_stride != 1 && columns > 1;
   return {data, (transposed ? layout.column_stride : layout.row_stride) * parts, transposed};
+}
+
+// Calls body(index, part) for each of the `parts` of each of `count` products.
+template <typename Body>
+void ForEachPart(const KernelContext& context, int64_t count, int64_t parts,
+                 double nanoseconds_each, const Body& body) {
+  context.ParallelFor(count * parts, nanoseconds_each, [&](int64_t begin, int64_t end) {
+    int64_t index = begin / parts, part = begin % parts;
+    for (; begin < end; ++begin) {
+      body(index, part);
+      if (++part < parts) continue;
+      part = 0;
+      ++index;
+    }
+  });
 }
 
 // The epilogue of some sums that lie along a row of the output, or else down its only column.
@@ -92,21 +111,28 @@ BatchedProduct::BatchedProduct(DataType type, const ProductShape& shape)
 bool BatchedProduct::TryTiny() {
   constexpr int64_t kMaxSize = simd::TinyShape::kMaxSize;
   if (shape_.k == 0 || shape_.k > kMaxSize || shape_.n > kMaxSize) return false;
-  if (shape_.m > kMaxSize) {
+  ProductShape s = shape_;
+  if (s.m > kMaxSize) {
     // Many short rows, such as points that one matrix transforms, are a batch of single rows.
-    if (!panels_.narrow() || shape_.a.column_stride != 1) return false;
-    shape_.AppendAxis(std::exchange(shape_.m, 1), {shape_.a.row_stride, 0, shape_.c.row_stride});
-    count_ = shape_.count();
-  } else if (shape_.batch.empty() || shape_.batch.back() < kFewestTinyMatrices) {
-    return false;
+    if (!panels_.narrow() || s.m < kFewestTinyRows) return false;
+    s.AppendAxis(std::exchange(s.m, 1), {s.a.row_stride, 0, s.c.row_stride});
   }
+  if (s.batch.empty() || s.batch.back() < kFewestTinyMatrices) return false;
   const auto strides = [](const MatrixLayout& layout) {
     return simd::TinyShape::Strides(layout.batch_strides.back(), layout.row_stride,
                                     layout.column_stride);
   };
-  tiny_ = std::make_shared<simd::TinyProducts>(
-      *tiles_, simd::TinyShape(shape_.m, shape_.k, shape_.n, strides(shape_.a), strides(shape_.b),
-                               strides(shape_.c), {shape_.a.conjugate, shape_.b.conjugate}));
+  auto tiny = std::make_shared<simd::TinyProducts>(
+      *tiles_, simd::TinyShape(s.m, s.k, s.n, strides(s.a), strides(s.b), strides(s.c),
+                               {s.a.conjugate, s.b.conjugate}));
+  // Some strides leave few results to a vector.
+  const double by_tiles =
+      kTileCallNanoseconds +
+      simd::ProductNanoseconds(*tiles_, shape_.m, s.k * tiles_->parts, panels_.packed_width());
+  if (tiny->nanoseconds_each() * shape_.m / s.m > by_tiles) return false;
+  tiny_ = std::move(tiny);
+  shape_ = std::move(s);
+  count_ = shape_.count();
   return true;
 }
 
@@ -246,71 +272,61 @@ void BatchedProduct::RunTiles(const KernelContext& context, const Operands& firs
                           : packed_.get();
   const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k * tiles_->parts,
                                  panels_, packed != nullptr, InterruptScope::IsWatching());
-  const int64_t parts = split.count();
-  context.ParallelFor(count_ * parts, split.nanoseconds_each(), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const ProductShape::Offsets at = shape_.OffsetsOf(i / parts);
-      const Operands x = Shifted(first, at);
-      const simd::MatrixRows rows(*tiles_, ViewOfA(x.a), reads_a_in_place_);
-      const simd::ProductPart part = split[i % parts];
-      if (packed != nullptr) {
-        simd::Multiply(rows, *packed, at.b / (shape_.k * shape_.n), part, x.output);
-        continue;
-      }
-      const simd::DepthBlocks blocks = BlocksOf(DepthOf(i / parts));
-      if (reads_b_in_place_ && x.scale == nullptr) {
-        simd::MultiplyInPlace(rows, ViewOfB(x.b), blocks, panels_, part, x.output);
-      } else {
-        simd::Multiply(rows, ViewOfB(x.b), x.scale, blocks, panels_, part, x.output);
-      }
-    }
-  });
+  ForEachPart(
+      context, count_, split.count(), split.nanoseconds_each(), [&](int64_t index, int64_t i) {
+        const ProductShape::Offsets at = shape_.OffsetsOf(index);
+        const Operands x = Shifted(first, at);
+        const simd::MatrixRows rows(*tiles_, ViewOfA(x.a), reads_a_in_place_);
+        const simd::ProductPart part = split[i];
+        if (packed != nullptr) {
+          return simd::Multiply(rows, *packed, at.b / (shape_.k * shape_.n), part, x.output);
+        }
+        const simd::DepthBlocks blocks = BlocksOf(DepthOf(index));
+        if (reads_b_in_place_ && x.scale == nullptr) {
+          simd::MultiplyInPlace(rows, ViewOfB(x.b), blocks, panels_, part, x.output);
+        } else {
+          simd::Multiply(rows, ViewOfB(x.b), x.scale, blocks, panels_, part, x.output);
+        }
+      });
 }
 
 void BatchedProduct::RunVectors(const KernelContext& context, const Operands& first) const {
   const bool row = method_ == Method::kRowTimesMatrix;
   const size_t length = row ? shape_.n : shape_.m;
   const simd::Element element = tiles_->operand;
-  const auto matrix_of = [&](const Operands& x) {
-    simd::MatrixView matrix = row ? ViewOfB(x.b) : ViewOfA(x.a);
-    matrix.transposed = matrix.transposed == row;
-    return matrix;
-  };
+  simd::MatrixView matrix = row ? ViewOfB(nullptr) : ViewOfA(nullptr);
+  matrix.transposed = matrix.transposed == row;
   // Sums of rows need whole cache lines, and enough in a row for the hardware to prefetch.
-  const size_t unit = matrix_of(first).transposed ? 4 : 512 / SizeOf(element);
+  const size_t unit = matrix.transposed ? 4 : 512 / SizeOf(element);
   const double nanoseconds = simd::ProductNanoseconds(*tiles_, 1, shape_.k, length);
   const int64_t parts = std::min(CeilDiv(length, unit),
                                  simd::VectorParts(context.num_threads(), count_, nanoseconds));
-  context.ParallelFor(count_ * parts, nanoseconds / parts, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const Operands x = Shifted(first, shape_.OffsetsOf(i / parts));
-      const IndexRange range = IndexRange{0, length}.Part(i % parts, parts, unit);
-      simd::MultiplyVector(element, row ? x.a : x.b, matrix_of(x), DepthOf(i / parts), range,
-                           x.output.data);
-      FinishVector(x.output, x.scale, range, row);
-    }
+  ForEachPart(context, count_, parts, nanoseconds / parts, [&](int64_t index, int64_t part) {
+    const Operands x = Shifted(first, shape_.OffsetsOf(index));
+    const IndexRange range = IndexRange{0, length}.Part(part, parts, unit);
+    simd::MultiplyVector(element, row ? x.a : x.b,
+                         {row ? x.b : x.a, matrix.stride, matrix.transposed}, DepthOf(index), range,
+                         x.output.data);
+    if (x.has_epilogue()) FinishVector(x.output, x.scale, range, row);
   });
 }
 
 void BatchedProduct::RunTiny(const KernelContext& context, const Operands& first) const {
-  // The matrices of a unit stay in the L2 cache for the epilogue.
-  const int64_t unit = 16 * tiny_->group_size(), length = shape_.batch.back();
-  const int64_t units = CeilDiv(length, unit), step = shape_.c.batch_strides.back();
+  // The matrices of a unit stay in the caches for the epilogue.
+  const int64_t unit = tiny_->block_size(), length = shape_.batch.back();
   const double nanoseconds = std::min(unit, length) * tiny_->nanoseconds_each();
-  context.ParallelFor(count_ / length * units, nanoseconds, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t start = i % units * unit, count = std::min(unit, length - start);
-      const Operands x = Shifted(first, shape_.OffsetsOf(i / units * length + start));
-      tiny_->Run(x.a, x.b, x.output.data, count);
-      if (x.scale == nullptr && x.output.is_plain()) continue;
-      // The same row of each matrix.
-      for (int64_t row = 0; row < shape_.m; ++row) {
-        simd::LayerOutput rows = x.output.From(row, 0);
-        rows.stride = step;
-        rows.Finish(rows.data, step, x.scale, count, shape_.n);
-      }
-    }
-  });
+  ForEachPart(context, count_ / length, CeilDiv(length, unit), nanoseconds,
+              [&](int64_t index, int64_t part) {
+                const int64_t start = part * unit, count = std::min(unit, length - start);
+                const Operands x = Shifted(first, shape_.OffsetsOf(index * length + start));
+                tiny_->Run(x.a, x.b, x.output.data, count);
+                // The same row of each matrix.
+                for (int64_t row = 0; row < shape_.m && x.has_epilogue(); ++row) {
+                  simd::LayerOutput rows = x.output.From(row, 0);
+                  rows.stride = shape_.c.batch_strides.back();
+                  rows.Finish(rows.data, rows.stride, x.scale, count, shape_.n);
+                }
+              });
 }
 
 }  // namespace runnel::internal

@@ -45,6 +45,8 @@ class BatchedProduct {
   enum class Method { kTiles, kRowTimesMatrix, kMatrixTimesColumn, kTiny };
   // One product of the batch, or the first of them all.
   struct Operands {
+    bool has_epilogue() const { return scale != nullptr || !output.is_plain(); }
+
     const void* a;
     const void* b;
     const void* scale;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace runnel::internal {
 namespace {
@@ -54,8 +55,9 @@ int64_t ProductShape::count() const {
 ProductShape::Offsets ProductShape::OffsetsOf(int64_t index) const {
   Offsets offsets;
   for (int axis = std::ssize(batch) - 1; index > 0; --axis) {
-    const int64_t at = index % batch[axis];
-    index /= batch[axis];
+    // Divisions show beside a small product, and the first axis needs none.
+    const int64_t rest = axis == 0 ? 0 : index / batch[axis];
+    const int64_t at = std::exchange(index, rest) - rest * batch[axis];
     offsets.a += at * a.batch_strides[axis];
     offsets.b += at * b.batch_strides[axis];
     offsets.c += at * c.batch_strides[axis];

@@ -61,7 +61,7 @@ void SumRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, 
 // The dot products of `x` with kRows rows, which share its loads. Each will be followed by the
 // one `next_row` further on, which may wrap round to go backwards.
 template <size_t kRows, typename T>
-HWY_NOINLINE void Dots(const T* x, const T* b, size_t stride, size_t depth, size_t next_row, T* y) {
+HWY_INLINE void Dots(const T* x, const T* b, size_t stride, size_t depth, size_t next_row, T* y) {
   const hn::ScalableTag<T> d;
   constexpr size_t kLanes = hn::MaxLanes(d);
   hn::Vec<decltype(d)> sums[2][kRows];
@@ -98,9 +98,9 @@ template <typename T>
 void DotRows(const T* x, const T* b, size_t stride, size_t depth, size_t count, T* y) {
   // An iterative solver multiplies by the same matrix again and again. Going back and forth begins
   // with the rows that the caches still hold.
-  const bool backwards = read_forwards == b;
-  read_forwards = backwards ? nullptr : b;
   const size_t groups = count / kStreams;
+  const bool backwards = groups > 1 && read_forwards == b;
+  if (groups > 1) read_forwards = backwards ? nullptr : b;
   for (size_t i = 0; i < groups; ++i) {
     // Each stream keeps to a quarter of the rows, so that it never has to start again.
     const size_t row = backwards ? groups - 1 - i : i;

@@ -9,12 +9,11 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
+#include "runnel/simd/cpu/first_lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 template <size_t kBytes>
 void TransposeOneByOne(const void* from, size_t from_stride, size_t rows, size_t columns, void* to,
@@ -132,17 +131,15 @@ void PackSlices(const PackingJob& job) {
   }
 }
 
-template <typename From, typename T>
-HWY_NOINLINE void PackOneByOne(const PackingJob& job, const Slice<T>& slice) {
+template <typename From>
+void PackWidening(const PackingJob& job, const Slice<uint32_t>& slice) {
   const auto [rows, column, columns, to, to_stride] = slice;
   const size_t row_stride = job.b.transposed ? 1 : job.b.stride;
   const size_t column_stride = job.b.transposed ? job.b.stride : 1;
   for (size_t j = 0; j < columns; ++j) {
     const From* const from = static_cast<const From*>(job.b.data) + (column + j) * column_stride;
-    const T factor = job.scale == nullptr ? 1 : static_cast<const T*>(job.scale)[column + j];
-    for (size_t i = 0; i < rows.size(); ++i) {
-      to[i * to_stride + j] = from[(rows.begin + i) * row_stride] * factor;
-    }
+    for (size_t i = 0; i < rows.size(); ++i)
+      to[i * to_stride + j] = from[(rows.begin + i) * row_stride];
   }
 }
 
@@ -150,7 +147,8 @@ template <typename T>
 HWY_INLINE void PackVectors(const PackingJob& job, const Slice<T>& slice) {
   const hn::ScalableTag<T> d;
   const auto [rows, column, columns, to, to_stride] = slice;
-  if (columns < hn::Lanes(d)) return PackOneByOne<T>(job, slice);
+  const bool whole = columns == hn::Lanes(d);
+  const FirstLanes<T> lanes(columns);
   const T* from = static_cast<const T*>(job.b.data);
   size_t stride = job.b.stride;
   if (job.b.transposed) {
@@ -163,9 +161,9 @@ HWY_INLINE void PackVectors(const PackingJob& job, const Slice<T>& slice) {
     from += rows.begin * stride + column;
   }
   const T* const scale = static_cast<const T*>(job.scale);
-  const auto factor = scale == nullptr ? hn::Set(d, 1) : hn::LoadU(d, scale + column);
+  const auto factor = scale == nullptr ? hn::Set(d, 1) : lanes.Read(scale + column);
   for (size_t i = 0; i < rows.size(); ++i) {
-    auto x = hn::LoadU(d, from + i * stride);
+    auto x = whole ? hn::LoadU(d, from + i * stride) : lanes.Read(from + i * stride);
     if constexpr (std::is_floating_point_v<T>) x = hn::Mul(x, factor);
     hn::Store(x, d, to + i * to_stride);
   }
@@ -215,7 +213,7 @@ HWY_INLINE void PackComplexSlice(const PackingJob& job, const Slice<T>& slice) {
 template <typename T>
 constexpr auto RealPacker() {
   if constexpr (sizeof(T) < 4) {
-    return &PackSlices<uint32_t, PackOneByOne<T, uint32_t>>;
+    return &PackSlices<uint32_t, PackWidening<T>>;
   } else {
     return &PackSlices<T, PackVectors<T>>;
   }

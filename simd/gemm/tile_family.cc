@@ -10,16 +10,27 @@
 #define HWY_TARGET_INCLUDE "simd/gemm/tile_family.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "runnel/simd/cpu/first_lanes-inl.h"
 #include "runnel/simd/gemm/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-// Column by column, since there are often very few.
+// There are mostly fewer columns than fill a vector.
 template <typename From, typename To>
 void ConvertRows(const void* from, size_t from_stride, size_t rows, size_t columns, void* to,
                  size_t to_stride) {
+  if constexpr (std::is_same_v<From, To>) {
+    if (columns <= tiles::kLanes<To>) {
+      const FirstLanes<To> lanes(columns);
+      for (size_t i = 0; i < rows; ++i) {
+        lanes.Write(lanes.Read(static_cast<const To*>(from) + i * from_stride),
+                    static_cast<To*>(to) + i * to_stride);
+      }
+      return;
+    }
+  }
   for (size_t j = 0; j < columns; ++j) {
     for (size_t i = 0; i < rows; ++i) {
       static_cast<To*>(to)[i * to_stride + j] =

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/gemm/tiny_products.cc"
@@ -15,7 +17,8 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-// One piece of each of some groups of matrices. Strides count real numbers.
+// One piece of each of some groups of matrices. The pointers are at its first term and its results,
+// and strides count real numbers.
 struct PieceLoop {
   const TinyProducts::Piece& piece;
   const void* a;
@@ -30,13 +33,12 @@ class FactorReader {
  public:
   using Tag = hn::ScalableTag<T>;
 
-  HWY_INLINE FactorReader(const void* data, const TinyProducts::Factor& factor)
-      : data_(static_cast<const T*>(data) + factor.offset),
+  HWY_INLINE FactorReader(const void* data, const TinyProducts::Factor& factor,
+                          const TinyProducts::Factor& first)
+      : data_(static_cast<const T*>(data) + static_cast<ptrdiff_t>(factor.offset - first.offset)),
         span_(factor.span),
         indices_(hn::SetTableIndices(
             Tag(), reinterpret_cast<const hwy::MakeSigned<T>*>(factor.indices))) {}
-
-  HWY_INLINE void Prefetch(size_t at) const { PrefetchAhead(data_, at * sizeof(T)); }
 
   HWY_INLINE hn::Vec<Tag> operator[](size_t at) const {
     return hn::TableLookupLanes(span_.Read(data_ + at), indices_);
@@ -48,17 +50,29 @@ class FactorReader {
   decltype(hn::SetTableIndices(Tag(), std::declval<const hwy::MakeSigned<T>*>())) indices_;
 };
 
+// Stores one group's results. The pieces hop about too much for the hardware to fetch the next
+// block of groups, so it also asks for that.
+template <typename T, typename V>
+HWY_INLINE void FinishGroup(const PieceLoop& loop, size_t group, const FirstLanes<T>& results,
+                            V sum) {
+  T* const c = static_cast<T*>(loop.c);
+  results.Write(sum, c + group * loop.c_group);
+  const size_t later = group + loop.groups;
+  PrefetchAhead(loop.a, later * loop.a_group * sizeof(T));
+  PrefetchAhead(loop.b, later * loop.b_group * sizeof(T));
+  PrefetchAhead(c, later * loop.c_group * sizeof(T));
+}
+
 // Sums for kGroups groups at once hide the latency of their multiply-adds.
 template <typename T, bool kComplex, size_t kGroups>
 HWY_INLINE size_t MultiplyGroups(const PieceLoop loop, size_t group) {
   const hn::ScalableTag<T> d;
   const TinyProducts::Term &first = loop.piece.terms[0], &second = loop.piece.terms[kComplex];
-  const FactorReader<T> a(loop.a, first.a), b(loop.b, first.b);
-  const FactorReader<T> other_a(loop.a, second.a), other_b(loop.b, second.b);
+  const FactorReader<T> a(loop.a, first.a, first.a), b(loop.b, first.b, first.b);
+  const FactorReader<T> other_a(loop.a, second.a, first.a), other_b(loop.b, second.b, first.b);
   const auto signs = hn::LoadU(d, reinterpret_cast<const T*>(first.signs));
   const auto other_signs = hn::LoadU(d, reinterpret_cast<const T*>(second.signs));
   const FirstLanes<T> results(loop.piece.count);
-  T* const c = static_cast<T*>(loop.c) + loop.piece.offset;
   for (; group + kGroups <= loop.groups; group += kGroups) {
     hn::Vec<decltype(d)> sums[kGroups];
     RUNNEL_UNROLLED for (auto& sum : sums) sum = hn::Zero(d);
@@ -75,12 +89,7 @@ HWY_INLINE size_t MultiplyGroups(const PieceLoop loop, size_t group) {
       }
     }
     RUNNEL_UNROLLED for (size_t g = 0; g < kGroups; ++g) {
-      results.Write(sums[g], c + (group + g) * loop.c_group);
-      // The pieces hop about too much for the hardware to fetch the next block of groups.
-      const size_t later = group + g + loop.groups;
-      a.Prefetch(later * loop.a_group);
-      b.Prefetch(later * loop.b_group);
-      PrefetchAhead(c, later * loop.c_group * sizeof(T));
+      FinishGroup(loop, group + g, results, sums[g]);
     }
   }
   return group;
@@ -92,30 +101,98 @@ void MultiplyPiece(const PieceLoop& loop) {
     MultiplyGroups<T, kComplex, 1>(loop, MultiplyGroups<T, kComplex, 4>(loop, 0));
   } else {
     // Such narrow lanes cannot be shuffled, so a piece is one result.
-    const T* const a = static_cast<const T*>(loop.a) + loop.piece.terms[0].a.offset;
-    const T* const b = static_cast<const T*>(loop.b) + loop.piece.terms[0].b.offset;
+    const T* const a = static_cast<const T*>(loop.a);
+    const T* const b = static_cast<const T*>(loop.b);
     for (size_t g = 0; g < loop.groups; ++g) {
       uint32_t sum = 0;
       for (size_t p = 0; p < loop.depth; ++p) {
         sum +=
             uint32_t{a[g * loop.a_group + p * loop.a_step]} * b[g * loop.b_group + p * loop.b_step];
       }
-      static_cast<T*>(loop.c)[g * loop.c_group + loop.piece.offset] = static_cast<T>(sum);
+      static_cast<T*>(loop.c)[g * loop.c_group] = static_cast<T>(sum);
     }
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+
+// A factor whose whole depth lies in two vectors, from both of which one instruction picks lanes.
+template <typename T>
+class HeldFactor {
+ public:
+  using Tag = hn::ScalableTag<T>;
+  using IndexTag = hn::RebindToSigned<Tag>;
+  using Indices = hn::Vec<IndexTag>;
+
+  HWY_INLINE HeldFactor(const void* data, const TinyProducts::Factor& factor, size_t step)
+      : first_(hn::LoadU(IndexTag(), reinterpret_cast<const hwy::MakeSigned<T>*>(factor.indices))),
+        step_(hn::Set(IndexTag(), step)),
+        low_(static_cast<const T*>(data)),
+        high_(low_ + std::min(factor.span, FirstLanes<T>::kLanes)),
+        low_span_(high_ - low_),
+        high_span_(factor.span - (high_ - low_)) {}
+
+  struct Cursor {
+    HWY_INLINE hn::Vec<Tag> Next() {
+      const Indices picked{sizeof(T) == 4 ? _mm512_permutex2var_epi32(low.raw, at.raw, high.raw)
+                                          : _mm512_permutex2var_epi64(low.raw, at.raw, high.raw)};
+      at = hn::Add(at, step);
+      return hn::BitCast(Tag(), picked);
+    }
+
+    Indices low, high, at, step;
+  };
+
+  HWY_INLINE Cursor Start(size_t at) const {
+    return {hn::BitCast(IndexTag(), low_span_.Read(low_ + at)),
+            hn::BitCast(IndexTag(), high_span_.Read(high_ + at)), first_, step_};
+  }
+
+ private:
+  Indices first_, step_;
+  const T* low_;
+  const T* high_;
+  FirstLanes<T> low_span_, high_span_;
+};
+
+template <typename T>
+void MultiplyHeldPiece(const PieceLoop& given) {
+  const PieceLoop loop = given;
+  const HeldFactor<T> a(loop.a, loop.piece.terms[0].a, loop.a_step);
+  const HeldFactor<T> b(loop.b, loop.piece.terms[0].b, loop.b_step);
+  const FirstLanes<T> results(loop.piece.count);
+  for (size_t group = 0; group < loop.groups; ++group) {
+    auto x = a.Start(group * loop.a_group), y = b.Start(group * loop.b_group);
+    auto sum = hn::Zero(hn::ScalableTag<T>());
+    RUNNEL_UNROLLED for (size_t p = 0; p < TinyShape::kMaxSize; ++p) {
+      Accumulate(x.Next(), y.Next(), sum);
+      if (p + 1 == loop.depth) break;
+    }
+    FinishGroup(loop, group, results, sum);
+  }
+}
+
+#endif
+
 void MultiplyPieces(const TileFamily& tiles, const TinyShape& shape,
-                    const std::vector<TinyProducts::Piece>& pieces, size_t matrices, const void* a,
+                    const std::vector<TinyProducts::Piece>& pieces,
+                    [[maybe_unused]] bool holds_factors, size_t matrices, const void* a,
                     const void* b, void* c, size_t groups) {
   const size_t parts = tiles.parts;
-  const auto multiply =
+  auto multiply =
       parts == 2 ? ForFloating(tiles.operand, []<typename T>() { return &MultiplyPiece<T, true>; })
                  : ForElement(tiles.operand, []<typename T>() { return &MultiplyPiece<T, false>; });
+#if HWY_TARGET == HWY_AVX3
+  if (holds_factors)
+    multiply = ForSum(tiles.operand, []<typename T>() { return &MultiplyHeldPiece<T>; });
+#endif
   const size_t scale = matrices * parts;
   for (const TinyProducts::Piece& piece : pieces) {
-    multiply({piece, a, b, c, groups, shape.a.matrix * scale, shape.b.matrix * scale,
-              shape.c.matrix * scale, shape.k, shape.a.column * parts, shape.b.row * parts});
+    multiply({piece, Advance(tiles.operand, a, piece.terms[0].a.offset),
+              Advance(tiles.operand, b, piece.terms[0].b.offset),
+              Advance(tiles.operand, c, piece.offset), groups, shape.a.matrix * scale,
+              shape.b.matrix * scale, shape.c.matrix * scale, shape.k, shape.a.column * parts,
+              shape.b.row * parts});
   }
 }
 
@@ -130,12 +207,17 @@ HWY_EXPORT(MultiplyPieces);
 
 namespace {
 
-// A group's last piece may be nearly empty, so a group has results for about this many.
-constexpr size_t kPiecesInGroup = 9;
-// Each piece passes over a block of groups, which with the next should stay in a 32 KB L1 cache.
+// A group of up to so many vectors of results leaves little of its last piece empty.
+constexpr size_t kMostPiecesInGroup = 12;
+// The operands of a block, and those of the next, should stay in a 32 KB L1 cache.
 constexpr size_t kBlockBytes = 14 << 10;
-// Two loads that straddle cache lines, two shuffles and a multiply-add.
-constexpr double kStepNanoseconds = 0.7;
+// A step is two loads that straddle cache lines. With held factors a piece has four such loads, and
+// a step only shuffles.
+constexpr double kStepNanoseconds = 0.8;
+constexpr double kHeldPieceNanoseconds = 1.2;
+constexpr double kHeldStepNanoseconds = 0.3;
+// Loading a piece's masks and indices.
+constexpr double kStartNanoseconds = 8;
 
 // One real result, and the factors of its first step along the depth.
 struct Lane {
@@ -158,14 +240,46 @@ std::vector<Lane> ListLanes(const TinyShape& s, size_t parts, size_t matrices) {
   return lanes;
 }
 
-// The elements among which `count` lanes find one of their factors.
-IndexRange Reach(const Lane* lanes, size_t count, size_t term, size_t operand) {
-  IndexRange reach{SIZE_MAX, 0};
-  for (size_t i = 0; i < count; ++i) {
-    const size_t at = lanes[i].factors[term][operand];
-    reach = {std::min(reach.begin, at), std::max(reach.end, at + 1)};
+// How far a factor may be spread, and how much further its depth reaches if it is held.
+struct Limits {
+  size_t lanes, terms, span;
+  size_t depth[2];
+};
+
+// The elements among which some lanes find their factors.
+struct Reach {
+  void Add(const Lane& lane, const Limits& limits) {
+    for (size_t t = 0; t < limits.terms; ++t) {
+      for (size_t operand = 0; operand < 2; ++operand) {
+        const size_t at = lane.factors[t][operand];
+        IndexRange& range = of[t][operand];
+        range = {std::min(range.begin, at), std::max(range.end, at + limits.depth[operand] + 1)};
+        widest = std::max(widest, range.size());
+      }
+    }
   }
-  return reach;
+
+  IndexRange of[2][2] = {{{SIZE_MAX, 0}, {SIZE_MAX, 0}}, {{SIZE_MAX, 0}, {SIZE_MAX, 0}}};
+  size_t widest = 0;
+};
+
+// The first lane of each piece. A piece takes results for as long as they are adjacent and within
+// the limits. Empty if one result by itself is not.
+std::vector<size_t> Cut(std::span<const Lane> lanes, const Limits& limits) {
+  std::vector<size_t> starts;
+  Reach reach;
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    reach.Add(lanes[i], limits);
+    if (i > 0 && i - starts.back() < limits.lanes && lanes[i].c == lanes[i - 1].c + 1 &&
+        reach.widest <= limits.span) {
+      continue;
+    }
+    starts.push_back(i);
+    reach = {};
+    reach.Add(lanes[i], limits);
+    if (reach.widest > limits.span) return {};
+  }
+  return starts;
 }
 
 template <typename T>
@@ -174,70 +288,80 @@ void SetLane(char* vector, size_t lane, T value) {
 }
 
 template <typename T>
-TinyProducts::Piece MakePiece(const Lane* lanes, size_t count) {
-  TinyProducts::Piece piece{lanes[0].c, count};
-  for (size_t t = 0; t < 2; ++t) {
+TinyProducts::Piece MakePiece(std::span<const Lane> lanes, const Limits& limits) {
+  TinyProducts::Piece piece{lanes[0].c, lanes.size()};
+  Reach reach;
+  for (const Lane& lane : lanes) reach.Add(lane, limits);
+  for (size_t t = 0; t < limits.terms; ++t) {
     TinyProducts::Term& term = piece.terms[t];
-    for (size_t operand = 0; operand < 2; ++operand) {
-      TinyProducts::Factor& factor = operand == 0 ? term.a : term.b;
-      const IndexRange reach = Reach(lanes, count, t, operand);
-      factor = {reach.begin, reach.size()};
-      for (size_t i = 0; i < count; ++i) {
-        SetLane<hwy::MakeSigned<T>>(factor.indices, i, lanes[i].factors[t][operand] - reach.begin);
-      }
+    term.a = {reach.of[t][0].begin, reach.of[t][0].size()};
+    term.b = {reach.of[t][1].begin, reach.of[t][1].size()};
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      SetLane<hwy::MakeSigned<T>>(term.a.indices, i, lanes[i].factors[t][0] - term.a.offset);
+      SetLane<hwy::MakeSigned<T>>(term.b.indices, i, lanes[i].factors[t][1] - term.b.offset);
+      SetLane<T>(term.signs, i, lanes[i].signs[t]);
     }
-    for (size_t i = 0; i < count; ++i) SetLane<T>(term.signs, i, lanes[i].signs[t]);
   }
   return piece;
 }
 
-}  // namespace
-
-TinyProducts::TinyProducts(const TileFamily& tiles, const TinyShape& shape)
-    : tiles_(&tiles),
-      shape_(shape),
-      lanes_(tiles.operand == tiles.sum ? tiles.lanes : 1),
-      group_size_(std::clamp<size_t>(kPiecesInGroup * lanes_ / (shape.m * shape.n * tiles.parts), 1,
-                                     lanes_)),
-      of_group_(CutIntoPieces(group_size_)),
-      of_one_(CutIntoPieces(1)) {}
-
-// A piece takes results for as long as they are adjacent, and each factor lies within one vector.
-std::vector<TinyProducts::Piece> TinyProducts::CutIntoPieces(size_t matrices) const {
-  const std::vector<Lane> lanes = ListLanes(shape_, tiles_->parts, matrices);
-  const auto make = ForElement(tiles_->operand, []<typename T>() { return &MakePiece<T>; });
-  const auto fit = [&](size_t first, size_t count) {
-    if (count > lanes_ || first + count > lanes.size()) return false;
-    for (size_t i = 0; i < 2 * tiles_->parts; ++i) {
-      if (Reach(&lanes[first], count, i / 2, i % 2).size() > lanes_) return false;
-    }
-    return lanes[first + count - 1].c == lanes[first].c + count - 1;
-  };
-  std::vector<Piece> pieces;
-  for (size_t first = 0; first < lanes.size(); first += pieces.back().count) {
-    size_t count = 1;
-    while (fit(first, count + 1)) ++count;
-    pieces.push_back(make(&lanes[first], count));
+std::vector<TinyProducts::Piece> MakePieces(Element element, std::span<const Lane> lanes,
+                                            const Limits& limits) {
+  const auto make = ForElement(element, []<typename T>() { return &MakePiece<T>; });
+  const std::vector<size_t> starts = Cut(lanes, limits);
+  std::vector<TinyProducts::Piece> pieces;
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const size_t end = i + 1 < starts.size() ? starts[i + 1] : lanes.size();
+    pieces.push_back(make(lanes.subspan(starts[i], end - starts[i]), limits));
   }
   return pieces;
 }
 
-double TinyProducts::nanoseconds_each() const {
-  return kStepNanoseconds * of_group_.size() * shape_.k * tiles_->parts / group_size_;
+}  // namespace
+
+// Tries each size of group, with and without holding the factors.
+TinyProducts::TinyProducts(const TileFamily& tiles, const TinyShape& shape)
+    : tiles_(&tiles), shape_(shape), nanoseconds_each_(std::numeric_limits<double>::infinity()) {
+  const size_t parts = tiles.parts, width = tiles.operand == tiles.sum ? tiles.lanes : 1;
+  const size_t results = shape.m * shape.n * parts, bytes = SizeOf(tiles.operand);
+  const size_t matrix_bytes = (shape.k * (shape.m + shape.n) * parts + results) * bytes;
+  const size_t most = std::clamp<size_t>(kMostPiecesInGroup * width / results, 1, width);
+  const std::vector<Lane> lanes = ListLanes(shape, parts, most);
+  const Limits limits[] = {
+      {width, parts, width, {0, 0}},
+      {width, parts, 2 * width, {(shape.k - 1) * shape.a.column, (shape.k - 1) * shape.b.row}}};
+  // Only AVX-512 has the shuffle for it.
+  const bool can_hold = parts == 1 && width * bytes == 64;
+  for (const bool holds : {false, true}) {
+    if (holds && !can_hold) break;
+    const std::vector<size_t> starts = Cut(lanes, limits[holds]);
+    const double piece_nanoseconds = holds ? kHeldPieceNanoseconds + kHeldStepNanoseconds * shape.k
+                                           : kStepNanoseconds * shape.k * parts;
+    for (size_t size = 1; size <= most && !starts.empty(); ++size) {
+      const size_t pieces = std::ranges::lower_bound(starts, size * results) - starts.begin();
+      const size_t groups = std::max<size_t>(1, kBlockBytes / (4 * size * matrix_bytes)) * 4;
+      const double nanoseconds = pieces * (piece_nanoseconds + kStartNanoseconds / groups) / size;
+      if (nanoseconds >= nanoseconds_each_) continue;
+      nanoseconds_each_ = nanoseconds;
+      holds_factors_ = holds;
+      group_size_ = size;
+      block_groups_ = groups;
+    }
+  }
+  const std::span<const Lane> all(lanes);
+  of_group_ = MakePieces(tiles.operand, all.first(group_size_ * results), limits[holds_factors_]);
+  of_one_ = MakePieces(tiles.operand, all.first(results), limits[holds_factors_]);
 }
 
 void TinyProducts::Run(const void* a, const void* b, void* c, size_t count) const {
   const Element element = tiles_->operand;
   const size_t parts = tiles_->parts;
-  const size_t elements = shape_.k * (shape_.m + shape_.n) + shape_.m * shape_.n;
-  const size_t block_groups =
-      4 * std::max<size_t>(1, kBlockBytes / (4 * group_size_ * elements * parts * SizeOf(element)));
   for (size_t done = 0; done < count;) {
     const bool whole = count - done >= group_size_;
     const size_t matrices = whole ? group_size_ : 1;
-    const size_t groups = whole ? std::min(block_groups, (count - done) / matrices) : count - done;
+    const size_t groups = whole ? std::min(block_groups_, (count - done) / matrices) : count - done;
     HWY_DYNAMIC_DISPATCH(MultiplyPieces)
-    (*tiles_, shape_, whole ? of_group_ : of_one_, matrices,
+    (*tiles_, shape_, whole ? of_group_ : of_one_, holds_factors_, matrices,
      Advance(element, a, done * shape_.a.matrix * parts),
      Advance(element, b, done * shape_.b.matrix * parts),
      Advance(element, c, done * shape_.c.matrix * parts), groups);

@@ -29,8 +29,8 @@ class TinyProducts {
   TinyProducts(const TileFamily& tiles, const TinyShape& shape);
 
   // Runs go quickest on a multiple of this many matrices.
-  size_t group_size() const { return group_size_; }
-  double nanoseconds_each() const;
+  size_t block_size() const { return block_groups_ * group_size_; }
+  double nanoseconds_each() const { return nanoseconds_each_; }
 
   // Multiplies `count` pairs of matrices. A result's bits do not depend on its place among them.
   void Run(const void* a, const void* b, void* c, size_t count) const;
@@ -52,12 +52,14 @@ class TinyProducts {
   };
 
  private:
-  std::vector<Piece> CutIntoPieces(size_t matrices) const;
-
   const TileFamily* tiles_;
   TinyShape shape_;
-  size_t lanes_;
-  size_t group_size_;
+  // Whether each factor's whole depth lies in two vectors, which are then loaded only once.
+  bool holds_factors_ = false;
+  // The pieces repeat with each group of matrices, and each passes over a block of groups in turn.
+  size_t group_size_ = 1;
+  size_t block_groups_ = 1;
+  double nanoseconds_each_;
   std::vector<Piece> of_group_;
   std::vector<Piece> of_one_;
 };
