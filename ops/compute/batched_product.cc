@@ -218,26 +218,32 @@ simd::MatrixView BatchedProduct::ViewOfB(const void* b) const {
   return view;
 }
 
-BatchedProduct::Operands BatchedProduct::Shifted(Operands x,
-                                                 const ProductShape::Offsets& offsets) const {
+// Field by field, since a copy of a whole struct that was just written waits for those stores.
+inline BatchedProduct::Operands BatchedProduct::Shifted(
+    const Operands& x, const ProductShape::Offsets& offsets) const {
   const size_t parts = tiles_->parts;
-  x.a = Advance(tiles_->operand, x.a, offsets.a * parts);
-  x.b = simd::AdvanceOptional(tiles_->operand, x.b, offsets.b * parts);
-  x.output.data = Advance(tiles_->output, x.output.data, offsets.c * parts);
-  x.output.residual = simd::AdvanceOptional(tiles_->output, x.output.residual, offsets.c * parts);
-  return x;
+  const simd::LayerOutput& c = x.output;
+  return {Advance(tiles_->operand, x.a, offsets.a * parts),
+          simd::AdvanceOptional(tiles_->operand, x.b, offsets.b * parts),
+          x.scale,
+          {c.element, Advance(c.element, c.data, offsets.c * parts), c.stride, c.bias,
+           simd::AdvanceOptional(c.element, c.residual, offsets.c * parts), c.activation}};
 }
 
 void BatchedProduct::Run(const KernelContext& context, const void* a, const void* b,
-                         const void* scale, simd::LayerOutput output, void* scratch) const {
-  output.stride = result_stride_ * tiles_->parts;
-  if (depth_parts_ == 1) return RunMethod(context, {a, b, scale, output}, scratch);
+                         const void* scale, const simd::LayerOutput& given, void* scratch) const {
+  const Operands x{a,
+                   b,
+                   scale,
+                   {given.element, given.data, result_stride_ * tiles_->parts, given.bias,
+                    given.residual, given.activation}};
+  if (depth_parts_ == 1) return RunMethod(context, x, scratch);
   const simd::Element element = tiles_->sum;
   const size_t columns = panels_.columns(), size = shape_.c.batch_strides[0] * tiles_->parts;
   RunMethod(context, {a, b, nullptr, {element, scratch, columns}}, nullptr);
   simd::AddRuns(element, {Advance(element, scratch, size), size}, {scratch, 0}, depth_parts_ - 1,
                 shape_.m * columns);
-  output.Finish(scratch, columns, scale, shape_.m, columns);
+  x.output.Finish(scratch, columns, scale, shape_.m, columns);
 }
 
 void BatchedProduct::RunMethod(const KernelContext& context, const Operands& x,

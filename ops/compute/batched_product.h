@@ -39,7 +39,7 @@ class BatchedProduct {
   // With an epilogue, for float and double. The residual is laid out as c is, and `output.stride`
   // is ignored.
   void Run(const KernelContext& context, const void* a, const void* b, const void* scale,
-           simd::LayerOutput output, void* scratch) const;
+           const simd::LayerOutput& output, void* scratch) const;
 
  private:
   enum class Method { kTiles, kRowTimesMatrix, kMatrixTimesColumn, kTiny };
@@ -59,7 +59,7 @@ class BatchedProduct {
 
   simd::MatrixView ViewOfA(const void* a) const;
   simd::MatrixView ViewOfB(const void* b) const;
-  Operands Shifted(Operands x, const ProductShape::Offsets& offsets) const;
+  Operands Shifted(const Operands& x, const ProductShape::Offsets& offsets) const;
   int64_t DepthOf(int64_t index) const { return index + 1 == count_ ? last_depth_ : shape_.k; }
   simd::DepthBlocks BlocksOf(int64_t depth) const {
     return {*tiles_, 1, depth * tiles_->parts, block_depth_};
