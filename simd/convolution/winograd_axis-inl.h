@@ -57,7 +57,7 @@ class AxisTransform {
   template <size_t kSide>
   static HWY_INLINE void Output(const Vector (&x)[kPoints], Vector (&y)[kSide]) {
     RUNNEL_UNROLLED for (size_t j = 0; j < kSide; ++j) {
-      const bool has_end = j == 0 || j == kSide - 1;
+      const bool has_end = j == 0 || j + 1 == kSide;
       y[j] = x[j == 0 ? 0 : kPoints - 1];
       RUNNEL_UNROLLED for (size_t i = 0; i < kPairs; ++i) {
         const Vector &plus = x[2 * i + 1], &minus = x[2 * i + 2];

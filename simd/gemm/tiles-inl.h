@@ -36,21 +36,21 @@ struct Shapes {
 #if HWY_TARGET == HWY_AVX3
   // 6 x 4 vectors fill 24 of the 32 registers, and 10 loads feed 24 multiply-adds.
   static constexpr size_t kPanelVectors = 4;
-  static constexpr size_t kRows[] = {8, 6, 6, 6, 5};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 6, 6, 5};
 #elif HWY_TARGET == HWY_AVX2
   // 6 x 2 vectors fill 12 of the 16 registers, leaving two for weights and two for broadcasts.
   static constexpr size_t kPanelVectors = 2;
-  static constexpr size_t kRows[] = {8, 6, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 4};
 #elif HWY_TARGET == HWY_NEON
   // 5 x 4 vectors read a cache line of weights a step. NEON cannot broadcast as part of a
   // multiply-add from memory, so 9 of the 32 registers hold operands.
   static constexpr size_t kPanelVectors = 4;
-  static constexpr size_t kRows[] = {8, 8, 6, 5, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 8, 6, 5, 4};
 #else
   // Twelve sums, three weights and a broadcast fit the 16 registers that any 64-bit CPU has. The
   // widest tile does not, but a lower one would make the order of a sum depend on the split.
   static constexpr size_t kPanelVectors = 3;
-  static constexpr size_t kRows[] = {4, 4, 4, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {4, 4, 4, 4};
 #endif
 };
 
@@ -59,7 +59,8 @@ struct Shapes {
 template <std::integral T>
 struct Shapes<T> {
   static constexpr size_t kPanelVectors = HWY_TARGET == HWY_AVX3 ? 3 : 2;
-  static constexpr size_t kRows[] = {4, 4, HWY_TARGET == HWY_AVX3 ? 4 : 3, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {4, 4, HWY_TARGET == HWY_AVX3 ? 4 : 3,
+                                                            4};
 };
 
 // Steps along the depth in one pass of the inner loop, which also prefetches one cache line.

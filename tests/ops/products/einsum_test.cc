@@ -96,5 +96,18 @@ TEST(EinsumTest, ErrorsGiveTheEquationAndTheFault) {
   RUNNEL_EXPECT_ERROR(RunOp("Einsum", {Tensor("text")}, {{"equation", "->"}}), "numbers", "string");
 }
 
+TEST(EinsumTest, ALongDepthIsSplitBesideOtherTemporaries) {
+  const Tensor a = RandomTensor(DT_INT32, {4100, 19, 2}, 1, -9, 9);
+  const Tensor b = RandomTensor(DT_INT32, {4100, 17}, 2, -9, 9);
+  Tensor want(DT_INT32, {19, 17});
+  for (int64_t at = 0; at < a.NumElements(); ++at) {
+    for (int64_t j = 0; j < 17; ++j) {
+      want.flat<int32_t>()(at / 2 % 19 * 17 + j) +=
+          a.flat<int32_t>()(at) * b.flat<int32_t>()(at / 38 * 17 + j);
+    }
+  }
+  ExpectEqual(RunOp("Einsum", {a, b}, {{"equation", "kis,kj->ij"}}, Inputs::kFed), want);
+}
+
 }  // namespace
 }  // namespace runnel::test
