@@ -36,21 +36,21 @@ struct Shapes {
 #if HWY_TARGET == HWY_AVX3
   // 6 x 4 vectors fill 24 of the 32 registers, and 10 loads feed 24 multiply-adds.
   static constexpr size_t kPanelVectors = 4;
-  static constexpr size_t kRows[] = {8, 6, 6, 6, 5};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 6, 6, 5};
 #elif HWY_TARGET == HWY_AVX2
   // 6 x 2 vectors fill 12 of the 16 registers, leaving two for weights and two for broadcasts.
   static constexpr size_t kPanelVectors = 2;
-  static constexpr size_t kRows[] = {8, 6, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 4};
 #elif HWY_TARGET == HWY_NEON
   // 5 x 4 vectors read a cache line of weights a step. NEON cannot broadcast as part of a
   // multiply-add from memory, so 9 of the 32 registers hold operands.
   static constexpr size_t kPanelVectors = 4;
-  static constexpr size_t kRows[] = {8, 8, 6, 5, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 8, 6, 5, 4};
 #else
   // Twelve sums, three weights and a broadcast fit the 16 registers that any 64-bit CPU has. The
   // widest tile does not, but a lower one would make the order of a sum depend on the split.
   static constexpr size_t kPanelVectors = 3;
-  static constexpr size_t kRows[] = {4, 4, 4, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {4, 4, 4, 4};
 #endif
 };
 
@@ -59,7 +59,8 @@ struct Shapes {
 template <std::integral T>
 struct Shapes<T> {
   static constexpr size_t kPanelVectors = HWY_TARGET == HWY_AVX3 ? 3 : 2;
-  static constexpr size_t kRows[] = {4, 4, HWY_TARGET == HWY_AVX3 ? 4 : 3, 4};
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {4, 4, HWY_TARGET == HWY_AVX3 ? 4 : 3,
+                                                            4};
 };
 
 // Steps along the depth in one pass of the inner loop, which also prefetches one cache line.
@@ -129,21 +130,30 @@ HWY_INLINE void SumPacked(const Strip& strip, size_t row, Prefetcher& ahead,
   ahead.address = address;
 }
 
-// The rows of a panel that is not packed lie too far apart for the hardware to prefetch them. So
-// the first tile of a strip asks for a row of the upcoming panel with each of its own.
+// The hardware does not prefetch along strides as long as a matrix is wide. Eight steps ahead cover
+// the latency of the L3 cache, and fit the ways of the L1 cache even if the stride is a power of
+// two.
+inline constexpr size_t kStepsAhead = 8;
+
 template <typename T, size_t kRows, size_t kVectors>
 HWY_INLINE void SumStrided(const Strip& strip, size_t row, Vector<T> (&sums)[kRows][kVectors]) {
   const T* const panel = static_cast<const T*>(strip.panel);
   const size_t run_step = strip.run_step, stride = strip.panel_stride, end = strip.run * run_step;
   const size_t last_vector = kVectors == 1 ? 0 : strip.panel_last_vector;
-  const bool prefetches = row == 0 && strip.upcoming != nullptr;
-  const auto upcoming = reinterpret_cast<uintptr_t>(strip.upcoming);
   size_t at = 0;
   for (size_t tap = 0; tap < strip.taps; ++tap) {
     const T* a[kRows];
     FindRuns(strip, tap, row, a);
+    // The first tile of a strip brings in the panel, and the later ones only their own rows of A.
+    const uintptr_t ahead =
+        row == 0 ? reinterpret_cast<uintptr_t>(panel) + kStepsAhead * stride * sizeof(T)
+                 : reinterpret_cast<uintptr_t>(a[kRows - 1]) + kStepsAhead * run_step * sizeof(T);
     for (size_t k = 0; k != end; k += run_step, at += stride) {
-      if (prefetches) PrefetchLines<kVectors * sizeof(Vector<T>), 2>(upcoming + at * sizeof(T));
+      if (row == 0) {
+        PrefetchLines<kVectors * sizeof(Vector<T>)>(ahead + at * sizeof(T));
+      } else {
+        PrefetchLines<1>(ahead + k * sizeof(T));
+      }
       Step(a, k, panel + at, last_vector, sums);
     }
   }
