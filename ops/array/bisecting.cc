@@ -8,6 +8,7 @@
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/compute/rank_key.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
 
@@ -49,15 +50,26 @@ bool GoesUp(T probe, T value) {
   return kUpper ? !(value < probe) : probe < value;
 }
 
+// Integers compare faster than floating-point numbers. Of the keys of a probe and a value, the
+// search goes up if the probe's is greater, or for the upper bound at least as great.
+template <bool kUpper, typename T>
+uint64_t ProbeKey(T probe) {
+  return kUpper && probe != probe ? ~uint64_t{0} : RankKey(probe);
+}
+template <bool kUpper, typename T>
+uint64_t ValueKey(T value) {
+  return !kUpper && value != value ? ~uint64_t{0} : RankKey(value);
+}
+
 // The first steps of every search in a row. Node i has the children 2 i and 2 i + 1, so a step is a
 // load, a comparison and an addition.
-template <typename T>
+template <bool kUpper, typename T>
 struct ProbeTree {
   ProbeTree(const T* row, int64_t length, int depth, Interval* room)
       : depth(depth), intervals(room) {
     intervals[1] = {0, length};
     for (int64_t node = 1; node < int64_t{1} << depth; ++node) {
-      probes[node] = row[std::min(intervals[node].middle(), length - 1)];
+      probes[node] = ProbeKey<kUpper>(row[std::min(intervals[node].middle(), length - 1)]);
       intervals[2 * node] = intervals[node].Half(false);
       intervals[2 * node + 1] = intervals[node].Half(true);
     }
@@ -65,7 +77,7 @@ struct ProbeTree {
 
   int depth;
   Interval* intervals;  // For each node, and each leaf below them.
-  T probes[1 << kMaxTreeDepth];
+  uint64_t probes[1 << kMaxTreeDepth];
 };
 
 // Writes the places of `count` values to the output, from position `at` on.
@@ -77,22 +89,24 @@ void SearchRow(const T* row, int64_t length, const T* values, int64_t count, Dat
   const int depth = std::min<int>(
       {steps, kMaxTreeDepth, static_cast<int>(std::bit_width(static_cast<uint64_t>(count / 4)))});
   Interval root[2];
-  const ProbeTree<T> tree(
+  const ProbeTree<kUpper, T> tree(
       row, length, depth,
       depth == 0 ? root : static_cast<Interval*>(ThreadScratch(sizeof(Interval) << (depth + 1))));
   for (int64_t first = 0; first < count; first += kAbreast) {
     const int64_t size = std::min(kAbreast, count - first);
-    T keys[kAbreast];
+    uint64_t keys[kAbreast];
     size_t nodes[kAbreast];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kAbreast; ++i) {
-      keys[i] = values[first + std::min(i, size - 1)];
+      keys[i] = ValueKey<kUpper>(values[first + std::min(i, size - 1)]);
       nodes[i] = 1;
     }
     for (int step = 0; step < depth; ++step) {
 #pragma GCC unroll 8
-      for (int64_t i = 0; i < kAbreast; ++i)
-        nodes[i] = 2 * nodes[i] + GoesUp<kUpper>(tree.probes[nodes[i]], keys[i]);
+      for (int64_t i = 0; i < kAbreast; ++i) {
+        const uint64_t probe = tree.probes[nodes[i]];
+        nodes[i] += nodes[i] + (kUpper ? probe >= keys[i] : probe > keys[i]);
+      }
     }
     Interval places[kAbreast];
 #pragma GCC unroll 8

@@ -73,18 +73,11 @@ absl::StatusOr<Kernel> Unique(KernelSetup& s) {
       int64_t batch[kBatch];
       int64_t firsts[kBatch];
       int64_t* const given = index_type == DT_INT64 ? c.output<int64_t>(1) + first : batch;
-      numbering->Number(first, count, given);
-      // The numbers so far are those below the largest, so this needs no branch.
-      const int64_t known = std::ssize(by_number);
-      int32_t* const narrow = index_type == DT_INT32 ? c.output<int32_t>(1) + first : nullptr;
-      int64_t next = known;
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t number = given[i];
-        if (narrow) narrow[i] = static_cast<int32_t>(number);
-        firsts[next - known] = first + i;
-        next = std::max(next, number + 1);
-      }
-      Append(by_number, firsts, next - known);
+      Append(by_number, firsts, numbering->Number(first, count, given, firsts));
+      if (index_type == DT_INT64) return;
+      // A loop of a fixed length is vectorised.
+      int32_t* const narrow = c.output<int32_t>(1) + first;
+      count == kBatch ? std::copy_n(batch, kBatch, narrow) : std::copy_n(batch, count, narrow);
     });
     RUNNEL_RETURN_IF_ERROR(GiveElements(c, type, by_number));
     if (!counts) return absl::OkStatus();
@@ -107,8 +100,10 @@ absl::StatusOr<Kernel> ListDiff(KernelSetup& s) {
           type = s.input_type(0), index_type = s.output_type(1)](KernelContext& c) {
     const auto numbering = ValueNumbering::For(type, c.input(1), y_size);
     int64_t batch[kBatch];
-    ForEachBatch(y_size,
-                 [&](int64_t first, int64_t count) { numbering->Number(first, count, batch); });
+    int64_t firsts[kBatch];
+    ForEachBatch(y_size, [&](int64_t first, int64_t count) {
+      numbering->Number(first, count, batch, firsts);
+    });
     CountedVector<int64_t> kept;
     ForEachBatch(x_size, [&](int64_t first, int64_t count) {
       bool found[kBatch];

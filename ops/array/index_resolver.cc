@@ -55,11 +55,10 @@ absl::Status CheckBadIndicesPolicy(const AttrMap& attrs) {
 IndexResolver::IndexResolver(KernelSetup& s, int input, TensorShape positions, Dims limits)
     : loop_(ForType(ResolvedTypes(), s.input_type(input),
                     [depth = limits.size()]<typename Index>() {
-                      return depth == 2   ? &ResolveTuples<Index, 2>
-                             : depth == 3 ? &ResolveTuples<Index, 3>
-                                          : &ResolveTuples<Index, 0>;
+                      return depth == 3 ? &ResolveTuples<Index, 3> : &ResolveTuples<Index, 0>;
                     })),
       widen_(simd::WideningLoopFor(NumberTypeOf(s.input_type(input)))),
+      flatten_(simd::PairLoopFor(NumberTypeOf(s.input_type(input)))),
       read_(ForType(ResolvedTypes(), s.input_type(input),
                     []<typename Index>() { return &ReadIndex<Index>; })),
       input_(input),
@@ -85,6 +84,8 @@ bool IndexResolver::Resolve(const KernelContext& c, int64_t first, int64_t count
   for (const auto [at, size] : Pieces(count, 1 + nanoseconds())) {
     const char* indices = c.input<char>(input_) + (first + at) * bytes_each_;
     if (limits_.size() == 1 && widen_(indices, size, limits_[0], positions + at)) continue;
+    if (limits_.size() == 2 && flatten_(indices, size, limits_[0], limits_[1], positions + at))
+      continue;
     if (!loop_(indices, size, limits_, positions + at) && !ignores_) return false;
   }
   return true;

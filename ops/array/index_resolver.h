@@ -52,7 +52,9 @@ class IndexResolver {
   IndexResolver(KernelSetup& s, int input, TensorShape positions, Dims limits);
 
   bool (*loop_)(const void*, int64_t, absl::Span<const int64_t>, int64_t*);
+  // Faster loops for one index and for two, which cannot tell which of them is out of range.
   simd::WideningLoop widen_;
+  simd::PairLoop flatten_;
   int64_t (*read_)(const void*, int64_t);
   int input_;
   int64_t bytes_each_;

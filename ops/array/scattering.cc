@@ -10,6 +10,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/kernel/dispatch.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
@@ -139,17 +140,17 @@ Kernel Scatter(KernelSetup& s, int indices, Combination combination) {
   const TensorShape& shape = s.output(0);
   const void* zero = indices == 0 ? ZeroElement(type) : nullptr;
   if (!zero) s.AllowInPlace(0);
-  return [zero, updates = indices + 1, combine = LoopFor(combination, type),
+  return [zero, bytes = shape.num_elements() * ElementBytes(type), updates = indices + 1,
+          combine = LoopFor(combination, type),
           start = StridedCopy(type, {{shape.num_elements(), zero ? 0 : 1, 1}}),
           resolver = IndexResolver::ForTuples(s, indices, shape),
           mover = RunMover(type, shape.Count(static_cast<int>(s.input(indices).dim(-1))))](
              KernelContext& c) {
     const void* initial = zero ? zero : c.input(0);
     // The updates will find the output in this thread's cache, if it fits.
-    constexpr double kCachedNanoseconds = 50000;
+    constexpr int64_t kCachedBytes = 1 << 20;
     if (initial != c.output(0)) {
-      start.nanoseconds() < kCachedNanoseconds ? start(initial, c.output(0))
-                                               : start(c, initial, c.output(0));
+      bytes <= kCachedBytes ? start(initial, c.output(0)) : start(c, initial, c.output(0));
     }
     const auto apply = [&](const int64_t* positions, int64_t at, int64_t size) {
       const char* const first = c.input<char>(updates) + at * mover.bytes();

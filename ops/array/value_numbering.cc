@@ -18,7 +18,7 @@ namespace {
 // A look into a table that is not in the cache.
 constexpr double kProbeNanoseconds = 20;
 
-// For integers that lie close together: a table with a place for each, which needs no branches.
+// For integers that lie close together: a table with a place for each.
 template <typename Word>
 class RangeNumbering final : public ValueNumbering {
  public:
@@ -27,19 +27,32 @@ class RangeNumbering final : public ValueNumbering {
         lowest_(lowest),
         table_(WatchedZeros<CountedVector<uint32_t>>(span + 1)) {}
 
-  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+  int64_t Number(int64_t first, int64_t count, int64_t* numbers, int64_t* firsts) override {
     uint32_t* const table = table_.data();
     const Word* const values = values_ + first;
     const Word lowest = lowest_;
-    uint32_t given = given_;
+    // Only the values that were not known before the batch need to wait for one another.
+    int64_t unknown = 0;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
+      const uint32_t entry = table[static_cast<Word>(values[i] - lowest)];
+      numbers[i] = int64_t{entry} - 1;
+      firsts[unknown] = i;
+      unknown += entry == 0;
+    }
+    int64_t added = 0;
+    uint32_t given = given_;
+    for (int64_t j = 0; j < unknown; ++j) {
+      const int64_t i = firsts[j];
       uint32_t& entry = table[static_cast<Word>(values[i] - lowest)];
-      const uint32_t is_new = entry == 0;
-      given += is_new;
-      entry |= given & -is_new;
+      if (entry == 0) {
+        entry = ++given;
+        firsts[added++] = first + i;
+      }
       numbers[i] = entry - 1;
     }
     given_ = given;
+    return added;
   }
 
   void Find(const void* others, int64_t first, int64_t count, bool* found) const override {
@@ -66,11 +79,12 @@ class HashNumbering final : public ValueNumbering {
     Grow(std::min(size, kBatch));
   }
 
-  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+  int64_t Number(int64_t first, int64_t count, int64_t* numbers, int64_t* firsts) override {
     if (2 * (used_ + count) > std::ssize(slots_)) {
       // If most values have been new, the rest probably are too.
       Grow(std::min(size_, (4 * used_ > 3 * first ? 4 : 2) * (used_ + count)));
     }
+    const int64_t known = given_;
     size_t places[kBatch];
     for (int64_t i = 0; i < count; ++i) {
       places[i] = PlaceOf(values_[first + i]);
@@ -79,16 +93,19 @@ class HashNumbering final : public ValueNumbering {
     for (int64_t i = 0; i < count; ++i) {
       const T value = values_[first + i];
       if (value != value) {
+        firsts[given_ - known] = first + i;
         numbers[i] = given_++;
         continue;
       }
       Slot& slot = slots_[Probe(places[i], value)];
       if (slot.rank == 0) {
+        firsts[given_ - known] = first + i;
         slot = {value, ++given_};
         ++used_;
       }
       numbers[i] = slot.rank - 1;
     }
+    return given_ - known;
   }
 
   void Find(const void* others, int64_t first, int64_t count, bool* found) const override {
@@ -148,11 +165,15 @@ class TextNumbering final : public ValueNumbering {
  public:
   explicit TextNumbering(const void* values) : values_(static_cast<const std::string*>(values)) {}
 
-  void Number(int64_t first, int64_t count, int64_t* numbers) override {
+  int64_t Number(int64_t first, int64_t count, int64_t* numbers, int64_t* firsts) override {
     MakeRoom(numbers_, count);
+    int64_t added = 0;
     for (int64_t i = 0; i < count; ++i) {
-      numbers[i] = numbers_.try_emplace(values_[first + i], std::ssize(numbers_)).first->second;
+      const auto [entry, is_new] = numbers_.try_emplace(values_[first + i], std::ssize(numbers_));
+      numbers[i] = entry->second;
+      if (is_new) firsts[added++] = first + i;
     }
+    return added;
   }
 
   void Find(const void* others, int64_t first, int64_t count, bool* found) const override {

@@ -20,7 +20,8 @@ class ValueNumbering {
   virtual ~ValueNumbering() = default;
 
   // Writes the numbers of the values [first, first + count). A new value gets the next free one.
-  virtual void Number(int64_t first, int64_t count, int64_t* numbers) = 0;
+  // Lists the positions of the new values in `firsts`, and returns how many there are.
+  virtual int64_t Number(int64_t first, int64_t count, int64_t* numbers, int64_t* firsts) = 0;
   // Tells which elements [first, first + count) of another vector have been given a number.
   virtual void Find(const void* others, int64_t first, int64_t count, bool* found) const = 0;
 };

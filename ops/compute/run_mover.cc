@@ -146,6 +146,7 @@ const RunMover::Loops& LoopsForBytes(int64_t bytes) {
   if (bytes > 32) return kLoops<MoveEnds<32>>;
   if (bytes > 16) return kLoops<MoveEnds<16>>;
   if (bytes == 16) return kLoops<MoveExactly<16>, 16>;
+  if (bytes == 12) return kLoops<MoveExactly<12>, 12>;
   if (bytes > 8) return kLoops<MoveEnds<8>>;
   if (bytes == 8) return kLoops<MoveExactly<8>, 8>;
   if (bytes > 4) return kLoops<MoveEnds<4>>;

@@ -6,6 +6,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/fold.h"
 #include "runnel/ops/compute/integer_view.h"
+#include "runnel/ops/compute/rank_key.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/candidates.h"
@@ -46,7 +47,7 @@ Candidate* Nominate(const void* row, int64_t first, const int32_t* offsets, int6
                     Candidate* candidates) {
   for (int64_t i = 0; i < count; ++i) {
     const int64_t position = first + (offsets ? offsets[i] : i);
-    candidates[i] = {KeyOf(static_cast<const T*>(row)[position]), position};
+    candidates[i] = {RankKey(static_cast<const T*>(row)[position]), position};
   }
   return candidates + count;
 }

@@ -43,14 +43,54 @@ bool Widen(const void* data, size_t count, int64_t limit, int64_t* positions) {
   return all_below;
 }
 
+template <size_t kOffset, typename V, size_t... kI>
+HWY_INLINE V EveryOther(V low, V high, std::index_sequence<kI...>) {
+  return __builtin_shufflevector(low, high, (2 * kI + kOffset)...);
+}
+
+template <typename T>
+bool FlattenPairs(const void* data, size_t count, int64_t rows, int64_t columns,
+                  int64_t* positions) {
+  using V = Vector<uint64_t>;
+  constexpr size_t kCount = kCountOf<V>;
+  const T* pairs = static_cast<const T*>(data);
+  const auto height = static_cast<uint64_t>(rows);
+  const auto width = static_cast<uint64_t>(columns);
+  V last_row = V(), last_column = V();
+  size_t i = 0;
+  for (; i + kCount <= count; i += kCount) {
+    const auto low = __builtin_bit_cast(V, Read<Vector<int64_t>>(pairs + 2 * i));
+    const auto high = __builtin_bit_cast(V, Read<Vector<int64_t>>(pairs + 2 * i + kCount));
+    const V row = EveryOther<0>(low, high, std::make_index_sequence<kCount>());
+    const V column = EveryOther<1>(low, high, std::make_index_sequence<kCount>());
+    Write(row * width + column, reinterpret_cast<uint64_t*>(positions + i));
+    last_row = Largest::Combine(last_row, row);
+    last_column = Largest::Combine(last_column, column);
+  }
+  bool all_below =
+      i == 0 || (FoldLanes<Largest>(last_row) < height && FoldLanes<Largest>(last_column) < width);
+  for (; i < count; ++i) {
+    const auto row = static_cast<uint64_t>(pairs[2 * i]);
+    const auto column = static_cast<uint64_t>(pairs[2 * i + 1]);
+    positions[i] = static_cast<int64_t>(row * width + column);
+    all_below &= row < height && column < width;
+  }
+  return all_below;
+}
+
+template <typename Pick>
+auto ForIndexType(NumberType type, Pick pick) {
+  if (type == NumberType::Of<int16_t>()) return pick.template operator()<int16_t>();
+  if (type == NumberType::Of<uint16_t>()) return pick.template operator()<uint16_t>();
+  if (type == NumberType::Of<int32_t>()) return pick.template operator()<int32_t>();
+  return pick.template operator()<int64_t>();
+}
+
 WideningLoop PickWideningLoop(NumberType type) {
-  return ForNumberType(type, []<typename T>() -> WideningLoop {
-    if constexpr (std::is_integral_v<T> && sizeof(T) > 1) {
-      return &Widen<T>;
-    } else {
-      return nullptr;
-    }
-  });
+  return ForIndexType(type, []<typename T>() { return &Widen<T>; });
+}
+PairLoop PickPairLoop(NumberType type) {
+  return ForIndexType(type, []<typename T>() { return &FlattenPairs<T>; });
 }
 
 template <typename Word>
@@ -122,12 +162,15 @@ HWY_AFTER_NAMESPACE();
 namespace runnel::internal::simd {
 
 HWY_EXPORT(PickWideningLoop);
+HWY_EXPORT(PickPairLoop);
 HWY_EXPORT(FlagAny);
 HWY_EXPORT(ListAll);
 
 WideningLoop WideningLoopFor(NumberType type) {
   return HWY_DYNAMIC_DISPATCH(PickWideningLoop)(type);
 }
+
+PairLoop PairLoopFor(NumberType type) { return HWY_DYNAMIC_DISPATCH(PickPairLoop)(type); }
 
 size_t FlagWords(const void* words, size_t word_bytes, size_t count, uint64_t mask,
                  uint64_t* flags) {

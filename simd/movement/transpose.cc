@@ -129,13 +129,14 @@ void Transpose(const Plane& p, const char* source, char* destination) {
     for (int64_t i = 0; i < p.columns; ++i) channels[i] = source + i * p.source_column_step;
     return InterleavingLoopsFor(p.columns, kBytes).join(channels, destination, p.rows);
   }
-  // Gathering more than two blocks costs more than the wider stores save.
-  using Wide = Blocks<T, 2>;
-  using Narrow = Blocks<T, 1>;
-  if (std::min(p.rows, p.columns) < kLanesOf<Narrow>)
+  if (std::min(p.rows, p.columns) < kLanesOf<Blocks<T, 1> >)
     return CopyOneByOne<T>(p, source, destination);
-  if (p.columns < kLanesOf<Wide>) return TransposeTiles<Narrow>(p, source, destination);
-  TransposeTiles<Wide>(p, source, destination);
+  if (p.columns < kLanesOf<Blocks<T, 2> >)
+    return TransposeTiles<Blocks<T, 1> >(p, source, destination);
+  // A tile of bytes with four blocks would read 64 rows at once, too many for the ways of a cache.
+  using Widest = Blocks<T, kBytes == 1 ? 2 : 4>;
+  if (p.columns < kLanesOf<Widest>) return TransposeTiles<Blocks<T, 2> >(p, source, destination);
+  TransposeTiles<Widest>(p, source, destination);
 }
 
 // Writes the vector that starts `at` bytes into the row.

@@ -16,6 +16,16 @@ namespace {
 
 using namespace lanes;
 
+// What the third-level cache delivers within its latency.
+constexpr size_t kPrefetchBytes = 2048;
+
+// Fetches a line of each row of a group. Any address is harmless.
+HWY_INLINE void PrefetchGroup(uintptr_t first, size_t step) {
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kFoldGroup; ++i)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + i * step));
+}
+
 // The pairwise fold of kCount vectors that lie `stride` elements apart.
 template <typename F, typename V, size_t kCount>
 HWY_INLINE V Tree(const typename F::Element* first, size_t stride) {
@@ -47,11 +57,17 @@ HWY_INLINE void FoldColumnsBy(const typename F::Element* input, typename F::Tota
   using Sums = Totals<F, kCount>;
   using V = typename Sums::Parts;
   const size_t last = width - kCount;
+  // The hardware takes too long to notice the streams of rows that are only a few lines long.
+  const size_t step = stride * sizeof(*input);
+  const size_t ahead = std::max(kPrefetchBytes, kFoldGroup * step);
   Sums last_totals = resumes ? Sums::At(output + last) : Sums::Empty();
   for (size_t r = 0; r < rows; r += kFoldGroup, resumes = true) {
     const size_t count = std::min(kFoldGroup, rows - r);
     const auto* first = input + r * stride;
     for (size_t c = 0;; c += kCount) {
+      if (kCount == kWide<typename F::Part> && rows >= kFoldGroup) {
+        PrefetchGroup(reinterpret_cast<uintptr_t>(first + c) + ahead, step);
+      }
       const V part = Group<F, V>(first + std::min(c, last), count, stride);
       if (c >= last) {
         last_totals.Add(part);
@@ -137,15 +153,14 @@ void Quotients(const double* totals, double divisor, void* output, size_t count)
       results[i] = static_cast<T>(divisor == 1 ? totals[i] : totals[i] / divisor);
     return;
   }
-  for (size_t next = 0; next < count; next += kCount) {
-    const size_t i = std::min(next, count - kCount);
-    const auto x = Read<Vector<double>>(totals + i);
-    if (divisor == 1) {
-      Write(x, results + i);
-    } else {
-      Write(x / divisor, results + i);
-    }
+  using V = Vector<double>;
+  const size_t last = count - kCount;
+  if (divisor == 1) {
+    for (size_t i = 0; i < last; i += kCount) Write(Read<V>(totals + i), results + i);
+    return Write(Read<V>(totals + last), results + last);
   }
+  for (size_t i = 0; i < last; i += kCount) Write(Read<V>(totals + i) / divisor, results + i);
+  Write(Read<V>(totals + last) / divisor, results + last);
 }
 
 QuotientLoop PickQuotientLoop(NumberType results) {

@@ -97,6 +97,22 @@ TEST(DividedMoveTest, BoundsEqualThoseOfTheStandardSearches) {
   }
 }
 
+TEST(DividedMoveTest, ABoundIsTheSameAmongManyValuesAsAloneEvenWithNan) {
+  const Numbers special = {-INFINITY, -1, NAN, -0.0, 0, 1, INFINITY, NAN};
+  Numbers repeated;
+  for (int i = 0; i < 20; ++i) repeated.insert(repeated.end(), special.begin(), special.end());
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE}) {
+    for (const char* op : {"LowerBound", "UpperBound"}) {
+      const Tensor row = TensorOf(type, {1, 8}, special);
+      const Numbers many = NumbersIn(*RunOp(op, {row, TensorOf(type, {1, 160}, repeated)}));
+      for (int i = 0; i < 8; ++i) {
+        EXPECT_EQ(NumbersIn(*RunOp(op, {row, TensorOf(type, {1, 1}, {special[i]})}))[0], many[i])
+            << op << i;
+      }
+    }
+  }
+}
+
 TEST(DividedMoveTest, UniqueAndListDiffNumberCloseAndScatteredValues) {
   const Tensor close = RandomTensor(DT_INT64, {6001}, 1, -2000, 2000);
   const Tensor scattered = *RunOp("Mul", {close, Tensor(int64_t{1} << 33)});

@@ -17,6 +17,13 @@ void ExpectWideningFindsEachBadIndex() {
       ASSERT_EQ(widen(indices.data(), indices.size(), 5, positions.data()),
                 index == 0 || index == 4);
       ASSERT_EQ(positions, std::vector<int64_t>(indices.begin(), indices.end()));
+      if (at >= 18) continue;
+      const int limit = at % 2 == 0 ? 4 : 5;
+      const bool is_valid =
+          PairLoopFor(NumberType::Of<T>())(indices.data(), 9, 4, 5, positions.data());
+      ASSERT_EQ(is_valid, index >= 0 && index < limit);
+      for (size_t i = 0; is_valid && i < 9; ++i)
+        ASSERT_EQ(positions[i], indices[2 * i] * 5 + indices[2 * i + 1]);
     }
   }
 }
