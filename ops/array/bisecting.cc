@@ -75,6 +75,26 @@ struct ProbeTree {
     }
   }
 
+  // Takes the first steps for up to kAbreast values.
+  void Descend(const T* values, int64_t count, Interval* places) const {
+    uint64_t keys[kAbreast];
+    size_t nodes[kAbreast];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kAbreast; ++i) {
+      keys[i] = ValueKey<kUpper>(values[std::min(i, count - 1)]);
+      nodes[i] = 1;
+    }
+    for (int step = 0; step < depth; ++step) {
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < kAbreast; ++i) {
+        const uint64_t probe = probes[nodes[i]];
+        nodes[i] += nodes[i] + (kUpper ? probe >= keys[i] : probe > keys[i]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < kAbreast; ++i) places[i] = intervals[nodes[i]];
+  }
+
   int depth;
   Interval* intervals;  // For each node, and each leaf below them.
   uint64_t probes[1 << kMaxTreeDepth];
@@ -94,23 +114,12 @@ void SearchRow(const T* row, int64_t length, const T* values, int64_t count, Dat
       depth == 0 ? root : static_cast<Interval*>(ThreadScratch(sizeof(Interval) << (depth + 1))));
   for (int64_t first = 0; first < count; first += kAbreast) {
     const int64_t size = std::min(kAbreast, count - first);
-    uint64_t keys[kAbreast];
-    size_t nodes[kAbreast];
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kAbreast; ++i) {
-      keys[i] = ValueKey<kUpper>(values[first + std::min(i, size - 1)]);
-      nodes[i] = 1;
-    }
-    for (int step = 0; step < depth; ++step) {
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < kAbreast; ++i) {
-        const uint64_t probe = tree.probes[nodes[i]];
-        nodes[i] += nodes[i] + (kUpper ? probe >= keys[i] : probe > keys[i]);
-      }
-    }
     Interval places[kAbreast];
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kAbreast; ++i) places[i] = tree.intervals[nodes[i]];
+    if (depth > 0) {
+      tree.Descend(values + first, size, places);
+    } else {
+      std::fill_n(places, size, Interval{0, length});
+    }
     for (int step = depth; step < steps; ++step) {
       for (int64_t i = 0; i < size; ++i) {
         places[i] = places[i].Half(

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runnel/ops/compute/fold.h"
+#include "runnel/simd/reduction/short_runs.h"
 
 namespace runnel::internal {
 namespace {
@@ -76,6 +77,11 @@ void FinishAll(const void* totals, void* results, size_t count, int64_t terms) {
   }
 }
 
+template <typename T>
+void TakeRoots(const void* totals, void* results, size_t count, int64_t /*terms*/) {
+  simd::RootLoopFor(simd::NumberType::Of<T>())(static_cast<const double*>(totals), results, count);
+}
+
 template <size_t kBytes>
 void CopyTotals(const void* totals, void* results, size_t count, int64_t /*terms*/) {
   std::memcpy(results, totals, count * kBytes);
@@ -103,7 +109,9 @@ Reducer ReducerFor(DataType type) {
   Reducer reducer = {};
   const simd::NumberType total = ForType(Types(), type, [&]<typename T>() {
     using Total = simd::FoldTotal<kFold, T>;
-    if constexpr (std::is_floating_point_v<T> && simd::IsSum(kFold) && kKind != kNorm) {
+    if constexpr (std::is_floating_point_v<T> && kKind == kNorm) {
+      reducer.finish = &TakeRoots<T>;
+    } else if constexpr (std::is_floating_point_v<T> && simd::IsSum(kFold)) {
       reducer.quotients = simd::QuotientLoopFor(simd::NumberType::Of<T>());
       reducer.divisor = kKind == kSum ? 1 : kKind == kHalfSumOfSquares ? 2 : 0;
     } else if constexpr (kKind == kMean || kKind == kNorm) {
@@ -164,14 +172,42 @@ Reducer AllReducer() {
   }
 }
 
-[[gnu::noinline]] void FoldRunsOf(const ElementSource& source, const Reducer& reducer, size_t first,
-                                  size_t rows, size_t length, std::byte* totals) {
+// Slabs so small that a lane had better hold a whole one.
+[[gnu::noinline]] void FoldSmallSlabs(const Reducer& reducer, const simd::FoldLoops& loops,
+                                      size_t bytes, const void* data, Reducer::Slabs slabs,
+                                      std::byte* totals) {
+  simd::ForEachRunBlock(
+      data, slabs.count, slabs.length * slabs.width, bytes, [&](const simd::RunBlock& block) {
+        TotalsTile tile;
+        for (size_t c = 0; c < slabs.width; ++c) {
+          loops.columns(static_cast<const std::byte*>(block.columns) + c * block.stride * bytes,
+                        tile.bytes + c * block.count * reducer.total_bytes, slabs.length,
+                        block.count, slabs.width * block.stride);
+        }
+        simd::TransposeMatrix(reducer.total_bytes, slabs.width, block.count, tile.bytes,
+                              block.count, totals + block.first * slabs.width * reducer.total_bytes,
+                              slabs.width);
+      });
+}
+
+void FoldStoredSlabs(const Reducer& reducer, const Reducer::Input& input, const void* data,
+                     Reducer::Slabs slabs, void* totals) {
+  const simd::FoldLoops& loops = reducer.LoopsOf(input);
+  if (slabs.width == 1) return loops.runs(data, totals, slabs.count, slabs.length);
+  FoldSmallSlabs(reducer, loops, reducer.BytesOf(input), data, slabs,
+                 static_cast<std::byte*>(totals));
+}
+
+[[gnu::noinline]] void FoldSlabsOfSource(const Reducer& reducer, const Reducer::Input& input,
+                                         size_t first, Reducer::Slabs slabs, std::byte* totals) {
   alignas(64) std::byte buffer[ElementSource::kMaxBytes];
-  const size_t rows_in_call = sizeof(buffer) / (length * reducer.element_bytes);
-  for (size_t r = 0; r < rows; r += rows_in_call) {
-    const size_t count = std::min(rows_in_call, rows - r);
-    reducer.elements.runs(source.read(first + r * length, count * length, buffer),
-                          totals + r * reducer.total_bytes, count, length);
+  const size_t size = slabs.length * slabs.width;
+  const size_t in_call = sizeof(buffer) / (size * reducer.element_bytes);
+  for (size_t i = 0; i < slabs.count; i += in_call) {
+    const size_t count = std::min(in_call, slabs.count - i);
+    FoldStoredSlabs(reducer, input, input.source->read(first + i * size, count * size, buffer),
+                    {count, slabs.length, slabs.width},
+                    totals + i * slabs.width * reducer.total_bytes);
   }
 }
 
@@ -220,16 +256,22 @@ Reducer Reducer::For(ReductionKind kind, DataType type) {
   return {};
 }
 
-void Reducer::FoldRuns(const Input& input, size_t first, size_t rows, size_t length,
-                       void* output) const {
-  if (input.source && length > 0)
-    return FoldRunsOf(*input.source, *this, first, rows, length, static_cast<std::byte*>(output));
-  LoopsOf(input).runs(static_cast<const std::byte*>(input.data) + first * BytesOf(input), output,
-                      rows, length);
+bool Reducer::TakesSlabs(const Input& input, size_t length, size_t width) const {
+  // Wider rows fill vectors as they are.
+  constexpr size_t kNarrow = 15;
+  return width == 1 || (width <= kNarrow && total_bytes <= sizeof(double) && length > 0 &&
+                        length * width * BytesOf(input) <= simd::kMaxShortRunBytes);
+}
+
+void Reducer::FoldSlabs(const Input& input, size_t first, Slabs slabs, void* output) const {
+  if (input.source && slabs.length > 0)
+    return FoldSlabsOfSource(*this, input, first, slabs, static_cast<std::byte*>(output));
+  FoldStoredSlabs(*this, input, static_cast<const std::byte*>(input.data) + first * BytesOf(input),
+                  slabs, output);
 }
 
 void Reducer::FoldColumns(const Input& input, const Block& block, void* output) const {
-  if (block.stride == 1) return FoldRuns(input, block.first, 1, block.rows, output);
+  if (block.stride == 1) return FoldSlabs(input, block.first, {1, block.rows, 1}, output);
   constexpr size_t kAbreast = 32;
   if (block.stride * (kAbreast + 1) <= kTile && block.width == block.stride &&
       block.rows >= 4 * kAbreast) {

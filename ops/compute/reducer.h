@@ -57,9 +57,18 @@ struct Reducer {
     size_t stride;
   };
 
-  // Writes the total of each of `rows` dense runs. With a source, a run must fit one call of it.
-  void FoldRuns(const Input& input, size_t first, size_t rows, size_t length, void* totals) const;
-  // Writes the total of each column. With a source, a block whose stride is 1 is such a run.
+  // `count` dense matrices of `length` x `width`, one after the other.
+  struct Slabs {
+    size_t count;
+    size_t length;
+    size_t width;
+  };
+
+  // Writes the total of each column of each slab, at most kTile in all. It takes only slabs that
+  // are small or have one column. With a source, a slab must fit one call of it.
+  bool TakesSlabs(const Input& input, size_t length, size_t width) const;
+  void FoldSlabs(const Input& input, size_t first, Slabs slabs, void* totals) const;
+  // Writes the total of each column. A block whose stride is 1 counts as a slab.
   void FoldColumns(const Input& input, const Block& block, void* totals) const;
 
   // Writes the results of `count` totals, each of `terms` elements.

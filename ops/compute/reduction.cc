@@ -12,6 +12,8 @@ constexpr int64_t kTile = Reducer::kTile;
 // A chunk takes a few microseconds, and is long enough that its totals add little memory traffic.
 constexpr int64_t kChunkElements = 32768;
 constexpr int64_t kMinChunkLength = 128;
+// Enough small slabs to fill a vector with one element of each.
+constexpr int64_t kManySlabs = 16;
 
 // A fold only reads, and so has the cache's bandwidth to itself.
 constexpr double kNanosecondsPerByte = 0.5 / simd::kBytesPerNanosecond;
@@ -90,15 +92,17 @@ void Reduction::RunPasses(const KernelContext& c, Reducer::Input input, void* ou
     std::byte* to = &pass == &passes_.back()
                         ? static_cast<std::byte*>(output)
                         : static_cast<std::byte*>(scratch) + pass.scratch_offset;
+    const bool in_slabs = pass.inner == 1 || (pass.outer >= kManySlabs && pass.chunks == 1 &&
+                                              reducer_.TakesSlabs(input, pass.length, pass.inner));
     const auto width = static_cast<double>(std::min(pass.inner, kTile));
     const double each = kNanosecondsPerByte * static_cast<double>(reducer_.BytesOf(input)) +
                         (input.source ? input.source->nanoseconds_each : 0);
     // Each total costs about as much as a few more elements, and each block a call.
     const double nanoseconds =
-        each * static_cast<double>(pass.chunk_length + 4) * width + (pass.inner == 1 ? 0 : 8);
+        each * static_cast<double>(pass.chunk_length + 4) * width + (in_slabs ? 0 : 8);
     c.ParallelFor(pass.outer * pass.chunks * pass.tiles, nanoseconds,
                   [&](int64_t begin, int64_t end) {
-                    if (pass.inner == 1) return FoldRuns(pass, input, to, begin, end);
+                    if (in_slabs) return FoldSlabs(pass, input, to, begin, end);
                     FoldBlocks(pass, input, to, begin, end);
                   });
     input = {.data = to, .holds_totals = true};
@@ -115,21 +119,24 @@ void Reduction::Produce(const Pass& pass, std::byte* output, int64_t at, int64_t
   reducer_.Finish(tile.bytes, output + at * reducer_.element_bytes, count, terms_);
 }
 
-void Reduction::FoldRuns(const Pass& pass, const Reducer::Input& input, std::byte* output,
-                         int64_t begin, int64_t end) const {
+void Reduction::FoldSlabs(const Pass& pass, const Reducer::Input& input, std::byte* output,
+                          int64_t begin, int64_t end) const {
+  const int64_t most = pass.inner == 1 ? kTile : kTile / pass.inner / kManySlabs * kManySlabs;
   while (begin < end) {
-    // Neighbouring chunks of one length go in one call.
-    int64_t first = begin * pass.length;
+    // Neighbouring chunks of one length go in one call. Only single columns are cut into chunks.
+    int64_t first = begin * pass.length * pass.inner;
     int64_t length = pass.length;
-    int64_t count = std::min(kTile, end - begin);
+    int64_t count = std::min(most, end - begin);
     if (pass.chunks > 1) {
       const int64_t done = begin % pass.chunks * pass.chunk_length;
       first = begin / pass.chunks * pass.length + done;
       length = std::min(pass.chunk_length, pass.length - done);
       count = std::min(count, (pass.length - done) / length);
     }
-    Produce(pass, output, begin, count,
-            [&](void* totals) { reducer_.FoldRuns(input, first, count, length, totals); });
+    const Reducer::Slabs slabs{static_cast<size_t>(count), static_cast<size_t>(length),
+                               static_cast<size_t>(pass.inner)};
+    Produce(pass, output, begin * pass.inner, count * pass.inner,
+            [&](void* totals) { reducer_.FoldSlabs(input, first, slabs, totals); });
     begin += count;
   }
 }

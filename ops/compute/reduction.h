@@ -44,9 +44,9 @@ class Reduction {
 
   void AddPasses(int64_t outer, int64_t length, int64_t inner);
   void RunPasses(const KernelContext& c, Reducer::Input input, void* output, void* scratch) const;
-  // These two do the units [begin, end) of a pass, where `inner` is 1 and where it is more.
-  void FoldRuns(const Pass& pass, const Reducer::Input& input, std::byte* output, int64_t begin,
-                int64_t end) const;
+  // These two do the units [begin, end) of a pass, many in a call or one by one.
+  void FoldSlabs(const Pass& pass, const Reducer::Input& input, std::byte* output, int64_t begin,
+                 int64_t end) const;
   void FoldBlocks(const Pass& pass, const Reducer::Input& input, std::byte* output, int64_t begin,
                   int64_t end) const;
   // Calls fold(totals), which makes `count` of them, for the pass's output from position `at` on.

@@ -10,16 +10,20 @@ namespace runnel::internal {
 namespace {
 
 // Up to this many, clearing and summing the counts of a radix sort costs more than comparing.
-constexpr int64_t kFew = 24;
+constexpr int64_t kFew = 32;
 // The counts of a digit, and the places that it writes to next, stay in L1.
 constexpr int kMaxDigitBits = 11;
 
-void SortFew(Candidate* candidates, int64_t count) {
-  for (int64_t i = 1; i < count; ++i) {
-    const Candidate next = candidates[i];
-    int64_t at = i;
-    for (; at > 0 && next.key < candidates[at - 1].key; --at) candidates[at] = candidates[at - 1];
-    candidates[at] = next;
+// Counts how many belong before each. Unlike a sort that compares and branches, it never
+// mispredicts.
+void SortFew(Candidate* candidates, int64_t count, Candidate* spare) {
+  std::copy_n(candidates, count, spare);
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t key = spare[i].key;
+    int64_t place = 0;
+    for (int64_t j = 0; j < i; ++j) place += spare[j].key <= key;
+    for (int64_t j = i + 1; j < count; ++j) place += spare[j].key < key;
+    candidates[place] = spare[i];
   }
 }
 
@@ -39,7 +43,7 @@ void SortFew(Candidate* candidates, int64_t count) {
 // A radix sort by just enough of the highest bits that vary to tell most keys apart. The few runs
 // that agree in those are then sorted in the same way.
 void SortCandidates(Candidate* candidates, int64_t count, Candidate* spare) {
-  if (count <= kFew) return SortFew(candidates, count);
+  if (count <= kFew) return SortFew(candidates, count, spare);
   uint64_t varying = 0;
   for (const int64_t i : Watched(count)) varying |= candidates[i].key ^ candidates[0].key;
   if (varying == 0) return;

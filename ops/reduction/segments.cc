@@ -51,21 +51,45 @@ struct SegmentKernel {
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
     if (shape.num_elements() == 0) return absl::OkStatus();
 
-    // A segment, and the empty ones before it, belong to the range that holds its first row.
     const double row_bytes = static_cast<double>(width * reducer.element_bytes);
-    c.ParallelFor(rows, 2 + row_bytes / simd::kBytesPerNanosecond, [&](int64_t begin, int64_t end) {
-      while (begin > 0 && begin < end && ids[begin] == ids[begin - 1]) ++begin;
-      while (begin < end) {
-        const int64_t id = ids[begin];
-        const int64_t next = ids.EndOfRun(begin);
-        for (int64_t empty = begin == 0 ? 0 : ids[begin - 1] + 1; empty < id; ++empty) {
-          ReduceRows(c, 0, 0, empty);
-        }
-        ReduceRows(c, begin, next - begin, id);
-        begin = next;
-      }
-    });
+    c.ParallelFor(rows, 2 + row_bytes / simd::kBytesPerNanosecond,
+                  [&](int64_t begin, int64_t end) { ReduceSegments(c, ids, begin, end); });
     return absl::OkStatus();
+  }
+
+  // A segment, and the empty ones before it, belong to the range of rows that holds its first.
+  // Small segments take so little time that the totals of neighbours are finished together.
+  void ReduceSegments(const KernelContext& c, const IndexList& ids, int64_t begin,
+                      int64_t end) const {
+    // Longer segments of narrow rows gain from the rearranging in Reducer::FoldColumns.
+    const int64_t small_rows = width > Reducer::kTile ? 0 : width == 1 ? 16 : 127;
+    const size_t row_bytes = width * reducer.element_bytes;
+    TotalsTile tile;
+    size_t held = 0;  // The totals of the segments just before `segment`.
+    while (begin > 0 && begin < end && ids[begin] == ids[begin - 1]) ++begin;
+    int64_t segment = begin == 0 ? 0 : ids[begin - 1] + 1;
+    const auto finish = [&](int64_t terms) {
+      reducer.Finish(tile.bytes,
+                     c.output<std::byte>() + segment * row_bytes - held * reducer.element_bytes,
+                     held, terms);
+      NoteWork(static_cast<double>(small_rows * held));
+      held = 0;
+    };
+    while (begin < end) {
+      const int64_t count = ids[begin] == segment ? ids.EndOfRun(begin) - begin : 0;
+      const bool is_small = count > 0 && count <= small_rows;
+      if (held > 0 && (!is_small || held + width > Reducer::kTile)) finish(0);
+      if (is_small) {
+        reducer.elements.columns(c.input<std::byte>(0) + begin * row_bytes,
+                                 tile.bytes + held * reducer.total_bytes, count, width, width);
+        held += width;
+      } else {
+        ReduceRows(c, begin, count, segment);
+      }
+      ++segment;
+      begin += count;
+      if (held > 0 && (kind == ReductionKind::kMean || begin >= end)) finish(count);
+    }
   }
 
   void ReduceRows(const KernelContext& c, size_t first, size_t count, size_t segment) const {

@@ -67,8 +67,9 @@ struct TopKKernel {
 
   // The row is dealt out to this many groups. Few enough of their maxima are quick to sort, and
   // with twice k of them only about 1.4 k elements reach the k-th.
-  int64_t Groups() const { return (2 * k + 15) / 16 * 16; }
-  bool Estimates() const { return Groups() <= kMaxGroups && 4 * Groups() <= columns; }
+  // A long row has enough to fill a vector.
+  int64_t Groups() const { return std::max<int64_t>((2 * k + 7) / 8 * 8, columns >= 256 ? 16 : 0); }
+  bool Estimates() const { return Groups() <= kMaxGroups && 3 * Groups() <= columns; }
 
   // Writes the groups' maxima, and returns one that at least k elements reach.
   const std::byte* Estimate(const std::byte* row, std::byte* maxima, Candidate* room) const {
@@ -107,23 +108,50 @@ struct TopKKernel {
     return best;
   }
 
+  const std::byte* Row(const KernelContext& c, int64_t r) const {
+    return c.input<std::byte>(0) + r * columns * element_bytes;
+  }
+
+  void Give(const KernelContext& c, int64_t r, const Candidate* best) const {
+    announce(Row(c, r), best, k, c.output<std::byte>(0) + r * k * element_bytes, index_type,
+             c.output<std::byte>(1) + r * k * index_bytes);
+  }
+
+  // For k = 1 on many short rows, which vectors take together. ArgMax passes over NaN, so a row
+  // whose maximum has the key of NaN goes the usual way.
+  void FindBest(const KernelContext& c, int64_t first, int64_t count, Candidate* room) const {
+    int32_t positions[kMaxGroups];
+    alignas(64) std::byte maxima[kMaxGroups * sizeof(double)];
+    Candidate best[kMaxGroups];
+    find_largest(Row(c, first), count, columns, positions);
+    folds.runs(Row(c, first), maxima, count, columns);
+    nominate(maxima, 0, nullptr, count, best);
+    for (int64_t i = 0; i < count; ++i) {
+      best[i].position = positions[i];
+      Give(c, first + i,
+           best[i].key != 0 ? &best[i] : Select(Row(c, first + i), room, room + columns));
+    }
+  }
+
   void operator()(KernelContext& c) const {
+    constexpr int64_t kShortRow = 256;
     const int64_t room = std::min(columns, 2 * k + kBatch);
-    const double sorted = static_cast<double>(Estimates() ? 2 * Groups() : room);
-    c.ParallelFor(rows, 20 + 0.03 * static_cast<double>(columns * element_bytes) + 5 * sorted,
+    const double sorted = static_cast<double>(k == 1 ? 0 : Estimates() ? 2 * Groups() : room);
+    c.ParallelFor(rows, 10 + 0.03 * static_cast<double>(columns * element_bytes) + 5 * sorted,
                   [&](int64_t begin, int64_t end) {
                     auto* const candidates =
                         static_cast<Candidate*>(ThreadScratch(2 * room * sizeof(Candidate)));
-                    for (int64_t r = begin; r < end; ++r) {
-                      const std::byte* row = c.input<std::byte>(0) + r * columns * element_bytes;
-                      announce(row, Select(row, candidates, candidates + room), k,
-                               c.output<std::byte>(0) + r * k * element_bytes, index_type,
-                               c.output<std::byte>(1) + r * k * DataTypeSize(index_type));
+                    if (k == 1 && columns <= kShortRow) {
+                      for (; begin < end; begin += kMaxGroups)
+                        FindBest(c, begin, std::min(kMaxGroups, end - begin), candidates);
                     }
+                    for (int64_t r = begin; r < end; ++r)
+                      Give(c, r, Select(Row(c, r), candidates, candidates + room));
                   });
   }
 
   simd::FoldLoops folds;
+  decltype(simd::ArgExtremeLoops::runs) find_largest;
   simd::BarLoop list;
   decltype(&Nominate<float>) nominate;
   decltype(&Announce<float>) announce;
@@ -132,12 +160,14 @@ struct TopKKernel {
   int64_t k;
   int element_bytes;
   DataType index_type;
+  int index_bytes = DataTypeSize(index_type);
 };
 
 absl::StatusOr<Kernel> TopK(KernelSetup& s) {
   const DataType type = s.input_type(0);
   return TopKKernel{
       .folds = simd::FoldLoopsFor(Fold::kMax, NumberTypeOf(type)),
+      .find_largest = simd::ArgExtremeLoopsFor(Fold::kMax, NumberTypeOf(type)).runs,
       .list = simd::BarLoopFor(NumberTypeOf(type)),
       .nominate = ForType(RealTypes(), type, []<typename T>() { return &Nominate<T>; }),
       .announce = simd::ForWord(

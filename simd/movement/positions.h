@@ -18,7 +18,8 @@ using PairLoop = bool (*)(const void* pairs, size_t count, int64_t rows, int64_t
 PairLoop PairLoopFor(NumberType type);
 
 // Makes a bit for each of `count` words of 1, 2, 4 or 8 bytes, set if the word has any of the bits
-// of `mask`. Fills the last of the `flags` with zeros, and returns how many bits are set.
+// of `mask`. Fills the rest of the last of the `flags` with zeros, and returns how many bits are
+// set.
 size_t FlagWords(const void* words, size_t word_bytes, size_t count, uint64_t mask,
                  uint64_t* flags);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runnel/simd/cpu/number_type.h"
 #include "runnel/simd/movement/interleave.h"
@@ -70,10 +71,10 @@ HWY_INLINE hn::Vec<D> LoadBlocks(D d, const char* source, [[maybe_unused]] int64
   }
 }
 
-// Writes one vector to each of as many destination rows as a block has elements.
+// Writes one vector to each of `rows` destination rows, at most as many as a block has elements.
 template <typename D>
 HWY_INLINE void TransposeTile(D d, const char* source, int64_t source_step, char* destination,
-                              int64_t destination_step) {
+                              int64_t destination_step, int64_t rows) {
   constexpr int kSide = kBlockBytes / sizeof(hn::TFromD<D>);
   hn::Vec<D> v[kSide], mixed[kSide];
 #pragma GCC unroll 16
@@ -93,24 +94,38 @@ HWY_INLINE void TransposeTile(D d, const char* source, int64_t source_step, char
     for (int i = 0; i < kSide; ++i) v[i] = mixed[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i, destination += destination_step) StoreAt(v[i], d, destination);
+  for (int i = 0; i < kSide; ++i, destination += destination_step) {
+    if (i < 4 || i < rows) StoreAt(v[i], d, destination);
+  }
 }
 
-// Needs at least one whole tile. The last tile each way overlaps the one before it.
+// Needs a vector's worth of columns. The last tile each way overlaps the one before it. With fewer
+// rows than a tile has, which must still be four, it reads a whole block at each column.
 template <typename D>
 HWY_NOINLINE void TransposeTiles(const Plane& plane, const char* source, char* destination) {
   const Plane p = plane;
   constexpr int64_t kBytes = sizeof(hn::TFromD<D>);
   constexpr int64_t kSide = kBlockBytes / kBytes;
   for (int64_t next_row = 0; next_row < p.rows; next_row += kSide) {
-    const int64_t row = std::min(next_row, p.rows - kSide);
+    const int64_t row = std::max<int64_t>(0, std::min(next_row, p.rows - kSide));
     for (int64_t next_column = 0; next_column < p.columns; next_column += kLanesOf<D>) {
       const int64_t column = std::min(next_column, p.columns - kLanesOf<D>);
-      TransposeTile(
-          D(), source + row * kBytes + column * p.source_column_step, p.source_column_step,
-          destination + row * p.destination_row_step + column * kBytes, p.destination_row_step);
+      TransposeTile(D(), source + row * kBytes + column * p.source_column_step,
+                    p.source_column_step,
+                    destination + row * p.destination_row_step + column * kBytes,
+                    p.destination_row_step, p.rows);
     }
   }
+}
+
+template <typename T>
+HWY_INLINE void TransposeByTiles(const Plane& p, const char* source, char* destination) {
+  if (p.columns < kLanesOf<Blocks<T, 2> >)
+    return TransposeTiles<Blocks<T, 1> >(p, source, destination);
+  // A tile of bytes with four blocks would read 64 rows at once, more than the prefetchers follow.
+  using Widest = Blocks<T, sizeof(T) == 1 ? 2 : 4>;
+  if (p.columns < kLanesOf<Widest>) return TransposeTiles<Blocks<T, 2> >(p, source, destination);
+  TransposeTiles<Widest>(p, source, destination);
 }
 
 template <typename T>
@@ -129,14 +144,18 @@ void Transpose(const Plane& p, const char* source, char* destination) {
     for (int64_t i = 0; i < p.columns; ++i) channels[i] = source + i * p.source_column_step;
     return InterleavingLoopsFor(p.columns, kBytes).join(channels, destination, p.rows);
   }
-  if (std::min(p.rows, p.columns) < kLanesOf<Blocks<T, 1> >)
+  constexpr int64_t kSide = kLanesOf<Blocks<T, 1> >;
+  if (std::min(p.rows, p.columns) >= kSide) return TransposeByTiles<T>(p, source, destination);
+  // Where the pixels touch, a block that starts before the last few of them lies within the plane.
+  constexpr int64_t kLast = 3;
+  if (p.rows < 4 || p.columns < kSide + kLast || p.source_column_step != p.rows * kBytes) {
     return CopyOneByOne<T>(p, source, destination);
-  if (p.columns < kLanesOf<Blocks<T, 2> >)
-    return TransposeTiles<Blocks<T, 1> >(p, source, destination);
-  // A tile of bytes with four blocks would read 64 rows at once, too many for the ways of a cache.
-  using Widest = Blocks<T, kBytes == 1 ? 2 : 4>;
-  if (p.columns < kLanesOf<Widest>) return TransposeTiles<Blocks<T, 2> >(p, source, destination);
-  TransposeTiles<Widest>(p, source, destination);
+  }
+  Plane part = p;
+  part.columns -= kLast;
+  TransposeByTiles<T>(part, source, destination);
+  const int64_t done = std::exchange(part.columns, kLast);
+  CopyOneByOne<T>(part, source + done * p.source_column_step, destination + done * kBytes);
 }
 
 // Writes the vector that starts `at` bytes into the row.

@@ -56,6 +56,9 @@ HWY_NOINLINE void FindInColumns(const void* input, size_t rows, size_t width, si
   constexpr size_t kCount = kWide<Widened<T>>;
   const T* first = static_cast<const T*>(input);
   if (width >= kCount) return FindInColumnsBy<kFold, kCount>(first, rows, width, stride, positions);
+  constexpr size_t kFew = kNarrow<Widened<T>>;
+  if (kFew < kCount && width >= kFew)
+    return FindInColumnsBy<kFold, kFew>(first, rows, width, stride, positions);
   FindInColumnsBy<kFold, 1>(first, rows, width, stride, positions);
 }
 

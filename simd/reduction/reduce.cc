@@ -1,6 +1,7 @@
 #include "runnel/simd/reduction/reduce.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runnel/simd/reduction/short_runs.h"
 
@@ -105,7 +106,14 @@ HWY_NOINLINE void FoldColumns(const void* elements, void* totals, size_t rows, s
 HWY_NOINLINE void FoldShortRuns(decltype(FoldLoops::more_columns) columns, size_t element_bytes,
                                 size_t total_bytes, const void* input, void* output, size_t rows,
                                 size_t length) {
-  if (rows == 1 || length <= 1) return columns(input, output, length, rows, 1, false);
+  if (length <= 1) return columns(input, output, length, rows, 1, false);
+  if (constexpr size_t kFewRuns = 4; rows <= kFewRuns) {
+    for (size_t r = 0; r < rows; ++r) {
+      columns(static_cast<const char*>(input) + r * length * element_bytes,
+              static_cast<char*>(output) + r * total_bytes, length, 1, 1, false);
+    }
+    return;
+  }
   ForEachRunBlock(input, rows, length, element_bytes, [&](const RunBlock& block) {
     columns(block.columns, static_cast<char*>(output) + block.first * total_bytes, length,
             block.count, block.stride, false);
@@ -163,6 +171,24 @@ void Quotients(const double* totals, double divisor, void* output, size_t count)
   Write(Read<V>(totals + last) / divisor, results + last);
 }
 
+template <typename T>
+void Roots(const double* totals, void* output, size_t count) {
+  const hn::ScalableTag<double> d;
+  constexpr size_t kCount = hn::MaxLanes(d);
+  T* results = static_cast<T*>(output);
+  size_t i = 0;
+  for (; i + kCount <= count; i += kCount) {
+    double roots[kCount];
+    hn::StoreU(hn::Sqrt(hn::LoadU(d, totals + i)), d, roots);
+    Write(Read<Vector<double, kCount>>(roots), results + i);
+  }
+  for (; i < count; ++i) results[i] = static_cast<T>(std::sqrt(totals[i]));
+}
+
+RootLoop PickRootLoop(NumberType results) {
+  return results == NumberType::Of<float>() ? &Roots<float> : &Roots<double>;
+}
+
 QuotientLoop PickQuotientLoop(NumberType results) {
   return results == NumberType::Of<float>() ? &Quotients<float> : &Quotients<double>;
 }
@@ -176,10 +202,13 @@ namespace runnel::internal::simd {
 
 HWY_EXPORT(PickFoldLoops);
 HWY_EXPORT(PickQuotientLoop);
+HWY_EXPORT(PickRootLoop);
 
 FoldLoops FoldLoopsFor(Fold fold, NumberType type) {
   return HWY_DYNAMIC_DISPATCH(PickFoldLoops)(fold, type);
 }
+
+RootLoop RootLoopFor(NumberType results) { return HWY_DYNAMIC_DISPATCH(PickRootLoop)(results); }
 
 QuotientLoop QuotientLoopFor(NumberType results) {
   return HWY_DYNAMIC_DISPATCH(PickQuotientLoop)(results);

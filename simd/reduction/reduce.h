@@ -61,4 +61,8 @@ inline FoldLoops FloatFoldLoops(Fold fold) { return FoldLoopsFor(fold, NumberTyp
 using QuotientLoop = void (*)(const double* totals, double divisor, void* results, size_t count);
 QuotientLoop QuotientLoopFor(NumberType results);
 
+// The same for the square roots of the totals.
+using RootLoop = void (*)(const double* totals, void* results, size_t count);
+RootLoop RootLoopFor(NumberType results);
+
 }  // namespace runnel::internal::simd

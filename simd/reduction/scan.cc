@@ -22,15 +22,16 @@ HWY_INLINE int64_t ScanStrips(const ScanRows s, int64_t c, typename F::Total* to
   auto* output = static_cast<typename F::Element*>(s.output);
   for (; c + kCount <= s.width; c += kCount) {
     V total = Read<V>(totals + c);
-    const int64_t end = c + s.rows * s.step;
     if (s.exclusive) {
-      for (int64_t at = c; at != end; at += s.step) {
+#pragma GCC unroll 2
+      for (int64_t r = 0, at = c; r < s.rows; ++r, at += s.step) {
         const V x = Read<V>(input + at);
         Write(total, output + at);
         total = F::Combine(total, x);
       }
     } else {
-      for (int64_t at = c; at != end; at += s.step) {
+#pragma GCC unroll 2
+      for (int64_t r = 0, at = c; r < s.rows; ++r, at += s.step) {
         total = F::Combine(total, Read<V>(input + at));
         Write(total, output + at);
       }
@@ -47,7 +48,9 @@ void Scan(const ScanRows& all, void* running) {
   auto* totals = static_cast<Total*>(running);
   // A total stays in a register for a group of rows, which is longer where there are few others
   // to work on while it passes through memory.
-  const int64_t group = all.width <= int64_t{4 * kWide<Total>} ? 8 * kFoldGroup : kFoldGroup;
+  const int64_t group = all.width == 1                           ? all.rows
+                        : all.width <= int64_t{4 * kWide<Total>} ? 8 * kFoldGroup
+                                                                 : kFoldGroup;
   ScanRows s = all;
   for (int64_t r = 0; r < all.rows; r += group) {
     s.input = static_cast<const T*>(all.input) + r * s.step;

@@ -13,7 +13,7 @@ namespace {
 
 TEST(DividedMoveTest, PackAndUnpackInterleaveOnTheLastAxis) {
   for (const DataType type : {DT_UINT8, DT_INT16, DT_FLOAT, DT_INT64}) {
-    for (const int count : {2, 3, 4, 5}) {
+    for (const int count : {2, 3, 4, 5, 17}) {
       const Tensor x = RandomTensor(type, {count == 3 ? 20001 : 301, count}, 1, 0, 200);
       const std::vector<Tensor> parts = RunOnThreads("Unpack", {x}, {{"axis", 1}, {"num", count}});
       const Numbers values = NumbersIn(x);

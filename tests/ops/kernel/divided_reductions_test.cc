@@ -70,7 +70,8 @@ void ExpectTopKIsAStableSort(const Tensor& x) {
     std::stable_sort(orders[r].begin(), orders[r].end(),
                      [&](int a, int b) { return !std::isnan(row[b]) && !(row[a] <= row[b]); });
   }
-  for (const int k : {1, 9, 200, 300, columns}) {
+  for (const int k : {1, 3, 9, 200, 300, columns}) {
+    if (k > columns) continue;
     Numbers wanted;
     for (const Numbers& order : orders)
       wanted.insert(wanted.end(), order.begin(), order.begin() + k);
@@ -91,6 +92,11 @@ TEST(DividedReductionTest, TopKEqualsAStableSort) {
   for (const int i : {3, 4000, 4999}) close.flat<double>()(i) = NAN;
   close.flat<double>()(7) = close.flat<double>()(6000) = -INFINITY;
   ExpectTopKIsAStableSort(close);
+  for (const int columns : {10, 40}) {
+    Tensor short_rows = Whole(DT_FLOAT, {600, columns}, 0, 9);
+    for (const int i : {13, 15, 5999}) short_rows.flat<float>()(i) = NAN;
+    ExpectTopKIsAStableSort(short_rows);
+  }
 }
 
 TEST(DividedReductionTest, SegmentSumsAddEachRowToItsSegment) {
@@ -116,6 +122,11 @@ TEST(DividedReductionTest, SegmentSumsAddEachRowToItsSegment) {
       std::ranges::sort(ids.flat<int32_t>());
       EXPECT_TRUE(Holds(RunOnThreads("SegmentSum", {x, ids}), sums(false)));
       EXPECT_TRUE(Holds(RunOnThreads("SparseSegmentSum", {x, picks, ids}), sums(true)));
+      const Tensor few = *RunOp("FloorDiv", {IotaTensor(DT_INT32, {kRows}), Tensor(2)});
+      const Tensor pairs = *RunOp("Reshape", {x, AsTensor<int32_t>({-1, 2, width})});
+      for (const std::string op : {"Sum", "Mean", "Max"}) {
+        ExpectEqual(RunOnThreads("Segment" + op, {x, few})[0], RunOp(op, {pairs, Tensor(1)}));
+      }
       ids.flat<int32_t>()(1000) = 0;
       RUNNEL_EXPECT_ERROR(RunOp("SegmentSum", {x, ids}), "segment_ids[1000] is 0 after 89");
     }

@@ -89,6 +89,9 @@ TEST(ReductionTest, MatchesANaiveSumWhereAxesAreCutIntoChunksAndTiles) {
   ExpectSumMatchesNaive({131, 515}, 0b01);
   ExpectSumMatchesNaive({131, 513}, 0b01);
   ExpectSumMatchesNaive({1030, 5}, 0b10);
+  ExpectSumMatchesNaive({401, 7, 3}, 0b010);
+  ExpectSumMatchesNaive({70, 8, 15}, 0b010);
+  ExpectSumMatchesNaive({5, 40, 3, 2}, 0b0101);
   ExpectSumMatchesNaive({200, 2, 201}, 0b101);
 }
 

@@ -32,7 +32,7 @@ template <typename Body>
 void ForEachSize(const Body& body) {
   ForEachTarget([&] {
     for (const int64_t bytes : {1, 2, 4, 8}) {
-      for (const int64_t rows : {1, 2, 3, 4, 5, 8, 16, 19, 67}) {
+      for (const int64_t rows : {1, 2, 3, 4, 5, 8, 15, 16, 19, 67}) {
         for (const int64_t columns : {1, 2, 3, 4, 7, 8, 9, 16, 33, 75}) {
           for (const int64_t gap : {0, 1}) body(bytes, rows, columns, gap);
         }
