@@ -1,6 +1,7 @@
 #include "runnel/simd/reduction/reduce.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runnel/simd/reduction/short_runs.h"
 
@@ -15,6 +16,16 @@ namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
 using namespace lanes;
+
+// What the third-level cache delivers within its latency.
+constexpr size_t kPrefetchBytes = 2048;
+
+// Fetches a line of each row of a group. Any address is harmless.
+HWY_INLINE void PrefetchGroup(uintptr_t first, size_t step) {
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kFoldGroup; ++i)
+    __builtin_prefetch(reinterpret_cast<const void*>(first + i * step));
+}
 
 // The pairwise fold of kCount vectors that lie `stride` elements apart.
 template <typename F, typename V, size_t kCount>
@@ -47,11 +58,17 @@ HWY_INLINE void FoldColumnsBy(const typename F::Element* input, typename F::Tota
   using Sums = Totals<F, kCount>;
   using V = typename Sums::Parts;
   const size_t last = width - kCount;
+  // The hardware takes too long to notice the streams of rows that are only a few lines long.
+  const size_t step = stride * sizeof(*input);
+  const size_t ahead = std::max(kPrefetchBytes, kFoldGroup * step);
   Sums last_totals = resumes ? Sums::At(output + last) : Sums::Empty();
   for (size_t r = 0; r < rows; r += kFoldGroup, resumes = true) {
     const size_t count = std::min(kFoldGroup, rows - r);
     const auto* first = input + r * stride;
     for (size_t c = 0;; c += kCount) {
+      if (kCount == kWide<typename F::Part> && rows >= kFoldGroup) {
+        PrefetchGroup(reinterpret_cast<uintptr_t>(first + c) + ahead, step);
+      }
       const V part = Group<F, V>(first + std::min(c, last), count, stride);
       if (c >= last) {
         last_totals.Add(part);
@@ -89,7 +106,14 @@ HWY_NOINLINE void FoldColumns(const void* elements, void* totals, size_t rows, s
 HWY_NOINLINE void FoldShortRuns(decltype(FoldLoops::more_columns) columns, size_t element_bytes,
                                 size_t total_bytes, const void* input, void* output, size_t rows,
                                 size_t length) {
-  if (rows == 1 || length <= 1) return columns(input, output, length, rows, 1, false);
+  if (length <= 1) return columns(input, output, length, rows, 1, false);
+  if (constexpr size_t kFewRuns = 4; rows <= kFewRuns) {
+    for (size_t r = 0; r < rows; ++r) {
+      columns(static_cast<const char*>(input) + r * length * element_bytes,
+              static_cast<char*>(output) + r * total_bytes, length, 1, 1, false);
+    }
+    return;
+  }
   ForEachRunBlock(input, rows, length, element_bytes, [&](const RunBlock& block) {
     columns(block.columns, static_cast<char*>(output) + block.first * total_bytes, length,
             block.count, block.stride, false);
@@ -137,15 +161,32 @@ void Quotients(const double* totals, double divisor, void* output, size_t count)
       results[i] = static_cast<T>(divisor == 1 ? totals[i] : totals[i] / divisor);
     return;
   }
-  for (size_t next = 0; next < count; next += kCount) {
-    const size_t i = std::min(next, count - kCount);
-    const auto x = Read<Vector<double>>(totals + i);
-    if (divisor == 1) {
-      Write(x, results + i);
-    } else {
-      Write(x / divisor, results + i);
-    }
+  using V = Vector<double>;
+  const size_t last = count - kCount;
+  if (divisor == 1) {
+    for (size_t i = 0; i < last; i += kCount) Write(Read<V>(totals + i), results + i);
+    return Write(Read<V>(totals + last), results + last);
   }
+  for (size_t i = 0; i < last; i += kCount) Write(Read<V>(totals + i) / divisor, results + i);
+  Write(Read<V>(totals + last) / divisor, results + last);
+}
+
+template <typename T>
+void Roots(const double* totals, void* output, size_t count) {
+  const hn::ScalableTag<double> d;
+  constexpr size_t kCount = hn::MaxLanes(d);
+  T* results = static_cast<T*>(output);
+  size_t i = 0;
+  for (; i + kCount <= count; i += kCount) {
+    double roots[kCount];
+    hn::StoreU(hn::Sqrt(hn::LoadU(d, totals + i)), d, roots);
+    Write(Read<Vector<double, kCount>>(roots), results + i);
+  }
+  for (; i < count; ++i) results[i] = static_cast<T>(std::sqrt(totals[i]));
+}
+
+RootLoop PickRootLoop(NumberType results) {
+  return results == NumberType::Of<float>() ? &Roots<float> : &Roots<double>;
 }
 
 QuotientLoop PickQuotientLoop(NumberType results) {
@@ -161,10 +202,13 @@ namespace runnel::internal::simd {
 
 HWY_EXPORT(PickFoldLoops);
 HWY_EXPORT(PickQuotientLoop);
+HWY_EXPORT(PickRootLoop);
 
 FoldLoops FoldLoopsFor(Fold fold, NumberType type) {
   return HWY_DYNAMIC_DISPATCH(PickFoldLoops)(fold, type);
 }
+
+RootLoop RootLoopFor(NumberType results) { return HWY_DYNAMIC_DISPATCH(PickRootLoop)(results); }
 
 QuotientLoop QuotientLoopFor(NumberType results) {
   return HWY_DYNAMIC_DISPATCH(PickQuotientLoop)(results);

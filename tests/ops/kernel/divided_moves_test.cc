@@ -13,7 +13,7 @@ namespace {
 
 TEST(DividedMoveTest, PackAndUnpackInterleaveOnTheLastAxis) {
   for (const DataType type : {DT_UINT8, DT_INT16, DT_FLOAT, DT_INT64}) {
-    for (const int count : {2, 3, 4, 5}) {
+    for (const int count : {2, 3, 4, 5, 17}) {
       const Tensor x = RandomTensor(type, {count == 3 ? 20001 : 301, count}, 1, 0, 200);
       const std::vector<Tensor> parts = RunOnThreads("Unpack", {x}, {{"axis", 1}, {"num", count}});
       const Numbers values = NumbersIn(x);
@@ -94,6 +94,22 @@ TEST(DividedMoveTest, BoundsEqualThoseOfTheStandardSearches) {
     }
     EXPECT_TRUE(Holds(RunOnThreads("LowerBound", {rows, values}), lower)) << length;
     EXPECT_TRUE(Holds(RunOnThreads("UpperBound", {rows, values}), upper)) << length;
+  }
+}
+
+TEST(DividedMoveTest, ABoundIsTheSameAmongManyValuesAsAloneEvenWithNan) {
+  const Numbers special = {-INFINITY, -1, NAN, -0.0, 0, 1, INFINITY, NAN};
+  Numbers repeated;
+  for (int i = 0; i < 20; ++i) repeated.insert(repeated.end(), special.begin(), special.end());
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE}) {
+    for (const char* op : {"LowerBound", "UpperBound"}) {
+      const Tensor row = TensorOf(type, {1, 8}, special);
+      const Numbers many = NumbersIn(*RunOp(op, {row, TensorOf(type, {1, 160}, repeated)}));
+      for (int i = 0; i < 8; ++i) {
+        EXPECT_EQ(NumbersIn(*RunOp(op, {row, TensorOf(type, {1, 1}, {special[i]})}))[0], many[i])
+            << op << i;
+      }
+    }
   }
 }
 
