@@ -17,7 +17,6 @@ _LIBRARIES = {
     "highway": ["libhwy"],
     "isal": ["libisal"],
     "jpeg": ["libjpeg"],
-    "kissfft": ["kissfft-float"],
     "png": ["libpng"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],

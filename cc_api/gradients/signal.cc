@@ -9,14 +9,16 @@ namespace {
 Term AsComplex(Term real) { return CastTo(real, DT_COMPLEX64); }
 Term AsImaginary(Term x) { return Op("Complex", {Constant(x, 0), x}); }
 
-// The transform `family` over as many dimensions as the node's own.
-std::string OfSameRank(const GradientContext& c, absl::string_view family) {
-  return Text(family, c.node().type_string().ends_with("2D") ? "2D" : "");
-}
-
 // Counted from the end.
 int FirstTransformed(const GradientContext& c) {
-  return c.node().type_string().ends_with("2D") ? -2 : -1;
+  const std::string& op = c.node().type_string();
+  return op.ends_with("3D") ? -3 : op.ends_with("2D") ? -2 : -1;
+}
+
+// The transform `family` over as many dimensions as the node's own.
+std::string OfSameRank(const GradientContext& c, absl::string_view family) {
+  const int rank = -FirstTransformed(c);
+  return rank == 1 ? std::string(family) : Text(family, rank, "D");
 }
 
 Term CountPoints(const GradientContext& c, Term signal, DataType type) {
@@ -64,16 +66,16 @@ void RegisterSignalGradients(GradientTable& table) {
   table.Add("ComplexAbs", [](GradientContext& c) {
     c.Set(0, Op("DivNoNan", {AsComplex(c.grad()) * c.input(0), AsComplex(c.output())}));
   });
-  table.Add("FFT FFT2D", [](GradientContext& c) {
+  table.Add("FFT FFT2D FFT3D", [](GradientContext& c) {
     const Term g = c.grad();
     c.Set(0, Op(OfSameRank(c, "IFFT").c_str(), {g}) * CountPoints(c, g, g.type()));
   });
-  table.Add("IFFT IFFT2D", [](GradientContext& c) {
+  table.Add("IFFT IFFT2D IFFT3D", [](GradientContext& c) {
     const Term g = c.grad();
     c.Set(0, Op(OfSameRank(c, "FFT").c_str(), {g}) / CountPoints(c, g, g.type()));
   });
-  table.Add("RFFT RFFT2D", RealTransformGradient);
-  table.Add("IRFFT IRFFT2D", InverseRealTransformGradient);
+  table.Add("RFFT RFFT2D RFFT3D", RealTransformGradient);
+  table.Add("IRFFT IRFFT2D IRFFT3D", InverseRealTransformGradient);
   table.AddLacking("AudioSpectrogram Mfcc");
 }
 

@@ -1,20 +1,19 @@
 // Making complex numbers, and taking them apart.
 
-#include <cmath>
 #include <complex>
 
 #include "runnel/ops/elementwise/traversal.h"
 #include "runnel/ops/elementwise/typed_loops.h"
 #include "runnel/ops/signal/register.h"
+#include "runnel/simd/fourier/magnitudes.h"
 
 namespace runnel::internal {
 namespace {
 
-// The squares of floats neither overflow nor vanish in double.
-float Magnitude(complex64 z) {
-  const double square = double{z.real()} * z.real() + double{z.imag()} * z.imag();
-  return std::isnan(square) ? std::abs(z) : static_cast<float>(std::sqrt(square));
+void MagnitudeRun(const void* const* inputs, void* output, size_t count) {
+  simd::Magnitudes(static_cast<const float*>(inputs[0]), count, static_cast<float*>(output));
 }
+constexpr TypedLoops::Entry kMagnitudes[] = {{DT_COMPLEX64, &MagnitudeRun}};
 
 OpBuilder DefineLoop(OpRegistry& registry, absl::string_view name, const TypedLoops& loops) {
   OpBuilder op = registry.Define(name);
@@ -57,8 +56,7 @@ void RegisterComplexOps(OpRegistry& registry) {
       .Doc("Gives the imaginary part of each element.");
   DefinePart(registry, "Angle", Costly<Complex>([](complex64 z) { return std::arg(z); }))
       .Doc("Gives the angle of each complex element, from -pi to pi.");
-  DefinePart(registry, "ComplexAbs", Costly<Complex>([](complex64 z) { return Magnitude(z); }),
-             "x: T", "y: Tout")
+  DefinePart(registry, "ComplexAbs", {kMagnitudes, Cost::kCheap}, "x: T", "y: Tout")
       .Doc("Gives the magnitude of each complex element.");
 }
 

@@ -1,48 +1,47 @@
-// Discrete Fourier transforms of one row, of any length, in O(n log n) steps over KISS FFT. A plan
-// never changes, so threads may share it; each brings its own `work` of work_size() elements.
+// Discrete Fourier transforms of lines of any length, in O(n log n) steps, for T = float or double.
+// A complex number is two T, and sizes and steps count T. docs/kernels.md describes the methods.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 
-#include "runnel/ops/kernel/counted_memory.h"
-#include "runnel/ops/kernel/kernel_context.h"
+#include "runnel/ops/signal/fft_work.h"
+#include "runnel/simd/fourier/loops.h"
 
 namespace runnel::internal {
 
-// 25 minutes of sound at 44.1 kHz. The worst such length needs about 5 GB to work in.
+// 25 minutes of sound at 44.1 kHz. The worst such length needs about 6 GB to work in.
 inline constexpr int64_t kMaxFftLength = int64_t{1} << 26;
 
-// A rough time for one transform, for ParallelFor.
-double FftNanoseconds(int64_t length);
-
-class ComplexFft {
- public:
-  // `length` is in [1, kMaxFftLength].
-  static std::unique_ptr<const ComplexFft> Make(int64_t length);
-  virtual ~ComplexFft() = default;
-
-  virtual int64_t work_size() const = 0;
-  // No two of the arrays may overlap.
-  virtual void Forward(const complex64* input, complex64* output, complex64* work) const = 0;
+struct FftShape {
+  int64_t length;  // In [1, kMaxFftLength].
+  int64_t lines;   // How many lie together. It only guides the choice of the method.
+  bool is_inverse = false;
+  int64_t column_step = 0;  // If the lines are columns, the step between the output's points.
 };
 
-// Between `length` real numbers and the first length / 2 + 1 bins of their spectrum.
-class RealFft {
+// It never changes, so threads may share it.
+template <typename T>
+class Fft {
  public:
-  explicit RealFft(int64_t length);
+  virtual ~Fft() = default;
 
-  int64_t work_size() const { return 2 * points_ + complex_->work_size(); }
-  void Forward(const float* input, complex64* output, complex64* work) const;
-  // Ignores the imaginary parts of the bins that a real signal has real.
-  void Inverse(const complex64* input, float* output, complex64* work) const;
+  const FftCost& cost() const { return cost_; }
+  // Transforms from 1 to cost().lines lines. No line's result depends on the others.
+  virtual void Run(simd::Lines<const T> from, simd::Lines<T> to, int64_t count,
+                   FftWork<T> work) const = 0;
 
- private:
-  int64_t length_;
-  // An even length is transformed as half as many complex numbers.
-  int64_t points_;
-  std::unique_ptr<const ComplexFft> complex_;
-  CountedVector<complex64> twiddles_;  // For the first half of the bins, if the length is even.
+ protected:
+  FftCost cost_;
 };
+
+// It may write over its input.
+template <typename T>
+std::unique_ptr<const Fft<T>> ComplexFft(const FftShape& shape);
+
+// Between rows of `length` real numbers and the first length / 2 + 1 bins of their spectra. The
+// inverse ignores the imaginary parts of the bins that a real signal has real.
+template <typename T>
+std::unique_ptr<const Fft<T>> RealFft(const FftShape& shape);
 
 }  // namespace runnel::internal

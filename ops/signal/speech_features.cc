@@ -9,8 +9,10 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
-#include "runnel/ops/signal/double_fft.h"
+#include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
+#include "runnel/simd/cpu/index_range.h"
+#include "runnel/simd/fourier/magnitudes.h"
 
 namespace runnel::internal {
 namespace {
@@ -38,6 +40,8 @@ absl::Status SpectrogramShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+// It computes in double. In float, rounding a loud bin drowns the quiet ones, whose logarithms a
+// model then reads.
 class SpectrogramKernel {
  public:
   explicit SpectrogramKernel(KernelSetup& s)
@@ -48,35 +52,43 @@ class SpectrogramKernel {
         is_squared_(s.attr("magnitude_squared").Bool()),
         window_(WatchedZeros<CountedVector<double>>(s.attr("window_size").Int())),
         length_(PaddedLength(std::ssize(window_))),
-        fft_(length_) {
+        step_(WholeLines(2 * bins_)),
+        fft_(RealFft<double>({length_, channels_ * frames_})),
+        group_(fft_->cost().lines),
+        schedule_({group_, 2 * group_ * step_ + fft_->cost().work_size,
+                   fft_->cost().nanoseconds + 0.5 * static_cast<double>(group_ * length_)},
+                  simd::CeilDiv(channels_ * frames_, group_)) {
     // The periodic Hann window.
     for (const int64_t i : Watched(window_.size())) {
       window_[i] = 0.5 - 0.5 * std::cos(2 * pi * i / window_.size());
     }
-    s.set_flops(4 * FftNanoseconds(length_) * channels_ * frames_);
+    s.set_flops(schedule_.flops());
+    s.ReserveScratch(schedule_.scratch_size() * sizeof(double));
   }
 
   void operator()(KernelContext& c) const {
-    c.ParallelFor(channels_ * frames_, FftNanoseconds(length_), [&](int64_t begin, int64_t end) {
-      auto frame = WatchedZeros<CountedVector<double>>(length_);
-      auto spectrum = WatchedZeros<CountedVector<DoubleFft::Bin>>(bins_ + fft_.work_size());
-      for (int64_t row = begin; row < end; ++row) {
-        const float* samples =
-            c.input<float>(0) + row % frames_ * stride_ * channels_ + row / frames_;
-        for (const int64_t i : Watched(window_.size()))
-          frame[i] = samples[i * channels_] * window_[i];
-        fft_.Forward(frame.data(), spectrum.data(), spectrum.data() + bins_);
-        float* output = c.output<float>() + row * bins_;
-        for (const int64_t k : Watched(bins_)) {
-          const DoubleFft::Bin bin = spectrum[k];
-          const auto power = static_cast<float>(bin[0] * bin[0] + bin[1] * bin[1]);
-          output[k] = is_squared_ ? power : std::sqrt(power);
+    schedule_.Run(c, c.scratch<double>(), [&](int64_t call, FftWork<double> work) {
+      const int64_t first = call * group_, count = std::min(group_, channels_ * frames_ - first);
+      const auto frames = simd::Lines<double>::Rows(work.Take(count * step_), step_);
+      const auto spectra = simd::Lines<double>::Rows(work.Take(count * step_), step_);
+      for (int64_t i = 0; i < count; ++i) CutFrame(c.input<float>(0), first + i, frames.line(i));
+      fft_->Run(frames, spectra, count, work);
+      for (int64_t i = 0; i < count; ++i) {
+        for (const auto [at, size] : Pieces(bins_)) {
+          simd::Powers(spectra.line(i) + 2 * at, size, !is_squared_,
+                       c.output<float>() + (first + i) * bins_ + at);
         }
       }
     });
   }
 
  private:
+  void CutFrame(const float* input, int64_t row, double* frame) const {
+    const float* samples = input + row % frames_ * stride_ * channels_ + row / frames_;
+    for (const int64_t i : Watched(window_.size())) frame[i] = samples[i * channels_] * window_[i];
+    WriteZeros(frame + window_.size(), length_ - std::ssize(window_));
+  }
+
   int64_t channels_;
   int64_t frames_;
   int64_t bins_;
@@ -84,7 +96,10 @@ class SpectrogramKernel {
   bool is_squared_;
   CountedVector<double> window_;
   int64_t length_;
-  DoubleFft fft_;
+  int64_t step_;  // Between the frames, or the spectra, that are transformed together.
+  std::unique_ptr<const Fft<double>> fft_;
+  int64_t group_;
+  FftSchedule<double> schedule_;
 };
 
 absl::Status MfccShape(ShapeContext& c) {

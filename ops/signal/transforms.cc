@@ -1,15 +1,16 @@
-// The Fourier transforms, over the last dimension or the last two.
+// The Fourier transforms, over the last one, two or three dimensions.
 
 #include <algorithm>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
-#include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/signal/fft.h"
 #include "runnel/ops/signal/register.h"
+#include "runnel/simd/cpu/index_range.h"
 
 namespace runnel::internal {
 namespace {
@@ -51,134 +52,125 @@ absl::Status TransformShape(ShapeContext& c, Form form) {
   return absl::OkStatus();
 }
 
-// Where the lines of a batch of matrices lie: rows, or columns. Steps count elements.
-struct Lines {
-  int64_t Start(int64_t line, int64_t lines_per_matrix) const {
-    return line / lines_per_matrix * matrix_step + line % lines_per_matrix * line_step;
+// A tensor as [batch, depth, height, width], with the steps along those axes in floats.
+struct Volumes {
+  Volumes(const Dims& sizes, int floats_each) : element(floats_each) {
+    const int rank = std::ssize(sizes);
+    row = element * sizes[rank - 1];
+    plane = row * (rank > 1 ? sizes[rank - 2] : 1);
+    volume = plane * (rank > 2 ? sizes[rank - 3] : 1);
   }
 
-  int64_t matrix_step;
-  int64_t line_step;
-  int64_t element_step;
+  int64_t element, row, plane, volume;
 };
 
-Lines RowsOf(int64_t height, int64_t width) { return {height * width, width, 1}; }
-Lines ColumnsOf(int64_t height, int64_t width) { return {height * width, 1, width}; }
+// Where the lines of a pass lie. They are counted in sets, and the sets in volumes.
+struct LineSteps {
+  int64_t volume, set, line, point;
+};
 
-// Transforms the first `length` elements of the first `count` lines of each matrix.
-struct Pass {
-  double flops() const { return 4 * FftNanoseconds(length) * batch * count; }
+LineSteps Rows(const Volumes& v) { return {v.volume, v.plane, v.row, 2}; }
+LineSteps Columns(const Volumes& v) { return {v.volume, v.plane, 2, v.row}; }
+LineSteps Pillars(const Volumes& v) { return {v.volume, 0, 2, v.plane}; }
 
-  // Calls transform(source offset, destination offset, work) for each line.
-  template <typename Transform>
-  void ForEachLine(KernelContext& c, int64_t work_size, Transform transform) const {
-    c.ParallelFor(batch * count, FftNanoseconds(length), [&](int64_t begin, int64_t end) {
-      auto work = WatchedZeros<CountedVector<complex64>>(work_size);
-      for (int64_t i = begin; i < end; ++i) {
-        transform(from.Start(i, count), to.Start(i, count), work.data());
-      }
-    });
+struct LineLayout {
+  // Joins sets whose lines are evenly spaced throughout, so that more of them share a vector.
+  LineLayout Joined() const {
+    const auto is_even = [&](int64_t LineSteps::* step, int64_t count) {
+      return from.*step == count * from.line && to.*step == count * to.line;
+    };
+    if (sets > 1 && !is_even(&LineSteps::set, lines)) return *this;
+    if (!is_even(&LineSteps::volume, sets * lines)) return {volumes, 1, sets * lines, from, to};
+    return {1, 1, volumes * sets * lines, from, to};
   }
 
-  int64_t batch;
-  int64_t count;
-  int64_t length;
-  Lines from;
-  Lines to;
+  int64_t volumes, sets, lines;
+  LineSteps from, to;
 };
 
-class ComplexPass {
+// The transforms along one axis.
+class Pass {
  public:
-  ComplexPass(const Pass& pass, bool is_inverse)
-      : pass_(pass), is_inverse_(is_inverse), fft_(ComplexFft::Make(pass.length)) {}
+  Pass(Form form, int64_t length, const LineLayout& layout)
+      : layout_(layout.Joined()),
+        fft_((form.is_real ? RealFft<float>
+                           : ComplexFft<float>)({length, layout_.lines, form.is_inverse,
+                                                 layout.from.point == 2 && layout.to.point == 2
+                                                     ? 0
+                                                     : layout.to.point})),
+        calls_per_set_(simd::CeilDiv(layout_.lines, fft_->cost().lines)),
+        schedule_(fft_->cost(), layout_.volumes * layout_.sets * calls_per_set_) {}
 
-  // The input may be the output, if their lines lie alike.
-  void Run(KernelContext& c, const complex64* input, complex64* output) const {
-    const int64_t n = pass_.length;
-    if (!is_inverse_ && input != output && pass_.from.element_step == 1 &&
-        pass_.to.element_step == 1) {
-      return pass_.ForEachLine(c, fft_->work_size(),
-                               [&](int64_t from, int64_t to, complex64* work) {
-                                 fft_->Forward(input + from, output + to, work);
-                               });
-    }
-    const float scale = is_inverse_ ? 1 / static_cast<float>(n) : 1;
-    pass_.ForEachLine(c, 2 * n + fft_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-      for (const int64_t i : Watched(n)) work[i] = input[from + i * pass_.from.element_step];
-      complex64* bins = work + n;
-      fft_->Forward(work, bins, bins + n);
-      // The inverse is the forward transform with all bins but the first in reverse order.
-      if (is_inverse_) {
-        for (const int64_t i : Watched(1, (n + 1) / 2, kStepNanoseconds))
-          std::swap(bins[i], bins[n - i]);
-      }
-      for (const int64_t i : Watched(n)) output[to + i * pass_.to.element_step] = bins[i] * scale;
+  const FftSchedule<float>& schedule() const { return schedule_; }
+
+  void Run(const KernelContext& c, const float* input, float* output) const {
+    schedule_.Run(c, c.scratch<float>(), [&](int64_t call, FftWork<float> work) {
+      const int64_t set = call / calls_per_set_, first = call % calls_per_set_ * fft_->cost().lines;
+      const auto lines = [&]<typename T>(T* data, const LineSteps& steps) {
+        data += set / layout_.sets * steps.volume + set % layout_.sets * steps.set;
+        return simd::Lines<T>{data, steps.line, steps.point}.From(first);
+      };
+      fft_->Run(lines(input, layout_.from), lines(output, layout_.to),
+                std::min(fft_->cost().lines, layout_.lines - first), work);
     });
   }
 
  private:
-  Pass pass_;
-  bool is_inverse_;
-  std::unique_ptr<const ComplexFft> fft_;
+  LineLayout layout_;
+  std::unique_ptr<const Fft<float>> fft_;
+  int64_t calls_per_set_;
+  FftSchedule<float> schedule_;
 };
 
-// The rows are transformed and then the columns, except that a real result comes last.
+// The first pass reads the input, whose axes may be longer than the transform's, and the last
+// writes the output. In between, the bins lie in the output, or in scratch memory if that is real.
 class TransformKernel {
  public:
-  TransformKernel(KernelSetup& s, Form form, int64_t length) : form_(form) {
-    const TensorShape& input = s.input(0);
-    const TensorShape& output = s.output(0);
-    const int64_t batch = output.Count(0, -form.rank);
-    const int64_t height = output.Count(-form.rank, -1);
-    const int64_t input_height = input.Count(-form.rank, -1);
-    rows_ = {batch, height, length, RowsOf(input_height, input.dim(-1)),
-             RowsOf(height, output.dim(-1))};
-    double flops = rows_.flops();
-    if (form.rank == 2) {
-      const int64_t bins = form.is_real ? NumBins(length) : length;
-      Pass columns = {batch, bins, height, ColumnsOf(height, bins), ColumnsOf(height, bins)};
-      if (form.is_real && form.is_inverse) {
-        columns.from = ColumnsOf(input_height, input.dim(-1));
-        rows_.from = RowsOf(height, bins);
-        s.ReserveScratch(batch * height * bins * sizeof(complex64));
-      }
-      flops += columns.flops();
-      columns_ = std::make_unique<ComplexPass>(columns, form.is_inverse);
-    }
-    if (form.is_real) {
-      real_rows_ = std::make_unique<RealFft>(length);
-    } else {
-      complex_rows_ = std::make_unique<ComplexPass>(rows_, form.is_inverse);
+  TransformKernel(KernelSetup& s, Form form, Dims lengths)
+      : gives_reals_(form.is_real && form.is_inverse) {
+    const int64_t batch = s.output(0).Count(0, -form.rank), width = lengths.back();
+    const int64_t height = form.rank > 1 ? lengths[form.rank - 2] : 1;
+    const int64_t depth = form.rank > 2 ? lengths[0] : 1;
+    if (form.is_real) lengths.back() = NumBins(width);
+    const Volumes bins(lengths, 2);
+    const Volumes output(s.output(0).Subshape(-form.rank).dim_sizes(), gives_reals_ ? 1 : 2);
+    Volumes from(s.input(0).Subshape(-form.rank).dim_sizes(),
+                 form.is_real && !gives_reals_ ? 1 : 2);
+
+    const auto add = [&](auto steps, int64_t length, int64_t sets, int64_t lines,
+                         const Volumes& to) {
+      passes_.emplace_back(Form{1, form.is_real && steps == Rows, form.is_inverse}, length,
+                           LineLayout{batch, sets, lines, steps(from), steps(to)});
+      from = to;
+    };
+    if (!gives_reals_) add(Rows, width, depth, height, bins);
+    if (form.rank > 1) add(Columns, height, depth, lengths.back(), bins);
+    if (form.rank > 2) add(Pillars, depth, 1, height * lengths.back(), bins);
+    if (gives_reals_) add(Rows, width, depth, height, output);
+
+    double flops = 0;
+    for (const Pass& pass : passes_) {
+      flops += pass.schedule().flops();
+      work_size_ = std::max(work_size_, WholeLines(pass.schedule().scratch_size()));
     }
     s.set_flops(flops);
+    const int64_t bins_size = gives_reals_ && form.rank > 1 ? batch * bins.volume : 0;
+    s.ReserveScratch((work_size_ + bins_size) * sizeof(float));
   }
 
   void operator()(KernelContext& c) const {
-    if (form_.is_real && form_.is_inverse) {
-      if (columns_) columns_->Run(c, c.input<complex64>(0), c.scratch<complex64>());
-      const complex64* bins = columns_ ? c.scratch<complex64>() : c.input<complex64>(0);
-      rows_.ForEachLine(c, real_rows_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-        real_rows_->Inverse(bins + from, c.output<float>() + to, work);
-      });
-      return;
+    const float* from = c.input<float>(0);
+    for (const Pass& pass : passes_) {
+      const bool to_scratch = gives_reals_ && &pass != &passes_.back();
+      float* const to = to_scratch ? c.scratch<float>() + work_size_ : c.output<float>();
+      pass.Run(c, std::exchange(from, to), to);
     }
-    complex64* output = c.output<complex64>();
-    if (form_.is_real) {
-      rows_.ForEachLine(c, real_rows_->work_size(), [&](int64_t from, int64_t to, complex64* work) {
-        real_rows_->Forward(c.input<float>(0) + from, output + to, work);
-      });
-    } else {
-      complex_rows_->Run(c, c.input<complex64>(0), output);
-    }
-    if (columns_) columns_->Run(c, output, output);
   }
 
  private:
-  Form form_;
-  Pass rows_;
-  std::unique_ptr<const RealFft> real_rows_;
-  std::unique_ptr<const ComplexPass> complex_rows_;
-  std::unique_ptr<const ComplexPass> columns_;
+  bool gives_reals_;
+  std::vector<Pass> passes_;
+  int64_t work_size_ = 0;
 };
 
 absl::StatusOr<Kernel> MakeTransform(KernelSetup& s, Form form) {
@@ -191,7 +183,7 @@ absl::StatusOr<Kernel> MakeTransform(KernelSetup& s, Form form) {
     return InvalidArgument("a transform may have at most ", kMaxFftLength,
                            " points along an axis, got ", lengths);
   }
-  return TransformKernel(s, form, lengths.back());
+  return TransformKernel(s, form, lengths);
 }
 
 void DefineTransform(OpRegistry& registry, absl::string_view name, Form form,
@@ -223,6 +215,13 @@ void RegisterTransformOps(OpRegistry& registry) {
                   "The first fft_length[1] / 2 + 1 columns of the FFT2D of real numbers.");
   DefineTransform(registry, "IRFFT2D", {.rank = 2, .is_real = true, .is_inverse = true},
                   "The inverse of RFFT2D.");
+  DefineTransform(registry, "FFT3D", {.rank = 3},
+                  "The discrete Fourier transform over the last three dimensions.");
+  DefineTransform(registry, "IFFT3D", {.rank = 3, .is_inverse = true}, "The inverse of FFT3D.");
+  DefineTransform(registry, "RFFT3D", {.rank = 3, .is_real = true},
+                  "The first fft_length[2] / 2 + 1 columns of the FFT3D of real numbers.");
+  DefineTransform(registry, "IRFFT3D", {.rank = 3, .is_real = true, .is_inverse = true},
+                  "The inverse of RFFT3D.");
 }
 
 }  // namespace runnel::internal

@@ -216,12 +216,12 @@ TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
     if (internal::BuiltInGradients().Find(op)->function) ops.insert(op);
   }
   // The Ref ops only pass a gradient on. For the others, tf.gradients gives nothing or fails.
-  EXPECT_THAT(
-      NotSwept(ops, true),
-      testing::ElementsAre("LinSpace", "ListDiff", "MaxPoolGradGradV2", "Mod", "OneHot",
-                           "PreventGradient", "Range", "RefIdentity", "RefMerge", "RefSwitch",
-                           "ResizeBicubicGrad", "ResizeBilinearGrad", "ResizeNearestNeighborGrad",
-                           "Snapshot", "SoftsignGrad", "TopK", "TruncateMod"));
+  EXPECT_THAT(NotSwept(ops, true),
+              testing::ElementsAre("IRFFT3D", "LinSpace", "ListDiff", "MaxPoolGradGradV2", "Mod",
+                                   "OneHot", "PreventGradient", "RFFT3D", "Range", "RefIdentity",
+                                   "RefMerge", "RefSwitch", "ResizeBicubicGrad",
+                                   "ResizeBilinearGrad", "ResizeNearestNeighborGrad", "Snapshot",
+                                   "SoftsignGrad", "TopK", "TruncateMod"));
 }
 
 TEST(SpecialValues, TheComparisonSeesSignsOfZerosAndInfinities) {

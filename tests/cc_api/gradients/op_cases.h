@@ -158,6 +158,7 @@ inline constexpr OpCase kOpCases[] = {
     {"FFT IFFT FFT2D IFFT2D", "c2,3:-0.3,0.3", kFloat},
     {"RFFT", "x2,5 i:4,", kFloat}, {"RFFT", "x2,5 i:5,", kFloat}, {"RFFT2D", "x3,4:-0.3,0.3 i:2,3", kFloat},
     {"IRFFT", "c2,4 i:4,", kFloat}, {"IRFFT", "c3 i:5,", kFloat}, {"IRFFT2D", "c2,3,3 i:3,4", kFloat},
+    {"FFT3D IFFT3D", "c2,2,3:-0.2,0.2", kFloat}, {"RFFT3D", "x2,3,4:-0.2,0.2 i:2,2,3", kFloat}, {"IRFFT3D", "c2,3,3 i:2,3,4", kFloat},
 
     {"SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", "x3,2 i:2,0,2,1 l:0,0,0,2"},
     {"SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments", "x3,2 i:2,0,1 i:1,1,2 i:4"},

@@ -79,6 +79,13 @@ def _transforms(c):
         return tf.signal.inverse_stft(tf.cast(tf.sqrt(tf.abs(bins)), c64) * phase, 32, 8)
 
     c.graph("stft_and_back", filtered, c.x([2, 100]), slack=5)
+    for depth, height, width in [(2, 3, 4), (3, 2, 5), (4, 1, 1), (1, 3, 2)]:
+        for op in ["FFT3D", "IFFT3D"]:
+            c.op(op, input=c.x([2, depth, height, width], c64))
+        lengths, more = [depth, height, width], c.int(0, 1)
+        larger = [2, depth + more, height + c.int(0, 1)]
+        c.op("RFFT3D", input=c.x([*larger, width + more]), fft_length=c.p(lengths))
+        c.op("IRFFT3D", input=c.x([*larger, width // 2 + 1 + more], c64), fft_length=c.p(lengths))
 
 
 def _complex(c):

@@ -97,7 +97,7 @@ def _silence(sweep, trial):
     "|Sparse(Reorder|Slice|TensorDenseMatMul)|TensorStridedSliceUpdate|UnsortedSegmentProd)",
 )
 @_differs("The extreme of 0 and -0", f"Max|Min|{_SEGMENT_EXTREME}")
-@_differs("Fourier transforms", f"{_ANY}I?R?FFT(2D)?")
+@_differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
 def _either_zero(sweep, trial):
     for k, y in enumerate(trial.want):
         if y.dtype != c64:
@@ -117,12 +117,12 @@ def _complex_parts(sweep, trial):
                 _free(trial, k, ~np.isfinite(y))
 
 
-@_differs("Fourier transforms", f"{_ANY}I?R?FFT(2D)?|AudioSpectrogram")
+@_differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?|AudioSpectrogram")
 def _spoiled_transform(sweep, trial):
     x = trial.feeds[-1]
     if sweep.subject == "AudioSpectrogram":
         return _free(trial, 0, ~np.isfinite(trial.want[0]))
-    axes = (-2, -1) if sweep.subject.endswith("2D") else -1
+    axes = {"2D": (-2, -1), "3D": (-3, -2, -1)}.get(sweep.subject[-2:], (-1,))
     _free(trial, 0, ~np.isfinite(x).all(axes, keepdims=True))
 
 

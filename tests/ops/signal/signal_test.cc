@@ -6,12 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "runnel/base/interruption.h"
-#include "runnel/ops/signal/fft.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/run_op.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
 namespace {
@@ -35,7 +34,7 @@ void ExpectTransform(const Tensor& signal, const Tensor& bins) {
   }
 }
 
-// All the short ones; a prime and twice one; then, too long for one call of KISS FFT, a power of
+// All the short ones; a prime and twice one; then, too long for the cache, a power of
 // two, a product of small primes, and a prime.
 std::vector<int> Lengths() {
   std::vector<int> lengths = {1009, 2018, 1 << 18, 3 * 5 * 7 * 11 * 64, 65537};
@@ -52,16 +51,34 @@ TEST(Fft, MatchesTheDefinitionAndIsUndoneByItsInverse) {
   }
 }
 
-TEST(Fft, ALongOneStopsWhenItsRunIsCancelled) {
-  constexpr int kLength = 1 << 18;
-  const auto fft = internal::ComplexFft::Make(kLength);
-  std::vector<complex64> ones(kLength, 1), bins(kLength, -7), work(fft->work_size());
-  int asked = 0;
-  const internal::InterruptScope run(
-      [&] { return ++asked > 3 ? absl::CancelledError() : absl::OkStatus(); });
-  EXPECT_THROW(fft->Forward(ones.data(), bins.data(), work.data()), internal::Interruption);
-  EXPECT_EQ(asked, 4);
-  EXPECT_EQ(bins.back(), complex64(-7));
+TEST(Fft, ThreadsDoNotChangeTheBits) {
+  TestGraph g;
+  Endpoints fetches;
+  for (const TensorShape& shape : {TensorShape{1, 30002}, {1, 61440}, {37, 400}, {128, 254}}) {
+    const Endpoint lengths =
+        g.Ints({static_cast<int>(shape.dim(0)), static_cast<int>(shape.dim(1))});
+    const Endpoint bins = g.Add("RFFT2D", {g.Feed(shape), lengths});
+    fetches.insert(fetches.end(), {g.Add("FFT", {bins}), g.Add("IRFFT2D", {bins, lengths})});
+  }
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto one, g.Run(fetches, {.num_threads = 1}));
+  for (size_t i = 0; i < one.size(); ++i) {
+    for (const int threads : {2, 5}) {
+      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto many, g.Run({fetches[i]}, {.num_threads = threads}));
+      ExpectEqual(many[0], one[i], Tolerance::kNone);
+    }
+  }
+}
+
+TEST(Fft, ANanSpoilsOnlyItsOwnRow) {
+  for (const int length : {12, 15, 67}) {
+    Tensor rows = RandomTensor(DT_FLOAT, {16, length}, 1);
+    rows.flat<float>()(length) = NAN;
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor bins,
+                                RunOp("RFFT", {rows, AsTensor<int32_t>({length})}));
+    for (int i = 0; i < bins.NumElements(); ++i) {
+      ASSERT_EQ(std::isnan(std::abs(bins.flat<complex64>()(i))), i / bins.dim_size(1) == 1) << i;
+    }
+  }
 }
 
 TEST(Rfft, MatchesTheDefinitionAndIsUndoneByItsInverse) {
