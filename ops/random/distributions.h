@@ -1,10 +1,12 @@
-// Turning random words into numbers, word for word as TensorFlow does.
+// Filling a tensor with random numbers, each from the words of the stream that TensorFlow uses.
 #pragma once
 
 #include "runnel/ops/kernel/kernel_context.h"
-#include "runnel/ops/random/philox.h"
+#include "runnel/simd/random/philox.h"
 
 namespace runnel::internal {
+
+using simd::Philox;
 
 enum class Distribution {
   kUniform,          // In [0, 1), or in a range of integers.
@@ -23,7 +25,7 @@ struct IntegerRange {
 void FillRandomly(const KernelContext& c, Distribution distribution, DataType type, int64_t count,
                   const Philox& stream, IntegerRange range);
 
-// In [0, 1), from two words.
-double UniformDouble(RandomWords& words);
+// About how long that takes on one thread.
+double FillNanoseconds(Distribution distribution, DataType type, int64_t count);
 
 }  // namespace runnel::internal

@@ -1,15 +1,17 @@
 // Ops that draw random numbers, from the same streams as TensorFlow's CPU kernels.
 
 #include <algorithm>
-#include <cmath>
 
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/random/class_sampler.h"
 #include "runnel/ops/random/distributions.h"
 #include "runnel/ops/random/register.h"
 #include "runnel/ops/random/seeding.h"
+#include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/random/draws.h"
 
 namespace runnel::internal {
 namespace {
@@ -40,9 +42,8 @@ absl::StatusOr<Kernel> Fill(KernelSetup& s, const FillOp& op) {
   if (count == 0) return Kernel();
   RUNNEL_ASSIGN_OR_RETURN(StreamSource stream,
                           SetUpStream(s, op.seeding, 1, count * kBlocksPerResult));
-  // Scalar code, which in the time of one element could do this many vector operations.
-  s.set_flops((op.distribution == Distribution::kUniform ? 200.0 : 1200.0) *
-              static_cast<double>(count));
+  s.set_flops(simd::kFlopsPerNanosecond *
+              FillNanoseconds(op.distribution, s.output_type(0), count));
   return [op, count, stream = std::move(stream), type = s.output_type(0),
           bounds = 1 + NumSeedingInputs(op.seeding)](KernelContext& c) {
     IntegerRange range;
@@ -106,7 +107,7 @@ absl::StatusOr<Kernel> Shuffle(KernelSetup& s) {
   s.ReserveScratch(rows * sizeof(int64_t));
   return [rows, stream = std::move(stream),
           mover = RunMover(s.input_type(0), shape.Count(1))](KernelContext& c) {
-    RandomWords words(stream(c));
+    simd::RandomWords words(stream(c));
     int64_t* order = c.scratch<int64_t>();
     for (const int64_t i : Watched(rows)) order[i] = i;
     for (const int64_t i : Watched(rows - 1, 20))
@@ -130,19 +131,6 @@ absl::Status MultinomialShape(ShapeContext& c, Seeding seeding) {
   return absl::OkStatus();
 }
 
-// Writes the running sums of the classes' weights. A logit that is not finite has no weight.
-template <typename T>
-void SumWeights(const void* input, int64_t row, int64_t classes, double* sums) {
-  const T* logits = static_cast<const T*>(input) + row * classes;
-  double largest = -INFINITY, sum = 0;
-  for (const int64_t i : Watched(classes)) {
-    if (std::isfinite(logits[i])) largest = std::max<double>(largest, logits[i]);
-  }
-  for (const int64_t i : Watched(classes)) {
-    sums[i] = sum += std::isfinite(logits[i]) ? std::exp(logits[i] - largest) : 0;
-  }
-}
-
 absl::StatusOr<Kernel> Multinomial(KernelSetup& s, Seeding seeding) {
   const int64_t rows = s.output(0).dim(0), samples = s.output(0).dim(1),
                 classes = s.input(0).dim(1);
@@ -151,23 +139,30 @@ absl::StatusOr<Kernel> Multinomial(KernelSetup& s, Seeding seeding) {
   const uint64_t results = rows * ((samples + 3) / 4) * 8;  // As TensorFlow counts them.
   RUNNEL_ASSIGN_OR_RETURN(StreamSource source,
                           SetUpStream(s, seeding, 2, results * kBlocksPerResult));
-  return [=, sum_weights = is_double ? SumWeights<double> : SumWeights<float>,
-          type = s.output_type(0)](KernelContext& c) {
+  // A class takes a vector's share of an exponential in double, and a sample two searches.
+  constexpr double kClassFlops = 48, kSampleNanoseconds = 15;
+  const double row_nanoseconds = kClassFlops / simd::kFlopsPerNanosecond * classes +
+                                 kSampleNanoseconds * static_cast<double>(samples + 2);
+  s.set_flops(simd::kFlopsPerNanosecond * row_nanoseconds * static_cast<double>(rows));
+  return [=, type = s.output_type(0)](KernelContext& c) {
     const Philox stream = source(c);
-    c.ParallelFor(
-        rows, 8.0 * static_cast<double>(classes + 4 * samples), [&](int64_t begin, int64_t end) {
-          auto* sums = static_cast<double*>(ThreadScratch(classes * sizeof(double)));
-          RandomWords words(stream.After(begin * samples / 2));  // A sample takes half a block.
-          if (begin * samples % 2 == 1) UniformDouble(words);
-          for (int64_t row = begin; row < end; ++row) {
-            sum_weights(c.input(0), row, classes, sums);
-            for (const int64_t i : Watched(samples, 30)) {
-              const double point = UniformDouble(words) * sums[classes - 1];
-              StoreIndex(std::upper_bound(sums, sums + classes, point) - sums, type, c.output(),
-                         row * samples + i);
-            }
-          }
-        });
+    c.ParallelFor(rows, row_nanoseconds, [&](int64_t begin, int64_t end) {
+      // A sample takes half a block.
+      simd::RandomWords words(stream.After(begin * samples / 2));
+      const auto uniform = [&] {
+        const uint32_t high = words.Next();
+        return simd::UniformDouble(high, words.Next());
+      };
+      if (begin * samples % 2 == 1) uniform();
+      ClassSampler sampler(classes);
+      for (int64_t row = begin; row < end; ++row) {
+        is_double ? sampler.SetLogits(c.input<double>(0) + row * classes)
+                  : sampler.SetLogits(c.input<float>(0) + row * classes);
+        for (const int64_t i : Watched(samples, 2 * kSampleNanoseconds)) {
+          StoreIndex(sampler.Draw(uniform()), type, c.output(), row * samples + i);
+        }
+      }
+    });
   };
 }
 

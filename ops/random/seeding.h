@@ -4,9 +4,11 @@
 #include <functional>
 
 #include "runnel/ops/kernel/kernel.h"
-#include "runnel/ops/random/philox.h"
+#include "runnel/simd/random/philox.h"
 
 namespace runnel::internal {
+
+using simd::Philox;
 
 enum class Seeding {
   kAttrs,       // The node has a stream, which moves on with each call. Seeds of 0 mean any seeds.
