@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -16,7 +17,10 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/broadcast.h"
 #include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/short_text.h"
 #include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/kernel/fallible_loop.h"
+#include "runnel/ops/strings/ascii_text.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
 
@@ -30,9 +34,10 @@ bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
 // Takes a character from `text`, which is not empty. Where it is malformed, gives -1 and takes the
 // longest start of a valid sequence, or else one byte, as Unicode recommends.
 int32_t TakeCharacter(absl::string_view& text) {
-  int32_t character;
-  int64_t bytes =
-      utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &character);
+  int32_t character = static_cast<uint8_t>(text[0]);
+  int64_t bytes = character < 0x80 ? 1
+                                   : utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()),
+                                                      std::ssize(text), &character);
   if (bytes > 0) {
     text.remove_prefix(bytes);
     return character;
@@ -47,6 +52,7 @@ int32_t TakeCharacter(absl::string_view& text) {
 }
 
 void AppendCharacter(int32_t character, std::string& text) {
+  if (character < 0x80) return text.push_back(static_cast<char>(character));
   uint8_t bytes[4];
   text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
 }
@@ -132,29 +138,19 @@ absl::Status ChangeCaseShape(ShapeContext& c) {
                          QuotedExcerpt(encoding));
 }
 
-bool IsAscii(absl::string_view text) {
-  for (const int64_t i : Watched(text.size(), 1)) {
-    if (!absl::ascii_isascii(text[i])) return false;
-  }
-  return true;
-}
-
 Kernel ChangeCase(const KernelSetup& s, bool upper) {
   const bool unicode = !s.attr("encoding").String().empty();
-  return MapStrings(s, 20, 1, [=](const std::string& text) {
-    if (unicode && !IsAscii(text)) {
-      return upper ? UpperUnicode(text) : LowerUnicode(text);
-    }
-    const auto change = [upper](absl::string_view piece) {
-      return upper ? absl::AsciiStrToUpper(piece) : absl::AsciiStrToLower(piece);
-    };
-    return MapInPieces(text, text.size(), change);
-  });
+  return MapStrings<std::string>(s, 15, unicode ? 0.3 : 0.05,
+                                 [=](absl::string_view text, std::string& result) {
+                                   if (!unicode || IsAscii(text))
+                                     return ChangeAsciiCase(text, upper, result);
+                                   result = upper ? UpperUnicode(text) : LowerUnicode(text);
+                                 });
 }
 
 absl::StatusOr<Kernel> StringStrip(KernelSetup& s) {
-  return MapStrings(s, 20, 0.1, [](const std::string& text) {
-    return std::string(absl::StripAsciiWhitespace(text));
+  return MapStrings<std::string>(s, 5, 0.1, [](absl::string_view text, std::string& result) {
+    SetText(absl::StripAsciiWhitespace(text), result);
   });
 }
 
@@ -171,9 +167,10 @@ int64_t Length(absl::string_view text, bool in_characters) {
 
 absl::StatusOr<Kernel> StringLength(KernelSetup& s) {
   const bool in_characters = CountsCharacters(s);
-  return MapStrings(s, 1, in_characters ? 0.5 : 0, [=](const std::string& text) {
-    return static_cast<int32_t>(Length(text, in_characters));
-  });
+  return MapStrings<int32_t>(
+      s, 1, in_characters ? 0.5 : 0, [=](absl::string_view text, int32_t& length) {
+        length = static_cast<int32_t>(in_characters ? Length(text, true) : std::ssize(text));
+      });
 }
 
 absl::Status SubstrShape(ShapeContext& c) {
@@ -206,8 +203,8 @@ absl::Status TakeSubstring(absl::string_view text, int64_t position, int64_t len
   text.remove_prefix(in_characters ? BytesOfCharacters(text, position) : position);
   // As in TensorFlow, a negative length takes all the bytes that are left, but no character.
   text = text.substr(0, in_characters ? BytesOfCharacters(text, length) : length);
-  AnnounceText(text.size());
-  substring.assign(text.data(), text.size());
+  if (text.size() > kInlineTextBytes) AnnounceText(text.size());
+  SetText(text, substring);
   return absl::OkStatus();
 }
 
@@ -217,17 +214,19 @@ absl::StatusOr<Kernel> Substr(KernelSetup& s) {
           in_characters = CountsCharacters(s)](KernelContext& c) {
     const IntegerView positions(c.input(1), type);
     const IntegerView lengths(c.input(2), type);
-    absl::Status status;
-    runs.ForEach(0, count, [&](const int64_t* offsets, int64_t output, int64_t length) {
-      for (int64_t i = 0; i < length && status.ok(); ++i) {
-        const std::string& text = c.input<std::string>(0)[offsets[0] + (runs.repeats(0) ? 0 : i)];
-        const int64_t at = offsets[1] + (runs.repeats(1) ? 0 : i);
-        NoteWork(20);
-        status = TakeSubstring(text, positions[at], lengths[at], in_characters,
-                               c.output<std::string>()[output + i]);
-      }
+    return FallibleParallelFor(c, count, 15, [&](int64_t begin, int64_t end) {
+      absl::Status status;
+      runs.ForEach(begin, end, [&](const int64_t* offsets, int64_t output, int64_t length) {
+        for (int64_t i = 0; i < length && status.ok(); ++i) {
+          const std::string& text = c.input<std::string>(0)[offsets[0] + (runs.repeats(0) ? 0 : i)];
+          const int64_t at = offsets[1] + (runs.repeats(1) ? 0 : i);
+          NoteWork(20);
+          status = TakeSubstring(text, positions[at], lengths[at], in_characters,
+                                 c.output<std::string>()[output + i]);
+        }
+      });
+      return status;
     });
-    return status;
   };
 }
 
@@ -264,34 +263,73 @@ absl::Status UnicodeDecodeShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> UnicodeDecode(KernelSetup& s) {
-  return [count = s.input(0).num_elements(), type = s.output_type(0), repair = Repair(s),
-          lowest = s.attr("replace_control_characters").Bool() ? 0x20 : 0](KernelContext& c) {
-    CountedVector<int32_t> characters;
-    StoreIndex(0, type, c.output(0), 0);
-    for (const int64_t i : Watched(count)) {
-      const std::string& text = c.input<std::string>(0)[i];
-      for (absl::string_view rest = text; !rest.empty();) {
-        const size_t at = text.size() - rest.size();
-        NoteWork(kStepNanoseconds);
-        const int32_t character = TakeCharacter(rest);
-        if (character < 0 && repair.refuses) {
-          return InvalidArgument("element ", i, " is not UTF-8 at byte ", at);
-        }
-        if (character >= lowest) {
-          WatchedPushBack(characters, character);
-        } else if (repair.refuses || repair.replaces) {
-          WatchedPushBack(characters, repair.replacement);
-        }
-      }
-      RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(std::ssize(characters), type));
-      StoreIndex(std::ssize(characters), type, c.output(0), i + 1);
+// Each string is read twice, to count and to copy, so that threads can share both steps.
+class UnicodeDecoder {
+ public:
+  explicit UnicodeDecoder(KernelSetup& s)
+      : count_(s.input(0).num_elements()),
+        type_(s.output_type(0)),
+        repair_(s),
+        lowest_(s.attr("replace_control_characters").Bool() ? 0x20 : 0) {
+    s.ReserveScratch(count_ * sizeof(int64_t));
+  }
+
+  absl::Status operator()(KernelContext& c) const {
+    int64_t* const starts = c.scratch<int64_t>();
+    RUNNEL_RETURN_IF_ERROR(DecodeAll(c, starts, nullptr));
+    int64_t total = 0;
+    StoreIndex(0, type_, c.output(0), 0);
+    for (const int64_t i : Watched(count_)) {
+      total += std::exchange(starts[i], total);
+      StoreIndex(total, type_, c.output(0), i + 1);
     }
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::ssize(characters)}));
-    WatchedCopy(characters.data(), characters.size(), c.output<int32_t>(1));
-    return absl::OkStatus();
-  };
-}
+    RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, type_));
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
+    return total == 0 ? absl::OkStatus() : DecodeAll(c, starts, c.output<int32_t>(1));
+  }
+
+ private:
+  // Without an `output`, writes each string's count of characters to `starts`.
+  absl::Status DecodeAll(const KernelContext& c, int64_t* starts, int32_t* output) const {
+    const std::string* const texts = c.input<std::string>(0);
+    const double nanoseconds = 5 + (count_ == 0 ? 0 : 0.5 * texts[count_ / 2].size());
+    return FallibleParallelFor(c, count_, nanoseconds, [&](int64_t begin, int64_t end) {
+      for (const int64_t i : Watched(begin, end, nanoseconds)) {
+        const absl::string_view text = texts[i];
+        int32_t* const to = output ? output + starts[i] : nullptr;
+        int64_t size = std::ssize(text);
+        if (lowest_ != 0 || !IsAscii(text)) {
+          RUNNEL_ASSIGN_OR_RETURN(size, Decode(text, i, to));
+        } else if (to) {
+          WatchedCopy(text.data(), size, to);
+        }
+        if (!output) starts[i] = size;
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  absl::StatusOr<int64_t> Decode(absl::string_view text, int64_t element, int32_t* to) const {
+    int64_t size = 0;
+    for (absl::string_view rest = text; !rest.empty();) {
+      const size_t at = text.size() - rest.size();
+      NoteWork(kStepNanoseconds);
+      const int32_t character = TakeCharacter(rest);
+      if (character < 0 && repair_.refuses) {
+        return InvalidArgument("element ", element, " is not UTF-8 at byte ", at);
+      }
+      if (character < lowest_ && !repair_.refuses && !repair_.replaces) continue;
+      if (to) to[size] = character < lowest_ ? repair_.replacement : character;
+      ++size;
+    }
+    return size;
+  }
+
+  int64_t count_;
+  DataType type_;
+  Repair repair_;
+  int32_t lowest_;
+};
 
 absl::Status UnicodeEncodeShape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckUnicodeAttrs(c, "output_encoding"));
@@ -382,7 +420,7 @@ void RegisterCharacterOps(OpRegistry& registry) {
       .Attr("input_encoding: string")
       .Attr("replace_control_characters: bool = false")
       .Shape(UnicodeDecodeShape)
-      .Kernel(UnicodeDecode);
+      .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> { return UnicodeDecoder(s); });
   DefineUnicodeOp(registry, "UnicodeEncode")
       .Doc("Makes a UTF-8 string from each ragged row of code points.")
       .Input("input_values: int32")

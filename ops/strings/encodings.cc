@@ -24,13 +24,13 @@ namespace runnel::internal {
 namespace {
 
 absl::StatusOr<Kernel> EncodeBase64(KernelSetup& s) {
-  return MapStrings(s, 30, 1, [pad = s.attr("pad").Bool()](const std::string& bytes) {
-    std::string text = MapInPieces(bytes, (bytes.size() + 2) / 3 * 4, [](absl::string_view piece) {
-      return absl::WebSafeBase64Escape(piece);
-    });
-    if (pad) text.resize((text.size() + 3) / 4 * 4, '=');
-    return text;
-  });
+  return MapStrings<std::string>(
+      s, 30, 1, [pad = s.attr("pad").Bool()](absl::string_view bytes, std::string& text) {
+        text = MapInPieces(bytes, (bytes.size() + 2) / 3 * 4, [](absl::string_view piece) {
+          return absl::WebSafeBase64Escape(piece);
+        });
+        if (pad) text.resize((text.size() + 3) / 4 * 4, '=');
+      });
 }
 
 absl::Status DecodeBase64Text(absl::string_view text, std::string& bytes) {

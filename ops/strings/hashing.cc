@@ -4,12 +4,14 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/simd/cpu/modulus.h"
 
 namespace runnel::internal {
 namespace {
@@ -17,7 +19,11 @@ namespace {
 // Up to 8 bytes as a little-endian number.
 uint64_t ReadWord(absl::string_view bytes) {
   uint64_t word = 0;
-  for (size_t i = 0; i < bytes.size() && i < 8; ++i) {
+  if (bytes.size() >= 8) {
+    std::memcpy(&word, bytes.data(), 8);
+    return word;
+  }
+  for (size_t i = 0; i < bytes.size(); ++i) {
     word |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
   }
   return word;
@@ -43,6 +49,7 @@ uint64_t SipHash(uint64_t key0, uint64_t key1, absl::string_view bytes) {
   uint64_t c = key0 ^ 0x6c7967656e657261;
   uint64_t d = key1 ^ 0x7465646279746573;
   const auto mix = [&](int rounds) {
+#pragma GCC unroll 4
     for (int i = 0; i < rounds; ++i) {
       a += b;
       c += d;
@@ -73,9 +80,9 @@ uint64_t SipHash(uint64_t key0, uint64_t key1, absl::string_view bytes) {
 
 template <typename Hash>
 Kernel HashIntoBuckets(const KernelSetup& s, Hash hash) {
-  const uint64_t buckets = s.attr("num_buckets").Int();
-  return MapStrings(s, 6, 0.2, [=](const std::string& text) {
-    return static_cast<int64_t>(hash(text) % buckets);
+  const simd::Modulus<uint64_t> buckets(s.attr("num_buckets").Int());
+  return MapStrings<int64_t>(s, 3, 0.1, [=](absl::string_view text, int64_t& bucket) {
+    bucket = static_cast<int64_t>(buckets.Remainder(hash(text)));
   });
 }
 
@@ -84,7 +91,9 @@ absl::StatusOr<Kernel> StringToHashBucketFast(KernelSetup& s) {
       s, [](absl::string_view text) { return util::Fingerprint64(text.data(), text.size()); });
 }
 
-absl::StatusOr<Kernel> StringToHashBucket(KernelSetup& s) { return HashIntoBuckets(s, MurmurHash); }
+absl::StatusOr<Kernel> StringToHashBucket(KernelSetup& s) {
+  return HashIntoBuckets(s, [](absl::string_view text) { return MurmurHash(text); });
+}
 
 absl::Status StrongHashShape(ShapeContext& c) {
   const int64_t words = c.attr("key").list_size();

@@ -1,13 +1,13 @@
 // Numbers to and from text, alone or in CSV. Abseil's conversions ignore the locale.
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <type_traits>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -16,10 +16,13 @@
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/short_text.h"
 #include "runnel/ops/compute/text_work.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/ops/strings/byte_set.h"
+#include "runnel/ops/strings/read_number.h"
 #include "runnel/ops/strings/register.h"
 
 namespace runnel::internal {
@@ -74,6 +77,13 @@ bool FormatElement(const std::string& format, const void* elements, int64_t i, s
     const double imaginary = value.imag();
     return absl::FormatUntyped(&text, spec, {absl::FormatArg(real), absl::FormatArg(imaginary)});
   } else {
+    if constexpr (std::is_integral_v<T>) {
+      if (format.size() == 2) {  // No flag and no width.
+        char digits[24];
+        text.append(digits, std::to_chars(digits, std::end(digits), value).ptr - digits);
+        return true;
+      }
+    }
     return absl::FormatUntyped(&text, spec, {absl::FormatArg(value)});
   }
 }
@@ -100,14 +110,10 @@ template <typename T>
 bool ParseElement(absl::string_view text, void* elements, int64_t i) {
   T* value = static_cast<T*>(elements) + i;
   if constexpr (std::is_same_v<T, std::string>) {
-    value->assign(text.data(), text.size());
+    SetText(text, *value);
     return true;
-  } else if constexpr (std::is_same_v<T, float>) {
-    return absl::SimpleAtof(text, value);
-  } else if constexpr (std::is_same_v<T, double>) {
-    return absl::SimpleAtod(text, value);
   } else {
-    return absl::SimpleAtoi(text, value);
+    return ReadNumber(text, *value);
   }
 }
 
@@ -121,7 +127,7 @@ absl::StatusOr<Kernel> StringToNumber(KernelSetup& s) {
   return [type = s.output_type(0), parse = ParserFor(s.output_type(0)),
           count = s.input(0).num_elements()](KernelContext& c) {
     const std::string* texts = c.input<std::string>(0);
-    return FallibleParallelFor(c, count, 30, [&](int64_t begin, int64_t end) {
+    return FallibleParallelFor(c, count, 8, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         NoteText(texts[i], 1);
         if (parse(texts[i], c.output(), i)) continue;
@@ -159,31 +165,36 @@ absl::Status DecodeCsvShape(ShapeContext& c) {
 // Reads the fields of one line, as RFC 4180 defines them.
 class CsvFields {
  public:
-  CsvFields(absl::string_view line, char delimiter, bool quotes)
+  // `stops` holds the delimiter, and the bytes that only a quoted field may hold.
+  CsvFields(absl::string_view line, char delimiter, bool quotes, const ByteSet& stops)
       : rest_(absl::StripSuffix(absl::StripSuffix(line, "\n"), "\r")),
         delimiter_(delimiter),
         quotes_(quotes),
+        stops_(stops),
         done_(rest_.empty()) {}
 
   bool done() const { return done_; }
 
   // The field is valid until the next call.
-  absl::StatusOr<absl::string_view> Next() {
-    RUNNEL_ASSIGN_OR_RETURN(const absl::string_view field,
-                            quotes_&& absl::ConsumePrefix(&rest_, "\"") ? Quoted() : Plain());
+  absl::Status Next(absl::string_view& field) {
+    if (quotes_ && absl::ConsumePrefix(&rest_, "\"")) {
+      RUNNEL_ASSIGN_OR_RETURN(field, Quoted());
+    } else {
+      size_t size = 0;
+      while (size < rest_.size() && !stops_.Has(rest_[size])) ++size;
+      if (size < rest_.size() && rest_[size] != delimiter_) return NeedsQuotes();
+      field = {rest_.data(), size};
+      rest_.remove_prefix(size);
+    }
     done_ = rest_.empty();
     if (!done_) rest_.remove_prefix(1);
-    return field;
+    return absl::OkStatus();
   }
 
  private:
-  absl::StatusOr<absl::string_view> Plain() {
-    const absl::string_view field = rest_.substr(0, rest_.find(delimiter_));
-    rest_.remove_prefix(field.size());
-    const auto is_special = [&](char c) { return c == '\n' || c == '\r' || (quotes_ && c == '"'); };
-    if (std::ranges::none_of(field, is_special)) return field;
+  [[gnu::cold]] absl::Status NeedsQuotes() const {
     return InvalidArgument("a field that holds a quote or a line break must be quoted, got ",
-                           QuotedExcerpt(field));
+                           QuotedExcerpt(rest_.substr(0, rest_.find(delimiter_))));
   }
 
   absl::StatusOr<absl::string_view> Quoted() {
@@ -205,6 +216,7 @@ class CsvFields {
   absl::string_view rest_;
   char delimiter_;
   bool quotes_;
+  const ByteSet& stops_;
   bool done_;
   std::string unquoted_;
 };
@@ -216,7 +228,9 @@ class CsvDecoder {
         delimiter_(s.attr("field_delim").String()[0]),
         quotes_(s.attr("use_quote_delim").Bool()),
         selects_(s.attr("select_cols").list_size() > 0),
-        absent_(s.attr("na_value").String()) {
+        absent_(s.attr("na_value").String()),
+        stops_(quotes_ ? "\n\r\"" : "\n\r") {
+    stops_.Add(delimiter_);
     for (int i = 0; i < s.num_outputs(); ++i) {
       columns_.push_back({.field = selects_ ? s.attr("select_cols").Ints()[i] : i,
                           .type = s.output_type(i),
@@ -226,7 +240,7 @@ class CsvDecoder {
   }
 
   absl::Status operator()(KernelContext& c) const {
-    return FallibleParallelFor(c, records_, 40.0 * columns_.size(),
+    return FallibleParallelFor(c, records_, 10.0 * columns_.size(),
                                [&](int64_t begin, int64_t end) {
                                  for (int64_t i = begin; i < end; ++i) {
                                    const absl::Status status = Decode(c, i);
@@ -246,15 +260,15 @@ class CsvDecoder {
 
   absl::Status Decode(const KernelContext& c, int64_t record) const {
     NoteText(c.input<std::string>(0)[record], 2);
-    CsvFields fields(c.input<std::string>(0)[record], delimiter_, quotes_);
+    CsvFields fields(c.input<std::string>(0)[record], delimiter_, quotes_, stops_);
     const int64_t wanted = columns_.back().field + (columns_.back().field < kMaxElements);
     int64_t count = 0;
     for (int next = 0; !fields.done() && !(selects_ && count == wanted); ++count) {
       NoteStep(count);
-      const absl::StatusOr<absl::string_view> field = fields.Next();
-      absl::Status status = field.status();
+      absl::string_view field;
+      absl::Status status = fields.Next(field);
       if (status.ok() && count < wanted && count == columns_[next].field) {
-        status = Store(c, *field, next++, record);
+        status = Store(c, field, next++, record);
       }
       if (!status.ok()) return WithContext(status, Text("field ", count));
     }
@@ -287,6 +301,7 @@ class CsvDecoder {
   bool quotes_;
   bool selects_;
   std::string absent_;
+  ByteSet stops_;
   std::vector<Column> columns_;
 };
 

@@ -15,9 +15,9 @@
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/graph/inference/shape_rules.h"
-#include "runnel/ops/kernel/counted_memory.h"
-#include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/ops/strings/class_pattern.h"
+#include "runnel/ops/strings/compiled_pattern.h"
 #include "runnel/ops/strings/register.h"
 
 namespace runnel::internal {
@@ -35,38 +35,30 @@ const std::string& InputOrAttr(const KernelSetup& s, int input, absl::string_vie
                                 : s.attr(attr).String();
 }
 
-// A few bytes, such as \pL{300}, can compile to megabytes.
-struct CountedPattern {
-  static constexpr size_t kInstructionBytes = 16;
-
-  explicit CountedPattern(const std::string& pattern)
-      : compiled(pattern, RE2::Quiet),
-        hold(std::max(compiled.ProgramSize(), 0), kInstructionBytes) {}
-
-  RE2 compiled;
-  MemoryHold hold;
-};
-
-// Kernels for all shapes share one, and with it the automaton that it builds as it matches.
-absl::StatusOr<std::shared_ptr<const RE2>> CompilePattern(KernelSetup& s) {
+// Kernels for all shapes share one, and with it the automata that it builds as it matches.
+absl::StatusOr<std::shared_ptr<const CompiledPattern>> CompilePattern(KernelSetup& s) {
   const std::string& pattern = InputOrAttr(s, 1, "pattern");
-  const auto shared = s.Shared<std::unique_ptr<CountedPattern>>(
-      "RE2 " + pattern, {}, [&] { return std::make_unique<CountedPattern>(pattern); });
-  const RE2& compiled = (*shared)->compiled;
-  if (compiled.ok()) return std::shared_ptr<const RE2>(shared, &compiled);
+  const auto shared = s.Shared<std::unique_ptr<CompiledPattern>>(
+      "RE2 " + pattern, {}, [&] { return std::make_unique<CompiledPattern>(pattern); });
+  const RE2& compiled = (*shared)->shared();
+  if (compiled.ok()) return std::shared_ptr<const CompiledPattern>(shared, shared->get());
   return InvalidArgument("the pattern ", QuotedExcerpt(pattern), " is invalid: ", compiled.error());
 }
 
+// Where RE2's automaton outgrows its cache, each byte may step through the whole program.
+void NoteSearch(const RE2& pattern, size_t bytes) {
+  NoteWork(static_cast<double>(pattern.ProgramSize()) * static_cast<double>(bytes + 1));
+}
+
 absl::StatusOr<Kernel> RegexFullMatch(KernelSetup& s) {
-  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(s));
-  // Where RE2's automaton outgrows its cache, each byte may step through the whole program.
-  return [pattern, worst_per_byte = static_cast<double>(pattern->ProgramSize()),
-          count = s.input(0).num_elements()](KernelContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const CompiledPattern> compiled, CompilePattern(s));
+  return [compiled, count = s.input(0).num_elements()](KernelContext& c) {
     const std::string* texts = c.input<std::string>(0);
     c.ParallelFor(count, 60 + 2.0 * texts[count / 2].size(), [&](int64_t begin, int64_t end) {
+      const CompiledPattern::Loan pattern(*compiled);
       for (int64_t i = begin; i < end; ++i) {
         c.output<bool>()[i] = RE2::FullMatch(texts[i], *pattern);
-        NoteWork(worst_per_byte * texts[i].size());
+        NoteSearch(*pattern, texts[i].size());
       }
     });
   };
@@ -102,15 +94,15 @@ size_t RewrittenBytes(absl::string_view rewrite, const Groups& groups) {
 
 // Gives what RE2::GlobalReplace or RE2::Replace does, but can be interrupted between matches, and
 // stops at the memory limit.
-absl::Status Replace(const KernelContext& c, absl::string_view text, const RE2& pattern,
-                     const std::string& rewrite, bool is_global, std::string& result) {
+void Replace(absl::string_view text, const RE2& pattern, const std::string& rewrite, bool is_global,
+             std::string& result) {
   Groups groups;
   const int last_group = RE2::MaxSubmatch(rewrite);
   const bool has_groups = last_group <= pattern.NumberOfCapturingGroups();
   size_t copied = 0;  // The end of the last match, once there is one.
   bool has_matched = false;
   for (size_t from = 0; has_groups && from <= text.size();) {
-    RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
+    NoteSearch(pattern, text.size() - from);
     if (!pattern.Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED,
                        groups.data(), last_group + 1)) {
       break;
@@ -132,25 +124,31 @@ absl::Status Replace(const KernelContext& c, absl::string_view text, const RE2& 
     if (!is_global) break;
   }
   result.append(text.data() + copied, text.size() - copied);
-  return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> RegexReplace(KernelSetup& s) {
-  constexpr double kNanosecondsEach = 100, kNanosecondsPerByte = 10;
-  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, CompilePattern(s));
+  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const CompiledPattern> compiled, CompilePattern(s));
   const std::string& rewrite = InputOrAttr(s, 2, "rewrite");
-  return [pattern, rewrite, is_global = s.attr("replace_global").Bool(),
-          count = s.input(0).num_elements()](KernelContext& c) {
-    const std::string* texts = c.input<std::string>(0);
-    const double nanoseconds = kNanosecondsEach + kNanosecondsPerByte * texts[count / 2].size();
-    return FallibleParallelFor(c, count, nanoseconds, [&](int64_t begin, int64_t end) {
-      absl::Status status;
-      for (int64_t i = begin; i < end && status.ok(); ++i) {
-        status = Replace(c, texts[i], *pattern, rewrite, is_global, c.output<std::string>()[i]);
-      }
-      return status;
-    });
-  };
+  const bool is_global = s.attr("replace_global").Bool();
+  const bool is_plain = is_global && rewrite.find('\\') == std::string::npos;
+  return
+      [compiled, rewrite, is_global, count = s.input(0).num_elements(),
+       table = is_plain ? ClassPattern::From(compiled->shared()) : std::nullopt](KernelContext& c) {
+        const std::string* texts = c.input<std::string>(0);
+        const auto bytes = static_cast<double>(texts[count / 2].size());
+        c.ParallelFor(count, table ? 20 + bytes / 2 : 100 + 10 * bytes,
+                      [&](int64_t begin, int64_t end) {
+                        const CompiledPattern::Loan pattern(*compiled);
+                        for (int64_t i = begin; i < end; ++i) {
+                          std::string& result = c.output<std::string>()[i];
+                          if (table && table->Suits(texts[i])) {
+                            result = table->ReplaceAll(texts[i], rewrite);
+                          } else {
+                            Replace(texts[i], *pattern, rewrite, is_global, result);
+                          }
+                        }
+                      });
+      };
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ void RegisterEncodingOps(OpRegistry& registry);
 void RegisterHashingOps(OpRegistry& registry);
 void RegisterNumberTextOps(OpRegistry& registry);
 void RegisterPatternOps(OpRegistry& registry);
-void RegisterTokenOps(OpRegistry& registry);
+void RegisterStringJoiningOps(OpRegistry& registry);
+void RegisterStringSplittingOps(OpRegistry& registry);
 
 inline void RegisterStringOps(OpRegistry& registry) {
   RegisterCharacterOps(registry);
@@ -19,7 +20,8 @@ inline void RegisterStringOps(OpRegistry& registry) {
   RegisterHashingOps(registry);
   RegisterNumberTextOps(registry);
   RegisterPatternOps(registry);
-  RegisterTokenOps(registry);
+  RegisterStringJoiningOps(registry);
+  RegisterStringSplittingOps(registry);
 }
 
 }  // namespace runnel::internal

@@ -7,28 +7,56 @@
 #include <shared_mutex>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "absl/strings/escaping.h"
 #include "runnel/base/errors.h"
-#include "runnel/base/hash_tables.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/compute/run_mover.h"
+#include "runnel/ops/compute/short_text.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/whole_write.h"
+#include "runnel/ops/tables/row_index.h"
 #include "runnel/tensor/tensor_access.h"
 #include "runnel/tensor/tensor_memory.h"
 
 namespace runnel::internal {
 namespace {
 
-constexpr int64_t kAbsent = -1;
-// Keys are looked up this many at a time, so that their rows fit on the stack.
-constexpr int64_t kBatch = 256;
-// About what the hash map takes for a row: a slot of 16 or 24 bytes, and 44% to 88% of them in use.
+constexpr int64_t kAbsent = RowIndex::kAbsent;
+constexpr int64_t kBatch = RowIndex::kBatch;
+// About what the index takes for a row: a slot of 9 bytes, and a third to two thirds of them in
+// use.
 constexpr size_t kIndexBytes = 32;
+
+uint64_t HashKey(int64_t key) { return absl::HashOf(key); }
+[[gnu::always_inline]] inline uint64_t HashKey(const std::string& key) {
+  if (!ShortText::Holds(key.size())) return absl::HashOf(key);
+  const ShortText text(key);
+  const auto two = [&](int i) { return uint64_t{text.pieces[i]} << 32 | text.pieces[i + 1]; };
+  return absl::HashOf(two(0), two(2) + key.size());
+}
+
+bool IsSameKey(int64_t a, int64_t b) { return a == b; }
+[[gnu::always_inline]] inline bool IsSameKey(const std::string& a, const std::string& b) {
+  if (a.size() != b.size()) return false;
+  return ShortText::Holds(a.size()) ? ShortText(a) == ShortText(b) : a == b;
+}
+
+// For values of one word, with no branch on whether a key was found.
+template <typename Word>
+void GatherWords(const char* values, const int64_t* rows, int64_t count, const char* defaults,
+                 int64_t default_step, char* output) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto held = reinterpret_cast<uintptr_t>(values) + rows[i] * sizeof(Word);
+    const auto fallback = reinterpret_cast<uintptr_t>(defaults + i * default_step);
+    const auto* source =
+        reinterpret_cast<const char*>(held ^ ((held ^ fallback) & (rows[i] >> 63)));
+    std::memcpy(output + i * sizeof(Word), source, sizeof(Word));
+  }
+}
 
 const std::string& StringAt(const void* data, int64_t i) {
   return static_cast<const std::string*>(data)[i];
@@ -73,18 +101,15 @@ std::string KeyText(const Tensor& keys, int64_t i) {
 
 }  // namespace
 
-// Keys and values are the rows of two tensors, which grow by doubling, and a hash map gives each
-// key's row. The map's strings point into the tensor of keys.
+// Keys and values are the rows of two tensors, which grow by doubling, and an index gives each
+// key's row.
 //
 // A change may be interrupted, so it does its long work in rows past the table's size, which
 // readers pass over, and then sets the size. The next change first drops any such spare rows.
 class Table::Pairs {
  public:
   explicit Pairs(const Spec& spec)
-      : spec_(spec),
-        has_strings_(spec.key_type == DT_STRING),
-        width_(spec.value_shape.num_elements()),
-        mover_(spec.value_type, width_) {}
+      : spec_(spec), width_(spec.value_shape.num_elements()), mover_(spec.value_type, width_) {}
   Pairs(const Pairs&) = delete;
   ~Pairs() {
     if (budget_) budget_->Give(counted_bytes_);
@@ -93,13 +118,35 @@ class Table::Pairs {
   int64_t size() const { return size_; }
   int64_t value_bytes() const { return mover_.bytes(); }
 
-  int64_t RowOf(const void* keys, int64_t i) const {
-    const int64_t row = IndexedRowOf(keys, i);
-    return row < size_ ? row : kAbsent;
+  // The rows of up to kBatch keys.
+  void FindRows(const void* keys, int64_t count, int64_t* rows) const {
+    WithKeys(keys, [&]<typename K>(const K* sought) {
+      uint64_t hashes[kBatch];
+      for (int64_t i = 0; i < count; ++i) hashes[i] = HashKey(sought[i]);
+      const auto* const held = static_cast<const K*>(keys_.data());
+      const auto is_key = [=](int64_t i, int64_t row) { return IsSameKey(sought[i], held[row]); };
+      index_.FindAll(hashes, count, held, is_key, rows);
+    });
+    if (rows_ == size_) return;
+    std::replace_if(rows, rows + count, [&](int64_t row) { return row >= size_; }, kAbsent);
   }
 
-  void Gather(const int64_t* rows, int64_t count, void* values) const {
-    mover_.Gather(values_.data(), rows, count, values);
+  // Where row i is absent, the value is that at defaults + i * default_step.
+  void Gather(const int64_t* rows, int64_t count, const char* defaults, int64_t default_step,
+              char* output) const {
+    const int64_t bytes = value_bytes();
+    if (bytes == 4 || bytes == 8) {
+      return (bytes == 4 ? GatherWords<uint32_t>
+                         : GatherWords<uint64_t>)(static_cast<const char*>(values_.data()), rows,
+                                                  count, defaults, default_step, output);
+    }
+    mover_.Gather(values_.data(), rows, count, output);
+    for (int64_t i = 0; i < count; ++i) {
+      if (rows[i] != kAbsent) continue;
+      const char* const value = defaults + i * default_step;
+      if (spec_.value_type == DT_STRING) AnnounceText(TextBytesAt(DT_STRING, value, width_));
+      CopyElements(spec_.value_type, value, width_, output + i * bytes);
+    }
   }
 
   // Whether `row` holds the bits of value `i`.
@@ -113,7 +160,8 @@ class Table::Pairs {
 
   bool operator==(const Pairs& other) const {
     for (const int64_t i : Watched(other.size_, row_nanoseconds())) {
-      const int64_t row = RowOf(other.keys_.data(), i);
+      int64_t row;
+      FindRows(Key(other.keys_, i), 1, &row);
       if (row == kAbsent || !Holds(row, other.values_, i)) return false;
     }
     return size_ == other.size_;
@@ -176,8 +224,16 @@ class Table::Pairs {
   }
 
  private:
-  using NumberIndex = absl::flat_hash_map<int64_t, int64_t>;
-  using StringIndex = absl::flat_hash_map<absl::string_view, int64_t>;
+  template <typename Visit>
+  std::invoke_result_t<Visit, const int64_t*> WithKeys(const void* keys, Visit visit) const {
+    if (spec_.key_type == DT_STRING) return visit(static_cast<const std::string*>(keys));
+    if (spec_.key_type == DT_INT64) return visit(static_cast<const int64_t*>(keys));
+    return visit(static_cast<const int32_t*>(keys));
+  }
+
+  uint64_t HashOfRow(int64_t row) const {
+    return WithKeys(keys_.data(), [&](const auto* keys) { return HashKey(keys[row]); });
+  }
 
   double row_nanoseconds() const {
     return 40 + kByteNanoseconds * static_cast<double>(value_bytes());
@@ -185,12 +241,11 @@ class Table::Pairs {
 
   // Spare rows included.
   int64_t IndexedRowOf(const void* keys, int64_t i) const {
-    if (has_strings_) {
-      const auto found = by_string_.find(StringAt(keys, i));
-      return found == by_string_.end() ? kAbsent : found->second;
-    }
-    const auto found = by_number_.find(Number(keys, i));
-    return found == by_number_.end() ? kAbsent : found->second;
+    return WithKeys(keys, [&]<typename K>(const K* sought) {
+      const auto* const held = static_cast<const K*>(keys_.data());
+      return index_.Find(HashKey(sought[i]),
+                         [&](int64_t row) { return IsSameKey(sought[i], held[row]); });
+    });
   }
 
   // Makes room for a new key. Up to `coming` may follow, but they may as well be known ones.
@@ -201,24 +256,18 @@ class Table::Pairs {
     RUNNEL_RETURN_IF_ERROR(Count(capacity * kIndexBytes + text_bytes_));
     Tensor keys, values;
     RUNNEL_RETURN_IF_ERROR(CopyTo(rows_, capacity, keys, values));
-    NumberIndex by_number;
-    StringIndex by_string;
-    has_strings_ ? MakeRoom(by_string, capacity) : MakeRoom(by_number, capacity);
-    for (const int64_t row : Watched(rows_, row_nanoseconds())) {
-      (has_strings_ ? by_string[StringAt(keys.data(), row)] : by_number[Number(keys.data(), row)]) =
-          row;
-    }
+    RowIndex index(capacity);
+    for (const int64_t row : Watched(rows_, row_nanoseconds())) index.Add(HashOfRow(row), row);
     std::swap(keys_, keys);
     std::swap(values_, values);
-    by_number_.swap(by_number);
-    by_string_.swap(by_string);
+    index_ = std::move(index);
     return absl::OkStatus();
   }
 
   void Append(const Tensor& keys, const Tensor& values, int64_t i) {
     CopyElements(spec_.value_type, Value(values, i), width_, Value(values_, rows_));
     CopyElements(spec_.key_type, Key(keys, i), 1, Key(keys_, rows_));
-    Index(rows_);
+    index_.Add(HashOfRow(rows_), rows_);
     text_bytes_ += TextBytesOf(rows_++);
   }
 
@@ -246,21 +295,16 @@ class Table::Pairs {
 
   void SwapRows(int64_t a, int64_t b) {
     if (a == b) return;
-    if (has_strings_) {
-      Unindex(a);
-      Unindex(b);
-    }
+    index_.Swap(HashOfRow(a), a, HashOfRow(b), b);
     SwapElements(spec_.key_type, Key(keys_, a), 1, Key(keys_, b));
     SwapElements(spec_.value_type, Value(values_, a), width_, Value(values_, b));
-    Index(a);
-    Index(b);
   }
 
   void DropSpareRows() {
     while (rows_ > size_) {
       NoteWork(row_nanoseconds());
       text_bytes_ -= TextBytesOf(--rows_);
-      Unindex(rows_);
+      index_.Remove(rows_, [&](int64_t row) { return HashOfRow(row); });
       FreeText(spec_.key_type, Key(keys_, rows_), 1);
       FreeText(spec_.value_type, Value(values_, rows_), width_);
     }
@@ -271,7 +315,6 @@ class Table::Pairs {
     return Count(keys_.NumElements() * kIndexBytes + text_bytes_ + more);
   }
 
-  int64_t Number(const void* keys, int64_t i) const { return IntegerView(keys, spec_.key_type)[i]; }
   void* Key(const Tensor& keys, int64_t i) const {
     return static_cast<char*>(keys.data()) + i * ElementBytes(spec_.key_type);
   }
@@ -284,7 +327,7 @@ class Table::Pairs {
            TextBytesAt(spec_.value_type, Value(values_, row), width_);
   }
 
-  // The hash map and the strings' text lie in no Buffer, so the most that they have needed is
+  // The index and the strings' text lie in no Buffer, so the most that they have needed is
   // counted against the session's limit here.
   absl::Status Count(size_t bytes) {
     MemoryBudget* const current = MemoryBudget::Current();
@@ -296,21 +339,10 @@ class Table::Pairs {
     return absl::OkStatus();
   }
 
-  void Index(int64_t row) {
-    (has_strings_ ? by_string_[StringAt(keys_.data(), row)]
-                  : by_number_[Number(keys_.data(), row)]) = row;
-  }
-  void Unindex(int64_t row) {
-    has_strings_ ? by_string_.erase(StringAt(keys_.data(), row))
-                 : by_number_.erase(Number(keys_.data(), row));
-  }
-
   const Spec& spec_;
-  const bool has_strings_;
   const int64_t width_;
   const RunMover mover_;
-  NumberIndex by_number_;
-  StringIndex by_string_;
+  RowIndex index_;
   Tensor keys_, values_;
   int64_t size_ = 0;
   int64_t rows_ = 0;  // With the spare ones.
@@ -373,24 +405,18 @@ absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array&
   const std::shared_lock lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckFilled());
   const int64_t bytes = pairs_->value_bytes();
-  const int64_t width = spec_.value_shape.num_elements();
   const int64_t default_step = has_one_default || !spec_.is_mutable ? 0 : bytes;
   const auto look_up = [&](int64_t begin, int64_t end) {
     for (int64_t rows[kBatch]; begin < end; begin += kBatch) {
       const int64_t count = std::min(kBatch, end - begin);
-      char* output = c.output<char>() + begin * bytes;
-      for (int64_t i = 0; i < count; ++i) {
-        rows[i] = pairs_->RowOf(keys.data, begin + i);
-        if (rows[i] != kAbsent) continue;
-        const char* value = static_cast<const char*>(defaults.data) + (begin + i) * default_step;
-        if (defaults.type == DT_STRING) AnnounceText(TextBytesAt(DT_STRING, value, width));
-        CopyElements(defaults.type, value, width, output + i * bytes);
-      }
-      pairs_->Gather(rows, count, output);
+      pairs_->FindRows(static_cast<const char*>(keys.data) + begin * ElementBytes(keys.type), count,
+                       rows);
+      pairs_->Gather(rows, count, static_cast<const char*>(defaults.data) + begin * default_step,
+                     default_step, c.output<char>() + begin * bytes);
     }
   };
   const int64_t count = bytes == 0 ? 0 : keys.shape.num_elements();
-  c.ParallelFor(count, (keys.type == DT_STRING ? 20 : 5) + 0.1 * static_cast<double>(bytes),
+  c.ParallelFor(count, (keys.type == DT_STRING ? 6 : 3) + 0.1 * static_cast<double>(bytes),
                 look_up);
   return absl::OkStatus();
 }

@@ -1,20 +1,19 @@
-// Cutting strings into tokens, and joining tokens.
+// Joining strings.
 
 #include <algorithm>
 #include <bitset>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/strings/ascii.h"
+#include "absl/container/inlined_vector.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/short_text.h"
 #include "runnel/ops/compute/text_work.h"
-#include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/strings/register.h"
 
@@ -25,6 +24,34 @@ namespace {
 void Append(const std::string& piece, std::string& text) {
   AnnounceText(piece.size());
   text += piece;
+}
+
+// Sets the empty `text` to piece(0) up to piece(count - 1), with one allocation at most.
+template <typename Piece>
+[[gnu::always_inline]] inline void Join(int64_t count, Piece piece, absl::string_view separator,
+                                        std::string& text) {
+  constexpr size_t kTooLong = SIZE_MAX / 4;  // For any machine. It keeps the sum from wrapping.
+  if (count == 0) return;
+  size_t size = piece(0).size();
+  for (int64_t i = 1; i < count; ++i) {
+    NoteStep(i);
+    size = std::min(size + separator.size() + piece(i).size(), kTooLong);
+  }
+  if (size > kInlineTextBytes) AnnounceText(size);
+  if (size <= kMaxBlankBytes) {
+    char* end = CopyText(piece(0), BlankText(size, text));
+    for (int64_t i = 1; i < count; ++i) {
+      NoteStep(i);
+      end = CopyText(piece(i), CopyText(separator, end));
+    }
+    return;
+  }
+  text.reserve(size);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i > 0) text.append(separator.data(), separator.size());
+    text += piece(i);
+    NoteWork(kStepNanoseconds + kByteNanoseconds * (separator.size() + piece(i).size()));
+  }
 }
 
 absl::Status StringJoinShape(ShapeContext& c) {
@@ -48,13 +75,22 @@ absl::StatusOr<Kernel> StringJoin(KernelSetup& s) {
   for (int i = 0; i < s.num_inputs(); ++i) steps.push_back(s.input(i).rank() > 0);
   return [steps, count = s.output(0).num_elements(),
           separator = s.attr("separator").String()](KernelContext& c) {
-    c.ParallelFor(count, 20.0 * steps.size(), [&](int64_t begin, int64_t end) {
+    struct Input {
+      const std::string* texts;
+      int64_t step;
+    };
+    absl::InlinedVector<Input, 8> inputs;
+    for (int i = 0; i < std::ssize(steps); ++i)
+      inputs.push_back({c.input<std::string>(i), steps[i]});
+    c.ParallelFor(count, 15 + 3.0 * steps.size(), [&](int64_t begin, int64_t end) {
+      const absl::Span<const Input> all = inputs;
+      const absl::string_view between = separator;
+      std::string* const output = c.output<std::string>();
       for (int64_t i = begin; i < end; ++i) {
-        std::string& joined = c.output<std::string>()[i];
-        for (int input = 0; input < std::ssize(steps); ++input) {
-          if (input > 0) Append(separator, joined);
-          Append(c.input<std::string>(input)[i * steps[input]], joined);
-        }
+        const auto piece = [all, i](int64_t k) -> const std::string& {
+          return all[k].texts[i * all[k].step];
+        };
+        Join(std::ssize(all), piece, between, output[i]);
       }
     });
   };
@@ -94,11 +130,12 @@ class AxisWalk {
 
   int64_t count() const { return count_; }
   int64_t Offset(int64_t i) const {
+    if (sizes_.empty()) return 0;
     int64_t offset = 0;
-    for (size_t axis = 0; axis < sizes_.size(); i /= sizes_[axis++]) {
+    for (size_t axis = 0; axis + 1 < sizes_.size(); i /= sizes_[axis++]) {
       offset += i % sizes_[axis] * strides_[axis];
     }
-    return offset;
+    return offset + i * strides_.back();
   }
 
  private:
@@ -123,11 +160,10 @@ absl::StatusOr<Kernel> ReduceJoin(KernelSetup& s) {
     c.ParallelFor(kept.count(), 20.0 * joined.count(), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t first = kept.Offset(i);
-        std::string& text = c.output<std::string>()[i];
-        for (const int64_t j : Watched(joined.count(), 20)) {
-          if (j > 0) Append(separator, text);
-          Append(c.input<std::string>(0)[first + joined.Offset(j)], text);
-        }
+        const auto piece = [&](int64_t j) -> const std::string& {
+          return c.input<std::string>(0)[first + joined.Offset(j)];
+        };
+        Join(joined.count(), piece, separator, c.output<std::string>()[i]);
       }
     });
   };
@@ -168,101 +204,6 @@ absl::StatusOr<Kernel> UnsortedSegmentJoin(KernelSetup& s) {
         }
         return absl::OkStatus();
       };
-}
-
-using Tokens = CountedVector<absl::string_view>;
-
-absl::Status SplitShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "input"));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "the separator"));
-  c.set_output(0, {kUnknownDim, 2});
-  c.set_output(1, {kUnknownDim});
-  c.set_output(2, {2});
-  return absl::OkStatus();
-}
-
-// Gives a sparse matrix whose rows are the tokens that `split` appends for each string.
-absl::Status GiveTokens(KernelContext& c, int64_t rows,
-                        absl::FunctionRef<void(absl::string_view, Tokens&)> split) {
-  Tokens tokens;
-  auto starts = WatchedZeros<std::vector<int64_t>>(rows + 1);
-  for (const int64_t row : Watched(rows)) {
-    split(c.input<std::string>(0)[row], tokens);
-    starts[row + 1] = std::ssize(tokens);
-    NoteText(c.input<std::string>(0)[row], 1);
-  }
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {std::ssize(tokens), 2}));
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::ssize(tokens)}));
-  int64_t* indices = c.output<int64_t>(0);
-  std::string* values = c.output<std::string>(1);
-  int64_t widest = 0;
-  for (const int64_t row : Watched(rows)) {
-    widest = std::max(widest, starts[row + 1] - starts[row]);
-    for (const int64_t i : Watched(starts[row], starts[row + 1], 20)) {
-      indices[2 * i] = row;
-      indices[2 * i + 1] = i - starts[row];
-      values[i].append(tokens[i].data(), tokens[i].size());
-      NoteText(tokens[i], kByteNanoseconds);
-    }
-  }
-  c.output<int64_t>(2)[0] = rows;
-  c.output<int64_t>(2)[1] = widest;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Kernel> StringSplit(KernelSetup& s) {
-  return [rows = s.input(0).dim(0), skip_empty = s.attr("skip_empty").Bool()](KernelContext& c) {
-    std::bitset<256> delimiters;
-    for (const char byte : *c.input<std::string>(1)) delimiters[static_cast<uint8_t>(byte)] = true;
-    return GiveTokens(c, rows, [&](absl::string_view text, Tokens& tokens) {
-      if (delimiters.none() || text.empty()) {
-        for (const char& byte : text) WatchedPushBack(tokens, {&byte, 1});
-        return;
-      }
-      for (size_t start = 0, end = 0; end <= text.size(); ++end) {
-        NoteStep(end);
-        if (end < text.size() && !delimiters[static_cast<uint8_t>(text[end])]) continue;
-        if (end > start || !skip_empty) WatchedPushBack(tokens, {text.data() + start, end - start});
-        start = end + 1;
-      }
-    });
-  };
-}
-
-// These two make at most `cuts` cuts, and the rest is then the last token.
-void SplitAtWhiteSpace(absl::string_view text, uint64_t cuts, Tokens& tokens) {
-  if (cuts > 0) text = absl::StripLeadingAsciiWhitespace(text);
-  for (; cuts > 0; --cuts) {
-    if (text.empty()) return;
-    const size_t size = std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
-    WatchedPushBack(tokens, text.substr(0, size));
-    text = absl::StripLeadingAsciiWhitespace(text.substr(size));
-  }
-  WatchedPushBack(tokens, text);
-}
-
-void SplitAtSeparator(absl::string_view text, absl::string_view separator, uint64_t cuts,
-                      Tokens& tokens) {
-  for (; cuts > 0; --cuts) {
-    // Unlike string_view::find, this takes linear time however long the separator is.
-    const void* found = memmem(text.data(), text.size(), separator.data(), separator.size());
-    if (found == nullptr) break;
-    const size_t size = static_cast<const char*>(found) - text.data();
-    WatchedPushBack(tokens, text.substr(0, size));
-    text.remove_prefix(size + separator.size());
-  }
-  WatchedPushBack(tokens, text);
-}
-
-absl::StatusOr<Kernel> StringSplitV2(KernelSetup& s) {
-  const auto cuts = static_cast<uint64_t>(s.attr("maxsplit").Int());  // Negative is no limit.
-  return [rows = s.input(0).dim(0), cuts](KernelContext& c) {
-    const std::string& separator = *c.input<std::string>(1);
-    return GiveTokens(c, rows, [&](absl::string_view text, Tokens& tokens) {
-      if (separator.empty()) return SplitAtWhiteSpace(text, cuts, tokens);
-      SplitAtSeparator(text, separator, cuts, tokens);
-    });
-  };
 }
 
 // Padding makes text in proportion to the square of a width, whatever the input.
@@ -341,21 +282,22 @@ class NGramMaker {
       const int64_t last = first + CountOfWidth(size, width);
       NoteWork(2);
       for (int64_t i = first; i < last; ++i) {
-        Join(tokens, i, i + width, *next++);
+        JoinRun(tokens, i, i + width, *next++);
         NoteWork(10.0 * width);
       }
     }
     const int64_t padding = std::max<int64_t>(padding_, 0);
-    if (next != ngrams.end()) Join(tokens, -padding, size + padding, *next);
+    if (next != ngrams.end()) JoinRun(tokens, -padding, size + padding, *next);
   }
 
   // Places before and after the tokens hold the pads.
-  void Join(absl::Span<const std::string> tokens, int64_t begin, int64_t end,
-            std::string& ngram) const {
-    for (int64_t i = begin; i < end; ++i) {
-      if (i > begin) Append(separator_, ngram);
-      Append(i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_, ngram);
-    }
+  void JoinRun(absl::Span<const std::string> tokens, int64_t begin, int64_t end,
+               std::string& ngram) const {
+    const auto piece = [&](int64_t place) -> const std::string& {
+      const int64_t i = begin + place;
+      return i < 0 ? left_pad_ : i < std::ssize(tokens) ? tokens[i] : right_pad_;
+    };
+    Join(end - begin, piece, separator_, ngram);
   }
 
   int64_t tokens_;
@@ -369,20 +311,9 @@ class NGramMaker {
   std::string right_pad_;
 };
 
-OpBuilder DefineSplit(OpRegistry& registry, absl::string_view name, absl::string_view separator) {
-  OpBuilder op = registry.Define(name);
-  op.Input("input: string")
-      .Input(separator)
-      .Output("indices: int64")
-      .Output("values: string")
-      .Output("shape: int64")
-      .Shape(SplitShape);
-  return op;
-}
-
 }  // namespace
 
-void RegisterTokenOps(OpRegistry& registry) {
+void RegisterStringJoiningOps(OpRegistry& registry) {
   registry.Define("StringJoin")
       .Doc("Joins the inputs element by element. A scalar serves every element.")
       .Input("inputs: N * string")
@@ -411,14 +342,6 @@ void RegisterTokenOps(OpRegistry& registry) {
       .Attr("Tnumsegments: {int32, int64} = DT_INT32")
       .Shape(SegmentJoinShape)
       .Kernel(UnsortedSegmentJoin);
-  DefineSplit(registry, "StringSplit", "delimiter: string")
-      .Doc("Cuts strings at any byte of delimiter, or into bytes if it is empty: a sparse matrix.")
-      .Attr("skip_empty: bool = true")
-      .Kernel(StringSplit);
-  DefineSplit(registry, "StringSplitV2", "sep: string")
-      .Doc("Cuts strings at sep, or at runs of white space if it is empty: a sparse matrix.")
-      .Attr("maxsplit: int = -1")
-      .Kernel(StringSplitV2);
   registry.Define("StringNGrams")
       .Doc("Joins each run of neighbouring tokens in ragged rows, for each of several widths.")
       .Input("data: string")
