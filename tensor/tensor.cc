@@ -46,11 +46,22 @@ void InPiecesIfMany(size_t count, Make make, size_t piece = 1 << 14) {
   }
 }
 
+void DestroyAll(internal::Handle* handles, size_t count) { std::destroy_n(handles, count); }
+
+// Freeing a text writes to it with a locked instruction, so if another core made the texts, their
+// cache misses would come one after another.
+void DestroyAll(std::string* texts, size_t count) {
+  constexpr size_t kAhead = 16;
+  for (size_t i = 0; i < count; ++i) {
+    if (i + kAhead < count) __builtin_prefetch(texts[i + kAhead].data(), 1);
+    std::destroy_at(texts + i);
+  }
+}
+
 template <typename T>
 Allocation* AllocateObjects(size_t bytes) {
-  Allocation* const allocation = Allocation::Make(bytes, [](void* data, size_t size) {
-    std::destroy_n(static_cast<T*>(data), size / sizeof(T));
-  });
+  Allocation* const allocation = Allocation::Make(
+      bytes, [](void* data, size_t size) { DestroyAll(static_cast<T*>(data), size / sizeof(T)); });
   if (allocation) {
     std::uninitialized_default_construct_n(static_cast<T*>(allocation->data()), bytes / sizeof(T));
   }

@@ -22,9 +22,9 @@ int64_t Lanes() {
 // For the bundles that hold so many lines.
 template <typename T>
 double BundleNanoseconds(int64_t length, int64_t lines, int sides_in_rows) {
+  const int64_t whole = lines / Lanes<T>();
   // Columns that do not fill a vector are copied in and out, as rows are.
-  return static_cast<double>(lines / Lanes<T>()) *
-             simd::BundleFft<T>::Nanoseconds(length, sides_in_rows) +
+  return static_cast<double>(whole) * simd::BundleFft<T>::Nanoseconds(length, sides_in_rows) +
          (lines % Lanes<T>() == 0 ? 0 : simd::BundleFft<T>::Nanoseconds(length, 2));
 }
 

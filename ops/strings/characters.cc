@@ -140,7 +140,8 @@ absl::Status ChangeCaseShape(ShapeContext& c) {
 
 Kernel ChangeCase(const KernelSetup& s, bool upper) {
   const bool unicode = !s.attr("encoding").String().empty();
-  return MapStrings<std::string>(s, 15, unicode ? 0.3 : 0.05,
+  // The time leaves out allocation, which threads do not speed up: one thread frees all the text.
+  return MapStrings<std::string>(s, 3, unicode ? 0.3 : 0.02,
                                  [=](absl::string_view text, std::string& result) {
                                    if (!unicode || IsAscii(text))
                                      return ChangeAsciiCase(text, upper, result);

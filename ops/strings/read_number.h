@@ -3,6 +3,7 @@
 
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -64,7 +65,7 @@ bool ReadNumber(absl::string_view text, T& value) {
   } else {
     const char* const end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error == std::errc() && stop == end && value == value) return true;
+    if (error == std::errc() && stop == end && !std::isnan(value)) return true;
     if constexpr (std::is_same_v<T, float>) {
       return absl::SimpleAtof(text, &value);
     } else {
