@@ -37,7 +37,7 @@ template <typename Move>
 Kernel RowsKernel(int64_t rows, int64_t row_bytes, bool is_buffered, Move move) {
   const int64_t most = is_buffered ? kBufferBytes / row_bytes / 16 * 16 : rows;
   const double nanoseconds =
-      static_cast<double>(2 * kBlockRows * row_bytes) / simd::kBytesPerNanosecond;
+      static_cast<double>(2 * kBlockRows * row_bytes) / simd::Core().bytes_per_nanosecond;
   return [=](KernelContext& c) {
     c.ParallelFor((rows + kBlockRows - 1) / kBlockRows, nanoseconds,
                   [&](int64_t begin, int64_t end) {

@@ -57,7 +57,7 @@ struct WhereKernel {
   absl::Status operator()(KernelContext& c) const {
     int64_t* const starts = c.scratch<int64_t>();
     auto* const flags = reinterpret_cast<uint64_t*>(starts + blocks() + 1);
-    c.ParallelFor(blocks(), static_cast<double>(kBlock * bytes) / simd::kBytesPerNanosecond,
+    c.ParallelFor(blocks(), static_cast<double>(kBlock * bytes) / simd::Core().bytes_per_nanosecond,
                   [&](int64_t begin, int64_t end) {
                     for (int64_t i = begin; i < end; ++i) {
                       starts[i + 1] = simd::FlagWords(c.input<char>(0) + i * kBlock * bytes, bytes,

@@ -38,7 +38,7 @@ constexpr size_t kLargeOperandBytes = 512 << 10;
 constexpr int64_t kFewestRowsToPackFirst = 192;
 constexpr int64_t kFewestColumnsToPackFirst = 192;
 // Packing reads from beyond the L2 cache, and writes.
-constexpr double kPackingNanosecondsPerByte = 3 / simd::kBytesPerNanosecond;
+double PackingNanosecondsPerByte() { return 3 / simd::Core().bytes_per_nanosecond; }
 
 // Packing b costs about as much as multiplying it by two tiles, and saves a few percent of each.
 // It saves less if b is one panel wide, and so lies densely already.
@@ -258,7 +258,7 @@ simd::PackedMatrices BatchedProduct::PackIntoScratch(const KernelContext& contex
   const simd::DepthBlocks blocks = BlocksOf(shape_.k);
   simd::PackedMatrices packed(blocks, panels_, scratch);
   const size_t panels = panels_.count();
-  const double nanoseconds = kPackingNanosecondsPerByte * SizeOf(tiles_->packed) *
+  const double nanoseconds = PackingNanosecondsPerByte() * SizeOf(tiles_->packed) *
                              blocks[0].size() * panels_.usual_width();
   context.ParallelFor(blocks.count() * panels, nanoseconds, [&](size_t begin, size_t end) {
     while (begin < end) {

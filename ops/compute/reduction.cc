@@ -16,7 +16,7 @@ constexpr int64_t kMinChunkLength = 128;
 constexpr int64_t kManySlabs = 16;
 
 // A fold only reads, and so has the cache's bandwidth to itself.
-constexpr double kNanosecondsPerByte = 0.5 / simd::kBytesPerNanosecond;
+double NanosecondsPerByte() { return 0.5 / simd::Core().bytes_per_nanosecond; }
 
 // Neighbouring dimensions that are all reduced, or all kept.
 struct Group {
@@ -95,7 +95,7 @@ void Reduction::RunPasses(const KernelContext& c, Reducer::Input input, void* ou
     const bool in_slabs = pass.inner == 1 || (pass.outer >= kManySlabs && pass.chunks == 1 &&
                                               reducer_.TakesSlabs(input, pass.length, pass.inner));
     const auto width = static_cast<double>(std::min(pass.inner, kTile));
-    const double each = kNanosecondsPerByte * static_cast<double>(reducer_.BytesOf(input)) +
+    const double each = NanosecondsPerByte() * static_cast<double>(reducer_.BytesOf(input)) +
                         (input.source ? input.source->nanoseconds_each : 0);
     // Each total costs about as much as a few more elements, and each block a call.
     const double nanoseconds =

@@ -135,7 +135,7 @@ constexpr RunMover::Loops kLoops = {&CopyRun<kMove>,
                                     &GatherRuns<kMove, kBytes>,
                                     &ScatterRuns<kMove, kBytes>,
                                     &MoveRuns<kMove, kBytes>,
-                                    2 / simd::kBytesPerNanosecond};
+                                    2 / simd::Core().bytes_per_nanosecond};
 constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>,       &CopyPlane<MoveStrings>,
                                           &GatherRuns<MoveStrings, 0>, &ScatterRuns<MoveStrings, 0>,
                                           &MoveRuns<MoveStrings, 0>,   0.5};

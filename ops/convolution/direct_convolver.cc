@@ -66,7 +66,8 @@ class DirectLayer {
 size_t CountParts(const DirectLayer& layer) {
   constexpr size_t kMaxParts = 32;
   const double nanoseconds = layer->units() * layer->unit_nanoseconds();
-  const double worth = nanoseconds / 32 / (20 + layer.packed_bytes() / simd::kBytesPerNanosecond);
+  const double worth =
+      nanoseconds / 32 / (20 + layer.packed_bytes() / simd::Core().bytes_per_nanosecond);
   const size_t most = std::min(layer->units(), kMaxParts);
   return std::bit_floor(static_cast<size_t>(std::clamp<double>(worth, 1, most)));
 }

@@ -120,7 +120,7 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   s.DropInput(1);
   // Adding up the lanes of a sum takes about as long as eight vectors of multiply-adds.
   const double nanoseconds =
-      channels * (depth.depth() + 8.0 * tiles->lanes) / tiles->multiply_adds_per_nanosecond;
+      channels * (depth.depth() + 8.0 * tiles->lanes) / tiles->multiply_adds_per_nanosecond();
   return {[=](const KernelContext& c, const void* image, void* result, void*) {
     const simd::LayerOutput output = epilogue.Output(c, tiles->output, result, channels);
     const simd::WindowRows windows(*tiles, shape, image, 0);

@@ -95,7 +95,7 @@ Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Lo
 double NanosecondsEach(const Formula& formula) {
   int cost = 0;
   for (const Term& term : formula) cost += term.cost;
-  return cost / simd::kElementwiseFlopsPerNanosecond;
+  return cost / simd::Core().elementwise_flops_per_nanosecond;
 }
 
 }  // namespace runnel::internal

@@ -13,8 +13,6 @@ constexpr int64_t kBlock = 1024;
 constexpr int64_t kLongRun = 512;
 // Handing work to another core takes about a microsecond.
 constexpr double kSmallKernelNanoseconds = 2000;
-// Reading or writing a byte that is in the L2 cache.
-constexpr double kNanosecondsPerByte = 0.015;
 
 }  // namespace
 
@@ -24,13 +22,13 @@ Traversal::Traversal(const KernelSetup& setup, const TensorShape& shape, DataTyp
       unit_(kBlock),
       output_bytes_(ElementBytes(type)),
       arithmetic_nanoseconds_(nanoseconds_each),
-      nanoseconds_each_(nanoseconds_each + output_bytes_ * kNanosecondsPerByte) {
+      nanoseconds_each_(nanoseconds_each + output_bytes_ / simd::Core().bytes_per_nanosecond) {
   bool is_flat = true;
   inputs_.reserve(setup.num_inputs());
   for (int i = 0; i < setup.num_inputs(); ++i) {
     inputs_.push_back({setup.input_type(i), ElementBytes(setup.input_type(i))});
     if (setup.input(i).num_elements() == count_) {
-      nanoseconds_each_ += inputs_.back().element_bytes * kNanosecondsPerByte;
+      nanoseconds_each_ += inputs_.back().element_bytes / simd::Core().bytes_per_nanosecond;
     } else if (setup.input(i).num_elements() == 1) {
       scalar_inputs_ |= uint32_t{1} << i;
     } else {
@@ -77,7 +75,7 @@ void Traversal::Describe(KernelSetup& setup) const {
 }
 
 double Traversal::flops() const {
-  return count_ * arithmetic_nanoseconds_ * simd::kElementwiseFlopsPerNanosecond;
+  return count_ * arithmetic_nanoseconds_ * simd::Core().elementwise_flops_per_nanosecond;
 }
 
 void Traversal::Run(const KernelContext& context, Loop loop) const {

@@ -22,7 +22,7 @@ absl::Status ColorShape(ShapeContext& c) {
 template <typename T>
 Kernel Conversion(simd::ColorSpace to, int64_t pixels) {
   return [=](KernelContext& c) {
-    const double nanoseconds = 6 * sizeof(T) / simd::kBytesPerNanosecond;
+    const double nanoseconds = 6 * sizeof(T) / simd::Core().bytes_per_nanosecond;
     c.ParallelFor(pixels, nanoseconds, [&](int64_t begin, int64_t end) {
       simd::ConvertColors(to, c.input<T>(0) + 3 * begin, end - begin, c.output<T>() + 3 * begin);
     });

@@ -122,7 +122,7 @@ struct Filtering {
   }
 
   void operator()(KernelContext& c) const {
-    c.ParallelFor(layout.rows, 20 + row_flops / simd::kElementwiseFlopsPerNanosecond,
+    c.ParallelFor(layout.rows, 20 + row_flops / simd::Core().elementwise_flops_per_nanosecond,
                   [&](int64_t begin, int64_t end) {
                     for (int64_t row = begin; row < end; ++row) {
                       const int64_t start = row * layout.row_size;
@@ -183,7 +183,8 @@ absl::StatusOr<Kernel> ResizeBilinear(KernelSetup& s) {
   CountedVector<Blend> columns = LinearBlends(AxisOf(s, 2));
   std::optional<simd::RowShuffle> shuffle = ShuffleFor(layout.first, columns);
   // Three blends of three operations each, of which one is often shared with another row.
-  const double nanoseconds = 20 + 6.0 * layout.row_size / simd::kElementwiseFlopsPerNanosecond;
+  const double nanoseconds =
+      20 + 6.0 * layout.row_size / simd::Core().elementwise_flops_per_nanosecond;
   return [layout, nanoseconds, rows = LinearBlends(AxisOf(s, 1)), columns = std::move(columns),
           shuffle = std::move(shuffle)](KernelContext& c) {
     c.ParallelFor(layout.rows, nanoseconds, [&](int64_t begin, int64_t end) {
@@ -317,7 +318,8 @@ struct CropAndResizeKernel {
       }
     }
     const int64_t crop_size = layout.height * layout.row_size;
-    const double nanoseconds = 200 + 9.0 * crop_size / simd::kElementwiseFlopsPerNanosecond;
+    const double nanoseconds =
+        200 + 9.0 * crop_size / simd::Core().elementwise_flops_per_nanosecond;
     c.ParallelFor(count, nanoseconds, [&](int64_t begin, int64_t end) {
       CropAxis rows;
       CropAxis columns;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLongRow = 1 << 16;
 // The channels of a block, where they come last. Their sums stay in the L1 cache.
 constexpr int64_t kTileChannels = 1024;
-constexpr double kFloatNanoseconds = sizeof(float) / simd::kBytesPerNanosecond;
+double FloatNanoseconds() { return sizeof(float) / simd::Core().bytes_per_nanosecond; }
 
 // Enough for many threads, as long as adding up their sums costs little beside making them.
 int64_t CountParts(int64_t outer, int64_t inner) {
@@ -99,7 +99,7 @@ void Channels::ForEachBlock(const KernelContext& c, double floats_each,
   const bool is_one_channel = inner_ > 1;
   const int64_t tile = is_one_channel ? 1 : kTileChannels, tiles = simd::CeilDiv(count_, tile);
   const int64_t units = parts_ * tiles, stride = count_ * inner_;
-  const double nanoseconds = floats_each * kFloatNanoseconds;
+  const double nanoseconds = floats_each * FloatNanoseconds();
   c.ParallelFor(units, 20 + nanoseconds * outer_ * stride / units, [&](int64_t unit, int64_t end) {
     for (; unit < end; ++unit) {
       const int64_t part = unit / tiles, channel = unit % tiles * tile;

@@ -196,7 +196,7 @@ struct FakeQuantGradientKernel {
       passes_all[k] = !levels;
     }
     RepeatAlongTables(low, 3, channels, length);
-    const double nanoseconds = 3 * sizeof(float) / simd::kBytesPerNanosecond;
+    const double nanoseconds = 3 * sizeof(float) / simd::Core().bytes_per_nanosecond;
     c.ParallelFor(parts, nanoseconds * count / parts, [&](size_t part, size_t end) {
       for (; part < end; ++part) {
         double *const below = sums + 2 * part * length, *const above = below + length;

@@ -39,7 +39,7 @@ class PixelBlocks {
                .alpha = s.attr("alpha").Float(),
                .beta = s.attr("beta").Float()},
         pixels_(s.input(0).Count(0, -1)),
-        nanoseconds_((2 + 0.5 * layer_.radius) / simd::kElementwiseFlopsPerNanosecond) {}
+        nanoseconds_((2 + 0.5 * layer_.radius) / simd::Core().elementwise_flops_per_nanosecond) {}
 
   const simd::LocalResponse& layer() const { return layer_; }
 

@@ -49,7 +49,7 @@ class PoolGradientKernel {
     // A tap of less than a cache line costs as much as one.
     nanoseconds_each_ =
         30 + (windows * taps * std::max<size_t>(pixel_bytes_, 64) / 2 + pixels * pixel_bytes_) /
-                 simd::kBytesPerNanosecond;
+                 simd::Core().bytes_per_nanosecond;
   }
 
   void operator()(KernelContext& c) const {

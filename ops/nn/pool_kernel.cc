@@ -100,7 +100,7 @@ class PoolKernel {
         units_(images * planes_.output * height_.output * spans_) {
     // The taps come from the first-level cache, several times as fast as the input and the output.
     const double passes = 2 + CountTaps(axes) / 4.0;
-    nanoseconds_each_ = 30 + passes * span_ * pixel_bytes_ / simd::kBytesPerNanosecond;
+    nanoseconds_each_ = 30 + passes * span_ * pixel_bytes_ / simd::Core().bytes_per_nanosecond;
   }
 
   void operator()(KernelContext& c) const {

@@ -138,7 +138,7 @@ double FillNanoseconds(Distribution distribution, DataType type, int64_t count) 
                        : distribution == Distribution::kNormal ? 56
                                                                : 150;
   return flops * (DataTypeSize(type) == 8 ? 2 : 1) * static_cast<double>(count) /
-         simd::kFlopsPerNanosecond;
+         simd::Core().flops_per_nanosecond;
 }
 
 void FillRandomly(const KernelContext& c, Distribution distribution, DataType type, int64_t count,

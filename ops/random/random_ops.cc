@@ -42,7 +42,7 @@ absl::StatusOr<Kernel> Fill(KernelSetup& s, const FillOp& op) {
   if (count == 0) return Kernel();
   RUNNEL_ASSIGN_OR_RETURN(StreamSource stream,
                           SetUpStream(s, op.seeding, 1, count * kBlocksPerResult));
-  s.set_flops(simd::kFlopsPerNanosecond *
+  s.set_flops(simd::Core().flops_per_nanosecond *
               FillNanoseconds(op.distribution, s.output_type(0), count));
   return [op, count, stream = std::move(stream), type = s.output_type(0),
           bounds = 1 + NumSeedingInputs(op.seeding)](KernelContext& c) {
@@ -141,9 +141,9 @@ absl::StatusOr<Kernel> Multinomial(KernelSetup& s, Seeding seeding) {
                           SetUpStream(s, seeding, 2, results * kBlocksPerResult));
   // A class takes a vector's share of an exponential in double, and a sample two searches.
   constexpr double kClassFlops = 48, kSampleNanoseconds = 15;
-  const double row_nanoseconds = kClassFlops / simd::kFlopsPerNanosecond * classes +
+  const double row_nanoseconds = kClassFlops / simd::Core().flops_per_nanosecond * classes +
                                  kSampleNanoseconds * static_cast<double>(samples + 2);
-  s.set_flops(simd::kFlopsPerNanosecond * row_nanoseconds * static_cast<double>(rows));
+  s.set_flops(simd::Core().flops_per_nanosecond * row_nanoseconds * static_cast<double>(rows));
   return [=, type = s.output_type(0)](KernelContext& c) {
     const Philox stream = source(c);
     c.ParallelFor(rows, row_nanoseconds, [&](int64_t begin, int64_t end) {

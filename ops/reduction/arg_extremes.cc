@@ -53,7 +53,7 @@ struct ArgExtremeKernel {
 
   void operator()(KernelContext& c) const {
     const double bytes = tiles.elements_each() * static_cast<double>(element_bytes);
-    c.ParallelFor(tiles.count(), 1 + bytes / simd::kBytesPerNanosecond,
+    c.ParallelFor(tiles.count(), 1 + bytes / simd::Core().bytes_per_nanosecond,
                   [&](int64_t begin, int64_t end) {
                     if (tiles.stride() == 1 && tiles.length() <= kBlock)
                       return FindInRuns(c, begin, end);

@@ -47,7 +47,7 @@ struct ScanKernel {
   static constexpr int64_t kLeastRuns = 8;
 
   void operator()(KernelContext& c) const {
-    const double each = 3 * static_cast<double>(bytes) / simd::kBytesPerNanosecond;
+    const double each = 3 * static_cast<double>(bytes) / simd::Core().bytes_per_nanosecond;
     if (tiles.stride() > 1 || tiles.count() < kLeastRuns) {
       // A single column waits for each addition.
       const double nanoseconds =

@@ -52,7 +52,7 @@ struct SegmentKernel {
     if (shape.num_elements() == 0) return absl::OkStatus();
 
     const double row_bytes = static_cast<double>(width * reducer.element_bytes);
-    c.ParallelFor(rows, 2 + row_bytes / simd::kBytesPerNanosecond,
+    c.ParallelFor(rows, 2 + row_bytes / simd::Core().bytes_per_nanosecond,
                   [&](int64_t begin, int64_t end) { ReduceSegments(c, ids, begin, end); });
     return absl::OkStatus();
   }

@@ -49,7 +49,8 @@ struct UnsortedSegmentKernel {
     }
     const int64_t row_bytes = width * static_cast<int64_t>(reducer.total_bytes);
     const int64_t parts = PartsForRows(c.num_threads(), segments, row_bytes);
-    const double row_nanoseconds = 1 + static_cast<double>(row_bytes) / simd::kBytesPerNanosecond;
+    const double row_nanoseconds =
+        1 + static_cast<double>(row_bytes) / simd::Core().bytes_per_nanosecond;
     c.ParallelFor(parts, row_nanoseconds * static_cast<double>(rows + segments) / parts,
                   [&](int64_t begin, int64_t end) {
                     Reduce(c, ids, RowsOfParts(segments, begin, end, parts));

@@ -186,7 +186,7 @@ class ChirpFft final : public Fft<T> {
     const auto filter = simd::Lines<T>::Rows(filter_.data(), 2 * padded_);
     inner_->Run(filter, filter, 1, FftWork<T>(FftTable<T>(inner.work_size).data()));
     this->cost_ = {inner.lines, WholeLines(inner.lines * 2 * padded_) + inner.work_size,
-                   2 * inner.nanoseconds + 2 * kPointNanoseconds * inner.lines * padded_};
+                   2 * inner.nanoseconds + 2 * PointNanoseconds() * inner.lines * padded_};
   }
 
   // Between conjugations, the forward transform is the inverse.
@@ -205,12 +205,12 @@ class ChirpFft final : public Fft<T> {
 
  private:
   // Reads two numbers and writes one.
-  static constexpr double kPointNanoseconds = 2 * sizeof(T) / simd::kBytesPerNanosecond;
+  static double PointNanoseconds() { return 2 * sizeof(T) / simd::Core().bytes_per_nanosecond; }
 
   void Multiply(simd::Lines<const T> from, bool conjugate, const FftTable<T>& factors,
                 int64_t length, simd::Lines<T> to, int64_t count, const FftWork<T>& work) const {
     constexpr int64_t kUnit = 256;
-    work.Loop(length, kUnit, kUnit * kPointNanoseconds * count, 0,
+    work.Loop(length, kUnit, kUnit * PointNanoseconds() * count, 0,
               [&](int64_t begin, int64_t end, T*) {
                 for (int64_t i = 0; i < count; ++i) {
                   loops_.multiply(from.line(i) + 2 * begin, conjugate, factors.data() + 2 * begin,

@@ -77,7 +77,7 @@ class FftSchedule {
 
   int64_t scratch_size() const { return is_shared_within_ ? cost_.work_size : 0; }
   double flops() const {
-    return simd::kFlopsPerNanosecond * cost_.nanoseconds * static_cast<double>(calls_);
+    return simd::Core().flops_per_nanosecond * cost_.nanoseconds * static_cast<double>(calls_);
   }
 
   // Calls body(call, work) for each call. `scratch` has scratch_size() elements.

@@ -28,7 +28,7 @@ class EvenFft final : public Fft<T> {
     }
     const FftCost& inner = inner_->cost();
     this->cost_ = {inner.lines, inner.lines * step_ + inner.work_size,
-                   inner.nanoseconds + inner.lines * (4 + kPairNanoseconds * points_ / 2)};
+                   inner.nanoseconds + inner.lines * (4 + PairNanoseconds() * points_ / 2)};
   }
 
   void Run(simd::Lines<const T> from, simd::Lines<T> to, int64_t count,
@@ -55,7 +55,7 @@ class EvenFft final : public Fft<T> {
   }
 
  private:
-  static constexpr double kPairNanoseconds = 2 * sizeof(T) / simd::kBytesPerNanosecond;
+  static double PairNanoseconds() { return 2 * sizeof(T) / simd::Core().bytes_per_nanosecond; }
 
   // All but the first and the last bin. Only the last range can be shorter than a vector and round
   // differently, so the remainder goes with the last whole unit, wherever the threads cut.
@@ -63,7 +63,7 @@ class EvenFft final : public Fft<T> {
                 const FftWork<T>& work) const {
     constexpr int64_t kUnit = 256;
     const int64_t pairs = points_ / 2, units = std::max<int64_t>(pairs / kUnit, 1);
-    work.Loop(units, 1, kUnit * kPairNanoseconds * count, 0, [&](int64_t begin, int64_t end, T*) {
+    work.Loop(units, 1, kUnit * PairNanoseconds() * count, 0, [&](int64_t begin, int64_t end, T*) {
       for (int64_t i = 0; i < count; ++i) {
         loops_.untangle(from.line(i), factors_.data(), points_, 1 + begin * kUnit,
                         1 + (end == units ? pairs : end * kUnit), to.line(i));

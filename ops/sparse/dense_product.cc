@@ -66,7 +66,7 @@ struct SparseProduct {
     const int64_t rows = sizes[adjoint_a];
     const int64_t row_bytes = columns * values.bytes();
     const int64_t parts = PartsForRows(c.num_threads(), rows, 2 * row_bytes);
-    const double each = 2 + static_cast<double>(row_bytes) / simd::kBytesPerNanosecond;
+    const double each = 2 + static_cast<double>(row_bytes) / simd::Core().bytes_per_nanosecond;
     c.ParallelFor(parts, each * static_cast<double>(entries + rows) / parts,
                   [&](int64_t begin, int64_t end) {
                     MultiplyRows(c, indices, b, RowsOfParts(rows, begin, end, parts));

@@ -78,7 +78,7 @@ class SegmentSummer {
     const int64_t segments = shape.dim(0);
     const double rows_each = static_cast<double>(count_) / static_cast<double>(segments);
     const double row_nanoseconds =
-        1 + static_cast<double>(width_ * element_bytes_) / simd::kBytesPerNanosecond;
+        1 + static_cast<double>(width_ * element_bytes_) / simd::Core().bytes_per_nanosecond;
     c.ParallelFor(segments, 10 + (1 + rows_each) * row_nanoseconds,
                   [&](int64_t begin, int64_t end) {
                     int64_t next = id_type_ == DT_INT32 ? CountBelow(c.input<int32_t>(2), begin)

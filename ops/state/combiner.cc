@@ -167,7 +167,7 @@ void Combiner::operator()(const void* updates, int64_t width, void* values) cons
 double Combiner::nanoseconds() const {
   // The values are read and written, and the updates read. Narrow floats also pass through floats.
   const size_t bytes = IsNarrowFloat(type_) ? 2 * sizeof(float) : ElementBytes(type_);
-  return 3 * static_cast<double>(bytes) / simd::kBytesPerNanosecond;
+  return 3 * static_cast<double>(bytes) / simd::Core().bytes_per_nanosecond;
 }
 
 }  // namespace runnel::internal

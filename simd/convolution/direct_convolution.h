@@ -77,7 +77,7 @@ class DirectConvolution {
   // Each multiply-add needs a load of its own about half the time, so it is slower than a
   // product's.
   double MultiplyAddNanoseconds() const {
-    return 1.5 * 2 / kFlopsPerNanosecond * SizeOf(element_) / sizeof(float);
+    return 1.5 * 2 / Core().flops_per_nanosecond * SizeOf(element_) / sizeof(float);
   }
 
   Element element_;

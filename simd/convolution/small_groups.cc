@@ -135,7 +135,7 @@ double SmallGroupsNanoseconds(Element element, const ConvolutionShape& shape) {
   const TileFamily& tiles = RealTiles(element);
   // A vector is as wide as the inputs or the outputs need, and each multiply-add has its shuffle.
   return 2.0 * shape.taps() * shape.group_inputs() *
-         std::max(shape.input_channels, shape.output_channels) / tiles.multiply_adds_per_nanosecond;
+         std::max(shape.input_channels, shape.output_channels) / tiles.multiply_adds_per_nanosecond();
 }
 
 void ConvolveSmallGroups(const ConvolutionShape& shape, const void* image, const void* filter,

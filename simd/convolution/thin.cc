@@ -157,7 +157,7 @@ Thin::Thin(Element element, const ConvolutionShape& shape)
   units_ = shape.batch * shape.planes.output * bands_ * strips_;
   const double results = 1.0 * height.output / bands_ * strip_pixels * channels_;
   unit_nanoseconds_ = 100 + MultiplyAddNanoseconds() * terms_ * results +
-                      usual_lines * line_bytes_ / kBytesPerNanosecond;
+                      usual_lines * line_bytes_ / Core().bytes_per_nanosecond;
   const size_t table_entries = terms_ * (std::max(highest, kBlock) + 1);
   scratch_bytes_ = spread_bytes_ + padded_bytes_ + table_entries * sizeof(void*);
   packed_size_ = terms_ * pitch_;

@@ -14,9 +14,4 @@ struct CoreSpeed {
 
 const CoreSpeed& Core();
 
-// Those of a core with AVX2, for constant expressions.
-inline constexpr double kFlopsPerNanosecond = 90;
-inline constexpr double kElementwiseFlopsPerNanosecond = 20;
-inline constexpr double kBytesPerNanosecond = 40;
-
 }  // namespace runnel::internal::simd

@@ -98,7 +98,7 @@ template <typename T>
 double BundleFft<T>::Nanoseconds(int64_t length, int sides_in_rows) {
   // An addition and a multiplication can start together, so a vector instruction takes the time of
   // eight of the sixteen operations of a fused multiply-add.
-  constexpr double kInstructionNanoseconds = 8 / kFlopsPerNanosecond;
+  const double instruction_nanoseconds = 8 / Core().flops_per_nanosecond;
   // In instructions: to call a loop and fill its pipeline; to transpose a point; to read, turn and
   // write one; and to fetch one from the second-level cache, once two bundles overflow the first.
   constexpr double kCall = 40, kTranspose = 6, kVisit = 5, kFetch = 4;
@@ -113,7 +113,7 @@ double BundleFft<T>::Nanoseconds(int64_t length, int sides_in_rows) {
                                             : 2.0 * radix;
     instructions += loop(kVisit + butterfly);
   }
-  return instructions * kInstructionNanoseconds;
+  return instructions * instruction_nanoseconds;
 }
 
 template class BundleFft<float>;

@@ -5,9 +5,6 @@
 namespace runnel::internal::simd {
 namespace {
 
-// Reading a weight from the L3 cache takes as long as this many multiply-adds with it.
-constexpr size_t kRowsToHideReading = 3;
-
 // Handing work to another thread costs about a microsecond.
 constexpr double kShortestPart = 1500;
 // Spare parts even out threads that start late or run slowly, but each starts on cold caches.
@@ -33,9 +30,12 @@ double WantedParts(double threads, double nanoseconds) {
 }  // namespace
 
 double ProductNanoseconds(const TileFamily& tiles, size_t rows, size_t depth, size_t columns) {
+  // With few rows, reading a weight takes longer than multiplying by it, and one stream of reads
+  // does not quite reach the cache's rate.
+  const double each = std::max(static_cast<double>(rows) / tiles.multiply_adds_per_nanosecond(),
+                               1.3 * SizeOf(tiles.packed) / Core().bytes_per_nanosecond);
   // Starting and finishing a tile costs as much as a few steps along the depth.
-  return static_cast<double>(std::max(rows, kRowsToHideReading)) * (depth + 4.0) * columns /
-         tiles.multiply_adds_per_nanosecond;
+  return each * (depth + 4.0) * columns;
 }
 
 size_t VectorParts(size_t threads, size_t batch, double nanoseconds) {

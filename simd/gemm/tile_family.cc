@@ -3,7 +3,6 @@
 
 #include <utility>
 
-#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/gemm/packing.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -59,8 +58,7 @@ constexpr TileFamily Family() {
                     .widen = &ConvertRows<Stored, T>,
                     .resume = &ConvertRows<Stored, T>,
                     .finish = &ConvertRows<T, Stored>,
-                    .multiply_adds_per_nanosecond =
-                        kFlopsPerNanosecond / 2 * sizeof(float) / sizeof(T) / kSlowness};
+                    .cost = kSlowness * sizeof(T) / sizeof(float)};
   [&]<size_t... kLess>(std::index_sequence<kLess...>) {
     // Integers are too rare to be worth the code of both kinds.
     ((family.multiply[kLess] = &tiles::MultiplyStrip<T, kLess + 1, std::is_integral_v<T>>), ...);

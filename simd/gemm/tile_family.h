@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/gemm/element.h"
 
 namespace runnel::internal::simd {
@@ -55,6 +56,7 @@ struct TileFamily {
   // Whether operands, sums and results are all real numbers of one type, so that a kernel which
   // knows only that type can stand in for the tiles.
   bool is_uniform() const { return parts == 1 && operand == sum && sum == output; }
+  double multiply_adds_per_nanosecond() const { return Core().flops_per_nanosecond / 2 / cost; }
 
   Element operand;  // A and B, as the caller has them.
   Element packed;   // A and B, as the tiles read them.
@@ -82,7 +84,7 @@ struct TileFamily {
   Convert resume;  // From `output` to `sum`.
   Convert finish;  // From `sum` to `output`.
 
-  double multiply_adds_per_nanosecond;
+  double cost;  // The time of a multiply-add, where a float's is 1.
 };
 
 // The best family on this CPU for operands and results of `element`.
