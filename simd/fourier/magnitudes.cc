@@ -1,7 +1,6 @@
 #include "runnel/simd/fourier/magnitudes.h"
 
 #include <algorithm>
-#include <cmath>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/fourier/magnitudes.cc"
@@ -29,20 +28,6 @@ HWY_INLINE auto Narrow(D d, hn::Vec<D> x) {
   }
 }
 
-// The squares of floats are exact in double, and neither overflow nor vanish.
-template <typename D>
-HWY_INLINE void MagnitudeVector(D d, const float* from, float* to) {
-  const hn::Rebind<float, D> floats;
-  hn::Vec<decltype(floats)> real, imaginary;
-  hn::LoadInterleaved2(floats, from, real, imaginary);
-  const auto x = hn::PromoteTo(d, real), y = hn::PromoteTo(d, imaginary);
-  const auto size = Narrow(d, hn::Sqrt(hn::MulAdd(x, x, y * y)));
-  // An infinite part makes the magnitude infinite, even beside a NaN.
-  const auto infinity = hn::Set(floats, INFINITY);
-  const auto is_infinite = hn::Or(hn::Abs(real) == infinity, hn::Abs(imaginary) == infinity);
-  hn::StoreU(hn::IfThenElse(is_infinite, infinity, size), floats, to);
-}
-
 template <typename D>
 HWY_INLINE void PowerVector(D d, const double* from, bool root, float* to) {
   const hn::Rebind<float, D> floats;
@@ -55,12 +40,6 @@ HWY_INLINE void PowerVector(D d, const double* from, bool root, float* to) {
 constexpr hn::ScalableTag<double> kMany;
 constexpr hn::CappedTag<double, 1> kOne;
 constexpr size_t kLanes = hn::MaxLanes(kMany);
-
-void MagnitudeLoop(const float* from, size_t count, float* to) {
-  size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) MagnitudeVector(kMany, from + 2 * i, to + i);
-  for (; i < count; ++i) MagnitudeVector(kOne, from + 2 * i, to + i);
-}
 
 void PowerLoop(const double* from, size_t count, bool root, float* to) {
   size_t i = 0;
@@ -75,12 +54,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace runnel::internal::simd {
 
-HWY_EXPORT(MagnitudeLoop);
 HWY_EXPORT(PowerLoop);
 
-void Magnitudes(const float* from, size_t count, float* to) {
-  HWY_DYNAMIC_DISPATCH(MagnitudeLoop)(from, count, to);
-}
 void Powers(const double* from, size_t count, bool root, float* to) {
   HWY_DYNAMIC_DISPATCH(PowerLoop)(from, count, root, to);
 }

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "runnel/simd/fourier/bundle_fft.h"
-#include "runnel/simd/fourier/magnitudes.h"
 #include "tests/simd/for_each_target.h"
 
 namespace runnel::internal::simd {
@@ -91,22 +90,6 @@ TEST(FourierLoopsTest, PointwiseLoopsTakeAnyLength) {
     for (int64_t n = 1; n < 40; ++n) {
       ExpectPointwiseLoops<float>(n);
       ExpectPointwiseLoops<double>(n);
-    }
-  });
-}
-
-TEST(MagnitudesTest, MatchHypotWhereverTheyLie) {
-  const float parts[] = {0, -3, 4, 1e-42f, 1e-30f, 3e38f, -INFINITY, NAN, 0.1f};
-  std::vector<float> numbers;
-  for (const float real : parts) {
-    for (const float imaginary : parts) numbers.insert(numbers.end(), {real, imaginary});
-  }
-  simd::ForEachTarget([&] {
-    std::vector<float> sizes(numbers.size() / 2);
-    simd::Magnitudes(numbers.data(), sizes.size(), sizes.data());
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      const float expected = std::hypot(numbers[2 * i], numbers[2 * i + 1]);
-      EXPECT_TRUE(sizes[i] == expected || (std::isnan(sizes[i]) && std::isnan(expected))) << i;
     }
   });
 }
