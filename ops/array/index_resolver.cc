@@ -57,8 +57,8 @@ IndexResolver::IndexResolver(KernelSetup& s, int input, TensorShape positions, D
                     [depth = limits.size()]<typename Index>() {
                       return depth == 3 ? &ResolveTuples<Index, 3> : &ResolveTuples<Index, 0>;
                     })),
-      widen_(simd::WideningLoopFor(NumberTypeOf(s.input_type(input)))),
-      flatten_(simd::PairLoopFor(NumberTypeOf(s.input_type(input)))),
+      widen_(simd::WideningLoopFor(RealLaneOf(s.input_type(input)))),
+      flatten_(simd::PairLoopFor(RealLaneOf(s.input_type(input)))),
       read_(ForType(ResolvedTypes(), s.input_type(input),
                     []<typename Index>() { return &ReadIndex<Index>; })),
       input_(input),

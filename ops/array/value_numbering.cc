@@ -205,7 +205,7 @@ std::unique_ptr<ValueNumbering> NumberingOf(const T* values, int64_t size) {
     using Word = std::make_unsigned_t<T>;
     const auto extreme = [&](simd::Fold fold) {
       T result = simd::FoldIdentity<T>(fold);
-      const simd::FoldLoops loops = simd::FoldLoopsFor(fold, simd::NumberType::Of<T>());
+      const simd::FoldLoops loops = simd::FoldLoopsFor(fold, simd::kLaneOf<T>);
       for (const auto [at, count] : Pieces(size)) {
         T part;
         loops.runs(values + at, &part, 1, count);

@@ -4,18 +4,13 @@
 #include <complex>
 #include <type_traits>
 
+#include "runnel/ops/compute/lane_of.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/simd/reduction/reduce.h"
 
 namespace runnel::internal {
 
 using simd::Fold;
-
-// For a real type or bool, but not half or bfloat16.
-inline simd::NumberType NumberTypeOf(DataType type) {
-  return ForType(RealTypes::With<bool>(), type,
-                 []<typename T>() { return simd::NumberType::Of<T>(); });
-}
 
 // The sums and the product of complex numbers, which have no vector loops.
 template <Fold kFold>

@@ -13,7 +13,7 @@ using ListTypes = IndexTypes::With<int16_t>;
 
 template <typename T>
 T LargestOf(const T* values, int64_t count) {
-  const auto fold = simd::FoldLoopsFor(simd::Fold::kMax, simd::NumberType::Of<T>()).runs;
+  const auto fold = simd::FoldLoopsFor(simd::Fold::kMax, simd::kLaneOf<T>).runs;
   T largest = std::numeric_limits<T>::lowest();
   for (const auto [at, size] : Pieces(count, kPickNanoseconds)) {
     T part;
@@ -72,8 +72,7 @@ std::array<int64_t, 2> IndexList::LargestOfPairs() const {
     // The pairs are laid side by side, to make rows that vectors fill.
     constexpr int64_t kWidth = 64;
     using Word = std::make_unsigned_t<T>;
-    const simd::FoldLoops folds =
-        simd::FoldLoopsFor(simd::Fold::kMax, simd::NumberType::Of<Word>());
+    const simd::FoldLoops folds = simd::FoldLoopsFor(simd::Fold::kMax, simd::kLaneOf<Word>);
     const Word* words = static_cast<const Word*>(data);
     Word wide[kWidth] = {};
     for (const auto [row, rows] : Pieces(count / kWidth, kWidth * kPickNanoseconds)) {

@@ -79,7 +79,7 @@ void FinishAll(const void* totals, void* results, size_t count, int64_t terms) {
 
 template <typename T>
 void TakeRoots(const void* totals, void* results, size_t count, int64_t /*terms*/) {
-  simd::RootLoopFor(simd::NumberType::Of<T>())(static_cast<const double*>(totals), results, count);
+  simd::RootLoopFor(simd::kLaneOf<T>)(static_cast<const double*>(totals), results, count);
 }
 
 template <size_t kBytes>
@@ -107,28 +107,28 @@ Reducer ReducerFor(DataType type) {
     if (type == DT_COMPLEX64) return ComplexReducer<kKind, kFold>();
   }
   Reducer reducer = {};
-  const simd::NumberType total = ForType(Types(), type, [&]<typename T>() {
+  const simd::Lane total = ForType(Types(), type, [&]<typename T>() {
     using Total = simd::FoldTotal<kFold, T>;
     if constexpr (std::is_floating_point_v<T> && kKind == kNorm) {
       reducer.finish = &TakeRoots<T>;
     } else if constexpr (std::is_floating_point_v<T> && simd::IsSum(kFold)) {
-      reducer.quotients = simd::QuotientLoopFor(simd::NumberType::Of<T>());
+      reducer.quotients = simd::QuotientLoopFor(simd::kLaneOf<T>);
       reducer.divisor = kKind == kSum ? 1 : kKind == kHalfSumOfSquares ? 2 : 0;
     } else if constexpr (kKind == kMean || kKind == kNorm) {
       reducer.finish = &FinishAll<kKind, T, Total>;
     } else {
       reducer.finish = &CopyTotals<sizeof(T)>;
     }
-    return simd::NumberType::Of<Total>();
+    return simd::kLaneOf<Total>;
   });
-  const simd::NumberType element = NumberTypeOf(type);
+  const simd::Lane element = RealLaneOf(type);
   reducer.elements = simd::FoldLoopsFor(kFold, element);
   reducer.totals = simd::FoldLoopsFor(simd::IsSum(kFold) ? Fold::kSum : kFold, total);
   reducer.scatter = simd::ScatterLoopFor(kFold, element);
-  reducer.element_bytes = element.bytes;
-  reducer.total_bytes = total.bytes;
+  reducer.element_bytes = simd::SizeOf(element);
+  reducer.total_bytes = simd::SizeOf(total);
   reducer.totals_are_results =
-      total.bytes == element.bytes && (kKind == kSum || !simd::IsSum(kFold));
+      simd::SizeOf(total) == simd::SizeOf(element) && (kKind == kSum || !simd::IsSum(kFold));
   return reducer;
 }
 

@@ -7,7 +7,7 @@
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/simd/cpu/core_speed.h"
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {

@@ -93,8 +93,7 @@ constexpr double kNanosecondsPerCheck = 0.1;
 template <typename Rule>
 absl::Status Check(DataType type, const void* y, int64_t begin, int64_t end) {
   static constexpr int64_t kZeros[kCheckedBlock] = {};
-  const simd::Loop compare =
-      simd::FindComparison(Rule::kForbidden, LaneOf(type).value_or(simd::Lane::kInt32));
+  const simd::Loop compare = simd::FindComparison(Rule::kForbidden, RealLaneOf(type));
   for (int64_t at = begin; at < end; at += kCheckedBlock) {
     const int64_t count = std::min(kCheckedBlock, end - at);
     const void* const operands[] = {static_cast<const char*>(y) + at * ElementBytes(type), kZeros};

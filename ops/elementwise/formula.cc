@@ -20,39 +20,6 @@ Term LoopTerm(const simd::Operation& operation, DataType type, simd::Lane lane) 
 
 }  // namespace
 
-std::optional<simd::Lane> LaneOf(DataType type) {
-  using enum simd::Lane;
-  switch (type) {
-    case DT_FLOAT:
-      return kFloat;
-    case DT_DOUBLE:
-      return kDouble;
-    case DT_INT32:
-      return kInt32;
-    case DT_INT64:
-      return kInt64;
-    case DT_INT8:
-    case DT_QINT8:
-      return kInt8;
-    case DT_INT16:
-      return kInt16;
-    case DT_BOOL:
-    case DT_UINT8:
-    case DT_QUINT8:
-      return kUint8;
-    case DT_UINT16:
-      return kUint16;
-    case DT_UINT32:
-      return kUint32;
-    case DT_UINT64:
-      return kUint64;
-    case DT_COMPLEX64:
-      return kComplex64;
-    default:
-      return std::nullopt;
-  }
-}
-
 Formula CodeFormula(absl::Span<const simd::Instruction> code, DataType type) {
   const std::optional<simd::Lane> lane = LaneOf(type);
   if (!lane) return {};

@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "runnel/ops/compute/lane_of.h"
 #include "runnel/simd/elementwise/array_functions.h"
 #include "runnel/simd/elementwise/compiled_formula.h"
 #include "runnel/tensor/data_type.h"
@@ -31,9 +32,6 @@ struct Term {
 // Its result is that of its last term. It has up to simd::kMaxInputs inputs and
 // simd::kMaxInstructions terms.
 using Formula = std::vector<Term>;
-
-// How the vector routines see a type, if they know it.
-std::optional<simd::Lane> LaneOf(DataType type);
 
 // `code` on operands of `type`. For a type that the interpreter lacks, each instruction is a loop.
 // Empty if an opcode means nothing for that type.

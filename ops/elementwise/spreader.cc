@@ -4,19 +4,16 @@
 #include <array>
 #include <cstring>
 
+#include "runnel/simd/cpu/lane.h"
+
 namespace runnel::internal {
 namespace {
+
+using simd::ForWord;
 
 // What every processor stores with one instruction.
 constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kLineBytes = Spreader::kSlack;
-
-template <typename Pick>
-auto ForWord(int bytes, Pick pick) {
-  if (bytes == 1) return pick.template operator()<uint8_t>();
-  if (bytes == 2) return pick.template operator()<uint16_t>();
-  return bytes == 4 ? pick.template operator()<uint32_t>() : pick.template operator()<uint64_t>();
-}
 
 template <typename T>
 auto Copies(const char* element) {

@@ -6,7 +6,7 @@
 
 #include "absl/types/span.h"
 #include "runnel/ops/kernel/dispatch.h"
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal {
 

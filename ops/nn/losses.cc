@@ -67,7 +67,7 @@ void CrossEntropyRows(const KernelContext& c, const CrossEntropyLayout layout, i
   const int64_t classes = layout.classes;
   if (classes == 0) return std::fill(c.output<T>(0) + begin, c.output<T>(0) + end, T{0});
   const auto apply_labels = simd::SoftmaxLoops<T>::Get().apply_labels;
-  const auto add = simd::FoldLoopsFor(simd::Fold::kSum, simd::NumberType::Of<T>()).runs;
+  const auto add = simd::FoldLoopsFor(simd::Fold::kSum, simd::kLaneOf<T>).runs;
   const int64_t block = std::min(RowsInBlock(classes), end - begin);
   const bool labels_are_rows = layout.labels.column == 1 && (block == 1 || layout.labels.row != 0);
   auto* terms =

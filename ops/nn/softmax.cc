@@ -26,7 +26,7 @@ void SoftmaxLongRow(const T* input, T* output, size_t columns) {
     }
   };
   const auto& loops = simd::SoftmaxLoops<T>::Get();
-  const auto find_max = simd::FoldLoopsFor(simd::Fold::kMax, simd::NumberType::Of<T>()).runs;
+  const auto find_max = simd::FoldLoopsFor(simd::Fold::kMax, simd::kLaneOf<T>).runs;
   T max = input[0];
   for_each_block([&](size_t at, size_t size) {
     T part;

@@ -118,14 +118,14 @@ struct ArgExtremeKernel {
   AxisTiles tiles;
   int64_t element_bytes;
   DataType index_type;
-  simd::WideningLoop widen = simd::WideningLoopFor(simd::NumberType::Of<int32_t>());
+  simd::WideningLoop widen = simd::WideningLoopFor(simd::kLaneOf<int32_t>);
 };
 
 template <Fold kFold>
 absl::StatusOr<Kernel> ArgExtreme(KernelSetup& s) {
   const DataType type = s.input_type(0) == DT_BOOL ? DT_UINT8 : s.input_type(0);
   return ArgExtremeKernel{
-      .loops = simd::ArgExtremeLoopsFor(kFold, NumberTypeOf(type)),
+      .loops = simd::ArgExtremeLoopsFor(kFold, RealLaneOf(type)),
       .beats = ForType(RealTypes(), type, []<typename T>() { return &Beats<kFold, T>; }),
       .tiles = AxisTiles(s.input(0), IntegerView(s.constant(1)->data(), s.input_type(1))[0]),
       .element_bytes = DataTypeSize(type),

@@ -130,7 +130,7 @@ absl::StatusOr<Kernel> Scan(KernelSetup& s) {
   s.AllowInPlace(0);
   return ScanKernel{
       .loop =
-          type == DT_COMPLEX64 ? &ScanComplex<kFold> : simd::ScanLoopFor(kFold, NumberTypeOf(type)),
+          type == DT_COMPLEX64 ? &ScanComplex<kFold> : simd::ScanLoopFor(kFold, RealLaneOf(type)),
       .folds =
           Reducer::For(kFold == Fold::kSum ? ReductionKind::kSum : ReductionKind::kProduct, type)
               .elements,

@@ -166,9 +166,9 @@ struct TopKKernel {
 absl::StatusOr<Kernel> TopK(KernelSetup& s) {
   const DataType type = s.input_type(0);
   return TopKKernel{
-      .folds = simd::FoldLoopsFor(Fold::kMax, NumberTypeOf(type)),
-      .find_largest = simd::ArgExtremeLoopsFor(Fold::kMax, NumberTypeOf(type)).runs,
-      .list = simd::BarLoopFor(NumberTypeOf(type)),
+      .folds = simd::FoldLoopsFor(Fold::kMax, RealLaneOf(type)),
+      .find_largest = simd::ArgExtremeLoopsFor(Fold::kMax, RealLaneOf(type)).runs,
+      .list = simd::BarLoopFor(RealLaneOf(type)),
       .nominate = ForType(RealTypes(), type, []<typename T>() { return &Nominate<T>; }),
       .announce = simd::ForWord(
           DataTypeSize(type), []<typename Word>() { return &Announce<RawElement<sizeof(Word)>>; }),

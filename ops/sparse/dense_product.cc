@@ -48,7 +48,7 @@ void AddScaledComplex(const void* input, const void* scales, simd::RowPairs pair
 }
 
 ScaledLoop ScaledLoopFor(DataType type, bool adjoint_a, bool adjoint_b) {
-  if (type != DT_COMPLEX64) return simd::RowSumLoopsFor(NumberTypeOf(type)).add_scaled;
+  if (type != DT_COMPLEX64) return simd::RowSumLoopsFor(RealLaneOf(type)).add_scaled;
   if (adjoint_a) return adjoint_b ? &AddScaledComplex<true, true> : &AddScaledComplex<true, false>;
   return adjoint_b ? &AddScaledComplex<false, true> : &AddScaledComplex<false, false>;
 }

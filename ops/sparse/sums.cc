@@ -60,10 +60,10 @@ class SegmentSummer {
         id_type_(s.input_type(2)),
         element_bytes_(ElementBytes(s.input_type(0))),
         combiner_(combiner),
-        widen_(simd::WideningLoopFor(NumberTypeOf(index_type_))),
-        add_(simd::RowSumLoopsFor(NumberTypeOf(s.input_type(0))).add_listed),
+        widen_(simd::WideningLoopFor(RealLaneOf(index_type_))),
+        add_(simd::RowSumLoopsFor(RealLaneOf(s.input_type(0))).add_listed),
         divide_(DataTypeIsFloating(s.input_type(0))
-                    ? simd::QuotientLoopFor(NumberTypeOf(s.input_type(0)))
+                    ? simd::QuotientLoopFor(RealLaneOf(s.input_type(0)))
                     : nullptr) {}
 
   absl::Status operator()(KernelContext& c) const {

@@ -7,7 +7,7 @@
 #define HWY_TARGET_INCLUDE "simd/convolution/local_response.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "runnel/simd/cpu/some_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 #include "runnel/simd/elementwise/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();

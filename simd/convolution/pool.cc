@@ -11,7 +11,7 @@
 #include "hwy/highway.h"
 #include "runnel/simd/convolution/pool_taps-inl.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
-#include "runnel/simd/cpu/some_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {

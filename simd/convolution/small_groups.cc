@@ -9,7 +9,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
-#include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -135,7 +135,8 @@ double SmallGroupsNanoseconds(Element element, const ConvolutionShape& shape) {
   const TileFamily& tiles = RealTiles(element);
   // A vector is as wide as the inputs or the outputs need, and each multiply-add has its shuffle.
   return 2.0 * shape.taps() * shape.group_inputs() *
-         std::max(shape.input_channels, shape.output_channels) / tiles.multiply_adds_per_nanosecond();
+         std::max(shape.input_channels, shape.output_channels) /
+         tiles.multiply_adds_per_nanosecond();
 }
 
 void ConvolveSmallGroups(const ConvolutionShape& shape, const void* image, const void* filter,

@@ -1,4 +1,4 @@
-// Loads and stores of fewer floats than a vector holds, which touch no memory beyond them.
+// Loads and stores of the first lanes of a vector of any type, which touch no memory beyond them.
 
 #if defined(RUNNEL_SIMD_PARTIAL_VECTOR_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_SIMD_PARTIAL_VECTOR_INL_H_
@@ -11,53 +11,91 @@
 #include <cstddef>
 
 #include "hwy/highway.h"
-#include "runnel/simd/cpu/vector_bundle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace runnel::internal::simd::HWY_NAMESPACE::math {
+namespace runnel::internal::simd::HWY_NAMESPACE {
 
-inline constexpr hn::ScalableTag<float> kFloats;
-inline constexpr size_t kLanes = hn::MaxLanes(kFloats);
-inline constexpr bool kHasMaskedAccess = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+namespace hn = hwy::HWY_NAMESPACE;
 
-HWY_INLINE Floats LoadFloats(const float* from) { return hn::LoadU(kFloats, from); }
-HWY_INLINE void StoreFloats(Floats x, float* to) { hn::StoreU(x, kFloats, to); }
-
-HWY_INLINE Bundle<Floats> LoadBundle(const float* from) {
-  return {LoadFloats(from), LoadFloats(from + kLanes), LoadFloats(from + 2 * kLanes),
-          LoadFloats(from + 3 * kLanes)};
-}
-HWY_INLINE void StoreBundle(Bundle<Floats> x, float* to) {
-  StoreFloats(x.v0, to);
-  StoreFloats(x.v1, to + kLanes);
-  StoreFloats(x.v2, to + 2 * kLanes);
-  StoreFloats(x.v3, to + 3 * kLanes);
-}
-
-// The lanes from `count` on, which is at most all, are those of `rest`.
+// AVX2 has masked moves only for lanes of four and eight bytes.
 template <typename T>
-HWY_INLINE VectorOf<T> LoadFirst(const T* from, size_t count, VectorOf<T> rest) {
-  constexpr hn::ScalableTag<T> d;
-  if constexpr (kHasMaskedAccess) {
-    const auto first = hn::FirstN(d, count);
-    return hn::IfThenElse(first, hn::MaskedLoad(first, d, from), rest);
+inline constexpr bool kMasksLanesOf =
+    HWY_TARGET == HWY_AVX3 || (HWY_TARGET == HWY_AVX2 && sizeof(T) >= 4);
+
+// Made once outside a loop, it keeps its mask in a register.
+template <typename T, typename Tag = hn::ScalableTag<T>>
+class FirstLanes {
+ public:
+  static constexpr size_t kLanes = hn::MaxLanes(Tag());
+
+  // `count` is at most kLanes.
+  HWY_INLINE explicit FirstLanes(size_t count) : count_(count), mask_(hn::FirstN(Tag(), count)) {}
+
+  // The other lanes are zero.
+  HWY_INLINE hn::Vec<Tag> Read(const T* from) const {
+    if constexpr (kMasksLanesOf<T>) return hn::MaskedLoad(mask_, Tag(), from);
+    if (count_ == kLanes) return hn::LoadU(Tag(), from);
+    T lanes[kLanes];
+    for (size_t i = 0; i < kLanes; ++i) lanes[i] = i < count_ ? from[i] : T{0};
+    return hn::LoadU(Tag(), lanes);
   }
-  T lanes[hn::MaxLanes(d)];
-  hn::StoreU(rest, d, lanes);
-  std::copy_n(from, std::min(count, hn::MaxLanes(d)), lanes);
-  return hn::LoadU(d, lanes);
+
+  HWY_INLINE void Write(hn::Vec<Tag> x, T* to) const {
+#if HWY_TARGET == HWY_AVX3
+    hn::BlendedStore(x, mask_, Tag(), to);
+#else
+    // AVX2 has a masked store too, but on AMD's cores it takes longer than these.
+    if (count_ == kLanes) return hn::StoreU(x, Tag(), to);
+    T lanes[kLanes];
+    hn::StoreU(x, Tag(), lanes);
+    _Pragma("GCC unroll 8") for (size_t i = 0; i + 1 < kLanes; ++i) {
+      if (i < count_) to[i] = lanes[i];
+    }
+#endif
+  }
+
+ private:
+  size_t count_;
+  hn::Mask<Tag> mask_;
+};
+
+// The same for one use. `count` is not 0, and a vector or more means all of it.
+template <typename D, typename T>
+HWY_INLINE auto LoadSome(D d, const T* from, size_t count) {
+  if (MaxLanes(D()) == 1 || count >= MaxLanes(D())) return LoadU(d, from);
+  return FirstLanes<T, D>(count).Read(from);
 }
 
-template <typename T>
-HWY_INLINE void StoreFirst(VectorOf<T> x, T* to, size_t count) {
-  constexpr hn::ScalableTag<T> d;
-  if constexpr (kHasMaskedAccess) return hn::BlendedStore(x, hn::FirstN(d, count), d, to);
-  T lanes[hn::MaxLanes(d)];
-  hn::StoreU(x, d, lanes);
-  std::copy_n(lanes, std::min(count, hn::MaxLanes(d)), to);
+template <typename V, typename D, typename T>
+HWY_INLINE void StoreSome(V x, D d, T* to, size_t count) {
+  if (MaxLanes(D()) == 1 || count >= MaxLanes(D())) return StoreU(x, d, to);
+  FirstLanes<T, D>(count).Write(x, to);
 }
 
-}  // namespace runnel::internal::simd::HWY_NAMESPACE::math
+// Adds the first `count` floats of `x`, which are at most all, to as many doubles.
+template <typename V, typename D>
+HWY_INLINE void AddAsDoubles(V x, D d, double* __restrict sums, size_t count) {
+  float lanes[MaxLanes(D())];
+  StoreU(x, d, lanes);
+  for (size_t i = 0; i < count; ++i) sums[i] += lanes[i];
+}
+
+// Calls visit(at, lanes) for the whole vectors of `count` elements, and then for the rest. Where
+// `visit` is inlined, the first loop has no masks.
+template <typename D, typename Visit>
+HWY_INLINE void ForEachVector(D, size_t count, Visit visit) {
+  constexpr size_t kAll = MaxLanes(D());
+  size_t at = 0;
+  for (; at + kAll <= count; at += kAll) visit(at, kAll);
+  if (kAll > 1 && at < count) visit(at, count % kAll);
+}
+
+// Follows the parameters of a lambda that works on vectors.
+#ifndef RUNNEL_VECTOR_LAMBDA
+#define RUNNEL_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+#endif
+
+}  // namespace runnel::internal::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif  // RUNNEL_SIMD_PARTIAL_VECTOR_INL_H_

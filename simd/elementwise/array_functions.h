@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 // Vector loops for the functions that the interpreter lacks: those that are too long to earn a
 // place in it, and those of complex numbers.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal::simd {
 

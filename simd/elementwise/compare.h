@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 // The loops that give bools, and the one that takes them.
 

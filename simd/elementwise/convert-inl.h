@@ -11,11 +11,12 @@
 #include <cstdint>
 
 #include "hwy/highway.h"
-#include "runnel/simd/cpu/partial_vector-inl.h"
+#include "runnel/simd/cpu/vector_bundle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE::math {
 
+inline constexpr hn::ScalableTag<float> kFloats;
 inline constexpr hn::ScalableTag<uint32_t> kWords;
 inline constexpr hn::Rebind<uint16_t, hn::ScalableTag<float>> kShorts;
 

@@ -13,8 +13,8 @@ namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using math::kLanes;
 using FloatTag = hn::ScalableTag<float>;
+constexpr size_t kLanes = hn::MaxLanes(FloatTag());
 
 template <auto kConvert, typename From, typename To>
 HWY_INLINE void ConvertRun(const From* input, To* output, size_t count) {

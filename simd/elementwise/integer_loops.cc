@@ -18,14 +18,14 @@ using enum Opcode;
 
 // A type in which sums and products of T wrap around instead of overflowing.
 template <typename T>
-using Wrapping = std::common_type_t<unsigned, std::make_unsigned_t<T>>;
+using Promoted = std::common_type_t<unsigned, Wrapping<T>>;
 
 template <Opcode kOpcode>
 struct Evaluate {
   template <typename T>
   static HWY_INLINE T Of(T a, T b = 0) {
-    const auto x = static_cast<Wrapping<T>>(+a);
-    const auto y = static_cast<Wrapping<T>>(+b);
+    const auto x = static_cast<Promoted<T>>(+a);
+    const auto y = static_cast<Promoted<T>>(+b);
     constexpr T kLastBit = 8 * sizeof(T) - 1;
     [[maybe_unused]] const T at_least_zero = b > 0 ? b : T();
     [[maybe_unused]] const T shift = at_least_zero < kLastBit ? at_least_zero : kLastBit;
@@ -116,7 +116,7 @@ void PowerLoop(const void* const* inputs, void* output, size_t count) {
     for (T bits_left = 1; bits_left != 0;) {
       bits_left = 0;
       for (size_t i = 0; i < kGroup; ++i) {
-        const Wrapping<T> square = squares[i];
+        const Promoted<T> square = squares[i];
         powers[i] = static_cast<T>(powers[i] * ((exponents[i] & 1) != 0 ? square : 1));
         squares[i] = static_cast<T>(square * square);
         bits_left |= exponents[i] >>= 1;

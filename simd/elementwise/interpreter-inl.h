@@ -277,8 +277,11 @@ class Routines {
       }
       // The first element is padding that costs no more than the others, as a subnormal would.
       const auto* from = static_cast<const T*>(inputs[i]) + offset;
-      const auto first = hn::Set(Wide::kTag, *from);
-      hn::StoreU(count == 1 ? first : math::LoadFirst(from, count, first), Wide::kTag, padded[i]);
+      auto x = hn::Set(Wide::kTag, *from);
+      if (count > 1) {
+        x = hn::IfThenElse(hn::FirstN(Wide::kTag, count), LoadSome(Wide::kTag, from, count), x);
+      }
+      hn::StoreU(x, Wide::kTag, padded[i]);
       inputs[i] = padded[i];
     }
     T results[kNarrowLanes];
@@ -290,7 +293,8 @@ class Routines {
     } else if (count == 1) {
       static_cast<T*>(output)[offset] = results[0];
     } else {
-      math::StoreFirst(hn::LoadU(Wide::kTag, results), static_cast<T*>(output) + offset, count);
+      StoreSome(hn::LoadU(Wide::kTag, results), Wide::kTag, static_cast<T*>(output) + offset,
+                count);
     }
   }
 

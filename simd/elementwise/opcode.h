@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal::simd {
 

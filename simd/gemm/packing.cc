@@ -9,7 +9,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
-#include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {

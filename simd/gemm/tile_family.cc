@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "simd/gemm/tile_family.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
-#include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 #include "runnel/simd/gemm/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -10,7 +10,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "runnel/simd/cpu/accumulate-inl.h"
-#include "runnel/simd/cpu/first_lanes-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 #include "runnel/simd/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();

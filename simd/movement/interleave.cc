@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/movement/interleave.cc"

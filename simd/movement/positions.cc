@@ -79,17 +79,17 @@ bool FlattenPairs(const void* data, size_t count, int64_t rows, int64_t columns,
 }
 
 template <typename Pick>
-auto ForIndexType(NumberType type, Pick pick) {
-  if (type == NumberType::Of<int16_t>()) return pick.template operator()<int16_t>();
-  if (type == NumberType::Of<uint16_t>()) return pick.template operator()<uint16_t>();
-  if (type == NumberType::Of<int32_t>()) return pick.template operator()<int32_t>();
+auto ForIndexType(Lane type, Pick pick) {
+  if (type == kLaneOf<int16_t>) return pick.template operator()<int16_t>();
+  if (type == kLaneOf<uint16_t>) return pick.template operator()<uint16_t>();
+  if (type == kLaneOf<int32_t>) return pick.template operator()<int32_t>();
   return pick.template operator()<int64_t>();
 }
 
-WideningLoop PickWideningLoop(NumberType type) {
+WideningLoop PickWideningLoop(Lane type) {
   return ForIndexType(type, []<typename T>() { return &Widen<T>; });
 }
-PairLoop PickPairLoop(NumberType type) {
+PairLoop PickPairLoop(Lane type) {
   return ForIndexType(type, []<typename T>() { return &FlattenPairs<T>; });
 }
 
@@ -166,11 +166,9 @@ HWY_EXPORT(PickPairLoop);
 HWY_EXPORT(FlagAny);
 HWY_EXPORT(ListAll);
 
-WideningLoop WideningLoopFor(NumberType type) {
-  return HWY_DYNAMIC_DISPATCH(PickWideningLoop)(type);
-}
+WideningLoop WideningLoopFor(Lane type) { return HWY_DYNAMIC_DISPATCH(PickWideningLoop)(type); }
 
-PairLoop PairLoopFor(NumberType type) { return HWY_DYNAMIC_DISPATCH(PickPairLoop)(type); }
+PairLoop PairLoopFor(Lane type) { return HWY_DYNAMIC_DISPATCH(PickPairLoop)(type); }
 
 size_t FlagWords(const void* words, size_t word_bytes, size_t count, uint64_t mask,
                  uint64_t* flags) {

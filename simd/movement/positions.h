@@ -4,18 +4,18 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal::simd {
 
 // Widens int16, uint16, int32 or int64 indices, and returns whether all lie in [0, limit).
 using WideningLoop = bool (*)(const void* indices, size_t count, int64_t limit, int64_t* positions);
-WideningLoop WideningLoopFor(NumberType type);
+WideningLoop WideningLoopFor(Lane type);
 
 // The same for `count` pairs of a row and a column, which become row * columns + column.
 using PairLoop = bool (*)(const void* pairs, size_t count, int64_t rows, int64_t columns,
                           int64_t* positions);
-PairLoop PairLoopFor(NumberType type);
+PairLoop PairLoopFor(Lane type);
 
 // Makes a bit for each of `count` words of 1, 2, 4 or 8 bytes, set if the word has any of the bits
 // of `mask`. Fills the rest of the last of the `flags` with zeros, and returns how many bits are

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 #include "runnel/simd/movement/interleave.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -88,8 +88,8 @@ struct Totals {
 // Returns pick.operator()<F>() for the Folding that does a fold on a type. Folds that give the same
 // bits share one.
 template <typename Pick>
-auto ForFolding(Fold fold, NumberType type, Pick pick) {
-  return ForNumberType(type, [&]<typename T>() {
+auto ForFolding(Fold fold, Lane type, Pick pick) {
+  return ForRealLane(type, [&]<typename T>() {
     using enum Fold;
     if (fold == kMax) return pick.template operator()<Folding<kMax, T>>();
     if (fold == kMin) return pick.template operator()<Folding<kMin, T>>();

@@ -64,7 +64,7 @@ void Scatter(const void* input, RowPairs pairs, size_t width, size_t stride, voi
              static_cast<typename F::Total*>(totals), Folded<F>());
 }
 
-ScatterLoop PickScatterLoop(Fold fold, NumberType type) {
+ScatterLoop PickScatterLoop(Fold fold, Lane type) {
   return ForFolding(fold, type, []<typename F>() -> ScatterLoop {
     if constexpr (F::kKind == Fold::kWideSum || F::kKind == Fold::kSumOfSquares) {
       return nullptr;
@@ -125,8 +125,8 @@ void AddListed(const void* elements, const int64_t* rows, size_t count, size_t w
   if (width > 0) AddListedBy<F, 1>(input, rows, count, width, stride, totals, resumes);
 }
 
-RowSumLoops PickRowSumLoops(NumberType type) {
-  return ForNumberType(type, []<typename T>() -> RowSumLoops {
+RowSumLoops PickRowSumLoops(Lane type) {
+  return ForRealLane(type, []<typename T>() -> RowSumLoops {
     if constexpr (sizeof(T) < 4) {
       return {};
     } else {
@@ -145,11 +145,11 @@ namespace runnel::internal::simd {
 HWY_EXPORT(PickScatterLoop);
 HWY_EXPORT(PickRowSumLoops);
 
-ScatterLoop ScatterLoopFor(Fold fold, NumberType type) {
+ScatterLoop ScatterLoopFor(Fold fold, Lane type) {
   return HWY_DYNAMIC_DISPATCH(PickScatterLoop)(fold, type);
 }
 
-RowSumLoops RowSumLoopsFor(NumberType type) { return HWY_DYNAMIC_DISPATCH(PickRowSumLoops)(type); }
+RowSumLoops RowSumLoopsFor(Lane type) { return HWY_DYNAMIC_DISPATCH(PickRowSumLoops)(type); }
 
 }  // namespace runnel::internal::simd
 #endif

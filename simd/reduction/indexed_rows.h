@@ -22,7 +22,7 @@ struct RowPairs {
 using ScatterLoop = void (*)(const void* input, RowPairs pairs, size_t width, size_t stride,
                              void* totals);
 // For kSum, kProduct, kMax or kMin.
-ScatterLoop ScatterLoopFor(Fold fold, NumberType type);
+ScatterLoop ScatterLoopFor(Fold fold, Lane type);
 
 // Loops for types of four or eight bytes.
 struct RowSumLoops {
@@ -33,6 +33,6 @@ struct RowSumLoops {
   void (*add_listed)(const void* input, const int64_t* rows, size_t count, size_t width,
                      size_t stride, void* totals, bool resumes);
 };
-RowSumLoops RowSumLoopsFor(NumberType type);
+RowSumLoops RowSumLoopsFor(Lane type);
 
 }  // namespace runnel::internal::simd

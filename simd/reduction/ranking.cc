@@ -110,8 +110,8 @@ void FindInRuns(const void* input, size_t rows, size_t length, int32_t* position
   }
 }
 
-ArgExtremeLoops PickArgExtremeLoops(Fold fold, NumberType type) {
-  return ForNumberType(type, [fold]<typename T>() -> ArgExtremeLoops {
+ArgExtremeLoops PickArgExtremeLoops(Fold fold, Lane type) {
+  return ForRealLane(type, [fold]<typename T>() -> ArgExtremeLoops {
     if (fold == Fold::kMax) return {&FindInRuns<Fold::kMax, T>, &FindInColumns<Fold::kMax, T>};
     return {&FindInRuns<Fold::kMin, T>, &FindInColumns<Fold::kMin, T>};
   });
@@ -140,8 +140,8 @@ size_t ListAbove(const void* elements, size_t count, const void* limit, bool or_
   return listed;
 }
 
-BarLoop PickBarLoop(NumberType type) {
-  return ForNumberType(type, []<typename T>() { return &ListAbove<T>; });
+BarLoop PickBarLoop(Lane type) {
+  return ForRealLane(type, []<typename T>() { return &ListAbove<T>; });
 }
 
 }  // namespace
@@ -154,11 +154,11 @@ namespace runnel::internal::simd {
 HWY_EXPORT(PickArgExtremeLoops);
 HWY_EXPORT(PickBarLoop);
 
-ArgExtremeLoops ArgExtremeLoopsFor(Fold fold, NumberType type) {
+ArgExtremeLoops ArgExtremeLoopsFor(Fold fold, Lane type) {
   return HWY_DYNAMIC_DISPATCH(PickArgExtremeLoops)(fold, type);
 }
 
-BarLoop BarLoopFor(NumberType type) { return HWY_DYNAMIC_DISPATCH(PickBarLoop)(type); }
+BarLoop BarLoopFor(Lane type) { return HWY_DYNAMIC_DISPATCH(PickBarLoop)(type); }
 
 }  // namespace runnel::internal::simd
 #endif

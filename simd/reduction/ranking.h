@@ -20,12 +20,12 @@ struct ArgExtremeLoops {
 };
 
 // For kMax or kMin.
-ArgExtremeLoops ArgExtremeLoopsFor(Fold fold, NumberType type);
+ArgExtremeLoops ArgExtremeLoopsFor(Fold fold, Lane type);
 
 // Lists the positions of those of `count` elements that are above *bar, or at least as large if
 // `or_equal`, and returns their number. NaN passes every bar, and all pass a bar that is NaN.
 using BarLoop = size_t (*)(const void* input, size_t count, const void* bar, bool or_equal,
                            int32_t* positions);
-BarLoop BarLoopFor(NumberType type);
+BarLoop BarLoopFor(Lane type);
 
 }  // namespace runnel::internal::simd

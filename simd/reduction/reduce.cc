@@ -147,7 +147,7 @@ void FoldRuns(const void* input, void* output, size_t rows, size_t length) {
   }
 }
 
-FoldLoops PickFoldLoops(Fold fold, NumberType type) {
+FoldLoops PickFoldLoops(Fold fold, Lane type) {
   return ForFolding(fold, type,
                     []<typename F>() { return FoldLoops{&FoldRuns<F>, &FoldColumns<F>}; });
 }
@@ -185,12 +185,12 @@ void Roots(const double* totals, void* output, size_t count) {
   for (; i < count; ++i) results[i] = static_cast<T>(std::sqrt(totals[i]));
 }
 
-RootLoop PickRootLoop(NumberType results) {
-  return results == NumberType::Of<float>() ? &Roots<float> : &Roots<double>;
+RootLoop PickRootLoop(Lane results) {
+  return results == kLaneOf<float> ? &Roots<float> : &Roots<double>;
 }
 
-QuotientLoop PickQuotientLoop(NumberType results) {
-  return results == NumberType::Of<float>() ? &Quotients<float> : &Quotients<double>;
+QuotientLoop PickQuotientLoop(Lane results) {
+  return results == kLaneOf<float> ? &Quotients<float> : &Quotients<double>;
 }
 
 }  // namespace
@@ -204,13 +204,13 @@ HWY_EXPORT(PickFoldLoops);
 HWY_EXPORT(PickQuotientLoop);
 HWY_EXPORT(PickRootLoop);
 
-FoldLoops FoldLoopsFor(Fold fold, NumberType type) {
+FoldLoops FoldLoopsFor(Fold fold, Lane type) {
   return HWY_DYNAMIC_DISPATCH(PickFoldLoops)(fold, type);
 }
 
-RootLoop RootLoopFor(NumberType results) { return HWY_DYNAMIC_DISPATCH(PickRootLoop)(results); }
+RootLoop RootLoopFor(Lane results) { return HWY_DYNAMIC_DISPATCH(PickRootLoop)(results); }
 
-QuotientLoop QuotientLoopFor(NumberType results) {
+QuotientLoop QuotientLoopFor(Lane results) {
   return HWY_DYNAMIC_DISPATCH(PickQuotientLoop)(results);
 }
 

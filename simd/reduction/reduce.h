@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal::simd {
 
@@ -54,15 +54,15 @@ struct FoldLoops {
                        bool resumes);
 };
 
-FoldLoops FoldLoopsFor(Fold fold, NumberType type);
-inline FoldLoops FloatFoldLoops(Fold fold) { return FoldLoopsFor(fold, NumberType::Of<float>()); }
+FoldLoops FoldLoopsFor(Fold fold, Lane type);
+inline FoldLoops FloatFoldLoops(Fold fold) { return FoldLoopsFor(fold, kLaneOf<float>); }
 
 // results[i] = totals[i] / divisor, where the results are floats or doubles.
 using QuotientLoop = void (*)(const double* totals, double divisor, void* results, size_t count);
-QuotientLoop QuotientLoopFor(NumberType results);
+QuotientLoop QuotientLoopFor(Lane results);
 
 // The same for the square roots of the totals.
 using RootLoop = void (*)(const double* totals, void* results, size_t count);
-RootLoop RootLoopFor(NumberType results);
+RootLoop RootLoopFor(Lane results);
 
 }  // namespace runnel::internal::simd

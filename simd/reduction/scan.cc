@@ -60,8 +60,8 @@ void Scan(const ScanRows& all, void* running) {
   }
 }
 
-ScanLoop PickScanLoop(Fold fold, NumberType type) {
-  return ForNumberType(type, [fold]<typename T>() {
+ScanLoop PickScanLoop(Fold fold, Lane type) {
+  return ForRealLane(type, [fold]<typename T>() {
     return fold == Fold::kProduct ? &Scan<Folding<Fold::kProduct, Wrapping<T>>>
                                   : &Scan<Folding<Fold::kSum, Wrapping<T>>>;
   });
@@ -76,7 +76,7 @@ namespace runnel::internal::simd {
 
 HWY_EXPORT(PickScanLoop);
 
-ScanLoop ScanLoopFor(Fold fold, NumberType type) {
+ScanLoop ScanLoopFor(Fold fold, Lane type) {
   return HWY_DYNAMIC_DISPATCH(PickScanLoop)(fold, type);
 }
 

@@ -23,6 +23,6 @@ struct ScanRows {
 using ScanLoop = void (*)(const ScanRows& rows, void* totals);
 
 // For kSum or kProduct.
-ScanLoop ScanLoopFor(Fold fold, NumberType type);
+ScanLoop ScanLoopFor(Fold fold, Lane type);
 
 }  // namespace runnel::internal::simd

@@ -7,7 +7,7 @@
 #include <typeinfo>
 #include <vector>
 
-#include "runnel/simd/cpu/number_type.h"
+#include "runnel/simd/cpu/lane.h"
 #include "tests/simd/for_each_target.h"
 
 namespace runnel::internal::simd {

@@ -5,17 +5,11 @@
 #include <limits>
 #include <type_traits>
 
-#include "runnel/simd/elementwise/lane.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal::simd {
 
 using Exact = long double;
-
-template <typename T>
-inline constexpr Lane kLaneOf = std::is_same_v<T, float>     ? Lane::kFloat
-                                : std::is_same_v<T, double>  ? Lane::kDouble
-                                : std::is_same_v<T, int32_t> ? Lane::kInt32
-                                                             : Lane::kInt64;
 
 // Whether two numbers are equal and have one sign, or are both NaN.
 template <typename T>

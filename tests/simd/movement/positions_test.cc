@@ -7,7 +7,7 @@ namespace {
 
 template <typename T>
 void ExpectWideningFindsEachBadIndex() {
-  const WideningLoop widen = WideningLoopFor(NumberType::Of<T>());
+  const WideningLoop widen = WideningLoopFor(kLaneOf<T>);
   std::vector<int64_t> positions(19);
   EXPECT_TRUE(widen(nullptr, 0, 0, positions.data()));
   for (size_t at = 0; at < positions.size(); ++at) {
@@ -19,8 +19,7 @@ void ExpectWideningFindsEachBadIndex() {
       ASSERT_EQ(positions, std::vector<int64_t>(indices.begin(), indices.end()));
       if (at >= 18) continue;
       const int limit = at % 2 == 0 ? 4 : 5;
-      const bool is_valid =
-          PairLoopFor(NumberType::Of<T>())(indices.data(), 9, 4, 5, positions.data());
+      const bool is_valid = PairLoopFor(kLaneOf<T>)(indices.data(), 9, 4, 5, positions.data());
       ASSERT_EQ(is_valid, index >= 0 && index < limit);
       for (size_t i = 0; is_valid && i < 9; ++i)
         ASSERT_EQ(positions[i], indices[2 * i] * 5 + indices[2 * i + 1]);

@@ -46,7 +46,7 @@ template <Fold kFold, typename T>
 void ExpectFoldsMatch(const std::vector<T>& x, size_t rows, size_t columns) {
   SCOPED_TRACE(testing::Message() << "fold " << static_cast<int>(kFold) << ", " << rows << " x "
                                   << columns);
-  const FoldLoops loops = FoldLoopsFor(kFold, NumberType::Of<T>());
+  const FoldLoops loops = FoldLoopsFor(kFold, kLaneOf<T>);
   std::vector<FoldTotal<kFold, T>> totals(rows), resumed(columns);
   loops.runs(x.data(), totals.data(), rows, columns);
   for (size_t r = 0; r < rows; ++r) {
@@ -83,7 +83,7 @@ TEST(FoldTest, MatchesPlainLoopsAlongBothAxes) {
 
 template <typename T>
 void ExpectExtremesKeepNanAndInfinity(Fold fold) {
-  const FoldLoops loops = FoldLoopsFor(fold, NumberType::Of<T>());
+  const FoldLoops loops = FoldLoopsFor(fold, kLaneOf<T>);
   T totals[17];
   for (size_t at = 0; at < 9 * 17; ++at) {
     std::vector<T> x(9 * 17, FoldIdentity<T>(fold));
@@ -120,8 +120,8 @@ void ExpectScanMatches(int64_t rows, int64_t width, bool exclusive, bool reverse
     }
   }
   T* const first = x.data() + (reverse ? (rows - 1) * width : 0);
-  ScanLoopFor(kFold, NumberType::Of<T>())(
-      {first, first, rows, width, reverse ? -width : width, exclusive}, running.data());
+  ScanLoopFor(kFold, kLaneOf<T>)({first, first, rows, width, reverse ? -width : width, exclusive},
+                                 running.data());
   EXPECT_TRUE(x == wanted && running == totals) << "width " << width;
 }
 
@@ -152,7 +152,7 @@ void ExpectScatterMatches(size_t width) {
           Step<kFold>(wanted[kTo[i] * stride + c], x[kFrom[i] * stride + c]);
     }
   }
-  ScatterLoopFor(kFold, NumberType::Of<T>())(x.data(), kPairs, width, stride, totals.data());
+  ScatterLoopFor(kFold, kLaneOf<T>)(x.data(), kPairs, width, stride, totals.data());
   EXPECT_TRUE(totals == wanted) << "width " << width;
 }
 
@@ -169,7 +169,7 @@ TEST(IndexedRowsTest, ScattersGiveThePlainLoopsBits) {
 
 template <typename T>
 void ExpectRowSumsMatch(size_t width) {
-  const RowSumLoops loops = RowSumLoopsFor(NumberType::Of<T>());
+  const RowSumLoops loops = RowSumLoopsFor(kLaneOf<T>);
   const std::vector<T> x = RandomNumbers<T>(4 * width), scales = RandomNumbers<T>(kPairs.count);
   std::vector<T> sums(3 * width), wanted = sums, listed;
   for (size_t i = 0; i < kPairs.count; ++i) {

@@ -34,7 +34,7 @@ int32_t FirstExtreme(Fold fold, const T* x, size_t count, size_t stride) {
 
 template <typename T>
 void ExpectFirstExtremes(Fold fold, const std::vector<T>& x, size_t rows, size_t columns) {
-  const ArgExtremeLoops loops = ArgExtremeLoopsFor(fold, NumberType::Of<T>());
+  const ArgExtremeLoops loops = ArgExtremeLoopsFor(fold, kLaneOf<T>);
   std::vector<int32_t> by_row(rows), by_column(columns);
   loops.runs(x.data(), rows, columns, by_row.data());
   loops.columns(x.data(), rows, columns, columns, by_column.data());
@@ -67,8 +67,7 @@ TEST(BarTest, ListsWhatPassesAndEveryNan) {
         for (int32_t i = 0; i < std::ssize(x); ++i) {
           if (or_equal ? !(x[i] < x[bar]) : !(x[i] <= x[bar])) wanted.push_back(i);
         }
-        got.resize(
-            BarLoopFor(NumberType::Of<T>())(x.data(), x.size(), &x[bar], or_equal, got.data()));
+        got.resize(BarLoopFor(kLaneOf<T>)(x.data(), x.size(), &x[bar], or_equal, got.data()));
         ASSERT_EQ(got, wanted);
       }
     }

@@ -1,11 +1,12 @@
+// Naming the type of a loop's elements while running, since Highway cannot dispatch a template.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 namespace runnel::internal::simd {
 
-// The type of the elements that an element-wise routine takes.
 enum class Lane : uint8_t {
   kFloat,
   kDouble,
@@ -19,6 +20,16 @@ enum class Lane : uint8_t {
   kUint64,
   kComplex64,
 };
+
+// Of a real number or a bool.
+template <typename T>
+inline constexpr Lane kLaneOf =
+    std::is_same_v<T, float>    ? Lane::kFloat
+    : std::is_same_v<T, double> ? Lane::kDouble
+    : sizeof(T) == 1            ? (std::is_signed_v<T> ? Lane::kInt8 : Lane::kUint8)
+    : sizeof(T) == 2            ? (std::is_signed_v<T> ? Lane::kInt16 : Lane::kUint16)
+    : sizeof(T) == 4            ? (std::is_signed_v<T> ? Lane::kInt32 : Lane::kUint32)
+                                : (std::is_signed_v<T> ? Lane::kInt64 : Lane::kUint64);
 
 // Returns pick.operator()<T>() for the type of a real number, and a value-initialised result for
 // any other.
@@ -50,6 +61,26 @@ auto ForRealLane(Lane lane, Pick pick) -> decltype(pick.template operator()<floa
   }
   return {};
 }
+
+constexpr size_t SizeOf(Lane lane) {
+  constexpr uint8_t kSizes[] = {4, 8, 4, 8, 1, 2, 1, 2, 4, 8, 8};
+  return kSizes[static_cast<size_t>(lane)];
+}
+
+// Returns pick.operator()<T>() for the unsigned integer T of 1, 2, 4 or 8 bytes.
+template <typename Pick>
+auto ForWord(size_t bytes, Pick pick) {
+  if (bytes == 1) return pick.template operator()<uint8_t>();
+  if (bytes == 2) return pick.template operator()<uint16_t>();
+  if (bytes == 4) return pick.template operator()<uint32_t>();
+  return pick.template operator()<uint64_t>();
+}
+
+// The type in which arithmetic on T wraps around. It gives signed and unsigned integers the same
+// bits, so one loop serves both.
+template <typename T>
+using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                             std::type_identity<T>>::type;
 
 // Computes `count` results from an array for each argument. `output` may be one of the inputs that
 // has its type, but may not overlap one otherwise.
