@@ -11,10 +11,8 @@ namespace runnel::internal::simd {
 // Integers wrap, so the signed and unsigned ones of a size are one element.
 enum class Element : uint8_t { kInt8, kInt16, kInt32, kInt64, kFloat, kDouble };
 
-constexpr size_t SizeOf(Element element) {
-  constexpr uint8_t kSizes[] = {1, 2, 4, 8, 4, 8};
-  return kSizes[static_cast<size_t>(element)];
-}
+inline constexpr size_t kElementSizes[] = {1, 2, 4, 8, 4, 8};
+constexpr size_t SizeOf(Element element) { return kElementSizes[static_cast<size_t>(element)]; }
 
 constexpr bool IsFloating(Element element) {
   return element == Element::kFloat || element == Element::kDouble;
