@@ -51,7 +51,6 @@ std::optional<Activation> ActivationOf(const Node& node, int input) {
 
 // Two clamps in a row are one clamp.
 bool Append(const Activation& next, Layer& layer) {
-  if (layer.type() == DT_DOUBLE && next.kind != kClamp && !simd::kActivatesDoubles) return false;
   const Activation first = layer.activation;
   if (first.kind == kNone) {
     layer.activation = next;

@@ -6,7 +6,6 @@
 
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
-#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/cpu/lane.h"
 #include "runnel/tensor/runtime_types.h"
 
@@ -135,10 +134,10 @@ constexpr RunMover::Loops kLoops = {&CopyRun<kMove>,
                                     &GatherRuns<kMove, kBytes>,
                                     &ScatterRuns<kMove, kBytes>,
                                     &MoveRuns<kMove, kBytes>,
-                                    2 / simd::Core().bytes_per_nanosecond};
+                                    2};
 constexpr RunMover::Loops kStringLoops = {&CopyRun<MoveStrings>,       &CopyPlane<MoveStrings>,
                                           &GatherRuns<MoveStrings, 0>, &ScatterRuns<MoveStrings, 0>,
-                                          &MoveRuns<MoveStrings, 0>,   0.5};
+                                          &MoveRuns<MoveStrings, 0>,   32};
 
 const RunMover::Loops& LoopsForBytes(int64_t bytes) {
   if (bytes > 1 << 20) return kLoops<MoveManyBytes>;

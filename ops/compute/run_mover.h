@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/movement/transpose.h"
 #include "runnel/simd/reduction/indexed_rows.h"
 #include "runnel/tensor/data_type.h"
@@ -16,7 +17,9 @@ class RunMover {
 
   int64_t bytes() const { return bytes_; }
   // A rough time to move one run, for ParallelFor.
-  double nanoseconds() const { return 0.5 + static_cast<double>(bytes_) * loops_->byte_time; }
+  double nanoseconds() const {
+    return 0.5 + static_cast<double>(bytes_) * loops_->passes / simd::Core().bytes_per_nanosecond;
+  }
 
   // destination[i] = source[positions[i]] for i below `count`, except where the position is -1.
   void Gather(const void* source, const int64_t* positions, int64_t count,
@@ -46,7 +49,7 @@ class RunMover {
     IndexedLoop gather;
     IndexedLoop scatter;
     void (*move)(const char*, simd::RowPairs, int64_t, char*);
-    double byte_time;
+    double passes;  // The time for a byte, in reads of one.
   };
 
  private:

@@ -54,10 +54,8 @@ HWY_EXPORT(FinishLoop);
 void LayerOutput::ActivateUnlessClamp(size_t rows, size_t columns) const {
   if (only_clamps()) return;
   ForFloating(element, [&]<typename T>() {
-    if constexpr (std::is_same_v<T, float> || kActivatesDoubles) {
-      if (columns == stride) return Activate(activation, static_cast<T*>(data), rows * columns);
-      Activate(activation, static_cast<T*>(data), columns, rows, stride);
-    }
+    if (columns == stride) return Activate(activation, static_cast<T*>(data), rows * columns);
+    Activate(activation, static_cast<T*>(data), columns, rows, stride);
   });
 }
 

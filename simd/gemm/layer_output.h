@@ -7,9 +7,6 @@
 
 namespace runnel::internal::simd {
 
-// Whether a layer of doubles may end in an activation that is more than a clamp.
-inline constexpr bool kActivatesDoubles = false;
-
 // Where the results of a layer go, and what happens to them on the way:
 //   data[i * stride + j] = activation(sum(i, j) + bias[j] + residual[i * stride + j]).
 // Integers have no bias, residual or activation.

@@ -55,7 +55,7 @@ class RandomLayer {
         bias_(dice.Reals<T>(dice.Flip() ? columns : 0)),
         residual_(dice.Reals<T>(dice.Flip() ? rows * stride : 0)) {
     const Activation choices[] = {{}, Activation::Clamp(-0.5, 1), Activation::LeakyRelu(0.25)};
-    activation_ = choices[dice.Between(0, std::is_same_v<T, float> || kActivatesDoubles ? 2 : 1)];
+    activation_ = choices[dice.Between(0, 2)];
   }
 
   // Leaves the bare sums.
