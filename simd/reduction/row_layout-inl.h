@@ -68,6 +68,19 @@ HWY_INLINE hn::TFromD<D> SumInHalves(D, hn::Vec<D> x) {
   return hn::GetLane(x);
 }
 
+// Highway's MaxOfLanes starts from the lowest finite number on its portable target, and so
+// is wrong for a row of -infinity.
+template <typename D>
+HWY_INLINE hn::TFromD<D> MaxInHalves(D, hn::Vec<D> x) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    return MaxInHalves(half, hn::Max(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
+  }
+#endif
+  return hn::GetLane(x);
+}
+
 // A row is a body of whole vectors and one last vector, which overlaps the body rather than being
 // partial wherever the row is long enough. It is read first and written last.
 template <typename T>
@@ -134,7 +147,7 @@ class RowLayout {
       last = hn::Max(last, hn::Max(hn::Max(x.v0, x.v1), hn::Max(x.v2, x.v3)));
     }
     for (; i < body_; i += kLanes) last = hn::Max(last, VectorAt(row + i));
-    return hn::MaxOfLanes(D(), last);
+    return Filled(MaxInHalves(D(), last));
   }
 
  private:

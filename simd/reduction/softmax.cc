@@ -85,7 +85,7 @@ HWY_NOINLINE void SoftmaxShortRows(const T* input, T* output, size_t rows, size_
   for (size_t r = 0; r < rows; ++r, input += columns, output += columns) {
     V last = layout.LoadLast(input);
     V first = kHasBody ? VectorAt(input) : last;
-    const V max = hn::MaxOfLanes(d, kHasBody ? hn::Max(first, last) : last);
+    const V max = Filled(MaxInHalves(d, kHasBody ? hn::Max(first, last) : last));
     first = math::ExpOfNonPositive(first - max);
     last = math::ExpOfNonPositive(last - max);
     const V fresh = layout.Fresh(last);
