@@ -63,6 +63,7 @@ struct WhereKernel {
                       starts[i + 1] = simd::FlagWords(c.input<char>(0) + i * kBlock * bytes, bytes,
                                                       std::min(kBlock, size - i * kBlock), mask,
                                                       flags + i * kBlockWords);
+                      NoteWork(kBlock);
                     }
                   });
     starts[0] = 0;
@@ -81,6 +82,7 @@ struct WhereKernel {
         simd::ListFlags(flags + i * kBlockWords, listed, i * kBlock,
                         rank == 1 ? output : positions);
         if (rank > 1) WriteCoordinates(shape, positions, listed, output);
+        NoteWork(kBlockWords + kStepNanoseconds * static_cast<double>(listed * rank));
       }
     });
     return absl::OkStatus();

@@ -177,7 +177,9 @@ TEST_P(MemoryLimit, CountsPackedWeightsPatternsAndSets) {
                       "RESOURCE_EXHAUSTED", "limit is 1048576");
 
   const Endpoint numbers = g_.Add("Range", {g_.Const(Tensor(0)), count_, g_.Const(Tensor(1))});
-  RUNNEL_EXPECT_ERROR(Run(g_.Add("Unique", {numbers}), 220'000), "RESOURCE_EXHAUSTED", "Unique");
+  // Integers that lie close together would need no hash table.
+  const Endpoint scattered = g_.Add("Mul", {numbers, g_.Const(Tensor(1000))});
+  RUNNEL_EXPECT_ERROR(Run(g_.Add("Unique", {scattered}), 220'000), "RESOURCE_EXHAUSTED", "Unique");
 }
 
 TEST_P(MemoryLimit, WeightsThatFindNoRoomGiveTheSameBits) {
