@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
@@ -54,11 +55,11 @@ bool GoesUp(T probe, T value) {
 // search goes up if the probe's is greater, or for the upper bound at least as great.
 template <bool kUpper, typename T>
 uint64_t ProbeKey(T probe) {
-  return kUpper && probe != probe ? ~uint64_t{0} : RankKey(probe);
+  return kUpper && std::isnan(probe) ? ~uint64_t{0} : RankKey(probe);
 }
 template <bool kUpper, typename T>
 uint64_t ValueKey(T value) {
-  return !kUpper && value != value ? ~uint64_t{0} : RankKey(value);
+  return !kUpper && std::isnan(value) ? ~uint64_t{0} : RankKey(value);
 }
 
 // The first steps of every search in a row. Node i has the children 2 i and 2 i + 1, so a step is a

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -92,7 +93,7 @@ class HashNumbering final : public ValueNumbering {
     }
     for (int64_t i = 0; i < count; ++i) {
       const T value = values_[first + i];
-      if (value != value) {
+      if (std::isnan(value)) {
         firsts[given_ - known] = first + i;
         numbers[i] = given_++;
         continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -16,7 +17,7 @@ uint64_t RankKey(T x) {
     using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
     const uint64_t bits = uint64_t{std::bit_cast<Word>(x + T{0})} << kSpareBits;
     const uint64_t positive = ~(static_cast<int64_t>(bits) >> 63);
-    return x != x ? 0 : bits ^ (positive >> 1 >> kSpareBits << kSpareBits);
+    return std::isnan(x) ? 0 : bits ^ (positive >> 1 >> kSpareBits << kSpareBits);
   } else {
     return static_cast<uint64_t>(~x) << kSpareBits ^ (std::is_signed_v<T> ? kSign : 0);
   }

@@ -174,6 +174,15 @@ simd::PlaneLoop RunMover::LoopFor(const Plane& plane) const {
   return loops_->plane;
 }
 
+double RunMover::NanosecondsFor(const Plane& plane) const {
+  const simd::PlaneLoop loop = LoopFor(plane);
+  const auto runs = static_cast<double>(plane.rows * plane.columns);
+  if (loop == loops_->single || loop == loops_->plane) return runs * nanoseconds();
+  // A vector loop takes several runs at each step.
+  constexpr double kStepEach = 0.05;
+  return runs * (kStepEach + static_cast<double>(bytes_) * loops_->byte_time);
+}
+
 const void* ZeroElement(DataType type) {
   static constexpr uint64_t kZero = 0;
   static const std::string* const kEmpty = new std::string;

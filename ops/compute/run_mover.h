@@ -38,6 +38,8 @@ class RunMover {
   // The fastest loop for a plane of these runs. It also serves smaller planes with the same steps
   // and, where a run is longer than 64 bytes, shorter runs.
   simd::PlaneLoop LoopFor(const simd::Plane& plane) const;
+  // A rough time for that loop on the whole plane.
+  double NanosecondsFor(const simd::Plane& plane) const;
 
   using IndexedLoop = void (*)(const char*, const int64_t*, int64_t, int64_t, char*);
   struct Loops {

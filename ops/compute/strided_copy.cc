@@ -142,7 +142,7 @@ StridedCopy::StridedCopy(DataType type, absl::Span<const CopyAxis> axes, int64_t
         {axis.size, axis.source_stride * element_bytes, axis.destination_stride * element_bytes});
     tiles_ *= axis.size;
   }
-  nanoseconds_ = static_cast<double>(tiles_ * rows.size * columns.size) * mover.nanoseconds();
+  nanoseconds_ = static_cast<double>(tiles_) * mover.NanosecondsFor(tile_);
   if (rows.size * columns.size * mover.bytes() > kTileBytes)
     CutIntoTiles(transposes, element_bytes);
 }

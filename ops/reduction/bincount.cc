@@ -138,7 +138,7 @@ absl::StatusOr<Kernel> Bincount(KernelSetup& s) {
   s.ReserveScratch(rows * h.parts * bins * sizeof(Tally<float>));
   return [h, count, merge, value_type](KernelContext& c) {
     std::atomic<bool> is_valid = true;
-    c.ParallelFor(h.rows * h.parts, 0.4 * static_cast<double>(h.columns / h.parts + h.bins),
+    c.ParallelFor(h.rows * h.parts, 0.4 * (static_cast<double>(h.columns) / h.parts + h.bins),
                   [&](int64_t begin, int64_t end) {
                     for (int64_t unit = begin; unit < end; ++unit) {
                       if (!count(c, h, unit)) is_valid = false;

@@ -49,6 +49,7 @@ struct Folding {
       return Multiply(a, b);
     } else if constexpr (kFold == Fold::kMax || kFold == Fold::kMin) {
       const V extreme = Extreme < kFold == Fold::kMax > (a, b);
+      // NOLINTNEXTLINE(misc-redundant-expression): std::isnan takes no vectors.
       if constexpr (std::is_floating_point_v<T>) return b != b ? b : extreme;
       return extreme;
     } else {

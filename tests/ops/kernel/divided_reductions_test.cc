@@ -67,8 +67,9 @@ void ExpectTopKIsAStableSort(const Tensor& x) {
   for (size_t r = 0; r < orders.size(); ++r) {
     const double* row = &values[r * columns];
     std::iota(orders[r].begin(), orders[r].end(), 0);
-    std::stable_sort(orders[r].begin(), orders[r].end(),
-                     [&](int a, int b) { return !std::isnan(row[b]) && !(row[a] <= row[b]); });
+    const auto above = [&](int a, int b) { return !std::isnan(row[b]) && !(row[a] <= row[b]); };
+    std::sort(orders[r].begin(), orders[r].end(),
+              [&](int a, int b) { return a < b ? !above(b, a) : above(a, b); });
   }
   for (const int k : {1, 3, 9, 200, 300, columns}) {
     if (k > columns) continue;
