@@ -8,6 +8,7 @@
 #include "runnel/base/errors.h"
 #include "runnel/base/interruption.h"
 #include "runnel/base/memory_budget.h"
+#include "runnel/tensor/spare_texts.h"
 #include "runnel/tensor/tensor_access.h"
 #include "runnel/tensor/tensor_memory.h"
 
@@ -52,8 +53,10 @@ void DestroyAll(internal::Handle* handles, size_t count) { std::destroy_n(handle
 // cache misses would come one after another.
 void DestroyAll(std::string* texts, size_t count) {
   constexpr size_t kAhead = 16;
+  internal::SpareTexts spares;
   for (size_t i = 0; i < count; ++i) {
     if (i + kAhead < count) __builtin_prefetch(texts[i + kAhead].data(), 1);
+    if (count >= internal::SpareTexts::kWorthwhile) spares.Give(texts[i]);
     std::destroy_at(texts + i);
   }
 }

@@ -54,9 +54,8 @@ void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody bo
   // A kernel turns the watch off for a loop that must not be left half done.
   const bool can_stop = control_.is_interruptible() && InterruptScope::IsWatching();
   const bool must_watch = can_stop && total > kInterruptNanoseconds;
-  if ((Team::ThreadsFor(total, num_threads()) == 1 && !must_watch) || (team_ && team_->is_busy())) {
-    return body(0, count);
-  }
+  const bool is_alone = Team::ThreadsFor(total, num_threads()) == 1 && !must_watch;
+  if ((is_alone && !Team::TurnsAround(total)) || (team_ && team_->is_busy())) return body(0, count);
   if (!team_) team_ = std::make_unique<Team>(control_.pool(), num_threads());
   const double max_piece = must_watch ? kInterruptNanoseconds : std::numeric_limits<double>::max();
   if (!can_stop && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);

@@ -107,10 +107,12 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
   board.float_mode = FloatMode();
   board.count = count;
   board.num_chunks = num_chunks;
-  board.max_piece.store(
-      std::clamp<double>(max_piece_nanoseconds / total * num_chunks, 1, kMaxChunksPerLane),
-      std::memory_order_relaxed);
-  board.is_backward.store(std::exchange(is_backward_, !is_backward_), std::memory_order_relaxed);
+  // Within a piece, the work always goes forwards.
+  const bool is_backward = std::exchange(is_backward_, !is_backward_) && TurnsAround(share);
+  const double longest = std::min(max_piece_nanoseconds, is_backward ? share / 8 : total);
+  const double piece = longest / total * num_chunks;
+  board.max_piece.store(std::clamp<double>(piece, 1, kMaxChunksPerLane), std::memory_order_relaxed);
+  board.is_backward.store(is_backward, std::memory_order_relaxed);
   board.unfinished_chunks.store(num_chunks, std::memory_order_relaxed);
   for (int i = 0; i < threads; ++i) {
     board.lanes[i].chunks.store(Chunks(num_chunks * i / threads, num_chunks * (i + 1) / threads),

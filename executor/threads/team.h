@@ -22,6 +22,9 @@ class Team {
 
   // How many of `num_threads` are worth using for so much work.
   static int ThreadsFor(double nanoseconds, int num_threads);
+  // Whether even one thread should give so much work to Run, to have it go forwards and backwards
+  // in turn. Less cannot read more than the second-level cache holds.
+  static bool TurnsAround(double nanoseconds) { return nanoseconds > 10000; }
 
   // As KernelContext::ParallelFor, from the leader. No call of `body` covers much more than
   // `max_piece_nanoseconds`, unless one unit does. An exception from `body` is thrown again here.

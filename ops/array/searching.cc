@@ -63,7 +63,7 @@ struct WhereKernel {
                       starts[i + 1] = simd::FlagWords(c.input<char>(0) + i * kBlock * bytes, bytes,
                                                       std::min(kBlock, size - i * kBlock), mask,
                                                       flags + i * kBlockWords);
-                      NoteWork(kBlock);
+                      NoteWork(static_cast<double>(kBlock * bytes));
                     }
                   });
     starts[0] = 0;

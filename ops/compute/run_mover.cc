@@ -179,7 +179,7 @@ double RunMover::NanosecondsFor(const Plane& plane) const {
   if (loop == loops_->single || loop == loops_->plane) return runs * nanoseconds();
   // A vector loop takes several runs at each step.
   constexpr double kStepEach = 0.05;
-  return runs * (kStepEach + static_cast<double>(bytes_) * loops_->byte_time);
+  return runs * (kStepEach + CopyNanoseconds());
 }
 
 const void* ZeroElement(DataType type) {

@@ -17,9 +17,7 @@ class RunMover {
 
   int64_t bytes() const { return bytes_; }
   // A rough time to move one run, for ParallelFor.
-  double nanoseconds() const {
-    return 0.5 + static_cast<double>(bytes_) * loops_->passes / simd::Core().bytes_per_nanosecond;
-  }
+  double nanoseconds() const { return 0.5 + CopyNanoseconds(); }
 
   // destination[i] = source[positions[i]] for i below `count`, except where the position is -1.
   void Gather(const void* source, const int64_t* positions, int64_t count,
@@ -55,6 +53,10 @@ class RunMover {
   };
 
  private:
+  double CopyNanoseconds() const {
+    return static_cast<double>(bytes_) * loops_->passes / simd::Core().bytes_per_nanosecond;
+  }
+
   int64_t bytes_;
   const Loops* loops_;
 };

@@ -16,6 +16,7 @@
 #include "runnel/ops/compute/text_work.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/spare_texts.h"
 
 namespace runnel::internal {
 namespace {
@@ -26,10 +27,11 @@ void Append(const std::string& piece, std::string& text) {
   text += piece;
 }
 
-// Sets the empty `text` to piece(0) up to piece(count - 1), with one allocation at most.
+// Sets the empty `text` to piece(0) up to piece(count - 1), with one allocation at most. `spares`
+// may be null.
 template <typename Piece>
 [[gnu::always_inline]] inline void Join(int64_t count, Piece piece, absl::string_view separator,
-                                        std::string& text) {
+                                        std::string& text, SpareTexts* spares = nullptr) {
   constexpr size_t kTooLong = SIZE_MAX / 4;  // For any machine. It keeps the sum from wrapping.
   if (count == 0) return;
   size_t size = piece(0).size();
@@ -39,7 +41,10 @@ template <typename Piece>
   }
   if (size > kInlineTextBytes) AnnounceText(size);
   if (size <= kMaxBlankBytes) {
-    char* end = CopyText(piece(0), BlankText(size, text));
+    const bool takes_spare =
+        spares != nullptr && size > kInlineTextBytes && size <= SpareTexts::kCapacity;
+    if (takes_spare) spares->Take(size, text);
+    char* end = CopyText(piece(0), takes_spare ? text.data() : BlankText(size, text));
     for (int64_t i = 1; i < count; ++i) {
       NoteStep(i);
       end = CopyText(piece(i), CopyText(separator, end));
@@ -86,11 +91,13 @@ absl::StatusOr<Kernel> StringJoin(KernelSetup& s) {
       const absl::Span<const Input> all = inputs;
       const absl::string_view between = separator;
       std::string* const output = c.output<std::string>();
+      SpareTexts spares;
+      const bool is_long = end - begin >= int64_t{SpareTexts::kWorthwhile};
       for (int64_t i = begin; i < end; ++i) {
         const auto piece = [all, i](int64_t k) -> const std::string& {
           return all[k].texts[i * all[k].step];
         };
-        Join(std::ssize(all), piece, between, output[i]);
+        Join(std::ssize(all), piece, between, output[i], is_long ? &spares : nullptr);
       }
     });
   };

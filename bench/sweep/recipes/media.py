@@ -84,6 +84,7 @@ def _sound(m: Maker) -> Any:
 _add = SIGNALS.add
 _add("FFT IFFT RFFT IRFFT", types=COMPLEX, power_of_two=_transform(256), mixed=_transform(360))
 _add("FFT2D IFFT2D RFFT2D IRFFT2D", _transform(16, 32), types=COMPLEX)
+_add("FFT3D IFFT3D RFFT3D IRFFT3D", _transform(4, 8, 16), types=COMPLEX)
 _add("AudioSpectrogram", lambda m: m.op(_sound(m), 400, 160), types=FLOAT)
 _add("Mfcc", lambda m: m.op(m.x([1, -1, 257], 0, 9), 16000), types=FLOAT)
 _add("EncodeWav", lambda m: m.op(_sound(m), 16000), types=FLOAT)

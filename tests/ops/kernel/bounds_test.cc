@@ -189,9 +189,11 @@ TEST(MemoryLimitTest, CountsPackedFilters) {
 TEST(MemoryLimitTest, CountsTheElementsOfLists) {
   constexpr int kRows = 1 << 13;
   TestGraph g;
-  const Endpoint list = g.Add(
-      "TensorListScatter",
-      {g.Feed(Floats({kRows, 0})), g.Feed(IotaTensor(DT_INT32, {kRows})), g.Const(Tensor(-1))});
+  // Rows that come in order would need no element each.
+  const Endpoint backwards =
+      g.Add("ReverseV2", {g.Feed(IotaTensor(DT_INT32, {kRows})), g.Ints({0})});
+  const Endpoint list =
+      g.Add("TensorListScatter", {g.Feed(Floats({kRows, 0})), backwards, g.Const(Tensor(-1))});
   ExpectNeedsMore(g, g.Add("TensorListLength", {list}));
 }
 
