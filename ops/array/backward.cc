@@ -145,38 +145,63 @@ absl::Status MirrorPadGradShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// For each axis and each position along it, the offset in the output of what was mirrored there.
-using MirrorTables = std::vector<CountedVector<int64_t>>;
+// Where the input's elements go in the output.
+struct Mirrors {
+  struct Run {
+    int64_t offset;
+    int64_t length;
+  };
+  // For each outer axis and each position along it, the offset of what was mirrored there.
+  std::vector<CountedVector<int64_t>> tables;
+  // Those of the last axis that is padded, with the axes after it.
+  CountedVector<Run> runs;
+};
 
 // Adds the input's elements from `from` on, and returns their end.
 template <typename T>
-const void* FoldMirrors(absl::Span<const CountedVector<int64_t>> tables, const void* from,
-                        void* to) {
-  for (const int64_t i : Watched(tables[0].size())) {
-    T* target = static_cast<T*>(to) + tables[0][i];
-    if (tables.size() > 1) {
-      from = FoldMirrors<T>(tables.subspan(1), from, target);
-    } else {
-      *target += *static_cast<const T*>(from);
-      from = static_cast<const T*>(from) + 1;
+const void* FoldMirrors(const Mirrors& mirrors, size_t axis, const void* from, void* to) {
+  if (axis < mirrors.tables.size()) {
+    for (const int64_t i : Watched(mirrors.tables[axis].size())) {
+      from = FoldMirrors<T>(mirrors, axis + 1, from, static_cast<T*>(to) + mirrors.tables[axis][i]);
+    }
+    return from;
+  }
+  const T* __restrict terms = static_cast<const T*>(from);
+  for (const auto [offset, length] : mirrors.runs) {
+    for (auto [at, size] : Pieces(offset, offset + length, 1)) {
+      // The compiler vectorises a loop of a fixed length.
+      T* __restrict sums = static_cast<T*>(to) + at;
+      for (; size >= 4; size -= 4, sums += 4, terms += 4) {
+        const T group[] = {sums[0] + terms[0], sums[1] + terms[1], sums[2] + terms[2],
+                           sums[3] + terms[3]};
+        std::copy_n(group, 4, sums);
+      }
+      for (; size > 0; --size) *sums++ += *terms++;
     }
   }
-  return from;
+  return terms;
 }
 
 absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
   const Dims paddings = s.ints(1), strides = ElementStrides(s.output(0));
   const int64_t edge = EdgeOfMirror(s.attrs());
-  MirrorTables tables = {{0}};  // So that a scalar has an axis too.
-  for (int axis = 0; axis < s.output(0).rank(); ++axis) {
-    CountedVector<int64_t>& table = tables.emplace_back();
+  int last = s.output(0).rank() - 1;
+  while (last >= 0 && s.input(0).dim(last) == s.output(0).dim(last)) --last;
+  Mirrors mirrors;
+  if (last < 0) mirrors.runs.push_back({0, s.output(0).num_elements()});
+  for (int axis = 0; axis <= last; ++axis) {
     const int64_t size = s.output(0).dim(axis);
-    table.reserve(s.input(0).dim(axis));
+    if (axis < last) mirrors.tables.emplace_back().reserve(s.input(0).dim(axis));
     for (const int64_t i :
          Watched(-paddings[2 * axis], size + paddings[2 * axis + 1], kStepNanoseconds)) {
-      table.push_back(strides[axis] * (i < 0      ? edge - 1 - i
-                                       : i < size ? i
-                                                  : 2 * size - 1 - edge - i));
+      const int64_t offset = strides[axis] * (i < 0      ? edge - 1 - i
+                                              : i < size ? i
+                                                         : 2 * size - 1 - edge - i);
+      if (axis < last) {
+        mirrors.tables.back().push_back(offset);
+      } else if (i <= 0 || i >= size) {
+        WatchedPushBack(mirrors.runs, {offset, strides[axis] * (i == 0 ? size : 1)});
+      }
     }
   }
   const DataType type = s.output_type(0);
@@ -184,10 +209,10 @@ absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
                     : type == DT_INT64 ? FoldMirrors<uint64_t>
                                        : ForType(FloatTypes::With<complex64>(), type,
                                                  []<typename T>() { return &FoldMirrors<T>; });
-  return [fold, tables = std::move(tables),
+  return [fold, mirrors = std::move(mirrors),
           bytes = s.output(0).num_elements() * DataTypeSize(type)](KernelContext& c) {
     WatchedFill(c.output<char>(), bytes);
-    fold(tables, c.input(0), c.output());
+    fold(mirrors, 0, c.input(0), c.output());
   };
 }
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/cpu/lane.h"
 
 namespace runnel::internal {
 namespace {
@@ -73,19 +73,35 @@ absl::Status RangeShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-template <typename T>
-void WriteSteps(T start, T step, int64_t count, T* output) {
+template <typename T, typename Index>
+T StepAt(T start, T step, Index i) {
   // An integer product may overflow on the way to a sum that fits.
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  for (const int64_t i : Watched(count)) {
-    output[i] =
-        static_cast<T>(static_cast<Wide>(start) + static_cast<Wide>(i) * static_cast<Wide>(step));
+  using Wide = std::common_type_t<unsigned, simd::Wrapping<T>>;
+  return static_cast<T>(static_cast<Wide>(start) + static_cast<Wide>(i) * static_cast<Wide>(step));
+}
+
+template <typename T>
+void WriteSomeSteps(T start, T step, int64_t at, int64_t end, T* output) {
+  // The compiler vectorises a loop of a fixed length, with indices of 32 bits.
+  constexpr int32_t kGroup = 16;
+  for (; at + kGroup <= std::min<int64_t>(end, INT32_MAX); at += kGroup) {
+    const auto first = static_cast<int32_t>(at);
+    T* const group = output + at;
+    for (int32_t i = 0; i < kGroup; ++i) group[i] = StepAt(start, step, first + i);
   }
+  for (; at < end; ++at) output[at] = StepAt(start, step, at);
+}
+
+template <typename T>
+void WriteSteps(const KernelContext& c, T start, T step, int64_t count) {
+  c.ParallelFor(count, 0.2, [&](int64_t begin, int64_t end) {
+    WriteSomeSteps(start, step, begin, end, c.output<T>());
+  });
 }
 
 template <typename T>
 void WriteRange(const KernelContext& c, int64_t count) {
-  WriteSteps(*c.input<T>(0), *c.input<T>(2), count, c.output<T>());
+  WriteSteps(c, *c.input<T>(0), *c.input<T>(2), count);
 }
 
 absl::Status LinSpaceShape(ShapeContext& c) {
@@ -103,7 +119,7 @@ void WriteLinSpace(const KernelContext& c, int64_t count) {
   const T start = *c.input<T>(0);
   const T stop = *c.input<T>(1);
   if (count > 1) {
-    WriteSteps(start, (stop - start) / static_cast<T>(count - 1), count, c.output<T>());
+    WriteSteps(c, start, (stop - start) / static_cast<T>(count - 1), count);
     c.output<T>()[count - 1] = stop;
   }
   c.output<T>()[0] = start;

@@ -34,7 +34,9 @@ int64_t CountElements(absl::Span<const Group> groups) {
 
 Reduction::Reduction(ReductionKind kind, DataType type, const TensorShape& shape,
                      absl::Span<const int64_t> axes)
-    : reducer_(Reducer::For(kind, type)) {
+    : adds_pairs_(type == DT_COMPLEX64 &&
+                  (kind == ReductionKind::kSum || kind == ReductionKind::kMean)),
+      reducer_(Reducer::For(kind, adds_pairs_ ? DT_FLOAT : type)) {
   Dims reduced(shape.rank());
   for (const int64_t axis : axes) reduced[axis < 0 ? axis + shape.rank() : axis] = true;
 
@@ -47,9 +49,14 @@ Reduction::Reduction(ReductionKind kind, DataType type, const TensorShape& shape
       groups.push_back({1, reduced[i] != 0});
     groups.back().size *= shape.dim(i);
   }
+  if (adds_pairs_) {
+    if (groups.empty() || groups.back().reduced) groups.push_back({1, false});
+    groups.back().size *= 2;
+    results *= 2;
+  }
   if (results == 0) return;
   if (terms_ <= 1) {
-    AddPasses(results, terms_, 1);
+    AddPasses(adds_pairs_ ? results / 2 : results, terms_, adds_pairs_ ? 2 : 1);
     return;
   }
   // The largest group goes first, which leaves the fewest totals.
@@ -84,6 +91,16 @@ void Reduction::AddPasses(int64_t outer, int64_t length, int64_t inner) {
                        .tiles = static_cast<int64_t>(simd::CeilDiv(inner, kTile))});
     length = chunks;
   } while (length > 1);
+}
+
+void Reduction::Run(const KernelContext& c, const ElementSource& source, void* output,
+                    void* scratch) const {
+  // Every row then has an even length, so no request cuts a pair.
+  const auto read_pairs = [&](int64_t first, int64_t count, void* buffer) {
+    return source.read(first / 2, count / 2, buffer);
+  };
+  const ElementSource parts = {read_pairs, source.nanoseconds_each / 2};
+  RunPasses(c, {.source = adds_pairs_ ? &parts : &source}, output, scratch);
 }
 
 void Reduction::RunPasses(const KernelContext& c, Reducer::Input input, void* output,

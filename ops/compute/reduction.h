@@ -23,9 +23,7 @@ class Reduction {
     RunPasses(c, {.data = input}, output, scratch);
   }
   // The same bits, from elements that are not stored. Each is asked for once.
-  void Run(const KernelContext& c, const ElementSource& source, void* output, void* scratch) const {
-    RunPasses(c, {.source = &source}, output, scratch);
-  }
+  void Run(const KernelContext& c, const ElementSource& source, void* output, void* scratch) const;
 
   // A kernel that reduces input 0 into output 0.
   Kernel ToKernel(KernelSetup& s) &&;
@@ -53,6 +51,8 @@ class Reduction {
   template <typename Folder>
   void Produce(const Pass& pass, std::byte* output, int64_t at, int64_t count, Folder fold) const;
 
+  // Complex numbers are added as pairs of floats, which is one more dimension that is kept.
+  bool adds_pairs_;
   Reducer reducer_;
   int64_t terms_ = 1;  // The elements that make one result.
   std::vector<Pass> passes_;

@@ -2,11 +2,10 @@
 // first, that cuts the next one's rows, or the values, into rows.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "runnel/base/watched_algorithms.h"
@@ -55,6 +54,23 @@ class RowFinder {
   int64_t first_in_row_ = 0;
 };
 
+// Calls visit(row, begin, end) for the elements of each row that has some, in order.
+template <typename Visit>
+void ForEachRow(const Partition& partition, Visit visit) {
+  const IntegerView entries = partition.entries;
+  if (partition.is_splits) {
+    for (const int64_t row : Watched(partition.size - 1)) {
+      if (entries[row] < entries[row + 1]) visit(row, entries[row], entries[row + 1]);
+    }
+    return;
+  }
+  int64_t begin = 0;
+  for (const int64_t i : Watched(partition.size)) {
+    if (i + 1 < partition.size && entries[i + 1] == entries[i]) continue;
+    visit(entries[i], std::exchange(begin, i + 1), i + 1);
+  }
+}
+
 absl::Status CheckRowIds(const Partition& ids, int64_t rows) {
   for (int64_t i = 0, last = 0; i < ids.size; last = ids.entries[i++]) {
     NoteStep(i);
@@ -85,15 +101,8 @@ absl::Status CheckPartitions(absl::Span<const Partition> partitions, int64_t row
 
 int64_t WidestRow(const Partition& partition) {
   int64_t widest = 0;
-  if (partition.is_splits) {
-    for (const int64_t i : Watched(1, partition.size, kStepNanoseconds)) {
-      widest = std::max(widest, partition.entries[i] - partition.entries[i - 1]);
-    }
-  } else {
-    RowFinder finder(partition);
-    for (const int64_t i : Watched(partition.size))
-      widest = std::max(widest, finder.PlaceOf(i) + 1);
-  }
+  ForEachRow(partition,
+             [&](int64_t, int64_t begin, int64_t end) { widest = std::max(widest, end - begin); });
   return widest;
 }
 
@@ -249,11 +258,11 @@ class RaggedToDense {
                      int64_t* positions) const {
     absl::InlinedVector<RowFinder, 2> finders(partitions.begin(), partitions.end());
     const Dims& sizes = shape.dim_sizes();
-    for (const int64_t i : Watched(values_)) {
-      int64_t element = i;
+    const int64_t width = sizes[finders.size()];
+    ForEachRow(partitions.back(), [&](int64_t element, int64_t begin, int64_t end) {
       int64_t position = 0;
-      int64_t stride = 1;
-      size_t axis = finders.size();
+      int64_t stride = width;
+      size_t axis = finders.size() - 1;
       for (; axis > 0; --axis) {
         const int64_t place = finders[axis - 1].PlaceOf(element);
         if (place >= sizes[axis]) break;
@@ -261,8 +270,11 @@ class RaggedToDense {
         stride *= sizes[axis];
         element = finders[axis - 1].row();
       }
-      positions[i] = axis == 0 && element < sizes[0] ? position + element * stride : -1;
-    }
+      const int64_t kept = axis == 0 && element < sizes[0] ? width : 0;
+      if (kept > 0) position += element * stride;
+      for (const int64_t i : Watched(end - begin))
+        positions[begin + i] = i < kept ? position + i : -1;
+    });
   }
 
   TensorShape shape_;
@@ -299,17 +311,22 @@ absl::StatusOr<Kernel> RaggedTensorToSparse(KernelSetup& s) {
     std::copy(values.dim_sizes().begin() + 1, values.dim_sizes().end(), sizes + levels + 1);
 
     absl::InlinedVector<RowFinder, 2> finders(partitions.begin(), partitions.end());
-    for (const int64_t i : Watched(values.num_elements(), 10)) {
-      int64_t* index = c.output<int64_t>(0) + i * rank;
-      int64_t element = i;
-      for (int axis = rank - 1; axis > levels; element /= sizes[axis--]) {
-        index[axis] = element % sizes[axis];
-      }
-      for (int axis = levels; axis > 0; element = finders[--axis].row()) {
+    const int64_t inner = values.Count(1);
+    Dims counter(rank);  // It counts up through a row, with the last axis fastest.
+    int64_t* const index = counter.data();
+    int64_t* output = c.output<int64_t>(0);
+    ForEachRow(partitions.back(), [&](int64_t element, int64_t begin, int64_t end) {
+      std::fill(index + levels, index + rank, 0);
+      for (int axis = levels - 1; axis > 0; element = finders[--axis].row()) {
         index[axis] = finders[axis - 1].PlaceOf(element);
       }
       index[0] = element;
-    }
+      for ([[maybe_unused]] const int64_t i : Watched((end - begin) * inner, 10)) {
+        for (int axis = 0; axis < rank; ++axis) *output++ = index[axis];
+        int axis = rank - 1;
+        while (++index[axis] == sizes[axis] && axis > levels) index[axis--] = 0;
+      }
+    });
     CopyElements(type, c.input(levels), values.num_elements(), c.output(1));
     return absl::OkStatus();
   };
@@ -422,72 +439,6 @@ class RaggedGatherer {
   DataType type_;
 };
 
-absl::Status RaggedRangeShape(ShapeContext& c) {
-  int64_t rows = kUnknownDim;
-  bool all_scalars = true;
-  for (int i = 0; i < 3; ++i) {
-    all_scalars &= c.input(i).rank() == 0;
-    if (c.input(i).rank() > 1 || !DimsAgree(rows, c.input(i).dim(0))) {
-      return InvalidArgument("starts, limits and deltas must be scalars or equally long vectors, ",
-                             "got shapes ", c.input(0), ", ", c.input(1), " and ", c.input(2));
-    }
-    rows = MergeDims(rows, c.input(i).dim(0));
-  }
-  c.set_output(0, {AddDims(all_scalars ? 1 : rows, 1)});
-  c.set_output(1, {kUnknownDim});
-  return absl::OkStatus();
-}
-
-// Past kMaxElements it saturates, as AddDims does.
-template <typename T>
-int64_t RangeSize(T start, T limit, T delta) {
-  if (delta > 0 ? limit <= start : delta < 0 && limit >= start) return 0;
-  if constexpr (std::is_integral_v<T>) {
-    const uint64_t sign = delta > 0 ? 1 : -1;
-    const uint64_t span = sign * (static_cast<uint64_t>(limit) - static_cast<uint64_t>(start));
-    return std::min<uint64_t>((span - 1) / (sign * delta) + 1, kMaxElements + 1);
-  } else {
-    const T size = std::ceil((limit - start) / delta);
-    return size <= static_cast<T>(kMaxElements) ? static_cast<int64_t>(size) : kMaxElements + 1;
-  }
-}
-
-// `steps` has 0 for each input that is a scalar, and 1 for each vector.
-template <typename T>
-absl::Status MakeRanges(KernelContext& c, int64_t rows, const Dims& steps, DataType split_type) {
-  const auto at = [&](int input, int64_t row) { return c.input<T>(input)[row * steps[input]]; };
-  int64_t total = 0;
-  StoreIndex(0, split_type, c.output(0), 0);
-  for (const int64_t row : Watched(rows)) {
-    const int64_t size = at(2, row) == 0 ? -1 : RangeSize(at(0, row), at(1, row), at(2, row));
-    if (size < 0 || size > kMaxElements) {
-      return InvalidArgument("cannot count from ", at(0, row), " to ", at(1, row), " in steps of ",
-                             at(2, row), " (row ", row, ")");
-    }
-    total = AddDims(total, size);
-    StoreIndex(total, split_type, c.output(0), row + 1);
-  }
-  RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, split_type));
-  RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
-  const IntegerView splits(c.output(0), split_type);
-  T* values = c.output<T>(1);
-  for (const int64_t row : Watched(rows)) {
-    for (const int64_t i : Watched(splits[row], splits[row + 1], kStepNanoseconds)) {
-      values[i] = i == splits[row] ? at(0, row) : values[i - 1] + at(2, row);
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Kernel> RaggedRange(KernelSetup& s) {
-  const auto make = ForType(IndexTypes::With<float, double>(), s.input_type(0),
-                            []<typename T>() { return &MakeRanges<T>; });
-  return [make, rows = s.output(0).dim(0) - 1, split_type = s.output_type(0),
-          steps = Dims{s.input(0).rank(), s.input(1).rank(), s.input(2).rank()}](KernelContext& c) {
-    return make(c, rows, steps, split_type);
-  };
-}
-
 constexpr char kSplitsAttr[] = "Tsplits: {int32, int64} = DT_INT64";
 
 }  // namespace
@@ -533,17 +484,6 @@ void RegisterRaggedOps(OpRegistry& registry) {
       .Attr("OUTPUT_RAGGED_RANK: int >= 0")
       .Shape(RaggedGatherShape)
       .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> { return RaggedGatherer(s); });
-  registry.Define("RaggedRange")
-      .Doc("Makes a ragged matrix whose rows are ranges.")
-      .Input("starts: T")
-      .Input("limits: T")
-      .Input("deltas: T")
-      .Output("rt_nested_splits: Tsplits")
-      .Output("rt_dense_values: T")
-      .Attr("T: {float, double, int32, int64} = DT_INT32")
-      .Attr(kSplitsAttr)
-      .Shape(RaggedRangeShape)
-      .Kernel(RaggedRange);
 }
 
 }  // namespace runnel::internal

@@ -218,10 +218,16 @@ class Histograms {
   void Add(const KernelContext& c) const {
     WatchedFill(c.output<T>(), rows * bins_);
     const IntegerView bins(c.input(1), value_type_);
+    // Local copies, which a store to a count cannot change.
+    const int64_t width = bins_;
+    const bool is_binary = is_binary_;
+    const int64_t* const row_of = c.scratch<int64_t>();
+    const T* const weights = weights_input_ < 0 ? nullptr : c.input<T>(weights_input_);
+    T* const counts = c.output<T>();
     for (const int64_t i : Watched(values)) {
-      if (bins[i] >= bins_) continue;
-      T& count = c.output<T>()[c.scratch<int64_t>()[i] * bins_ + bins[i]];
-      count = is_binary_ ? 1 : count + (weights_input_ < 0 ? 1 : c.input<T>(weights_input_)[i]);
+      if (bins[i] >= width) continue;
+      T& count = counts[row_of[i] * width + bins[i]];
+      count = is_binary ? 1 : count + (weights == nullptr ? 1 : weights[i]);
     }
   }
 

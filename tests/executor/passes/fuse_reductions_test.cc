@@ -23,6 +23,20 @@ TEST(FuseReductionsTest, LeavesValuesThatAreNeededAndReductionsOfOneTermOrNone) 
   g.ExpectRewrite({g.Add("Sum", {g.Add("Exp", {g.Feed({5, 0})}), g.Ints({1})})}, "Exp Sum", 0);
 }
 
+TEST(FuseReductionsTest, AddsComplexNumbersAsTheirPartsWouldBe) {
+  for (const Dims& shape : {Dims{3, 5}, Dims{9001, 3}, Dims{40, 701}, Dims{2, 20001}}) {
+    for (const std::vector<int32_t>& axes : {std::vector{0}, std::vector{1}, std::vector{0, 1}}) {
+      TestGraph g;
+      const Endpoint re = g.Feed(TensorShape(shape)), im = g.Feed(TensorShape(shape));
+      const auto mean = [&](const Endpoint& x) { return g.Add("Mean", {x, g.Ints(axes)}); };
+      const Endpoint whole = mean(g.Add("Complex", {re, im}));
+      g.ExpectRewrite({whole}, "_FusedReduction", 0);
+      const auto results = g.Run({whole, g.Add("Complex", {mean(re), mean(im)})}).value();
+      ExpectClose(results[0], results[1], 1e-6, 1e-6);
+    }
+  }
+}
+
 TEST(FuseReductionsTest, RandomReductionsKeepTheirBitsOnAnyThreads) {
   AllowManyThreads();
   const char* const ops[] = {"Sum", "Mean", "Max", "Min", "Prod", "EuclideanNorm"};
