@@ -66,6 +66,17 @@ add_custom_command(
   VERBATIM)
 set_source_files_properties(${proto_sources} PROPERTIES COMPILE_OPTIONS -w)
 
+# The accessors and the verifier for .tflite files. FlatBuffers' library is not linked.
+find_program(RUNNEL_FLATC flatc REQUIRED)
+find_path(RUNNEL_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
+set(tflite_schema ${generated}/runnel/io/tflite/schema_generated.h)
+add_custom_command(
+  OUTPUT ${tflite_schema}
+  COMMAND ${RUNNEL_FLATC} --cpp --scoped-enums -o ${generated}/runnel/io/tflite
+    ${PROJECT_SOURCE_DIR}/io/tflite/schema.fbs
+  DEPENDS ${PROJECT_SOURCE_DIR}/io/tflite/schema.fbs
+  VERBATIM)
+
 # simd/BUILD.bazel gives the reasons for the definitions. Highway's library is not linked.
 runnel_sources(sources simd)
 add_library(runnel_simd OBJECT EXCLUDE_FROM_ALL ${sources})
@@ -77,7 +88,8 @@ target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
 
 # All that the wrappers' generator needs.
 runnel_sources(sources base tensor graph io ops)
-runnel_objects(runnel_core ${sources} ${proto_sources})
+runnel_objects(runnel_core ${sources} ${proto_sources} ${tflite_schema})
+target_include_directories(runnel_core SYSTEM PRIVATE ${RUNNEL_FLATBUFFERS_INCLUDE})
 
 runnel_sources(generator_sources cc_api/generator)
 runnel_objects(runnel_generator_objects ${generator_sources})

@@ -18,10 +18,10 @@ namespace runnel {
 namespace {
 
 namespace fs = std::filesystem;
+using internal::kInitOpKey;
 using internal::Text;
 using TagSet = std::set<std::string>;
 
-constexpr char kInitOpKey[] = "__saved_model_init_op";
 
 // Room for a licence in comments, above a text file's first field.
 constexpr size_t kHeadBytes = 4096;

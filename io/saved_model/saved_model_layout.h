@@ -11,6 +11,7 @@ inline constexpr char kSavedModelFile[] = "saved_model.pb";
 inline constexpr char kSavedModelTextFile[] = "saved_model.pbtxt";
 inline constexpr char kAssetsFolder[] = "assets";
 inline constexpr char kVariablesPrefix[] = "variables/variables";
+inline constexpr char kInitOpKey[] = "__saved_model_init_op";
 inline constexpr char kMainOpCollection[] = "saved_model_main_op";
 
 // The file that ReadSavedModel reads.
