@@ -15,10 +15,13 @@ from tensorflow.python.framework import op_def_registry
 
 from conformance import families
 from conformance.special_values import record as special_values
+from conformance.tflite import record as tflite
 
 FOLDER = Path(__file__).parent / "recorded"
 MAX_CASE_BYTES = 32 << 10  # Compressed. Larger cases are left to scripts/check-conformance.
-_SPECIAL = "special_values"  # The family with a format of its own.
+# The families with formats of their own.
+_SPECIAL = "special_values"
+_TFLITE = "tflite"
 
 
 def _packed(message):
@@ -80,6 +83,13 @@ def _write_special_values(verbose):
     _list_dropped(dropped if verbose else [])
 
 
+def _write_tflite():
+    cases = tflite.as_proto()
+    (FOLDER / _TFLITE).mkdir(exist_ok=True)
+    size = (FOLDER / _TFLITE / "files.pb.gz").write_bytes(_packed(cases))
+    print(f"{_TFLITE}: {len(cases.func)} files in {size >> 10} KiB")
+
+
 def _list_dropped(reasons):
     for reason in reasons:
         print("  dropped", " ".join(reason.split())[:160])
@@ -87,7 +97,7 @@ def _list_dropped(reasons):
 
 def main():
     parser = argparse.ArgumentParser("record-conformance", description=__doc__.splitlines()[0])
-    names = [*families.NAMES, _SPECIAL]
+    names = [*families.NAMES, _SPECIAL, _TFLITE]
     parser.add_argument("families", nargs="*", default=names, help=" ".join(names))
     parser.add_argument("--verbose", action="store_true", help="list what TensorFlow refused")
     args = parser.parse_args()
@@ -95,6 +105,8 @@ def main():
     for family in args.families:
         if family == _SPECIAL:
             _write_special_values(args.verbose)
+        elif family == _TFLITE:
+            _write_tflite()
         else:
             _write_family(family, args.verbose)
 

@@ -91,4 +91,8 @@ AttrValue::ListValue RecordedSweeps() {
   return ReadRecorded<AttrValue::ListValue>("special_values/sweeps");
 }
 
+AttrValue::ListValue RecordedTfLiteFiles() {
+  return ReadRecorded<AttrValue::ListValue>("tflite/files");
+}
+
 }  // namespace runnel::conformance

@@ -35,5 +35,7 @@ const std::vector<RecordedCase>& FamilyCases(const std::string& family);
 OpList RecordedSignatures(const std::string& family);
 // The family special_values, as special_values/record.py describes it.
 AttrValue::ListValue RecordedSweeps();
+// Small .tflite files with their answers, as tflite/record.py describes them.
+AttrValue::ListValue RecordedTfLiteFiles();
 
 }  // namespace runnel::conformance

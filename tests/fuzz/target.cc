@@ -16,7 +16,7 @@ absl::Status Target::Run(absl::string_view input) const {
 
 std::vector<Target> AllTargets() {
   return {WavTarget(),    NpyTarget(),        TensorProtoTarget(), ExampleTarget(),
-          RecordTarget(), CheckpointTarget(), GraphTarget()};
+          RecordTarget(), CheckpointTarget(), GraphTarget(),       TfLiteTarget()};
 }
 
 void Require(bool holds, std::source_location where) {

@@ -36,6 +36,7 @@ Target GraphTarget();
 Target NpyTarget();
 Target RecordTarget();
 Target TensorProtoTarget();
+Target TfLiteTarget();
 Target WavTarget();
 std::vector<Target> AllTargets();
 

@@ -9,8 +9,11 @@ namespace runnel::internal::tflite {
 namespace {
 
 void NonMaxSuppression(const Operator& op) {
-  std::vector<Value> inputs = {op.Stored(0), op.Stored(1)};
-  for (int i = 2; i < op.num_inputs(); ++i) inputs.push_back(op.StoredScalar(i));
+  // The operator suppresses an overlap that equals the threshold, and the op does not.
+  const Value overlap =
+      op.graph.Add("Mul", {op.StoredScalar(3), op.graph.Float(std::nextafter(1.f, 0.f))});
+  std::vector<Value> inputs = {op.Stored(0), op.Stored(1), op.StoredScalar(2), overlap};
+  for (int i = 4; i < op.num_inputs(); ++i) inputs.push_back(op.StoredScalar(i));
   op.SetAllStored(op.graph.Add(op.op, inputs, {{"pad_to_max_output_size", true}}));
 }
 

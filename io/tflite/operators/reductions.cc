@@ -73,6 +73,23 @@ void LocalResponseNormalization(const Operator& op) {
                            {"beta", options.beta()}}));
 }
 
+// The operator pads an input that is shorter than the transform, and the op does not.
+void Rfft2d(const Operator& op) {
+  NodeWriter& g = op.graph;
+  const PartialShape& shape = op.input(0).shape;
+  const Dims lengths = op.IsConstant(1) ? op.GetConstant(1).Integers() : Dims();
+  Dims paddings(2 * shape.rank());
+  for (int i = 0; i < 2 && lengths.size() == 2; ++i) {
+    const int64_t size = shape.dim(i - 2);
+    if (size >= 0 && size < lengths[i]) paddings.end()[2 * i - 3] = lengths[i] - size;
+  }
+  Value x = op.Stored(0);
+  if (paddings != Dims(paddings.size())) {
+    x = g.Add("Pad", {x, g.Reshape(g.IntList(paddings), {-1, 2})});
+  }
+  op.SetStored(g.Add("RFFT2D", {x, op.Stored(1)}));
+}
+
 using enum Builtin;
 
 constexpr Rule kRules[] = {
@@ -96,7 +113,7 @@ constexpr Rule kRules[] = {
     {LOG_SOFTMAX, LogSoftmax},
     {L2_NORMALIZATION, L2Normalization},
     {LOCAL_RESPONSE_NORMALIZATION, LocalResponseNormalization},
-    {RFFT2D, Direct, "RFFT2D"},
+    {RFFT2D, Rfft2d},
 };
 
 }  // namespace

@@ -1,0 +1,1 @@
+"""Small .tflite files, with TensorFlow Lite's answers."""
