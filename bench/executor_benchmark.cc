@@ -17,10 +17,10 @@ Tensor Filled(const TensorShape& shape, float value) {
 }
 
 // A graph from one fed matrix to one result.
-class Model {
+class TimedGraph {
  public:
   template <typename Build>
-  Model(const PartialShape& shape, Build build)
+  TimedGraph(const PartialShape& shape, Build build)
       : x_(ops::Placeholder(root_, DT_FLOAT, ops::Placeholder::Shape(shape))),
         y_(build(root_, x_)) {}
 
@@ -67,8 +67,8 @@ void TimeCalls(benchmark::State& state, const Callable& callable,
 }
 
 void Call(benchmark::State& state) {
-  const Model model({1, 8},
-                    [](const Scope& scope, const Output& x) { return ops::Relu(scope, x); });
+  const TimedGraph model({1, 8},
+                         [](const Scope& scope, const Output& x) { return ops::Relu(scope, x); });
   TimeCalls(state, model.Prepare({}), {Filled({1, 8}, 1)});
 }
 BENCHMARK(Call);
@@ -76,14 +76,14 @@ BENCHMARK(Call);
 // Items are nodes.
 void Nodes(benchmark::State& state) {
   constexpr int kNodes = 1000;
-  TimeCalls(state, Model({1, 8}, Chain(kNodes)).Prepare({}), {Filled({1, 8}, 1)});
+  TimeCalls(state, TimedGraph({1, 8}, Chain(kNodes)).Prepare({}), {Filled({1, 8}, 1)});
   state.SetItemsProcessed(state.iterations() * kNodes);
 }
 BENCHMARK(Nodes);
 
 // Sixteen independent chains of about 20 microseconds, on so many threads.
 void Tasks(benchmark::State& state) {
-  const Model model({32, 64}, [](const Scope& scope, const Output& x) {
+  const TimedGraph model({32, 64}, [](const Scope& scope, const Output& x) {
     OutputList towers(16, x);
     for (Output& top : towers) {
       for (int i = 0; i < 8; ++i) top = Dense(scope, top, 64, 64);
@@ -97,7 +97,7 @@ BENCHMARK(Tasks)->Arg(1)->Arg(2)->UseRealTime();
 
 // Rewriting and planning so many nodes.
 void Planning(benchmark::State& state) {
-  const Model model({1, 8}, Chain(state.range(0)));
+  const TimedGraph model({1, 8}, Chain(state.range(0)));
   for (auto _ : state) benchmark::DoNotOptimize(model.Prepare({}));
   state.SetItemsProcessed(state.iterations() * state.range(0));
 }
@@ -111,14 +111,14 @@ void BatchSizes(benchmark::State& state) {
   std::iota(sizes.begin(), sizes.end(), 1);
   std::shuffle(sizes.begin(), sizes.end(), std::mt19937(1));
   const bool varies = state.range(1);
-  const Callable any_size = Model({-1, 784}, Classifier).Prepare({});
+  const Callable any_size = TimedGraph({-1, 784}, Classifier).Prepare({});
   const Tensor rows = Filled({state.range(0), 784}, 1);
   std::vector<Tensor> outputs;
   for (auto _ : state) {
     std::chrono::duration<double> elapsed{};
     for (const int64_t size : sizes) {
       const Tensor x = Tensor::Wrap(DT_FLOAT, {size, 784}, rows.data(), rows.TotalBytes()).value();
-      const Callable callable = varies ? any_size : Model(x.shape(), Classifier).Prepare({});
+      const Callable callable = varies ? any_size : TimedGraph(x.shape(), Classifier).Prepare({});
       absl::Status status = varies ? absl::OkStatus() : callable.Run({x}, &outputs);
       const auto start = std::chrono::steady_clock::now();
       status.Update(callable.Run({x}, &outputs));
@@ -137,7 +137,7 @@ BENCHMARK(BatchSizes)
 
 // Several callers on one single-threaded session. Items are calls, by all of them together.
 void Callers(benchmark::State& state) {
-  static const Callable callable = Model({-1, 784}, Classifier).Prepare({.num_threads = 1});
+  static const Callable callable = TimedGraph({-1, 784}, Classifier).Prepare({.num_threads = 1});
   TimeCalls(state, callable, {Filled({8, 784}, 1)});
   state.SetItemsProcessed(state.iterations());
 }

@@ -73,11 +73,11 @@ size_t ParseMemoryLimit(const std::string& text) {
 void AddModel(CLI::App& command, Arguments& arguments) {
   command
       .add_option("MODEL", arguments.model,
-                  "A SavedModel's folder or file, or a GraphDef: text if .pbtxt, else binary")
+                  "A SavedModel's folder or file, a .tflite file, or a GraphDef (text if .pbtxt)")
       ->required();
   command
       .add_option("--signature", arguments.signature,
-                  "Of a SavedModel; by default serving_default, or the only one")
+                  "Of a SavedModel or .tflite file; by default serving_default, or the only one")
       ->type_name("KEY");
   AddRepeated(command, "--tag", "TAG", "Of a SavedModel with several graphs; by default serve",
               [&](const std::string& tag) { arguments.tags.push_back(tag); });
@@ -127,6 +127,14 @@ void AddTimingOptions(CLI::App& command, Arguments& arguments) {
              [&](double seconds) { arguments.seconds = seconds; });
 }
 
+void AddFreezeOptions(CLI::App& command, Arguments& arguments) {
+  AddModel(command, arguments);
+  command.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
+  AddBindings(command, "--fetch", "NAME", "Keep what this tensor needs; by default the outputs",
+              arguments.fetches);
+  AddLoadOptions(command, arguments);
+}
+
 void AddDrawOptions(CLI::App& command, Arguments& arguments) {
   AddModel(command, arguments);
   command.add_option("OUT", arguments.out, "A .svg file, which needs Graphviz, or a .dot file")
@@ -172,17 +180,22 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   inspect.add_flag("--json", arguments.json, "Print one JSON object");
 
   CLI::App& convert = add(Command::kConvert, "convert", "Copy a graph between binary and text");
-  convert.add_option("IN", arguments.model, "The GraphDef or SavedModel to read")->required();
+  convert.add_option("IN", arguments.model, "The GraphDef, SavedModel or .tflite file to read")
+      ->required();
   convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
   convert.add_flag("--drop-unknown-fields", arguments.drop_unknown_fields,
                    "Leave out the fields that Runnel does not know, which text cannot keep");
 
-  CLI::App& freeze = add(Command::kFreeze, "freeze", "Write a graph with variables as constants");
-  AddModel(freeze, arguments);
-  freeze.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
-  AddBindings(freeze, "--fetch", "NAME", "Keep what this tensor needs; by default the outputs",
-              arguments.fetches);
-  AddLoadOptions(freeze, arguments);
+  AddFreezeOptions(add(Command::kFreeze, "freeze", "Write a graph with variables as constants"),
+                   arguments);
+
+  CLI::App& quantize = add(Command::kQuantize, "quantize", "Write a graph with 8-bit weights");
+  AddFreezeOptions(quantize, arguments);
+  AddBindings(quantize, "--feed", "NAME=VALUE",
+              "Sample inputs, as for run, by which the activations become 8-bit too",
+              arguments.feeds);
+  quantize.add_flag("--weights-only", arguments.weights_only,
+                    "Use the samples only to measure the error");
 
   AddDrawOptions(add(Command::kDraw, "draw", "Draw a graph, with scopes as boxes"), arguments);
 

@@ -19,6 +19,7 @@ enum class Command {
   kInspect,
   kConvert,
   kFreeze,
+  kQuantize,
   kDraw,
   kOps,
   kRecords,
@@ -49,6 +50,7 @@ struct Arguments {
   double seconds = 1;
   bool json = false;
   bool drop_unknown_fields = false;
+  bool weights_only = false;
   int max_nodes = 20;
   int64_t head = 3;         // How many records to print.
   std::string compression;  // Of a record file; empty to go by its name.
@@ -56,7 +58,7 @@ struct Arguments {
   bool profile = false;
   std::string shell;
   std::string op;
-  std::string out;  // The file that `convert`, `freeze`, `draw`, `ops` or `profile` writes.
+  std::string out;  // The file that the command writes.
 };
 
 // Gives an exit status once it has printed help, or what is wrong.

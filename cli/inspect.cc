@@ -16,26 +16,24 @@
 namespace runnel::cli {
 namespace {
 
-constexpr size_t kMaxProblemsPrinted = 20;
+using internal::Effect;
+using internal::Effects;
 
-std::vector<TensorSummary> ByKey(const std::vector<Signature::Entry>& entries) {
-  std::vector<TensorSummary> tensors;
-  for (const Signature::Entry& entry : entries) {
-    tensors.push_back({entry.key, entry.tensor.dtype, entry.tensor.shape});
-  }
-  return tensors;
-}
+constexpr size_t kMaxProblemsPrinted = 20;
 
 void PrintSection(const char* title, const std::vector<std::string>& lines) {
   if (!lines.empty()) std::cout << '\n' << title << ":\n  " << absl::StrJoin(lines, "\n  ") << '\n';
 }
 
-std::vector<std::string> TensorLines(const std::vector<TensorSummary>& tensors) {
+std::vector<std::string> TensorLines(const std::vector<Signature::Entry>& entries) {
   std::vector<std::string> lines;
-  for (const auto& [name, dtype, shape] : tensors) {
-    lines.push_back(absl::StrCat(name, ": ",
-                                 dtype == DT_INVALID ? "unknown" : DataTypeString(dtype),
-                                 shape.unknown_rank() ? "" : shape.DebugString()));
+  for (const auto& [key, tensor, default_value, quantization] : entries) {
+    lines.push_back(absl::StrCat(
+        key, ": ", tensor.dtype == DT_INVALID ? "unknown" : DataTypeString(tensor.dtype),
+        tensor.shape.unknown_rank() ? "" : tensor.shape.DebugString()));
+    if (!quantization) continue;
+    absl::StrAppendFormat(&lines.back(), ", scale %.9g, zero point %d", quantization->scale,
+                          quantization->zero_point);
   }
   return lines;
 }
@@ -44,13 +42,14 @@ std::vector<std::string> SignatureLines(const std::vector<Signature>& signatures
   std::vector<std::string> lines;
   for (const auto& [key, inputs, outputs] : signatures) {
     lines.push_back(key);
-    for (const std::string& line : TensorLines(ByKey(inputs))) lines.push_back("  in  " + line);
-    for (const std::string& line : TensorLines(ByKey(outputs))) lines.push_back("  out " + line);
+    for (const std::string& line : TensorLines(inputs)) lines.push_back("  in  " + line);
+    for (const std::string& line : TensorLines(outputs)) lines.push_back("  out " + line);
   }
   return lines;
 }
 
-void PrintText(const GraphSummary& summary, const std::vector<Signature>& signatures) {
+void PrintText(const GraphSummary& summary, const Signature& ends,
+               const std::vector<Signature>& signatures) {
   std::vector<std::pair<std::string, GraphSummary::OpUse>> by_count(summary.ops.begin(),
                                                                     summary.ops.end());
   std::ranges::sort(by_count, {},
@@ -68,25 +67,34 @@ void PrintText(const GraphSummary& summary, const std::vector<Signature>& signat
   }
   std::cout << "Nodes: " << summary.nodes << "\nWeights: " << summary.weight_bytes << " bytes\n";
   PrintSection("Signatures", SignatureLines(signatures));
-  PrintSection("Inputs", TensorLines(summary.inputs));
-  PrintSection("Outputs", TensorLines(summary.outputs));
+  PrintSection("Inputs", TensorLines(ends.inputs));
+  PrintSection("Outputs", TensorLines(ends.outputs));
   PrintSection("Ops", ops);
   PrintSection("Unsupported ops", unsupported);
   PrintSection("Problems", problems);
 }
 
-// Gives the summary the user's names, and what the signature declares where inference knows less.
-void ApplySignature(const ModelFile& file, bool is_whole, GraphSummary& summary) {
-  for (TensorSummary& input : summary.inputs) input.name = file.InputKey(input.name);
-  if (is_whole) summary.inputs = ByKey(file.signature()->inputs);
-  for (size_t i = 0; i < file.fetches().size(); ++i) {
-    TensorSummary& output = summary.outputs[i];
-    output.name = file.fetches()[i].name;
-    const Signature::Entry* declared = file.signature()->FindOutput(output.name);
-    if (!declared) continue;
-    if (output.dtype == DT_INVALID) output.dtype = declared->tensor.dtype;
-    if (output.shape.unknown_rank()) output.shape = declared->tensor.shape;
+// The summary's inputs and outputs, under the user's names, and with what the signature declares
+// where inference knows less.
+Signature Ends(const ModelFile& file, bool is_whole, const GraphSummary& summary) {
+  const std::optional<Signature>& signature = file.signature();
+  Signature ends;
+  for (const TensorSummary& input : summary.inputs) {
+    ends.inputs.push_back(
+        {file.InputKey(input.name), input, {}, file.notes().QuantizationOf(input.name)});
   }
+  if (signature && is_whole) ends.inputs = signature->inputs;
+  for (size_t i = 0; i < summary.outputs.size(); ++i) {
+    TensorSummary output = summary.outputs[i];
+    const bool is_named = !file.is_graph_def() && i < file.fetches().size();
+    const std::string key = is_named ? file.fetches()[i].name : output.name;
+    if (const Signature::Entry* declared = signature ? signature->FindOutput(key) : nullptr) {
+      if (output.dtype == DT_INVALID) output.dtype = declared->tensor.dtype;
+      if (output.shape.unknown_rank()) output.shape = declared->tensor.shape;
+    }
+    ends.outputs.push_back({key, output, {}, file.notes().QuantizationOf(output.name)});
+  }
+  return ends;
 }
 
 // The first of those whose effects are the mildest. Null if there are none.
@@ -109,7 +117,8 @@ absl::Status Inspect(const Arguments& arguments) {
   std::vector<std::string> fetches = file.tensors().fetches;
   std::vector<Signature> signatures;
   for (const std::string& key : SignatureKeys(model.signature_def())) {
-    RUNNEL_ASSIGN_OR_RETURN(signatures.emplace_back(), FindSignature(model.signature_def(), key));
+    RUNNEL_ASSIGN_OR_RETURN(signatures.emplace_back(),
+                            file.notes().FindSignature(model.signature_def(), key));
     for (const Signature::Entry& output : signatures.back().outputs) {
       if (file.fetches().empty()) fetches.push_back(output.tensor.name);
     }
@@ -119,20 +128,20 @@ absl::Status Inspect(const Arguments& arguments) {
   RUNNEL_ASSIGN_OR_RETURN(
       GraphSummary summary,
       SummarizeGraph(*graph, fetches, is_whole ? InitOps(model) : std::vector<std::string>()));
-  if (file.signature()) ApplySignature(file, is_whole, summary);
   const Effects effects(*graph);
-  const bool lacks_outputs = is_whole && file.is_saved_model() && signatures.empty();
+  const bool lacks_outputs = is_whole && !file.is_graph_def() && signatures.empty();
   if (lacks_outputs) {
     // The ends of its saver are sinks too.
     std::erase_if(summary.outputs, [&](const TensorSummary& output) {
       return effects.Of(output.name) != Effect::kNone;
     });
   }
+  const Signature ends = Ends(file, is_whole, summary);
   if (arguments.json) {
-    std::cout << AsJson(summary, signatures) << '\n';
+    std::cout << AsJson(summary, ends, signatures) << '\n';
     return absl::OkStatus();
   }
-  PrintText(summary, signatures);
+  PrintText(summary, ends, signatures);
   if (lacks_outputs) {
     std::cout << "\nThe model has no signature, so it does not say what to run. Name tensors with "
                  "--fetch,\nor export it again with a signature.\n";
@@ -140,7 +149,7 @@ absl::Status Inspect(const Arguments& arguments) {
   const Signature* signature = file.signature() ? &*file.signature() : nullptr;
   if (!signature && is_whole) signature = Mildest(signatures, effects);
   PrintSection("To run it",
-               SuggestRun(arguments, *graph, effects, summary, signature, file.is_saved_model()));
+               SuggestRun(arguments, *graph, effects, summary, signature, file.is_graph_def()));
   return absl::OkStatus();
 }
 

@@ -11,23 +11,23 @@ std::string Line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json Describe(const std::string& name, const TensorSummary& tensor) {
-  const Dims& sizes = tensor.shape.dim_sizes();
-  return {{"name", name},
-          {"dtype", tensor.dtype == DT_INVALID ? Json() : Json(DataTypeString(tensor.dtype))},
-          {"shape",
-           tensor.shape.unknown_rank() ? Json() : Json(std::vector(sizes.begin(), sizes.end()))}};
-}
-
-Json Describe(const std::vector<TensorSummary>& tensors) {
-  Json list = Json::array();
-  for (const TensorSummary& tensor : tensors) list.push_back(Describe(tensor.name, tensor));
-  return list;
+Json Describe(const Signature::Entry& entry) {
+  const auto& [name, dtype, shape] = entry.tensor;
+  const Dims& sizes = shape.dim_sizes();
+  Json described = {
+      {"name", entry.key},
+      {"dtype", dtype == DT_INVALID ? Json() : Json(DataTypeString(dtype))},
+      {"shape", shape.unknown_rank() ? Json() : Json(std::vector(sizes.begin(), sizes.end()))}};
+  if (entry.quantization) {
+    described["scale"] = entry.quantization->scale;
+    described["zero_point"] = entry.quantization->zero_point;
+  }
+  return described;
 }
 
 Json Describe(const std::vector<Signature::Entry>& entries) {
   Json list = Json::array();
-  for (const Signature::Entry& entry : entries) list.push_back(Describe(entry.key, entry.tensor));
+  for (const Signature::Entry& entry : entries) list.push_back(Describe(entry));
   return list;
 }
 
@@ -41,7 +41,8 @@ std::string AsJson(const Timing& timing) {
                {"calls_per_sample", timing.calls_per_sample}});
 }
 
-std::string AsJson(const GraphSummary& summary, const std::vector<Signature>& signatures) {
+std::string AsJson(const GraphSummary& summary, const Signature& ends,
+                   const std::vector<Signature>& signatures) {
   // The keys are unique already, and an ordered object would search all of them for each.
   Json::object_t ops, calls;
   Json unsupported = Json::array(), problems = Json::array();
@@ -55,8 +56,8 @@ std::string AsJson(const GraphSummary& summary, const std::vector<Signature>& si
   for (const absl::Status& problem : summary.problems) {
     problems.push_back(std::string(problem.message()));
   }
-  return Line({{"inputs", Describe(summary.inputs)},
-               {"outputs", Describe(summary.outputs)},
+  return Line({{"inputs", Describe(ends.inputs)},
+               {"outputs", Describe(ends.outputs)},
                {"nodes", summary.nodes},
                {"weight_bytes", summary.weight_bytes},
                {"ops", std::move(ops)},

@@ -14,6 +14,8 @@ struct Timing {
 };
 
 std::string AsJson(const Timing& timing);
-std::string AsJson(const GraphSummary& summary, const std::vector<Signature>& signatures);
+// `ends` has the summary's inputs and outputs as the user knows them.
+std::string AsJson(const GraphSummary& summary, const Signature& ends,
+                   const std::vector<Signature>& signatures);
 
 }  // namespace runnel::cli

@@ -8,7 +8,6 @@
 #include "runnel/cli/commands.h"
 #include "runnel/cli/output_files.h"
 #include "runnel/cli/usage.h"
-#include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
 namespace {
@@ -24,11 +23,11 @@ absl::Status Dispatch(const Arguments& arguments) {
     case Command::kInspect:
       return Inspect(arguments);
     case Command::kConvert:
-      return ConvertModelFile(
-          arguments.model, arguments.out,
-          arguments.drop_unknown_fields ? UnknownFields::kDrop : UnknownFields::kRefuse);
+      return Convert(arguments);
     case Command::kFreeze:
       return Freeze(arguments);
+    case Command::kQuantize:
+      return Quantize(arguments);
     case Command::kDraw:
       return Draw(arguments);
     case Command::kOps:

@@ -1,4 +1,4 @@
-// The MODEL of a command: a GraphDef or a SavedModel, read but not loaded yet.
+// The MODEL of a command: in any format, read but not loaded yet.
 #pragma once
 
 #include <memory>
@@ -6,24 +6,32 @@
 #include <string>
 #include <vector>
 
-#include "runnel/cc_api/models/saved_model.h"
+#include "runnel/cc_api/models/model.h"
+#include "runnel/cc_api/models/stored_model.h"
 #include "runnel/cli/command_line.h"
 #include "runnel/io/saved_model/saved_model_version.h"
 
 namespace runnel::cli {
 
+// What a command fetches when it has no --fetch and no signature: the harmless sinks. An error,
+// with advice, if there are none.
+absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph);
+
+SessionOptions SessionOptionsOf(const Arguments& arguments);
+
 class ModelFile {
  public:
-  // A SavedModel with several signatures and no default needs --signature or --fetch, unless the
+  // A model with several signatures and no default needs --signature or --fetch, unless the
   // command can do without outputs.
   enum class Outputs { kNeeded, kOptional };
 
   // `arguments` must outlive the object.
   static absl::StatusOr<ModelFile> Read(const Arguments& arguments, Outputs outputs);
 
-  // Of a GraphDef, only the graph is set.
-  const MetaGraphDef& meta_graph() const { return meta_graph_; }
-  bool is_saved_model() const { return is_saved_model_; }
+  // These two are gone after Load.
+  const MetaGraphDef& meta_graph() const { return stored_.meta_graph; }
+  const internal::TensorNotes& notes() const { return stored_.notes; }
+  bool is_graph_def() const { return stored_.format == internal::ModelFormat::kGraphDef; }
   const std::optional<Signature>& signature() const { return signature_; }
 
   // Those of --fetch; or else the signature's outputs, if there is one.
@@ -32,11 +40,13 @@ class ModelFile {
   const CallableOptions& tensors() const { return tensors_; }
   // The key of the signature's input that is this placeholder; or else `node`.
   std::string InputKey(const std::string& node) const;
+  // The tensors to compute, and the placeholders that they need, by the names that the user knows.
+  absl::StatusOr<Signature> WholeSignature(const Graph& graph) const;
 
   // Takes the graph, to be looked at and not run.
   absl::StatusOr<std::unique_ptr<Graph>> Import();
   // Takes the graph, and restores what the fetches and the --init nodes need.
-  absl::StatusOr<SavedModelBundleLite> Load(const RunOptions& options);
+  absl::StatusOr<Model> Load(const RunOptions& options);
 
  private:
   explicit ModelFile(const Arguments& arguments)
@@ -47,8 +57,7 @@ class ModelFile {
 
   const Arguments* arguments_;
   internal::SavedModelVersion version_;
-  bool is_saved_model_ = false;
-  MetaGraphDef meta_graph_;
+  internal::StoredModel stored_;
   std::optional<Signature> signature_;
   std::vector<Binding> fetches_;
   CallableOptions tensors_;

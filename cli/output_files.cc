@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 
+#include "runnel/base/files/file.h"
 #include "runnel/base/files/file_identity.h"
 #include "runnel/cli/feed_value.h"
 #include "runnel/io/saved_model/saved_model_file.h"
@@ -88,6 +89,11 @@ absl::Status CheckOutputFiles(const Arguments& arguments) {
   }
   for (const Binding& feed : arguments.feeds) {
     RUNNEL_RETURN_IF_ERROR(check(FeedFile(feed.value), "the feed"));
+  }
+  if (HasExtension(arguments.out, ".tflite")) {
+    return InvalidArgument(arguments.out,
+                           ": Runnel does not write .tflite files; a GraphDef's name ",
+                           "ends in .pb or .pbtxt");
   }
   return absl::OkStatus();
 }

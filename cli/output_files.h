@@ -17,7 +17,7 @@ namespace runnel::cli {
 std::vector<std::string> OutputPaths(const Arguments& arguments);
 
 // An error if a file that the command would write is the model, a part of a SavedModel, a feed, or
-// another output.
+// another output; or if its name promises a .tflite file.
 absl::Status CheckOutputFiles(const Arguments& arguments);
 
 // An error if a constant of `graph` is a path to the file `arguments.out`. This is for a graph that

@@ -7,7 +7,7 @@
 #include "runnel/base/files/file.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/json_output.h"
-#include "runnel/cli/model.h"
+#include "runnel/cli/prepared_call.h"
 #include "runnel/executor/profile_report.h"
 
 namespace runnel::cli {
@@ -26,16 +26,17 @@ double MicrosSince(Clock::time_point start) {
   return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
 }
 
-absl::StatusOr<double> TimeCalls(Model& model, int calls) {
+absl::StatusOr<double> TimeCalls(PreparedCall& call, int calls) {
   const Clock::time_point start = Clock::now();
-  for (int i = 0; i < calls; ++i) RUNNEL_RETURN_IF_ERROR(model.Call());
+  for (int i = 0; i < calls; ++i) RUNNEL_RETURN_IF_ERROR(call.Run());
   return MicrosSince(start);
 }
 
-absl::StatusOr<Model> LoadAndWarmUp(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(Model model, Model::Load(arguments, Model::Unfed::kInvent));
-  RUNNEL_RETURN_IF_ERROR(TimeCalls(model, kWarmUpCalls).status());
-  return model;
+absl::StatusOr<PreparedCall> LoadAndWarmUp(const Arguments& arguments) {
+  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call,
+                          PreparedCall::Load(arguments, PreparedCall::Unfed::kInvent));
+  RUNNEL_RETURN_IF_ERROR(TimeCalls(call, kWarmUpCalls).status());
+  return call;
 }
 
 struct Samples {
@@ -47,11 +48,11 @@ struct Samples {
   }
 };
 
-absl::StatusOr<Samples> Measure(Model& model, double seconds) {
+absl::StatusOr<Samples> Measure(PreparedCall& call, double seconds) {
   Samples samples;
   const Clock::time_point start = Clock::now();
   while (samples.micros_per_call.empty() || MicrosSince(start) < seconds * 1e6) {
-    RUNNEL_ASSIGN_OR_RETURN(const double micros, TimeCalls(model, samples.calls_each));
+    RUNNEL_ASSIGN_OR_RETURN(const double micros, TimeCalls(call, samples.calls_each));
     if (micros >= kMinSampleMicros) {
       samples.micros_per_call.push_back(micros / samples.calls_each);
     } else {
@@ -63,11 +64,11 @@ absl::StatusOr<Samples> Measure(Model& model, double seconds) {
   return samples;
 }
 
-absl::StatusOr<Profile> ProfileCalls(Model& model, double seconds) {
+absl::StatusOr<Profile> ProfileCalls(PreparedCall& call, double seconds) {
   Profile profile;
   const Clock::time_point start = Clock::now();
   do {
-    RUNNEL_RETURN_IF_ERROR(model.Call(&profile));
+    RUNNEL_RETURN_IF_ERROR(call.Run(&profile));
   } while (profile.runs < kMaxProfiledRuns && profile.events.size() < kMaxProfiledEvents &&
            MicrosSince(start) < seconds * 1e6);
   return profile;
@@ -76,22 +77,23 @@ absl::StatusOr<Profile> ProfileCalls(Model& model, double seconds) {
 }  // namespace
 
 absl::StatusOr<Profile> TakeProfile(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(Model model, LoadAndWarmUp(arguments));
-  return ProfileCalls(model, arguments.seconds);
+  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
+  return ProfileCalls(call, arguments.seconds);
 }
 
 absl::Status RunOnce(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(Model model, Model::Load(arguments, Model::Unfed::kRefuse));
-  RUNNEL_RETURN_IF_ERROR(model.Call());
-  RUNNEL_RETURN_IF_ERROR(model.WriteResults());
-  model.PrintResults();
+  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call,
+                          PreparedCall::Load(arguments, PreparedCall::Unfed::kRefuse));
+  RUNNEL_RETURN_IF_ERROR(call.Run());
+  RUNNEL_RETURN_IF_ERROR(call.WriteResults());
+  call.PrintResults();
   return absl::OkStatus();
 }
 
 absl::Status Bench(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(Model model, LoadAndWarmUp(arguments));
-  RUNNEL_ASSIGN_OR_RETURN(const Samples samples, Measure(model, arguments.seconds));
-  RUNNEL_RETURN_IF_ERROR(model.WriteResults());
+  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
+  RUNNEL_ASSIGN_OR_RETURN(const Samples samples, Measure(call, arguments.seconds));
+  RUNNEL_RETURN_IF_ERROR(call.WriteResults());
   const double median = samples.Quantile(0.5), least = samples.Quantile(0),
                p90 = samples.Quantile(0.9);
   const size_t calls = samples.micros_per_call.size() * samples.calls_each;
@@ -107,11 +109,11 @@ absl::Status Bench(const Arguments& arguments) {
 }
 
 absl::Status ShowProfile(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(Model model, LoadAndWarmUp(arguments));
-  RUNNEL_ASSIGN_OR_RETURN(const Profile profile, ProfileCalls(model, arguments.seconds));
+  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
+  RUNNEL_ASSIGN_OR_RETURN(const Profile profile, ProfileCalls(call, arguments.seconds));
   if (!arguments.out.empty())
     RUNNEL_RETURN_IF_ERROR(WriteFile(arguments.out, ProfileTrace(profile)));
-  RUNNEL_RETURN_IF_ERROR(model.WriteResults());
+  RUNNEL_RETURN_IF_ERROR(call.WriteResults());
   std::cout << ProfileReport(profile, arguments.max_nodes);
   return absl::OkStatus();
 }

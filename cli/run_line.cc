@@ -15,6 +15,9 @@
 namespace runnel::cli {
 namespace {
 
+using internal::Effect;
+using internal::Effects;
+
 constexpr int64_t kMaxLiteralElements = 8;
 constexpr size_t kMaxFetchesNamed = 8;
 constexpr int kMaxGuessedRank = 4;
@@ -191,7 +194,7 @@ const Signature::Entry* FindByTensor(const Signature* signature, const std::stri
 
 std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& graph,
                                     const Effects& effects, const GraphSummary& summary,
-                                    const Signature* signature, bool is_saved_model) {
+                                    const Signature* signature, bool is_graph_def) {
   const auto is_supported = [](const auto& op) { return op.second.is_supported; };
   if (!summary.problems.empty() || !std::ranges::all_of(summary.ops, is_supported)) return {};
   std::vector<std::string> fetches, tensors;  // As the user names them, and as the graph does.
@@ -200,7 +203,7 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
     for (const Signature::Entry& output : signature->outputs) fetches.push_back(output.key);
   }
   const std::vector<std::string> sinks = effects.HarmlessSinks();
-  if (fetches.empty() && !is_saved_model) fetches = Results(graph, sinks);
+  if (fetches.empty() && is_graph_def) fetches = Results(graph, sinks);
   // Without --fetch, `run` takes the same from a GraphDef or a signature.
   const bool is_default = arguments.fetches.empty() && (signature || fetches == sinks);
   const bool names_fetches = !is_default || (fetches.size() <= kMaxFetchesNamed &&
@@ -212,7 +215,7 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
     tensors.push_back(output ? output->tensor.name : name);
   }
 
-  const auto inits = is_saved_model ? std::vector<std::string>() : ConventionalInits(graph);
+  const auto inits = is_graph_def ? ConventionalInits(graph) : std::vector<std::string>();
   const auto uses_files = [&](const std::string& name) {
     return effects.Of(name) == Effect::kSavesOrRestores;
   };

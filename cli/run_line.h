@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runnel/cc_api/models/effects.h"
 #include "runnel/cli/command_line.h"
-#include "runnel/cli/effects.h"
 #include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
@@ -14,7 +14,7 @@ namespace runnel::cli {
 // Empty if no such command can be written, or if it would save or restore. `effects` and `summary`
 // are of `graph`; `signature` may be null.
 std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& graph,
-                                    const Effects& effects, const GraphSummary& summary,
-                                    const Signature* signature, bool is_saved_model);
+                                    const internal::Effects& effects, const GraphSummary& summary,
+                                    const Signature* signature, bool is_graph_def);
 
 }  // namespace runnel::cli

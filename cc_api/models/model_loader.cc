@@ -218,57 +218,90 @@ class Restorer {
   HashMap<std::pair<std::string, std::string>, Tensor> values_;
 };
 
+absl::StatusOr<std::unique_ptr<Session>> NewSession(StoredModel& model,
+                                                    const SessionOptions& session_options,
+                                                    const RunOptions& run) {
+  auto session = std::make_unique<Session>(session_options);
+  const InterruptScope watch([&] { return CheckInterrupt(run); });
+  RUNNEL_RETURN_IF_ERROR(
+      WithContext(session->Create(std::move(*model.meta_graph.mutable_graph_def())), model.source));
+  return session;
+}
+
+absl::StatusOr<std::unique_ptr<Session>> RestoreFromFolder(StoredModel& model,
+                                                           const LoadOptions& options) {
+  MetaGraphDef& meta_graph = model.meta_graph;
+  RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(model.path));
+  // Assets are opened by later runs, when the current folder may be another.
+  const fs::path file = fs::absolute(found);
+  const absl::StatusOr<Names> assets = PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph);
+  RUNNEL_RETURN_IF_ERROR(WithContext(assets.status(), model.source));
+  ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
+  const Names held = ReadsFiles(meta_graph.graph_def()) ? *assets : Names();
+  const RestorePlan plan(meta_graph);
+
+  SessionOptions session_options = options.session;
+  AllowAssets(file, session_options);
+  RUNNEL_ASSIGN_OR_RETURN(auto session, NewSession(model, session_options, options.run));
+  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
+  const std::string prefix = file.parent_path() / kVariablesPrefix;
+  resources.AllowOwnCheckpoint(file, prefix);
+  for (const std::string& asset : held) resources.HoldFile(asset);
+
+  Restorer restorer(meta_graph, plan, resources, prefix, options.run);
+  Names wanted = options.only_for;
+  // A model whose signatures were frozen may have a saver and yet no checkpoint.
+  std::error_code error;
+  if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
+    wanted = SignatureKeys(meta_graph.signature_def());
+  }
+  if (!wanted.empty()) {
+    std::ranges::copy(InitOps(meta_graph), std::back_inserter(wanted));
+    RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
+  }
+  RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
+  return session;
+}
+
+// For a SavedModel that came from memory or a pipe.
+absl::Status CheckNeedsNoFolder(const MetaGraphDef& meta_graph) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<AssetFileDef> assets, AssetsOf(meta_graph));
+  const auto is_variable = [](const NodeDef& node) { return IsVariableOp(node.op()); };
+  if (assets.empty() && std::ranges::none_of(meta_graph.graph_def().node(), is_variable)) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("is a SavedModel whose ", assets.empty() ? "variables" : "assets",
+                         " are in other files; load its folder, or set LoadOptions::folder");
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
-                                                     const std::string& path,
+absl::StatusOr<std::unique_ptr<Session>> LoadSession(StoredModel& model,
                                                      const LoadOptions& options) {
   return Guarded(
       [&]() -> absl::StatusOr<std::unique_ptr<Session>> {
-        RUNNEL_ASSIGN_OR_RETURN(const std::string found, FindSavedModelFile(path));
-        // Assets are opened by later runs, when the current folder may be another.
-        const fs::path file = fs::absolute(found);
-        const absl::StatusOr<Names> assets =
-            PlaceAssets(file.parent_path() / kAssetsFolder, meta_graph);
-        RUNNEL_RETURN_IF_ERROR(WithContext(assets.status(), path));
-        ReadAssetsVerbatim(file.parent_path() / kAssetsFolder, meta_graph);
-        const Names held = ReadsFiles(meta_graph.graph_def()) ? *assets : Names();
-        BuildSignatureMaps(meta_graph);
-        const RestorePlan plan(meta_graph);
-
-        SessionOptions session_options = options.session;
-        AllowAssets(file, session_options);
-        auto session = std::make_unique<Session>(session_options);
-        {
-          const InterruptScope watch([&] { return CheckInterrupt(options.run); });
-          RUNNEL_RETURN_IF_ERROR(
-              WithContext(session->Create(std::move(*meta_graph.mutable_graph_def())), path));
+        BuildSignatureMaps(model.meta_graph);
+        const bool is_saved = model.format == ModelFormat::kSavedModel;
+        if (is_saved && model.path.empty()) {
+          RUNNEL_RETURN_IF_ERROR(WithContext(CheckNeedsNoFolder(model.meta_graph), model.source));
         }
-        RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(*session));
-        const std::string prefix = file.parent_path() / kVariablesPrefix;
-        resources.AllowOwnCheckpoint(file, prefix);
-        for (const std::string& asset : held) resources.HoldFile(asset);
-
-        Restorer restorer(meta_graph, plan, resources, prefix, options.run);
-        const Names init_ops = InitOps(meta_graph);
-        Names wanted = options.only_for;
-        // A model whose signatures were frozen may have a saver and yet no checkpoint.
-        std::error_code error;
-        if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
-          wanted = SignatureKeys(meta_graph.signature_def());
-        }
-        if (!wanted.empty()) {
-          wanted.insert(wanted.end(), init_ops.begin(), init_ops.end());
-          RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
-        }
-        RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
-        if (!init_ops.empty()) {
+        RUNNEL_ASSIGN_OR_RETURN(auto session,
+                                is_saved && !model.path.empty()
+                                    ? RestoreFromFolder(model, options)
+                                    : NewSession(model, options.session, options.run));
+        if (const Names init_ops = InitOps(model.meta_graph); !init_ops.empty()) {
           RUNNEL_RETURN_IF_ERROR(WithContext(session->Run(options.run, {}, {}, init_ops, nullptr),
-                                             Text(path, ": in the init op")));
+                                             Text(model.source, ": in the init op")));
         }
         return session;
       },
-      path);
+      model.source);
+}
+
+absl::StatusOr<Model> Load(StoredModel model, const LoadOptions& options) {
+  RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, LoadSession(model, options));
+  return Model(std::move(session), std::move(*model.meta_graph.mutable_signature_def()),
+               std::make_shared<const TensorNotes>(std::move(model.notes)));
 }
 
 }  // namespace runnel::internal

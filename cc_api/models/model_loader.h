@@ -1,16 +1,18 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
-#include "runnel/cc_api/models/saved_model.h"
+#include "runnel/cc_api/models/model.h"
+#include "runnel/cc_api/models/stored_model.h"
 
 namespace runnel::internal {
 
-// A session that has taken the GraphDef out of `meta_graph`, with the assets and the variables that
-// lie beside `path`, after its init op has run.
-absl::StatusOr<std::unique_ptr<Session>> LoadSession(MetaGraphDef& meta_graph,
-                                                     const std::string& path,
+// A session that has taken the GraphDef out of `model`, with a SavedModel's assets and variables,
+// after the init op has run.
+absl::StatusOr<std::unique_ptr<Session>> LoadSession(StoredModel& model,
                                                      const LoadOptions& options);
+
+// That session, with the signatures that are stored.
+absl::StatusOr<Model> Load(StoredModel model, const LoadOptions& options);
 
 }  // namespace runnel::internal

@@ -1,10 +1,13 @@
 #include "runnel/io/messages/file_kind.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "runnel/base/files/input_file.h"
 #include "runnel/base/utf8.h"
+#include "runnel/io/tflite/reader.h"
 
 namespace runnel::internal {
 namespace {
@@ -21,8 +24,11 @@ constexpr Magic kMagics[] = {
     {0, "PK\x03\x04",
      "a zip archive; unpack it, or export a .keras model as a SavedModel, with model.export"},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
-    {4, "TFL3", "a TensorFlow Lite (.tflite) model; use the model that it was converted from"},
+    {4, "TFL3", "a TensorFlow Lite (.tflite) model; load it with LoadModel"},
 };
+
+// Room for a licence in comments, above a text file's first field.
+constexpr size_t kHeadBytes = 4096;
 
 // The first field name of a text message.
 absl::string_view FirstWord(absl::string_view text) {
@@ -34,6 +40,20 @@ absl::string_view FirstWord(absl::string_view text) {
 }
 
 }  // namespace
+
+std::string HeadOf(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return "";
+  std::string head(kHeadBytes, '\0');
+  head.resize(InputFile(path).Read(head.data(), head.size()));
+  return head;
+}
+
+bool LooksLikeText(absl::string_view bytes) {
+  return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+  });
+}
 
 absl::string_view ForeignKind(absl::string_view head) {
   for (const auto& [offset, bytes, kind] : kMagics) {
@@ -53,6 +73,12 @@ bool BeginsAsGraphDef(absl::string_view head) {
   // The tag of a node is also a line feed, with which any text may begin.
   return FirstWord(head) == "node" ||
          (absl::StartsWith(head, "\x0a") && absl::StrContains(head, '\x12'));
+}
+
+bool BeginsAsTfLite(absl::string_view head) {
+  // The name of a GraphDef's first node begins at the same place. But the tag before it is no
+  // multiple of 4, as the offset that begins a FlatBuffer is.
+  return IsTfLite(head) && head[0] % 4 == 0;
 }
 
 }  // namespace runnel::internal

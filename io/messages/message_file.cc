@@ -62,12 +62,6 @@ class GuardedStream final : public protobuf::io::ZeroCopyInputStream {
   const bool is_limited_ = IsLimited();
 };
 
-bool LooksLikeText(absl::string_view bytes) {
-  return std::ranges::none_of(bytes.substr(0, kHeadBytes), [](char c) {
-    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
-  });
-}
-
 // A parser skips the fields that it does not know, so a message of another type may well parse.
 bool HasKnownField(const protobuf::Message& message) {
   std::vector<const protobuf::FieldDescriptor*> fields;

@@ -7,7 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "runnel/base/errors.h"
 #include "runnel/base/files/file.h"
-#include "runnel/base/files/input_file.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/io/messages/file_kind.h"
 #include "runnel/io/messages/message_file.h"
@@ -18,22 +17,10 @@ namespace runnel {
 namespace {
 
 namespace fs = std::filesystem;
+using internal::HeadOf;
 using internal::kInitOpKey;
 using internal::Text;
 using TagSet = std::set<std::string>;
-
-
-// Room for a licence in comments, above a text file's first field.
-constexpr size_t kHeadBytes = 4096;
-
-// Empty for what is not a plain file, since a pipe can be read only once.
-std::string HeadOf(const std::string& path) {
-  std::error_code error;
-  if (!fs::is_regular_file(path, error)) return "";
-  std::string head(kHeadBytes, '\0');
-  head.resize(internal::InputFile(path).Read(head.data(), head.size()));
-  return head;
-}
 
 // Empty if there is none.
 std::string FileIn(const fs::path& folder) {
@@ -103,6 +90,25 @@ absl::StatusOr<std::string> internal::FindSavedModelFile(const std::string& path
                kSavedModelTextFile, inner.empty() ? "" : "; did you mean " + inner + "?");
 }
 
+absl::Status internal::TakeMetaGraph(SavedModel& model, const std::unordered_set<std::string>& tags,
+                                     MetaGraphDef& meta_graph) {
+  TagSet wanted(tags.begin(), tags.end());
+  if (wanted.empty()) {
+    wanted =
+        model.meta_graphs_size() == 1 ? TagsOf(model.meta_graphs(0)) : TagSet{kSavedModelTagServe};
+  }
+  std::vector<std::string> present;
+  for (MetaGraphDef& candidate : *model.mutable_meta_graphs()) {
+    if (TagsOf(candidate) == wanted) {
+      meta_graph = std::move(candidate);
+      return absl::OkStatus();
+    }
+    present.push_back(Braced(TagsOf(candidate)));
+  }
+  return Error(absl::StatusCode::kNotFound, "has no graph with the tags ", Braced(wanted),
+               "; it has ", absl::StrJoin(present, " and "));
+}
+
 bool MaybeSavedModelDirectory(const std::string& folder) { return !FileIn(folder).empty(); }
 
 bool IsSavedModel(const std::string& path) {
@@ -110,7 +116,8 @@ bool IsSavedModel(const std::string& path) {
   if (fs::is_directory(path, error)) return true;
   const std::string head = HeadOf(path);
   return internal::BeginsAsSavedModel(head) ||
-         (fs::path(path).stem() == "saved_model" && !internal::BeginsAsGraphDef(head));
+         (fs::path(path).stem() == "saved_model" && !internal::BeginsAsGraphDef(head) &&
+          !internal::BeginsAsTfLite(head));
 }
 
 absl::Status ReadSavedModel(const std::string& path, SavedModel* model, UnknownFields unknown) {
@@ -156,21 +163,7 @@ absl::Status ReadMetaGraphDefFromSavedModel(const std::string& path,
   return internal::Guarded([&]() -> absl::Status {
     SavedModel model;
     RUNNEL_RETURN_IF_ERROR(ReadSavedModel(path, &model));
-    TagSet wanted(tags.begin(), tags.end());
-    if (wanted.empty()) {
-      wanted = model.meta_graphs_size() == 1 ? TagsOf(model.meta_graphs(0))
-                                             : TagSet{kSavedModelTagServe};
-    }
-    std::vector<std::string> present;
-    for (MetaGraphDef& candidate : *model.mutable_meta_graphs()) {
-      if (TagsOf(candidate) == wanted) {
-        *meta_graph = std::move(candidate);
-        return absl::OkStatus();
-      }
-      present.push_back(Braced(TagsOf(candidate)));
-    }
-    return internal::Error(absl::StatusCode::kNotFound, path, ": has no graph with the tags ",
-                           Braced(wanted), "; it has ", absl::StrJoin(present, " and "));
+    return internal::WithContext(internal::TakeMetaGraph(model, tags, *meta_graph), path);
   });
 }
 

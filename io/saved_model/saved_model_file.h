@@ -1,12 +1,14 @@
 // The protos of a SavedModel, read without loading it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
 #include "runnel/graph/graph_summary.h"
 #include "runnel/io/messages/message_format.h"
+#include "runnel/io/quantization.h"
 #include "runnel/proto/saved_model.pb.h"
 
 namespace runnel {
@@ -51,6 +53,8 @@ struct Signature {
     std::string key;
     TensorSummary tensor;
     Tensor default_value;  // For an input that is not given. It usually holds nothing.
+    // Of the integers that a .tflite file takes or gives, in a signature from Model::GetSignature.
+    std::optional<Quantization> quantization;
   };
 
   // Null if absent.

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <string>
+#include <unordered_set>
 
 #include "runnel/base/status.h"
+#include "runnel/proto/saved_model.pb.h"
 
 namespace runnel::internal {
 
@@ -16,5 +18,9 @@ inline constexpr char kMainOpCollection[] = "saved_model_main_op";
 
 // The file that ReadSavedModel reads.
 absl::StatusOr<std::string> FindSavedModelFile(const std::string& path);
+
+// Moves out the graph that has these tags, as ReadMetaGraphDefFromSavedModel chooses it.
+absl::Status TakeMetaGraph(SavedModel& model, const std::unordered_set<std::string>& tags,
+                           MetaGraphDef& meta_graph);
 
 }  // namespace runnel::internal

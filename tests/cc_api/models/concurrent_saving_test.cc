@@ -22,8 +22,8 @@ namespace {
 using internal::Text;
 
 // Gives its version twice: from its graph, and from its checkpoint.
-struct Model {
-  explicit Model(int version)
+struct Version {
+  explicit Version(int version)
       : variable(root.WithOpName("v"), version),
         constant(AddOp(root, "Identity", {version}).output(0)) {
     RUNNEL_EXPECT_OK(session.Run({}, {}, {InitializeVariables(root)}, nullptr));
@@ -55,7 +55,7 @@ class ConcurrentSaving : public test::InScratchFolder {
 };
 
 TEST_F(ConcurrentSaving, ALoaderGetsOneWholeModel) {
-  ReadWhileWriting([](int version) { return Model(version).Export(); },
+  ReadWhileWriting([](int version) { return Version(version).Export(); },
                    [] {
                      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto model, LoadSavedModel("m"));
                      RUNNEL_ASSERT_OK_AND_ASSIGN(const auto outputs, model.Run({}));
@@ -77,7 +77,7 @@ TEST_F(ConcurrentSaving, AReaderGetsOneWholeCheckpoint) {
 }
 
 TEST_F(ConcurrentSaving, ProcessesShareAFoldersList) {
-  const Model model(1);
+  const Version model(1);
   const auto save_series = [&](const char* series) {
     absl::Status status;
     for (int step = 1; step <= 12; ++step) {

@@ -1,9 +1,8 @@
-#include "runnel/cli/model.h"
+#include "runnel/cli/prepared_call.h"
 
 #include <iostream>
 
 #include "runnel/base/errors.h"
-#include "runnel/cli/effects.h"
 #include "runnel/cli/feed_value.h"
 #include "runnel/cli/model_file.h"
 #include "runnel/io/tensor_file.h"
@@ -26,40 +25,40 @@ absl::StatusOr<std::vector<Binding>> Sinks(const Graph& graph, const Arguments& 
 
 }  // namespace
 
-absl::StatusOr<Model> Model::Load(const Arguments& arguments, Unfed unfed) {
-  Model model;
+absl::StatusOr<PreparedCall> PreparedCall::Load(const Arguments& arguments, Unfed unfed) {
+  PreparedCall call;
   if (arguments.timeout_seconds) {
-    model.timeout_ = std::chrono::duration_cast<RunOptions::Clock::duration>(
+    call.timeout_ = std::chrono::duration_cast<RunOptions::Clock::duration>(
         std::chrono::duration<double>(*arguments.timeout_seconds));
   }
   RUNNEL_ASSIGN_OR_RETURN(ModelFile file, ModelFile::Read(arguments, ModelFile::Outputs::kNeeded));
-  RUNNEL_ASSIGN_OR_RETURN(const SavedModelBundleLite loaded, file.Load(model.Options()));
+  RUNNEL_ASSIGN_OR_RETURN(const Model loaded, file.Load(call.Options()));
   const Session& session = *loaded.GetSession();
   const std::shared_ptr<const Graph> graph = session.graph();
 
   CallableOptions names = file.tensors();
-  model.fetches_ = file.fetches();
-  if (model.fetches_.empty() && !file.signature()) {
-    RUNNEL_ASSIGN_OR_RETURN(model.fetches_, Sinks(*graph, arguments));
-    for (const Binding& sink : model.fetches_) names.fetches.push_back(sink.name);
+  call.fetches_ = file.fetches();
+  if (call.fetches_.empty() && !file.signature()) {
+    RUNNEL_ASSIGN_OR_RETURN(call.fetches_, Sinks(*graph, arguments));
+    for (const Binding& sink : call.fetches_) names.fetches.push_back(sink.name);
   }
-  RUNNEL_RETURN_IF_ERROR(model.ReadFeeds(*graph, arguments, names));
+  RUNNEL_RETURN_IF_ERROR(call.ReadFeeds(*graph, arguments, names));
   if (file.signature() || unfed == Unfed::kInvent) {
-    RUNNEL_RETURN_IF_ERROR(model.CompleteFeeds(*graph, arguments, file, unfed, names));
+    RUNNEL_RETURN_IF_ERROR(call.CompleteFeeds(*graph, arguments, file, unfed, names));
   }
 
   for (const std::string& node : arguments.inits) {
     RUNNEL_ASSIGN_OR_RETURN(
         const Callable init,
-        session.Prepare({.feeds = names.feeds, .targets = {node}}, model.Options()));
-    RUNNEL_RETURN_IF_ERROR(init.Run(model.feeds_, nullptr, model.Options()));
+        session.Prepare({.feeds = names.feeds, .targets = {node}}, call.Options()));
+    RUNNEL_RETURN_IF_ERROR(init.Run(call.feeds_, nullptr, call.Options()));
   }
-  RUNNEL_ASSIGN_OR_RETURN(model.callable_, session.Prepare(names, model.Options()));
-  return model;
+  RUNNEL_ASSIGN_OR_RETURN(call.callable_, session.Prepare(names, call.Options()));
+  return call;
 }
 
-absl::Status Model::ReadFeeds(const Graph& graph, const Arguments& arguments,
-                              const CallableOptions& names) {
+absl::Status PreparedCall::ReadFeeds(const Graph& graph, const Arguments& arguments,
+                                     const CallableOptions& names) {
   for (const auto& [name, value] : arguments.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(const DataType type, TensorType(graph, names.feeds[feeds_.size()]));
     absl::StatusOr<Tensor> tensor = ReadFeed(value, type);
@@ -69,8 +68,9 @@ absl::Status Model::ReadFeeds(const Graph& graph, const Arguments& arguments,
   return absl::OkStatus();
 }
 
-absl::Status Model::CompleteFeeds(const Graph& graph, const Arguments& arguments,
-                                  const ModelFile& file, Unfed unfed, CallableOptions& names) {
+absl::Status PreparedCall::CompleteFeeds(const Graph& graph, const Arguments& arguments,
+                                         const ModelFile& file, Unfed unfed,
+                                         CallableOptions& names) {
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<TensorSummary> inputs,
                           MissingFeeds(graph, names.feeds, names.fetches, arguments.inits));
   for (const TensorSummary& input : inputs) {
@@ -93,7 +93,7 @@ absl::Status Model::CompleteFeeds(const Graph& graph, const Arguments& arguments
   return absl::OkStatus();
 }
 
-absl::Status Model::WriteResults() const {
+absl::Status PreparedCall::WriteResults() const {
   std::vector<std::pair<std::string, Tensor>> files;
   for (size_t i = 0; i < fetches_.size(); ++i) {
     if (!fetches_[i].value.empty()) files.emplace_back(fetches_[i].value, results_[i]);
@@ -101,7 +101,7 @@ absl::Status Model::WriteResults() const {
   return WriteTensors(files);
 }
 
-void Model::PrintResults() const {
+void PreparedCall::PrintResults() const {
   for (size_t i = 0; i < fetches_.size(); ++i) {
     if (!fetches_[i].value.empty()) continue;
     std::cout << fetches_[i].name << ": " << results_[i].DebugString(kMaxValuesPrinted) << '\n';

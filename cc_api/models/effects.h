@@ -1,4 +1,4 @@
-// What computing a tensor would change, so that a command never picks a save or a write by itself.
+// What computing a tensor would change, so that no default output is a save or a write.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "runnel/graph/graph.h"
 
-namespace runnel::cli {
+namespace runnel::internal {
 
 // From the mildest to the gravest.
 enum class Effect {
@@ -32,8 +32,4 @@ class Effects {
   std::vector<Effect> by_node_;
 };
 
-// What a command fetches when it has no --fetch and no signature: the harmless sinks. An error,
-// with advice, if there are none.
-absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph);
-
-}  // namespace runnel::cli
+}  // namespace runnel::internal

@@ -1,4 +1,4 @@
-#include "runnel/cli/effects.h"
+#include "runnel/cc_api/models/effects.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "runnel/graph/schema/op_schema.h"
 #include "runnel/graph/tensor_name.h"
 
-namespace runnel::cli {
+namespace runnel::internal {
 namespace {
 
 constexpr absl::string_view kFileOps[] = {
@@ -22,9 +22,7 @@ constexpr absl::string_view kHarmlessPrefixes[] = {"TensorArray", "Stack", "Init
 Effect EffectOfOp(const OpRegistry& registry, const std::string& op) {
   if (std::ranges::count(kFileOps, op) > 0) return Effect::kSavesOrRestores;
   const OpSchema* schema = registry.Find(op);
-  const auto is_state = [](const internal::ArgSchema& arg) {
-    return arg.is_ref || arg.type == DT_RESOURCE;
-  };
+  const auto is_state = [](const ArgSchema& arg) { return arg.is_ref || arg.type == DT_RESOURCE; };
   const auto begins = [&](absl::string_view prefix) { return absl::StartsWith(op, prefix); };
   return schema && schema->traits.has_effect() && std::ranges::any_of(schema->inputs, is_state) &&
                  std::ranges::none_of(kHarmlessPrefixes, begins)
@@ -35,7 +33,7 @@ Effect EffectOfOp(const OpRegistry& registry, const std::string& op) {
 // Of the nodes themselves and their functions, but not of their inputs.
 Effect OwnEffect(const Graph& graph, absl::Span<const Node* const> nodes) {
   Effect effect = Effect::kNone;
-  for (const auto& [op, users] : internal::CountOps(graph, nodes)) {
+  for (const auto& [op, users] : CountOps(graph, nodes)) {
     effect = std::max(effect, EffectOfOp(graph.registry(), op));
   }
   return effect;
@@ -65,7 +63,7 @@ Effects::Effects(const Graph& graph) : graph_(graph), by_node_(graph.num_nodes()
 }
 
 Effect Effects::Of(const std::string& name) const {
-  const Node* node = graph_.FindNode(internal::ParseTensorName(name).node);
+  const Node* node = graph_.FindNode(ParseTensorName(name).node);
   return node ? by_node_[node->id()] : Effect::kNone;
 }
 
@@ -75,14 +73,4 @@ std::vector<std::string> Effects::HarmlessSinks() const {
   return sinks;
 }
 
-absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph) {
-  if (graph.num_nodes() == 0) return InvalidArgument("the graph has no nodes");
-  std::vector<std::string> fetches = Effects(graph).HarmlessSinks();
-  if (!fetches.empty()) return fetches;
-  return InvalidArgument(FindSinks(graph).empty()
-                             ? "the graph has no sinks"
-                             : "each of the graph's sinks saves, restores or writes something",
-                         "; name a tensor with --fetch");
-}
-
-}  // namespace runnel::cli
+}  // namespace runnel::internal

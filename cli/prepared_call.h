@@ -12,15 +12,15 @@ namespace runnel::cli {
 
 class ModelFile;
 
-class Model {
+class PreparedCall {
  public:
   enum class Unfed { kRefuse, kInvent };
 
   // Reads the graph and the feeds, runs the --init nodes, and prepares the call. The graph is then
   // let go, so that only the weights that the call needs stay in memory.
-  static absl::StatusOr<Model> Load(const Arguments& arguments, Unfed unfed);
+  static absl::StatusOr<PreparedCall> Load(const Arguments& arguments, Unfed unfed);
 
-  absl::Status Call(Profile* profile = nullptr) {
+  absl::Status Run(Profile* profile = nullptr) {
     return callable_.Run(feeds_, &results_, Options(), profile);
   }
 

@@ -1,0 +1,98 @@
+#include "runnel/cc_api/models/model.h"
+
+#include "runnel/base/errors.h"
+#include "runnel/cc_api/models/effects.h"
+#include "runnel/cc_api/models/freezing.h"
+#include "runnel/cc_api/models/model_loader.h"
+#include "runnel/cc_api/models/saved_model.h"
+#include "runnel/cc_api/models/signatures.h"
+#include "runnel/io/saved_model/saved_model_layout.h"
+
+namespace runnel {
+namespace {
+
+using internal::ModelFormat;
+using internal::StoredModel;
+
+// The command finds a GraphDef's outputs only if it is told of none, so this is not part of Load.
+absl::StatusOr<Model> LoadWithSignature(StoredModel stored, const LoadOptions& options) {
+  if (stored.format != ModelFormat::kGraphDef) return internal::Load(std::move(stored), options);
+  RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, internal::LoadSession(stored, options));
+  const std::shared_ptr<const Graph> graph = session->graph();
+  SignatureDefs signatures;
+  // A graph with a cycle has none, and the run that meets the cycle reports it.
+  const absl::StatusOr<Signature> implied =
+      internal::SignatureFor(*graph, internal::Effects(*graph).HarmlessSinks());
+  if (implied.ok() && !implied->outputs.empty()) {
+    signatures[kDefaultServingSignatureDefKey] = internal::AsProto(*implied);
+  }
+  return Model(std::move(session), std::move(signatures));
+}
+
+}  // namespace
+
+absl::StatusOr<Signature> ModelInterface::GetSignature(const std::string& signature) const {
+  if (!GetSession()) return absl::FailedPreconditionError("no model is loaded");
+  return FindSignature(GetSignatures(), signature);
+}
+
+absl::StatusOr<std::map<std::string, Tensor>> ModelInterface::Run(
+    const Session::NamedTensors& inputs, const std::string& signature,
+    const RunOptions& options) const {
+  return internal::Guarded([&]() -> absl::StatusOr<std::map<std::string, Tensor>> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, ModelInterface::GetSignature(signature));
+    RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, internal::FeedsFor(found, inputs));
+    RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
+                            GetSession()->Prepare(TensorNames(found), options));
+    std::vector<Tensor> results;
+    RUNNEL_RETURN_IF_ERROR(callable.Run(feeds, &results, options));
+    std::map<std::string, Tensor> outputs;
+    for (size_t i = 0; i < results.size(); ++i)
+      outputs[found.outputs[i].key] = std::move(results[i]);
+    return outputs;
+  });
+}
+
+absl::StatusOr<Callable> ModelInterface::Prepare(const std::string& signature) const {
+  return internal::Guarded([&]() -> absl::StatusOr<Callable> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, GetSignature(signature));
+    return GetSession()->Prepare(TensorNames(found));
+  });
+}
+
+absl::StatusOr<GraphDef> ModelInterface::Freeze(const std::string& signature) const {
+  return internal::Guarded([&]() -> absl::StatusOr<GraphDef> {
+    RUNNEL_ASSIGN_OR_RETURN(const Signature found, GetSignature(signature));
+    return FreezeSignature(*GetSession(), found);
+  });
+}
+
+absl::StatusOr<Signature> Model::GetSignature(const std::string& signature) const {
+  if (!session_ || !notes_) return ModelInterface::GetSignature(signature);
+  return internal::Guarded([&] { return notes_->FindSignature(signatures_, signature); });
+}
+
+std::string Model::TensorName(const std::string& name) const {
+  const std::string* found = notes_ ? notes_->FindName(name) : nullptr;
+  return found ? *found : name;
+}
+
+absl::StatusOr<Model> LoadModel(const std::string& path, const LoadOptions& options) {
+  return internal::Guarded([&]() -> absl::StatusOr<Model> {
+    if (internal::ModelFormatOf(path) == ModelFormat::kSavedModel) {
+      return LoadSavedModel(path, options);
+    }
+    RUNNEL_ASSIGN_OR_RETURN(StoredModel stored, internal::ReadModel(path, options));
+    return LoadWithSignature(std::move(stored), options);
+  });
+}
+
+absl::StatusOr<Model> LoadModelFromMemory(absl::string_view bytes, const LoadOptions& options) {
+  return internal::Guarded([&]() -> absl::StatusOr<Model> {
+    RUNNEL_ASSIGN_OR_RETURN(StoredModel stored, internal::ParseModel(bytes, "<memory>", options));
+    if (!options.folder.empty()) stored.path = options.folder + "/" + internal::kSavedModelFile;
+    return LoadWithSignature(std::move(stored), options);
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,47 @@
+// A model of any format, read but not loaded.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runnel/base/hash_tables.h"
+#include "runnel/cc_api/models/model.h"
+
+namespace runnel::internal {
+
+enum class ModelFormat { kGraphDef, kSavedModel, kTfLite };
+
+// What a file says of its tensors that a MetaGraphDef has no place for.
+struct TensorNotes {
+  // The graph's name for what the file calls `name`, or null.
+  const std::string* FindName(absl::string_view name) const;
+  // As runnel::FindSignature, with the entries' scales and zero points.
+  absl::StatusOr<Signature> FindSignature(const SignatureDefs& signatures,
+                                          const std::string& key) const;
+  std::optional<Quantization> QuantizationOf(absl::string_view tensor) const;
+
+  HashMap<std::string, std::string> names;
+  HashMap<std::string, Quantization> quantization;  // By "node:index".
+};
+
+struct StoredModel {
+  ModelFormat format = ModelFormat::kGraphDef;
+  std::string source;       // What errors begin with.
+  std::string path;         // Of a SavedModel: its folder or file. Empty if it has none.
+  MetaGraphDef meta_graph;  // Of a GraphDef, only the graph is set.
+  TensorNotes notes;
+};
+
+// Goes by a file's first bytes, and by its name only if those tell nothing. A pipe, which can be
+// read only once, counts as a GraphDef.
+ModelFormat ModelFormatOf(const std::string& path);
+
+// Of `options`, these take `tags` and `keep_state`.
+absl::StatusOr<StoredModel> ReadModel(const std::string& path, const LoadOptions& options = {});
+absl::StatusOr<StoredModel> ParseModel(absl::string_view bytes, const std::string& source,
+                                       const LoadOptions& options = {});
+
+// "a GraphDef", and so on.
+absl::string_view Describe(ModelFormat format);
+
+}  // namespace runnel::internal
