@@ -8,11 +8,15 @@
 #include <fstream>
 #include <thread>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "gmock/gmock.h"
 #include "runnel/io/graph_file.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tests/conformance/recorded_case.h"
 #include "runnel/tests/io/scratch_folder.h"
+#include "runnel/tests/io/tflite/test_file.h"
 
 namespace runnel {
 namespace {
@@ -76,6 +80,34 @@ TEST_F(AnyFormat, ASavedModelInMemoryNeedsItsFolderForItsVariables) {
   RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModelFromMemory(bytes, {.folder = folder}));
   const Session::NamedTensors inputs = {{"inputs", test::IotaTensor(DT_FLOAT, {1, 4})}};
   ExpectEqual(model.Run(inputs)->begin()->second, LoadModel(folder)->Run(inputs)->begin()->second);
+}
+
+TEST_F(AnyFormat, ATfLiteFileGivesItsScalesAndItsOwnNames) {
+  std::string bytes = internal::tflite::QuantizedDenseLayer().Bytes();
+  Put("m.bin", bytes);
+  const absl::StatusOr<Model> models[] = {LoadModel("m.bin"), LoadModelFromMemory(bytes)};
+  std::ranges::fill(bytes, 0);
+  for (const absl::StatusOr<Model>& model : models) {
+    RUNNEL_ASSERT_OK(model);
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Signature signature, model->GetSignature());
+    EXPECT_EQ(signature.FindInput("x:0")->quantization, (Quantization{0.5, -4}));
+    EXPECT_EQ(signature.FindOutput("a;b:1")->quantization, (Quantization{2, 0}));
+    EXPECT_EQ(model->TensorName("a;b:1"), "a_b_1:0");
+    ExpectEqual(model->Run({{"x:0", AsTensor<int8_t>({16, 36, 56}, {1, 3})}})->at("a;b:1"),
+                AsTensor<int8_t>({7, 32}, {1, 2}));
+  }
+}
+
+TEST(RecurrentTfLiteModel, IsFrozenOnlyWithoutItsState) {
+  const AttrValue::ListValue files = conformance::RecordedTfLiteFiles();
+  const auto found = std::ranges::find_if(files.func(), [](const NameAttrList& recorded) {
+    return recorded.attr().count("want_again") &&
+           absl::StrContains(absl::AsciiStrToLower(recorded.name()), "lstm");
+  });
+  ASSERT_NE(found, files.func().end());
+  const std::string& bytes = found->attr().at("file").s();
+  RUNNEL_EXPECT_ERROR(LoadModelFromMemory(bytes)->Freeze(), "cannot be frozen");
+  RUNNEL_EXPECT_OK(LoadModelFromMemory(bytes, {.keep_state = false})->Freeze());
 }
 
 TEST_F(AnyFormat, AnErrorNamesTheFileAndWhatItIs) {

@@ -16,7 +16,6 @@ namespace {
 using schema::Builtin;
 using schema::TensorType;
 
-// One dense layer in int8, with a scale for each of its two units.
 class TfLiteReader : public testing::Test {
  protected:
   absl::StatusOr<TfLiteModel> Parse() const {
@@ -33,14 +32,7 @@ class TfLiteReader : public testing::Test {
     return node.attr().at("value").tensor().tensor_content();
   }
 
-  TestFile file_ = {
-      .subgraphs = {{.tensors = {{"x:0", {1, 3}, TensorType::INT8, 0, {0.5f}, {-4}, 0, {-1, 3}},
-                                 {"w", {2, 3}, TensorType::INT8, 1, {0.1f, 0.2f}, {0, 0}},
-                                 {"a;b:1", {1, 2}, TensorType::INT8, 0, {2}, {0}, 0, {-1, 2}}},
-                     .operators = {{Builtin::FULLY_CONNECTED, {0, 1, -1}, {2}}},
-                     .inputs = {0},
-                     .outputs = {2}}},
-      .buffers = {{}, {{1, 2, 3, 4, 5, 6}}}};
+  TestFile file_ = QuantizedDenseLayer();
   TestTensor& weights_ = file_.subgraphs[0].tensors[1];
   TestOperator& layer_ = file_.subgraphs[0].operators[0];
 };

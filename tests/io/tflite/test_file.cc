@@ -66,4 +66,15 @@ std::string TestFile::Bytes() const {
   return {reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()};
 }
 
+TestFile QuantizedDenseLayer() {
+  return {.subgraphs =
+              {{.tensors = {{"x:0", {1, 3}, schema::TensorType::INT8, 0, {0.5f}, {-4}, 0, {-1, 3}},
+                            {"w", {2, 3}, schema::TensorType::INT8, 1, {0.1f, 0.2f}, {0, 0}},
+                            {"a;b:1", {1, 2}, schema::TensorType::INT8, 0, {2}, {0}, 0, {-1, 2}}},
+                .operators = {{schema::Builtin::FULLY_CONNECTED, {0, 1, -1}, {2}}},
+                .inputs = {0},
+                .outputs = {2}}},
+          .buffers = {{}, {{1, 2, 3, 4, 5, 6}}}};
+}
+
 }  // namespace runnel::internal::tflite

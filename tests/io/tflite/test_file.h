@@ -54,4 +54,7 @@ struct TestFile {
   std::vector<TestSignature> signatures;
 };
 
+// From "x:0" to "a;b:1", in int8, with a scale for each of its two units.
+TestFile QuantizedDenseLayer();
+
 }  // namespace runnel::internal::tflite

@@ -73,6 +73,17 @@ TEST(ConvolutionTest, EveryAlgorithmMatchesDoubles) {
                            Sliding("SAME", {1, 2, 1, 2, 1}));
 }
 
+TEST(ConvolutionTest, AColumnGivesWhatTheSameRowGives) {
+  const Tensor x = RandomTensor(DT_FLOAT, {2, 1, 50, 3}, 1),
+               w = RandomTensor(DT_FLOAT, {1, 7, 3, 5}, 2);
+  const std::vector<Tensor> columns = {*x.Reshaped({2, 50, 1, 3}), *w.Reshaped({7, 1, 3, 5})};
+  for (const char* op : {"Conv2D", "DepthwiseConv2dNative"}) {
+    const AttrMap attrs = Sliding("SAME", {1, 3, 3, 1});
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Tensor row, RunOp(op, {x, w}, attrs));
+    ExpectEqual(RunOp(op, columns, attrs), row.Reshaped({2, 17, 1, row.dim_size(3)}));
+  }
+}
+
 TEST(ConvolutionTest, ChannelsMayComeFirst) {
   ExpectEqual(
       RunOp("Conv2D", {IotaTensor(DT_FLOAT, {1, 2, 1, 3}), IotaTensor(DT_FLOAT, {1, 1, 2, 2})},
@@ -146,6 +157,7 @@ TEST(BackpropInputTest, EveryPhaseOfAStrideIsRight) {
 }
 
 TEST(BackpropInputTest, IsTheTransposeOfConv2D) {
+  ExpectTransposeOfConvolution({2, 40, 1, 17}, {5, 1, 17, 6}, Sliding("SAME", {1, 2, 3, 1}));
   ExpectTransposeOfConvolution({2, 9, 8, 11}, {3, 3, 1, 11}, Sliding("SAME", {1, 2, 1, 1}));
   ExpectTransposeOfConvolution({2, 9, 8, 11}, {3, 2, 11, 5}, Sliding("SAME", {1, 2, 3, 1}));
   ExpectTransposeOfConvolution({1, 9, 8, 6}, {3, 3, 2, 9},
