@@ -4,6 +4,7 @@
 
 #include "runnel/base/errors.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/passes/unfold_dilations.h"
 #include "runnel/executor/planning/baked_variables.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
@@ -62,13 +63,18 @@ absl::Status FillTable(Subgraph& subgraph, SketchEditor& editor, Node& table,
   return AtNode(status, SpecOf(node));
 }
 
+void SimplifyForFile(Subgraph& subgraph) {
+  Simplify(subgraph);
+  UnfoldDepthwiseDilations(subgraph);
+}
+
 // Copies of a region's bodies with their constants folded. One with a fault stays as it is.
 [[gnu::noinline]] std::vector<Subgraph> SimplifiedBodies(const Graph& graph, const Node& node) {
   std::vector<Subgraph> bodies;
   for (const auto& body : SpecOf(node).region->bodies) {
     absl::StatusOr<Subgraph> specialised =
         Specialize(*body, DescribeFeeds(node, GraphEditor::evaluator(graph)));
-    if (specialised.ok()) Simplify(*specialised);
+    if (specialised.ok()) SimplifyForFile(*specialised);
     bodies.push_back(specialised.ok() ? *std::move(specialised) : CopySketch(*body));
   }
   return bodies;
@@ -109,7 +115,7 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   const Subgraph constant =
       BakeVariables(needed, session, [](const Variable& variable) { return variable.Snapshot(); });
   RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
-  Simplify(frozen);
+  SimplifyForFile(frozen);
   RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));
   PruneRegions(frozen);
   return Raise(frozen, names.feeds, names.fetches);

@@ -9,6 +9,7 @@
 #include "runnel/cc_api/models/quantizer/rewriting.h"
 #include "runnel/cc_api/models/quantizer/scale_folding.h"
 #include "runnel/cc_api/models/signatures.h"
+#include "runnel/executor/passes/unfold_dilations.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graphdef/import.h"
 #include "runnel/graph/lowering/raising.h"
@@ -28,12 +29,17 @@ absl::StatusOr<Feeds> InOrder(const Signature& signature, const QuantizeOptions:
   return feeds;
 }
 
-absl::StatusOr<Subgraph> Extract(const Graph& graph, const CallableOptions& names) {
+absl::StatusOr<std::vector<Feed>> FeedsOf(const Graph& graph, const CallableOptions& names) {
   std::vector<Feed> feeds;
   for (const std::string& name : names.feeds) {
     RUNNEL_ASSIGN_OR_RETURN(const Endpoint fed, FindTensor(graph, name));
     feeds.push_back({fed, fed.type(), ShapeToFeed(fed)});
   }
+  return feeds;
+}
+
+absl::StatusOr<Subgraph> Extract(const Graph& graph, const std::vector<Feed>& feeds,
+                                 const CallableOptions& names) {
   Endpoints fetches;
   for (const std::string& name : names.fetches) {
     RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), FindTensor(graph, name));
@@ -52,7 +58,8 @@ absl::StatusOr<QuantizedModel> Quantize(const Session& session, const Signature&
   const std::shared_ptr<const Graph> source = session.graph();
   Graph graph(source->registry(), GraphEditor::evaluator(*source));
   RUNNEL_RETURN_IF_ERROR(ImportGraphDef(std::move(frozen), &graph));
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Extract(graph, names));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Feed> feeds, FeedsOf(graph, names));
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Extract(graph, feeds, names));
   RUNNEL_RETURN_IF_ERROR(FoldScalesIntoWeights(subgraph));
 
   const IntegerPlan plan = calibration.empty() ? IntegerPlan() : PlanIntegers(subgraph);
@@ -60,6 +67,8 @@ absl::StatusOr<QuantizedModel> Quantize(const Session& session, const Signature&
                           Calibrate(subgraph, plan, names.feeds, calibration, options));
   result.integer_layers = static_cast<int>(plan.layers.size());
   RUNNEL_ASSIGN_OR_RETURN(result.weights, WriteIntegers(subgraph, plan, scales));
+  RUNNEL_ASSIGN_OR_RETURN(subgraph, Specialize(subgraph, feeds));
+  UnfoldDepthwiseDilations(subgraph);
   RUNNEL_ASSIGN_OR_RETURN(result.graph, Raise(subgraph, names.feeds, names.fetches));
 
   RUNNEL_ASSIGN_OR_RETURN(result.errors,

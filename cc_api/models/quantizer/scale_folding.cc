@@ -43,6 +43,7 @@ Node* AddPlainOp(Rewriter& rewriter, const Node& like, const Layer& layer) {
 absl::Status FoldScalesIntoWeights(Subgraph& subgraph) {
   Rewriter rewriter(subgraph);
   RemoveIdentities(rewriter);
+  FoldDilations(rewriter);
   FoldScalesAndBiases(rewriter);
   absl::Status status;
   rewriter.ForEachNode([&](Node& node) {

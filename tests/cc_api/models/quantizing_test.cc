@@ -228,6 +228,22 @@ TEST_F(Quantizing, ANetworkStaysInEightBitsFromItsFirstLayerToItsLast) {
   test::ExpectClose(Y(graph, {.session = {.optimize = false}}), Y(original_), 0.5, 0);
 }
 
+TEST_F(Quantizing, ADilatedDepthwiseConvolutionIsWrittenAsTensorFlowTakesIt) {
+  Output y = X({1, 19, 16, 4});
+  for (const std::string padding : {"SAME", "EXPLICIT", "VALID"}) {
+    y = Op("DepthwiseConv2dNative", {y, Random({3, 2, 4, 1})},
+           {{"strides", Ints{1, 1, 1, 1}},
+            {"dilations", Ints{1, 2, 3, 1}},
+            {"padding", padding},
+            {"explicit_paddings", padding == "EXPLICIT" ? Ints{0, 0, 1, 0, 2, 5, 0, 0} : Ints()}});
+  }
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const QuantizedModel result, Quantize(y, {.calibration = samples_}));
+  EXPECT_LT(Relative(result), 0.05);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const GraphDef frozen, Load(original_).Freeze());
+  for (const GraphDef& graph : {frozen, result.graph}) EXPECT_EQ(Count(graph, "SpaceToBatchND"), 3);
+  test::ExpectClose(Y(frozen, {.session = {.optimize = false}}), Y(original_), 1e-5);
+}
+
 TEST_F(Quantizing, FloatNodesKeepReadingAnInputUnrounded) {
   const Output x = X({2, 40});
   const Output y = Op("AddV2", {x, Op("MatMul", {x, Tensor(DT_FLOAT, {40, 40})})});
