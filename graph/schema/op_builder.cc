@@ -1,29 +1,6 @@
 #include "runnel/graph/schema/op_builder.h"
 
-#include <algorithm>
-
-#include "runnel/graph/schema/op_spec.h"
-
 namespace runnel::internal {
-namespace {
-
-std::shared_ptr<const OpSchema> FormOnHandles(const OpSchema& schema) {
-  if (!schema.traits.takes_handles || (std::ranges::none_of(schema.inputs, &ArgSchema::is_ref) &&
-                                       std::ranges::none_of(schema.outputs, &ArgSchema::is_ref))) {
-    return nullptr;
-  }
-  auto form = std::make_shared<OpSchema>(schema);
-  for (std::vector<ArgSchema>* args : {&form->inputs, &form->outputs}) {
-    for (ArgSchema& arg : *args) {
-      if (!std::exchange(arg.is_ref, false)) continue;
-      arg.type = DT_RESOURCE;
-      arg.type_attr.clear();
-    }
-  }
-  return form;
-}
-
-}  // namespace
 
 OpBuilder::OpBuilder(OpRegistry& registry, absl::string_view name)
     : registry_(registry), schema_(std::make_unique<OpSchema>()) {
@@ -33,10 +10,7 @@ OpBuilder::OpBuilder(OpRegistry& registry, absl::string_view name)
 OpBuilder::OpBuilder(OpBuilder&& other) noexcept = default;
 
 OpBuilder::~OpBuilder() {
-  if (!schema_) return;
-  schema_->status.Update(ResolveArgs(*schema_));
-  schema_->on_handles = FormOnHandles(*schema_);
-  registry_.Add(std::move(schema_));
+  if (schema_) registry_.Add(std::move(schema_));
 }
 
 OpBuilder& OpBuilder::Doc(absl::string_view sentence) {
@@ -44,8 +18,9 @@ OpBuilder& OpBuilder::Doc(absl::string_view sentence) {
   return *this;
 }
 
+// A spec waits in the place of its name, until the registry is asked for the op.
 OpBuilder& OpBuilder::Input(absl::string_view spec) {
-  schema_->status.Update(ParseArgSpec(spec, schema_->inputs.emplace_back()));
+  schema_->inputs.push_back({.name = std::string(spec)});
   return *this;
 }
 
@@ -56,12 +31,12 @@ OpBuilder& OpBuilder::Parameter(absl::string_view spec) {
 }
 
 OpBuilder& OpBuilder::Output(absl::string_view spec) {
-  schema_->status.Update(ParseArgSpec(spec, schema_->outputs.emplace_back()));
+  schema_->outputs.push_back({.name = std::string(spec)});
   return *this;
 }
 
 OpBuilder& OpBuilder::Attr(absl::string_view spec) {
-  schema_->status.Update(ParseAttrSpec(spec, schema_->attrs.emplace_back()));
+  schema_->attrs.push_back({.name = std::string(spec)});
   return *this;
 }
 
