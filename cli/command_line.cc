@@ -117,6 +117,11 @@ void AddRunOptions(CLI::App& command, Arguments& arguments) {
       ->check(CLI::Range(1, kMaxThreads).description(""))
       ->type_name("N");
   command.add_flag("--no-optimize", arguments.no_optimize, "Run the graph as it is written");
+  command
+      .add_option("--precision", arguments.precision,
+                  "With bfloat16, float32 products and convolutions may round their operands")
+      ->check(CLI::IsMember({"float32", "bfloat16"}).description(""))
+      ->type_name("float32|bfloat16");
   AddSeconds(command, "--timeout", "End a run with an error after this long",
              [&](double seconds) { arguments.timeout_seconds = seconds; });
 }

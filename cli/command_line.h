@@ -45,6 +45,7 @@ struct Arguments {
   size_t memory_limit = 0;  // In bytes; 0 for none.
   int threads = 0;
   bool no_optimize = false;
+  std::string precision = "float32";
   std::optional<double> timeout_seconds;
   double seconds = 1;
   bool json = false;

@@ -98,12 +98,14 @@ absl::StatusOr<std::unique_ptr<Graph>> ModelFile::Import() {
 
 absl::StatusOr<SavedModelBundleLite> ModelFile::Load(const RunOptions& options) {
   const Arguments& arguments = *arguments_;
-  const SessionOptions session_options = {.num_threads = arguments.threads,
-                                          .optimize = !arguments.no_optimize,
-                                          .memory_limit = arguments.memory_limit,
-                                          .readable_folders = arguments.readable_folders,
-                                          .writable_folders = arguments.writable_folders,
-                                          .output_files = OutputPaths(arguments)};
+  const SessionOptions session_options = {
+      .num_threads = arguments.threads,
+      .optimize = !arguments.no_optimize,
+      .precision = arguments.precision == "bfloat16" ? Precision::kBfloat16 : Precision::kFloat32,
+      .memory_limit = arguments.memory_limit,
+      .readable_folders = arguments.readable_folders,
+      .writable_folders = arguments.writable_folders,
+      .output_files = OutputPaths(arguments)};
   if (is_saved_model_) {
     std::vector<std::string> wanted = tensors_.fetches;
     wanted.insert(wanted.end(), arguments.inits.begin(), arguments.inits.end());

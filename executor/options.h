@@ -23,6 +23,15 @@ class ArenaPointer {
   void* arena_ = nullptr;
 };
 
+// The arithmetic that float32 products and convolutions may use.
+enum class Precision {
+  kFloat32,
+  // They may round their operands to bfloat16, and pass their results to each other in that type.
+  // Sums, feeds and fetches stay float32. It is used only where it is quicker, so it changes
+  // nothing on a CPU without AVX512-BF16, or if `optimize` is false.
+  kBfloat16,
+};
+
 struct SessionOptions {
   // The most threads that compute one run, the caller's included. 0: one for each CPU that the
   // thread which makes the session may run on, within the cgroup's quota. oneTBB's limit caps any
@@ -33,6 +42,7 @@ struct SessionOptions {
   ArenaPointer arena;
   // False runs the graph as it is written, with no rewrites or fusion.
   bool optimize = true;
+  Precision precision = Precision::kFloat32;
   // The most bytes that the session may hold in tensors at once: constants that it computes,
   // variables, and all that its runs work in. A run that needs more ends with RESOURCE_EXHAUSTED,
   // and the session stays usable. 0: as much as the machine has, or the cgroup allows.

@@ -179,7 +179,8 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanOf(Subgraph subgraph,
   std::unique_ptr<Team> team;
   RunContext context(control, team);
   const PlanOptions how = {runtime_->optimize, &runtime_->state,
-                           std::make_shared<Holdings>(runtime_->growth)};
+                           std::make_shared<Holdings>(runtime_->growth),
+                           runtime_->precision == Precision::kBfloat16};
   RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(subgraph), how, context));
   plan.is_stale = compilation.is_stale;
   return std::make_shared<const Plan>(std::move(plan));

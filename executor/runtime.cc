@@ -22,6 +22,7 @@ std::vector<std::string> Absolute(std::vector<std::string> paths) {
 Runtime::Runtime(const SessionOptions& options, std::weak_ptr<Programs> cached)
     : cached_(std::move(cached)),
       optimize(options.optimize),
+      precision(options.precision),
       pool(options),
       budget(MakeBudget(options.memory_limit)) {
   state.optimize = optimize;

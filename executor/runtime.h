@@ -47,6 +47,7 @@ class Runtime {
 
   std::atomic<size_t> growth = 0;  // Bytes that the caches may have gained since the last trim.
   const bool optimize;
+  const Precision precision;
   const ThreadPool pool;
   const std::shared_ptr<MemoryBudget> budget;  // Null if there is no limit.
   SessionState state;

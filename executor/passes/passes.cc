@@ -33,7 +33,7 @@ void OptimizeForAnyShape(Subgraph& subgraph) {
   OptimizeForAnyShape(rewriter);
 }
 
-void Optimize(Subgraph& subgraph) {
+void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   Rewriter rewriter(subgraph);
   OptimizeForAnyShape(rewriter);
 
@@ -55,6 +55,7 @@ void Optimize(Subgraph& subgraph) {
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
   AbsorbTransposes(rewriter);
+  RoundToBfloat16(rewriter, allows_bfloat16);
   AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.

@@ -13,7 +13,7 @@ void Simplify(Subgraph& subgraph);
 void OptimizeForAnyShape(Subgraph& subgraph);
 
 // All the passes. Runs for each set of feed shapes, so a pass should not make large constants.
-void Optimize(Subgraph& subgraph);
+void Optimize(Subgraph& subgraph, bool allows_bfloat16 = false);
 
 // Connects the readers of Identity and its like to its input, and drops control edges that wait
 // for nothing.
@@ -65,6 +65,10 @@ void FuseActivations(Rewriter& rewriter);
 
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
+
+// Gives the tiles for bfloat16 the layers that they make quicker: those whose operands are bfloat16
+// already, and any others if it `may_round`. Values that only such layers read stay rounded.
+void RoundToBfloat16(Rewriter& rewriter, bool may_round);
 
 // Has a product or convolution take its constant weights in half or bfloat16, in place of their
 // Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.

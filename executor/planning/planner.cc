@@ -171,7 +171,7 @@ void AddPlan(const Plan& plan, Footprint& footprint) {
 absl::StatusOr<Plan> RewriteAndCompile(Subgraph& subgraph, const PlanOptions& options,
                                        RunEnvironment& environment, Footprint& footprint) {
   const Footprint::Recorder recorder(footprint);
-  if (options.optimize) Optimize(subgraph);
+  if (options.optimize) Optimize(subgraph, options.allows_bfloat16);
   footprint.own_bytes = 0;  // The folded constants that stay are added as pieces.
   RUNNEL_ASSIGN_OR_RETURN(StepGraph step_graph, MakeStepGraph(subgraph, options, environment));
   Plan plan;

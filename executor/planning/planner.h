@@ -10,6 +10,7 @@ struct PlanOptions {
   bool optimize = true;
   SessionState* session = nullptr;  // Must outlive the plans.
   std::shared_ptr<Holdings> holdings;
+  bool allows_bfloat16 = false;
 };
 
 // Rewrites and compiles a subgraph, for the threads of `environment`. Where a feed's shape is not

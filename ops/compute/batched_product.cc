@@ -88,7 +88,12 @@ void FinishVector(const simd::LayerOutput& output, const void* scale, IndexRange
 }  // namespace
 
 BatchedProduct::BatchedProduct(DataType type, const ProductShape& shape)
-    : tiles_(TilesFor(type)),
+    : BatchedProduct(*TilesFor(type), ElementOf(type), shape) {}
+
+BatchedProduct::BatchedProduct(const simd::TileFamily& tiles, simd::Element b,
+                               const ProductShape& shape)
+    : tiles_(&tiles),
+      b_element_(b),
       shape_(shape.Simplified()),
       count_(shape_.count()),
       flops_(2.0 * tiles_->parts * tiles_->parts * count_ * shape_.m * shape_.k * shape_.n),
@@ -110,7 +115,7 @@ BatchedProduct::BatchedProduct(DataType type, const ProductShape& shape)
 
 bool BatchedProduct::TryTiny() {
   constexpr int64_t kMaxSize = simd::TinyShape::kMaxSize;
-  if (shape_.k == 0 || shape_.k > kMaxSize || shape_.n > kMaxSize) return false;
+  if (is_bfloat16() || shape_.k == 0 || shape_.k > kMaxSize || shape_.n > kMaxSize) return false;
   ProductShape s = shape_;
   if (s.m > kMaxSize) {
     // Many short rows, such as points that one matrix transforms, are a batch of single rows.
@@ -162,13 +167,13 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   const size_t bytes = simd::PackedMatrices::BytesEach(blocks, panels_);
   if (!HasRoomFor(count * bytes)) return false;
   const std::string key =
-      Text("matrices",
-           Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride,
-                static_cast<int64_t>(blocks.count()), shape_.a.conjugate, shape_.b.conjugate});
+      Text("matrices", Dims{shape_.k, shape_.n, shape_.b.row_stride, shape_.b.column_stride,
+                            static_cast<int64_t>(blocks.count()), shape_.a.conjugate,
+                            shape_.b.conjugate, is_bfloat16()});
   packed_ = SharedWeights(setup, key, {&b, scale}, count, bytes, [&] {
     simd::PackedMatrices packed(count, blocks, panels_);
     for (int64_t i = 0; i < count; ++i) {
-      packed.Pack(i, ViewOfB(Advance(tiles_->operand, b.data(), i * size * tiles_->parts)),
+      packed.Pack(i, ViewOfB(Advance(b_element_, b.data(), i * size * tiles_->parts)),
                   DataOrNull(scale));
     }
     return packed;
@@ -190,7 +195,7 @@ size_t BatchedProduct::PlanScratch() {
 // A small result gives threads too little to share, and each would read all of one operand. The
 // number of parts depends only on the shape, so the thread count does not change the bits.
 void BatchedProduct::SplitDepth() {
-  if (tiles_->output != tiles_->sum) return;
+  if (tiles_->output != tiles_->sum || is_bfloat16()) return;
   const int64_t line = 64 / SizeOf(tiles_->sum);
   const int64_t size = CeilDiv(shape_.m * shape_.n, line) * line;
   const double nanoseconds = simd::ProductNanoseconds(*tiles_, shape_.m, shape_.k, shape_.n);
@@ -215,6 +220,7 @@ simd::MatrixView BatchedProduct::ViewOfA(const void* a) const {
 simd::MatrixView BatchedProduct::ViewOfB(const void* b) const {
   simd::MatrixView view = View(b, shape_.b, shape_.n, tiles_->parts);
   view.conjugation = {shape_.a.conjugate, shape_.b.conjugate};
+  view.is_float = b_element_ != tiles_->operand;
   return view;
 }
 
@@ -224,10 +230,11 @@ inline BatchedProduct::Operands BatchedProduct::Shifted(
   const size_t parts = tiles_->parts;
   const simd::LayerOutput& c = x.output;
   return {Advance(tiles_->operand, x.a, offsets.a * parts),
-          simd::AdvanceOptional(tiles_->operand, x.b, offsets.b * parts),
+          simd::AdvanceOptional(b_element_, x.b, offsets.b * parts),
           x.scale,
           {c.element, Advance(c.element, c.data, offsets.c * parts), c.stride, c.bias,
-           simd::AdvanceOptional(c.element, c.residual, offsets.c * parts), c.activation}};
+           simd::AdvanceOptional(c.residual_element(), c.residual, offsets.c * parts), c.activation,
+           c.residual_is_bfloat16}};
 }
 
 void BatchedProduct::Run(const KernelContext& context, const void* a, const void* b,
@@ -236,7 +243,7 @@ void BatchedProduct::Run(const KernelContext& context, const void* a, const void
                    b,
                    scale,
                    {given.element, given.data, result_stride_ * tiles_->parts, given.bias,
-                    given.residual, given.activation}};
+                    given.residual, given.activation, given.residual_is_bfloat16}};
   if (depth_parts_ == 1) return RunMethod(context, x, scratch);
   const simd::Element element = tiles_->sum;
   const size_t columns = panels_.columns(), size = shape_.c.batch_strides[0] * tiles_->parts;

@@ -18,6 +18,8 @@ class BatchedProduct {
  public:
   // `type` is one that TilesFor serves.
   BatchedProduct(DataType type, const ProductShape& shape);
+  // `b` is the tiles' operand, or float where that is bfloat16.
+  BatchedProduct(const simd::TileFamily& tiles, simd::Element b, const ProductShape& shape);
 
   double flops() const { return flops_; }
 
@@ -36,7 +38,7 @@ class BatchedProduct {
            void* scratch = nullptr) const {
     Run(context, a, b, nullptr, {tiles_->output, c}, scratch);
   }
-  // With an epilogue, for float and double. The residual is laid out as c is, and `output.stride`
+  // With an epilogue, for floating types. The residual is laid out as c is, and `output.stride`
   // is ignored.
   void Run(const KernelContext& context, const void* a, const void* b, const void* scale,
            const simd::LayerOutput& output, void* scratch) const;
@@ -53,6 +55,7 @@ class BatchedProduct {
     simd::LayerOutput output;
   };
 
+  bool is_bfloat16() const { return tiles_->operand == simd::Element::kBfloat16; }
   bool TryTiny();
   void PlanTiles();
   void SplitDepth();
@@ -73,6 +76,7 @@ class BatchedProduct {
   void RunTiny(const KernelContext& context, const Operands& x) const;
 
   const simd::TileFamily* tiles_;
+  simd::Element b_element_;
   ProductShape shape_;
   int64_t count_;
   double flops_;

@@ -1,13 +1,10 @@
 #include "runnel/ops/compute/epilogue.h"
 
 namespace runnel::internal {
+namespace {
 
-void Epilogue::Declare(OpBuilder& op) {
-  op.Input("scale: num_scales * T")
-      .Input("bias: num_biases * T")
-      .Input("residual: num_residuals * T")
-      .Attr("T: {float, double}")
-      .Attr("num_scales: int >= 0 = 0")
+void DeclareAttrs(OpBuilder& op) {
+  op.Attr("num_scales: int >= 0 = 0")
       .Attr("num_biases: int >= 0 = 0")
       .Attr("num_residuals: int >= 0 = 0")
       .Attr("Tweights: floattype")  // See ops/kernel/narrow_weights.h.
@@ -15,10 +12,28 @@ void Epilogue::Declare(OpBuilder& op) {
       .Attr("activation_arguments: list(float) = []");
 }
 
+}  // namespace
+
+void Epilogue::Declare(OpBuilder op) {
+  DeclareAttrs(op.Input("scale: num_scales * T")
+                   .Input("bias: num_biases * T")
+                   .Input("residual: num_residuals * T")
+                   .Attr("T: {float, double}"));
+}
+
+void Epilogue::DeclareForBfloat16(OpBuilder op) {
+  DeclareAttrs(op.Input("scale: num_scales * float")
+                   .Input("bias: num_biases * float")
+                   .Input("residual: num_residuals * Tresidual")
+                   .Attr("T: {float, bfloat16}")
+                   .Attr("Tresidual: {float, bfloat16} = DT_FLOAT"));
+}
+
 Epilogue::Epilogue(const AttrMap& attrs)
     : has_scale(attrs["num_scales"].Int() > 0),
       has_bias(attrs["num_biases"].Int() > 0),
-      has_residual(attrs["num_residuals"].Int() > 0) {
+      has_residual(attrs["num_residuals"].Int() > 0),
+      residual_is_bfloat16(attrs["Tresidual"].Type() == DT_BFLOAT16) {
   const std::vector<float>& arguments = attrs["activation_arguments"].Floats();
   if (arguments.size() != 3) return;
   activation = {static_cast<simd::Activation::Kind>(attrs["activation"].Int()), arguments[0],

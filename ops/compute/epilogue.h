@@ -17,7 +17,10 @@ class Epilogue {
   static constexpr int kFirstInput = 2;
 
   // Adds the inputs and attrs to a fused op, after its operands, whose type is T.
-  static void Declare(OpBuilder& op);
+  static void Declare(OpBuilder op);
+  // The same for an op on bfloat16. The scale and the bias are floats; the result, of type T, and
+  // the residual may each be float or bfloat16.
+  static void DeclareForBfloat16(OpBuilder op);
 
   // None at all.
   Epilogue() = default;
@@ -52,12 +55,20 @@ class Epilogue {
             stride,
             has_bias ? c.input(bias_input()) : nullptr,
             has_residual ? c.input(residual_input()) : nullptr,
-            activation};
+            activation,
+            residual_is_bfloat16};
+  }
+  // Lets the output take the residual's memory, if there is one and it has the output's type.
+  void AllowInPlace(KernelSetup& s) const {
+    if (has_residual && s.input_type(residual_input()) == s.output_type(0)) {
+      s.AllowInPlace(residual_input());
+    }
   }
 
   bool has_scale = false;
   bool has_bias = false;
   bool has_residual = false;
+  bool residual_is_bfloat16 = false;
   simd::Activation activation;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/bfloat16/kernels.h"
 #include "runnel/simd/gemm/tile_family.h"
 #include "runnel/tensor/data_type.h"
 
@@ -31,6 +33,18 @@ inline const simd::TileFamily* TilesFor(DataType type) {
     default:
       return nullptr;
   }
+}
+
+// That for the product or convolution that `s` sets up, with so many columns. Only the ops that
+// rewrites make for it see bfloat16; for any other op the operands have been widened.
+inline const simd::TileFamily& TilesOf(const KernelSetup& s, size_t columns) {
+  if (s.input_type(0) == DT_BFLOAT16) return simd::Bfloat16Kernels::Best().TilesFor(columns);
+  return *TilesFor(s.output_type(0));
+}
+
+// The element of a tensor that those tiles read or write.
+inline simd::Element ElementOf(DataType type) {
+  return type == DT_BFLOAT16 ? simd::Element::kBfloat16 : TilesFor(type)->operand;
 }
 
 }  // namespace runnel::internal

@@ -22,6 +22,7 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
+  if (s.input_type(0) == DT_BFLOAT16) return ProductConvolver(s, shape);
   const simd::Element element = TilesOf(s).operand;
   if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
   const std::optional<size_t> form = BestWinogradForm(s, shape);
@@ -40,17 +41,17 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
 
 // It takes channels last.
 template <Form kForm>
-void DefineFused(OpRegistry& registry, absl::string_view name) {
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view input) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
-      .Input("input: T")
+      .Input(input)
       .Input("filter: Tweights")
       .Output("output: T")
       .Attr("strides: list(int)")
       .Shape(ConvolutionShape<kForm>)
       .Kernel(Convolution<kForm>);
   AddPlanarAttrs(op);
-  Epilogue::Declare(op);
+  return op;
 }
 
 }  // namespace
@@ -88,8 +89,12 @@ void RegisterForwardConvolutionOps(OpRegistry& registry) {
                      .ComputesInFloat()
                      .Shape(ConvolutionShape<Form::k3D>)
                      .Kernel(Convolution<Form::k3D>));
-  DefineFused<Form::k2D>(registry, "_FusedConv2D");
-  DefineFused<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D");
+  Epilogue::Declare(DefineFused<Form::k2D>(registry, "_FusedConv2D", "input: T"));
+  Epilogue::Declare(DefineFused<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D", "input: T"));
+  Epilogue::DeclareForBfloat16(
+      DefineFused<Form::k2D>(registry, "_Bfloat16Conv2D", "input: bfloat16"));
+  Epilogue::DeclareForBfloat16(
+      DefineFused<Form::kDepthwise>(registry, "_Bfloat16DepthwiseConv2D", "input: bfloat16"));
 }
 
 }  // namespace runnel::internal

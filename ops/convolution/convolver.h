@@ -35,6 +35,8 @@ Convolver SmallGroupsConvolver(KernelSetup& s, const simd::ConvolutionShape& sha
 
 // The form in which Winograd's algorithm is quickest, unless it would not pay or may not be used.
 std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape);
+// A rough time for the quicker of that form and a plain product.
+double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape);
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form);
 
 }  // namespace runnel::internal

@@ -23,6 +23,9 @@ using simd::Element;
 class DirectLayer {
  public:
   DirectLayer(Element element, const simd::ConvolutionShape& shape) : element_(element) {
+    if (element == Element::kBfloat16 && AsChannelwise(shape) && shape.group_outputs() == 1) {
+      plan_ = simd::MakeDepthwise(element, shape);
+    }
     if (!simd::IsFloating(element)) return;
     if (simd::IsThin(element, shape)) plan_ = simd::MakeThin(element, shape);
     const std::optional<simd::ConvolutionShape> channelwise = AsChannelwise(shape);
@@ -35,7 +38,9 @@ class DirectLayer {
   explicit operator bool() const { return plan_ != nullptr; }
   const simd::DirectConvolution* operator->() const { return plan_.get(); }
 
-  size_t packed_bytes() const { return AlignUp(plan_->packed_size() * SizeOf(element_)); }
+  size_t packed_bytes() const {
+    return AlignUp(plan_->packed_size() * SizeOf(plan_->weight_element()));
+  }
   size_t copy_bytes() const {
     return repeats_ == 1 ? 0 : MultiplyDims(inputs_, repeats_ * SizeOf(element_));
   }
@@ -85,8 +90,8 @@ std::optional<simd::ConvolutionShape> AsChannelwise(simd::ConvolutionShape shape
 }
 
 std::optional<Convolver> DirectConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
-  const Element element = TilesOf(s).operand;
-  const DirectLayer layer(element, shape);
+  const Element element = ElementOf(s.output_type(0));
+  const DirectLayer layer(ElementOf(s.input_type(0)), shape);
   if (!layer) return std::nullopt;
   const Epilogue epilogue(s.attrs());
   const bool packs = epilogue.has_scale || !layer->takes_plain_filter();

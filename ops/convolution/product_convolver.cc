@@ -20,17 +20,20 @@ bool IsPointwise(const simd::ConvolutionShape& shape) {
 class WindowProduct {
  public:
   WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
-      : tiles_(&TilesOf(s)),
+      : tiles_(&TilesOf(s, shape.group_outputs())),
+        filter_element_(ElementOf(s.input_type(1))),
+        output_element_(ElementOf(s.output_type(0))),
         shape_(shape),
         epilogue_(s.attrs()),
         pointwise_(IsPointwise(shape)),
         depth_(simd::WindowRows::Depth(*tiles_, shape)),
         panels_(*tiles_, shape.group_outputs()) {
-    if (epilogue_.has_residual) s.AllowInPlace(epilogue_.residual_input());
+    epilogue_.AllowInPlace(s);
     if (!epilogue_.HasConstantWeights(s)) return;
     const Tensor* filter = s.constant(1);
     const Tensor* scale = epilogue_.ConstantScale(s);
-    const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run());
+    const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run(),
+                                 ", element ", static_cast<int>(tiles_->packed));
     const size_t bytes = simd::PackedMatrices::BytesEach(depth_, panels_);
     packed_ = SharedWeights(s, key, {filter, scale}, shape.groups, bytes, [&] {
       simd::PackedMatrices packed(shape.groups, depth_, panels_);
@@ -45,7 +48,7 @@ class WindowProduct {
 
   void operator()(const KernelContext& c, const void* image, void* result, void*) const {
     const simd::LayerOutput output =
-        epilogue_.Output(c, tiles_->output, result, shape_.output_channels);
+        epilogue_.Output(c, output_element_, result, shape_.output_channels);
     const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
                                    depth_.depth(), panels_, packed_ != nullptr,
                                    InterruptScope::IsWatching());
@@ -60,11 +63,12 @@ class WindowProduct {
 
  private:
   simd::MatrixView GroupFilter(const void* filter, size_t group) const {
-    return {simd::Advance(tiles_->operand, filter, group * panels_.columns()),
-            shape_.output_channels};
+    return {.data = simd::Advance(filter_element_, filter, group * panels_.columns()),
+            .stride = shape_.output_channels,
+            .is_float = filter_element_ != tiles_->operand};
   }
   const void* GroupScale(const void* scale, size_t group) const {
-    return simd::AdvanceOptional(tiles_->operand, scale, group * panels_.columns());
+    return simd::AdvanceOptional(tiles_->sum, scale, group * panels_.columns());
   }
 
   void RunPart(const KernelContext& c, const void* image, size_t group,
@@ -82,6 +86,8 @@ class WindowProduct {
   }
 
   const simd::TileFamily* tiles_;
+  simd::Element filter_element_;
+  simd::Element output_element_;
   simd::ConvolutionShape shape_;
   Epilogue epilogue_;
   bool pointwise_;
@@ -104,7 +110,7 @@ void CopyColumns(const void* matrix, const void* scale, size_t rows, size_t colu
 // For one group and a constant filter.
 Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const Epilogue epilogue(s.attrs());
-  if (epilogue.has_residual) s.AllowInPlace(epilogue.residual_input());
+  epilogue.AllowInPlace(s);
   const simd::TileFamily* const tiles = &TilesOf(s);
   const simd::DepthBlocks depth = simd::WindowRows::Depth(*tiles, shape);
   const size_t channels = shape.output_channels;
@@ -134,8 +140,8 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
 }  // namespace
 
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
-  const simd::TileFamily& tiles = TilesOf(s);
-  if (shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
+  const simd::TileFamily& tiles = TilesOf(s, shape.group_outputs());
+  if (tiles.is_uniform() && shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
       simd::PrefersDots(tiles, simd::WindowRows::Depth(tiles, shape), shape.output_channels)) {
     return DotConvolver(s, shape);
   }

@@ -160,25 +160,37 @@ class WinogradLayer {
   std::shared_ptr<const simd::PackedMatrices> filter_;
 };
 
-}  // namespace
+struct Choice {
+  std::optional<size_t> form;
+  double nanoseconds;
+};
 
-std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape) {
-  const Epilogue epilogue(s.attrs());
-  if (!epilogue.HasConstantWeights(s) || (s.session() != nullptr && !s.session()->optimize) ||
-      std::min(shape.input_channels, shape.output_channels) < kFewestChannels) {
-    return std::nullopt;
-  }
-  const simd::Element element = TilesOf(s).operand;
-  std::optional<size_t> best;
-  double best_time = ProductTime(element, shape.output_pixels(),
-                                 shape.taps() * shape.input_channels, shape.output_channels);
+Choice Quickest(simd::Element element, const simd::ConvolutionShape& shape) {
+  Choice best = {std::nullopt,
+                 ProductTime(element, shape.output_pixels(), shape.taps() * shape.group_inputs(),
+                             shape.output_channels)};
+  if (std::min(shape.input_channels, shape.output_channels) < kFewestChannels) return best;
   for (const size_t form : simd::Winograd::FormsFor(element, shape)) {
     // A larger tile takes more memory and rounds more, so it has to be clearly quicker.
     const double time = TotalTime(simd::Winograd(element, shape, form));
-    if (time > 0.9 * best_time) continue;
-    best = form;
-    best_time = time;
+    if (time <= 0.9 * best.nanoseconds) best = {form, time};
   }
+  return best;
+}
+
+}  // namespace
+
+double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape) {
+  return Quickest(element, shape).nanoseconds;
+}
+
+std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape) {
+  const Epilogue epilogue(s.attrs());
+  if (!epilogue.HasConstantWeights(s) || (s.session() != nullptr && !s.session()->optimize)) {
+    return std::nullopt;
+  }
+  const simd::Element element = TilesOf(s).operand;
+  const std::optional<size_t> best = Quickest(element, shape).form;
   const bool suits =
       best && simd::Winograd(element, shape, *best)
                   .SuitsFilter(s.constant(1)->data(), DataOrNull(epilogue.ConstantScale(s)));

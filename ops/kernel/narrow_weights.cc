@@ -15,7 +15,9 @@ constexpr int kWeights = 1;
 
 // A product's factory reads constant weights only while KernelSetup::Shared has it pack them, so a
 // plan for another batch size widens nothing. A convolution's may choose a method by their values.
-bool ReadsWeightsOnlyToPack(const OpSchema& schema) { return schema.name == "_FusedMatMul"; }
+bool ReadsWeightsOnlyToPack(const OpSchema& schema) {
+  return schema.name == "_FusedMatMul" || schema.name == "_Bfloat16MatMul";
+}
 
 // Runs the op's factory as if the weights were `wide`.
 absl::StatusOr<PreparedKernel> PrepareWith(const Tensor& wide, KernelRequest request,
@@ -83,6 +85,7 @@ std::shared_ptr<const void> WidenedWeights::Shared(
 
 bool HasNarrowWeights(const KernelRequest& request) {
   return request.inputs.size() > kWeights && IsNarrowFloat(request.inputs[kWeights].type) &&
+         request.inputs[kWeights].type != request.inputs[0].type &&
          request.node->attrs.Find("Tweights") != nullptr;
 }
 

@@ -31,7 +31,8 @@ class WidenedWeights {
   bool is_filled_ = false;
 };
 
-// Whether the node is a fused layer whose weights, which are input 1, are narrow.
+// Whether the node is a fused layer whose weights, which are input 1, are narrow, and of another
+// type than the input that they multiply.
 bool HasNarrowWeights(const KernelRequest& request);
 
 // Gives `prepared`, whose outputs are described already, its kernel.

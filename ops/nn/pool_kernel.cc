@@ -5,6 +5,7 @@
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/pool_window.h"
+#include "runnel/simd/bfloat16/kernels.h"
 #include "runnel/simd/convolution/pool.h"
 #include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/cpu/index_range.h"
@@ -28,6 +29,11 @@ void FoldTaps(const PoolRun& run, const void* input, void* output) {
   } else {
     simd::AveragePool(run, static_cast<const T*>(input), static_cast<T*>(output));
   }
+}
+
+void TakeBfloat16Maxima(const PoolRun& run, const void* input, void* output) {
+  simd::Bfloat16Kernels::Best().max_pool(run, static_cast<const uint16_t*>(input),
+                                         static_cast<uint16_t*>(output));
 }
 
 // Copies `pixels` runs of `length` elements that are `step` apart, and closes the gaps.
@@ -213,7 +219,8 @@ Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
                       const std::array<WindowAxis, 3>& axes, int64_t channels, double floor) {
   using MaxTypes = FloatTypes::With<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>;
   const PoolLoops loops =
-      kind == PoolKind::kMax
+      type == DT_BFLOAT16 ? PoolLoops{&TakeBfloat16Maxima, &Subsample<uint16_t>}
+      : kind == PoolKind::kMax
           ? PickLoops<PoolKind::kMax>(MaxTypes(), type == DT_QINT8 ? DT_INT8 : type)
           : PickLoops<PoolKind::kAverage>(FloatTypes(), type);
   return PoolKernel(loops, type, images, axes, channels, floor);

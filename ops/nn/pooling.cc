@@ -107,13 +107,12 @@ absl::StatusOr<Kernel> Pool(PoolKind kind, Describer describe, KernelSetup& s) {
 
 // All but the input and the types of an op whose window is given by attrs.
 template <PoolKind kKind, PoolForm kForm>
-OpBuilder Define(OpRegistry& registry, absl::string_view name) {
+OpBuilder Define(OpRegistry& registry, absl::string_view name, bool widens = true) {
   static constexpr Describer kDescribe = &Describe<kKind, SpatialRank(kForm)>;
   OpBuilder op = registry.Define(name);
   AddPoolWindow(op, kForm);
+  if (widens) op.ComputesInFloat().ReadsStoredType(kKind == PoolKind::kMax);
   op.Output("output: T")
-      .ComputesInFloat()
-      .ReadsStoredType(kKind == PoolKind::kMax)
       .Shape([](ShapeContext& c) {
         return SetOutput(
             c, kDescribe(c.attrs(), c.input(0), c.attr("ksize").Ints(), c.attr("strides").Ints()));
@@ -133,6 +132,10 @@ void RegisterPoolingOps(OpRegistry& registry) {
       .Doc("Gives the largest element of each window of an image, passing over NaN.")
       .Input("input: T")
       .Attr(kMaxTypes);
+  Define<kMax, k2DWithExplicitPadding>(registry, "_Bfloat16MaxPool", /*widens=*/false)
+      .Doc("Is MaxPool on bfloat16, with no copy in float.")
+      .Input("input: T")
+      .Attr("T: {bfloat16}");
   AddPoolWindow(registry.Define("MaxPoolV2")
                     .Doc("Is MaxPool with the window's size and strides as inputs.")
                     .Input("input: T")

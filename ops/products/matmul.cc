@@ -164,18 +164,19 @@ Kernel WideningMatMul(KernelSetup& s, BatchedProduct product) {
 
 absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
   const DataType type = s.output_type(0);
-  BatchedProduct product(type, DescribeProduct(s));
+  const ProductShape shape = DescribeProduct(s);
+  const bool widens = !IsByte(type) && (IsByte(s.input_type(0)) || IsByte(s.input_type(1)));
+  BatchedProduct product(TilesOf(s, shape.n), ElementOf(widens ? type : s.input_type(1)), shape);
   s.set_flops(product.flops());
-  if (s.input_type(0) != type || s.input_type(1) != type) return WideningMatMul(s, product);
+  if (widens) return WideningMatMul(s, product);
   const Epilogue epilogue(s.attrs());
   const bool packed = epilogue.HasConstantWeights(s) && s.attr("b_axes").Ints().empty() &&
                       product.Pack(s, *s.constant(1), epilogue.ConstantScale(s));
   if (packed) s.DropInput(1);
   const size_t scratch_bytes = product.PlanScratch();
   if (scratch_bytes > 0) s.ReserveScratch(scratch_bytes);
-  if (epilogue.has_residual && product.CanOverwriteResidual())
-    s.AllowInPlace(epilogue.residual_input());
-  return [=, element = TilesFor(type)->output](KernelContext& c) {
+  if (product.CanOverwriteResidual()) epilogue.AllowInPlace(s);
+  return [=, element = ElementOf(type)](KernelContext& c) {
     product.Run(c, c.input(0), packed ? nullptr : c.input(1), epilogue.Scale(c),
                 epilogue.Output(c, element, c.output(), /*stride=*/0),
                 scratch_bytes > 0 ? c.scratch() : nullptr);
@@ -191,6 +192,24 @@ OpBuilder DefineBatchMatMul(OpRegistry& registry, absl::string_view name,
       .Attr("grad_x: bool = false")
       .Attr("grad_y: bool = false")
       .ComputesInFloat()
+      .Kernel(MatMul);
+  return op;
+}
+
+// The three lists of axes stand for Transposes of the operands and of the result. An operand's
+// last axis must stay among its last two, and the result's must stay last.
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view a) {
+  OpBuilder op = registry.Define(name);
+  op.Doc("Multiplies batches of matrices, then scales, adds and activates.")
+      .Input(a)
+      .Input("b: Tweights")
+      .Output("output: T")
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Attr("a_axes: list(int) = []")
+      .Attr("b_axes: list(int) = []")
+      .Attr("output_axes: list(int) = []")
+      .Shape(MatMulShape<Batch::kBroadcast>)
       .Kernel(MatMul);
   return op;
 }
@@ -239,21 +258,8 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Output("output: Tout")
       .Shape(BatchMatMulV3Shape);
 
-  // The three lists of axes stand for Transposes of the operands and of the result. An operand's
-  // last axis must stay among its last two, and the result's must stay last.
-  OpBuilder fused = registry.Define("_FusedMatMul");
-  fused.Doc("Multiplies batches of matrices, then scales, adds and activates.")
-      .Input("a: T")
-      .Input("b: Tweights")
-      .Output("output: T")
-      .Attr("transpose_a: bool = false")
-      .Attr("transpose_b: bool = false")
-      .Attr("a_axes: list(int) = []")
-      .Attr("b_axes: list(int) = []")
-      .Attr("output_axes: list(int) = []")
-      .Shape(MatMulShape<Batch::kBroadcast>)
-      .Kernel(MatMul);
-  Epilogue::Declare(fused);
+  Epilogue::Declare(DefineFused(registry, "_FusedMatMul", "a: T"));
+  Epilogue::DeclareForBfloat16(DefineFused(registry, "_Bfloat16MatMul", "a: bfloat16"));
 }
 
 }  // namespace runnel::internal

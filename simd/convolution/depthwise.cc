@@ -36,8 +36,8 @@ class Depthwise final : public DirectConvolution {
 
   void Pack(const void* filter, const void* scale, void* packed) const override {
     const size_t channels = shape_.output_channels;
-    LayerOutput{element_, packed, channels}.Finish(filter, channels, scale, shape_.taps(),
-                                                   channels);
+    LayerOutput{weight_element(), packed, channels}.Finish(filter, channels, scale, shape_.taps(),
+                                                           channels);
   }
 
   void Unpack(const void* packed, void* filter) const override { Pack(packed, nullptr, filter); }
@@ -48,7 +48,7 @@ class Depthwise final : public DirectConvolution {
     const size_t channels = shape_.output_channels, rows = height.filter * rows_per_line_;
     const size_t segments = CeilDiv(width.output, kSegmentPixels);
     auto** const table = static_cast<const void**>(scratch);
-    const void* const padding = ThreadZeros(channels * SizeOf(element_) / sizeof(float));
+    const void* const padding = ThreadZeros(CeilDiv(channels * SizeOf(element_), sizeof(float)));
 
     for (size_t line = lines.begin; line < lines.end;) {
       const size_t n = line / height.output, top = line % height.output;

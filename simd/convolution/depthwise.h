@@ -17,7 +17,8 @@ struct OutputSteps {
 
 // Both the image and the filter have `shape.output_channels` channels, and there are no planes. An
 // axis may have no taps, and its padding may be negative. The output is dense unless `steps` are
-// given. A unit is a line of it. Null if the filter or a line is huge.
+// given. A unit is a line of it. Null if the filter or a line is huge. An image of bfloat16 has
+// a filter of floats, and no residual or gradient.
 std::unique_ptr<const DirectConvolution> MakeDepthwise(Element element,
                                                        const ConvolutionShape& shape,
                                                        std::optional<OutputSteps> steps = {});

@@ -22,6 +22,9 @@ class DirectConvolution {
   size_t scratch_bytes() const { return scratch_bytes_; }
   // The elements of the packed filter.
   size_t packed_size() const { return packed_size_; }
+  Element weight_element() const {
+    return element_ == Element::kBfloat16 ? Element::kFloat : element_;
+  }
   // Plans with the same packing and output channels pack a filter alike.
   enum class Packing { kPlain, kByColumns, kByRows };
   Packing packing() const { return packing_; }
@@ -77,7 +80,7 @@ class DirectConvolution {
   // Each multiply-add needs a load of its own about half the time, so it is slower than a
   // product's.
   double MultiplyAddNanoseconds() const {
-    return 1.5 * 2 / Core().flops_per_nanosecond * SizeOf(element_) / sizeof(float);
+    return 1.5 * 2 / Core().flops_per_nanosecond * SizeOf(weight_element()) / sizeof(float);
   }
 
   Element element_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runnel/simd/bfloat16/kernels.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/convolution/segment_kernels.cc"
 #include "hwy/foreach_target.h"
@@ -209,9 +211,7 @@ SegmentKernel KernelOf([[maybe_unused]] const ConvolutionAxis& axis,
   static constexpr SegmentKernel kKernels[] = {kKernel<D, 7, 1>, kKernel<D, 5, 1>, kKernel<D, 5, 2>,
                                                kKernel<D, 3, 1>, kKernel<D, 3, 2>};
   for (const SegmentKernel& kernel : kKernels) {
-    if (axis.filter % kernel.taps == 0 && axis.stride == kernel.stride && axis.dilation == 1) {
-      return kernel;
-    }
+    if (kernel.Suits(axis)) return kernel;
   }
 #endif
   return kKernel<D, 1, 1>;
@@ -237,6 +237,7 @@ HWY_EXPORT(ChooseKernel);
 HWY_EXPORT(CountLanes);
 
 SegmentKernel SegmentKernel::For(Element element, const ConvolutionAxis& axis, size_t length) {
+  if (element == Element::kBfloat16) return Bfloat16Kernels::Best().depthwise(axis);
   return HWY_DYNAMIC_DISPATCH(ChooseKernel)(element, axis, length);
 }
 

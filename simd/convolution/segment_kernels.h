@@ -36,6 +36,9 @@ struct SegmentKernel {
   static SegmentKernel For(Element element, const ConvolutionAxis& axis, size_t length);
   static size_t Lanes(Element element);
 
+  bool Suits(const ConvolutionAxis& axis) const {
+    return axis.filter % taps == 0 && axis.stride == stride && axis.dilation == 1;
+  }
   size_t RowLength(size_t positions) const { return (positions - 1) * stride + taps; }
 
   size_t taps;

@@ -18,7 +18,8 @@ constexpr size_t kFewOutputs = 7;
 size_t PixelsPerRun(const TileFamily& tiles, const ConvolutionShape& shape) {
   const bool adjacent = shape.groups == 1 && shape.width.dilation == 1;
   const bool fits = shape.width.filter * shape.input_channels <= DepthBlocks::MaxSize(tiles);
-  const bool few = shape.input_channels <= kFewInputs || shape.output_channels <= kFewOutputs;
+  const bool few = shape.input_channels <= kFewInputs * tiles.depth_interleave ||
+                   shape.output_channels <= kFewOutputs;
   return adjacent && fits && few ? shape.width.filter : 1;
 }
 

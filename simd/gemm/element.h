@@ -8,10 +8,11 @@
 
 namespace runnel::internal::simd {
 
-// Integers wrap, so the signed and unsigned ones of a size are one element.
-enum class Element : uint8_t { kInt8, kInt16, kInt32, kInt64, kFloat, kDouble };
+// Integers wrap, so the signed and unsigned ones of a size are one element. Only the kernels of
+// simd/bfloat16 take kBfloat16.
+enum class Element : uint8_t { kInt8, kInt16, kInt32, kInt64, kFloat, kDouble, kBfloat16 };
 
-inline constexpr size_t kElementSizes[] = {1, 2, 4, 8, 4, 8};
+inline constexpr size_t kElementSizes[] = {1, 2, 4, 8, 4, 8, 2};
 constexpr size_t SizeOf(Element element) { return kElementSizes[static_cast<size_t>(element)]; }
 
 constexpr bool IsFloating(Element element) {

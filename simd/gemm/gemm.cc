@@ -25,6 +25,11 @@ constexpr size_t kCacheWayBytes = 4096;
 constexpr size_t kFewestColumnsToSpread = 512;
 constexpr size_t kSpreadBytes = DepthBlocks::kMaxBytes + 64;
 constexpr size_t kPanelRowBytes = TileFamily::kMaxVectors * TileFamily::kMaxVectorBytes;
+// Sums that cannot wait in the output, because it rounds them, are formed for so many rows and
+// panels at a time. That reuses each operand well, and takes a quarter of a 1 MB cache.
+constexpr size_t kHeldRows = 2 * kBandRows;
+constexpr size_t kHeldPanels = 4;
+constexpr size_t kHeldRowBytes = kHeldPanels * kPanelRowBytes;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
@@ -34,6 +39,7 @@ struct Workspace {
   alignas(64) char copied_rows[kBandRows * DepthBlocks::kMaxBytes];
   alignas(64) char spread_rows[kBandRows * kSpreadBytes];
   alignas(64) char staged_sums[kBandRows * kPanelRowBytes];
+  alignas(64) float held_sums[kHeldRows * kHeldRowBytes / sizeof(float)];
   const void* runs[kBandRows * DepthBlocks::kMaxTaps];
   const void* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
@@ -88,10 +94,11 @@ struct PanelBlock {
 };
 
 // Adds a block's share to one band of rows. The first block starts from the bias and the residual,
-// and the last one applies the activation.
+// and the last one applies the activation. Until then the sums lie in the output or, if it is not
+// null, in `held`, which has these rows and panels one after another.
 void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, bool last,
                   const PanelBlock& b, const Panels& layout, IndexRange panels,
-                  const LayerOutput& output, Workspace& workspace) {
+                  const LayerOutput& output, float* held, Workspace& workspace) {
   const TileFamily& tiles = layout.tiles();
   const size_t bytes = SizeOf(tiles.packed);
   a.Locate(rows, block, workspace.runs, workspace.copied_rows);
@@ -102,7 +109,12 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     SpreadRows(rows.size(), block.size() * bytes, workspace);
   }
   const bool first = block.first == 0, in_place = b.stride != 0;
-  const bool staged = layout.narrow() || tiles.output != tiles.sum;
+  const bool staged =
+      (layout.narrow() && tiles.packed != Element::kBfloat16) || tiles.output != tiles.sum;
+  const size_t column = layout.first_column(panels.begin);
+  const size_t columns = layout.first_column(panels.end) - column;
+  const bool reads_held = held != nullptr && !first;
+  const bool writes_held = held != nullptr && !(last && output.only_clamps());
   const bool strided = in_place || a.run_step() != 1 || a.needs_one_order();
   const auto& kernels = strided ? tiles.multiply_strided : tiles.multiply;
   Strip strip{.runs = workspace.runs,
@@ -110,10 +122,12 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
               .taps = block.taps.size(),
               .run = block.piece.size(),
               .run_step = a.run_step(),
-              .addend_stride = output.stride,
-              .c_stride = output.stride,
+              .addend_stride = reads_held ? columns : output.stride,
+              .c_stride = writes_held ? columns : output.stride,
               .min = last ? output.activation.min : -Activation::kInfinity,
-              .max = last ? output.activation.max : Activation::kInfinity};
+              .max = last ? output.activation.max : Activation::kInfinity,
+              .c_is_bfloat16 = output.element == Element::kBfloat16 && !writes_held,
+              .addend_is_bfloat16 = first && output.residual_is_bfloat16};
   // A recurrent layer multiplies one row by the same weights again and again. Going back and forth
   // begins with those that the caches hold for sure.
   const bool backwards = rows.size() == 1 && !b.cached && workspace.read_forwards == b.data;
@@ -132,6 +146,9 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     strip.bias = first ? corner.bias : nullptr;
     strip.addend = first ? corner.residual : corner.data;
     strip.c = corner.data;
+    if (reads_held) strip.addend = held + (layout.first_column(panel) - column);
+    if (writes_held) strip.c = held + (layout.first_column(panel) - column);
+    strip.columns = layout.first_column(panel + 1) - layout.first_column(panel);
     strip.goes_on = i + 1 < panels.size() && !backwards;
     strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : start + panel_bytes;
     strip.upcoming_bytes = width * block.packed_size * bytes;
@@ -142,9 +159,10 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     }
   }
   if (!last) return;
-  const size_t column = layout.first_column(panels.begin);
-  output.From(rows.begin, column)
-      .ActivateUnlessClamp(rows.size(), layout.first_column(panels.end) - column);
+  const LayerOutput corner = output.From(rows.begin, column);
+  if (!writes_held) return corner.ActivateUnlessClamp(rows.size(), columns);
+  Activate(output.activation, held, rows.size() * columns);
+  tiles.finish(held, columns, rows.size(), columns, corner.data, corner.stride);
 }
 
 // `fetch(block_index, panels, workspace)` gives the PanelBlock.
@@ -154,24 +172,36 @@ void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& 
                     const Fetch& fetch) {
   if (part.rows.size() == 0 || part.panels.size() == 0) return;
   Workspace& workspace = ThreadObject<Workspace>();
-  const size_t bands = CeilDiv(part.rows.size(), kBandRows);
+  const bool holds =
+      output.element == Element::kBfloat16 && (depth.count() > 1 || !output.only_clamps());
+  const size_t passes = holds ? CeilDiv(part.rows.size(), kHeldRows) : 1;
   const size_t panel_bytes = std::max<size_t>(1, depth[0].packed_size) * layout.usual_width() *
                              SizeOf(layout.tiles().packed);
+  if (holds) block_bytes = std::min(block_bytes, kHeldPanels * panel_bytes);
   const size_t groups = part.panels.size() * panel_bytes <= block_bytes
                             ? 1
                             : CeilDiv(part.panels.size(), block_bytes / panel_bytes);
   for (size_t group = 0; group < groups; ++group) {
     const IndexRange panels = part.panels.Part(group, groups);
     const bool stays_cached = panels.size() * panel_bytes <= kBlockBytes;
-    for (size_t i = 0; i < depth.count(); ++i) {
-      const DepthBlock block = depth[i];
-      const PanelBlock b = fetch(i, panels, workspace);
-      for (size_t band = 0; band < bands; ++band) {
-        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), block,
-                     i + 1 == depth.count(),
-                     {b.data, band + 1 == bands ? b.next : nullptr,
-                      b.cached || (band > 0 && stays_cached), b.stride},
-                     layout, panels, output, workspace);
+    for (size_t pass = 0; pass < passes; ++pass) {
+      const IndexRange rows = part.rows.Part(pass, passes, layout.tiles().tile_rows);
+      const size_t bands = CeilDiv(rows.size(), kBandRows);
+      for (size_t i = 0; i < depth.count(); ++i) {
+        const DepthBlock block = depth[i];
+        const PanelBlock b = fetch(i, panels, workspace);
+        for (size_t band = 0; band < bands; ++band) {
+          const IndexRange own = rows.Part(band, bands, layout.tiles().tile_rows);
+          // With one block of depth, every band can use the same memory.
+          const size_t earlier = depth.count() == 1 ? 0 : own.begin - rows.begin;
+          MultiplyBand(
+              a, own, block, i + 1 == depth.count(),
+              {b.data, band + 1 == bands ? b.next : nullptr, b.cached || (band > 0 && stays_cached),
+               b.stride},
+              layout, panels, output,
+              holds ? workspace.held_sums + earlier * layout.packed_width(panels) : nullptr,
+              workspace);
+        }
       }
     }
   }

@@ -17,9 +17,16 @@ struct LayerOutput {
     return {element,
             Advance(element, data, offset),
             stride,
-            AdvanceOptional(element, bias, column),
-            AdvanceOptional(element, residual, offset),
-            activation};
+            AdvanceOptional(bias_element(), bias, column),
+            AdvanceOptional(residual_element(), residual, offset),
+            activation,
+            residual_is_bfloat16};
+  }
+
+  // Results that are rounded to bfloat16 are computed in float.
+  Element bias_element() const { return element == Element::kBfloat16 ? Element::kFloat : element; }
+  Element residual_element() const {
+    return residual_is_bfloat16 ? Element::kBfloat16 : bias_element();
   }
 
   // Applies an activation that is more than a clamp to the first rows and columns. Kernels clamp
@@ -46,6 +53,7 @@ struct LayerOutput {
   const void* bias = nullptr;
   const void* residual = nullptr;
   Activation activation;
+  bool residual_is_bfloat16 = false;
 };
 
 }  // namespace runnel::internal::simd

@@ -38,6 +38,11 @@ struct Strip {
   // The packed panel that is needed next, which is fetched into the cache meanwhile. May be null.
   const void* upcoming;
   size_t upcoming_bytes;
+
+  // For the tiles on bfloat16, which write only so many columns, and take either type for these.
+  size_t columns;
+  bool c_is_bfloat16;
+  bool addend_is_bfloat16;
 };
 
 struct PackingJob;
@@ -81,6 +86,7 @@ struct TileFamily {
   Multiply multiply_strided[kMaxVectors];
 
   // Tiles load and store whole vectors of sums. Where the output is not that, these move it.
+  // With operands of bfloat16 there is only `finish`, which rounds to that type.
   Convert resume;  // From `output` to `sum`.
   Convert finish;  // From `sum` to `output`.
 

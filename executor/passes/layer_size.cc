@@ -1,0 +1,62 @@
+#include "runnel/executor/passes/layer_size.h"
+
+#include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/convolution/geometry.h"
+#include "runnel/simd/convolution/thin.h"
+#include "runnel/simd/convolution/window_rows.h"
+#include "runnel/simd/gemm/product_split.h"
+
+namespace runnel::internal {
+namespace {
+
+// Finding the operands of one product, and starting its tiles.
+constexpr double kProductCallNanoseconds = 60;
+
+}  // namespace
+
+std::optional<LayerSize> LayerSize::Of(const Layer& layer, const PartialShape& output) {
+  const PartialShape &input = layer.input.shape(), &weights = layer.weights.shape();
+  if (layer.type() != DT_FLOAT || input.num_elements() <= 0 || weights.num_elements() <= 0 ||
+      output.num_elements() <= 0) {
+    return std::nullopt;
+  }
+  if (layer.is_product()) {
+    const std::vector<int64_t>& axes = layer.attrs["a_axes"].Ints();
+    if (layer.attrs["transpose_a"].Bool() || (!axes.empty() && axes.back() + 1 != input.rank())) {
+      return std::nullopt;
+    }
+    const size_t depth = input.dim(-1), columns = output.dim(-1);
+    const size_t count = weights.num_elements() / depth / columns;
+    return LayerSize{count, output.num_elements() / columns / count, depth, columns};
+  }
+  const auto form = layer.op == "_FusedConv2D" ? ConvolutionForm::k2D : ConvolutionForm::kDepthwise;
+  const absl::StatusOr<ConvolutionGeometry> geometry =
+      MeasureConvolution(form, layer.attrs, input, weights);
+  if (!geometry.ok()) return std::nullopt;
+  const simd::ConvolutionShape shape = geometry->ToSimd();
+  return LayerSize{shape.groups, shape.output_pixels(), shape.taps() * shape.group_inputs(),
+                   shape.group_outputs(), shape};
+}
+
+double LayerSize::FloatNanoseconds(bool has_constant_weights) const {
+  constexpr simd::Element kFloat = simd::Element::kFloat;
+  if (convolution && simd::IsThin(kFloat, *convolution)) {
+    if (const auto thin = simd::MakeThin(kFloat, *convolution)) {
+      return thin->units() * thin->unit_nanoseconds();
+    }
+  }
+  if (convolution && has_constant_weights)
+    return WinogradOrProductNanoseconds(kFloat, *convolution);
+  // Floats have other methods for few columns and for tiny matrices, which pad nothing.
+  return count * simd::ProductNanoseconds(simd::RealTiles(kFloat), rows, depth, columns);
+}
+
+double LayerSize::Nanoseconds(const simd::TileFamily& tiles) const {
+  const simd::DepthBlocks blocks = convolution ? simd::WindowRows::Depth(tiles, *convolution)
+                                               : simd::DepthBlocks(tiles, 1, depth);
+  return count * (kProductCallNanoseconds +
+                  simd::ProductNanoseconds(tiles, rows, blocks.packed_depth(),
+                                           simd::Panels(tiles, columns).packed_width()));
+}
+
+}  // namespace runnel::internal
