@@ -18,18 +18,19 @@ constexpr size_t kFewOutputs = 7;
 size_t PixelsPerRun(const TileFamily& tiles, const ConvolutionShape& shape) {
   const bool adjacent = shape.groups == 1 && shape.width.dilation == 1;
   const bool fits = shape.width.filter * shape.input_channels <= DepthBlocks::MaxSize(tiles);
-  const bool few = shape.input_channels <= kFewInputs || shape.output_channels <= kFewOutputs;
+  const bool few = shape.input_channels <= kFewInputs * tiles.depth_interleave ||
+                   shape.output_channels <= kFewOutputs;
   return adjacent && fits && few ? shape.width.filter : 1;
 }
 
 // A run of several pixels, each of `bytes`, that crosses an edge of the image is put together in
 // `copy`.
 void CopyAcrossEdge(const ConvolutionAxis& width, size_t bytes, const char* line, size_t x,
-                    char* copy) {
+                    char padding, char* copy) {
   size_t begin = 0, end = width.filter;
   while (begin < end && x + begin >= width.input) ++begin;
   while (begin < end && x + end - 1 >= width.input) --end;
-  std::memset(copy, 0, width.filter * bytes);
+  std::memset(copy, padding, width.filter * bytes);
   if (begin == end) return;
   std::memcpy(copy + begin * bytes, line + (x + begin) * bytes, (end - begin) * bytes);
 }
@@ -75,6 +76,7 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
   const auto* const first =
       static_cast<const char*>(Advance(tiles_.operand, image_, block.piece.begin));
   const size_t pixels = PixelsPerRun(tiles_, shape_);
+  const char* const padding = padding_ == nullptr ? kZeros : padding_;
   const size_t whole_runs = width.input < pixels ? 0 : width.input - pixels + 1;
 
   struct Tap {
@@ -100,7 +102,7 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
       const size_t z = planes.Position(out_z, taps[t].z);
       const size_t y = height.Position(out_y, taps[t].y);
       if (z >= planes.input || y >= height.input) {
-        std::fill_n(entries, count, kZeros);
+        std::fill_n(entries, count, padding);
         continue;
       }
       const size_t line_index = (image * planes.input + z) * height.input + y;
@@ -109,9 +111,9 @@ void WindowRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
       const auto locate_at_edge = [&](size_t i) {
         const size_t x = first_x + i * width.stride;
         if (x < whole_runs) return false;
-        entries[i] = pixels == 1 ? static_cast<const void*>(kZeros) : scratch;
+        entries[i] = pixels == 1 ? static_cast<const void*>(padding) : scratch;
         if (pixels == 1) return true;
-        CopyAcrossEdge(width, pixel_bytes, line, x, static_cast<char*>(scratch));
+        CopyAcrossEdge(width, pixel_bytes, line, x, *padding, static_cast<char*>(scratch));
         scratch = static_cast<char*>(scratch) + pixels * pixel_bytes;
         return true;
       };

@@ -15,11 +15,13 @@ class WindowRows final : public RowSource {
   // How to pack the filter. It does not depend on the size of the image.
   static DepthBlocks Depth(const TileFamily& tiles, const ConvolutionShape& shape);
 
-  // `shape` must outlive this.
+  // `shape` must outlive this. If the padding is not to be zeros, `padding` holds its one byte
+  // DepthBlocks::kMaxBytes times.
   WindowRows(const TileFamily& tiles, const ConvolutionShape& shape, const void* image,
-             size_t group)
+             size_t group, const char* padding = nullptr)
       : tiles_(tiles),
         shape_(shape),
+        padding_(padding),
         image_(Advance(tiles.operand, image, group * shape.group_inputs())) {}
 
   void Locate(IndexRange rows, const DepthBlock& block, const void** runs,
@@ -28,6 +30,7 @@ class WindowRows final : public RowSource {
  private:
   const TileFamily& tiles_;
   const ConvolutionShape& shape_;
+  const char* padding_;
   const void* image_;
 };
 

@@ -3,6 +3,9 @@
 // never loaded. The build renames Highway's namespace, so a program may still link libhwy itself.
 #include "runnel/simd/cpu/targets.h"
 
+#include <sys/auxv.h>
+
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
@@ -26,6 +29,11 @@ void Abort(const char* file, int line, const char*, ...) {
 }  // namespace hwy
 
 namespace runnel::internal::simd {
+namespace {
+
+constinit std::atomic<uint32_t> allowed_extensions = ~uint32_t{0};
+
+}  // namespace
 
 int64_t AvailableTargets() {
   int64_t targets = HWY_ENABLED_BASELINE;
@@ -47,5 +55,25 @@ int64_t AvailableTargets() {
 }
 
 void RestrictTargets(int64_t targets) { hwy::GetChosenTarget().Update(targets); }
+
+uint32_t AvailableExtensions() {
+  uint32_t extensions = 0;
+  [[maybe_unused]] const int64_t targets = AvailableTargets();
+#if HWY_ARCH_X86
+  if ((targets & HWY_AVX2) && __builtin_cpu_supports("avxvnni")) extensions |= kAvxVnni;
+  if ((targets & HWY_AVX3) && __builtin_cpu_supports("avx512vnni")) extensions |= kAvx512Vnni;
+  if ((targets & HWY_AVX3) && __builtin_cpu_supports("avx512bf16")) extensions |= kAvx512Bf16;
+#elif HWY_ARCH_ARM_A64
+  if ((targets & HWY_NEON) && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) extensions |= kNeonDot;
+  if ((targets & HWY_NEON) && (getauxval(AT_HWCAP2) & HWCAP2_BF16)) extensions |= kNeonBf16;
+#endif
+  return extensions;
+}
+
+bool Uses(Extension extension) {
+  return AvailableExtensions() & allowed_extensions.load(std::memory_order_relaxed) & extension;
+}
+
+void RestrictExtensions(uint32_t extensions) { allowed_extensions = extensions; }
 
 }  // namespace runnel::internal::simd

@@ -25,6 +25,8 @@ constexpr size_t kCacheWayBytes = 4096;
 constexpr size_t kFewestColumnsToSpread = 512;
 constexpr size_t kSpreadBytes = DepthBlocks::kMaxBytes + 64;
 constexpr size_t kPanelRowBytes = TileFamily::kMaxVectors * TileFamily::kMaxVectorBytes;
+// The sums that tiles of bytes carry for a band then take as much of the L2 cache as a block of B.
+constexpr size_t kCarriedColumns = 512;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
@@ -34,6 +36,7 @@ struct Workspace {
   alignas(64) char copied_rows[kBandRows * DepthBlocks::kMaxBytes];
   alignas(64) char spread_rows[kBandRows * kSpreadBytes];
   alignas(64) char staged_sums[kBandRows * kPanelRowBytes];
+  alignas(64) int32_t carried_sums[kBandRows * (kCarriedColumns + TileFamily::kMaxVectorBytes / 4)];
   const void* runs[kBandRows * DepthBlocks::kMaxTaps];
   const void* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
@@ -85,6 +88,7 @@ struct PanelBlock {
   const void* next = nullptr;  // The block that will be read after this one, if it is far away.
   bool cached = false;         // Or else the next panel is worth prefetching.
   size_t stride = 0;           // That of B if it is read in place, and 0 if the panels are packed.
+  const Requantization* requantization = nullptr;
 };
 
 // Adds a block's share to one band of rows. The first block starts from the bias and the residual,
@@ -135,7 +139,21 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     strip.goes_on = i + 1 < panels.size() && !backwards;
     strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : start + panel_bytes;
     strip.upcoming_bytes = width * block.packed_size * bytes;
-    if (staged) {
+    if (b.requantization != nullptr) {
+      const size_t column = layout.first_column(panel);
+      const size_t carried = first && last ? 0 : (panel - panels.begin) * layout.usual_width();
+      const StripPlace place{b.requantization,
+                             rows.begin,
+                             column,
+                             layout.first_column(panel + 1) - column,
+                             first,
+                             last,
+                             output.element == Element::kFloat,
+                             workspace.carried_sums + carried * kBandRows};
+      strip.place = &place;
+      strip.addend = corner.residual;
+      kernels[vectors - 1](strip);
+    } else if (staged) {
       MultiplyStaged(kernels[vectors - 1], strip, layout, panel, workspace.staged_sums);
     } else {
       kernels[vectors - 1](strip);
@@ -210,6 +228,34 @@ void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const P
                                                          : b.panel(index + 1, depth[0], 0);
                    return PanelBlock{b.panel(index, depth[i], panels.begin), next};
                  });
+}
+
+void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
+              const LayerOutput& output, const Requantization& requantization) {
+  Workspace& workspace = ThreadObject<Workspace>();
+  const DepthBlocks& depth = b.depth();
+  const Panels& layout = b.panels();
+  const size_t bands = CeilDiv(part.rows.size(), kBandRows);
+  const size_t groups = CeilDiv(part.panels.size(), kCarriedColumns / layout.usual_width());
+  for (size_t group = 0; group < groups; ++group) {
+    const IndexRange panels = part.panels.Part(group, groups);
+    const bool stays_cached = layout.packed_width(panels) * depth.packed_depth() <= kBlockBytes;
+    // A band goes through the whole depth before the next begins, so few sums are carried.
+    for (size_t band = 0; band < bands; ++band) {
+      for (size_t i = 0; i < depth.count(); ++i) {
+        const bool last = i + 1 == depth.count(), cached = band > 0 && stays_cached;
+        const void* const next = !last              ? b.panel(index, depth[i + 1], panels.begin)
+                                 : band + 1 < bands ? b.panel(index, depth[0], panels.begin)
+                                                    : b.panel(index, depth[0], panels.end);
+        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), depth[i], last,
+                     {.data = b.panel(index, depth[i], panels.begin),
+                      .next = cached ? nullptr : next,
+                      .cached = cached,
+                      .requantization = &requantization},
+                     layout, panels, output, workspace);
+      }
+    }
+  }
 }
 
 void Multiply(const RowSource& a, const MatrixView& b, const void* scale, const DepthBlocks& depth,

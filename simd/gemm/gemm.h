@@ -83,6 +83,10 @@ struct ProductPart {
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output);
 
+// The same for tiles of bytes (simd/quantized/byte_tiles.h).
+void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
+              const LayerOutput& output, const Requantization& requantization);
+
 // The same for a `b` that is packed block by block, as it is needed. If `scale` is not null, column
 // j of `b` is multiplied by scale[j].
 void Multiply(const RowSource& a, const MatrixView& b, const void* scale, const DepthBlocks& depth,

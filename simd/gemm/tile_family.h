@@ -8,6 +8,21 @@
 
 namespace runnel::internal::simd {
 
+struct Requantization;
+
+// What tiles of bytes need to know besides. Their results cannot hold a partial sum, so they carry
+// their sums from one block of the depth to the next in `sums`.
+struct StripPlace {
+  const Requantization* requantization;
+  size_t row;  // Where the strip begins in the product.
+  size_t column;
+  size_t columns;
+  bool first;  // Whether its block of the depth is the first, and the last.
+  bool last;
+  bool to_floats;  // Or else the results are bytes.
+  void* sums;      // Aligned room for each row, as wide as the packed panel.
+};
+
 // The product of some rows of A with one panel of B:
 //   c = clamp(bias + A * panel + addend, min, max).
 // A row of A is `taps` runs of `run` elements. The runs may lie anywhere, which is all that a
@@ -38,6 +53,8 @@ struct Strip {
   // The packed panel that is needed next, which is fetched into the cache meanwhile. May be null.
   const void* upcoming;
   size_t upcoming_bytes;
+
+  const StripPlace* place;  // Only for tiles of bytes, whose `addend` is always the residual.
 };
 
 struct PackingJob;

@@ -21,4 +21,15 @@ void ForEachTarget(const Body& body) {
   RestrictTargets(AvailableTargets());
 }
 
+// The same, first with the CPU's extensions for dot products and then without them.
+template <typename Body>
+void ForEachForm(const Body& body) {
+  ForEachTarget(body);
+  if (AvailableExtensions() == 0) return;
+  SCOPED_TRACE("without extensions");
+  RestrictExtensions(0);
+  ForEachTarget(body);
+  RestrictExtensions(AvailableExtensions());
+}
+
 }  // namespace runnel::internal::simd

@@ -1,0 +1,349 @@
+#include "runnel/simd/quantized/byte_tiles.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "runnel/simd/cpu/prefetch.h"
+#include "runnel/simd/cpu/thread_memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/quantized/byte_tiles.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "runnel/simd/cpu/accumulate-inl.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
+#include "runnel/simd/quantized/codes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::internal::simd::HWY_NAMESPACE {
+namespace {
+
+// kRows[v - 1] is the height of the tile that is v vectors wide.
+template <typename Dot>
+struct Shapes {
+  static constexpr bool kOne = Dot::kIsOneInstruction;
+#if HWY_TARGET == HWY_AVX3
+  // 6 x 4 sums, the weights, a broadcast and the flip fill 30 of the 32 registers. The plain form
+  // holds each factor in two.
+  static constexpr size_t kPanelVectors = kOne ? 4 : 3;
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 6, kOne ? 6 : 4, 4};
+#elif HWY_TARGET == HWY_AVX2
+  // The same for 16 registers.
+  static constexpr size_t kPanelVectors = 2;
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {kOne ? 8 : 6, kOne ? 6 : 3,
+                                                            kOne ? 3 : 2};
+#elif HWY_TARGET == HWY_NEON
+  // A step reads a cache line of weights. The plain form needs registers for its products.
+  static constexpr size_t kPanelVectors = 4;
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {8, 6, 6, kOne ? 6 : 4, 4};
+#else
+  static constexpr size_t kPanelVectors = 2;
+  static constexpr size_t kRows[TileFamily::kMaxVectors] = {2, 2, 2};
+#endif
+};
+
+constexpr size_t kCacheLine = 64;
+
+// What the tiles of a strip share. The arrays are in the order of the packed panel.
+struct Shared {
+  HWY_ALIGN int32_t start[TileFamily::kMaxVectors * kLanes];  // Takes off A's zero point.
+  HWY_ALIGN float scales[TileFamily::kMaxVectors * kLanes];
+  HWY_ALIGN float biases[TileFamily::kMaxVectors * kLanes];
+  const void* const* runs;
+  size_t run;  // At least 4.
+  int32_t flip;
+  bool finishes;  // Whether the tiles write codes, or leave their sums for FinishRows.
+  uintptr_t upcoming;
+  size_t upcoming_step;
+};
+
+HWY_INLINE size_t ColumnOf(const Strip& strip, size_t vector, size_t vectors) {
+  return vector + 1 == vectors ? strip.last_vector : vector * kLanes;
+}
+
+template <typename Dot, size_t kRows, size_t kVectors>
+HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
+                    Words (&sums)[kRows][kVectors]) {
+  const WordTag d;
+  const Words flip = hn::Set(d, shared.flip);
+  const auto* weights = static_cast<const int32_t*>(strip.panel);
+  const size_t run = shared.run, last = run - 4, upcoming_step = shared.upcoming_step;
+  uintptr_t upcoming = shared.upcoming;
+  const void* const* runs = shared.runs + row;
+  for (size_t tap = strip.taps; tap > 0; --tap, runs += strip.rows) {
+    const char* a[kRows];
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) a[r] = static_cast<const char*>(runs[r]);
+    size_t next = 0;
+    do {
+      const size_t k = std::min(next, last);
+      if constexpr (kVectors > 1) {
+        __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
+        upcoming += upcoming_step;
+      }
+      typename Dot::Factors b[kVectors];
+      RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        b[v] = Dot::Weights(hn::Load(d, weights + v * kLanes));
+      }
+      RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+        int32_t word;
+        std::memcpy(&word, a[r] + k, sizeof(word));
+        const auto x = Dot::Activations(hn::Xor(hn::Set(d, word), flip));
+        RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) Dot::Add(x, b[v], sums[r][v]);
+      }
+      weights += kVectors * kLanes;
+    } while ((next += 4) < run);
+  }
+  shared.upcoming = upcoming;
+}
+
+// A row's residual is read before the row is written, since it may lie in the same place and the
+// last vector may overlap its neighbour.
+template <size_t kRows, size_t kVectors>
+HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
+                          Words (&sums)[kRows][kVectors]) {
+  const Rounder rounder(strip.min, strip.max);
+  const size_t stride = strip.c_stride, last_vector = strip.last_vector;
+  const auto column = [=](size_t v) { return v + 1 == kVectors ? last_vector : v * kLanes; };
+  const auto scaled = [&](size_t r, size_t v) HWY_ATTR {
+    return Scaled(sums[r][v], hn::Load(FloatTag(), shared.scales + v * kLanes),
+                  hn::Load(FloatTag(), shared.biases + v * kLanes));
+  };
+  uint8_t* c = static_cast<uint8_t*>(strip.c) + row * stride;
+  if (strip.addend == nullptr) {
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride) {
+      RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        WriteCodes(rounder.Codes(scaled(r, v)), c + column(v));
+      }
+    }
+    return;
+  }
+  const Adder add(strip.place->requantization->addition);
+  const uint8_t* residual = static_cast<const uint8_t*>(strip.addend) + row * stride;
+  RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride, residual += stride) {
+    Words codes[kVectors];
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      codes[v] = add(rounder.Rounded(scaled(r, v)), ReadCodes(residual + column(v)));
+    }
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) WriteCodes(codes[v], c + column(v));
+  }
+}
+
+// Computes as many whole tiles as fit from `row` downwards, and returns the row after them.
+template <typename Dot, size_t kRows, size_t kVectors>
+HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row) {
+  constexpr size_t kWidth = kVectors * kLanes;
+  const WordTag d;
+  for (; row + kRows <= strip.rows; row += kRows) {
+    int32_t* const carried = static_cast<int32_t*>(strip.place->sums) + row * kWidth;
+    const int32_t* from = strip.place->first ? shared.start : carried;
+    const size_t from_stride = strip.place->first ? 0 : kWidth;
+    Words sums[kRows][kVectors];
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, from += from_stride) {
+      RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Load(d, from + v * kLanes);
+      }
+    }
+    if (shared.finishes) {
+      RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+        const size_t offset = (row + r) * strip.c_stride + strip.last_vector;
+        PrefetchToWrite(static_cast<const char*>(strip.c) + offset);
+        if (strip.addend != nullptr) PrefetchAhead(strip.addend, offset);
+      }
+    }
+    Sum<Dot>(strip, shared, row, sums);
+    // Has the addresses of C worked out afresh, rather than kept on the stack through the loop.
+    asm volatile("" ::: "memory");
+    if (shared.finishes) {
+      WriteTile(strip, shared, row, sums);
+      continue;
+    }
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+      RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+        hn::Store(sums[r][v], d, carried + r * kWidth + v * kLanes);
+      }
+    }
+  }
+  return row;
+}
+
+// Runs of fewer than four bytes are copied to the ends of words.
+const void* const* LengthenRuns(const Strip& strip) {
+  static const ThreadMemory memory;
+  const size_t count = strip.rows * strip.taps, run = strip.run;
+  auto* const runs = static_cast<const void**>(memory.Get(count * (sizeof(void*) + 4)));
+  auto* const words = reinterpret_cast<uint32_t*>(runs + count);
+  for (size_t i = 0; i < count; ++i) {
+    const auto* const from = static_cast<const uint8_t*>(strip.runs[i]);
+    uint32_t word = 0;
+    for (size_t k = 0; k < run; ++k) word = word >> 8 | uint32_t{from[k]} << 24;
+    words[i] = word;
+    runs[i] = words + i;
+  }
+  return runs;
+}
+
+HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shared& shared) {
+  const StripPlace& place = *strip.place;
+  const Requantization& q = *place.requantization;
+  const size_t count = std::min(kLanes, place.columns);
+  const FirstLanes<int32_t> words(count);
+  const FirstLanes<float> floats(count);
+  const Words minus_zero = hn::Set(WordTag(), -FlippedZero(q.a));
+  for (size_t v = 0; v < vectors; ++v) {
+    const size_t j = place.column + ColumnOf(strip, v, vectors), at = v * kLanes;
+    hn::Store(hn::Mul(words.Read(q.column_sums + j), minus_zero), WordTag(), shared.start + at);
+    hn::Store(floats.Read(q.scales + j), FloatTag(), shared.scales + at);
+    hn::Store(q.biases == nullptr ? hn::Zero(FloatTag()) : floats.Read(q.biases + j), FloatTag(),
+              shared.biases + at);
+  }
+  shared.runs = strip.run < 4 ? LengthenRuns(strip) : strip.runs;
+  shared.run = std::max<size_t>(4, strip.run);
+  shared.flip = FlipFor(q.a);
+  shared.finishes = place.last && !place.to_floats && count == kLanes &&
+                    q.column_zeros == nullptr && q.row_scales == nullptr && q.row_zeros == nullptr;
+  shared.upcoming = reinterpret_cast<uintptr_t>(strip.panel);
+  shared.upcoming_step = 0;
+  if (strip.upcoming != nullptr && strip.rows > 1) {
+    shared.upcoming = reinterpret_cast<uintptr_t>(strip.upcoming);
+    shared.upcoming_step = std::min(kCacheLine, 4 * vectors * kLanes / tiles + 1);
+  }
+}
+
+// The sum of a row's codes in this block of the depth, less their zero points.
+int32_t SumRow(const Strip& strip, size_t row) {
+  const ByteCoding& coding = strip.place->requantization->a;
+  const int32_t flip = coding.is_signed ? 128 : 0;
+  const size_t ragged = strip.run % kLanes, whole = strip.run - ragged;
+  const Words flips = hn::Set(WordTag(), flip);
+  Words sum = hn::Zero(WordTag());
+  for (size_t tap = 0; tap < strip.taps; ++tap) {
+    const auto* const run = static_cast<const uint8_t*>(strip.runs[tap * strip.rows + row]);
+    for (size_t k = 0; k < whole; k += kLanes)
+      sum = hn::Add(sum, hn::Xor(ReadCodes(run + k), flips));
+    if (ragged != 0) sum = hn::Add(sum, hn::Xor(ReadCodes(run + whole, ragged), flips));
+  }
+  // The lanes past a run's end were flipped too.
+  const auto each = static_cast<int32_t>(CeilDiv(strip.run, kLanes) * kLanes) * flip +
+                    static_cast<int32_t>(strip.run) * coding.zero;
+  return hn::GetLane(hn::SumOfLanes(WordTag(), sum)) - static_cast<int32_t>(strip.taps) * each;
+}
+
+// Takes off the carried sums what a zero point for each column, or for each row, adds to them.
+void SubtractZeros(const Strip& strip, size_t vectors) {
+  const StripPlace& place = *strip.place;
+  const Requantization& q = *place.requantization;
+  const bool of_columns = q.column_zeros != nullptr;
+  if (!of_columns && (q.row_zeros == nullptr || !place.last)) return;
+  const int32_t* const columns = (of_columns ? q.column_zeros : q.column_sums) + place.column;
+  const FirstLanes<int32_t> lanes(std::min(kLanes, place.columns));
+  const WordTag d;
+  auto* sums = static_cast<int32_t*>(place.sums);
+  for (size_t i = 0; i < strip.rows; ++i) {
+    const Words factor = hn::Set(d, of_columns ? SumRow(strip, i) : q.row_zeros[place.row + i]);
+    for (size_t v = 0; v < vectors; ++v, sums += kLanes) {
+      const Words excess = hn::Mul(factor, lanes.Read(columns + ColumnOf(strip, v, vectors)));
+      hn::Store(hn::Sub(hn::Load(d, sums), excess), d, sums);
+    }
+  }
+}
+
+// Makes the results from the carried sums, for the cases that would double the code of each tile.
+HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& shared) {
+  SubtractZeros(strip, vectors);
+  const StripPlace place = *strip.place;
+  if (!place.last) return;
+  const float* const row_scales = place.requantization->row_scales;
+  const FloatTag d;
+  const size_t count = std::min(kLanes, place.columns), stride = strip.c_stride;
+  const FirstLanes<float> lanes(count);
+  const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
+  const Rounder rounder(strip.min, strip.max);
+  const Adder add(place.requantization->addition);
+  const void* const residual = strip.addend;
+  void* const c = strip.c;
+  for (size_t i = 0; i < strip.rows; ++i) {
+    int32_t* const row = static_cast<int32_t*>(place.sums) + i * vectors * kLanes;
+    // As in WriteTile, the whole row is read first.
+    for (size_t v = 0; v < vectors; ++v) {
+      const size_t at = i * stride + ColumnOf(strip, v, vectors);
+      Floats y = hn::ConvertTo(d, hn::Load(WordTag(), row + v * kLanes));
+      if (row_scales != nullptr) y = hn::Mul(y, hn::Set(d, row_scales[place.row + i]));
+      y = Fused(y, hn::Load(d, shared.scales + v * kLanes),
+                hn::Load(d, shared.biases + v * kLanes));
+      Words result;
+      if (place.to_floats) {
+        if (residual) y = hn::Add(y, lanes.Read(static_cast<const float*>(residual) + at));
+        result = hn::BitCast(WordTag(), AtMost(AtLeast(y, low), high));
+      } else if (residual) {
+        result =
+            add(rounder.Rounded(y), ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
+      } else {
+        result = rounder.Codes(y);
+      }
+      hn::Store(result, WordTag(), row + v * kLanes);
+    }
+    for (size_t v = 0; v < vectors; ++v) {
+      const size_t at = i * stride + ColumnOf(strip, v, vectors);
+      const Words result = hn::Load(WordTag(), row + v * kLanes);
+      place.to_floats ? lanes.Write(hn::BitCast(d, result), static_cast<float*>(c) + at)
+                      : WriteCodes(result, static_cast<uint8_t*>(c) + at, count);
+    }
+  }
+}
+
+// Sums are exact, so rows may be cut in any way, and three heights are enough.
+template <typename Dot, size_t kVectors>
+void MultiplyStrip(const Strip& strip) {
+  constexpr size_t kRows = Shapes<Dot>::kRows[kVectors - 1];
+  Shared shared;
+  Prepare(strip, kVectors, CeilDiv(strip.rows, kRows), shared);
+  size_t row = 0;
+  if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);
+  if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
+  if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
+  if (!shared.finishes) FinishRows(strip, kVectors, shared);
+}
+
+template <typename Dot>
+constexpr TileFamily Family() {
+  constexpr size_t kVectors = Shapes<Dot>::kPanelVectors;
+  // An instruction does four times the products of a float's. The plain forms take four of them.
+  TileFamily family{.operand = Element::kInt8,
+                    .packed = Element::kInt8,
+                    .sum = Element::kInt32,
+                    .output = Element::kInt8,
+                    .parts = 1,
+                    .lanes = kLanes,
+                    .panel_vectors = kVectors,
+                    .tile_rows = Shapes<Dot>::kRows[kVectors - 1],
+                    .depth_interleave = 4,
+                    .pack = &PackBytes,
+                    .cost = Dot::kIsOneInstruction ? 0.25 : 0.75};
+  [&]<size_t... kLess>(std::index_sequence<kLess...>) {
+    ((family.multiply[kLess] = &MultiplyStrip<Dot, kLess + 1>), ...);
+  }(std::make_index_sequence<kVectors + 1>());
+  return family;
+}
+
+template <typename Dot>
+constexpr TileFamily kFamily = Family<Dot>();
+
+const TileFamily* BestByteFamily() {
+  return ForBestDot([]<typename Dot>() { return &kFamily<Dot>; });
+}
+
+}  // namespace
+}  // namespace runnel::internal::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::internal::simd {
+
+HWY_EXPORT(BestByteFamily);
+
+const TileFamily& ByteTiles() { return *HWY_DYNAMIC_DISPATCH(BestByteFamily)(); }
+
+}  // namespace runnel::internal::simd
+#endif

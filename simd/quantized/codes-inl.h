@@ -1,0 +1,127 @@
+// Codes in lanes of 32 bits: reading and writing their bytes, and rounding floats to them.
+
+#if defined(RUNNEL_SIMD_CODES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_SIMD_CODES_INL_H_
+#undef RUNNEL_SIMD_CODES_INL_H_
+#else
+#define RUNNEL_SIMD_CODES_INL_H_
+#endif
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include "hwy/highway.h"
+#include "runnel/simd/quantized/byte_dot-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::internal::simd::HWY_NAMESPACE {
+
+using FloatTag = hn::ScalableTag<float>;
+using Floats = hn::Vec<FloatTag>;
+using CodeTag = hn::Rebind<uint8_t, WordTag>;
+
+// a * b + c, rounded once on every target.
+HWY_INLINE Floats Fused(Floats a, Floats b, Floats c) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Set(FloatTag(), std::fma(a.raw, b.raw, c.raw));
+#else
+  return hn::MulAdd(a, b, c);
+#endif
+}
+
+HWY_INLINE Floats Scaled(Words sums, Floats scale, Floats bias) {
+  return Fused(hn::ConvertTo(FloatTag(), sums), scale, bias);
+}
+
+// These read bytes as unsigned, and write the low byte of each lane. `count` is at most kLanes.
+HWY_INLINE Words ReadCodes(const uint8_t* from) {
+  return hn::PromoteTo(WordTag(), hn::LoadU(CodeTag(), from));
+}
+HWY_INLINE Words ReadCodes(const uint8_t* from, size_t count) {
+#if HWY_TARGET == HWY_AVX3
+  return hn::PromoteTo(WordTag(), hn::MaskedLoad(hn::FirstN(CodeTag(), count), CodeTag(), from));
+#else
+  if (count == kLanes) return ReadCodes(from);
+  uint8_t codes[kLanes] = {};
+  std::memcpy(codes, from, count);
+  return ReadCodes(codes);
+#endif
+}
+HWY_INLINE hn::Vec<CodeTag> LowBytes(Words x) {
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_maskz_cvtepi32_epi8(0xffff, x.raw)};
+#else
+  return hn::TruncateTo(CodeTag(), hn::BitCast(hn::ScalableTag<uint32_t>(), x));
+#endif
+}
+HWY_INLINE void WriteCodes(Words x, uint8_t* to) { hn::StoreU(LowBytes(x), CodeTag(), to); }
+HWY_INLINE void WriteCodes(Words x, uint8_t* to, size_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(LowBytes(x), hn::FirstN(CodeTag(), count), CodeTag(), to);
+#else
+  if (count == kLanes) return WriteCodes(x, to);
+  uint8_t codes[kLanes];
+  WriteCodes(x, codes);
+  std::memcpy(to, codes, count);
+#endif
+}
+
+// Clamps numbers that are not NaN to a range of codes, and rounds them.
+class Rounder {
+ public:
+  HWY_INLINE Rounder(float low, float high)
+      : low_(hn::Set(FloatTag(), low)), high_(hn::Set(FloatTag(), high)) {}
+
+  // Only the low byte of each lane is of use.
+  HWY_INLINE Words Codes(Floats y) const { return hn::BitCast(WordTag(), Shifted(y)); }
+  HWY_INLINE Floats Rounded(Floats y) const { return hn::Sub(Shifted(y), Shift()); }
+
+ private:
+  // Floats of this size are one apart, so adding it leaves the nearest integer in the low bits.
+  static HWY_INLINE Floats Shift() { return hn::Set(FloatTag(), 0x1.8p23f); }
+  HWY_INLINE Floats Shifted(Floats y) const {
+    return hn::Add(hn::Min(hn::Max(y, low_), high_), Shift());
+  }
+
+  Floats low_, high_;
+};
+
+// Gives the numbers of codes that were read as unsigned, less their zero point.
+class Decoder {
+ public:
+  HWY_INLINE explicit Decoder(const ByteCoding& coding)
+      : flip_(hn::Set(WordTag(), coding.is_signed ? 128 : 0)),
+        zero_(hn::Set(WordTag(), coding.zero + (coding.is_signed ? 128 : 0))) {}
+
+  HWY_INLINE Floats operator()(Words codes) const {
+    return hn::ConvertTo(FloatTag(), hn::Sub(hn::Xor(codes, flip_), zero_));
+  }
+
+ private:
+  Words flip_, zero_;
+};
+
+class Adder {
+ public:
+  HWY_INLINE explicit Adder(const ByteAddition& addition)
+      : decode_(addition.other_coding),
+        rounder_(addition.low, addition.high),
+        own_scale_(hn::Set(FloatTag(), addition.own_scale)),
+        other_scale_(hn::Set(FloatTag(), addition.other_scale)),
+        offset_(hn::Set(FloatTag(), addition.offset)) {}
+
+  HWY_INLINE Words operator()(Floats own, Words other) const {
+    return rounder_.Codes(Fused(own, own_scale_, Fused(decode_(other), other_scale_, offset_)));
+  }
+
+ private:
+  Decoder decode_;
+  Rounder rounder_;
+  Floats own_scale_, other_scale_, offset_;
+};
+
+}  // namespace runnel::internal::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // RUNNEL_SIMD_CODES_INL_H_
