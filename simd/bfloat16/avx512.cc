@@ -1,5 +1,4 @@
 // The kernels on bfloat16 for CPUs with AVX512-BF16, which Highway 1.0.3 does not know.
-#include "hwy/detect_targets.h"
 #include "runnel/simd/bfloat16/loop_prelude.h"
 #include "runnel/simd/cpu/targets.h"
 
@@ -118,16 +117,11 @@ HWY_POP_ATTRIBUTES
 
 namespace runnel::internal::simd {
 
-const Bfloat16Kernels* Bfloat16Kernels::Native() {
-#if defined(__x86_64__)
-  if ((AvailableTargets() & HWY_AVX3) && __builtin_cpu_supports("avx512bf16")) return &kKernels;
-#endif
-  return nullptr;
-}
-
 const Bfloat16Kernels& Bfloat16Kernels::Best() {
-  static const Bfloat16Kernels* const native = Native();
-  return native != nullptr && RealTiles(Element::kFloat).lanes == kLanes ? *native : Portable();
+#if defined(__x86_64__)
+  if (Uses(kAvx512Bf16)) return kKernels;
+#endif
+  return Portable();
 }
 
 }  // namespace runnel::internal::simd

@@ -15,11 +15,9 @@ namespace runnel::internal::simd {
 struct Bfloat16Kernels {
   static constexpr size_t kLanes = 16;
 
-  // Null if this CPU lacks the instructions.
-  static const Bfloat16Kernels* Native();
   // Far slower than float. It lets every machine test the loops.
   static const Bfloat16Kernels& Portable();
-  // The native ones if the SIMD target of the moment is AVX-512, and otherwise the portable ones.
+  // Those for AVX512-BF16 if that is in use, and otherwise the portable ones.
   static const Bfloat16Kernels& Best();
 
   // The tiles for a product with so many columns. Results and residuals are floats or bfloat16, as

@@ -1,7 +1,9 @@
-// The kernels on bfloat16 in plain C++. Nothing is inlined, since only their size matters.
+// The kernels on bfloat16 in plain C++. Little is inlined and nothing unrolled, since only their
+// size matters.
 #include <bit>
 #include <cmath>
 
+#define RUNNEL_UNROLLED
 #include "runnel/simd/bfloat16/loops.h"
 
 namespace runnel::internal::simd {

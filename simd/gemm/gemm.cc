@@ -25,11 +25,8 @@ constexpr size_t kCacheWayBytes = 4096;
 constexpr size_t kFewestColumnsToSpread = 512;
 constexpr size_t kSpreadBytes = DepthBlocks::kMaxBytes + 64;
 constexpr size_t kPanelRowBytes = TileFamily::kMaxVectors * TileFamily::kMaxVectorBytes;
-// Sums that cannot wait in the output, because it rounds them, are formed for so many rows and
-// panels at a time. That reuses each operand well, and takes a quarter of a 1 MB cache.
-constexpr size_t kHeldRows = 2 * kBandRows;
-constexpr size_t kHeldPanels = 4;
-constexpr size_t kHeldRowBytes = kHeldPanels * kPanelRowBytes;
+// The sums that are carried for a band then take as much of the L2 cache as a block of B.
+constexpr size_t kCarriedColumns = 512;
 
 // Nothing here waits for another thread, so each thread needs only one of these.
 struct Workspace {
@@ -39,7 +36,7 @@ struct Workspace {
   alignas(64) char copied_rows[kBandRows * DepthBlocks::kMaxBytes];
   alignas(64) char spread_rows[kBandRows * kSpreadBytes];
   alignas(64) char staged_sums[kBandRows * kPanelRowBytes];
-  alignas(64) float held_sums[kHeldRows * kHeldRowBytes / sizeof(float)];
+  alignas(64) char carried_sums[kBandRows * (kCarriedColumns * 4 + TileFamily::kMaxVectorBytes)];
   const void* runs[kBandRows * DepthBlocks::kMaxTaps];
   const void* read_forwards = nullptr;  // The block of the last product, if it went that way.
 };
@@ -91,14 +88,14 @@ struct PanelBlock {
   const void* next = nullptr;  // The block that will be read after this one, if it is far away.
   bool cached = false;         // Or else the next panel is worth prefetching.
   size_t stride = 0;           // That of B if it is read in place, and 0 if the panels are packed.
+  const Requantization* requantization = nullptr;
 };
 
 // Adds a block's share to one band of rows. The first block starts from the bias and the residual,
-// and the last one applies the activation. Until then the sums lie in the output or, if it is not
-// null, in `held`, which has these rows and panels one after another.
+// and the last one applies the activation.
 void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, bool last,
                   const PanelBlock& b, const Panels& layout, IndexRange panels,
-                  const LayerOutput& output, float* held, Workspace& workspace) {
+                  const LayerOutput& output, Workspace& workspace) {
   const TileFamily& tiles = layout.tiles();
   const size_t bytes = SizeOf(tiles.packed);
   a.Locate(rows, block, workspace.runs, workspace.copied_rows);
@@ -113,8 +110,10 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
       (layout.narrow() && tiles.packed != Element::kBfloat16) || tiles.output != tiles.sum;
   const size_t column = layout.first_column(panels.begin);
   const size_t columns = layout.first_column(panels.end) - column;
-  const bool reads_held = held != nullptr && !first;
-  const bool writes_held = held != nullptr && !(last && output.only_clamps());
+  // Sums that are to be rounded are held as floats until nothing more is to be done to them.
+  auto* const held = reinterpret_cast<float*>(workspace.carried_sums);
+  const bool rounds = output.element == Element::kBfloat16;
+  const bool reads_held = rounds && !first, writes_held = rounds && !(last && output.only_clamps());
   const bool strided = in_place || a.run_step() != 1 || a.needs_one_order();
   const auto& kernels = strided ? tiles.multiply_strided : tiles.multiply;
   Strip strip{.runs = workspace.runs,
@@ -126,7 +125,7 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
               .c_stride = writes_held ? columns : output.stride,
               .min = last ? output.activation.min : -Activation::kInfinity,
               .max = last ? output.activation.max : Activation::kInfinity,
-              .c_is_bfloat16 = output.element == Element::kBfloat16 && !writes_held,
+              .c_is_bfloat16 = rounds && !writes_held,
               .addend_is_bfloat16 = first && output.residual_is_bfloat16};
   // A recurrent layer multiplies one row by the same weights again and again. Going back and forth
   // begins with those that the caches hold for sure.
@@ -152,7 +151,21 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
     strip.goes_on = i + 1 < panels.size() && !backwards;
     strip.upcoming = panel + 1 == panels.end ? b.next : b.cached ? nullptr : start + panel_bytes;
     strip.upcoming_bytes = width * block.packed_size * bytes;
-    if (staged) {
+    if (b.requantization != nullptr) {
+      const size_t column = layout.first_column(panel);
+      const size_t carried = first && last ? 0 : (panel - panels.begin) * layout.usual_width();
+      const StripPlace place{b.requantization,
+                             rows.begin,
+                             column,
+                             layout.first_column(panel + 1) - column,
+                             first,
+                             last,
+                             output.element == Element::kFloat,
+                             workspace.carried_sums + carried * kBandRows * 4};
+      strip.place = &place;
+      strip.addend = corner.residual;
+      kernels[vectors - 1](strip);
+    } else if (staged) {
       MultiplyStaged(kernels[vectors - 1], strip, layout, panel, workspace.staged_sums);
     } else {
       kernels[vectors - 1](strip);
@@ -165,46 +178,82 @@ void MultiplyBand(const RowSource& a, IndexRange rows, const DepthBlock& block, 
   tiles.finish(held, columns, rows.size(), columns, corner.data, corner.stride);
 }
 
+// For results that cannot hold a partial sum, being bytes or bfloat16. A band goes through the
+// whole depth before the next begins, so few sums are carried.
+template <typename Fetch>
+void MultiplyCarrying(const RowSource& a, const DepthBlocks& depth, const Panels& layout,
+                      const ProductPart& part, const LayerOutput& output, size_t most_panels,
+                      const Fetch& fetch) {
+  Workspace& workspace = ThreadObject<Workspace>();
+  const size_t bands = CeilDiv(part.rows.size(), kBandRows);
+  const size_t groups =
+      CeilDiv(part.panels.size(), std::min(most_panels, kCarriedColumns / layout.usual_width()));
+  for (size_t group = 0; group < groups; ++group) {
+    const IndexRange panels = part.panels.Part(group, groups);
+    const bool stays_cached =
+        layout.packed_width(panels) * depth.packed_depth() * SizeOf(layout.tiles().packed) <=
+        kBlockBytes;
+    for (size_t band = 0; band < bands; ++band) {
+      const void* first_block = nullptr;
+      for (size_t i = 0; i < depth.count(); ++i) {
+        const bool last = i + 1 == depth.count();
+        PanelBlock b = fetch(i, panels, workspace);
+        if (i == 0) first_block = b.data;
+        if (last && band + 1 < bands) b.next = first_block;
+        b.cached |= band > 0 && stays_cached;
+        if (b.cached) b.next = nullptr;
+        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), depth[i], last, b,
+                     layout, panels, output, workspace);
+      }
+    }
+  }
+}
+
 // `fetch(block_index, panels, workspace)` gives the PanelBlock.
 template <typename Fetch>
 void MultiplyBlocks(const RowSource& a, const DepthBlocks& depth, const Panels& layout,
                     const ProductPart& part, const LayerOutput& output, size_t block_bytes,
                     const Fetch& fetch) {
   if (part.rows.size() == 0 || part.panels.size() == 0) return;
-  Workspace& workspace = ThreadObject<Workspace>();
-  const bool holds =
-      output.element == Element::kBfloat16 && (depth.count() > 1 || !output.only_clamps());
-  const size_t passes = holds ? CeilDiv(part.rows.size(), kHeldRows) : 1;
   const size_t panel_bytes = std::max<size_t>(1, depth[0].packed_size) * layout.usual_width() *
                              SizeOf(layout.tiles().packed);
-  if (holds) block_bytes = std::min(block_bytes, kHeldPanels * panel_bytes);
+  if (output.element == Element::kBfloat16 && (depth.count() > 1 || !output.only_clamps())) {
+    return MultiplyCarrying(a, depth, layout, part, output, block_bytes / panel_bytes, fetch);
+  }
+  Workspace& workspace = ThreadObject<Workspace>();
+  const size_t bands = CeilDiv(part.rows.size(), kBandRows);
   const size_t groups = part.panels.size() * panel_bytes <= block_bytes
                             ? 1
                             : CeilDiv(part.panels.size(), block_bytes / panel_bytes);
   for (size_t group = 0; group < groups; ++group) {
     const IndexRange panels = part.panels.Part(group, groups);
     const bool stays_cached = panels.size() * panel_bytes <= kBlockBytes;
-    for (size_t pass = 0; pass < passes; ++pass) {
-      const IndexRange rows = part.rows.Part(pass, passes, layout.tiles().tile_rows);
-      const size_t bands = CeilDiv(rows.size(), kBandRows);
-      for (size_t i = 0; i < depth.count(); ++i) {
-        const DepthBlock block = depth[i];
-        const PanelBlock b = fetch(i, panels, workspace);
-        for (size_t band = 0; band < bands; ++band) {
-          const IndexRange own = rows.Part(band, bands, layout.tiles().tile_rows);
-          // With one block of depth, every band can use the same memory.
-          const size_t earlier = depth.count() == 1 ? 0 : own.begin - rows.begin;
-          MultiplyBand(
-              a, own, block, i + 1 == depth.count(),
-              {b.data, band + 1 == bands ? b.next : nullptr, b.cached || (band > 0 && stays_cached),
-               b.stride},
-              layout, panels, output,
-              holds ? workspace.held_sums + earlier * layout.packed_width(panels) : nullptr,
-              workspace);
-        }
+    for (size_t i = 0; i < depth.count(); ++i) {
+      const DepthBlock block = depth[i];
+      const PanelBlock b = fetch(i, panels, workspace);
+      for (size_t band = 0; band < bands; ++band) {
+        MultiplyBand(a, part.rows.Part(band, bands, layout.tiles().tile_rows), block,
+                     i + 1 == depth.count(),
+                     {b.data, band + 1 == bands ? b.next : nullptr,
+                      b.cached || (band > 0 && stays_cached), b.stride},
+                     layout, panels, output, workspace);
       }
     }
   }
+}
+
+// The `fetch` of matrix `index` of `b`.
+auto FetchPacked(const PackedMatrices& b, size_t index, const Requantization* requantization) {
+  return [&b, index, requantization](size_t i, IndexRange panels, Workspace&) {
+    const DepthBlocks& depth = b.depth();
+    // After the last block a thread most likely goes on to the next panels, or the next matrix.
+    const void* next = i + 1 < depth.count() ? b.panel(index, depth[i + 1], panels.begin)
+                       : panels.end < b.panels().count() ? b.panel(index, depth[0], panels.end)
+                                                         : b.panel(index + 1, depth[0], 0);
+    return PanelBlock{.data = b.panel(index, depth[i], panels.begin),
+                      .next = next,
+                      .requantization = requantization};
+  };
 }
 
 }  // namespace
@@ -229,17 +278,14 @@ void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
 
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output) {
-  const DepthBlocks& depth = b.depth();
-  MultiplyBlocks(a, depth, b.panels(), part, output, kPackedBlockBytes,
-                 [&](size_t i, IndexRange panels, Workspace&) {
-                   // After the last block a thread most likely goes on to the next panels, or the
-                   // next matrix.
-                   const void* next =
-                       i + 1 < depth.count() ? b.panel(index, depth[i + 1], panels.begin)
-                       : panels.end < b.panels().count() ? b.panel(index, depth[0], panels.end)
-                                                         : b.panel(index + 1, depth[0], 0);
-                   return PanelBlock{b.panel(index, depth[i], panels.begin), next};
-                 });
+  MultiplyBlocks(a, b.depth(), b.panels(), part, output, kPackedBlockBytes,
+                 FetchPacked(b, index, nullptr));
+}
+
+void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
+              const LayerOutput& output, const Requantization& requantization) {
+  MultiplyCarrying(a, b.depth(), b.panels(), part, output, kCarriedColumns,
+                   FetchPacked(b, index, &requantization));
 }
 
 void Multiply(const RowSource& a, const MatrixView& b, const void* scale, const DepthBlocks& depth,
