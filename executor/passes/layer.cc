@@ -51,6 +51,7 @@ std::optional<Layer> Layer::Of(const Node& node) {
     for (const char* name : {"strides", "padding", "explicit_paddings", "dilations"}) {
       layer.attrs.Set(name, attrs[name]);
     }
+    if (attrs["rounds_points"].Bool()) layer.attrs.Set("rounds_points", true);
   }
   const Epilogue epilogue(attrs);
   if (epilogue.has_scale) layer.scale = node.input(epilogue.scale_input());

@@ -10,6 +10,7 @@
 #include "runnel/executor/passes/layer_size.h"
 #include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/ops/convolution/convolver.h"
 #include "runnel/simd/bfloat16/kernels.h"
 
 namespace runnel::internal {
@@ -60,13 +61,17 @@ class Rounder {
       nodes.push_back(&node);
       Choose(node);
     });
-    if (layers_.empty()) return;
+    if (layers_.empty() && winograd_.empty()) return;
     for (Node* node : nodes | std::views::reverse) {
       if (IsOnlyReadRounded(*node)) rounded_.insert(node);
     }
     rewriter_.ForEachNode([&](Node& node) {
       if (layers_.contains(&node)) {
         RewriteLayer(node);
+      } else if (winograd_.contains(&node)) {
+        Layer layer = *Layer::Of(node);
+        layer.attrs.Set("rounds_points", true);
+        layer.Replace(rewriter_, node);
       } else if (rounded_.contains(&node)) {
         RewriteMove(node);
       } else if (IsRounding(node) && IsWidened(node.input(0))) {
@@ -76,6 +81,8 @@ class Rounder {
   }
 
  private:
+  // With kWinograd a layer still reads and writes floats.
+  enum class Method { kFloat, kDirect, kWinograd };
   struct Chosen {
     bool is_depthwise;
     bool can_round_results;
@@ -94,19 +101,22 @@ class Rounder {
     if (!may_round_ && (layer->scale || !IsWidened(layer->input) || !IsExact(layer->weights)))
       return;
     const std::optional<LayerSize> size = LayerSize::Of(*layer, node.output_shape(0));
-    if (!size || !IsQuicker(*layer, *size, node.output_shape(0))) return;
+    const Method method = size ? Quickest(*layer, *size, node.output_shape(0)) : Method::kFloat;
+    if (method == Method::kWinograd) winograd_.insert(&node);
+    if (method != Method::kDirect) return;
     const bool only_clamps = simd::LayerOutput{.activation = layer->activation}.only_clamps();
     const Chosen chosen = {size->is_depthwise(), !size->is_depthwise() || only_clamps};
     layers_[&node] = chosen;
     if (may_round_ && chosen.can_round_results) free_.insert(&node);
   }
 
-  bool IsQuicker(const Layer& layer, const LayerSize& size, const PartialShape& output) const {
+  Method Quickest(const Layer& layer, const LayerSize& size, const PartialShape& output) const {
     const simd::Bfloat16Kernels& kernels = simd::Bfloat16Kernels::Best();
     const bool is_constant = IsConstantOrWidened(layer.weights), is_free = IsFree(layer.input);
     if (size.is_depthwise()) {
       // It computes in float either way, and gains only by moving less.
-      return is_free && !layer.residual && size.count >= kernels.kLanes;
+      const bool gains = is_free && !layer.residual && size.count >= kernels.kLanes;
+      return gains ? Method::kDirect : Method::kFloat;
     }
     double time = size.Nanoseconds(kernels.TilesFor(size.columns));
     // Between layers on bfloat16, one on floats has twice the bytes to read, and a Cast after it.
@@ -114,7 +124,13 @@ class Rounder {
     // Floats can often be read where they lie, but bfloat16 must always be packed.
     if (!is_constant)
       time += (IsFree(layer.weights) ? 1 : 2) * CastNanoseconds(layer.weights.shape());
-    return time < size.FloatNanoseconds(is_constant);
+    const double in_float = size.FloatNanoseconds(is_constant);
+    // Winograd's algorithm rounds more, so it has to be clearly quicker.
+    if (may_round_ && is_constant && size.convolution &&
+        RoundingWinogradNanoseconds(*size.convolution) < 0.85 * std::min(time, in_float)) {
+      return Method::kWinograd;
+    }
+    return time < in_float ? Method::kDirect : Method::kFloat;
   }
 
   bool IsOnlyReadRounded(Node& node) const {
@@ -183,6 +199,7 @@ class Rounder {
   Rewriter& rewriter_;
   const bool may_round_;
   HashMap<const Node*, Chosen> layers_;
+  HashSet<const Node*> winograd_;
   HashSet<const Node*> free_;     // They could give bfloat16.
   HashSet<const Node*> rounded_;  // They will.
   HashMap<std::pair<const Node*, int>, Node*> casts_;

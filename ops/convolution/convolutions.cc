@@ -48,6 +48,7 @@ OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string
       .Input("filter: Tweights")
       .Output("output: T")
       .Attr("strides: list(int)")
+      .Attr("rounds_points: bool = false")  // See convolver.h.
       .Shape(ConvolutionShape<kForm>)
       .Kernel(Convolution<kForm>);
   AddPlanarAttrs(op);

@@ -37,6 +37,9 @@ Convolver SmallGroupsConvolver(KernelSetup& s, const simd::ConvolutionShape& sha
 std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape);
 // A rough time for the quicker of that form and a plain product.
 double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape);
+// That for a layer of floats with the attr `rounds_points`, whose products are then on bfloat16.
+// The attr may be set only where this is finite.
+double RoundingWinogradNanoseconds(const simd::ConvolutionShape& shape);
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form);
 
 }  // namespace runnel::internal

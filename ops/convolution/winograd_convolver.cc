@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
@@ -25,37 +26,45 @@ constexpr size_t kFewTiles = 2 * kFewestBlockTiles;
 // Keeps the points of a tile out of each other's cache sets.
 constexpr size_t kSkew = 16;
 
-double ProductTime(simd::Element element, size_t rows, size_t depth, size_t columns) {
+// The larger forms magnify rounding too much for bfloat16.
+constexpr size_t kRoundingForm = 0;
+
+double ProductTime(const simd::TileFamily& tiles, size_t rows, size_t depth, size_t columns) {
   return kProductCallNanoseconds +
-         std::max(simd::ProductNanoseconds(simd::RealTiles(element), rows, depth, columns),
-                  kWeightNanosecondsPerByte * simd::SizeOf(element) * depth * columns);
+         std::max(simd::ProductNanoseconds(tiles, rows, depth, columns),
+                  kWeightNanosecondsPerByte * simd::SizeOf(tiles.packed) * depth * columns);
 }
 
 double TileTransformTime(const simd::Winograd& plan, size_t channels) {
   return kTransformNanosecondsPerByte * simd::SizeOf(plan.element()) * plan.points() * channels;
 }
 
-double TotalTime(const simd::Winograd& plan) {
+double TotalTime(const simd::TileFamily& tiles, const simd::Winograd& plan) {
   const size_t inputs = plan.depth();
   const size_t outputs = plan.shape().output_channels;
-  return plan.points() * ProductTime(plan.element(), plan.tiles(), inputs, outputs) +
+  return plan.points() * ProductTime(tiles, plan.tiles(), inputs, outputs) +
          plan.tiles() * TileTransformTime(plan, inputs + outputs);
 }
 
 class WinogradLayer {
  public:
-  WinogradLayer(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form)
-      : tiles_(&TilesOf(s)),
-        plan_(tiles_->operand, shape, form),
+  WinogradLayer(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form,
+                const simd::TileFamily& tiles)
+      : tiles_(&tiles),
+        plan_(tiles_->sum, shape, form),
         epilogue_(s.attrs()),
         inputs_(plan_.depth()),
         outputs_(shape.output_channels) {
     const Tensor* scale = epilogue_.ConstantScale(s);
     const size_t bytes =
         simd::PackedMatrices::BytesEach({*tiles_, 1, inputs_}, {*tiles_, outputs_});
-    filter_ = SharedWeights(
-        s, Text("Winograd ", form), {s.constant(1), scale}, plan_.points(), bytes,
-        [&] { return plan_.TransformFilter(DataOrNull(s.constant(1)), DataOrNull(scale)); });
+    filter_ = SharedWeights(s, Text(rounds() ? "rounded Winograd " : "Winograd ", form),
+                            {s.constant(1), scale}, plan_.points(), bytes, [&] {
+                              const void* const filter = s.constant(1)->data();
+                              return rounds() ? plan_.TransformAndRoundFilter(tiles, filter,
+                                                                              DataOrNull(scale))
+                                              : plan_.TransformFilter(filter, DataOrNull(scale));
+                            });
   }
 
   size_t scratch_bytes() const {
@@ -73,15 +82,19 @@ class WinogradLayer {
   }
 
  private:
+  bool rounds() const { return tiles_->operand != tiles_->sum; }
   size_t bytes() const { return simd::SizeOf(plan_.element()); }
   void* At(void* points, size_t index) const {
     return simd::Advance(plan_.element(), points, index);
   }
-  bool HasFewTiles() const { return plan_.tiles() < kFewTiles; }
+  // Products on bfloat16 are so quick that it takes more tiles to hide the fetching of the filter.
+  bool HasFewTiles() const { return plan_.tiles() < (rounds() ? 2 : 1) * kFewTiles; }
 
   void MultiplyPoint(size_t point, size_t tiles, const void* from, void* to) const {
-    simd::Multiply(simd::MatrixRows(*tiles_, {from, inputs_}), *filter_, point,
-                   {{0, tiles}, {0, filter_->panels().count()}}, {plan_.element(), to, outputs_});
+    simd::Multiply(
+        simd::MatrixRows(*tiles_, {.data = from, .stride = inputs_, .is_float = rounds()}),
+        *filter_, point, {{0, tiles}, {0, filter_->panels().count()}},
+        {plan_.element(), to, outputs_});
   }
 
   void RedoUneven(const KernelContext& c, const void* image, simd::IndexRange tiles,
@@ -104,7 +117,7 @@ class WinogradLayer {
     const size_t most_tiles = simd::CeilDiv(plan_.tiles(), blocks);
     const size_t stride = most_tiles * channels + kSkew;
     const size_t size = (plan_.points() + 1) * stride;
-    c.ParallelFor(blocks, TotalTime(plan_) / blocks, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(blocks, TotalTime(*tiles_, plan_) / blocks, [&](int64_t begin, int64_t end) {
       void* const points = ThreadScratch(size * bytes() + most_tiles);
       bool* const uneven = static_cast<bool*>(At(points, size));
       for (int64_t block = begin; block < end; ++block) {
@@ -126,17 +139,16 @@ class WinogradLayer {
     const size_t in_stride = tiles * inputs_ + kSkew;
     const size_t out_stride = tiles * outputs_ + kSkew;
     void* const products = At(points, plan_.points() * in_stride);
-    bool uneven[kFewTiles];
+    bool uneven[2 * kFewTiles];
     c.ParallelFor(tiles, TileTransformTime(plan_, inputs_), [&](size_t begin, size_t end) {
       plan_.TransformInput(image, {begin, end}, At(points, begin * inputs_), in_stride,
                            uneven + begin);
     });
-    c.ParallelFor(plan_.points(), ProductTime(plan_.element(), tiles, inputs_, outputs_),
-                  [&](size_t p, size_t end) {
-                    for (; p < end; ++p)
-                      MultiplyPoint(p, tiles, At(points, p * in_stride),
-                                    At(products, p * out_stride));
-                  });
+    c.ParallelFor(
+        plan_.points(), ProductTime(*tiles_, tiles, inputs_, outputs_), [&](size_t p, size_t end) {
+          for (; p < end; ++p)
+            MultiplyPoint(p, tiles, At(points, p * in_stride), At(products, p * out_stride));
+        });
     c.ParallelFor(tiles, TileTransformTime(plan_, outputs_), [&](size_t begin, size_t end) {
       plan_.TransformOutput(At(products, begin * outputs_), out_stride, {begin, end}, output);
     });
@@ -144,7 +156,7 @@ class WinogradLayer {
     // The points are spent, so their memory serves for staging.
     const size_t tile_size = plan_.form().rows * plan_.form().columns * outputs_;
     const size_t parts = std::min<size_t>(tiles, c.num_threads());
-    c.ParallelFor(parts, TotalTime(plan_) / parts, [&](size_t part, size_t end) {
+    c.ParallelFor(parts, TotalTime(*tiles_, plan_) / parts, [&](size_t part, size_t end) {
       for (; part < end; ++part) {
         const simd::IndexRange own = simd::IndexRange{0, tiles}.Part(part, parts);
         RedoUneven(c, image, own, uneven + own.begin, At(points, own.begin * tile_size), output);
@@ -166,19 +178,34 @@ struct Choice {
 };
 
 Choice Quickest(simd::Element element, const simd::ConvolutionShape& shape) {
+  const simd::TileFamily& tiles = simd::RealTiles(element);
   Choice best = {std::nullopt,
-                 ProductTime(element, shape.output_pixels(), shape.taps() * shape.group_inputs(),
+                 ProductTime(tiles, shape.output_pixels(), shape.taps() * shape.group_inputs(),
                              shape.output_channels)};
   if (std::min(shape.input_channels, shape.output_channels) < kFewestChannels) return best;
   for (const size_t form : simd::Winograd::FormsFor(element, shape)) {
     // A larger tile takes more memory and rounds more, so it has to be clearly quicker.
-    const double time = TotalTime(simd::Winograd(element, shape, form));
+    const double time = TotalTime(tiles, simd::Winograd(element, shape, form));
     if (time <= 0.9 * best.nanoseconds) best = {form, time};
   }
   return best;
 }
 
+const simd::TileFamily& RoundingTiles(const simd::ConvolutionShape& shape) {
+  return simd::Bfloat16Kernels::Best().TilesFor(shape.output_channels);
+}
+
 }  // namespace
+
+double RoundingWinogradNanoseconds(const simd::ConvolutionShape& shape) {
+  constexpr simd::Element kFloat = simd::Element::kFloat;
+  if (std::ranges::count(simd::Winograd::FormsFor(kFloat, shape), kRoundingForm) == 0)
+    return INFINITY;
+  const simd::Winograd plan(kFloat, shape, kRoundingForm);
+  // Rounding the points takes about a third as long as making them.
+  return TotalTime(RoundingTiles(shape), plan) +
+         plan.tiles() * TileTransformTime(plan, plan.depth()) / 3;
+}
 
 double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape) {
   return Quickest(element, shape).nanoseconds;
@@ -190,7 +217,8 @@ std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::Convolu
     return std::nullopt;
   }
   const simd::Element element = TilesOf(s).operand;
-  const std::optional<size_t> best = Quickest(element, shape).form;
+  const std::optional<size_t> best =
+      s.attr("rounds_points").Bool() ? kRoundingForm : Quickest(element, shape).form;
   const bool suits =
       best && simd::Winograd(element, shape, *best)
                   .SuitsFilter(s.constant(1)->data(), DataOrNull(epilogue.ConstantScale(s)));
@@ -198,7 +226,8 @@ std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::Convolu
 }
 
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form) {
-  const WinogradLayer layer(s, shape, form);
+  const WinogradLayer layer(s, shape, form,
+                            s.attr("rounds_points").Bool() ? RoundingTiles(shape) : TilesOf(s));
   return {layer, layer.scratch_bytes()};
 }
 

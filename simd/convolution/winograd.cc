@@ -127,6 +127,15 @@ bool Winograd::SuitsFilter(const void* filter, const void* scale) const {
          1e12;
 }
 
+void Winograd::GatherTap(const void* filter, size_t tap, void* matrix) const {
+  const size_t count = shape_.taps() / slices();
+  const size_t size = shape_.input_channels * shape_.output_channels;
+  for (size_t slice = 0; slice < slices(); ++slice) {
+    std::memcpy(Advance(element_, matrix, slice * size),
+                Advance(element_, filter, (slice * count + tap) * size), size * SizeOf(element_));
+  }
+}
+
 // Packing only moves and scales elements, so the packed taps can be transformed as flat arrays.
 PackedMatrices Winograd::TransformFilter(const void* filter, const void* scale) const {
   const TileFamily& family = RealTiles(element_);
@@ -139,11 +148,7 @@ PackedMatrices Winograd::TransformFilter(const void* filter, const void* scale) 
   for (size_t tap = 0; tap < count; ++tap) {
     const void* matrix = Advance(element_, filter, tap * tap_size);
     if (slices() > 1) {
-      for (size_t slice = 0; slice < slices(); ++slice) {
-        std::memcpy(Advance(element_, gathered.data(), slice * tap_size),
-                    Advance(element_, matrix, slice * count * tap_size),
-                    tap_size * SizeOf(element_));
-      }
+      GatherTap(filter, tap, gathered.data());
       matrix = gathered.data();
     }
     taps.Pack(tap, {matrix, shape_.output_channels}, scale);
@@ -153,6 +158,27 @@ PackedMatrices Winograd::TransformFilter(const void* filter, const void* scale) 
       .filter(taps.panel(0, blocks[0], 0), depth() * panels.packed_width(),
               transformed.panel(0, blocks[0], 0));
   return transformed;
+}
+
+// Rounding must come last, so the taps are transformed before they are packed.
+PackedMatrices Winograd::TransformAndRoundFilter(const TileFamily& tiles, const void* filter,
+                                                 const void* scale) const {
+  constexpr size_t kLine = TileFamily::kMaxVectorBytes / sizeof(float);
+  const size_t outputs = shape_.output_channels, count = shape_.taps() / slices();
+  const size_t size = CeilDiv(depth() * outputs, kLine) * kLine;
+  AlignedArray taps(count * size, sizeof(float)), transformed(points() * size, sizeof(float));
+  for (size_t tap = 0; tap < count; ++tap) {
+    std::fill_n(taps.data<float>() + (tap + 1) * size - kLine, kLine, 0.0f);
+    GatherTap(filter, tap, taps.data<float>() + tap * size);
+  }
+  WinogradTransforms::For(element_, form_).filter(taps.data(), size, transformed.data());
+  PackedMatrices packed(points(), {tiles, 1, depth()}, {tiles, outputs});
+  for (size_t p = 0; p < points(); ++p) {
+    packed.Pack(p,
+                {.data = transformed.data<float>() + p * size, .stride = outputs, .is_float = true},
+                scale);
+  }
+  return packed;
 }
 
 void Winograd::TransformInput(const void* image, IndexRange tiles, void* points,

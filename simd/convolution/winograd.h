@@ -95,6 +95,10 @@ class Winograd {
   // The right-hand side for each point. If `scale` is not null, it multiplies each output channel.
   PackedMatrices TransformFilter(const void* filter, const void* scale) const;
 
+  // The same for floats, but rounded for tiles on bfloat16.
+  PackedMatrices TransformAndRoundFilter(const TileFamily& tiles, const void* filter,
+                                         const void* scale) const;
+
   // Writes the left-hand sides: element c of point p of the i-th of `tiles` goes to
   // points[p * point_stride + i * depth() + c]. uneven[i] says whether that tile is uneven.
   void TransformInput(const void* image, IndexRange tiles, void* points, size_t point_stride,
@@ -111,6 +115,9 @@ class Winograd {
                   const bool* uneven, void* staging, const LayerOutput& output) const;
 
  private:
+  // Copies the matrix of one tap: that of each slice, one after another.
+  void GatherTap(const void* filter, size_t tap, void* matrix) const;
+
   Element element_;
   ConvolutionShape shape_;
   size_t form_;

@@ -263,7 +263,10 @@ void MatrixRows::Locate(IndexRange rows, const DepthBlock& block, const void** r
   const Element element = tiles_.operand;
   const void* first = scratch;
   size_t stride = block.size();
-  if (copies_) {
+  if (a_.is_float) {
+    tiles_.finish(Advance(Element::kFloat, a_.data, rows.begin * a_.stride + block.first),
+                  a_.stride, rows.size(), block.size(), scratch, stride);
+  } else if (copies_) {
     const size_t parts = tiles_.parts;
     TransposeElements(
         parts * SizeOf(element),

@@ -40,7 +40,8 @@ class RowSource {
 class MatrixRows final : public RowSource {
  public:
   // A transposed matrix is copied band by band, which pays if the product has many columns, unless
-  // it is to be read `in_place`. That takes a uniform family.
+  // it is to be read `in_place`. That takes a uniform family. A matrix that `is_float` is not
+  // transposed.
   MatrixRows(const TileFamily& tiles, const MatrixView& a, bool in_place = false)
       : RowSource(a.transposed && in_place ? a.stride : 1),
         tiles_(tiles),

@@ -21,7 +21,7 @@ struct MatrixView {
   size_t stride;
   bool transposed = false;
   Conjugation conjugation;  // Only of a right-hand side, whose packing applies both.
-  bool is_float = false;    // Only of a right-hand side that packing rounds to bfloat16.
+  bool is_float = false;    // For tiles on bfloat16: it is rounded as it is packed or read.
 };
 
 // How the columns of B fall into panels, each as wide as a tile. No multiplication is spent on
