@@ -13,6 +13,7 @@
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/parsing/register.h"
 #include "runnel/ops/products/register.h"
+#include "runnel/ops/quantized/register.h"
 #include "runnel/ops/random/register.h"
 #include "runnel/ops/reduction/register.h"
 #include "runnel/ops/signal/register.h"
@@ -34,6 +35,7 @@ OpRegistry& GlobalOpRegistry() {
     internal::RegisterReductionOps(*ops);
     internal::RegisterProductOps(*ops);
     internal::RegisterConvolutionOps(*ops);
+    internal::RegisterQuantizedOps(*ops);
     internal::RegisterNnOps(*ops);
     internal::RegisterStateOps(*ops);
     internal::RegisterControlOps(*ops);

@@ -2,6 +2,7 @@
 
 #include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/passes/quantization.h"
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
@@ -71,16 +72,14 @@ class Waiting {
   std::vector<bool> waits_;
 };
 
-}  // namespace
-
-void FoldConstants(Rewriter& rewriter) {
+void Fold(Rewriter& rewriter, bool keeps_codes) {
   const Waiting waits(rewriter.graph());
   rewriter.ForEachNode([&](Node& node) {
     // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
     if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
     // No Const can hold a list.
     if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return;
-    if (WidensWeights(rewriter, node)) return;
+    if (WidensWeights(rewriter, node) || (keeps_codes && HoldsCodedWeights(rewriter, node))) return;
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;
@@ -89,6 +88,15 @@ void FoldConstants(Rewriter& rewriter) {
     rewriter.Replace(node, values);
     ReleaseUnusedConstants(rewriter, node);
   });
+}
+
+}  // namespace
+
+void FoldConstants(Rewriter& rewriter) { Fold(rewriter, /*keeps_codes=*/true); }
+
+void FoldRemainingWeights(Rewriter& rewriter) {
+  const auto decodes = [](const Node* node) { return DecodesConstant(*node); };
+  if (std::ranges::any_of(rewriter.graph().nodes(), decodes)) Fold(rewriter, /*keeps_codes=*/false);
 }
 
 }  // namespace runnel::internal

@@ -12,22 +12,28 @@ bool PadsWithZeros(const Node& node) {
 
 }  // namespace
 
+bool AddPadding(const Node& pad, AttrMap& attrs) {
+  std::optional<Dims> paddings = ConstantInts(pad.input(1), 8);
+  if (!paddings || !pad.control_inputs().empty() || attrs["padding"].String() == "SAME")
+    return false;
+  // A convolution pads neither the batch nor the channels.
+  for (const int i : {0, 1, 6, 7}) {
+    if ((*paddings)[i] != 0) return false;
+  }
+  const std::vector<int64_t>& own = attrs["explicit_paddings"].Ints();
+  for (size_t i = 0; i < own.size(); ++i) (*paddings)[i] = AddDims((*paddings)[i], own[i]);
+  attrs.Set("padding", "EXPLICIT");
+  attrs.Set("explicit_paddings", *paddings);
+  return true;
+}
+
 void FoldPadding(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {
     std::optional<Layer> layer = Layer::Of(node);
-    if (!layer || layer->is_product() || layer->attrs["padding"].String() == "SAME") return;
+    if (!layer || layer->is_product()) return;
     const Node& pad = *layer->input.node;
-    if (!PadsWithZeros(pad) || !pad.control_inputs().empty()) return;
-    std::optional<Dims> paddings = ConstantInts(pad.input(1), 8);
-    if (!paddings) return;
-    const std::vector<int64_t>& own = layer->attrs["explicit_paddings"].Ints();
-    for (size_t i = 0; i < own.size(); ++i) {
-      (*paddings)[i] = AddDims((*paddings)[i], own[i]);
-    }
-    // The op refuses padding of the batch or the channels, and then nothing changes.
+    if (!PadsWithZeros(pad) || !AddPadding(pad, layer->attrs)) return;
     layer->input = pad.input(0);
-    layer->attrs.Set("padding", "EXPLICIT");
-    layer->attrs.Set("explicit_paddings", *paddings);
     layer->Replace(rewriter, node);
   });
 }

@@ -33,22 +33,6 @@ std::optional<Activation> ClampIfOrdered(float min, float max) {
   return Activation::Clamp(min, max);
 }
 
-// What `node` does to its input `input`, if it is an activation.
-std::optional<Activation> ActivationOf(const Node& node, int input) {
-  constexpr float kInfinity = Activation::kInfinity;
-  const std::string& op = node.type_string();
-  if (op == "Maximum") return ClampIfOrdered(Bound(node.input(1 - input)), kInfinity);
-  if (op == "Minimum") return ClampIfOrdered(-kInfinity, Bound(node.input(1 - input)));
-  if (input != 0) return std::nullopt;
-  if (op == "ClipByValue") return ClampIfOrdered(Bound(node.input(1)), Bound(node.input(2)));
-  if (op == "LeakyRelu") return Activation::LeakyRelu(node.attrs()["alpha"].Float());
-  if (op == "_Gelu") return Activation{node.attrs()["approximate"].Bool() ? kGeluTanh : kGelu};
-  for (const auto& [name, activation] : kPlainActivations) {
-    if (op == name) return activation;
-  }
-  return std::nullopt;
-}
-
 // Two clamps in a row are one clamp.
 bool Append(const Activation& next, Layer& layer) {
   const Activation first = layer.activation;
@@ -64,6 +48,21 @@ bool Append(const Activation& next, Layer& layer) {
 }
 
 }  // namespace
+
+std::optional<Activation> ActivationOf(const Node& node, int input) {
+  constexpr float kInfinity = Activation::kInfinity;
+  const std::string& op = node.type_string();
+  if (op == "Maximum") return ClampIfOrdered(Bound(node.input(1 - input)), kInfinity);
+  if (op == "Minimum") return ClampIfOrdered(-kInfinity, Bound(node.input(1 - input)));
+  if (input != 0) return std::nullopt;
+  if (op == "ClipByValue") return ClampIfOrdered(Bound(node.input(1)), Bound(node.input(2)));
+  if (op == "LeakyRelu") return Activation::LeakyRelu(node.attrs()["alpha"].Float());
+  if (op == "_Gelu") return Activation{node.attrs()["approximate"].Bool() ? kGeluTanh : kGelu};
+  for (const auto& [name, activation] : kPlainActivations) {
+    if (op == name) return activation;
+  }
+  return std::nullopt;
+}
 
 void FuseActivations(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {

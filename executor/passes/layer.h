@@ -39,6 +39,12 @@ struct Layer {
 // two. Returns whether the graph changed.
 bool ExtendLayer(Rewriter& rewriter, Node& node, int input, absl::FunctionRef<bool(Layer&)> absorb);
 
+// What `node` does to its input `input`, if it is an activation.
+std::optional<simd::Activation> ActivationOf(const Node& node, int input);
+
+// Adds the amounts of a Pad or PadV2 to a convolution's attrs. Returns whether that can be done.
+bool AddPadding(const Node& pad, AttrMap& attrs);
+
 // The input of a private node that only gives it another shape; otherwise `value` itself.
 Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value);
 // `value` under the fully defined `shape`, which has as many elements.

@@ -19,6 +19,7 @@ void Simplify(Rewriter& rewriter) {
 void OptimizeForAnyShape(Rewriter& rewriter) {
   Simplify(rewriter);
   if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
+  StoreFakeQuantizedWeights(rewriter);
 }
 
 }  // namespace
@@ -54,10 +55,13 @@ void Optimize(Subgraph& subgraph) {
   FoldScalesAndBiases(rewriter);
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
+  FuseQuantizedLayers(rewriter);
+  FoldRemainingWeights(rewriter);
   AbsorbTransposes(rewriter);
   AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.
+  KeepCodes(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }

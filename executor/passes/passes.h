@@ -24,8 +24,12 @@ void RemoveIdentities(Rewriter& rewriter);
 void SelectBeforeCasting(Rewriter& rewriter);
 
 // Computes the pure nodes whose inputs are constant, and the values that follow from shapes. It
-// leaves the casts that widen a layer's weights (narrow_weights.h).
+// leaves the casts that widen a layer's weights (narrow_weights.h), and the dequantising of weights
+// that a layer can take as codes (quantization.h).
 void FoldConstants(Rewriter& rewriter);
+
+// Replaces a FakeQuant op of such weights by the dequantise of their codes, with the same values.
+void StoreFakeQuantizedWeights(Rewriter& rewriter);
 
 // Replaces a branch whose condition is constant by the nodes that it runs. Returns whether it did.
 bool InlineTakenBranches(Rewriter& rewriter);
@@ -62,6 +66,16 @@ void FuseResiduals(Rewriter& rewriter);
 
 // Has a product or convolution apply the activation that follows it.
 void FuseActivations(Rewriter& rewriter);
+
+// Has a layer whose input and weights are dequantised multiply their codes.
+void FuseQuantizedLayers(Rewriter& rewriter);
+
+// Folds the dequantising of the weights that no layer has taken as codes.
+void FoldRemainingWeights(Rewriter& rewriter);
+
+// Has the ops between a dequantise and a quantise work on the codes, with the same results. One
+// that only selects elements does so as it is, and a chain of element-wise ones becomes a table.
+void KeepCodes(Rewriter& rewriter);
 
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);

@@ -9,21 +9,13 @@
 namespace runnel::internal {
 namespace {
 
-// Whether each window is just the pixel at its own place, so that the image is the matrix.
-bool IsPointwise(const simd::ConvolutionShape& shape) {
-  for (const simd::ConvolutionAxis& axis : {shape.planes, shape.height, shape.width}) {
-    if (axis.filter != 1 || axis.stride != 1 || axis.output != axis.input) return false;
-  }
-  return true;
-}
-
 class WindowProduct {
  public:
   WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
       : tiles_(&TilesOf(s)),
         shape_(shape),
         epilogue_(s.attrs()),
-        pointwise_(IsPointwise(shape)),
+        pointwise_(shape.is_pointwise()),
         depth_(simd::WindowRows::Depth(*tiles_, shape)),
         panels_(*tiles_, shape.group_outputs()) {
     if (epilogue_.has_residual) s.AllowInPlace(epilogue_.residual_input());

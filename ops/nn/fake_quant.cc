@@ -2,6 +2,8 @@
 // as it does in TensorFlow, since a difference in the last place can move a result by a whole
 // level.
 
+#include "runnel/ops/nn/fake_quant.h"
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -67,8 +69,8 @@ class Quantizer {
         row_length_(channels_ *
                     std::max<int64_t>(1, std::min<int64_t>(512, s.input(0).num_elements() / 8) /
                                              std::max<int64_t>(1, channels_))),
-        first_(s.attr("narrow_range").Bool() ? 1.f : 0.f),
-        last_(static_cast<float>((1 << s.attr("num_bits").Int()) - 1)),
+        first_(FakeQuantCodes::First(s.attrs())),
+        last_(FakeQuantCodes::Last(s.attrs())),
         attr_min_(s.attr("min").Float()),
         attr_max_(s.attr("max").Float()) {}
 
@@ -82,9 +84,8 @@ class Quantizer {
     const float min = min_input_ < 0 ? attr_min_ : c.input<float>(min_input_)[channel];
     const float max = min_input_ < 0 ? attr_max_ : c.input<float>(min_input_ + 1)[channel];
     if (min == 0 && max == 0) return std::nullopt;
-    const float step = (max - min) / (last_ - first_);
-    const float zero = std::round(std::fmin(std::fmax(first_ - min / step, first_), last_));
-    return Levels{(first_ - zero) * step, (last_ - zero) * step, step,
+    const auto [first, last, step, zero] = FakeQuantCodes(first_, last_, min, max);
+    return Levels{(first - zero) * step, (last - zero) * step, step,
                   (last_ - first_) / (max - min)};
   }
 

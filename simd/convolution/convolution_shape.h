@@ -36,6 +36,13 @@ struct ConvolutionShape {
   size_t output_pixels() const { return batch * planes.output * height.output * width.output; }
   size_t group_inputs() const { return input_channels / groups; }
   size_t group_outputs() const { return output_channels / groups; }
+  // Whether each window is just the pixel at its own place, so that the image is the matrix.
+  bool is_pointwise() const {
+    const auto same = [](const ConvolutionAxis& axis) {
+      return axis.filter == 1 && axis.stride == 1 && axis.padding == 0 && axis.output == axis.input;
+    };
+    return same(planes) && same(height) && same(width);
+  }
 
   size_t batch = 1;
   ConvolutionAxis planes;

@@ -9,9 +9,9 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 
 #include "hwy/highway.h"
+#include "runnel/simd/cpu/partial_vector-inl.h"
 #include "runnel/simd/quantized/byte_dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -39,14 +39,7 @@ HWY_INLINE Words ReadCodes(const uint8_t* from) {
   return hn::PromoteTo(WordTag(), hn::LoadU(CodeTag(), from));
 }
 HWY_INLINE Words ReadCodes(const uint8_t* from, size_t count) {
-#if HWY_TARGET == HWY_AVX3
-  return hn::PromoteTo(WordTag(), hn::MaskedLoad(hn::FirstN(CodeTag(), count), CodeTag(), from));
-#else
-  if (count == kLanes) return ReadCodes(from);
-  uint8_t codes[kLanes] = {};
-  std::memcpy(codes, from, count);
-  return ReadCodes(codes);
-#endif
+  return hn::PromoteTo(WordTag(), FirstLanes<uint8_t, CodeTag>(count).Read(from));
 }
 HWY_INLINE hn::Vec<CodeTag> LowBytes(Words x) {
 #if HWY_TARGET == HWY_AVX3
@@ -57,14 +50,7 @@ HWY_INLINE hn::Vec<CodeTag> LowBytes(Words x) {
 }
 HWY_INLINE void WriteCodes(Words x, uint8_t* to) { hn::StoreU(LowBytes(x), CodeTag(), to); }
 HWY_INLINE void WriteCodes(Words x, uint8_t* to, size_t count) {
-#if HWY_TARGET == HWY_AVX3
-  hn::BlendedStore(LowBytes(x), hn::FirstN(CodeTag(), count), CodeTag(), to);
-#else
-  if (count == kLanes) return WriteCodes(x, to);
-  uint8_t codes[kLanes];
-  WriteCodes(x, codes);
-  std::memcpy(to, codes, count);
-#endif
+  FirstLanes<uint8_t, CodeTag>(count).Write(LowBytes(x), to);
 }
 
 // Clamps numbers that are not NaN to a range of codes, and rounds them.
