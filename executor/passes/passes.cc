@@ -19,6 +19,7 @@ void Simplify(Rewriter& rewriter) {
 void OptimizeForAnyShape(Rewriter& rewriter) {
   Simplify(rewriter);
   if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
+  StoreFakeQuantizedWeights(rewriter);
 }
 
 }  // namespace
@@ -54,11 +55,14 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   FoldScalesAndBiases(rewriter);
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
+  FuseQuantizedLayers(rewriter);
+  FoldRemainingWeights(rewriter);
   AbsorbTransposes(rewriter);
   RoundToBfloat16(rewriter, allows_bfloat16);
   AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.
+  KeepCodes(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }
