@@ -35,7 +35,11 @@ std::vector<Tensor> InferredOutputs(Node& node) {
 
 // The outputs, if the inputs are constant. A node that fails is left to fail when it runs.
 std::vector<Tensor> ComputedOutputs(const Node& node) {
-  if (!std::ranges::all_of(node.inputs(), IsConstantOrWidened)) return {};
+  // A Cast of bytes that is still there has been kept for the sake of what follows it.
+  const auto is_known = [](const Endpoint& input) {
+    return IsConstantOrWidened(input) && !DecodesConstant(*input.node);
+  };
+  if (!std::ranges::all_of(node.inputs(), is_known)) return {};
   int64_t input_bytes = 0;
   for (const Endpoint& input : node.inputs()) input_bytes += Bytes(input.type(), input.shape());
   int64_t output_bytes = 0;

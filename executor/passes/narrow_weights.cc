@@ -17,7 +17,8 @@ constexpr int64_t kFewestWeights = 1 << 14;
 const Tensor* NarrowSource(const Endpoint& value) {
   const Node& node = *value.node;
   const bool widens = value.type() == DT_FLOAT && node.type_string() == "Cast" &&
-                      IsNarrowFloat(node.input(0).type()) && node.control_inputs().empty();
+                      (IsNarrowFloat(node.input_type(0)) || node.input_type(0) == DT_INT8) &&
+                      node.control_inputs().empty();
   return widens ? Rewriter::Constant(node.input(0)) : nullptr;
 }
 
@@ -41,7 +42,7 @@ std::optional<Tensor> ConstantOrWidened(const Endpoint& value) {
   if (const Tensor* constant = Rewriter::Constant(value)) return *constant;
   const Tensor* const narrow = NarrowSource(value);
   if (!narrow) return std::nullopt;
-  absl::StatusOr<Tensor> wide = Widen(*narrow);
+  absl::StatusOr<Tensor> wide = FloatCopy(*narrow);
   return wide.ok() ? std::optional(*std::move(wide)) : std::nullopt;
 }
 

@@ -1,5 +1,6 @@
-// Weights in half or bfloat16 reach a float layer through a Cast. Folding it would keep a float
-// copy beside the stored weights and the packed ones, so the Cast stays until the layer absorbs it.
+// Weights in half, bfloat16 or int8 reach a float layer through a Cast. Folding it would keep a
+// float copy beside the stored weights and the packed ones, so the Cast stays until the layer
+// absorbs it.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,7 @@
 #include "runnel/executor/passes/passes.h"
 
+#include "runnel/simd/cpu/targets.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -35,6 +37,8 @@ void OptimizeForAnyShape(Subgraph& subgraph) {
 }
 
 void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
+  const bool has_bfloat16 = simd::Uses(simd::kAvx512Bf16),
+             may_round = has_bfloat16 && allows_bfloat16;
   Rewriter rewriter(subgraph);
   OptimizeForAnyShape(rewriter);
 
@@ -43,6 +47,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   HoistAboveUnpooling(rewriter);
 
   // Layouts.
+  LowerEinsums(rewriter, may_round);
   MergeTransposes(rewriter);
 
   // Formulas with kernels of their own, before other passes take their nodes.
@@ -52,13 +57,16 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   // Products and convolutions absorb their neighbours.
   FoldDilations(rewriter);
   FoldPadding(rewriter);
+  MoveWeightScales(rewriter);
   FoldScalesAndBiases(rewriter);
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
   FuseQuantizedLayers(rewriter);
+  SkipUnreadPixels(rewriter, may_round);
+  QuantizeActivations(rewriter);
   FoldRemainingWeights(rewriter);
   AbsorbTransposes(rewriter);
-  RoundToBfloat16(rewriter, allows_bfloat16);
+  if (has_bfloat16) RoundToBfloat16(rewriter, may_round);
   AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.

@@ -80,12 +80,28 @@ void KeepCodes(Rewriter& rewriter);
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
 
+// Makes a product of an Einsum that has an operand in bfloat16 or int8, or of any if layers
+// `may_round`, so that it can get narrower arithmetic as other products do.
+void LowerEinsums(Rewriter& rewriter, bool may_round);
+
+// Has convolutions leave out the pixels that the strides of the 1 x 1 convolutions after them pass
+// over. That changes their algorithm, so it is done only if layers `may_round` or have int8
+// weights.
+void SkipUnreadPixels(Rewriter& rewriter, bool may_round);
+
+// Where only a layer's weights are int8, gives it their scales, and leaves a Cast of the codes.
+void MoveWeightScales(Rewriter& rewriter);
+
+// Has such a layer quantise its input as the run goes and multiply bytes, if that is quicker. Also
+// gives the tiles of bytes a product of int8 by constant int8 that ends up as floats.
+void QuantizeActivations(Rewriter& rewriter);
+
 // Gives the tiles for bfloat16 the layers that they make quicker: those whose operands are bfloat16
 // already, and any others if it `may_round`. Values that only such layers read stay rounded.
 void RoundToBfloat16(Rewriter& rewriter, bool may_round);
 
-// Has a product or convolution take its constant weights in half or bfloat16, in place of their
-// Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
+// Has a product or convolution take its constant weights in half, bfloat16 or int8, in place of
+// their Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
 void AbsorbWideningOfWeights(Rewriter& rewriter);
 
 // Leaves out a product or backward convolution that only control edges need.

@@ -77,6 +77,19 @@ bool IsFakeQuant(const Node& node) {
          node.attrs()["num_bits"].Int() <= 8 && node.control_inputs().empty();
 }
 
+// Whether `value` has been moved from a dequantise or a FakeQuant op of any width, such as 16 bits.
+bool IsDequantized(Endpoint value) {
+  for (int i = 0; i < kMaxSelections &&
+                  (OnlySelects(*value.node) || Is(value, "Pad") || Is(value, "SpaceToBatchND"));
+       ++i) {
+    value = value.node->input(0);
+  }
+  if (value.node->type_string().starts_with("FakeQuant")) return true;
+  if (!Peel(value, "Mul")) return false;
+  Peel(value, "Sub");
+  return Is(value, "Cast") && DataTypeIsInteger(value.node->input_type(0));
+}
+
 // The axes [begin, end) of the weights that number a layer's output channels.
 struct ChannelAxes {
   int begin;
@@ -204,6 +217,13 @@ std::optional<CodedWeights> CodedWeights::Of(const Node& layer) {
   return weights;
 }
 
+bool HasOnlyWeightsCoded(const Node& layer) {
+  if (!Layer::Of(layer) || IsDequantized(layer.input(0))) return false;
+  const std::optional<CodedWeights> weights = CodedWeights::Of(layer);
+  return weights && weights->codes.type() == DT_INT8 &&
+         std::ranges::count(weights->zeros, 0) == std::ssize(weights->zeros);
+}
+
 bool TakesCodes(const Node& layer) {
   return ChannelAxesOf(layer) &&
          GridOf(layer.input(layer.type_string() == "Conv2DBackpropInput" ? 2 : 0));
@@ -217,6 +237,13 @@ bool DecodesConstant(const Node& node) {
 bool HoldsCodedWeights(const Rewriter& rewriter, Node& node) {
   if (!DecodesConstant(node)) return false;
   Endpoint weights{&node, 0};
+  const auto multiplies_bytes = [](const Node* reader) {
+    return reader->type_string() == "Einsum" && reader->num_inputs() == 2 &&
+           std::ranges::all_of(reader->inputs(), [](const Endpoint& input) {
+             return Is(input, "Cast") && input.node->input_type(0) == DT_INT8;
+           });
+  };
+  if (std::ranges::all_of(rewriter.Consumers(weights), multiplies_bytes)) return true;
   const bool casts = node.type_string() == "Cast";
   for (const char* op : {"Sub", "Mul"}) {
     const std::vector<Node*> readers = rewriter.Consumers(weights);
@@ -224,7 +251,8 @@ bool HoldsCodedWeights(const Rewriter& rewriter, Node& node) {
   }
   return (!casts || Is(weights, "Mul")) &&
          std::ranges::all_of(rewriter.Consumers(weights), [&](const Node* reader) {
-           return TakesCodes(*reader) && reader->input(1) == weights;
+           return (TakesCodes(*reader) || HasOnlyWeightsCoded(*reader)) &&
+                  reader->input(1) == weights;
          });
 }
 

@@ -27,15 +27,37 @@ bool IsIdentity(const Node& node) {
                      Rewriter::Constant);
 }
 
+// Whether `value` is found among the few dozen nearest from which `result` is computed.
+bool Precedes(const Endpoint& value, const Endpoint& result) {
+  constexpr size_t kMaxValues = 64;
+  Endpoints seen = {result};
+  for (size_t i = 0; i < seen.size() && seen.size() < kMaxValues; ++i) {
+    for (const Endpoint& input : seen[i].node->inputs()) {
+      if (input == value) return true;
+      if (seen.size() < kMaxValues && std::ranges::count(seen, input) == 0) seen.push_back(input);
+    }
+  }
+  return false;
+}
+
+// An IdentityN also makes each output wait for all its inputs. tf.custom_gradient leaves one that
+// has a function's result and its arguments, for which the result has waited already.
+bool WaitsForNothingMore(const Rewriter& rewriter, Node& node) {
+  const auto is_ready = [](const Endpoint& input) { return IsAlwaysDone(input.node); };
+  if (node.num_outputs() == 1 || std::ranges::all_of(node.inputs(), is_ready)) return true;
+  for (int i = 1; i < node.num_outputs(); ++i) {
+    if (rewriter.Uses({&node, i}) > 0) return false;
+    if (!is_ready(node.input(i)) && !Precedes(node.input(i), node.input(0))) return false;
+  }
+  return !rewriter.HasControlEdges(node);
+}
+
 }  // namespace
 
 void RemoveIdentities(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {
     rewriter.DropControlInputs(node, IsAlwaysDone);
-    // An IdentityN also makes each output wait for all its inputs.
-    const auto is_ready = [](const Endpoint& input) { return IsAlwaysDone(input.node); };
-    if (node.control_inputs().empty() && IsIdentity(node) &&
-        (node.num_outputs() == 1 || std::ranges::all_of(node.inputs(), is_ready))) {
+    if (node.control_inputs().empty() && IsIdentity(node) && WaitsForNothingMore(rewriter, node)) {
       rewriter.Replace(node, absl::MakeConstSpan(node.inputs()).first(node.num_outputs()));
     }
   });

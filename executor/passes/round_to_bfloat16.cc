@@ -207,9 +207,6 @@ class Rounder {
 
 }  // namespace
 
-void RoundToBfloat16(Rewriter& rewriter, bool may_round) {
-  if (&simd::Bfloat16Kernels::Best() == &simd::Bfloat16Kernels::Portable()) return;
-  Rounder(rewriter, may_round).Run();
-}
+void RoundToBfloat16(Rewriter& rewriter, bool may_round) { Rounder(rewriter, may_round).Run(); }
 
 }  // namespace runnel::internal

@@ -7,21 +7,20 @@ void DeclareAttrs(OpBuilder& op) {
   op.Attr("num_scales: int >= 0 = 0")
       .Attr("num_biases: int >= 0 = 0")
       .Attr("num_residuals: int >= 0 = 0")
-      .Attr("Tweights: floattype")  // See ops/kernel/narrow_weights.h.
       .Attr("activation: int = 0")
       .Attr("activation_arguments: list(float) = []");
 }
 
 }  // namespace
 
-void Epilogue::Declare(OpBuilder op) {
+void Epilogue::Declare(OpBuilder& op) {
   DeclareAttrs(op.Input("scale: num_scales * T")
                    .Input("bias: num_biases * T")
                    .Input("residual: num_residuals * T")
                    .Attr("T: {float, double}"));
 }
 
-void Epilogue::DeclareForBfloat16(OpBuilder op) {
+void Epilogue::DeclareForBfloat16(OpBuilder& op) {
   DeclareAttrs(op.Input("scale: num_scales * float")
                    .Input("bias: num_biases * float")
                    .Input("residual: num_residuals * Tresidual")

@@ -16,11 +16,15 @@ class Epilogue {
  public:
   static constexpr int kFirstInput = 2;
 
+  // The attr for the type of weights that a layer of floats widens: see
+  // ops/kernel/narrow_weights.h.
+  static constexpr absl::string_view kWeightsAttr = "Tweights: {floattype, int8}";
+
   // Adds the inputs and attrs to a fused op, after its operands, whose type is T.
-  static void Declare(OpBuilder op);
+  static void Declare(OpBuilder& op);
   // The same for an op on bfloat16. The scale and the bias are floats; the result, of type T, and
   // the residual may each be float or bfloat16.
-  static void DeclareForBfloat16(OpBuilder op);
+  static void DeclareForBfloat16(OpBuilder& op);
 
   // None at all.
   Epilogue() = default;

@@ -1,6 +1,7 @@
 // The convolution ops: their shapes, and the choice of an algorithm.
 
 #include "runnel/ops/compute/epilogue.h"
+#include "runnel/ops/compute/quantizing_layer.h"
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/ops/convolution/geometry.h"
@@ -35,17 +36,19 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
                           MeasureConvolution(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
+  if (s.input_type(1) == DT_INT8) return QuantizingConvolution(s, shape);
   return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
                          geometry.window.layout.channels_first);
 }
 
 // It takes channels last.
 template <Form kForm>
-OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view input) {
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view input,
+                      absl::string_view filter) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
       .Input(input)
-      .Input("filter: Tweights")
+      .Input(filter)
       .Output("output: T")
       .Attr("strides: list(int)")
       .Attr("rounds_points: bool = false")  // See convolver.h.
@@ -53,6 +56,15 @@ OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string
       .Kernel(Convolution<kForm>);
   AddPlanarAttrs(op);
   return op;
+}
+
+template <Form kForm>
+void DefineFusedForms(OpRegistry& registry, absl::string_view plain, absl::string_view rounded) {
+  Epilogue::Declare(DefineFused<kForm>(registry, plain, "input: T", "filter: Tweights")
+                        .Attr(Epilogue::kWeightsAttr));
+  Epilogue::DeclareForBfloat16(
+      DefineFused<kForm>(registry, rounded, "input: bfloat16", "filter: Tweights")
+          .Attr(Epilogue::kWeightsAttr));
 }
 
 }  // namespace
@@ -90,12 +102,11 @@ void RegisterForwardConvolutionOps(OpRegistry& registry) {
                      .ComputesInFloat()
                      .Shape(ConvolutionShape<Form::k3D>)
                      .Kernel(Convolution<Form::k3D>));
-  Epilogue::Declare(DefineFused<Form::k2D>(registry, "_FusedConv2D", "input: T"));
-  Epilogue::Declare(DefineFused<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D", "input: T"));
-  Epilogue::DeclareForBfloat16(
-      DefineFused<Form::k2D>(registry, "_Bfloat16Conv2D", "input: bfloat16"));
-  Epilogue::DeclareForBfloat16(
-      DefineFused<Form::kDepthwise>(registry, "_Bfloat16DepthwiseConv2D", "input: bfloat16"));
+  DefineFusedForms<Form::k2D>(registry, "_FusedConv2D", "_Bfloat16Conv2D");
+  DefineFusedForms<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D", "_Bfloat16DepthwiseConv2D");
+  OpBuilder quantizing =
+      DefineFused<Form::k2D>(registry, "_QuantizingConv2D", "input: T", "filter: int8");
+  Epilogue::Declare(quantizing);
 }
 
 }  // namespace runnel::internal

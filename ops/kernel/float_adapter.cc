@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/base/interrupt_watch.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/kernel/narrow_floats.h"
 
 namespace runnel::internal {
@@ -42,13 +43,20 @@ struct Adapter {
 }  // namespace
 
 void WidenInto(const Tensor& narrow, Tensor& wide) {
+  if (narrow.dtype() == DT_INT8) {
+    WatchedCopy(narrow.flat<int8_t>().data(), narrow.NumElements(), wide.flat<float>().data());
+    return;
+  }
   for (const auto [at, size] : Pieces(narrow.NumElements(), 1)) {
     WidenFloats(narrow.dtype(), narrow.data(), at, size, static_cast<float*>(wide.data()) + at);
   }
 }
 
 absl::StatusOr<Tensor> Widen(const Tensor& tensor) {
-  if (!IsNarrowFloat(tensor.dtype())) return tensor;
+  return IsNarrowFloat(tensor.dtype()) ? FloatCopy(tensor) : tensor;
+}
+
+absl::StatusOr<Tensor> FloatCopy(const Tensor& tensor) {
   RUNNEL_ASSIGN_OR_RETURN(Tensor wide, Tensor::Allocate(DT_FLOAT, tensor.shape()));
   WidenInto(tensor, wide);
   return wide;
@@ -56,7 +64,7 @@ absl::StatusOr<Tensor> Widen(const Tensor& tensor) {
 
 absl::StatusOr<std::shared_ptr<const Tensor>> SharedWidened(KernelSetup& s, const Tensor& narrow) {
   const auto wide =
-      s.Shared<absl::StatusOr<Tensor>>("widened", {&narrow}, [&] { return Widen(narrow); });
+      s.Shared<absl::StatusOr<Tensor>>("widened", {&narrow}, [&] { return FloatCopy(narrow); });
   RUNNEL_RETURN_IF_ERROR(wide->status());
   return std::shared_ptr<const Tensor>(wide, &**wide);
 }

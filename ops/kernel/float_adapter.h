@@ -5,9 +5,11 @@
 
 namespace runnel::internal {
 
-// Sets the float tensor `wide`, which has the shape of `narrow`.
+// Sets the float tensor `wide`, which has the shape of `narrow`. That may also be of int8.
 void WidenInto(const Tensor& narrow, Tensor& wide);
-// A float copy of a narrow tensor. Any other is returned as it is.
+// The same into a new tensor.
+absl::StatusOr<Tensor> FloatCopy(const Tensor& narrow);
+// A float copy of a tensor of half or bfloat16. Any other is returned as it is.
 absl::StatusOr<Tensor> Widen(const Tensor& tensor);
 // The float copy of a narrow constant that all kernels of the session share.
 absl::StatusOr<std::shared_ptr<const Tensor>> SharedWidened(KernelSetup& s, const Tensor& narrow);

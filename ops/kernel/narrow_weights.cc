@@ -84,14 +84,14 @@ std::shared_ptr<const void> WidenedWeights::Shared(
 }
 
 bool HasNarrowWeights(const KernelRequest& request) {
-  return request.inputs.size() > kWeights && IsNarrowFloat(request.inputs[kWeights].type) &&
-         request.inputs[kWeights].type != request.inputs[0].type &&
-         request.node->attrs.Find("Tweights") != nullptr;
+  if (request.node->attrs.Find("Tweights") == nullptr) return false;
+  const DataType type = request.inputs[kWeights].type;
+  return (IsNarrowFloat(type) || type == DT_INT8) && type != request.inputs[0].type;
 }
 
 absl::Status MakeKernelForNarrowWeights(const KernelRequest& request, PreparedKernel& prepared) {
   const Tensor* const narrow = request.inputs[kWeights].value;
-  if (!narrow) return InvalidArgument("weights of 16 bits must be constant");
+  if (!narrow) return InvalidArgument("weights of 8 or 16 bits must be constant");
   RUNNEL_ASSIGN_OR_RETURN(PreparedKernel made, PrepareForPacking(request, prepared));
   if (std::ranges::count(made.dropped_inputs, kWeights) == 0) {
     KernelSetup setup(request, prepared);

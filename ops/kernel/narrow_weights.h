@@ -1,5 +1,5 @@
-// Lets a float layer take constant weights in half or bfloat16, and pack them without keeping a
-// float copy.
+// Lets a float layer take constant weights in half, bfloat16 or int8, and pack them without keeping
+// a float copy.
 #pragma once
 
 #include "runnel/ops/kernel/prepared_kernel.h"

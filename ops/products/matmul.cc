@@ -7,6 +7,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/batched_product.h"
 #include "runnel/ops/compute/epilogue.h"
+#include "runnel/ops/compute/quantizing_layer.h"
 #include "runnel/ops/compute/strided_copy.h"
 #include "runnel/ops/compute/tile_table.h"
 #include "runnel/ops/products/register.h"
@@ -198,19 +199,19 @@ OpBuilder DefineBatchMatMul(OpRegistry& registry, absl::string_view name,
 
 // The three lists of axes stand for Transposes of the operands and of the result. An operand's
 // last axis must stay among its last two, and the result's must stay last.
-OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view a) {
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view a,
+                      absl::string_view b) {
   OpBuilder op = registry.Define(name);
   op.Doc("Multiplies batches of matrices, then scales, adds and activates.")
       .Input(a)
-      .Input("b: Tweights")
+      .Input(b)
       .Output("output: T")
       .Attr("transpose_a: bool = false")
       .Attr("transpose_b: bool = false")
       .Attr("a_axes: list(int) = []")
       .Attr("b_axes: list(int) = []")
       .Attr("output_axes: list(int) = []")
-      .Shape(MatMulShape<Batch::kBroadcast>)
-      .Kernel(MatMul);
+      .Shape(MatMulShape<Batch::kBroadcast>);
   return op;
 }
 
@@ -258,8 +259,19 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Output("output: Tout")
       .Shape(BatchMatMulV3Shape);
 
-  Epilogue::Declare(DefineFused(registry, "_FusedMatMul", "a: T"));
-  Epilogue::DeclareForBfloat16(DefineFused(registry, "_Bfloat16MatMul", "a: bfloat16"));
+  Epilogue::Declare(DefineFused(registry, "_FusedMatMul", "a: T", "b: Tweights")
+                        .Attr(Epilogue::kWeightsAttr)
+                        .Kernel(MatMul));
+  Epilogue::DeclareForBfloat16(
+      DefineFused(registry, "_Bfloat16MatMul", "a: bfloat16", "b: Tweights")
+          .Attr(Epilogue::kWeightsAttr)
+          .Kernel(MatMul));
+  Epilogue::Declare(DefineFused(registry, "_QuantizingMatMul", "a: Ta", "b: int8")
+                        .Attr("Ta: {float, int8}")
+                        .Kernel([](KernelSetup& s) {
+                          s.set_flops(2.0 * s.output(0).num_elements() * s.input(0).dim(-1));
+                          return QuantizingProduct(s, s.attr("transpose_b").Bool());
+                        }));
 }
 
 }  // namespace runnel::internal

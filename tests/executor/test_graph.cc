@@ -58,11 +58,11 @@ std::shared_ptr<const internal::Plan> TestGraph::PlanFor(const Endpoints& fetche
   return program->PlanFor(feed_values_).value();
 }
 
-std::string TestGraph::OptimizedOps(const Endpoints& fetches) const {
+std::string TestGraph::OptimizedOps(const Endpoints& fetches, bool allows_bfloat16) const {
   std::vector<internal::Feed> feeds;
   for (const Endpoint& feed : feeds_) feeds.push_back({feed, feed.type(), feed.shape()});
   internal::Subgraph subgraph = internal::ExtractSubgraph(*graph_, feeds, fetches, {}).value();
-  internal::Optimize(subgraph);
+  internal::Optimize(subgraph, allows_bfloat16);
   std::string ops;
   for (const Node* node : subgraph.graph->nodes()) {
     if (node->IsConstant() || node->id() < std::ssize(feeds) || node == subgraph.results) continue;

@@ -43,7 +43,7 @@ class TestGraph {
                                                 const SessionOptions& options) const;
 
   // The ops that are left after all rewrites, in order and without constants: "_FusedMatMul Relu".
-  std::string OptimizedOps(const Endpoints& fetches) const;
+  std::string OptimizedOps(const Endpoints& fetches, bool allows_bfloat16 = false) const;
   // Expects that, and that the rewritten graph gives the plain one's values within `tolerance`.
   void ExpectRewrite(const Endpoints& fetches, absl::string_view ops,
                      double tolerance = 1e-5) const;
