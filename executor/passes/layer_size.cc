@@ -1,5 +1,7 @@
 #include "runnel/executor/passes/layer_size.h"
 
+#include <algorithm>
+
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/convolution/geometry.h"
 #include "runnel/simd/convolution/thin.h"
@@ -11,6 +13,12 @@ namespace {
 
 // Finding the operands of one product, and starting its tiles.
 constexpr double kProductCallNanoseconds = 60;
+// As measured on Zen 5: for a row, for each of its runs, and for a vector of integer sums.
+constexpr double kRowNanoseconds = 0.8;
+constexpr double kRunNanoseconds = 0.3;
+constexpr double kScalingNanoseconds = 1.2;
+// A thin layer's own estimate leaves out most of its shuffles.
+constexpr double kThinSlowness = 1.6;
 
 }  // namespace
 
@@ -42,21 +50,36 @@ double LayerSize::FloatNanoseconds(bool has_constant_weights) const {
   constexpr simd::Element kFloat = simd::Element::kFloat;
   if (convolution && simd::IsThin(kFloat, *convolution)) {
     if (const auto thin = simd::MakeThin(kFloat, *convolution)) {
-      return thin->units() * thin->unit_nanoseconds();
+      return kThinSlowness * thin->units() * thin->unit_nanoseconds();
     }
+  }
+  const simd::TileFamily& tiles = simd::RealTiles(kFloat);
+  if (convolution && count == 1 && columns < tiles.lanes) {
+    // A row takes a whole vector, or else a dot product for each column.
+    const double by_dots =
+        columns * (depth + 8.0 * tiles.lanes) / tiles.multiply_adds_per_nanosecond();
+    return std::min(rows * by_dots, simd::ProductNanoseconds(tiles, rows, depth, tiles.lanes));
   }
   if (convolution && has_constant_weights)
     return WinogradOrProductNanoseconds(kFloat, *convolution);
   // Floats have other methods for few columns and for tiny matrices, which pad nothing.
-  return count * simd::ProductNanoseconds(simd::RealTiles(kFloat), rows, depth, columns);
+  return count * simd::ProductNanoseconds(tiles, rows, depth, columns);
 }
 
 double LayerSize::Nanoseconds(const simd::TileFamily& tiles) const {
   const simd::DepthBlocks blocks = convolution ? simd::WindowRows::Depth(tiles, *convolution)
                                                : simd::DepthBlocks(tiles, 1, depth);
-  return count * (kProductCallNanoseconds +
-                  simd::ProductNanoseconds(tiles, rows, blocks.packed_depth(),
-                                           simd::Panels(tiles, columns).packed_width()));
+  const simd::Panels panels(tiles, columns);
+  // Narrow tiles take more to find a row, and to convert and store its sums, than those of floats.
+  const double vectors = 1.0 * panels.packed_width() / tiles.lanes;
+  // A run that ends in part of a step takes twice as long to start and end.
+  const size_t runs =
+      blocks.depth() / blocks.run() * (blocks.run() % tiles.depth_interleave == 0 ? 1 : 2);
+  const double each_row = kRowNanoseconds + kRunNanoseconds * runs +
+                          (simd::IsFloating(tiles.sum) ? 0 : kScalingNanoseconds * vectors);
+  return count *
+         (kProductCallNanoseconds + rows * each_row +
+          simd::ProductNanoseconds(tiles, rows, blocks.packed_depth(), panels.packed_width()));
 }
 
 }  // namespace runnel::internal

@@ -218,7 +218,11 @@ std::optional<CodedWeights> CodedWeights::Of(const Node& layer) {
 }
 
 bool HasOnlyWeightsCoded(const Node& layer) {
-  if (!Layer::Of(layer) || IsDequantized(layer.input(0))) return false;
+  // Fewer are better folded: they take little memory, and their layer could hardly gain.
+  constexpr int64_t kFewestWeights = 512;
+  if (!Layer::Of(layer) || layer.input(1).shape().num_elements() < kFewestWeights ||
+      IsDequantized(layer.input(0)))
+    return false;
   const std::optional<CodedWeights> weights = CodedWeights::Of(layer);
   return weights && weights->codes.type() == DT_INT8 &&
          std::ranges::count(weights->zeros, 0) == std::ssize(weights->zeros);

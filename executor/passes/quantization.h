@@ -58,8 +58,8 @@ struct CodedWeights {
   std::vector<int64_t> zeros;
 };
 
-// Whether the node is a layer with CodedWeights of int8 that have no zero point, and its input was
-// not quantised in any width.
+// Whether the node is a layer with many CodedWeights of int8 that have no zero point, and its input
+// was not quantised in any width.
 bool HasOnlyWeightsCoded(const Node& layer);
 
 // Whether the node is a layer that would multiply in 8 bits if it had such weights.

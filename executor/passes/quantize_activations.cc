@@ -27,8 +27,8 @@ std::optional<Endpoint> BeforeCast(const Endpoint& value) {
 }
 
 bool IsQuicker(const Layer& layer, const LayerSize& size) {
-  const double quantizing = simd::QuantizingNanoseconds(layer.input.shape().num_elements(),
-                                                        layer.is_product() ? size.rows : 0);
+  const double quantizing = simd::QuantizingNanoseconds(
+      layer.input.shape().num_elements(), layer.is_product() ? size.rows : size.convolution->batch);
   return kMeetingNanoseconds + quantizing + size.Nanoseconds(simd::ByteTiles()) <
          kMostRelativeTime * size.FloatNanoseconds(/*has_constant_weights=*/true);
 }

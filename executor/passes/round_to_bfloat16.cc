@@ -46,9 +46,16 @@ Move MoveOf(const Node& node) {
   return std::ranges::count(kTakePart, node.type_string()) > 0 ? Move::kTakesPart : Move::kNone;
 }
 
-// A cast reads four bytes and writes two for each element, and is a step of its own.
-double CastNanoseconds(const PartialShape& shape) {
-  return 30 + 6.0 * shape.num_elements() / simd::Core().bytes_per_nanosecond;
+// Rounding reads four bytes and writes two for each element. A Cast, which is a step of its own and
+// has no instruction for it, takes twice as long.
+double RoundingNanoseconds(const PartialShape& shape) {
+  return 20 + 6.0 * shape.num_elements() / simd::Core().bytes_per_nanosecond;
+}
+
+// Whether a product's right-hand side lies row by row, so that packing can round it quickly.
+bool HasPlainWeights(const Layer& layer) {
+  const std::vector<int64_t>& axes = layer.attrs["b_axes"].Ints();
+  return layer.attrs["transpose_b"].Bool() != (axes.empty() || axes.back() + 1 == std::ssize(axes));
 }
 
 class Rounder {
@@ -86,11 +93,17 @@ class Rounder {
   struct Chosen {
     bool is_depthwise;
     bool can_round_results;
+    bool can_read_floats;
   };
 
   // Whether a value can be had in bfloat16 with no Cast.
   bool IsFree(const Endpoint& value) const {
     return IsWidened(value) || free_.contains(value.node);
+  }
+
+  // Whether the input is a matrix, whose floats the layer can round as it reads them.
+  static bool ReadsRows(const LayerSize& size) {
+    return !size.convolution || (size.convolution->is_pointwise() && !size.is_depthwise());
   }
 
   void Choose(Node& node) {
@@ -105,7 +118,8 @@ class Rounder {
     if (method == Method::kWinograd) winograd_.insert(&node);
     if (method != Method::kDirect) return;
     const bool only_clamps = simd::LayerOutput{.activation = layer->activation}.only_clamps();
-    const Chosen chosen = {size->is_depthwise(), !size->is_depthwise() || only_clamps};
+    const Chosen chosen = {size->is_depthwise(), !size->is_depthwise() || only_clamps,
+                           ReadsRows(*size)};
     layers_[&node] = chosen;
     if (may_round_ && chosen.can_round_results) free_.insert(&node);
   }
@@ -119,11 +133,14 @@ class Rounder {
       return gains ? Method::kDirect : Method::kFloat;
     }
     double time = size.Nanoseconds(kernels.TilesFor(size.columns));
-    // Between layers on bfloat16, one on floats has twice the bytes to read, and a Cast after it.
-    time += is_free ? -CastNanoseconds(output) : CastNanoseconds(layer.input.shape());
+    // Between layers on bfloat16, one on floats has twice the bytes to read and to write.
+    time += is_free ? -RoundingNanoseconds(output)
+                    : (ReadsRows(size) ? 1 : 2) * RoundingNanoseconds(layer.input.shape());
     // Floats can often be read where they lie, but bfloat16 must always be packed.
-    if (!is_constant)
-      time += (IsFree(layer.weights) ? 1 : 2) * CastNanoseconds(layer.weights.shape());
+    if (!is_constant) {
+      const int passes = IsFree(layer.weights) ? 2 : HasPlainWeights(layer) ? 4 : 5;
+      time += passes * RoundingNanoseconds(layer.weights.shape());
+    }
     const double in_float = size.FloatNanoseconds(is_constant);
     // Winograd's algorithm rounds more, so it has to be clearly quicker.
     if (may_round_ && is_constant && size.convolution &&
@@ -171,11 +188,15 @@ class Rounder {
     layer.op = layer.is_product()           ? "_Bfloat16MatMul"
                : layer.op == "_FusedConv2D" ? "_Bfloat16Conv2D"
                                             : "_Bfloat16DepthwiseConv2D";
-    layer.input = Rounded(layer.input, node);
-    // Packing rounds constant weights, and a depthwise layer's stay floats.
-    if (!is_depthwise && !Rewriter::Constant(layer.weights)) {
-      layer.weights = IsConstantOrWidened(layer.weights) ? layer.weights.node->input(0)
-                                                         : Rounded(layer.weights, node);
+    if (IsWidened(layer.input) || !layers_.at(&node).can_read_floats)
+      layer.input = Rounded(layer.input, node);
+    // Packing rounds the weights, but a depthwise layer's stay floats.
+    if (IsConstantOrWidened(layer.weights)) {
+      const bool stays =
+          Rewriter::Constant(layer.weights) || (is_depthwise && IsWidened(layer.weights));
+      if (!stays) layer.weights = layer.weights.node->input(0);
+    } else if (!is_depthwise && (IsWidened(layer.weights) || !HasPlainWeights(layer))) {
+      layer.weights = Rounded(layer.weights, node);
     }
     if (layer.residual && IsWidened(*layer.residual))
       layer.residual = Rounded(*layer.residual, node);

@@ -88,11 +88,12 @@ void FinishVector(const simd::LayerOutput& output, const void* scale, IndexRange
 }  // namespace
 
 BatchedProduct::BatchedProduct(DataType type, const ProductShape& shape)
-    : BatchedProduct(*TilesFor(type), ElementOf(type), shape) {}
+    : BatchedProduct(*TilesFor(type), ElementOf(type), ElementOf(type), shape) {}
 
-BatchedProduct::BatchedProduct(const simd::TileFamily& tiles, simd::Element b,
+BatchedProduct::BatchedProduct(const simd::TileFamily& tiles, simd::Element a, simd::Element b,
                                const ProductShape& shape)
     : tiles_(&tiles),
+      a_element_(a),
       b_element_(b),
       shape_(shape.Simplified()),
       count_(shape_.count()),
@@ -214,7 +215,9 @@ void BatchedProduct::SplitDepth() {
 }
 
 simd::MatrixView BatchedProduct::ViewOfA(const void* a) const {
-  return View(a, shape_.a, shape_.k, tiles_->parts);
+  simd::MatrixView view = View(a, shape_.a, shape_.k, tiles_->parts);
+  view.is_float = a_element_ != tiles_->operand;
+  return view;
 }
 
 simd::MatrixView BatchedProduct::ViewOfB(const void* b) const {
@@ -229,7 +232,7 @@ inline BatchedProduct::Operands BatchedProduct::Shifted(
     const Operands& x, const ProductShape::Offsets& offsets) const {
   const size_t parts = tiles_->parts;
   const simd::LayerOutput& c = x.output;
-  return {Advance(tiles_->operand, x.a, offsets.a * parts),
+  return {Advance(a_element_, x.a, offsets.a * parts),
           simd::AdvanceOptional(b_element_, x.b, offsets.b * parts),
           x.scale,
           {c.element, Advance(c.element, c.data, offsets.c * parts), c.stride, c.bias,

@@ -18,8 +18,9 @@ class BatchedProduct {
  public:
   // `type` is one that TilesFor serves.
   BatchedProduct(DataType type, const ProductShape& shape);
-  // `b` is the tiles' operand, or float where that is bfloat16.
-  BatchedProduct(const simd::TileFamily& tiles, simd::Element b, const ProductShape& shape);
+  // `a` and `b` are each the tiles' operand, or float where that is bfloat16.
+  BatchedProduct(const simd::TileFamily& tiles, simd::Element a, simd::Element b,
+                 const ProductShape& shape);
 
   double flops() const { return flops_; }
 
@@ -76,6 +77,7 @@ class BatchedProduct {
   void RunTiny(const KernelContext& context, const Operands& x) const;
 
   const simd::TileFamily* tiles_;
+  simd::Element a_element_;
   simd::Element b_element_;
   ProductShape shape_;
   int64_t count_;

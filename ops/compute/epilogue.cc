@@ -25,6 +25,7 @@ void Epilogue::DeclareForBfloat16(OpBuilder& op) {
                    .Input("bias: num_biases * float")
                    .Input("residual: num_residuals * Tresidual")
                    .Attr("T: {float, bfloat16}")
+                   .Attr("Tinput: {float, bfloat16}")
                    .Attr("Tresidual: {float, bfloat16} = DT_FLOAT"));
 }
 

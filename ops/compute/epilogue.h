@@ -22,8 +22,8 @@ class Epilogue {
 
   // Adds the inputs and attrs to a fused op, after its operands, whose type is T.
   static void Declare(OpBuilder& op);
-  // The same for an op on bfloat16. The scale and the bias are floats; the result, of type T, and
-  // the residual may each be float or bfloat16.
+  // The same for an op on bfloat16. The scale and the bias are floats; the input, of type Tinput,
+  // the result and the residual may each be float or bfloat16.
   static void DeclareForBfloat16(OpBuilder& op);
 
   // None at all.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runnel/ops/kernel/kernel.h"
+#include "runnel/ops/kernel/narrow_weights.h"
 #include "runnel/simd/bfloat16/kernels.h"
 #include "runnel/simd/gemm/tile_family.h"
 #include "runnel/tensor/data_type.h"
@@ -35,10 +35,9 @@ inline const simd::TileFamily* TilesFor(DataType type) {
   }
 }
 
-// That for the product or convolution that `s` sets up, with so many columns. Only the ops that
-// rewrites make for it see bfloat16; for any other op the operands have been widened.
+// That for the product or convolution that `s` sets up, with so many columns.
 inline const simd::TileFamily& TilesOf(const KernelSetup& s, size_t columns) {
-  if (s.input_type(0) == DT_BFLOAT16) return simd::Bfloat16Kernels::Best().TilesFor(columns);
+  if (MultipliesBfloat16(s.attrs())) return simd::Bfloat16Kernels::Best().TilesFor(columns);
   return *TilesFor(s.output_type(0));
 }
 

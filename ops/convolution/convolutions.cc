@@ -22,8 +22,10 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 }
 
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  if (MultipliesBfloat16(s.attrs()) && s.input_type(0) == DT_FLOAT)
+    return ProductConvolver(s, shape);
   if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
-  if (s.input_type(0) == DT_BFLOAT16) return ProductConvolver(s, shape);
+  if (MultipliesBfloat16(s.attrs())) return ProductConvolver(s, shape);
   const simd::Element element = TilesOf(s).operand;
   if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
   const std::optional<size_t> form = BestWinogradForm(s, shape);
@@ -36,6 +38,9 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
                           MeasureConvolution(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
+  if (MultipliesBfloat16(s.attrs()) && s.input_type(0) == DT_FLOAT && !shape.is_pointwise()) {
+    return InvalidArgument("only a 1 x 1 filter with no stride can round its input as it reads it");
+  }
   if (s.input_type(1) == DT_INT8) return QuantizingConvolution(s, shape);
   return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
                          geometry.window.layout.channels_first);
@@ -63,7 +68,7 @@ void DefineFusedForms(OpRegistry& registry, absl::string_view plain, absl::strin
   Epilogue::Declare(DefineFused<kForm>(registry, plain, "input: T", "filter: Tweights")
                         .Attr(Epilogue::kWeightsAttr));
   Epilogue::DeclareForBfloat16(
-      DefineFused<kForm>(registry, rounded, "input: bfloat16", "filter: Tweights")
+      DefineFused<kForm>(registry, rounded, "input: Tinput", "filter: Tweights")
           .Attr(Epilogue::kWeightsAttr));
 }
 

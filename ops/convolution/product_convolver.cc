@@ -13,6 +13,7 @@ class WindowProduct {
  public:
   WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
       : tiles_(&TilesOf(s, shape.group_outputs())),
+        image_element_(ElementOf(s.input_type(0))),
         filter_element_(ElementOf(s.input_type(1))),
         output_element_(ElementOf(s.output_type(0))),
         shape_(shape),
@@ -66,8 +67,9 @@ class WindowProduct {
   void RunPart(const KernelContext& c, const void* image, size_t group,
                const simd::ProductPart& part, const simd::LayerOutput& whole) const {
     const simd::MatrixRows pixels(
-        *tiles_, {simd::Advance(tiles_->operand, image, group * shape_.group_inputs()),
-                  shape_.input_channels});
+        *tiles_, {.data = simd::Advance(image_element_, image, group * shape_.group_inputs()),
+                  .stride = shape_.input_channels,
+                  .is_float = image_element_ != tiles_->operand});
     const simd::WindowRows windows(*tiles_, shape_, image, group);
     const simd::RowSource& rows =
         pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
@@ -78,6 +80,7 @@ class WindowProduct {
   }
 
   const simd::TileFamily* tiles_;
+  simd::Element image_element_;
   simd::Element filter_element_;
   simd::Element output_element_;
   simd::ConvolutionShape shape_;

@@ -5,7 +5,6 @@
 #include "runnel/base/footprint.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/ops/kernel/float_adapter.h"
-#include "runnel/ops/kernel/narrow_floats.h"
 #include "runnel/ops/kernel/session_state.h"
 
 namespace runnel::internal {
@@ -86,7 +85,8 @@ std::shared_ptr<const void> WidenedWeights::Shared(
 bool HasNarrowWeights(const KernelRequest& request) {
   if (request.node->attrs.Find("Tweights") == nullptr) return false;
   const DataType type = request.inputs[kWeights].type;
-  return (IsNarrowFloat(type) || type == DT_INT8) && type != request.inputs[0].type;
+  if (type == DT_BFLOAT16) return !MultipliesBfloat16(request.node->attrs);
+  return type == DT_HALF || type == DT_INT8;
 }
 
 absl::Status MakeKernelForNarrowWeights(const KernelRequest& request, PreparedKernel& prepared) {

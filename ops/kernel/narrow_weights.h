@@ -31,8 +31,13 @@ class WidenedWeights {
   bool is_filled_ = false;
 };
 
+// Whether a node with these attrs is a layer for the tiles on bfloat16.
+inline bool MultipliesBfloat16(const AttrMap& attrs) {
+  return attrs.Find("Tweights") != nullptr && attrs.Find("Tinput") != nullptr;
+}
+
 // Whether the node is a fused layer whose weights, which are input 1, are narrow, and of another
-// type than the input that they multiply.
+// type than it multiplies.
 bool HasNarrowWeights(const KernelRequest& request);
 
 // Gives `prepared`, whose outputs are described already, its kernel.

@@ -167,7 +167,8 @@ absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
   const DataType type = s.output_type(0);
   const ProductShape shape = DescribeProduct(s);
   const bool widens = !IsByte(type) && (IsByte(s.input_type(0)) || IsByte(s.input_type(1)));
-  BatchedProduct product(TilesOf(s, shape.n), ElementOf(widens ? type : s.input_type(1)), shape);
+  BatchedProduct product(TilesOf(s, shape.n), ElementOf(widens ? type : s.input_type(0)),
+                         ElementOf(widens ? type : s.input_type(1)), shape);
   s.set_flops(product.flops());
   if (widens) return WideningMatMul(s, product);
   const Epilogue epilogue(s.attrs());
@@ -262,10 +263,9 @@ void RegisterMatMulOps(OpRegistry& registry) {
   Epilogue::Declare(DefineFused(registry, "_FusedMatMul", "a: T", "b: Tweights")
                         .Attr(Epilogue::kWeightsAttr)
                         .Kernel(MatMul));
-  Epilogue::DeclareForBfloat16(
-      DefineFused(registry, "_Bfloat16MatMul", "a: bfloat16", "b: Tweights")
-          .Attr(Epilogue::kWeightsAttr)
-          .Kernel(MatMul));
+  Epilogue::DeclareForBfloat16(DefineFused(registry, "_Bfloat16MatMul", "a: Tinput", "b: Tweights")
+                                   .Attr(Epilogue::kWeightsAttr)
+                                   .Kernel(MatMul));
   Epilogue::Declare(DefineFused(registry, "_QuantizingMatMul", "a: Ta", "b: int8")
                         .Attr("Ta: {float, int8}")
                         .Kernel([](KernelSetup& s) {

@@ -130,6 +130,66 @@ HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
   }
 }
 
+// Whether each tile's sums go to WriteFloats as soon as they are formed.
+HWY_INLINE bool EndsInFloats(const Strip& strip) {
+  const StripPlace& place = *strip.place;
+  return place.last && place.to_floats && place.requantization->column_zeros == nullptr;
+}
+
+// Makes results from the carried sums of some rows. Tiles of every height share it. As in
+// WriteTile, a whole row is read first.
+template <size_t kVectors>
+HWY_NOINLINE void WriteFloats(const Strip& strip, const Shared& shared, size_t first,
+                              size_t count) {
+  const FloatTag d;
+  const StripPlace place = *strip.place;
+  const Requantization& q = *place.requantization;
+  const float* const row_scales = q.row_scales;
+  const int32_t* const row_zeros = q.row_zeros;
+  const size_t width = kVectors == 1 ? place.columns : kLanes, stride = strip.c_stride;
+  const FirstLanes<float> lanes(width);
+  size_t columns[kVectors];
+  Words column_sums[kVectors];
+  RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+    columns[v] = ColumnOf(strip, v, kVectors);
+    column_sums[v] = FirstLanes<int32_t>(width).Read(q.column_sums + place.column + columns[v]);
+  }
+  const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
+  const auto* const residual = static_cast<const float*>(strip.addend);
+  auto* const c = static_cast<float*>(strip.c);
+  for (size_t i = first; i < first + count; ++i) {
+    const int32_t* const sums = static_cast<int32_t*>(place.sums) + i * kVectors * kLanes;
+    Floats y[kVectors];
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      Words sum = hn::Load(WordTag(), sums + v * kLanes);
+      if (row_zeros)
+        sum = hn::Sub(sum, hn::Mul(hn::Set(WordTag(), row_zeros[place.row + i]), column_sums[v]));
+      y[v] = hn::ConvertTo(d, sum);
+      if (row_scales) y[v] = hn::Mul(y[v], hn::Set(d, row_scales[place.row + i]));
+      y[v] = Fused(y[v], hn::Load(d, shared.scales + v * kLanes),
+                   hn::Load(d, shared.biases + v * kLanes));
+      if (residual) y[v] = hn::Add(y[v], lanes.Read(residual + i * stride + columns[v]));
+    }
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      lanes.Write(AtMost(AtLeast(y[v], low), high), c + i * stride + columns[v]);
+    }
+  }
+}
+
+// Asks for the lines that WriteFloats will touch.
+HWY_NOINLINE void PrefetchFloats(const Strip& strip, size_t first, size_t count) {
+  const size_t stride = strip.c_stride * sizeof(float),
+               bytes = strip.place->columns * sizeof(float);
+  const char* const c = static_cast<const char*>(strip.c);
+  const void* const residual = strip.addend == c ? nullptr : strip.addend;
+  for (size_t row = first * stride; count > 0; --count, row += stride) {
+    for (size_t at = row; at < row + bytes; at += kCacheLine) {
+      PrefetchToWrite(c + at);
+      if (residual != nullptr) PrefetchAhead(residual, at);
+    }
+  }
+}
+
 // Computes as many whole tiles as fit from `row` downwards, and returns the row after them.
 template <typename Dot, size_t kRows, size_t kVectors>
 HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row) {
@@ -152,6 +212,7 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
         if (strip.addend != nullptr) PrefetchAhead(strip.addend, offset);
       }
     }
+    if (kVectors > 1 && EndsInFloats(strip)) PrefetchFloats(strip, row, kRows);
     Sum<Dot>(strip, shared, row, sums);
     // Has the addresses of C worked out afresh, rather than kept on the stack through the loop.
     asm volatile("" ::: "memory");
@@ -164,6 +225,7 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
         hn::Store(sums[r][v], d, carried + r * kWidth + v * kLanes);
       }
     }
+    if (EndsInFloats(strip)) WriteFloats<kVectors>(strip, shared, row, kRows);
   }
   return row;
 }
@@ -303,7 +365,7 @@ void MultiplyStrip(const Strip& strip) {
   if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);
   if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
   if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
-  if (!shared.finishes) FinishRows(strip, kVectors, shared);
+  if (!shared.finishes && !EndsInFloats(strip)) FinishRows(strip, kVectors, shared);
 }
 
 template <typename Dot>

@@ -4,6 +4,7 @@
 
 #include "runnel/base/memory_budget.h"
 #include "runnel/executor/program.h"
+#include "runnel/simd/cpu/targets.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -58,8 +59,11 @@ TEST_P(NarrowWeightsTest, AProductKeepsOnlyThePackedCopyWhateverTheBatchSizes) {
     const size_t bytes = BytesHeld({0, kSide}, batches, [&](Endpoint x) {
       return g_.Add("MatMul", {g_.Add("MatMul", {x, Weights()}), Weights()});
     });
-    EXPECT_GE(bytes, 2 * kWideBytes);
-    EXPECT_LT(bytes, 3 * kWideBytes);
+    const bool stays_narrow =
+        GetParam() == DT_BFLOAT16 && internal::simd::Uses(internal::simd::kAvx512Bf16);
+    const size_t packed = stays_narrow ? kWideBytes / 2 : kWideBytes;
+    EXPECT_GE(bytes, 2 * packed);
+    EXPECT_LT(bytes, 3 * packed);
   }
 }
 

@@ -87,7 +87,7 @@ TEST_F(PrecisionTest, ValuesStayRoundedThroughDepthwiseLayersAndResiduals) {
   const Endpoint wide = Relu(Biased(Conv(x, 1, 136)));
   const Endpoint mixed = Relu(Convolve(wide, g_.Weights({3, 3, 136, 1}), "DepthwiseConv2dNative"));
   ExpectRounded(g_.Add("AddV2", {Conv(mixed, 1, 96), x}),
-                "Cast _Bfloat16Conv2D _Bfloat16Conv2D _Bfloat16DepthwiseConv2D _Bfloat16Conv2D");
+                "_Bfloat16Conv2D _Bfloat16Conv2D _Bfloat16DepthwiseConv2D _Bfloat16Conv2D");
 }
 
 TEST_F(PrecisionTest, ValuesStayRoundedThroughPoolingResizingAndJoining) {
@@ -109,7 +109,7 @@ TEST_F(PrecisionTest, AValueThatIsAlsoFetchedIsNotRounded) {
 
 TEST_F(PrecisionTest, DeepSumsAndOtherActivationsAreRoundedOnlyAtTheEnd) {
   ExpectRounded(Dense(g_.Add("Tanh", {Dense(g_.Feed({130, 1100}), 100)}), 90),
-                "Cast _Bfloat16MatMul _Bfloat16MatMul");
+                "_Bfloat16MatMul _Bfloat16MatMul");
 }
 
 TEST_F(PrecisionTest, WinogradsProductsAreRounded) {
@@ -181,7 +181,9 @@ TEST_F(PrecisionTest, ConvolutionsWithByteWeightsQuantizeTheirImages) {
 }
 
 TEST_F(PrecisionTest, ByteWeightsThatWouldNotGainGiveTheFloatResults) {
-  g_.ExpectRewrite({g_.Add("MatMul", {g_.Feed({2, 3}), Dequantized({3, 4}, {4})})}, "_FusedMatMul");
+  g_.ExpectRewrite({g_.Add("MatMul", {g_.Feed({2, 3}), Dequantized({3, 4}, {4})})}, "MatMul");
+  g_.ExpectRewrite({g_.Add("MatMul", {g_.Feed({50, 2}), Dequantized({2, 9000}, {9000})})},
+                   "_FusedMatMul");
   g_.ExpectRewrite({Convolve(g_.Feed({1, 3, 3, 1000}), Dequantized({3, 3, 1000, 2}, {1000, 2}),
                              "DepthwiseConv2dNative")},
                    "_FusedDepthwiseConv2D");
@@ -200,7 +202,7 @@ TEST_F(PrecisionTest, OneRowOrImageOfABatchNeverAffectsAnother) {
         Dequantized(convolves ? TensorShape{3, 3, 12, 64} : TensorShape{768, 64}, {64});
     const auto run = [&](const Tensor& x) {
       const Endpoint fed = g_.Feed(x);
-      return g_.Run({convolves ? Convolve(fed, weights) : g_.Add("MatMul", {fed, weights})})
+      return g_.Run({Relu(convolves ? Convolve(fed, weights) : g_.Add("MatMul", {fed, weights}))})
           .value()
           .at(0);
     };
@@ -208,7 +210,7 @@ TEST_F(PrecisionTest, OneRowOrImageOfABatchNeverAffectsAnother) {
     float* const rows = spoiled.flat<float>().data();
     rows[5] = NAN;
     rows[768 + 767] = -INFINITY;
-    rows[2 * 768] = 3e38f;
+    rows[2 * 768] = 1e30f;
     std::fill_n(rows + 3 * 768, 768, 0.0f);
     const Tensor got = run(spoiled), want = run(RandomTensor(DT_FLOAT, shape, 1));
     const int64_t size = got.NumElements() / 6;

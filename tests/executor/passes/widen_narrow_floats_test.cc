@@ -1,5 +1,6 @@
 #include <random>
 
+#include "runnel/simd/cpu/targets.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -33,8 +34,11 @@ TEST_P(WidenNarrowFloatsTest, OverflowsWhereTheNarrowTypeDoes) {
 
 TEST_P(WidenNarrowFloatsTest, FoldsTheCastOfWeights) {
   const Endpoint product = g_.Add("MatMul", {g_.Feed(Random({9, 20})), g_.Const(Random({20, 33}))});
+  // Otherwise the tiles on bfloat16 may take the product.
+  internal::simd::RestrictExtensions(0);
   g_.ExpectRewrite({g_.Add("Relu", {g_.Add("BiasAdd", {product, g_.Const(Random({33}))})})},
                    "Cast MatMul _FusedElementwise", 0);
+  internal::simd::RestrictExtensions(internal::simd::AvailableExtensions());
 }
 
 TEST_P(WidenNarrowFloatsTest, LeavesOpsThatNeedTheirTypeOrTheirParameters) {
