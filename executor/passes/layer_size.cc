@@ -16,7 +16,7 @@ constexpr double kProductCallNanoseconds = 60;
 // As measured on Zen 5: for a row, for each of its runs, and for a vector of integer sums.
 constexpr double kRowNanoseconds = 0.8;
 constexpr double kRunNanoseconds = 0.3;
-constexpr double kScalingNanoseconds = 1.2;
+constexpr double kScalingNanoseconds = 2.1;
 // A thin layer's own estimate leaves out most of its shuffles.
 constexpr double kThinSlowness = 1.6;
 

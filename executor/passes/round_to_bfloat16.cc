@@ -114,7 +114,7 @@ class Rounder {
     if (!may_round_ && (layer->scale || !IsWidened(layer->input) || !IsExact(layer->weights)))
       return;
     const std::optional<LayerSize> size = LayerSize::Of(*layer, node.output_shape(0));
-    const Method method = size ? Quickest(*layer, *size, node.output_shape(0)) : Method::kFloat;
+    const Method method = size ? Quickest(*layer, *size, node) : Method::kFloat;
     if (method == Method::kWinograd) winograd_.insert(&node);
     if (method != Method::kDirect) return;
     const bool only_clamps = simd::LayerOutput{.activation = layer->activation}.only_clamps();
@@ -124,7 +124,7 @@ class Rounder {
     if (may_round_ && chosen.can_round_results) free_.insert(&node);
   }
 
-  Method Quickest(const Layer& layer, const LayerSize& size, const PartialShape& output) const {
+  Method Quickest(const Layer& layer, const LayerSize& size, Node& node) const {
     const simd::Bfloat16Kernels& kernels = simd::Bfloat16Kernels::Best();
     const bool is_constant = IsConstantOrWidened(layer.weights), is_free = IsFree(layer.input);
     if (size.is_depthwise()) {
@@ -134,8 +134,11 @@ class Rounder {
     }
     double time = size.Nanoseconds(kernels.TilesFor(size.columns));
     // Between layers on bfloat16, one on floats has twice the bytes to read and to write.
-    time += is_free ? -RoundingNanoseconds(output)
-                    : (ReadsRows(size) ? 1 : 2) * RoundingNanoseconds(layer.input.shape());
+    const auto is_layer = [](const Node* reader) { return Layer::Of(*reader).has_value(); };
+    const bool leads_on =
+        may_round_ && std::ranges::all_of(rewriter_.Consumers({&node, 0}), is_layer);
+    time -= (is_free ? 1 : leads_on ? 0.5 : 0) * RoundingNanoseconds(node.output_shape(0));
+    if (!is_free) time += (ReadsRows(size) ? 1 : 2) * RoundingNanoseconds(layer.input.shape());
     // Floats can often be read where they lie, but bfloat16 must always be packed.
     if (!is_constant) {
       const int passes = IsFree(layer.weights) ? 2 : HasPlainWeights(layer) ? 4 : 5;

@@ -63,6 +63,9 @@ struct Avx512 {
   static HWY_INLINE void Write(Floats x, uint16_t* to, Mask mask) {
     _mm256_mask_storeu_epi16(to, mask, reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(x)));
   }
+  static HWY_INLINE void WriteTwo(Floats a, Floats b, uint16_t* to) {
+    _mm512_storeu_si512(to, reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(b, a)));
+  }
 
   static HWY_INLINE Pairs ReadPairs(const uint16_t* from) { return _mm512_loadu_si512(from); }
   static HWY_INLINE Floats Half(Pairs x, size_t i) {

@@ -3,6 +3,7 @@
 //   Floats, Pairs, Mask    16 floats; 16 pairs of bfloat16; a choice of lanes
 //   First(count)           the mask of the first lanes, up to 16
 //   Read, Write            the masked lanes, from or to floats or bfloat16; others read as zero
+//   WriteTwo(a, b, to)     rounds all of a, and then all of b
 //   WritePairs(a, b, to)   rounds a[0], b[0], a[1], b[1] and so on
 //   ReadPairs(from)        16 pairs
 //   Half(pairs, i)         number i of each pair
@@ -55,7 +56,7 @@ constexpr TileFamily Family(std::index_sequence<kLess...>) {
 
 template <typename Lanes>
 constexpr Bfloat16Kernels MakeKernels() {
-  return {{Family<Lanes, 1>(std::make_index_sequence<TileFamily::kMaxVectors>()),
+  return {{Family<Lanes, 1>(std::make_index_sequence<std::size(Lanes::kTileRows)>()),
            Family<Lanes, 2>(std::make_index_sequence<1>()),
            Family<Lanes, 4>(std::make_index_sequence<1>())},
           &DepthwiseKernel<Lanes>,

@@ -23,7 +23,7 @@ struct Plain {
   using Pairs = std::array<uint16_t, 2 * kLanes>;
   using Mask = size_t;
 
-  static constexpr size_t kTileRows[TileFamily::kMaxVectors] = {3, 2, 2, 2, 2};
+  static constexpr size_t kTileRows[] = {3, 2, 2};
   static constexpr double kCost = 100;
 
   static Mask First(size_t count) { return count; }
@@ -67,6 +67,10 @@ struct Plain {
   }
   static HWY_NOINLINE void Write(const Floats& x, uint16_t* to, Mask count) {
     std::transform(x.begin(), x.begin() + count, to, Round);
+  }
+  static void WriteTwo(const Floats& a, const Floats& b, uint16_t* to) {
+    Write(a, to, kLanes);
+    Write(b, to + kLanes, kLanes);
   }
 
   static Pairs ReadPairs(const uint16_t* from) { return Repeat<kLanes>(from); }

@@ -44,20 +44,27 @@ class Tile {
     return Lanes::Read(static_cast<const float*>(strip.bias) + Column(strip, vector), mask);
   }
 
-  // Asks for the lines that Finish will touch. With one vector they follow each other closely
-  // enough for the hardware.
-  static HWY_INLINE void Prefetch(const Strip& strip, size_t row) {
-    if constexpr (kVectors > 1) {
-      const size_t c_bytes = strip.c_is_bfloat16 ? 2 : 4;
-      const size_t addend_bytes = strip.addend_is_bfloat16 ? 2 : 4;
-      const bool has_residual = strip.addend != nullptr && strip.addend != strip.c;
-      for (size_t r = row; r < row + kRows; ++r) {
-        const char* const c = static_cast<const char*>(strip.c) + r * strip.c_stride * c_bytes;
-        for (size_t i = 0; i < strip.columns * c_bytes; i += kCacheLine) PrefetchToWrite(c + i);
-        for (size_t i = 0; has_residual && i < strip.columns * addend_bytes; i += kCacheLine) {
-          PrefetchAhead(strip.addend, r * strip.addend_stride * addend_bytes + i);
-        }
+  template <typename T, bool kToWrite>
+  static HWY_INLINE void PrefetchRows(const void* data, size_t stride, size_t row) {
+    const char* first = static_cast<const char*>(data) + row * stride * sizeof(T);
+    for (size_t r = 0; r < kRows; ++r, first += stride * sizeof(T)) {
+      RUNNEL_UNROLLED for (size_t i = 0; i < (kVectors - 1) * kLanes * sizeof(T) + 1;
+                           i += kCacheLine) {
+        kToWrite ? PrefetchToWrite(first + i) : PrefetchAhead(first, i);
       }
+    }
+  }
+
+  // Asks for the lines that Finish will touch. With one or two vectors they follow each other
+  // closely enough for the hardware.
+  static HWY_INLINE void Prefetch(const Strip& strip, size_t row) {
+    if constexpr (kVectors > 2 && kRows > 2) {
+      strip.c_is_bfloat16 ? PrefetchRows<uint16_t, true>(strip.c, strip.c_stride, row)
+                          : PrefetchRows<float, true>(strip.c, strip.c_stride, row);
+      if (strip.addend == nullptr || strip.addend == strip.c) return;
+      strip.addend_is_bfloat16
+          ? PrefetchRows<uint16_t, false>(strip.addend, strip.addend_stride, row)
+          : PrefetchRows<float, false>(strip.addend, strip.addend_stride, row);
     }
   }
 
@@ -119,6 +126,17 @@ class Tile {
   static HWY_INLINE void WriteRows(const Strip& strip, size_t row, Mask mask, const Sums& sums) {
     const size_t stride = strip.c_stride, last = Column(strip, kVectors - 1);
     T* const c = static_cast<T*>(strip.c) + row * stride;
+    // Two vectors that lie side by side are rounded together.
+    if constexpr (sizeof(T) == 2 && kVectors % 2 == 0) {
+      if (last == (kVectors - 1) * kLanes) {
+        RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+          RUNNEL_UNROLLED for (size_t v = 1; v < kVectors; v += 2) {
+            Lanes::WriteTwo(sums[r][v - 1], sums[r][v], c + r * stride + (v - 1) * kLanes);
+          }
+        }
+        return;
+      }
+    }
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
         Lanes::Write(sums[r][v], c + r * stride + (v + 1 == kVectors ? last : v * kLanes), mask);

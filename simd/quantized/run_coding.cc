@@ -122,7 +122,8 @@ void QuantizeRows(const float* values, size_t rows, size_t columns, uint8_t* cod
 }
 
 double QuantizingNanoseconds(size_t values, size_t rows) {
-  return 8.0 * rows + 3.0 * values / Core().elementwise_flops_per_nanosecond;
+  // Each value is read twice and its code is written. A row waits for two divisions.
+  return 8.0 * rows + 9.0 * values / Core().bytes_per_nanosecond;
 }
 
 }  // namespace runnel::internal::simd

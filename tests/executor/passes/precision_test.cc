@@ -215,9 +215,10 @@ TEST_F(PrecisionTest, OneRowOrImageOfABatchNeverAffectsAnother) {
     const Tensor got = run(spoiled), want = run(RandomTensor(DT_FLOAT, shape, 1));
     const int64_t size = got.NumElements() / 6;
     const float* const y = got.flat<float>().data();
-    EXPECT_FALSE(std::isfinite(y[0]));
-    EXPECT_FALSE(std::isfinite(y[2 * size - 1]));
-    EXPECT_TRUE(std::all_of(y + 2 * size, y + 3 * size, [](float x) { return std::isfinite(x); }));
+    for (const int row : {0, 1, 2}) {
+      const auto is_finite = [](float x) { return std::isfinite(x); };
+      EXPECT_EQ(std::all_of(y + row * size, y + (row + 1) * size, is_finite), row == 2);
+    }
     EXPECT_EQ(std::count(y + 3 * size, y + 4 * size, 0.0f), size);
     EXPECT_TRUE(std::equal(y + 4 * size, y + 6 * size, want.flat<float>().data() + 4 * size));
   }
