@@ -24,12 +24,14 @@ absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph) {
 }
 
 SessionOptions SessionOptionsOf(const Arguments& arguments) {
-  return {.num_threads = arguments.threads,
-          .optimize = !arguments.no_optimize,
-          .memory_limit = arguments.memory_limit,
-          .readable_folders = arguments.readable_folders,
-          .writable_folders = arguments.writable_folders,
-          .output_files = OutputPaths(arguments)};
+  return {
+      .num_threads = arguments.threads,
+      .optimize = !arguments.no_optimize,
+      .precision = arguments.precision == "bfloat16" ? Precision::kBfloat16 : Precision::kFloat32,
+      .memory_limit = arguments.memory_limit,
+      .readable_folders = arguments.readable_folders,
+      .writable_folders = arguments.writable_folders,
+      .output_files = OutputPaths(arguments)};
 }
 
 absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs outputs) {

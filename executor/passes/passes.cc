@@ -1,5 +1,7 @@
 #include "runnel/executor/passes/passes.h"
 
+#include "runnel/simd/cpu/targets.h"
+
 namespace runnel::internal {
 namespace {
 
@@ -19,6 +21,7 @@ void Simplify(Rewriter& rewriter) {
 void OptimizeForAnyShape(Rewriter& rewriter) {
   Simplify(rewriter);
   if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
+  StoreFakeQuantizedWeights(rewriter);
 }
 
 }  // namespace
@@ -33,7 +36,9 @@ void OptimizeForAnyShape(Subgraph& subgraph) {
   OptimizeForAnyShape(rewriter);
 }
 
-void Optimize(Subgraph& subgraph) {
+void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
+  const bool has_bfloat16 = simd::Uses(simd::kAvx512Bf16),
+             may_round = has_bfloat16 && allows_bfloat16;
   Rewriter rewriter(subgraph);
   OptimizeForAnyShape(rewriter);
 
@@ -42,6 +47,7 @@ void Optimize(Subgraph& subgraph) {
   HoistAboveUnpooling(rewriter);
 
   // Layouts.
+  LowerEinsums(rewriter, may_round);
   MergeTransposes(rewriter);
 
   // Formulas with kernels of their own, before other passes take their nodes.
@@ -51,13 +57,20 @@ void Optimize(Subgraph& subgraph) {
   // Products and convolutions absorb their neighbours.
   FoldDilations(rewriter);
   FoldPadding(rewriter);
+  MoveWeightScales(rewriter);
   FoldScalesAndBiases(rewriter);
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
+  FuseQuantizedLayers(rewriter);
+  SkipUnreadPixels(rewriter, may_round);
+  QuantizeActivations(rewriter);
+  FoldRemainingWeights(rewriter);
   AbsorbTransposes(rewriter);
+  if (has_bfloat16) RoundToBfloat16(rewriter, may_round);
   AbsorbWideningOfWeights(rewriter);
 
   // Whatever element-wise work is left.
+  KeepCodes(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }

@@ -9,28 +9,24 @@
 namespace runnel::internal {
 namespace {
 
-// Whether each window is just the pixel at its own place, so that the image is the matrix.
-bool IsPointwise(const simd::ConvolutionShape& shape) {
-  for (const simd::ConvolutionAxis& axis : {shape.planes, shape.height, shape.width}) {
-    if (axis.filter != 1 || axis.stride != 1 || axis.output != axis.input) return false;
-  }
-  return true;
-}
-
 class WindowProduct {
  public:
   WindowProduct(KernelSetup& s, const simd::ConvolutionShape& shape)
-      : tiles_(&TilesOf(s)),
+      : tiles_(&TilesOf(s, shape.group_outputs())),
+        image_element_(ElementOf(s.input_type(0))),
+        filter_element_(ElementOf(s.input_type(1))),
+        output_element_(ElementOf(s.output_type(0))),
         shape_(shape),
         epilogue_(s.attrs()),
-        pointwise_(IsPointwise(shape)),
+        pointwise_(shape.is_pointwise()),
         depth_(simd::WindowRows::Depth(*tiles_, shape)),
         panels_(*tiles_, shape.group_outputs()) {
-    if (epilogue_.has_residual) s.AllowInPlace(epilogue_.residual_input());
+    epilogue_.AllowInPlace(s);
     if (!epilogue_.HasConstantWeights(s)) return;
     const Tensor* filter = s.constant(1);
     const Tensor* scale = epilogue_.ConstantScale(s);
-    const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run());
+    const std::string key = Text("filter of ", shape.groups, " groups, run ", depth_.run(),
+                                 ", element ", static_cast<int>(tiles_->packed));
     const size_t bytes = simd::PackedMatrices::BytesEach(depth_, panels_);
     packed_ = SharedWeights(s, key, {filter, scale}, shape.groups, bytes, [&] {
       simd::PackedMatrices packed(shape.groups, depth_, panels_);
@@ -45,7 +41,7 @@ class WindowProduct {
 
   void operator()(const KernelContext& c, const void* image, void* result, void*) const {
     const simd::LayerOutput output =
-        epilogue_.Output(c, tiles_->output, result, shape_.output_channels);
+        epilogue_.Output(c, output_element_, result, shape_.output_channels);
     const simd::ProductSplit split(c.num_threads(), shape_.groups, shape_.output_pixels(),
                                    depth_.depth(), panels_, packed_ != nullptr,
                                    InterruptScope::IsWatching());
@@ -60,18 +56,20 @@ class WindowProduct {
 
  private:
   simd::MatrixView GroupFilter(const void* filter, size_t group) const {
-    return {simd::Advance(tiles_->operand, filter, group * panels_.columns()),
-            shape_.output_channels};
+    return {.data = simd::Advance(filter_element_, filter, group * panels_.columns()),
+            .stride = shape_.output_channels,
+            .is_float = filter_element_ != tiles_->operand};
   }
   const void* GroupScale(const void* scale, size_t group) const {
-    return simd::AdvanceOptional(tiles_->operand, scale, group * panels_.columns());
+    return simd::AdvanceOptional(tiles_->sum, scale, group * panels_.columns());
   }
 
   void RunPart(const KernelContext& c, const void* image, size_t group,
                const simd::ProductPart& part, const simd::LayerOutput& whole) const {
     const simd::MatrixRows pixels(
-        *tiles_, {simd::Advance(tiles_->operand, image, group * shape_.group_inputs()),
-                  shape_.input_channels});
+        *tiles_, {.data = simd::Advance(image_element_, image, group * shape_.group_inputs()),
+                  .stride = shape_.input_channels,
+                  .is_float = image_element_ != tiles_->operand});
     const simd::WindowRows windows(*tiles_, shape_, image, group);
     const simd::RowSource& rows =
         pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
@@ -82,6 +80,9 @@ class WindowProduct {
   }
 
   const simd::TileFamily* tiles_;
+  simd::Element image_element_;
+  simd::Element filter_element_;
+  simd::Element output_element_;
   simd::ConvolutionShape shape_;
   Epilogue epilogue_;
   bool pointwise_;
@@ -104,7 +105,7 @@ void CopyColumns(const void* matrix, const void* scale, size_t rows, size_t colu
 // For one group and a constant filter.
 Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const Epilogue epilogue(s.attrs());
-  if (epilogue.has_residual) s.AllowInPlace(epilogue.residual_input());
+  epilogue.AllowInPlace(s);
   const simd::TileFamily* const tiles = &TilesOf(s);
   const simd::DepthBlocks depth = simd::WindowRows::Depth(*tiles, shape);
   const size_t channels = shape.output_channels;
@@ -134,8 +135,8 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
 }  // namespace
 
 Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
-  const simd::TileFamily& tiles = TilesOf(s);
-  if (shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
+  const simd::TileFamily& tiles = TilesOf(s, shape.group_outputs());
+  if (tiles.is_uniform() && shape.groups == 1 && Epilogue(s.attrs()).HasConstantWeights(s) &&
       simd::PrefersDots(tiles, simd::WindowRows::Depth(tiles, shape), shape.output_channels)) {
     return DotConvolver(s, shape);
   }

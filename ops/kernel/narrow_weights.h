@@ -1,5 +1,5 @@
-// Lets a float layer take constant weights in half or bfloat16, and pack them without keeping a
-// float copy.
+// Lets a float layer take constant weights in half, bfloat16 or int8, and pack them without keeping
+// a float copy.
 #pragma once
 
 #include "runnel/ops/kernel/prepared_kernel.h"
@@ -31,7 +31,13 @@ class WidenedWeights {
   bool is_filled_ = false;
 };
 
-// Whether the node is a fused layer whose weights, which are input 1, are narrow.
+// Whether a node with these attrs is a layer for the tiles on bfloat16.
+inline bool MultipliesBfloat16(const AttrMap& attrs) {
+  return attrs.Find("Tweights") != nullptr && attrs.Find("Tinput") != nullptr;
+}
+
+// Whether the node is a fused layer whose weights, which are input 1, are narrow, and of another
+// type than it multiplies.
 bool HasNarrowWeights(const KernelRequest& request);
 
 // Gives `prepared`, whose outputs are described already, its kernel.
