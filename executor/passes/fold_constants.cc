@@ -2,6 +2,7 @@
 
 #include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/passes/quantization.h"
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
@@ -34,7 +35,11 @@ std::vector<Tensor> InferredOutputs(Node& node) {
 
 // The outputs, if the inputs are constant. A node that fails is left to fail when it runs.
 std::vector<Tensor> ComputedOutputs(const Node& node) {
-  if (!std::ranges::all_of(node.inputs(), IsConstantOrWidened)) return {};
+  // A Cast of bytes that is still there has been kept for the sake of what follows it.
+  const auto is_known = [](const Endpoint& input) {
+    return IsConstantOrWidened(input) && !DecodesConstant(*input.node);
+  };
+  if (!std::ranges::all_of(node.inputs(), is_known)) return {};
   int64_t input_bytes = 0;
   for (const Endpoint& input : node.inputs()) input_bytes += Bytes(input.type(), input.shape());
   int64_t output_bytes = 0;
@@ -71,16 +76,14 @@ class Waiting {
   std::vector<bool> waits_;
 };
 
-}  // namespace
-
-void FoldConstants(Rewriter& rewriter) {
+void Fold(Rewriter& rewriter, bool keeps_codes) {
   const Waiting waits(rewriter.graph());
   rewriter.ForEachNode([&](Node& node) {
     // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
     if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
     // No Const can hold a list.
     if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return;
-    if (WidensWeights(rewriter, node)) return;
+    if (WidensWeights(rewriter, node) || (keeps_codes && HoldsCodedWeights(rewriter, node))) return;
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;
@@ -89,6 +92,15 @@ void FoldConstants(Rewriter& rewriter) {
     rewriter.Replace(node, values);
     ReleaseUnusedConstants(rewriter, node);
   });
+}
+
+}  // namespace
+
+void FoldConstants(Rewriter& rewriter) { Fold(rewriter, /*keeps_codes=*/true); }
+
+void FoldRemainingWeights(Rewriter& rewriter) {
+  const auto decodes = [](const Node* node) { return DecodesConstant(*node); };
+  if (std::ranges::any_of(rewriter.graph().nodes(), decodes)) Fold(rewriter, /*keeps_codes=*/false);
 }
 
 }  // namespace runnel::internal

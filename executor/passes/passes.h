@@ -13,7 +13,7 @@ void Simplify(Subgraph& subgraph);
 void OptimizeForAnyShape(Subgraph& subgraph);
 
 // All the passes. Runs for each set of feed shapes, so a pass should not make large constants.
-void Optimize(Subgraph& subgraph);
+void Optimize(Subgraph& subgraph, bool allows_bfloat16 = false);
 
 // Connects the readers of Identity and its like to its input, and drops control edges that wait
 // for nothing.
@@ -24,8 +24,12 @@ void RemoveIdentities(Rewriter& rewriter);
 void SelectBeforeCasting(Rewriter& rewriter);
 
 // Computes the pure nodes whose inputs are constant, and the values that follow from shapes. It
-// leaves the casts that widen a layer's weights (narrow_weights.h).
+// leaves the casts that widen a layer's weights (narrow_weights.h), and the dequantising of weights
+// that a layer can take as codes (quantization.h).
 void FoldConstants(Rewriter& rewriter);
+
+// Replaces a FakeQuant op of such weights by the dequantise of their codes, with the same values.
+void StoreFakeQuantizedWeights(Rewriter& rewriter);
 
 // Replaces a branch whose condition is constant by the nodes that it runs. Returns whether it did.
 bool InlineTakenBranches(Rewriter& rewriter);
@@ -63,11 +67,41 @@ void FuseResiduals(Rewriter& rewriter);
 // Has a product or convolution apply the activation that follows it.
 void FuseActivations(Rewriter& rewriter);
 
+// Has a layer whose input and weights are dequantised multiply their codes.
+void FuseQuantizedLayers(Rewriter& rewriter);
+
+// Folds the dequantising of the weights that no layer has taken as codes.
+void FoldRemainingWeights(Rewriter& rewriter);
+
+// Has the ops between a dequantise and a quantise work on the codes, with the same results. One
+// that only selects elements does so as it is, and a chain of element-wise ones becomes a table.
+void KeepCodes(Rewriter& rewriter);
+
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
 
-// Has a product or convolution take its constant weights in half or bfloat16, in place of their
-// Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
+// Makes a product of an Einsum that has an operand in bfloat16 or int8, or of any if layers
+// `may_round`, so that it can get narrower arithmetic as other products do.
+void LowerEinsums(Rewriter& rewriter, bool may_round);
+
+// Has convolutions leave out the pixels that the strides of the 1 x 1 convolutions after them pass
+// over. That changes their algorithm, so it is done only if layers `may_round` or have int8
+// weights.
+void SkipUnreadPixels(Rewriter& rewriter, bool may_round);
+
+// Where only a layer's weights are int8, gives it their scales, and leaves a Cast of the codes.
+void MoveWeightScales(Rewriter& rewriter);
+
+// Has such a layer quantise its input as the run goes and multiply bytes, if that is quicker. Also
+// gives the tiles of bytes a product of int8 by constant int8 that ends up as floats.
+void QuantizeActivations(Rewriter& rewriter);
+
+// Gives the tiles for bfloat16 the layers that they make quicker: those whose operands are bfloat16
+// already, and any others if it `may_round`. Values that only such layers read stay rounded.
+void RoundToBfloat16(Rewriter& rewriter, bool may_round);
+
+// Has a product or convolution take its constant weights in half, bfloat16 or int8, in place of
+// their Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
 void AbsorbWideningOfWeights(Rewriter& rewriter);
 
 // Leaves out a product or backward convolution that only control edges need.

@@ -16,8 +16,15 @@ class Epilogue {
  public:
   static constexpr int kFirstInput = 2;
 
+  // The attr for the type of weights that a layer of floats widens: see
+  // ops/kernel/narrow_weights.h.
+  static constexpr absl::string_view kWeightsAttr = "Tweights: {floattype, int8}";
+
   // Adds the inputs and attrs to a fused op, after its operands, whose type is T.
   static void Declare(OpBuilder& op);
+  // The same for an op on bfloat16. The scale and the bias are floats; the input, of type Tinput,
+  // the result and the residual may each be float or bfloat16.
+  static void DeclareForBfloat16(OpBuilder& op);
 
   // None at all.
   Epilogue() = default;
@@ -52,12 +59,20 @@ class Epilogue {
             stride,
             has_bias ? c.input(bias_input()) : nullptr,
             has_residual ? c.input(residual_input()) : nullptr,
-            activation};
+            activation,
+            residual_is_bfloat16};
+  }
+  // Lets the output take the residual's memory, if there is one and it has the output's type.
+  void AllowInPlace(KernelSetup& s) const {
+    if (has_residual && s.input_type(residual_input()) == s.output_type(0)) {
+      s.AllowInPlace(residual_input());
+    }
   }
 
   bool has_scale = false;
   bool has_bias = false;
   bool has_residual = false;
+  bool residual_is_bfloat16 = false;
   simd::Activation activation;
 };
 

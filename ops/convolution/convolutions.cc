@@ -1,6 +1,7 @@
 // The convolution ops: their shapes, and the choice of an algorithm.
 
 #include "runnel/ops/compute/epilogue.h"
+#include "runnel/ops/compute/quantizing_layer.h"
 #include "runnel/ops/convolution/convolver.h"
 #include "runnel/ops/convolution/direct_convolver.h"
 #include "runnel/ops/convolution/geometry.h"
@@ -21,7 +22,10 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 }
 
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
+  if (MultipliesBfloat16(s.attrs()) && s.input_type(0) == DT_FLOAT)
+    return ProductConvolver(s, shape);
   if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
+  if (MultipliesBfloat16(s.attrs())) return ProductConvolver(s, shape);
   const simd::Element element = TilesOf(s).operand;
   if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
   const std::optional<size_t> form = BestWinogradForm(s, shape);
@@ -34,23 +38,38 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
                           MeasureConvolution(kForm, s.attrs(), s.input(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
+  if (MultipliesBfloat16(s.attrs()) && s.input_type(0) == DT_FLOAT && !shape.is_pointwise()) {
+    return InvalidArgument("only a 1 x 1 filter with no stride can round its input as it reads it");
+  }
+  if (s.input_type(1) == DT_INT8) return QuantizingConvolution(s, shape);
   return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
                          geometry.window.layout.channels_first);
 }
 
 // It takes channels last.
 template <Form kForm>
-void DefineFused(OpRegistry& registry, absl::string_view name) {
+OpBuilder DefineFused(OpRegistry& registry, absl::string_view name, absl::string_view input,
+                      absl::string_view filter) {
   OpBuilder op = registry.Define(name);
   op.Doc("Convolves, then scales, adds and activates.")
-      .Input("input: T")
-      .Input("filter: Tweights")
+      .Input(input)
+      .Input(filter)
       .Output("output: T")
       .Attr("strides: list(int)")
+      .Attr("rounds_points: bool = false")  // See convolver.h.
       .Shape(ConvolutionShape<kForm>)
       .Kernel(Convolution<kForm>);
   AddPlanarAttrs(op);
-  Epilogue::Declare(op);
+  return op;
+}
+
+template <Form kForm>
+void DefineFusedForms(OpRegistry& registry, absl::string_view plain, absl::string_view rounded) {
+  Epilogue::Declare(DefineFused<kForm>(registry, plain, "input: T", "filter: Tweights")
+                        .Attr(Epilogue::kWeightsAttr));
+  Epilogue::DeclareForBfloat16(
+      DefineFused<kForm>(registry, rounded, "input: Tinput", "filter: Tweights")
+          .Attr(Epilogue::kWeightsAttr));
 }
 
 }  // namespace
@@ -88,8 +107,11 @@ void RegisterForwardConvolutionOps(OpRegistry& registry) {
                      .ComputesInFloat()
                      .Shape(ConvolutionShape<Form::k3D>)
                      .Kernel(Convolution<Form::k3D>));
-  DefineFused<Form::k2D>(registry, "_FusedConv2D");
-  DefineFused<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D");
+  DefineFusedForms<Form::k2D>(registry, "_FusedConv2D", "_Bfloat16Conv2D");
+  DefineFusedForms<Form::kDepthwise>(registry, "_FusedDepthwiseConv2D", "_Bfloat16DepthwiseConv2D");
+  OpBuilder quantizing =
+      DefineFused<Form::k2D>(registry, "_QuantizingConv2D", "input: T", "filter: int8");
+  Epilogue::Declare(quantizing);
 }
 
 }  // namespace runnel::internal

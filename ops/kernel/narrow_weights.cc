@@ -5,7 +5,6 @@
 #include "runnel/base/footprint.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/ops/kernel/float_adapter.h"
-#include "runnel/ops/kernel/narrow_floats.h"
 #include "runnel/ops/kernel/session_state.h"
 
 namespace runnel::internal {
@@ -15,7 +14,9 @@ constexpr int kWeights = 1;
 
 // A product's factory reads constant weights only while KernelSetup::Shared has it pack them, so a
 // plan for another batch size widens nothing. A convolution's may choose a method by their values.
-bool ReadsWeightsOnlyToPack(const OpSchema& schema) { return schema.name == "_FusedMatMul"; }
+bool ReadsWeightsOnlyToPack(const OpSchema& schema) {
+  return schema.name == "_FusedMatMul" || schema.name == "_Bfloat16MatMul";
+}
 
 // Runs the op's factory as if the weights were `wide`.
 absl::StatusOr<PreparedKernel> PrepareWith(const Tensor& wide, KernelRequest request,
@@ -82,13 +83,15 @@ std::shared_ptr<const void> WidenedWeights::Shared(
 }
 
 bool HasNarrowWeights(const KernelRequest& request) {
-  return request.inputs.size() > kWeights && IsNarrowFloat(request.inputs[kWeights].type) &&
-         request.node->attrs.Find("Tweights") != nullptr;
+  if (request.node->attrs.Find("Tweights") == nullptr) return false;
+  const DataType type = request.inputs[kWeights].type;
+  if (type == DT_BFLOAT16) return !MultipliesBfloat16(request.node->attrs);
+  return type == DT_HALF || type == DT_INT8;
 }
 
 absl::Status MakeKernelForNarrowWeights(const KernelRequest& request, PreparedKernel& prepared) {
   const Tensor* const narrow = request.inputs[kWeights].value;
-  if (!narrow) return InvalidArgument("weights of 16 bits must be constant");
+  if (!narrow) return InvalidArgument("weights of 8 or 16 bits must be constant");
   RUNNEL_ASSIGN_OR_RETURN(PreparedKernel made, PrepareForPacking(request, prepared));
   if (std::ranges::count(made.dropped_inputs, kWeights) == 0) {
     KernelSetup setup(request, prepared);

@@ -40,7 +40,8 @@ class RowSource {
 class MatrixRows final : public RowSource {
  public:
   // A transposed matrix is copied band by band, which pays if the product has many columns, unless
-  // it is to be read `in_place`. That takes a uniform family.
+  // it is to be read `in_place`. That takes a uniform family. A matrix that `is_float` is not
+  // transposed.
   MatrixRows(const TileFamily& tiles, const MatrixView& a, bool in_place = false)
       : RowSource(a.transposed && in_place ? a.stride : 1),
         tiles_(tiles),
@@ -82,6 +83,10 @@ struct ProductPart {
 // of its residual.
 void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
               const LayerOutput& output);
+
+// The same for tiles of bytes (simd/quantized/byte_tiles.h).
+void Multiply(const RowSource& a, const PackedMatrices& b, size_t index, const ProductPart& part,
+              const LayerOutput& output, const Requantization& requantization);
 
 // The same for a `b` that is packed block by block, as it is needed. If `scale` is not null, column
 // j of `b` is multiplied by scale[j].
