@@ -39,7 +39,7 @@ Quantization ReadQuantization(const schema::Quantization& table, const FileTenso
                   sizeof zero);
     }
     const float rounded = quantization.zero_points[i] = static_cast<float>(zero);
-    if (rounded < low || rounded > high) {
+    if (rounded < low || rounded > high || zero != static_cast<int32_t>(zero)) {
       Refuse("the zero point ", zero, " is outside the range of ", tensor.type);
     }
   }

@@ -194,7 +194,7 @@ Value NodeWriter::Scalar(DataType type, double value) {
   if (type == DT_DOUBLE) return of(value);
   if (!DataTypeIsInteger(type)) return Cast(Float(static_cast<float>(value)), type);
   // The low bytes come first.
-  const auto whole = static_cast<int64_t>(value);
+  const auto whole = static_cast<int64_t>(std::clamp(value, -0x1p62, 0x1p62));
   return SharedConst(
       type, {}, {reinterpret_cast<const char*>(&whole), static_cast<size_t>(DataTypeSize(type))});
 }

@@ -13,6 +13,13 @@ Operator::Operator(Subgraph& subgraph, const schema::Operator& table, absl::stri
       inputs_(Numbers(table.inputs())),
       outputs_(Numbers(table.outputs())) {
   subgraph.translation.allowance.Spend(inputs_.size() + outputs_.size(), 4 * sizeof(Value));
+  // A translation may copy or compare its tensors' scales.
+  for (const auto& indices : {inputs_, outputs_}) {
+    for (const int index : indices) {
+      if (index == -1) continue;
+      subgraph.translation.allowance.Spend(subgraph.tensor(index).quantization.scales.size(), 16);
+    }
+  }
   graph.SetScope(outputs_.empty() ? op : output().name);
 }
 

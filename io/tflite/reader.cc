@@ -94,14 +94,12 @@ class Entry {
   }
 
   void Describe(int64_t index, TensorInfo& info) {
-    const auto end = ends_.find(index);
-    if (end == ends_.end()) {
-      Refuse("a signature has tensor ", index, ", which is no input or output of its subgraph");
-    }
-    subgraph_.translation.allowance.Spend(end->second.node->name.size() +
+    const Value value = subgraph_.Existing(index);
+    if (!value) Refuse("a signature has tensor ", index, ", which has no value in its subgraph");
+    subgraph_.translation.allowance.Spend(value.node->name.size() +
                                           64 * ShapeOf(index).dim_sizes().size());
-    info.set_name(NodeWriter::TensorName(end->second));
-    info.set_dtype(end->second.type);
+    info.set_name(NodeWriter::TensorName(value));
+    info.set_dtype(value.type);
     ShapeOf(index).AsProto(info.mutable_tensor_shape());
   }
 

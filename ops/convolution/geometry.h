@@ -1,6 +1,8 @@
 // The shapes and attrs that convolutions share with their gradients.
 #pragma once
 
+#include <utility>
+
 #include "runnel/graph/schema/op_builder.h"
 #include "runnel/graph/schema/op_registry.h"
 #include "runnel/ops/compute/window.h"
@@ -14,13 +16,19 @@ struct ConvolutionGeometry {
 
   // Needs every size to be known.
   simd::ConvolutionShape ToSimd() const {
-    return {.batch = static_cast<size_t>(window.batch),
-            .planes = window.axes[0].ToSimd(),
-            .height = window.axes[1].ToSimd(),
-            .width = window.axes[2].ToSimd(),
-            .input_channels = static_cast<size_t>(window.channels),
-            .output_channels = static_cast<size_t>(output_channels),
-            .groups = static_cast<size_t>(groups)};
+    simd::ConvolutionShape shape = {.batch = static_cast<size_t>(window.batch),
+                                    .planes = window.axes[0].ToSimd(),
+                                    .height = window.axes[1].ToSimd(),
+                                    .width = window.axes[2].ToSimd(),
+                                    .input_channels = static_cast<size_t>(window.channels),
+                                    .output_channels = static_cast<size_t>(output_channels),
+                                    .groups = static_cast<size_t>(groups)};
+    // A column lies in memory as a row does, and the convolvers read long runs only along rows.
+    const simd::ConvolutionAxis& width = shape.width;
+    if (width.input == 1 && width.output == 1 && width.filter == 1 && width.padding == 0) {
+      shape.width = std::exchange(shape.height, {});
+    }
+    return shape;
   }
 
   Window window;

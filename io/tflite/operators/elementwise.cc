@@ -80,7 +80,21 @@ void Bitcast(const Operator& op) {
   op.SetStored(op.graph.Add("Bitcast", {op.Stored(0)}, {{"type", op.output().type}}));
 }
 
-void QuantizeOperator(const Operator& op) { op.SetReal(op.Real(0)); }
+void QuantizeOperator(const Operator& op) {
+  const Quantization &from = op.input(0).quantization, &to = op.output().quantization;
+  if (op.output().type != DT_INT32 || from.scales.size() != 1 || to.scales.size() != 1) {
+    return op.SetReal(op.Real(0));
+  }
+  // A float cannot hold every int32.
+  NodeWriter& g = op.graph;
+  const auto with = [&](const char* name, Value x, double y) {
+    return g.Add(name, {x, g.Scalar(DT_DOUBLE, y)});
+  };
+  Value x = with("Sub", g.Cast(op.Stored(0), DT_DOUBLE), from.zero_points[0]);
+  x = g.Add("Round", {with("Mul", x, double{from.scales[0]} / to.scales[0])});
+  x = g.Clip(with("AddV2", x, to.zero_points[0]), INT32_MIN, INT32_MAX);
+  op.SetStored(g.Cast(x, DT_INT32));
+}
 
 void DequantizeOperator(const Operator& op) {
   const FileTensor& input = op.input(0);

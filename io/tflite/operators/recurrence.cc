@@ -3,6 +3,10 @@
 namespace runnel::internal::tflite {
 namespace {
 
+// A loop costs about 0.6 us a step more than the same nodes in a row, which is most of a small
+// layer's time. But each step that is written out adds about 0.1 ms to loading.
+constexpr int64_t kMaxStepsInARow = 32;
+
 // The loop's variables are these, then the states, and then what the body takes from outside.
 enum LoopVariable { kCounter, kLimit, kList, kFirstState };
 
@@ -51,6 +55,20 @@ Value Loop(const Operator& op, int time_axis, bool goes_backward, Value sequence
                {element_type, {"num_elements", known_steps}});
 }
 
+Value InARow(const Operator& op, int time_axis, bool goes_backward, Value sequence,
+             std::vector<Value>& states, Step step) {
+  NodeWriter& g = op.graph;
+  const int64_t steps = op.input(0).shape.dim(time_axis);
+  const Value rows = g.Add("Unpack", {sequence}, {{"num", steps}, {"axis", time_axis}});
+  std::vector<Value> results(steps);
+  for (int64_t i = 0; i < steps; ++i) {
+    const int64_t time = goes_backward ? steps - 1 - i : i;
+    step(g, NodeWriter::Output(rows, time), states);
+    results[time] = states[0];
+  }
+  return g.Add("Pack", results, {{"axis", time_axis}});
+}
+
 }  // namespace
 
 Value Stacked(const Operator& op, absl::Span<const int> positions) {
@@ -90,13 +108,17 @@ Value Scan(const Operator& op, Layout layout, bool goes_backward, Value rows,
            std::vector<Value>& states, Step step) {
   NodeWriter& g = op.graph;
   const int time_axis = layout == Layout::kBatchMajor ? 1 : 0;
-  if (layout == Layout::kOneStep || op.input(0).shape.dim(time_axis) == 1) {
+  const int64_t steps = op.input(0).shape.dim(time_axis);
+  if (layout == Layout::kOneStep || steps == 1) {
     step(g, rows, states);
     if (layout == Layout::kOneStep) return states[0];
     return g.Add("ExpandDims", {states[0], g.Int(time_axis)});
   }
   const Value outer = g.SliceLastAxis(g.Add("Shape", {op.Stored(0)}), 0, 2);
   const Value sequence = g.Add("Reshape", {rows, g.Concat({outer, g.IntList({-1})}, 0)});
+  if (steps > 0 && steps <= kMaxStepsInARow) {
+    return InARow(op, time_axis, goes_backward, sequence, states, step);
+  }
   const Value result = Loop(op, time_axis, goes_backward, sequence, states, step);
   return time_axis == 0 ? result : g.Transpose(result, {1, 0, 2});
 }

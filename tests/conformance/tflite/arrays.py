@@ -63,6 +63,7 @@ def _conversions(c: Recorder) -> None:
         c.op("DEQUANTIZE", [c.q(9, dtype=dtype)], f32)
         c.op("QUANTIZE", [c.x(9, low=-3, high=3)], like(c.q(dtype=dtype)))
         c.op("QUANTIZE", [c.q(9, dtype=dtype)], Tensor(i8, scale=0.011, zero=9))
+    c.op("QUANTIZE", [c.q(30, dtype=i16)], Tensor(i32, scale=1.1e-8))
     c.op("DEQUANTIZE", [c.q(2, 3, 2, scale=[0.1, 0.2, 0.3], zero=[1, 2, 3], axis=1)], f32)
     c.op("QUANTIZE", [c.x(2, 3)], Tensor(i8, [2, 3], scale=[0.1, 0.03], zero=[1, -2]))
     c.op("DEQUANTIZE", [c.x(5, dtype=np.float16)], f32)

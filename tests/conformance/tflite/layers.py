@@ -59,6 +59,11 @@ def _products(c: Recorder) -> None:
     unit = dict(strideH=1, strideW=1)
     *inputs, y = _operands(c, "float", [1, 3, 3, 4], [6, 2, 2, 2])
     c.op("CONV_2D", inputs, y, options("Conv2D", **unit), is_large=True)
+    for name, filters, axis in [("CONV_2D", [4, 5, 1, 2], 0),
+                                ("DEPTHWISE_CONV_2D", [1, 5, 1, 4], 3)]:
+        *inputs, y = _operands(c, "float", [2, 11, 1, 2], filters, axis)
+        c.op(name, inputs, y,
+             options("DepthwiseConv2D" if axis else "Conv2D", strideH=2, strideW=1))
     x, w, _, y = _operands(c, "hybrid", [2, 6], [3, 6])
     c.op("FULLY_CONNECTED", [x, w, None], y, options("FullyConnected"), within=0.08)
     w.dtype = u8
@@ -71,7 +76,7 @@ def _products(c: Recorder) -> None:
     for adjoint in [False, True]:
         product = options("BatchMatMul", adjX=adjoint, adjY=not adjoint)
         c.op("BATCH_MATMUL", [c.x(2, 3, 3), c.x(3, 3)], options=product)
-        c.op("BATCH_MATMUL", [c.q(2, 3, 3), c.q(1, 3, 3)], Tensor(i8, scale=0.05), product)
+        c.op("BATCH_MATMUL", [c.q(2, 3, 3), c.q(2, 3, 3)], Tensor(i8, scale=0.05), product)
     c.op("BATCH_MATMUL", [c.x(2, 2, 3), const(c.q(3, 4, zero=0))], options=options("BatchMatMul"),
          within=0.08)
     volume = options("Conv3D", padding=0, strideD=2, strideH=1, strideW=1, dilationHFactor=2,

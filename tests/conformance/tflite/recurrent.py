@@ -26,6 +26,12 @@ def _sequence(time_major: bool) -> list[int]:
     return [_STEPS, _BATCH, _INPUTS] if time_major else [_BATCH, _STEPS, _INPUTS]
 
 
+def _of_any_length(x: Tensor) -> Tensor:
+    """Such a sequence becomes a loop. A short one of fixed length does not."""
+    x.fields = dict(shapeSignature=[-1 if size == _STEPS else size for size in x.shape])
+    return x
+
+
 def _lstm(c: Recorder, form: str, x: Tensor, traits: str) -> tuple[Inputs, Inputs, Inputs]:
     """Gives the weights and biases, the states, and the weights of the normalisations."""
     is_integer = form == "integer"
@@ -69,7 +75,7 @@ def _lstms(c: Recorder) -> None:
                     ("LSTM", [_BATCH, _INPUTS], options("LSTM", **settings)),
                     ("UNIDIRECTIONAL_SEQUENCE_LSTM", _sequence(i < 2),
                      options("UnidirectionalSequenceLSTM", timeMajor=i < 2, **settings))]:
-                x = make(*shape)
+                x = _of_any_length(make(*shape)) if i in [1, 2] else make(*shape)
                 weights, states, norms = _lstm(c, form, x, traits)
                 scales = [Tensor(i16, [0], scale=2**-12) for _ in range(4)]
                 scales.append(Tensor(i8, [0], scale=1 / 128, zero=3))
@@ -83,6 +89,7 @@ def _lstms(c: Recorder) -> None:
         "UnidirectionalSequenceLSTM", fusedActivationFunction=1, diagonalRecurrentTensors=True))
     for i, second in enumerate(["none", "weighted", "backward"]):
         x = c.x(*_sequence(i != 1))
+        x = _of_any_length(x) if i else x
         (forward, first, _), (backward, last, _) = (_lstm(c, "float", x, "peephole") for _ in "fb")
         more = [_weights(c, "float", _CELLS, _INPUTS) if second == "weighted" else None
                 for _ in range(8)]
@@ -113,7 +120,8 @@ def _rnns(c: Recorder) -> None:
         fused = dict(fusedActivationFunction=_TANH if i else 1)
         c.op("RNN", [c.x(_BATCH, _INPUTS), *layer(form)], f32, options("RNN", **fused),
              within=within)
-        c.op("UNIDIRECTIONAL_SEQUENCE_RNN", [c.x(*_sequence(bool(i))), *layer(form)], f32,
+        c.op("UNIDIRECTIONAL_SEQUENCE_RNN",
+             [_of_any_length(c.x(*_sequence(bool(i)))), *layer(form)], f32,
              options("SequenceRNN", timeMajor=bool(i), **fused), within=within)
         c.op("SVDF", [c.x(_BATCH, _INPUTS), _weights(c, form, 6, _INPUTS), _weights(c, form, 6, 4),
                       const(c.x(3)), _state(24)], f32, options("SVDF", rank=2, **fused),

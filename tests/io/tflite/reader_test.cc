@@ -80,7 +80,7 @@ TEST_F(TfLiteReader, GivesEachSignatureItsOwnSubgraph) {
   EXPECT_EQ(signatures.at("first").inputs().at("in").name(), "x:0");
   EXPECT_EQ(signatures.at("second").inputs().at("in").name(), "x_1:0");
   file_.signatures[1].output = 1;
-  RUNNEL_EXPECT_ERROR(Parse(), "signature has tensor 1", "no input or output");
+  RUNNEL_EXPECT_ERROR(Parse(), "signature has tensor 1", "no value");
 }
 
 TEST_F(TfLiteReader, ReadsBytesAtAnyAddress) {
