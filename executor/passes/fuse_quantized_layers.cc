@@ -1,5 +1,5 @@
 // A layer whose input and weights are dequantised becomes one that multiplies their codes. It takes
-// in the quantise that follows it, and then an addition of other codes.
+// in the quantise that follows it.
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +16,8 @@ using simd::Activation;
 
 // The nodes of a quantise, from its division to its cast.
 constexpr int kQuantizeNodes = 5;
+// A scale becomes a vector, so a product with an absurd number of columns is left alone.
+constexpr int64_t kMaxColumns = 1 << 20;
 
 struct ByteLayer {
   Node* Add(Rewriter& rewriter, const Node& like) {
@@ -29,23 +31,8 @@ struct ByteLayer {
   ByteEpilogue epilogue;
 };
 
-// The node that may absorb `value`, or null.
-Node* OnlyReader(const Rewriter& rewriter, const Endpoint& value) {
-  if (!rewriter.IsPrivate(value)) return nullptr;
-  Node* const reader = rewriter.Consumers(value).at(0);
-  return reader->num_outputs() == 1 && reader->control_inputs().empty() ? reader : nullptr;
-}
-
 bool IsClampOrNone(const Activation& activation) {
   return activation.kind == Activation::Kind::kNone || activation.kind == Activation::Kind::kClamp;
-}
-
-// The codes that are left after a clamp and then a quantise.
-Activation ClampToCodes(const Activation& clamp, const Grid& grid) {
-  const auto code = [&](float x) {
-    return std::clamp(std::nearbyint(x / grid.scale) + grid.zero, grid.low, grid.high);
-  };
-  return Activation::Clamp(code(clamp.min), code(clamp.max));
 }
 
 // Applies `combine` to each of `values` and its element of a constant.
@@ -56,9 +43,22 @@ bool Apply(const Endpoint& constant, std::vector<float>& values, Combine combine
   return elements.has_value();
 }
 
+// The right-hand side of a product, as if it were weights, if it is dequantised during the run.
+std::optional<CodedWeights> CodedOperand(const Node& node) {
+  const std::optional<Layer> layer = Layer::Of(node);
+  if (!layer || !layer->is_product() || layer->attrs["transpose_a"].Bool()) return std::nullopt;
+  const std::optional<Coded> b = Coded::Dequantized(layer->weights);
+  const int64_t columns = node.output_shape(0).dim(-1);
+  if (!b || columns < 1 || columns > kMaxColumns) return std::nullopt;
+  return CodedWeights{b->input, std::vector(columns, b->grid.scale),
+                      std::vector(columns, static_cast<int64_t>(b->grid.zero))};
+}
+
 // The layer with float results that `node` is, but for its input.
 std::optional<ByteLayer> Describe(const Node& node, const Grid& input) {
   std::optional<CodedWeights> weights = CodedWeights::Of(node);
+  const bool is_constant = weights.has_value();
+  if (!is_constant) weights = CodedOperand(node);
   if (!weights) return std::nullopt;
   ByteLayer layer{.inputs = {{}, weights->codes}};
   ByteEpilogue& epilogue = layer.epilogue;
@@ -80,6 +80,7 @@ std::optional<ByteLayer> Describe(const Node& node, const Grid& input) {
     return layer;
   }
   layer.op = Text("_Quantized", fused->op.substr(absl::string_view("_Fused").size()));
+  if (!is_constant) layer.op = "_QuantizedBatchMatMul";
   if (fused->scale && !Apply(*fused->scale, epilogue.scales, std::multiplies())) return {};
   if (fused->bias && !Apply(*fused->bias, epilogue.biases, std::plus())) return {};
   epilogue.activation = fused->activation;
@@ -139,7 +140,7 @@ bool Requantize(const Grid& grid, ByteEpilogue& epilogue) {
 
 // Has a convolution pad its own input, in place of an op that pads it with its zero point.
 void AbsorbPadding(ByteLayer& layer) {
-  if (layer.op == "_QuantizedMatMul" || layer.op == "_QuantizedConv2DTranspose") return;
+  if (!layer.op.ends_with("Conv2D")) return;
   const Node& pad = *layer.inputs[0].node;
   const Tensor* const code =
       pad.type_string() == "PadV2" ? Rewriter::Constant(pad.input(2)) : nullptr;
@@ -152,8 +153,9 @@ void AbsorbPadding(ByteLayer& layer) {
 }
 
 void FuseLayer(Rewriter& rewriter, Node& node) {
-  if (!TakesCodes(node) || !node.control_inputs().empty()) return;
-  const Endpoint input = node.input(node.type_string() == "Conv2DBackpropInput" ? 2 : 0);
+  const bool is_transposed = node.type_string() == "Conv2DBackpropInput";
+  if (!(is_transposed || Layer::Of(node)) || !node.control_inputs().empty()) return;
+  const Endpoint input = node.input(is_transposed ? 2 : 0);
   const std::optional<Grid> grid = GridOf(input);
   std::optional<ByteLayer> layer = grid ? Describe(node, *grid) : std::nullopt;
   if (!layer) return;
@@ -185,66 +187,10 @@ void FuseLayer(Rewriter& rewriter, Node& node) {
   rewriter.Replace(*last, fused);
 }
 
-// Whether `value` is read only by the next of some nodes that each have one such input, up to
-// `end`.
-bool LeadsOnlyTo(const Rewriter& rewriter, Endpoint value, const Node& end) {
-  for (int i = 0; i < 2 * kQuantizeNodes && value.node && value.node != &end; ++i) {
-    value = {OnlyReader(rewriter, value), 0};
-  }
-  return value.node == &end;
-}
-
-void FuseAddition(Rewriter& rewriter, Node& node) {
-  if (node.num_outputs() != 1) return;
-  std::optional<Coded> sum = Coded::Quantized({&node, 0});
-  if (!sum) sum = Coded::FakeQuantized({&node, 0});
-  if (!sum) return;
-  const Node* add = sum->input.node;
-  const Activation clamp =
-      add->num_inputs() == 0 ? Activation() : ActivationOf(*add, 0).value_or(Activation());
-  if (clamp.kind == Activation::Kind::kClamp) add = add->input(0).node;
-  if (add->type_string() != "AddV2" && add->type_string() != "Add") return;
-  for (const int side : {1, 0}) {
-    const std::optional<Coded> own = Coded::Dequantized(add->input(side));
-    const std::optional<Coded> other = Coded::Dequantized(add->input(1 - side));
-    if (!own || !other) return;
-    const Node& source = *own->input.node;
-    const PartialShape& shape = node.output_shape(0);
-    if ((source.type_string() != "_QuantizedConv2D" &&
-         source.type_string() != "_QuantizedMatMul") ||
-        source.num_inputs() > ByteEpilogue::kResidual || !shape.IsFullyDefined() ||
-        own->input.shape() != shape || other->input.shape() != shape ||
-        !LeadsOnlyTo(rewriter, own->input, node)) {
-      continue;
-    }
-    ByteLayer layer{source.type_string(),
-                    {source.input(0), source.input(1), other->input},
-                    source.attrs(),
-                    ByteEpilogue(source.attrs())};
-    const Grid& grid = sum->grid;
-    const Activation codes = ClampToCodes(clamp, grid);
-    const float own_scale = own->grid.scale / grid.scale;
-    layer.epilogue.output_type = grid.type;
-    layer.epilogue.residual_type = other->grid.type;
-    layer.epilogue.addition = {
-        {other->grid.type == DT_INT8, static_cast<int32_t>(other->grid.zero)},
-        own_scale,
-        other->grid.scale / grid.scale,
-        grid.zero - own->grid.zero * own_scale,
-        codes.min,
-        codes.max};
-    const Endpoint fused{layer.Add(rewriter, source), 0};
-    if (!fused.node) return;
-    return rewriter.Replace(
-        node, IsByte(node.output_type(0)) ? fused : Dequantize(rewriter, node, fused, grid));
-  }
-}
-
 }  // namespace
 
 void FuseQuantizedLayers(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) { FuseLayer(rewriter, node); });
-  rewriter.ForEachNode([&](Node& node) { FuseAddition(rewriter, node); });
 }
 
 }  // namespace runnel::internal

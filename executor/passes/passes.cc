@@ -62,6 +62,7 @@ void Optimize(Subgraph& subgraph) {
 
   // Whatever element-wise work is left.
   KeepCodes(rewriter);
+  FuseQuantizedArithmetic(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }

@@ -70,6 +70,9 @@ void FuseActivations(Rewriter& rewriter);
 // Has a layer whose input and weights are dequantised multiply their codes.
 void FuseQuantizedLayers(Rewriter& rewriter);
 
+// Has arithmetic on two dequantised tensors work on their codes, if its result is quantised.
+void FuseQuantizedArithmetic(Rewriter& rewriter);
+
 // Folds the dequantising of the weights that no layer has taken as codes.
 void FoldRemainingWeights(Rewriter& rewriter);
 

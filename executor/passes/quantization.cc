@@ -168,6 +168,19 @@ std::optional<Grid> GridOf(Endpoint value) {
   return coded ? std::optional(coded->grid) : std::nullopt;
 }
 
+Node* OnlyReader(const Rewriter& rewriter, const Endpoint& value) {
+  if (!rewriter.IsPrivate(value)) return nullptr;
+  Node* const reader = rewriter.Consumers(value).at(0);
+  return reader->num_outputs() == 1 && reader->control_inputs().empty() ? reader : nullptr;
+}
+
+simd::Activation ClampToCodes(const simd::Activation& clamp, const Grid& grid) {
+  const auto code = [&](float x) {
+    return std::clamp(std::nearbyint(x / grid.scale) + grid.zero, grid.low, grid.high);
+  };
+  return simd::Activation::Clamp(code(clamp.min), code(clamp.max));
+}
+
 Endpoint Quantize(Rewriter& rewriter, const Node& like, const Endpoint& value, const Grid& grid) {
   const auto scalar = [&](float x) { return rewriter.AddConstant(like, Tensor(x)); };
   Endpoint x{rewriter.Add(like, "RealDiv", {value, scalar(grid.scale)}), 0};

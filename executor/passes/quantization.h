@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runnel/executor/passes/rewriter.h"
+#include "runnel/simd/elementwise/activation.h"
 
 namespace runnel::internal {
 
@@ -44,6 +45,12 @@ std::optional<Grid> GridOf(Endpoint value);
 // Whether each element of the node's output is an element of its input 0, whatever the type. If the
 // input is mapped by a function that never decreases, so is the output.
 bool OnlySelects(const Node& node);
+
+// The one node that reads `value`, if it has one output and may absorb the value's node; or null.
+Node* OnlyReader(const Rewriter& rewriter, const Endpoint& value);
+
+// The codes that are left after a clamp, or no activation, and then a quantise.
+simd::Activation ClampToCodes(const simd::Activation& clamp, const Grid& grid);
 
 Endpoint Quantize(Rewriter& rewriter, const Node& like, const Endpoint& value, const Grid& grid);
 Endpoint Dequantize(Rewriter& rewriter, const Node& like, const Endpoint& codes, const Grid& grid);

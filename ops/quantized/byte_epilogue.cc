@@ -112,6 +112,16 @@ ByteColumns::ByteColumns(const KernelSetup& s, size_t repeats)
   has_zeros_ = std::ranges::any_of(zeros_, std::identity());
 }
 
+simd::LayerOutput ByteColumns::Output(const KernelContext& c, void* data, size_t stride) const {
+  return {
+      .element = epilogue_.output_type == DT_FLOAT ? simd::Element::kFloat : simd::Element::kInt8,
+      .data = data,
+      .stride = stride,
+      .residual =
+          epilogue_.residual_type == DT_INVALID ? nullptr : c.input(ByteEpilogue::kResidual),
+      .activation = epilogue_.activation};
+}
+
 simd::Requantization ByteColumns::requantization() const {
   return {.a = {input_is_signed_, epilogue_.input_zero},
           .scales = epilogue_.scales.data(),

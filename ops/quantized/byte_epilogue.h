@@ -1,11 +1,11 @@
 // The attrs of a layer in 8 bits, which are those of simd::Requantization. Its inputs are codes,
-// constant weights, and perhaps a residual with the output's shape. Its output is codes or floats.
+// weights, and perhaps a residual with the output's shape. Its output is codes or floats.
 #pragma once
 
 #include <vector>
 
 #include "runnel/ops/kernel/kernel.h"
-#include "runnel/simd/elementwise/activation.h"
+#include "runnel/simd/gemm/layer_output.h"
 #include "runnel/simd/quantized/requantization.h"
 
 namespace runnel::internal {
@@ -42,6 +42,8 @@ class ByteColumns {
 
   // It points into this object, and has no column sums.
   simd::Requantization requantization() const;
+  // The results at `data`, as rows that are `stride` apart.
+  simd::LayerOutput Output(const KernelContext& c, void* data, size_t stride) const;
   const simd::Activation& activation() const { return epilogue_.activation; }
   // The int8 weight that adds nothing to a column.
   int8_t zero(size_t column) const { return static_cast<int8_t>(zeros_[column]); }

@@ -67,11 +67,9 @@ ByteProduct::ByteProduct(KernelSetup& s, const simd::ConvolutionShape& shape,
     : tiles_(&simd::ByteTiles()),
       shape_(shape),
       columns_(s, layout.repeats),
-      result_(s.output_type(0) == DT_FLOAT ? simd::Element::kFloat : simd::Element::kInt8),
-      has_residual_(s.num_inputs() > ByteEpilogue::kResidual),
       depth_(simd::WindowRows::Depth(*tiles_, shape)),
       panels_(*tiles_, shape.group_outputs()) {
-  if (has_residual_) s.AllowInPlace(ByteEpilogue::kResidual);
+  if (s.num_inputs() > ByteEpilogue::kResidual) s.AllowInPlace(ByteEpilogue::kResidual);
   if (!shape.is_pointwise()) {
     padding_.assign(simd::DepthBlocks::kMaxBytes, static_cast<char>(s.attr("input_zero").Int()));
   }
@@ -128,12 +126,7 @@ ByteProduct::Filter ByteProduct::Pack(const KernelSetup& s, const FilterLayout& 
 }
 
 void ByteProduct::operator()(const KernelContext& c, void* result) const {
-  const simd::LayerOutput output{
-      .element = result_,
-      .data = result,
-      .stride = shape_.output_channels,
-      .residual = has_residual_ ? c.input(ByteEpilogue::kResidual) : nullptr,
-      .activation = columns_.activation()};
+  const simd::LayerOutput output = columns_.Output(c, result, shape_.output_channels);
   simd::Requantization requantization = columns_.requantization();
   requantization.column_sums = filter_->column_sums.data();
   const size_t groups = shape_.groups;

@@ -51,8 +51,6 @@ class ByteProduct {
   const simd::TileFamily* tiles_;
   simd::ConvolutionShape shape_;
   ByteColumns columns_;
-  simd::Element result_;
-  bool has_residual_;
   simd::DepthBlocks depth_;
   simd::Panels panels_;
   std::string padding_;  // Empty if the image is the matrix.

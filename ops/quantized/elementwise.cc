@@ -1,8 +1,10 @@
 // Element-wise ops from codes to codes.
 
+#include "runnel/ops/compute/broadcast.h"
 #include "runnel/ops/elementwise/traversal.h"
 #include "runnel/ops/quantized/register.h"
 #include "runnel/simd/cpu/core_speed.h"
+#include "runnel/simd/quantized/byte_arithmetic.h"
 #include "runnel/simd/quantized/byte_lookup.h"
 
 namespace runnel::internal {
@@ -27,6 +29,32 @@ absl::StatusOr<Kernel> Lookup(KernelSetup& s) {
       });
 }
 
+absl::Status ArithmeticShape(ShapeContext& c) {
+  if (c.attr("scales").list_size() != 2 || c.attr("zeros").list_size() != 3 ||
+      c.attr("clamp").list_size() != 2) {
+    return InvalidArgument("needs 2 scales, 3 zero points and 2 bounds");
+  }
+  return BroadcastShape(c);
+}
+
+absl::StatusOr<Kernel> Arithmetic(KernelSetup& s) {
+  // Its fifteen operations stay in registers, where they take a third of the usual time.
+  Traversal traversal(s, 5 / simd::Core().elementwise_flops_per_nanosecond);
+  const std::vector<float>&zeros = s.attr("zeros").Floats(), &clamp = s.attr("clamp").Floats();
+  simd::ByteArithmetic arithmetic{
+      .operation = static_cast<simd::ByteArithmetic::Operation>(s.attr("operation").Int()),
+      .second_is_float = s.input_type(1) == DT_FLOAT,
+      .zero = zeros[2],
+      .low = clamp[0],
+      .high = clamp[1]};
+  for (const int i : {0, 1}) {
+    arithmetic.operands[i] = {{s.input_type(i) == DT_INT8, static_cast<int32_t>(zeros[i])},
+                              s.attr("scales").Floats()[i],
+                              (traversal.scalar_inputs() >> i & 1) != 0};
+  }
+  return std::move(traversal).Bind(s, arithmetic);
+}
+
 }  // namespace
 
 void RegisterByteElementwiseOps(OpRegistry& registry) {
@@ -39,6 +67,20 @@ void RegisterByteElementwiseOps(OpRegistry& registry) {
       .Attr("table: tensor")
       .Shape(LookupShape)
       .Kernel(Lookup);
+  registry.Define("_QuantizedArithmetic")
+      .Doc("Adds or multiplies what two tensors of codes stand for, and rounds to codes.")
+      .Input("x: T")
+      .Input("y: Ty")
+      .Output("output: Tout")
+      .Attr("T: {int8, uint8}")
+      .Attr("Ty: {int8, uint8, float}")
+      .Attr("Tout: {int8, uint8}")
+      .Attr("operation: int")
+      .Attr("scales: list(float)")
+      .Attr("zeros: list(float)")
+      .Attr("clamp: list(float)")
+      .Shape(ArithmeticShape)
+      .Kernel(Arithmetic);
 }
 
 }  // namespace runnel::internal

@@ -8,10 +8,12 @@ class OpRegistry;
 namespace runnel::internal {
 
 void RegisterByteLayerOps(OpRegistry& registry);
+void RegisterByteBatchProductOp(OpRegistry& registry);
 void RegisterByteElementwiseOps(OpRegistry& registry);
 
 inline void RegisterQuantizedOps(OpRegistry& registry) {
   RegisterByteLayerOps(registry);
+  RegisterByteBatchProductOp(registry);
   RegisterByteElementwiseOps(registry);
 }
 

@@ -117,8 +117,11 @@ struct ExtensionDot {
     asm volatile("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
 #elif HWY_TARGET == HWY_AVX2
     asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
+#elif defined(__ARM_FEATURE_DOTPROD)
+    raw = vdotq_s32(raw, vreinterpretq_s8_s32(a.raw), vreinterpretq_s8_s32(b.raw));
 #else
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    // The assembler takes the extension only with the architecture that brought it.
+    asm(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(raw)
         : "w"(a.raw), "w"(b.raw));
 #endif

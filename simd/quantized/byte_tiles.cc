@@ -48,6 +48,9 @@ constexpr size_t kCacheLine = 64;
 
 // What the tiles of a strip share. The arrays are in the order of the packed panel.
 struct Shared {
+  HWY_INLINE explicit Shared(const Strip& strip) : rounder(strip.min, strip.max) {}
+
+  Rounder rounder;
   HWY_ALIGN int32_t start[TileFamily::kMaxVectors * kLanes];  // Takes off A's zero point.
   HWY_ALIGN float scales[TileFamily::kMaxVectors * kLanes];
   HWY_ALIGN float biases[TileFamily::kMaxVectors * kLanes];
@@ -72,7 +75,8 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
   const size_t run = shared.run, last = run - 4, upcoming_step = shared.upcoming_step;
   uintptr_t upcoming = shared.upcoming;
   const void* const* runs = shared.runs + row;
-  for (size_t tap = strip.taps; tap > 0; --tap, runs += strip.rows) {
+  size_t taps = strip.taps;
+  do {
     const char* a[kRows];
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) a[r] = static_cast<const char*>(runs[r]);
     size_t next = 0;
@@ -94,7 +98,8 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
       }
       weights += kVectors * kLanes;
     } while ((next += 4) < run);
-  }
+    runs += strip.rows;
+  } while (--taps > 0);
   shared.upcoming = upcoming;
 }
 
@@ -103,18 +108,21 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
 template <size_t kRows, size_t kVectors>
 HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
                           Words (&sums)[kRows][kVectors]) {
-  const Rounder rounder(strip.min, strip.max);
+  const Rounder rounder = shared.rounder;
   const size_t stride = strip.c_stride, last_vector = strip.last_vector;
   const auto column = [=](size_t v) { return v + 1 == kVectors ? last_vector : v * kLanes; };
-  const auto scaled = [&](size_t r, size_t v) HWY_ATTR {
-    return Scaled(sums[r][v], hn::Load(FloatTag(), shared.scales + v * kLanes),
-                  hn::Load(FloatTag(), shared.biases + v * kLanes));
-  };
+  RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+    const Floats scale = hn::Load(FloatTag(), shared.scales + v * kLanes);
+    const Floats bias = hn::Load(FloatTag(), shared.biases + v * kLanes);
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+      sums[r][v] = rounder.Codes(Scaled(sums[r][v], scale, bias));
+    }
+  }
   uint8_t* c = static_cast<uint8_t*>(strip.c) + row * stride;
   if (strip.addend == nullptr) {
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        WriteCodes(rounder.Codes(scaled(r, v)), c + column(v));
+        WriteCodes(sums[r][v], c + column(v));
       }
     }
     return;
@@ -122,11 +130,10 @@ HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
   const Adder add(strip.place->requantization->addition);
   const uint8_t* residual = static_cast<const uint8_t*>(strip.addend) + row * stride;
   RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride, residual += stride) {
-    Words codes[kVectors];
     RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-      codes[v] = add(rounder.Rounded(scaled(r, v)), ReadCodes(residual + column(v)));
+      sums[r][v] = add(Rounder::Number(sums[r][v]), ReadCodes(residual + column(v)));
     }
-    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) WriteCodes(codes[v], c + column(v));
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) WriteCodes(sums[r][v], c + column(v));
   }
 }
 
@@ -137,15 +144,19 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
   const WordTag d;
   for (; row + kRows <= strip.rows; row += kRows) {
     int32_t* const carried = static_cast<int32_t*>(strip.place->sums) + row * kWidth;
-    const int32_t* from = strip.place->first ? shared.start : carried;
-    const size_t from_stride = strip.place->first ? 0 : kWidth;
     Words sums[kRows][kVectors];
-    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, from += from_stride) {
+    if (strip.place->first) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::Load(d, from + v * kLanes);
+        const Words start = hn::Load(d, shared.start + v * kLanes);
+        RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) sums[r][v] = start;
+      }
+    } else {
+      RUNNEL_UNROLLED for (size_t i = 0; i < kRows * kVectors; ++i) {
+        sums[i / kVectors][i % kVectors] = hn::Load(d, carried + i * kLanes);
       }
     }
-    if (shared.finishes) {
+    // Narrow rows share cache lines, and the hardware follows them.
+    if (kVectors > 1 && shared.finishes && strip.c_stride > kCacheLine) {
       RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
         const size_t offset = (row + r) * strip.c_stride + strip.last_vector;
         PrefetchToWrite(static_cast<const char*>(strip.c) + offset);
@@ -259,7 +270,7 @@ HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& s
   const size_t count = std::min(kLanes, place.columns), stride = strip.c_stride;
   const FirstLanes<float> lanes(count);
   const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
-  const Rounder rounder(strip.min, strip.max);
+  const Rounder rounder = shared.rounder;
   const Adder add(place.requantization->addition);
   const void* const residual = strip.addend;
   void* const c = strip.c;
@@ -277,8 +288,8 @@ HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& s
         if (residual) y = hn::Add(y, lanes.Read(static_cast<const float*>(residual) + at));
         result = hn::BitCast(WordTag(), AtMost(AtLeast(y, low), high));
       } else if (residual) {
-        result =
-            add(rounder.Rounded(y), ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
+        result = add(Rounder::Number(rounder.Codes(y)),
+                     ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
       } else {
         result = rounder.Codes(y);
       }
@@ -297,7 +308,7 @@ HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& s
 template <typename Dot, size_t kVectors>
 void MultiplyStrip(const Strip& strip) {
   constexpr size_t kRows = Shapes<Dot>::kRows[kVectors - 1];
-  Shared shared;
+  Shared shared(strip);
   Prepare(strip, kVectors, CeilDiv(strip.rows, kRows), shared);
   size_t row = 0;
   if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);

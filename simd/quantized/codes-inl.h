@@ -57,20 +57,22 @@ HWY_INLINE void WriteCodes(Words x, uint8_t* to, size_t count) {
 class Rounder {
  public:
   HWY_INLINE Rounder(float low, float high)
-      : low_(hn::Set(FloatTag(), low)), high_(hn::Set(FloatTag(), high)) {}
+      : low_(Shifted(hn::Set(FloatTag(), low))), high_(Shifted(hn::Set(FloatTag(), high))) {}
 
-  // Only the low byte of each lane is of use.
-  HWY_INLINE Words Codes(Floats y) const { return hn::BitCast(WordTag(), Shifted(y)); }
-  HWY_INLINE Floats Rounded(Floats y) const { return hn::Sub(Shifted(y), Shift()); }
+  // Only the low byte of each lane is of use. The bits of positive floats are in the order of their
+  // numbers, and more of a core's pipes compare integers than floats.
+  HWY_INLINE Words Codes(Floats y) const { return hn::Min(hn::Max(Shifted(y), low_), high_); }
+  // The code in each lane of such a result.
+  static HWY_INLINE Floats Number(Words codes) {
+    return hn::Sub(hn::BitCast(FloatTag(), codes), Shift());
+  }
 
  private:
   // Floats of this size are one apart, so adding it leaves the nearest integer in the low bits.
   static HWY_INLINE Floats Shift() { return hn::Set(FloatTag(), 0x1.8p23f); }
-  HWY_INLINE Floats Shifted(Floats y) const {
-    return hn::Add(hn::Min(hn::Max(y, low_), high_), Shift());
-  }
+  static HWY_INLINE Words Shifted(Floats y) { return hn::BitCast(WordTag(), hn::Add(y, Shift())); }
 
-  Floats low_, high_;
+  Words low_, high_;
 };
 
 // Gives the numbers of codes that were read as unsigned, less their zero point.

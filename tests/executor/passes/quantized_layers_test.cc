@@ -91,6 +91,16 @@ TEST_P(QuantizedLayersTest, AProductTakesItsBiasClampAndQuantise) {
   }
 }
 
+TEST_P(QuantizedLayersTest, AProductOfTwoBatchesNeedsInt8OnTheRight) {
+  for (const bool transposed : {false, true}) {
+    const Endpoint codes = g_.Feed(
+        RandomTensor(DT_INT8, {2, 3, transposed ? 70 : 21, transposed ? 21 : 70}, 9, -128, 128));
+    const Endpoint b = Scaled(codes, g_.Scalar(0.004f), -5);
+    Expect(Quantize(g_.Add("BatchMatMulV2", {Input({2, 3, 50, 21}), b}, {{"adj_y", transposed}})),
+           "_QuantizedBatchMatMul");
+  }
+}
+
 TEST_P(QuantizedLayersTest, AQuantiseIsFoundBehindAReshape) {
   const Endpoint y = g_.Add("MatMul", {Input({6, 20}), Weights({20, 24}, {24})});
   Expect(Quantize(Biased(g_.Add("Reshape", {y, g_.Ints({2, 3, 24})}))), "_QuantizedMatMul Reshape");
@@ -205,6 +215,16 @@ TEST_P(QuantizedLayersTest, AChainFromCodesToCodesIsOneTableWithTheSameBits) {
   const Endpoint gate = Dequantize(Quantize(g_.Add("Sigmoid", {x}), 1.f / 256, 0), 1.f / 256, 0);
   g_.ExpectRewrite({Quantize(g_.Add("Mul", {x, gate}), 0.004f)}, "_ByteLookup");
   g_.ExpectRewrite({Quantize(x, 0.01f, 117)}, "");
+}
+
+TEST_P(QuantizedLayersTest, ArithmeticBroadcastsCodesAndConstants) {
+  for (const char* op : {"AddV2", "Sub", "Mul", "SquaredDifference"}) {
+    for (const TensorShape& shape : {TensorShape{3, 700}, TensorShape{3, 1}, TensorShape{700}}) {
+      const Endpoint x = Input({3, 700}), y = Dequantize(g_.Feed(Codes(shape)), 0.0137f, 60);
+      Expect(Quantize(g_.Add("Relu", {g_.Add(op, {x, y})}), 0.0213f), "_QuantizedArithmetic");
+      Expect(Quantize(g_.Add(op, {g_.Weights(shape), x}), 0.0213f), "_QuantizedArithmetic");
+    }
+  }
 }
 
 TEST_P(QuantizedLayersTest, AConcatenationMovesCodes) {
