@@ -32,7 +32,7 @@ simd::ConvolutionShape Together(simd::ConvolutionShape shape, size_t pixels) {
 double RowCost(const simd::TileFamily& tiles, const simd::ConvolutionShape& shape) {
   const simd::DepthBlocks depth = simd::WindowRows::Depth(tiles, shape);
   const double vectors = CeilDiv(shape.output_channels, tiles.lanes);
-  return 0.25 * depth.packed_depth() * std::max(vectors, 1.5) + 4 * vectors +
+  return 0.25 * depth.packed_depth() * std::max(vectors, 1.25) + 4 * vectors +
          3.0 * depth.depth() / depth.run() + (shape.output_channels < tiles.lanes ? 8 : 0);
 }
 
@@ -72,6 +72,7 @@ ByteProduct::ByteProduct(KernelSetup& s, const simd::ConvolutionShape& shape,
   if (s.num_inputs() > ByteEpilogue::kResidual) s.AllowInPlace(ByteEpilogue::kResidual);
   if (!shape.is_pointwise()) {
     padding_.assign(simd::DepthBlocks::kMaxBytes, static_cast<char>(s.attr("input_zero").Int()));
+    if (simd::PaddedWindows::Suits(shape)) small_image_.emplace(shape, depth_);
   }
   // Only a rearranged filter holds the zero points.
   std::string key = Text("bytes of ", shape.groups, " groups, run ", depth_.run(), " of ",
@@ -135,12 +136,19 @@ void ByteProduct::operator()(const KernelContext& c, void* result) const {
   c.ParallelFor(groups * split.count(), split.nanoseconds_each(), [&](size_t i, size_t end) {
     for (; i < end; ++i) {
       const size_t group = i % groups, column = group * panels_.columns();
-      const simd::MatrixRows pixels(
-          *tiles_, {c.input<char>(0) + group * shape_.group_inputs(), shape_.input_channels});
-      const simd::WindowRows windows(*tiles_, shape_, c.input(0), group, padding_.data());
-      simd::Multiply(padding_.empty() ? static_cast<const simd::RowSource&>(pixels) : windows,
-                     filter_->packed, group, split[i / groups], output.From(0, column),
-                     requantization.From(column));
+      const auto multiply = [&](const simd::RowSource& rows) {
+        simd::Multiply(rows, filter_->packed, group, split[i / groups], output.From(0, column),
+                       requantization.From(column));
+      };
+      if (padding_.empty()) {
+        multiply(simd::MatrixRows(
+            *tiles_, {c.input<char>(0) + group * shape_.group_inputs(), shape_.input_channels}));
+      } else if (small_image_) {
+        multiply(simd::PaddedWindows::Rows(*small_image_, c.input(0), padding_[0],
+                                           ThreadScratch(small_image_->padded_bytes())));
+      } else {
+        multiply(simd::WindowRows(*tiles_, shape_, c.input(0), group, padding_.data()));
+      }
     }
   });
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/quantized/byte_epilogue.h"
 #include "runnel/simd/convolution/convolution_shape.h"
 #include "runnel/simd/quantized/byte_tiles.h"
+#include "runnel/simd/quantized/padded_windows.h"
 
 namespace runnel::internal {
 
@@ -54,6 +56,7 @@ class ByteProduct {
   simd::DepthBlocks depth_;
   simd::Panels panels_;
   std::string padding_;  // Empty if the image is the matrix.
+  std::optional<simd::PaddedWindows> small_image_;
   std::shared_ptr<const Filter> filter_;
 };
 

@@ -76,6 +76,7 @@ void InterleaveLines(const ByteCoding& coding, const uint8_t* const (&lines)[4],
 // Takes as many blocks of kPixels as there are off the run.
 template <typename Dot, size_t kPixels>
 HWY_INLINE void ConvolveBlocks(const DepthwiseTables& tables, DepthwiseRun& run) {
+  if (run.pixels < kPixels) return;
   const WordTag d;
   const Rounder rounder(tables.clamp.min, tables.clamp.max);
   const size_t channels = run.channels, count = std::min(kLanes, channels), step = run.step;
@@ -117,6 +118,7 @@ template <typename Dot>
 void ConvolveRun(const DepthwiseTables& tables, DepthwiseRun run) {
   if constexpr (kLanes > 1) {
     ConvolveBlocks<Dot, 7>(tables, run);
+    ConvolveBlocks<Dot, 5>(tables, run);
     ConvolveBlocks<Dot, 3>(tables, run);
   }
   ConvolveBlocks<Dot, 1>(tables, run);
@@ -209,16 +211,16 @@ ByteDepthwise::ByteDepthwise(const ConvolutionShape& shape, const int8_t* filter
 }
 
 double ByteDepthwise::nanoseconds_each() const {
-  // Interleaving and rounding take about ten operations for each result.
+  // Rounding takes six operations for each result, and interleaving four for each word.
   const double operations = tables_.offsets.size() + 6 + 4 * shape_.width.stride * Planes(shape_);
   const double lanes = std::max(shape_.output_channels, loops_->lanes / together_);
-  return 20 + span_ * lanes * operations / Core().flops_per_nanosecond * 1.5;
+  return 20 + span_ * lanes * operations / Core().flops_per_nanosecond * 2;
 }
 
 // A vector may read past the last channel.
 size_t ByteDepthwise::scratch_bytes() const { return 4 * (Planes(shape_) * plane_ + kMaxLanes); }
 
-void ByteDepthwise::Interleave(const uint8_t* image, size_t y, IndexRange span,
+void ByteDepthwise::Interleave(const uint8_t* image, size_t y, IndexRange span, bool pads_ends,
                                int32_t* words) const {
   const ConvolutionAxis &down = shape_.height, &across = shape_.width;
   const size_t inputs = shape_.input_channels, channels = shape_.output_channels;
@@ -244,11 +246,13 @@ void ByteDepthwise::Interleave(const uint8_t* image, size_t y, IndexRange span,
     }
     int32_t* const to = words + (inside.begin - first) * channels;
     loops_->interleave(tables_.input, lines, inside.size() * inputs, to);
-    if (const size_t multiplier = shape_.group_outputs(); multiplier > 1) {
+    if (channels > inputs) {
+      const size_t multiplier = channels / inputs;
       for (size_t i = inside.size() * inputs; i-- > 0;) {
         std::fill_n(to + i * multiplier, multiplier, int32_t{to[i]});
       }
     }
+    if (!pads_ends) continue;
     pad(first, inside.begin);
     pad(inside.end, end);
   }
@@ -259,17 +263,24 @@ void ByteDepthwise::Run(const void* image, void* output, IndexRange units, void*
   const size_t channels = shape_.output_channels;
   const size_t image_bytes = down.input * across.input * shape_.input_channels;
   auto* const words = static_cast<int32_t*>(scratch);
+  // A line may take only a few nanoseconds, so lines are counted off, not found by division.
+  size_t x = units.begin % spans_ * span_, line = units.begin / spans_, y = line % down.output;
+  const uint8_t* from = static_cast<const uint8_t*>(image) + line / down.output * image_bytes;
   for (size_t unit = units.begin; unit < units.end; ++unit) {
-    const size_t line = unit / spans_, x = unit % spans_ * span_;
     const size_t pixels = std::min(span_, across.output - x);
-    Interleave(static_cast<const uint8_t*>(image) + line / down.output * image_bytes,
-               line % down.output, {x, x + pixels}, words);
+    Interleave(from, y, {x, x + pixels}, spans_ > 1 || unit == units.begin, words);
     uint8_t* const to = static_cast<uint8_t*>(output) + (line * across.output + x) * channels;
-    const size_t wide = together_ * channels, whole = pixels / together_;
+    const size_t wide = together_ * channels, whole = together_ == 1 ? pixels : pixels / together_;
     loops_->convolve(tables_, {words, wide * across.stride, whole, wide, to});
-    if (const size_t rest = pixels % together_; rest != 0) {
+    if (const size_t rest = pixels - whole * together_; rest != 0) {
       loops_->convolve(tables_, {words + whole * wide, 0, 1, rest * channels, to + whole * wide});
     }
+    if ((x += pixels) < across.output) continue;
+    x = 0;
+    ++line;
+    if (++y < down.output) continue;
+    y = 0;
+    from += image_bytes;
   }
 }
 

@@ -46,7 +46,9 @@ class ByteDepthwise {
   void Run(const void* image, void* output, IndexRange units, void* scratch) const;
 
  private:
-  void Interleave(const uint8_t* image, size_t y, IndexRange span, int32_t* words) const;
+  // The padding at the ends of `words` need be written only once for each span.
+  void Interleave(const uint8_t* image, size_t y, IndexRange span, bool pads_ends,
+                  int32_t* words) const;
 
   const DepthwiseLoops* loops_;
   ConvolutionShape shape_;

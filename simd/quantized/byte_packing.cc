@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "simd/quantized/byte_packing.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "runnel/simd/cpu/accumulate-inl.h"
 #include "runnel/simd/cpu/partial_vector-inl.h"
 #include "runnel/simd/quantized/codes-inl.h"
 
@@ -18,42 +19,45 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
-// The `steps` rows of B from `row` on, in the high bytes of the lanes.
-HWY_INLINE Words Interleaved(const MatrixView& b, size_t row, size_t steps, size_t column,
-                             size_t columns) {
+// Puts the `steps` rows of B from `row` on in the high bytes of a vector's words.
+HWY_INLINE void Interleave(const MatrixView& b, size_t row, size_t steps, size_t column,
+                           size_t columns, int32_t* to) {
   const auto* const data = static_cast<const uint8_t*>(b.data);
+  const size_t stride = b.stride;
   if (b.transposed) {
-    int32_t words[kLanes] = {};
-    for (size_t j = 0; j < columns; ++j) {
-      const uint8_t* const from = data + (column + j) * b.stride + row;
-      steps == 4 ? std::memcpy(words + j, from, 4)
-                 : std::memcpy(reinterpret_cast<char*>(words + j + 1) - steps, from, steps);
+    const uint8_t* const from = data + column * stride + row;
+    if (steps == 4 && columns == kLanes) {
+      RUNNEL_UNROLLED for (size_t j = 0; j < kLanes; ++j) std::memcpy(to + j, from + j * stride, 4);
+      return;
     }
-    return hn::LoadU(WordTag(), words);
+    hn::Store(hn::Zero(WordTag()), WordTag(), to);
+    for (size_t j = 0; j < columns; ++j) {
+      std::memcpy(reinterpret_cast<char*>(to + j + 1) - steps, from + j * stride, steps);
+    }
+    return;
   }
   const hn::ScalableTag<uint32_t> d;
   auto words = hn::Zero(d);
   for (size_t k = row; k < row + steps; ++k) {
-    const auto next = hn::BitCast(d, ReadCodes(data + k * b.stride + column, columns));
+    const auto next = hn::BitCast(d, ReadCodes(data + k * stride + column, columns));
     words = hn::Or(hn::ShiftRight<8>(words), hn::ShiftLeft<24>(next));
   }
-  return hn::BitCast(WordTag(), words);
+  hn::Store(hn::BitCast(WordTag(), words), WordTag(), to);
 }
 
 void PackBlock(const PackingJob& job) {
   const Panels& layout = job.layout;
+  const MatrixView b = job.b;
   const size_t run = job.block.piece.size(), columns = std::min(kLanes, layout.columns());
   auto* to = static_cast<int32_t*>(job.packed);
   for (size_t panel = job.panels.begin; panel < job.panels.end; ++panel) {
     const size_t vectors = layout.vectors(panel);
+    const size_t first = layout.first_column(panel), last_vector = layout.last_vector(panel);
     for (size_t tap = 0; tap < job.block.taps.size(); ++tap) {
       for (size_t k = 0; k < run; k += 4) {
         for (size_t v = 0; v < vectors; ++v, to += kLanes) {
-          const size_t offset = v + 1 == vectors ? layout.last_vector(panel) : v * kLanes;
-          hn::Store(
-              Interleaved(job.b, job.block.first + tap * run + k, std::min<size_t>(4, run - k),
-                          layout.first_column(panel) + offset, columns),
-              WordTag(), to);
+          Interleave(b, job.block.first + tap * run + k, std::min<size_t>(4, run - k),
+                     first + (v + 1 == vectors ? last_vector : v * kLanes), columns, to);
         }
       }
     }

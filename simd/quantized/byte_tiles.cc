@@ -57,6 +57,7 @@ struct Shared {
   const void* const* runs;
   size_t run;  // At least 4.
   int32_t flip;
+  bool resumes;   // Whether the tiles start from the carried sums.
   bool finishes;  // Whether the tiles write codes, or leave their sums for FinishRows.
   uintptr_t upcoming;
   size_t upcoming_step;
@@ -145,7 +146,7 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
   for (; row + kRows <= strip.rows; row += kRows) {
     int32_t* const carried = static_cast<int32_t*>(strip.place->sums) + row * kWidth;
     Words sums[kRows][kVectors];
-    if (strip.place->first) {
+    if (!shared.resumes) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
         const Words start = hn::Load(d, shared.start + v * kLanes);
         RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) sums[r][v] = start;
@@ -212,8 +213,8 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
   shared.runs = strip.run < 4 ? LengthenRuns(strip) : strip.runs;
   shared.run = std::max<size_t>(4, strip.run);
   shared.flip = FlipFor(q.a);
-  shared.finishes = place.last && !place.to_floats && count == kLanes &&
-                    q.column_zeros == nullptr && q.row_scales == nullptr && q.row_zeros == nullptr;
+  shared.resumes = !place.first;
+  shared.finishes = place.last && !place.to_floats && count == kLanes && q.row_scales == nullptr;
   shared.upcoming = reinterpret_cast<uintptr_t>(strip.panel);
   shared.upcoming_step = 0;
   if (strip.upcoming != nullptr && strip.rows > 1) {
@@ -223,48 +224,52 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
 }
 
 // The sum of a row's codes in this block of the depth, less their zero points.
-int32_t SumRow(const Strip& strip, size_t row) {
-  const ByteCoding& coding = strip.place->requantization->a;
+HWY_INLINE int32_t SumRow(const Strip& strip, size_t row, const ByteCoding& coding) {
+  const hn::ScalableTag<uint8_t> d;
+  const hn::ScalableTag<uint64_t> wide;
   const int32_t flip = coding.is_signed ? 128 : 0;
-  const size_t ragged = strip.run % kLanes, whole = strip.run - ragged;
-  const Words flips = hn::Set(WordTag(), flip);
-  Words sum = hn::Zero(WordTag());
+  auto sum = hn::Zero(wide);
   for (size_t tap = 0; tap < strip.taps; ++tap) {
     const auto* const run = static_cast<const uint8_t*>(strip.runs[tap * strip.rows + row]);
-    for (size_t k = 0; k < whole; k += kLanes)
-      sum = hn::Add(sum, hn::Xor(ReadCodes(run + k), flips));
-    if (ragged != 0) sum = hn::Add(sum, hn::Xor(ReadCodes(run + whole, ragged), flips));
+    ForEachVector(d, strip.run, [&](size_t at, size_t count) RUNNEL_VECTOR_LAMBDA {
+      sum = hn::Add(sum, hn::SumsOf8(hn::Xor(LoadSome(d, run + at, count), hn::Set(d, flip))));
+    });
   }
   // The lanes past a run's end were flipped too.
-  const auto each = static_cast<int32_t>(CeilDiv(strip.run, kLanes) * kLanes) * flip +
-                    static_cast<int32_t>(strip.run) * coding.zero;
-  return hn::GetLane(hn::SumOfLanes(WordTag(), sum)) - static_cast<int32_t>(strip.taps) * each;
+  const size_t flipped = CeilDiv(strip.run, hn::MaxLanes(d)) * hn::MaxLanes(d);
+  return static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(wide, sum)) -
+                              strip.taps * (flipped * flip + strip.run * coding.zero));
 }
 
-// Takes off the carried sums what a zero point for each column, or for each row, adds to them.
-void SubtractZeros(const Strip& strip, size_t vectors) {
-  const StripPlace& place = *strip.place;
-  const Requantization& q = *place.requantization;
+// Has the tiles start from sums that lack what a zero point for each column, or for each row, will
+// add to them.
+HWY_NOINLINE void SubtractZeros(const Strip& strip, size_t vectors, Shared& shared) {
+  const StripPlace place = *strip.place;
+  const Requantization q = *place.requantization;
   const bool of_columns = q.column_zeros != nullptr;
-  if (!of_columns && (q.row_zeros == nullptr || !place.last)) return;
+  if (!of_columns && !place.first) return;
   const int32_t* const columns = (of_columns ? q.column_zeros : q.column_sums) + place.column;
-  const FirstLanes<int32_t> lanes(std::min(kLanes, place.columns));
   const WordTag d;
+  Words of_column[TileFamily::kMaxVectors];
+  for (size_t v = 0; v < vectors; ++v) {
+    of_column[v] = LoadSome(d, columns + ColumnOf(strip, v, vectors), place.columns);
+  }
   auto* sums = static_cast<int32_t*>(place.sums);
-  for (size_t i = 0; i < strip.rows; ++i) {
-    const Words factor = hn::Set(d, of_columns ? SumRow(strip, i) : q.row_zeros[place.row + i]);
-    for (size_t v = 0; v < vectors; ++v, sums += kLanes) {
-      const Words excess = hn::Mul(factor, lanes.Read(columns + ColumnOf(strip, v, vectors)));
-      hn::Store(hn::Sub(hn::Load(d, sums), excess), d, sums);
+  for (size_t i = 0; i < strip.rows; ++i, sums += vectors * kLanes) {
+    const Words of_row =
+        hn::Set(d, of_columns ? SumRow(strip, i, q.a) : q.row_zeros[place.row + i]);
+    const int32_t* const from = place.first ? shared.start : sums;
+    for (size_t v = 0; v < vectors; ++v) {
+      hn::Store(hn::Sub(hn::Load(d, from + v * kLanes), hn::Mul(of_row, of_column[v])), d,
+                sums + v * kLanes);
     }
   }
+  shared.resumes = true;
 }
 
 // Makes the results from the carried sums, for the cases that would double the code of each tile.
 HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& shared) {
-  SubtractZeros(strip, vectors);
   const StripPlace place = *strip.place;
-  if (!place.last) return;
   const float* const row_scales = place.requantization->row_scales;
   const FloatTag d;
   const size_t count = std::min(kLanes, place.columns), stride = strip.c_stride;
@@ -310,11 +315,13 @@ void MultiplyStrip(const Strip& strip) {
   constexpr size_t kRows = Shapes<Dot>::kRows[kVectors - 1];
   Shared shared(strip);
   Prepare(strip, kVectors, CeilDiv(strip.rows, kRows), shared);
+  const Requantization& q = *strip.place->requantization;
+  if (q.column_zeros != nullptr || q.row_zeros != nullptr) SubtractZeros(strip, kVectors, shared);
   size_t row = 0;
   if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);
   if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
   if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
-  if (!shared.finishes) FinishRows(strip, kVectors, shared);
+  if (strip.place->last && !shared.finishes) FinishRows(strip, kVectors, shared);
 }
 
 template <typename Dot>

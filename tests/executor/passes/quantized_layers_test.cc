@@ -122,7 +122,10 @@ TEST_P(QuantizedLayersTest, ConvolutionsOfEveryWidthPadWithTheZeroPoint) {
 TEST_P(QuantizedLayersTest, GroupedDeepAndLargeConvolutions) {
   Expect(Quantize(Convolve(Input({1, 5, 5, 12}), 3, 21, Window(1), 3)), "_QuantizedConv2D");
   Expect(Quantize(Convolve(Input({1, 4, 4, 300}), 3, 20), 0.2), "_QuantizedConv2D");
-  Expect(Quantize(Convolve(Input({1, 40, 40, 16}), 3, 32)), "_QuantizedConv2D");
+  // These are too large to be copied with their padding.
+  Expect(Quantize(Convolve(Input({1, 50, 50, 16}), 3, 32)), "_QuantizedConv2D");
+  Expect(Quantize(Convolve(Input({2, 80, 80, 3}), 3, 2, Window(2))), "_QuantizedConv2D");
+  Expect(Quantize(Convolve(Input({1, 20, 20, 90}), 3, 17)), "_QuantizedConv2D");
 }
 
 TEST_P(QuantizedLayersTest, DepthwiseConvolutions) {
