@@ -71,6 +71,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
 
   // Whatever element-wise work is left.
   KeepCodes(rewriter);
+  FuseQuantizedArithmetic(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }

@@ -32,7 +32,7 @@ simd::ConvolutionShape Together(simd::ConvolutionShape shape, size_t pixels) {
 double RowCost(const simd::TileFamily& tiles, const simd::ConvolutionShape& shape) {
   const simd::DepthBlocks depth = simd::WindowRows::Depth(tiles, shape);
   const double vectors = CeilDiv(shape.output_channels, tiles.lanes);
-  return 0.25 * depth.packed_depth() * std::max(vectors, 1.5) + 4 * vectors +
+  return 0.25 * depth.packed_depth() * std::max(vectors, 1.25) + 4 * vectors +
          3.0 * depth.depth() / depth.run() + (shape.output_channels < tiles.lanes ? 8 : 0);
 }
 
@@ -67,13 +67,12 @@ ByteProduct::ByteProduct(KernelSetup& s, const simd::ConvolutionShape& shape,
     : tiles_(&simd::ByteTiles()),
       shape_(shape),
       columns_(s, layout.repeats),
-      result_(s.output_type(0) == DT_FLOAT ? simd::Element::kFloat : simd::Element::kInt8),
-      has_residual_(s.num_inputs() > ByteEpilogue::kResidual),
       depth_(simd::WindowRows::Depth(*tiles_, shape)),
       panels_(*tiles_, shape.group_outputs()) {
-  if (has_residual_) s.AllowInPlace(ByteEpilogue::kResidual);
+  if (s.num_inputs() > ByteEpilogue::kResidual) s.AllowInPlace(ByteEpilogue::kResidual);
   if (!shape.is_pointwise()) {
     padding_.assign(simd::DepthBlocks::kMaxBytes, static_cast<char>(s.attr("input_zero").Int()));
+    if (simd::PaddedWindows::Suits(shape)) small_image_.emplace(shape, depth_);
   }
   // Only a rearranged filter holds the zero points.
   std::string key = Text("bytes of ", shape.groups, " groups, run ", depth_.run(), " of ",
@@ -128,12 +127,7 @@ ByteProduct::Filter ByteProduct::Pack(const KernelSetup& s, const FilterLayout& 
 }
 
 void ByteProduct::operator()(const KernelContext& c, void* result) const {
-  const simd::LayerOutput output{
-      .element = result_,
-      .data = result,
-      .stride = shape_.output_channels,
-      .residual = has_residual_ ? c.input(ByteEpilogue::kResidual) : nullptr,
-      .activation = columns_.activation()};
+  const simd::LayerOutput output = columns_.Output(c, result, shape_.output_channels);
   simd::Requantization requantization = columns_.requantization();
   requantization.column_sums = filter_->column_sums.data();
   const size_t groups = shape_.groups;
@@ -142,12 +136,19 @@ void ByteProduct::operator()(const KernelContext& c, void* result) const {
   c.ParallelFor(groups * split.count(), split.nanoseconds_each(), [&](size_t i, size_t end) {
     for (; i < end; ++i) {
       const size_t group = i % groups, column = group * panels_.columns();
-      const simd::MatrixRows pixels(
-          *tiles_, {c.input<char>(0) + group * shape_.group_inputs(), shape_.input_channels});
-      const simd::WindowRows windows(*tiles_, shape_, c.input(0), group, padding_.data());
-      simd::Multiply(padding_.empty() ? static_cast<const simd::RowSource&>(pixels) : windows,
-                     filter_->packed, group, split[i / groups], output.From(0, column),
-                     requantization.From(column));
+      const auto multiply = [&](const simd::RowSource& rows) {
+        simd::Multiply(rows, filter_->packed, group, split[i / groups], output.From(0, column),
+                       requantization.From(column));
+      };
+      if (padding_.empty()) {
+        multiply(simd::MatrixRows(
+            *tiles_, {c.input<char>(0) + group * shape_.group_inputs(), shape_.input_channels}));
+      } else if (small_image_) {
+        multiply(simd::PaddedWindows::Rows(*small_image_, c.input(0), padding_[0],
+                                           ThreadScratch(small_image_->padded_bytes())));
+      } else {
+        multiply(simd::WindowRows(*tiles_, shape_, c.input(0), group, padding_.data()));
+      }
     }
   });
 }

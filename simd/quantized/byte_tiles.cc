@@ -48,12 +48,16 @@ constexpr size_t kCacheLine = 64;
 
 // What the tiles of a strip share. The arrays are in the order of the packed panel.
 struct Shared {
+  HWY_INLINE explicit Shared(const Strip& strip) : rounder(strip.min, strip.max) {}
+
+  Rounder rounder;
   HWY_ALIGN int32_t start[TileFamily::kMaxVectors * kLanes];  // Takes off A's zero point.
   HWY_ALIGN float scales[TileFamily::kMaxVectors * kLanes];
   HWY_ALIGN float biases[TileFamily::kMaxVectors * kLanes];
   const void* const* runs;
   size_t run;  // At least 4.
   int32_t flip;
+  bool resumes;   // Whether the tiles start from the carried sums.
   bool finishes;  // Whether the tiles write codes, or leave their sums for FinishRows.
   uintptr_t upcoming;
   size_t upcoming_step;
@@ -72,7 +76,8 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
   const size_t run = shared.run, last = run - 4, upcoming_step = shared.upcoming_step;
   uintptr_t upcoming = shared.upcoming;
   const void* const* runs = shared.runs + row;
-  for (size_t tap = strip.taps; tap > 0; --tap, runs += strip.rows) {
+  size_t taps = strip.taps;
+  do {
     const char* a[kRows];
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) a[r] = static_cast<const char*>(runs[r]);
     size_t next = 0;
@@ -94,7 +99,8 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
       }
       weights += kVectors * kLanes;
     } while ((next += 4) < run);
-  }
+    runs += strip.rows;
+  } while (--taps > 0);
   shared.upcoming = upcoming;
 }
 
@@ -103,18 +109,21 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
 template <size_t kRows, size_t kVectors>
 HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
                           Words (&sums)[kRows][kVectors]) {
-  const Rounder rounder(strip.min, strip.max);
+  const Rounder rounder = shared.rounder;
   const size_t stride = strip.c_stride, last_vector = strip.last_vector;
   const auto column = [=](size_t v) { return v + 1 == kVectors ? last_vector : v * kLanes; };
-  const auto scaled = [&](size_t r, size_t v) HWY_ATTR {
-    return Scaled(sums[r][v], hn::Load(FloatTag(), shared.scales + v * kLanes),
-                  hn::Load(FloatTag(), shared.biases + v * kLanes));
-  };
+  RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+    const Floats scale = hn::Load(FloatTag(), shared.scales + v * kLanes);
+    const Floats bias = hn::Load(FloatTag(), shared.biases + v * kLanes);
+    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+      sums[r][v] = rounder.Codes(Scaled(sums[r][v], scale, bias));
+    }
+  }
   uint8_t* c = static_cast<uint8_t*>(strip.c) + row * stride;
   if (strip.addend == nullptr) {
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        WriteCodes(rounder.Codes(scaled(r, v)), c + column(v));
+        WriteCodes(sums[r][v], c + column(v));
       }
     }
     return;
@@ -122,11 +131,10 @@ HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
   const Adder add(strip.place->requantization->addition);
   const uint8_t* residual = static_cast<const uint8_t*>(strip.addend) + row * stride;
   RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, c += stride, residual += stride) {
-    Words codes[kVectors];
     RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-      codes[v] = add(rounder.Rounded(scaled(r, v)), ReadCodes(residual + column(v)));
+      sums[r][v] = add(Rounder::Number(sums[r][v]), ReadCodes(residual + column(v)));
     }
-    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) WriteCodes(codes[v], c + column(v));
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) WriteCodes(sums[r][v], c + column(v));
   }
 }
 
@@ -197,15 +205,19 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
   const WordTag d;
   for (; row + kRows <= strip.rows; row += kRows) {
     int32_t* const carried = static_cast<int32_t*>(strip.place->sums) + row * kWidth;
-    const int32_t* from = strip.place->first ? shared.start : carried;
-    const size_t from_stride = strip.place->first ? 0 : kWidth;
     Words sums[kRows][kVectors];
-    RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r, from += from_stride) {
+    if (!shared.resumes) {
       RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        sums[r][v] = hn::Load(d, from + v * kLanes);
+        const Words start = hn::Load(d, shared.start + v * kLanes);
+        RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) sums[r][v] = start;
+      }
+    } else {
+      RUNNEL_UNROLLED for (size_t i = 0; i < kRows * kVectors; ++i) {
+        sums[i / kVectors][i % kVectors] = hn::Load(d, carried + i * kLanes);
       }
     }
-    if (shared.finishes) {
+    // Narrow rows share cache lines, and the hardware follows them.
+    if (kVectors > 1 && shared.finishes && strip.c_stride > kCacheLine) {
       RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
         const size_t offset = (row + r) * strip.c_stride + strip.last_vector;
         PrefetchToWrite(static_cast<const char*>(strip.c) + offset);
@@ -263,8 +275,8 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
   shared.runs = strip.run < 4 ? LengthenRuns(strip) : strip.runs;
   shared.run = std::max<size_t>(4, strip.run);
   shared.flip = FlipFor(q.a);
-  shared.finishes = place.last && !place.to_floats && count == kLanes &&
-                    q.column_zeros == nullptr && q.row_scales == nullptr && q.row_zeros == nullptr;
+  shared.resumes = !place.first;
+  shared.finishes = place.last && !place.to_floats && count == kLanes && q.row_scales == nullptr;
   shared.upcoming = reinterpret_cast<uintptr_t>(strip.panel);
   shared.upcoming_step = 0;
   if (strip.upcoming != nullptr && strip.rows > 1) {
@@ -274,54 +286,58 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
 }
 
 // The sum of a row's codes in this block of the depth, less their zero points.
-int32_t SumRow(const Strip& strip, size_t row) {
-  const ByteCoding& coding = strip.place->requantization->a;
+HWY_INLINE int32_t SumRow(const Strip& strip, size_t row, const ByteCoding& coding) {
+  const hn::ScalableTag<uint8_t> d;
+  const hn::ScalableTag<uint64_t> wide;
   const int32_t flip = coding.is_signed ? 128 : 0;
-  const size_t ragged = strip.run % kLanes, whole = strip.run - ragged;
-  const Words flips = hn::Set(WordTag(), flip);
-  Words sum = hn::Zero(WordTag());
+  auto sum = hn::Zero(wide);
   for (size_t tap = 0; tap < strip.taps; ++tap) {
     const auto* const run = static_cast<const uint8_t*>(strip.runs[tap * strip.rows + row]);
-    for (size_t k = 0; k < whole; k += kLanes)
-      sum = hn::Add(sum, hn::Xor(ReadCodes(run + k), flips));
-    if (ragged != 0) sum = hn::Add(sum, hn::Xor(ReadCodes(run + whole, ragged), flips));
+    ForEachVector(d, strip.run, [&](size_t at, size_t count) RUNNEL_VECTOR_LAMBDA {
+      sum = hn::Add(sum, hn::SumsOf8(hn::Xor(LoadSome(d, run + at, count), hn::Set(d, flip))));
+    });
   }
   // The lanes past a run's end were flipped too.
-  const auto each = static_cast<int32_t>(CeilDiv(strip.run, kLanes) * kLanes) * flip +
-                    static_cast<int32_t>(strip.run) * coding.zero;
-  return hn::GetLane(hn::SumOfLanes(WordTag(), sum)) - static_cast<int32_t>(strip.taps) * each;
+  const size_t flipped = CeilDiv(strip.run, hn::MaxLanes(d)) * hn::MaxLanes(d);
+  return static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(wide, sum)) -
+                              strip.taps * (flipped * flip + strip.run * coding.zero));
 }
 
-// Takes off the carried sums what a zero point for each column, or for each row, adds to them.
-void SubtractZeros(const Strip& strip, size_t vectors) {
-  const StripPlace& place = *strip.place;
-  const Requantization& q = *place.requantization;
+// Has the tiles start from sums that lack what a zero point for each column, or for each row, will
+// add to them.
+HWY_NOINLINE void SubtractZeros(const Strip& strip, size_t vectors, Shared& shared) {
+  const StripPlace place = *strip.place;
+  const Requantization q = *place.requantization;
   const bool of_columns = q.column_zeros != nullptr;
-  if (!of_columns && (q.row_zeros == nullptr || !place.last)) return;
+  if (!of_columns && !place.first) return;
   const int32_t* const columns = (of_columns ? q.column_zeros : q.column_sums) + place.column;
-  const FirstLanes<int32_t> lanes(std::min(kLanes, place.columns));
   const WordTag d;
+  Words of_column[TileFamily::kMaxVectors];
+  for (size_t v = 0; v < vectors; ++v) {
+    of_column[v] = LoadSome(d, columns + ColumnOf(strip, v, vectors), place.columns);
+  }
   auto* sums = static_cast<int32_t*>(place.sums);
-  for (size_t i = 0; i < strip.rows; ++i) {
-    const Words factor = hn::Set(d, of_columns ? SumRow(strip, i) : q.row_zeros[place.row + i]);
-    for (size_t v = 0; v < vectors; ++v, sums += kLanes) {
-      const Words excess = hn::Mul(factor, lanes.Read(columns + ColumnOf(strip, v, vectors)));
-      hn::Store(hn::Sub(hn::Load(d, sums), excess), d, sums);
+  for (size_t i = 0; i < strip.rows; ++i, sums += vectors * kLanes) {
+    const Words of_row =
+        hn::Set(d, of_columns ? SumRow(strip, i, q.a) : q.row_zeros[place.row + i]);
+    const int32_t* const from = place.first ? shared.start : sums;
+    for (size_t v = 0; v < vectors; ++v) {
+      hn::Store(hn::Sub(hn::Load(d, from + v * kLanes), hn::Mul(of_row, of_column[v])), d,
+                sums + v * kLanes);
     }
   }
+  shared.resumes = true;
 }
 
 // Makes the results from the carried sums, for the cases that would double the code of each tile.
 HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& shared) {
-  SubtractZeros(strip, vectors);
   const StripPlace place = *strip.place;
-  if (!place.last) return;
   const float* const row_scales = place.requantization->row_scales;
   const FloatTag d;
   const size_t count = std::min(kLanes, place.columns), stride = strip.c_stride;
   const FirstLanes<float> lanes(count);
   const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
-  const Rounder rounder(strip.min, strip.max);
+  const Rounder rounder = shared.rounder;
   const Adder add(place.requantization->addition);
   const void* const residual = strip.addend;
   void* const c = strip.c;
@@ -339,8 +355,8 @@ HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& s
         if (residual) y = hn::Add(y, lanes.Read(static_cast<const float*>(residual) + at));
         result = hn::BitCast(WordTag(), AtMost(AtLeast(y, low), high));
       } else if (residual) {
-        result =
-            add(rounder.Rounded(y), ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
+        result = add(Rounder::Number(rounder.Codes(y)),
+                     ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
       } else {
         result = rounder.Codes(y);
       }
@@ -359,13 +375,17 @@ HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& s
 template <typename Dot, size_t kVectors>
 void MultiplyStrip(const Strip& strip) {
   constexpr size_t kRows = Shapes<Dot>::kRows[kVectors - 1];
-  Shared shared;
+  Shared shared(strip);
   Prepare(strip, kVectors, CeilDiv(strip.rows, kRows), shared);
+  const Requantization& q = *strip.place->requantization;
+  if (q.column_zeros != nullptr || q.row_zeros != nullptr) SubtractZeros(strip, kVectors, shared);
   size_t row = 0;
   if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);
   if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
   if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
-  if (!shared.finishes && !EndsInFloats(strip)) FinishRows(strip, kVectors, shared);
+  if (strip.place->last && !shared.finishes && !EndsInFloats(strip)) {
+    FinishRows(strip, kVectors, shared);
+  }
 }
 
 template <typename Dot>
