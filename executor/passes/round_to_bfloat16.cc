@@ -10,7 +10,8 @@
 #include "runnel/executor/passes/layer_size.h"
 #include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/convolution/convolution_gradients.h"
+#include "runnel/ops/convolution/geometry.h"
 #include "runnel/simd/bfloat16/kernels.h"
 
 namespace runnel::internal {
@@ -58,6 +59,24 @@ bool HasPlainWeights(const Layer& layer) {
   return layer.attrs["transpose_b"].Bool() != (axes.empty() || axes.back() + 1 == std::ssize(axes));
 }
 
+// Whether the node is a transposed convolution that is quicker on bfloat16, even after a Cast.
+bool IsQuickerTransposed(const Node& node) {
+  if (node.type_string() != "Conv2DBackpropInput" || node.output_type(0) != DT_FLOAT ||
+      node.attrs()["data_format"].String() == "NCHW" || !Rewriter::Constant(node.input(1)) ||
+      node.input(2).shape().num_elements() <= 0 || node.output_shape(0).num_elements() <= 0) {
+    return false;
+  }
+  const absl::StatusOr<ConvolutionGeometry> geometry = MeasureConvolution(
+      ConvolutionForm::k2D, node.attrs(), node.output_shape(0), node.input(1).shape());
+  if (!geometry.ok()) return false;
+  const simd::ConvolutionShape shape = geometry->ToSimd();
+  const simd::TileFamily& floats = simd::RealTiles(simd::Element::kFloat);
+  const simd::TileFamily& tiles = simd::Bfloat16Kernels::Best().TilesFor(shape.input_channels);
+  const double saved =
+      ConvolutionFlops(shape) / simd::Core().flops_per_nanosecond * (1 - tiles.cost);
+  return SuitsPhases(floats, shape) && saved > 4 * RoundingNanoseconds(node.input(2).shape());
+}
+
 class Rounder {
  public:
   Rounder(Rewriter& rewriter, bool may_round) : rewriter_(rewriter), may_round_(may_round) {}
@@ -68,7 +87,7 @@ class Rounder {
       nodes.push_back(&node);
       Choose(node);
     });
-    if (layers_.empty() && winograd_.empty()) return;
+    if (layers_.empty() && winograd_.empty() && transposed_.empty()) return;
     for (Node* node : nodes | std::views::reverse) {
       if (IsOnlyReadRounded(*node)) rounded_.insert(node);
     }
@@ -79,6 +98,8 @@ class Rounder {
         Layer layer = *Layer::Of(node);
         layer.attrs.Set("rounds_points", true);
         layer.Replace(rewriter_, node);
+      } else if (transposed_.contains(&node)) {
+        RewriteTransposed(node);
       } else if (rounded_.contains(&node)) {
         RewriteMove(node);
       } else if (IsRounding(node) && IsWidened(node.input(0))) {
@@ -108,6 +129,7 @@ class Rounder {
 
   void Choose(Node& node) {
     if (may_round_ && MoveOf(node) != Move::kNone && IsFree(node.input(0))) free_.insert(&node);
+    if (may_round_ && IsQuickerTransposed(node)) transposed_.insert(&node);
     const std::optional<Layer> layer = Layer::Of(node);
     if (!layer || layer->type() != DT_FLOAT) return;
     // Packing would round the scaled weights.
@@ -160,7 +182,7 @@ class Rounder {
     if (!can_round) return false;
     const Endpoint value = {&node, 0};
     return std::ranges::all_of(rewriter_.Consumers(value), [&](const Node* reader) {
-      if (IsRounding(*reader)) return true;
+      if (IsRounding(*reader) || transposed_.contains(reader)) return true;
       if (!may_round_) return false;
       if (!layers_.contains(reader)) return rounded_.contains(reader);
       const Layer parts = *Layer::Of(*reader);
@@ -207,6 +229,15 @@ class Rounder {
     Replace(node, layer.Add(rewriter_, node));
   }
 
+  void RewriteTransposed(Node& node) {
+    AttrMap attrs;
+    for (const char* name : {"strides", "padding", "explicit_paddings", "dilations"})
+      attrs.Set(name, node.attrs()[name]);
+    Replace(node, rewriter_.Add(node, "_Bfloat16Conv2DBackpropInput",
+                                {node.input(0), node.input(1), Rounded(node.input(2), node)},
+                                std::move(attrs)));
+  }
+
   void RewriteMove(Node& node) {
     if (MoveOf(node) == Move::kTakesPart && !IsWidened(node.input(0))) return;
     Endpoints inputs;
@@ -224,6 +255,7 @@ class Rounder {
   const bool may_round_;
   HashMap<const Node*, Chosen> layers_;
   HashSet<const Node*> winograd_;
+  HashSet<const Node*> transposed_;
   HashSet<const Node*> free_;     // They could give bfloat16.
   HashSet<const Node*> rounded_;  // They will.
   HashMap<std::pair<const Node*, int>, Node*> casts_;

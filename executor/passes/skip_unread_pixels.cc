@@ -16,7 +16,8 @@ constexpr int kMaxLayers = 4;
 struct Convolution {
   static std::optional<Convolution> Of(const Node& node) {
     const std::optional<Layer> layer = Layer::Of(node);
-    if (!layer || layer->is_product()) return std::nullopt;
+    // The kernels may see an image of one column as one row.
+    if (!layer || layer->is_product() || layer->input.shape().dim(2) == 1) return std::nullopt;
     const std::optional<LayerSize> size = LayerSize::Of(*layer, node.output_shape(0));
     return size ? std::optional(Convolution{*layer, *size->convolution}) : std::nullopt;
   }

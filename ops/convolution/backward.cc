@@ -72,6 +72,12 @@ absl::StatusOr<Kernel> ForInput(Form form, KernelSetup& s) {
                           MeasureConvolution(form, s.attrs(), s.output(0), s.input(1)));
   const simd::ConvolutionShape shape = geometry.ToSimd();
   s.set_flops(ConvolutionFlops(shape));
+  if (s.input_type(kGradient) == DT_BFLOAT16) {
+    const simd::TileFamily& tiles = simd::Bfloat16Kernels::Best().TilesFor(shape.input_channels);
+    if (!SuitsPhases(tiles, shape))
+      return InvalidArgument("the tiles on bfloat16 do not suit this shape");
+    return ConvolverKernel(s, PhaseConvolver(s, tiles, shape), kGradient, /*channels_first=*/false);
+  }
   return ConvolverKernel(s, InputGradient(s, shape), kGradient,
                          geometry.window.layout.channels_first);
 }
@@ -136,6 +142,16 @@ void RegisterBackwardConvolutionOps(OpRegistry& registry) {
   DefinePair<Form::k2D>(registry, "Conv2D", "");
   DefinePair<Form::kDepthwise>(registry, "DepthwiseConv2dNative", "");
   DefinePair<Form::k3D>(registry, "Conv3D", "V2");
+  AddPlanarAttrs(
+      registry.Define("_Bfloat16Conv2DBackpropInput")
+          .Doc("Is Conv2DBackpropInput with channels last, and rounds its filter to bfloat16.")
+          .Parameter("input_sizes: int32")
+          .Input("filter: float")
+          .Input("out_backprop: bfloat16")
+          .Output("output: float")
+          .Attr("strides: list(int)")
+          .Shape(InputShape<Form::k2D>)
+          .Kernel([](KernelSetup& s) { return ForInput(Form::k2D, s); }));
 }
 
 }  // namespace runnel::internal

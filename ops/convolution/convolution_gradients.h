@@ -11,7 +11,9 @@ Convolver InputGradient(KernelSetup& s, const simd::ConvolutionShape& shape);
 
 // One way to compute it, as a product with the windows of the output for each phase of the strides.
 bool SuitsPhases(const simd::TileFamily& tiles, const simd::ConvolutionShape& shape);
-Convolver PhaseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
+// With tiles on bfloat16, the gradient has that type, and the filter and the result are floats.
+Convolver PhaseConvolver(KernelSetup& s, const simd::TileFamily& tiles,
+                         const simd::ConvolutionShape& shape);
 
 struct FilterGradient {
   // For float or double.

@@ -137,7 +137,7 @@ Convolver InputGradient(KernelSetup& s, const simd::ConvolutionShape& shape) {
   if (auto direct = DirectInputGradient(tiles.operand, shape)) return *std::move(direct);
   if (simd::IsFloating(tiles.operand) && IsChannelwise(shape))
     return ByChannels(tiles.operand, shape);
-  return SuitsPhases(tiles, shape) ? PhaseConvolver(s, shape) : ByShares(s, shape);
+  return SuitsPhases(tiles, shape) ? PhaseConvolver(s, tiles, shape) : ByShares(s, shape);
 }
 
 }  // namespace runnel::internal

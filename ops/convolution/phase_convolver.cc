@@ -69,17 +69,17 @@ std::vector<Phase> ListPhases(const simd::TileFamily& tiles, const ConvolutionSh
 
 class PhaseProducts {
  public:
-  PhaseProducts(KernelSetup& s, const ConvolutionShape& shape)
-      : tiles_(&TilesOf(s)),
+  PhaseProducts(KernelSetup& s, const simd::TileFamily& tiles, const ConvolutionShape& shape)
+      : tiles_(&tiles),
         shape_(shape),
         panels_(*tiles_, shape.input_channels),
         phases_(ListPhases(*tiles_, shape)),
         packed_bytes_(phases_.back().packed_offset),
-        turned_bytes_(AlignUp(s.input(1).num_elements() * simd::SizeOf(tiles_->operand))) {
+        turned_bytes_(AlignUp(s.input(1).num_elements() * simd::SizeOf(tiles.output))) {
     phases_.pop_back();
     const Tensor* filter = s.constant(1);
     if (filter == nullptr) return;
-    std::string key = "turned";
+    std::string key = Text("turned ", static_cast<int>(tiles.packed));
     for (const Phase& phase : phases_) {
       key += Text(Dims(phase.last_tap, phase.last_tap + 3), phase.shape.width.filter, ",",
                   phase.shape.height.filter, ",", phase.shape.planes.filter, ",",
@@ -125,7 +125,7 @@ class PhaseProducts {
   }
 
   void TurnAndPack(const void* filter, void* turned, void* packed) const {
-    const simd::Element element = tiles_->operand;
+    const simd::Element element = tiles_->output;
     const size_t rows = shape_.output_channels, columns = shape_.input_channels;
     for (const Phase& phase : phases_) {
       for (size_t tap = 0; tap < phase.shape.taps(); ++tap) {
@@ -141,7 +141,8 @@ class PhaseProducts {
                                 Advance(element, filter, source * rows * columns), rows, columns,
                                 rows, Advance(element, turned, tap * rows * columns), columns);
       }
-      Filter(phase, packed).Pack(0, {turned, columns});
+      Filter(phase, packed)
+          .Pack(0, {.data = turned, .stride = columns, .is_float = element != tiles_->operand});
     }
   }
 
@@ -216,8 +217,9 @@ bool SuitsPhases(const simd::TileFamily& tiles, const ConvolutionShape& shape) {
          pixels / phases <= 1.5 * shape.output_pixels();
 }
 
-Convolver PhaseConvolver(KernelSetup& s, const ConvolutionShape& shape) {
-  const PhaseProducts products(s, shape);
+Convolver PhaseConvolver(KernelSetup& s, const simd::TileFamily& tiles,
+                         const ConvolutionShape& shape) {
+  const PhaseProducts products(s, tiles, shape);
   return {products, products.scratch_bytes()};
 }
 

@@ -112,6 +112,18 @@ TEST_F(PrecisionTest, DeepSumsAndOtherActivationsAreRoundedOnlyAtTheEnd) {
                 "_Bfloat16MatMul _Bfloat16MatMul");
 }
 
+TEST_F(PrecisionTest, TransposedConvolutionsAreRounded) {
+  for (const int stride : {1, 2}) {
+    const Endpoint x = Relu(Conv(g_.Feed({2, 9, 7, 128}), 1, 67));
+    const AttrMap attrs = {{"strides", std::vector<int64_t>{1, stride, stride, 1}},
+                           {"padding", "SAME"}};
+    ExpectRounded(
+        g_.Add("Conv2DBackpropInput",
+               {g_.Ints({2, 9 * stride, 7 * stride, 40}), g_.Weights({3, 3, 40, 67}), x}, attrs),
+        "_Bfloat16Conv2D _Bfloat16Conv2DBackpropInput");
+  }
+}
+
 TEST_F(PrecisionTest, WinogradsProductsAreRounded) {
   ExpectRounded(Relu(Biased(Conv(g_.Feed({1, 14, 13, 200}), 3, 210))), "_FusedConv2D");
 }
