@@ -17,6 +17,14 @@ HWY_INLINE void ConvolveBlock(const Segment& segment, const float* weights,
                           : Lanes::Read(static_cast<const float*>(output.bias) + at, mask);
   Floats sums[kPositions];
   RUNNEL_UNROLLED for (Floats& sum : sums) sum = bias;
+  // The results of the next segment most likely follow these. Another core may have their lines.
+  if (kPositions > 1 && at % (2 * kLanes) == 0) {
+    const size_t step = output.stride * SizeOf(output.element);
+    const uintptr_t next = reinterpret_cast<uintptr_t>(output.data) +
+                           (first + segment.positions) * step + at * SizeOf(output.element);
+    RUNNEL_UNROLLED for (size_t i = 0; i < kPositions; ++i)
+        PrefetchToWrite(reinterpret_cast<const void*>(next + i * step));
+  }
   const void* const* inputs = segment.table + first * kStride;
   for (size_t row = 0; row < segment.rows; ++row, inputs += segment.row_length) {
     constexpr size_t kInputs = (kPositions - 1) * kStride + kTaps;

@@ -29,7 +29,10 @@ class Depthwise final : public DirectConvolution {
                         : 1) {
     units_ = shape.batch * shape.height.output;
     packed_size_ = shape.taps() * shape.output_channels;
-    unit_nanoseconds_ = 30 + MultiplyAddNanoseconds() * packed_size_ * shape.width.output;
+    // Each load of bfloat16 needs a shuffle too, and a stride takes more loads.
+    const double loads =
+        element == Element::kBfloat16 ? 0.5 + std::min<size_t>(shape.width.stride, 2) : 1;
+    unit_nanoseconds_ = 30 + loads * MultiplyAddNanoseconds() * packed_size_ * shape.width.output;
     scratch_bytes_ = TableLines(band_lines_) * rows_per_line_ * kernel_.RowLength(kSegmentPixels) *
                      sizeof(void*);
   }

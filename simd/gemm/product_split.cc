@@ -17,6 +17,9 @@ constexpr double kLongestPart = 2e7;
 constexpr double kLongestWatchedPart = 1e6;
 // Fewer rows than this do not hide the fetching of the weights from memory.
 constexpr size_t kComfortableRows = 48;
+// Half as many do for narrow weights that are small enough to come from the L3 cache. A thread that
+// keeps to its rows finds them in its own cache, and few panels seldom divide evenly.
+constexpr size_t kSmallWeightsBytes = 640 << 10;
 // With fewer, a part could end in a tile of two rows, which sums in another order.
 constexpr size_t kFewestRows = 12;
 
@@ -53,12 +56,15 @@ ProductSplit::ProductSplit(size_t threads, size_t batch, size_t rows, size_t dep
   const double total = nanoseconds_ * batch;
   const double wanted = std::max(WantedParts(threads, total),
                                  total / (is_watched ? kLongestWatchedPart : kLongestPart));
+  const size_t bytes = SizeOf(panels.tiles().packed);
+  const bool is_small =
+      bytes < sizeof(float) && depth * panels.packed_width() * bytes <= kSmallWeightsBytes;
   while (static_cast<double>(batch) * count() < wanted) {
     const size_t half_rows = rows / row_parts_ / 2;
     const size_t half_panels = panels_ / panel_parts_ / 2;
     // Each part packs the columns of an unpacked B for itself, so it should have many rows.
     const size_t enough_rows =
-        packed ? kComfortableRows
+        packed ? kComfortableRows / (is_small ? 2 : 1)
                : std::max(kComfortableRows, 2 * half_panels * panels.usual_width());
     if (half_rows < enough_rows && half_panels > 0) {
       panel_parts_ *= 2;
