@@ -45,6 +45,10 @@ function(runnel_objects target)
   add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
   runnel_compile(${target})
   target_link_libraries(${target} PRIVATE runnel_dependencies::PRIVATE)
+  # Outside the vector loops, padding and a cold twin for each function cost more room than they
+  # save time.
+  target_compile_options(${target} PRIVATE
+    $<$<CXX_COMPILER_ID:GNU>:-falign-functions=4 -fno-align-jumps -fno-reorder-blocks-and-partition>)
   if(target STREQUAL runnel_core)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
@@ -107,6 +111,10 @@ set_source_files_properties(${wrappers}.cc PROPERTIES
 runnel_sources(sources executor cc_api)
 list(REMOVE_ITEM sources ${generator_sources})
 runnel_objects(runnel_api ${sources} ${wrappers}.cc)
+# No run, and no loading of a model, spends its time here.
+runnel_sources(sources cc_api/gradients cc_api/inspection cc_api/models/quantizer cc_api/training)
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 target_include_directories(runnel_api SYSTEM PRIVATE ${RUNNEL_JSON_INCLUDE})
 
@@ -124,6 +132,12 @@ set_target_properties(runnel PROPERTIES
   LINK_DEPENDS ${exports} INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_options(runnel PRIVATE
   LINKER:--version-script=${exports},--gc-sections,--as-needed,--no-undefined,-Bsymbolic-functions)
+# Many instances of templates have the same code, and nothing tells them apart by their addresses.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=all" RUNNEL_FOLDS_FUNCTIONS)
+if(RUNNEL_FOLDS_FUNCTIONS)
+  target_link_options(runnel PRIVATE -fuse-ld=gold LINKER:--icf=all)
+endif()
 set_target_properties(runnel_static PROPERTIES OUTPUT_NAME runnel EXPORT_NAME static)
 add_library(runnel::runnel ALIAS runnel)
 add_library(runnel::static ALIAS runnel_static)
