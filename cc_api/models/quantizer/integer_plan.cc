@@ -15,7 +15,14 @@ bool IsAnyOf(const Node& node, std::initializer_list<absl::string_view> ops) {
 
 bool HasChannelsLast(const Node& node) { return node.attrs()["data_format"].String() != "NCHW"; }
 
-bool IsClamp(const Node& node) { return IsAnyOf(node, {"Relu", "Relu6"}); }
+// Of its first input, to constant bounds.
+bool IsClamp(const Node& node) {
+  const auto is_bound = [](const Endpoint& input) {
+    return Rewriter::Constant(input) && input.shape().rank() == 0;
+  };
+  return IsAnyOf(node, {"Relu", "Relu6", "Minimum", "Maximum", "ClipByValue"}) &&
+         std::all_of(node.inputs().begin() + 1, node.inputs().end(), is_bound);
+}
 
 // The inputs that must be 8-bit if the node is to be a link. None if it cannot be one.
 absl::Span<const Endpoint> LinkInputs(const Node& node) {
@@ -80,7 +87,7 @@ class Planner {
     if (Node* next = OnlyReader(node); next && AddsBias(*next, weights->channels())) {
       layer.bias_add = last = next;
     }
-    if (Node* next = OnlyReader(*last); next && IsClamp(*next)) last = next;
+    while (OnlyReader(*last) && IsClamp(*OnlyReader(*last))) last = OnlyReader(*last);
     plan_.layers.emplace(&node, layer);
     wanted_.insert(input);
     at_hand_.insert(input);

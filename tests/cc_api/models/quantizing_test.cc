@@ -199,7 +199,8 @@ TEST_F(Quantizing, WeightsInALoopAreFound) {
 }
 
 TEST_F(Quantizing, ANetworkStaysInEightBitsFromItsFirstLayerToItsLast) {
-  const Output stem = Op("Relu6", {Norm(Conv(X({2, 8, 8, 3}), Random({3, 3, 3, 8})), 8)});
+  Output stem = Norm(Conv(X({2, 8, 8, 3}), Random({3, 3, 3, 8})), 8);
+  stem = Op("Minimum", {Op("Relu", {stem}), 6.f});
   const Output branch = Norm(Conv(stem, Random({3, 3, 8, 1}), "DepthwiseConv2dNative"), 8);
   Output y = Op("Relu", {Op("AddV2", {stem, branch})});
   y = Op("ConcatV2", {y, branch, 3});
@@ -222,7 +223,7 @@ TEST_F(Quantizing, ANetworkStaysInEightBitsFromItsFirstLayerToItsLast) {
   for (const NodeDef& node : graph.node()) {
     EXPECT_NE(node.op()[0], '_');
     if (node.op() != "Const" || node.attr().at("dtype").type() != DT_FLOAT) continue;
-    EXPECT_THAT(node.name(), testing::HasSubstr("quantize/"));
+    EXPECT_THAT(node.name(), testing::ContainsRegex("quantize/|^Minimum/"));
   }
   EXPECT_LT(Relative(result), 0.02);
   test::ExpectClose(Y(graph, {.session = {.optimize = false}}), Y(original_), 0.5, 0);
