@@ -23,7 +23,7 @@ struct ConvolutionGeometry {
                                     .input_channels = static_cast<size_t>(window.channels),
                                     .output_channels = static_cast<size_t>(output_channels),
                                     .groups = static_cast<size_t>(groups)};
-    // One column lies in memory as one row does, and the loops' long runs go along the width.
+    // A column lies in memory as a row does, and the convolvers read long runs only along rows.
     const simd::ConvolutionAxis& width = shape.width;
     if (width.input == 1 && width.output == 1 && width.filter == 1 && width.padding == 0) {
       shape.width = std::exchange(shape.height, {});
