@@ -26,8 +26,8 @@ google::protobuf::Struct ParseJson(const std::string& text) {
 }
 
 TEST_F(Command, RunPrintsTheSinksWithAnyOptions) {
-  for (const std::string options :
-       {"", "--threads 1", "--threads 64", "--no-optimize", "--timeout 60", "--init w --init y"}) {
+  for (const std::string options : {"", "--threads 1", "--threads 64", "--no-optimize",
+                                    "--precision bfloat16", "--timeout 60", "--init w --init y"}) {
     EXPECT_EQ(Output("run " + options + " m.pbtxt --feed x=[[1,2]]"), "y: float[1,2] [[1, 20]]\n");
   }
 }
