@@ -69,6 +69,9 @@ std::optional<ByteLayer> Describe(const Node& node, const Grid& input) {
   epilogue.biases.resize(epilogue.scales.size());
   const std::optional<Layer> fused = Layer::Of(node);
   const bool is_product = fused && fused->is_product();
+  for (const char* name : {"a_axes", "b_axes", "output_axes"}) {
+    if (!node.attrs()[name].Ints().empty()) return std::nullopt;
+  }
   if (is_product) layer.attrs.Set("transpose_b", fused->attrs["transpose_b"]);
   for (const char* name : {"strides", "padding", "explicit_paddings", "dilations", "data_format"}) {
     if (!is_product) layer.attrs.Set(name, node.attrs()[name]);
@@ -152,10 +155,12 @@ void AbsorbPadding(ByteLayer& layer) {
   if (AddPadding(pad, layer.attrs)) layer.inputs[0] = pad.input(0);
 }
 
-void FuseLayer(Rewriter& rewriter, Node& node) {
+void FuseLayer(Rewriter& rewriter, Node& node, bool only_between_codes) {
   const bool is_transposed = node.type_string() == "Conv2DBackpropInput";
   if (!(is_transposed || Layer::Of(node)) || !node.control_inputs().empty()) return;
   const Endpoint input = node.input(is_transposed ? 2 : 0);
+  const std::optional<Coded> coded = Coded::Dequantized(input);
+  if (only_between_codes && !coded) return;
   const std::optional<Grid> grid = GridOf(input);
   std::optional<ByteLayer> layer = grid ? Describe(node, *grid) : std::nullopt;
   if (!layer) return;
@@ -172,11 +177,10 @@ void FuseLayer(Rewriter& rewriter, Node& node) {
   }
   const auto quantizer = QuantizerOf(rewriter, result);
   const bool gives_codes = quantizer && Requantize(quantizer->second, layer->epilogue);
-  // Only products add a float residual or give floats quickly.
-  if (!gives_codes && layer->op == "_QuantizedDepthwiseConv2D") return;
+  // The depthwise kernel gives only codes, and a product for each channel would be slow.
+  if (!gives_codes && (only_between_codes || layer->op == "_QuantizedDepthwiseConv2D")) return;
   if (gives_codes) last = quantizer->first;
 
-  const std::optional<Coded> coded = Coded::Dequantized(input);
   layer->inputs[0] = coded ? coded->input : Quantize(rewriter, node, input, *grid);
   AbsorbPadding(*layer);
   Endpoint fused{layer->Add(rewriter, node), 0};
@@ -189,8 +193,13 @@ void FuseLayer(Rewriter& rewriter, Node& node) {
 
 }  // namespace
 
+void FuseLayersBetweenCodes(Rewriter& rewriter) {
+  rewriter.ForEachNode([&](Node& node) { FuseLayer(rewriter, node, /*only_between_codes=*/true); });
+}
+
 void FuseQuantizedLayers(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) { FuseLayer(rewriter, node); });
+  rewriter.ForEachNode(
+      [&](Node& node) { FuseLayer(rewriter, node, /*only_between_codes=*/false); });
 }
 
 }  // namespace runnel::internal

@@ -37,6 +37,7 @@ void OptimizeForAnyShape(Subgraph& subgraph) {
 void Optimize(Subgraph& subgraph) {
   Rewriter rewriter(subgraph);
   OptimizeForAnyShape(rewriter);
+  FuseLayersBetweenCodes(rewriter);
 
   // Backward graphs.
   SkipUnreadProducts(rewriter);

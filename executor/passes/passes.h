@@ -69,6 +69,9 @@ void FuseActivations(Rewriter& rewriter);
 
 // Has a layer whose input and weights are dequantised multiply their codes.
 void FuseQuantizedLayers(Rewriter& rewriter);
+// The same for the layers that lead to a quantise with no help from other passes. Those are most of
+// the nodes of a quantised graph, which the other passes then need not visit.
+void FuseLayersBetweenCodes(Rewriter& rewriter);
 
 // Has arithmetic on two dequantised tensors work on their codes, if its result is quantised.
 void FuseQuantizedArithmetic(Rewriter& rewriter);

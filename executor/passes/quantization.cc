@@ -162,7 +162,11 @@ bool OnlySelects(const Node& node) {
 }
 
 std::optional<Grid> GridOf(Endpoint value) {
-  for (int i = 0; i < kMaxSelections && OnlySelects(*value.node); ++i) value = value.node->input(0);
+  // Padding adds zeros, which lie on every grid.
+  const auto moves = [&] {
+    return OnlySelects(*value.node) || Is(value, "Pad") || Is(value, "SpaceToBatchND");
+  };
+  for (int i = 0; i < kMaxSelections && moves(); ++i) value = value.node->input(0);
   std::optional<Coded> coded = Coded::Dequantized(value);
   if (!coded) coded = Coded::FakeQuantized(value);
   return coded ? std::optional(coded->grid) : std::nullopt;

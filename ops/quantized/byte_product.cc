@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/base/interruption.h"
 #include "runnel/simd/convolution/window_rows.h"
@@ -78,7 +80,8 @@ ByteProduct::ByteProduct(KernelSetup& s, const simd::ConvolutionShape& shape,
   std::string key = Text("bytes of ", shape.groups, " groups, run ", depth_.run(), " of ",
                          depth_.depth(), layout.transposed ? ", transposed" : "");
   if (!layout.taps.empty()) {
-    key += Text(Dims(layout.taps.begin(), layout.taps.end()), s.attr("weight_zeros").DebugString());
+    absl::StrAppend(&key, ", taps ", absl::StrJoin(layout.taps, ","), ", zeros ",
+                    absl::StrJoin(s.attr("weight_zeros").Ints(), ","));
   }
   const size_t bytes = simd::PackedMatrices::BytesEach(depth_, panels_) + 4 * panels_.columns();
   filter_ =

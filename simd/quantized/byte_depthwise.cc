@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runnel/simd/cpu/core_speed.h"
 
@@ -66,6 +67,8 @@ void InterleaveLines(const ByteCoding& coding, const uint8_t* const (&lines)[4],
                      int32_t* words) {
   const hn::ScalableTag<uint8_t> d;
   if (count >= hn::Lanes(d)) return InterleaveBy(d, coding, lines, count, words);
+  const hn::CappedTag<uint8_t, 16> narrow;
+  if (count >= hn::Lanes(narrow)) return InterleaveBy(narrow, coding, lines, count, words);
   auto* to = reinterpret_cast<uint8_t*>(words);
   for (size_t i = 0; i < count; ++i) {
     for (const uint8_t* line : lines)
@@ -156,21 +159,34 @@ Number Reach(const ConvolutionAxis& axis, Number results) {
   return (results - 1) * axis.stride + static_cast<Number>(axis.filter - 1) * axis.dilation + 1;
 }
 
+// A sequence that lies along the height is the same in memory as one line, which has the fixed
+// costs of a line only once.
+ConvolutionShape LaidFlat(ConvolutionShape shape) {
+  const ConvolutionAxis& across = shape.width;
+  const bool is_absent =
+      across.input == 1 && across.output == 1 && across.filter == 1 && across.padding == 0;
+  if (is_absent && shape.height.output >= kShortestSpan / 2)
+    shape.width = std::exchange(shape.height, {});
+  return shape;
+}
+
 }  // namespace
 
-bool ByteDepthwise::Suits(const ConvolutionShape& shape) {
+bool ByteDepthwise::Suits(const ConvolutionShape& given) {
+  const ConvolutionShape shape = LaidFlat(given);
   const double words = Reach<double>(shape.width, kShortestSpan) * shape.output_channels;
   return shape.group_inputs() == 1 && shape.planes.input == 1 && shape.planes.filter == 1 &&
          4 * words * Planes(shape) <= kMaxScratchBytes;
 }
 
 size_t ByteDepthwise::Bytes(const ConvolutionShape& shape) {
-  return 4 * (3 * Planes(shape) * shape.width.filter + 3) * (shape.output_channels + kMaxLanes);
+  return 4 * (3 * shape.taps() + 3) * (shape.output_channels + kMaxLanes);
 }
 
-ByteDepthwise::ByteDepthwise(const ConvolutionShape& shape, const int8_t* filter,
+ByteDepthwise::ByteDepthwise(const ConvolutionShape& given, const int8_t* filter,
                              const Requantization& q, const Activation& clamp)
-    : loops_(HWY_DYNAMIC_DISPATCH(BestDepthwiseLoops)()), shape_(shape) {
+    : loops_(HWY_DYNAMIC_DISPATCH(BestDepthwiseLoops)()), shape_(LaidFlat(given)) {
+  const ConvolutionShape& shape = shape_;
   const ConvolutionAxis& across = shape.width;
   const size_t channels = shape.output_channels, lanes = loops_->lanes;
   together_ = across.stride == 1 ? std::max<size_t>(1, lanes / channels) : 1;

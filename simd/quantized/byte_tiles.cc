@@ -46,6 +46,10 @@ struct Shapes {
 
 constexpr size_t kCacheLine = 64;
 
+// What becomes of the sums. Only codes that fill vectors are made in registers, since every other
+// ending would add as much code again to each tile.
+enum class Ending : uint8_t { kCarried, kCodes, kFewCodes, kFloats };
+
 // What the tiles of a strip share. The arrays are in the order of the packed panel.
 struct Shared {
   HWY_INLINE explicit Shared(const Strip& strip) : rounder(strip.min, strip.max) {}
@@ -57,8 +61,8 @@ struct Shared {
   const void* const* runs;
   size_t run;  // At least 4.
   int32_t flip;
-  bool resumes;   // Whether the tiles start from the carried sums.
-  bool finishes;  // Whether the tiles write codes, or leave their sums for FinishRows.
+  bool resumes;  // Whether the tiles start from the carried sums.
+  Ending ending;
   uintptr_t upcoming;
   size_t upcoming_step;
 };
@@ -68,10 +72,45 @@ HWY_INLINE size_t ColumnOf(const Strip& strip, size_t vector, size_t vectors) {
 }
 
 template <typename Dot, size_t kRows, size_t kVectors>
+HWY_INLINE void Step(const char* const (&a)[kRows], size_t k, Words flip, const int32_t*& weights,
+                     Words (&sums)[kRows][kVectors]) {
+  const WordTag d;
+  typename Dot::Factors b[kVectors];
+  RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v, weights += kLanes) {
+    b[v] = Dot::Weights(hn::Load(d, weights));
+  }
+  RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
+    int32_t word;
+    std::memcpy(&word, a[r] + k, sizeof(word));
+    const auto x = Dot::Activations(hn::Xor(hn::Set(d, word), flip));
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) Dot::Add(x, b[v], sums[r][v]);
+  }
+}
+
+// A dot product takes four cycles, so a tile of one or two sums keeps four sets of them. Returns
+// how far along the run that has come, which is short of its end.
+template <typename Dot, size_t kVectors>
+HWY_INLINE size_t SumBySets(const char* const (&a)[1], size_t run, Words flip,
+                            const int32_t*& weights, Words (&sums)[1][kVectors]) {
+  Words sets[4][1][kVectors];
+  RUNNEL_UNROLLED for (auto& set : sets) {
+    RUNNEL_UNROLLED for (Words& sum : set[0]) sum = hn::Zero(WordTag());
+  }
+  size_t k = 0;
+  for (; k + 16 < run; k += 16) {
+    RUNNEL_UNROLLED for (size_t s = 0; s < 4; ++s) Step<Dot>(a, k + 4 * s, flip, weights, sets[s]);
+  }
+  RUNNEL_UNROLLED for (auto& set : sets) {
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) sums[0][v] =
+        hn::Add(sums[0][v], set[0][v]);
+  }
+  return k;
+}
+
+template <typename Dot, size_t kRows, size_t kVectors>
 HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
                     Words (&sums)[kRows][kVectors]) {
-  const WordTag d;
-  const Words flip = hn::Set(d, shared.flip);
+  const Words flip = hn::Set(WordTag(), shared.flip);
   const auto* weights = static_cast<const int32_t*>(strip.panel);
   const size_t run = shared.run, last = run - 4, upcoming_step = shared.upcoming_step;
   uintptr_t upcoming = shared.upcoming;
@@ -81,23 +120,15 @@ HWY_INLINE void Sum(const Strip& strip, Shared& shared, size_t row,
     const char* a[kRows];
     RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) a[r] = static_cast<const char*>(runs[r]);
     size_t next = 0;
+    if constexpr (Dot::kIsOneInstruction && kRows == 1 && kVectors <= 2) {
+      next = SumBySets<Dot>(a, run, flip, weights, sums);
+    }
     do {
-      const size_t k = std::min(next, last);
       if constexpr (kVectors > 1) {
         __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);
         upcoming += upcoming_step;
       }
-      typename Dot::Factors b[kVectors];
-      RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
-        b[v] = Dot::Weights(hn::Load(d, weights + v * kLanes));
-      }
-      RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
-        int32_t word;
-        std::memcpy(&word, a[r] + k, sizeof(word));
-        const auto x = Dot::Activations(hn::Xor(hn::Set(d, word), flip));
-        RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) Dot::Add(x, b[v], sums[r][v]);
-      }
-      weights += kVectors * kLanes;
+      Step<Dot>(a, std::min(next, last), flip, weights, sums);
     } while ((next += 4) < run);
     runs += strip.rows;
   } while (--taps > 0);
@@ -138,6 +169,77 @@ HWY_INLINE void WriteTile(const Strip& strip, const Shared& shared, size_t row,
   }
 }
 
+// Makes floats from the carried sums of some rows. Tiles of every height share it. As in
+// WriteTile, a whole row is read first.
+template <size_t kVectors>
+HWY_NOINLINE void WriteFloats(const Strip& strip, const Shared& shared, size_t first,
+                              size_t count) {
+  const FloatTag d;
+  const StripPlace place = *strip.place;
+  const Requantization& q = *place.requantization;
+  const float* const row_scales = q.row_scales;
+  const int32_t* const row_zeros = q.row_zeros;
+  const size_t width = kVectors == 1 ? place.columns : kLanes, stride = strip.c_stride;
+  const FirstLanes<float> lanes(width);
+  size_t columns[kVectors];
+  Words column_sums[kVectors];
+  RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+    columns[v] = ColumnOf(strip, v, kVectors);
+    column_sums[v] = FirstLanes<int32_t>(width).Read(q.column_sums + place.column + columns[v]);
+  }
+  const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
+  const auto* const residual = static_cast<const float*>(strip.addend);
+  auto* const c = static_cast<float*>(strip.c);
+  for (size_t i = first; i < first + count; ++i) {
+    const int32_t* const sums = static_cast<int32_t*>(place.sums) + i * kVectors * kLanes;
+    Floats y[kVectors];
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      Words sum = hn::Load(WordTag(), sums + v * kLanes);
+      if (row_zeros)
+        sum = hn::Sub(sum, hn::Mul(hn::Set(WordTag(), row_zeros[place.row + i]), column_sums[v]));
+      y[v] = hn::ConvertTo(d, sum);
+      if (row_scales) y[v] = hn::Mul(y[v], hn::Set(d, row_scales[place.row + i]));
+      y[v] = Fused(y[v], hn::Load(d, shared.scales + v * kLanes),
+                   hn::Load(d, shared.biases + v * kLanes));
+      if (residual) y[v] = hn::Add(y[v], lanes.Read(residual + i * stride + columns[v]));
+    }
+    RUNNEL_UNROLLED for (size_t v = 0; v < kVectors; ++v) {
+      lanes.Write(AtMost(AtLeast(y[v], low), high), c + i * stride + columns[v]);
+    }
+  }
+}
+
+// The same for codes, where there are too few columns to fill a vector.
+HWY_NOINLINE void WriteFewCodes(const Strip& strip, const Shared& shared) {
+  const size_t columns = strip.place->columns, stride = strip.c_stride, rows = strip.rows;
+  const Floats scale = hn::Load(FloatTag(), shared.scales),
+               bias = hn::Load(FloatTag(), shared.biases);
+  const Rounder rounder = shared.rounder;
+  const Adder add(strip.place->requantization->addition);
+  const auto* const sums = static_cast<const int32_t*>(strip.place->sums);
+  const auto* const residual = static_cast<const uint8_t*>(strip.addend);
+  auto* const c = static_cast<uint8_t*>(strip.c);
+  for (size_t i = 0; i < rows; ++i) {
+    Words codes = rounder.Codes(Scaled(hn::Load(WordTag(), sums + i * kLanes), scale, bias));
+    if (residual) codes = add(Rounder::Number(codes), ReadCodes(residual + i * stride, columns));
+    WriteCodes(codes, c + i * stride, columns);
+  }
+}
+
+// Asks for the lines that WriteFloats will touch.
+HWY_NOINLINE void PrefetchFloats(const Strip& strip, size_t first, size_t count) {
+  const size_t stride = strip.c_stride * sizeof(float),
+               bytes = strip.place->columns * sizeof(float);
+  const char* const c = static_cast<const char*>(strip.c);
+  const void* const residual = strip.addend == c ? nullptr : strip.addend;
+  for (size_t row = first * stride; count > 0; --count, row += stride) {
+    for (size_t at = row; at < row + bytes; at += kCacheLine) {
+      PrefetchToWrite(c + at);
+      if (residual != nullptr) PrefetchAhead(residual, at);
+    }
+  }
+}
+
 // Computes as many whole tiles as fit from `row` downwards, and returns the row after them.
 template <typename Dot, size_t kRows, size_t kVectors>
 HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row) {
@@ -157,17 +259,18 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
       }
     }
     // Narrow rows share cache lines, and the hardware follows them.
-    if (kVectors > 1 && shared.finishes && strip.c_stride > kCacheLine) {
+    if (kVectors > 1 && shared.ending == Ending::kCodes && strip.c_stride > kCacheLine) {
       RUNNEL_UNROLLED for (size_t r = 0; r < kRows; ++r) {
         const size_t offset = (row + r) * strip.c_stride + strip.last_vector;
         PrefetchToWrite(static_cast<const char*>(strip.c) + offset);
         if (strip.addend != nullptr) PrefetchAhead(strip.addend, offset);
       }
     }
+    if (kVectors > 1 && shared.ending == Ending::kFloats) PrefetchFloats(strip, row, kRows);
     Sum<Dot>(strip, shared, row, sums);
     // Has the addresses of C worked out afresh, rather than kept on the stack through the loop.
     asm volatile("" ::: "memory");
-    if (shared.finishes) {
+    if (shared.ending == Ending::kCodes) {
       WriteTile(strip, shared, row, sums);
       continue;
     }
@@ -176,6 +279,7 @@ HWY_NOINLINE size_t MultiplyTiles(const Strip& strip, Shared& shared, size_t row
         hn::Store(sums[r][v], d, carried + r * kWidth + v * kLanes);
       }
     }
+    if (shared.ending == Ending::kFloats) WriteFloats<kVectors>(strip, shared, row, kRows);
   }
   return row;
 }
@@ -214,7 +318,10 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
   shared.run = std::max<size_t>(4, strip.run);
   shared.flip = FlipFor(q.a);
   shared.resumes = !place.first;
-  shared.finishes = place.last && !place.to_floats && count == kLanes && q.row_scales == nullptr;
+  shared.ending = !place.last       ? Ending::kCarried
+                  : place.to_floats ? Ending::kFloats
+                  : count == kLanes ? Ending::kCodes
+                                    : Ending::kFewCodes;
   shared.upcoming = reinterpret_cast<uintptr_t>(strip.panel);
   shared.upcoming_step = 0;
   if (strip.upcoming != nullptr && strip.rows > 1) {
@@ -241,14 +348,11 @@ HWY_INLINE int32_t SumRow(const Strip& strip, size_t row, const ByteCoding& codi
                               strip.taps * (flipped * flip + strip.run * coding.zero));
 }
 
-// Has the tiles start from sums that lack what a zero point for each column, or for each row, will
-// add to them.
+// Has the tiles start from sums that lack what the zero points of the columns will add to them.
 HWY_NOINLINE void SubtractZeros(const Strip& strip, size_t vectors, Shared& shared) {
   const StripPlace place = *strip.place;
   const Requantization q = *place.requantization;
-  const bool of_columns = q.column_zeros != nullptr;
-  if (!of_columns && !place.first) return;
-  const int32_t* const columns = (of_columns ? q.column_zeros : q.column_sums) + place.column;
+  const int32_t* const columns = q.column_zeros + place.column;
   const WordTag d;
   Words of_column[TileFamily::kMaxVectors];
   for (size_t v = 0; v < vectors; ++v) {
@@ -256,8 +360,7 @@ HWY_NOINLINE void SubtractZeros(const Strip& strip, size_t vectors, Shared& shar
   }
   auto* sums = static_cast<int32_t*>(place.sums);
   for (size_t i = 0; i < strip.rows; ++i, sums += vectors * kLanes) {
-    const Words of_row =
-        hn::Set(d, of_columns ? SumRow(strip, i, q.a) : q.row_zeros[place.row + i]);
+    const Words of_row = hn::Set(d, SumRow(strip, i, q.a));
     const int32_t* const from = place.first ? shared.start : sums;
     for (size_t v = 0; v < vectors; ++v) {
       hn::Store(hn::Sub(hn::Load(d, from + v * kLanes), hn::Mul(of_row, of_column[v])), d,
@@ -267,61 +370,18 @@ HWY_NOINLINE void SubtractZeros(const Strip& strip, size_t vectors, Shared& shar
   shared.resumes = true;
 }
 
-// Makes the results from the carried sums, for the cases that would double the code of each tile.
-HWY_NOINLINE void FinishRows(const Strip& strip, size_t vectors, const Shared& shared) {
-  const StripPlace place = *strip.place;
-  const float* const row_scales = place.requantization->row_scales;
-  const FloatTag d;
-  const size_t count = std::min(kLanes, place.columns), stride = strip.c_stride;
-  const FirstLanes<float> lanes(count);
-  const Floats low = hn::Set(d, strip.min), high = hn::Set(d, strip.max);
-  const Rounder rounder = shared.rounder;
-  const Adder add(place.requantization->addition);
-  const void* const residual = strip.addend;
-  void* const c = strip.c;
-  for (size_t i = 0; i < strip.rows; ++i) {
-    int32_t* const row = static_cast<int32_t*>(place.sums) + i * vectors * kLanes;
-    // As in WriteTile, the whole row is read first.
-    for (size_t v = 0; v < vectors; ++v) {
-      const size_t at = i * stride + ColumnOf(strip, v, vectors);
-      Floats y = hn::ConvertTo(d, hn::Load(WordTag(), row + v * kLanes));
-      if (row_scales != nullptr) y = hn::Mul(y, hn::Set(d, row_scales[place.row + i]));
-      y = Fused(y, hn::Load(d, shared.scales + v * kLanes),
-                hn::Load(d, shared.biases + v * kLanes));
-      Words result;
-      if (place.to_floats) {
-        if (residual) y = hn::Add(y, lanes.Read(static_cast<const float*>(residual) + at));
-        result = hn::BitCast(WordTag(), AtMost(AtLeast(y, low), high));
-      } else if (residual) {
-        result = add(Rounder::Number(rounder.Codes(y)),
-                     ReadCodes(static_cast<const uint8_t*>(residual) + at, count));
-      } else {
-        result = rounder.Codes(y);
-      }
-      hn::Store(result, WordTag(), row + v * kLanes);
-    }
-    for (size_t v = 0; v < vectors; ++v) {
-      const size_t at = i * stride + ColumnOf(strip, v, vectors);
-      const Words result = hn::Load(WordTag(), row + v * kLanes);
-      place.to_floats ? lanes.Write(hn::BitCast(d, result), static_cast<float*>(c) + at)
-                      : WriteCodes(result, static_cast<uint8_t*>(c) + at, count);
-    }
-  }
-}
-
 // Sums are exact, so rows may be cut in any way, and three heights are enough.
 template <typename Dot, size_t kVectors>
 void MultiplyStrip(const Strip& strip) {
   constexpr size_t kRows = Shapes<Dot>::kRows[kVectors - 1];
   Shared shared(strip);
   Prepare(strip, kVectors, CeilDiv(strip.rows, kRows), shared);
-  const Requantization& q = *strip.place->requantization;
-  if (q.column_zeros != nullptr || q.row_zeros != nullptr) SubtractZeros(strip, kVectors, shared);
+  if (strip.place->requantization->column_zeros) SubtractZeros(strip, kVectors, shared);
   size_t row = 0;
   if (strip.rows >= kRows) row = MultiplyTiles<Dot, kRows, kVectors>(strip, shared, row);
   if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
   if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
-  if (strip.place->last && !shared.finishes) FinishRows(strip, kVectors, shared);
+  if (shared.ending == Ending::kFewCodes) WriteFewCodes(strip, shared);
 }
 
 template <typename Dot>

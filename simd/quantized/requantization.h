@@ -50,8 +50,8 @@ struct Requantization {
   ByteAddition addition;
   const int32_t* column_zeros = nullptr;  // b's zero points.
 
-  // For an `a` that is quantised row by row, and a `b` with no zero points: a further factor of
-  // each row's sums, and what is added to a.zero for each row.
+  // For an `a` that is quantised row by row, a `b` with no zero points, and an output of floats: a
+  // further factor of each row's sums, and what is added to a.zero for each row.
   const float* row_scales = nullptr;
   const int32_t* row_zeros = nullptr;
 };

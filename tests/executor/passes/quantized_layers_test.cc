@@ -173,6 +173,13 @@ TEST_P(QuantizedLayersTest, ALayerAddsAResidualToItsOwnRoundedCodes) {
   }
 }
 
+TEST_P(QuantizedLayersTest, WhatAFloatLayerAbsorbsIsAbsorbedToo) {
+  const Endpoint amounts = g_.Const(AsTensor<int32_t>({0, 0, 1, 1, 1, 1, 0, 0}, {4, 2}));
+  const Endpoint y =
+      Convolve(g_.Add("Pad", {Input({1, 5, 4, 6}), amounts}), 3, 20, Window(1, "VALID"));
+  Expect(Quantize(Biased(g_.Add("Mul", {y, g_.Weights({20}, 0.5, 1)}))), "_QuantizedConv2D");
+}
+
 TEST_P(QuantizedLayersTest, ALayerWithNoQuantiseGivesFloats) {
   const Endpoint y =
       g_.Add("AddV2", {Biased(Convolve(Input({1, 5, 4, 6}), 3, 20)), g_.Feed({1, 5, 4, 20})});

@@ -78,6 +78,18 @@ TEST(ByteDepthwiseTest, MatchesTheDefinition) {
   }
 }
 
+TEST(ByteDepthwiseTest, TakesASequenceAlongTheHeight) {
+  std::mt19937 random(2);
+  for (int i = 0; i < 8; ++i) {
+    Check({.batch = 2,
+           .height = RandomAxis(30, random),
+           .input_channels = 20,
+           .output_channels = 20,
+           .groups = 20},
+          random);
+  }
+}
+
 TEST(ByteDepthwiseTest, LeavesHugeWindowsToProducts) {
   EXPECT_FALSE(ByteDepthwise::Suits({.width = {.filter = 2, .dilation = 1 << 30}}));
 }

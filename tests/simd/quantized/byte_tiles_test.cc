@@ -111,7 +111,7 @@ void CheckShapes(const Options& options) {
     ForEachForm([&] { product.Check(); });
   };
   for (const size_t n : {1, 3, 8, 15, 16, 17, 32, 40, 64, 70, 80, 150}) {
-    for (const size_t m : {1, 5, 23, 31}) check(m, 1 + random() % 21, n);
+    for (const size_t m : {1, 5, 23, 31}) check(m, 1 + random() % 40, n);
   }
   check(250, 6, 33);     // Several bands.
   check(13, 4133, 21);   // Several blocks of the depth.
