@@ -5,9 +5,8 @@
 #include "runnel/ops/kernel/dispatch.h"
 
 namespace runnel::internal {
-namespace {
 
-absl::string_view FusedOp(absl::string_view op) {
+absl::string_view Layer::FusedOp(absl::string_view op) {
   if (op == "Conv2D" || op == "_FusedConv2D") return "_FusedConv2D";
   if (op == "DepthwiseConv2dNative" || op == "_FusedDepthwiseConv2D")
     return "_FusedDepthwiseConv2D";
@@ -17,8 +16,6 @@ absl::string_view FusedOp(absl::string_view op) {
   }
   return {};
 }
-
-}  // namespace
 
 std::optional<Layer> Layer::Of(const Node& node) {
   const absl::string_view op = FusedOp(node.type_string());

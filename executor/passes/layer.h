@@ -14,6 +14,8 @@ namespace runnel::internal {
 // op. A pass reads one from a node, changes some parts, and adds the result to the graph.
 struct Layer {
   static std::optional<Layer> Of(const Node& node);
+  // The fused form of an op; empty if it has none.
+  static absl::string_view FusedOp(absl::string_view op);
 
   DataType type() const { return input.type(); }
   bool is_product() const { return op == "_FusedMatMul"; }

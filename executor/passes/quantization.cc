@@ -83,13 +83,20 @@ struct ChannelAxes {
   int end;
 };
 
+// It asks nothing of the input's shape, which may not be known yet when constants are folded.
 std::optional<ChannelAxes> ChannelAxesOf(const Node& node) {
+  const AttrMap& attrs = node.attrs();
+  if (node.num_inputs() < 2 || attrs["data_format"].String() == "NCHW") return std::nullopt;
   if (node.type_string() == "Conv2DBackpropInput") return ChannelAxes{2, 3};
-  const std::optional<Layer> layer = Layer::Of(node);
-  if (!layer) return std::nullopt;
-  if (!layer->is_product()) return ChannelAxes{layer->op == "_FusedConv2D" ? 3 : 2, 4};
-  if (layer->weights.shape().rank() != 2 || layer->attrs["transpose_a"].Bool()) return std::nullopt;
-  return layer->attrs["transpose_b"].Bool() ? ChannelAxes{0, 1} : ChannelAxes{1, 2};
+  const absl::string_view op = Layer::FusedOp(node.type_string());
+  if (op == "_FusedConv2D") return ChannelAxes{3, 4};
+  if (op == "_FusedDepthwiseConv2D") return ChannelAxes{2, 4};
+  if (op.empty() || node.input(1).shape().rank() != 2 || attrs["transpose_a"].Bool() ||
+      attrs["adj_x"].Bool()) {
+    return std::nullopt;
+  }
+  return attrs["transpose_b"].Bool() || attrs["adj_y"].Bool() ? ChannelAxes{0, 1}
+                                                              : ChannelAxes{1, 2};
 }
 
 // An element of `constant` for each channel, as it is broadcast to `shape`. Empty if it varies

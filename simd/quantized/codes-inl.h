@@ -23,10 +23,15 @@ using CodeTag = hn::Rebind<uint8_t, WordTag>;
 
 // a * b + c, rounded once on every target.
 HWY_INLINE Floats Fused(Floats a, Floats b, Floats c) {
-#if HWY_TARGET == HWY_SCALAR
-  return hn::Set(FloatTag(), std::fma(a.raw, b.raw, c.raw));
-#else
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
   return hn::MulAdd(a, b, c);
+#else
+  float x[kLanes], y[kLanes], z[kLanes];
+  hn::StoreU(a, FloatTag(), x);
+  hn::StoreU(b, FloatTag(), y);
+  hn::StoreU(c, FloatTag(), z);
+  for (size_t i = 0; i < kLanes; ++i) z[i] = std::fma(x[i], y[i], z[i]);
+  return hn::LoadU(FloatTag(), z);
 #endif
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runnel/executor/passes/passes.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -255,6 +256,15 @@ TEST_P(QuantizedLayersTest, ABatchOfAnySizeSharesOneGraph) {
     RUNNEL_ASSERT_OK(plain.Run({{x.name(), feed}}, {y.name()}, {}, &want));
     ExpectEqual(want[0], got[0]);
   }
+}
+
+TEST_P(QuantizedLayersTest, TheWeightsStayCodesWhileTheInputsRankIsUnknown) {
+  const Endpoint x = g_.Add("Placeholder", {}, {{"dtype", GetParam()}});
+  const Endpoint y = g_.Add("MatMul", {Dequantize(x), Weights({8, 4}, {4})});
+  internal::Subgraph subgraph =
+      internal::ExtractSubgraph(*g_.graph(), {{x, x.type(), x.shape()}}, {y}, {}).value();
+  internal::OptimizeForAnyShape(subgraph);
+  EXPECT_EQ(subgraph.results->input(0).node->input(1).node->type_string(), "Mul");
 }
 
 INSTANTIATE_TEST_SUITE_P(Codes, QuantizedLayersTest, ::testing::Values(DT_INT8, DT_UINT8));
