@@ -41,6 +41,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
              may_round = has_bfloat16 && allows_bfloat16;
   Rewriter rewriter(subgraph);
   OptimizeForAnyShape(rewriter);
+  FuseLayersBetweenCodes(rewriter);
 
   // Backward graphs.
   SkipUnreadProducts(rewriter);

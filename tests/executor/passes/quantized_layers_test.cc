@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runnel/executor/passes/passes.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -173,6 +174,13 @@ TEST_P(QuantizedLayersTest, ALayerAddsAResidualToItsOwnRoundedCodes) {
   }
 }
 
+TEST_P(QuantizedLayersTest, WhatAFloatLayerAbsorbsIsAbsorbedToo) {
+  const Endpoint amounts = g_.Const(AsTensor<int32_t>({0, 0, 1, 1, 1, 1, 0, 0}, {4, 2}));
+  const Endpoint y =
+      Convolve(g_.Add("Pad", {Input({1, 5, 4, 6}), amounts}), 3, 20, Window(1, "VALID"));
+  Expect(Quantize(Biased(g_.Add("Mul", {y, g_.Weights({20}, 0.5, 1)}))), "_QuantizedConv2D");
+}
+
 TEST_P(QuantizedLayersTest, ALayerWithNoQuantiseGivesFloats) {
   const Endpoint y =
       g_.Add("AddV2", {Biased(Convolve(Input({1, 5, 4, 6}), 3, 20)), g_.Feed({1, 5, 4, 20})});
@@ -248,6 +256,15 @@ TEST_P(QuantizedLayersTest, ABatchOfAnySizeSharesOneGraph) {
     RUNNEL_ASSERT_OK(plain.Run({{x.name(), feed}}, {y.name()}, {}, &want));
     ExpectEqual(want[0], got[0]);
   }
+}
+
+TEST_P(QuantizedLayersTest, TheWeightsStayCodesWhileTheInputsRankIsUnknown) {
+  const Endpoint x = g_.Add("Placeholder", {}, {{"dtype", GetParam()}});
+  const Endpoint y = g_.Add("MatMul", {Dequantize(x), Weights({8, 4}, {4})});
+  internal::Subgraph subgraph =
+      internal::ExtractSubgraph(*g_.graph(), {{x, x.type(), x.shape()}}, {y}, {}).value();
+  internal::OptimizeForAnyShape(subgraph);
+  EXPECT_EQ(subgraph.results->input(0).node->input(1).node->type_string(), "Mul");
 }
 
 INSTANTIATE_TEST_SUITE_P(Codes, QuantizedLayersTest, ::testing::Values(DT_INT8, DT_UINT8));
