@@ -1,5 +1,6 @@
 // Convolutions, products, pooling and resizing.
 #include <cstring>
+#include <limits>
 
 #include "runnel/io/tflite/operators/rules.h"
 
@@ -64,10 +65,31 @@ void DepthwiseConv2D(const Operator& op) {
   Convolve(op, options, filter);
 }
 
+// Each image rounded to the 256 steps that span its values and 0, bit for bit as TensorFlow Lite
+// rounds a float input that meets 8-bit weights.
+Value RoundedToBytes(NodeWriter& g, Value x) {
+  const auto extreme = [&](const char* reduce, const char* choose) {
+    const Value found = g.Add(reduce, {x, g.IntList({1, 2, 3})}, {{"keep_dims", true}});
+    return g.Add(choose, {found, g.Float(0)});
+  };
+  const Value low = extreme("Min", "Minimum");
+  const Value span = g.Add("Sub", {extreme("Max", "Maximum"), low});
+  const Value scale = g.Add("Maximum", {g.Add("RealDiv", {span, g.Float(255)}),
+                                        g.Float(std::numeric_limits<float>::min())});
+  const Value first = g.Add("Round", {g.Add("RealDiv", {low, scale})});
+  Value steps = g.Add("Mul", {x, g.Add("RealDiv", {g.Float(1), scale})});
+  // Halves go away from zero.
+  const Value size = g.Add("Floor", {g.Add("AddV2", {g.Add("Abs", {steps}), g.Float(0.5f)})});
+  steps = g.Add("Maximum", {g.Add("Mul", {g.Add("Sign", {steps}), size}), first});
+  return g.Add("Mul", {g.Add("Minimum", {steps, g.Add("AddV2", {first, g.Float(255)})}), scale});
+}
+
 Value TransposedProduct(const Operator& op, Value shape, int data, schema::Padding padding,
                         int64_t stride_h, int64_t stride_w) {
   const int64_t strides[] = {1, stride_h, stride_w, 1};
-  return op.graph.Add("Conv2DBackpropInput", {shape, op.Weights(1, 2, 4), op.Real(data)},
+  const bool is_hybrid = op.input(data).type == DT_FLOAT && op.input(1).type == DT_INT8;
+  const Value x = is_hybrid ? RoundedToBytes(op.graph, op.Real(data)) : op.Real(data);
+  return op.graph.Add("Conv2DBackpropInput", {shape, op.Weights(1, 2, 4), x},
                       {{"strides", Ints(strides)}, {"padding", PaddingName(padding)}});
 }
 

@@ -52,8 +52,10 @@ def _products(c: Recorder) -> None:
         *inputs, y = _operands(c, form, [2, 3, 6], [5, 6])
         c.op("FULLY_CONNECTED", inputs, y,
              options("FullyConnected", keepNumDims=bool(i % 2), **fused), within=within)
-        if form not in ["hybrid", "int4"]:
+        if form != "int4":
             x, w, bias, y = _operands(c, form, [1, 2, 3, 3], [2, 3, 2, 3])
+            if form == "hybrid":
+                w.scale = [w.scale] * 2
             shape = const([1, 5, 4, 2] if i % 2 else [1, 4, 3, 2])
             c.op("TRANSPOSE_CONV", [shape, w, x, bias], y, options("TransposeConv", **window))
     unit = dict(strideH=1, strideW=1)
