@@ -3,8 +3,8 @@
 namespace runnel::internal::tflite {
 namespace {
 
-// A loop costs about 0.6 us a step more than the same nodes in a row, which is most of a small
-// layer's time. But each step that is written out adds about 0.1 ms to loading.
+// A loop costs about 0.8 us a step more than the same nodes in a row, which is most of a small
+// layer's time. But each step that is written out adds some 20 nodes to load.
 constexpr int64_t kMaxStepsInARow = 32;
 
 // The loop's variables are these, then the states, and then what the body takes from outside.

@@ -67,7 +67,7 @@ def _lstm(c: Recorder, form: str, x: Tensor, traits: str) -> tuple[Inputs, Input
 
 def _lstms(c: Recorder) -> None:
     for form in ["float", "hybrid", "integer"]:
-        make = c.q if form == "integer" else c.x
+        make: Any = c.q if form == "integer" else c.x
         for i, traits in enumerate(["", "coupled peephole", "projection peephole norm", "norm"]):
             settings = dict(fusedActivationFunction=_TANH, cellClip=0.75 * (i % 2),
                             projClip=0.9 * (i == 2))
