@@ -14,7 +14,7 @@ namespace {
 
 using simd::Advance;
 
-// The shares are made a band of lines at a time, small enough to stay in the L3 cache.
+// The shares are made a band of pixels at a time, small enough to stay in the L3 cache.
 constexpr size_t kBandElements = 1 << 20;
 
 // The output position that has `position` of the input under `tap`; `axis.output` if there is none.
@@ -24,8 +24,8 @@ size_t ReaderOf(const simd::ConvolutionAxis& axis, size_t position, size_t tap) 
   return std::min(axis.output, (padded - offset) / axis.stride);
 }
 
-// Adds to one line of the result all that it is owed by the lines in `band`, whose `shares` are
-// [line, x, group, tap, channel].
+// Adds to one line of the result all that it is owed by the pixels in `band`, whose `shares` are
+// [pixel, group, tap, channel].
 void CollectLine(simd::Element element, const simd::ConvolutionShape& shape, const void* shares,
                  simd::IndexRange band, size_t line, void* result) {
   const auto& [batch, planes, height, width, channels, out_channels, groups] = shape;
@@ -38,30 +38,34 @@ void CollectLine(simd::Element element, const simd::ConvolutionShape& shape, con
     const size_t z = ReaderOf(planes, plane % planes.input, tap_line / height.filter);
     const size_t y = ReaderOf(height, line % height.input, tap_line % height.filter);
     if (z == planes.output || y == height.output) continue;
-    const size_t source = (plane / planes.input * planes.output + z) * height.output + y;
-    if (source < band.begin || source >= band.end) continue;
-    const size_t from = (source - band.begin) * width.output * pixel_shares;
+    const size_t start =
+        ((plane / planes.input * planes.output + z) * height.output + y) * width.output;
+    if (start + width.output <= band.begin || start >= band.end) continue;
     for (size_t tap_x = 0; tap_x < width.filter; ++tap_x) {
-      const simd::IndexRange inside = width.Inside(tap_x);
-      NoteWork(static_cast<double>(inside.size() * channels));
-      for (size_t group = 0; inside.size() > 0 && group < groups; ++group) {
-        const size_t tap = from + (group * shape.taps() + tap_line * width.filter + tap_x) * run;
+      const simd::IndexRange readers = width.Inside(tap_x);
+      const size_t first = std::max(start + readers.begin, band.begin);
+      const size_t end = std::min(start + readers.end, band.end);
+      const size_t count = end > first ? end - first : 0;
+      NoteWork(static_cast<double>(1 + count * channels));
+      for (size_t group = 0; count > 0 && group < groups; ++group) {
+        const size_t tap = (group * shape.taps() + tap_line * width.filter + tap_x) * run;
         simd::AddRuns(
-            element, {Advance(element, shares, tap + inside.begin * pixel_shares), pixel_shares},
-            {Advance(element, to, width.Position(inside.begin, tap_x) * channels + group * run),
+            element,
+            {Advance(element, shares, tap + (first - band.begin) * pixel_shares), pixel_shares},
+            {Advance(element, to, width.Position(first - start, tap_x) * channels + group * run),
              width.stride * channels},
-            inside.size(), run);
+            count, run);
       }
     }
   }
 }
 
-BatchedProduct SharesProduct(KernelSetup& s, const simd::ConvolutionShape& shape, size_t lines) {
+BatchedProduct SharesProduct(KernelSetup& s, const simd::ConvolutionShape& shape, size_t pixels) {
   const int64_t groups = shape.groups;
   const int64_t k = shape.group_outputs();
   const int64_t n = shape.taps() * shape.group_inputs();
   BatchedProduct product(s.output_type(0), {.batch = {groups},
-                                            .m = static_cast<int64_t>(lines * shape.width.output),
+                                            .m = static_cast<int64_t>(pixels),
                                             .k = k,
                                             .n = n,
                                             .a = {{k}, groups * k, 1},
@@ -77,32 +81,34 @@ BatchedProduct SharesProduct(KernelSetup& s, const simd::ConvolutionShape& shape
 Convolver ByShares(KernelSetup& s, const simd::ConvolutionShape& shape) {
   const simd::Element element = TilesOf(s).operand;
   const size_t bytes = simd::SizeOf(element);
-  const size_t sources_each = shape.planes.output * shape.height.output;
+  const size_t width = shape.width.output;
+  const size_t sources_each = shape.planes.output * shape.height.output * width;
   const size_t lines_each = shape.planes.input * shape.height.input;
-  const size_t lines = shape.batch * sources_each;
-  const size_t line_shares =
-      MultiplyDims(MultiplyDims(shape.width.output, shape.taps()), shape.input_channels);
-  const size_t band_lines = std::clamp<size_t>(kBandElements / line_shares, 1, lines);
-  const BatchedProduct whole_band = SharesProduct(s, shape, band_lines);
-  const BatchedProduct last_band = SharesProduct(s, shape, (lines - 1) % band_lines + 1);
+  const size_t pixels = shape.batch * sources_each;
+  const size_t pixel_shares = MultiplyDims(shape.taps(), shape.input_channels);
+  // Whole lines, unless one is too long.
+  const size_t fitting = std::clamp<size_t>(kBandElements / pixel_shares, 1, pixels);
+  const size_t band_pixels = fitting < width ? fitting : fitting - fitting % width;
+  const BatchedProduct whole_band = SharesProduct(s, shape, band_pixels);
+  const BatchedProduct last_band = SharesProduct(s, shape, (pixels - 1) % band_pixels + 1);
   const size_t result_bytes = s.output(0).num_elements() * bytes;
 
   const auto run = [=](const KernelContext& c, const void* input, void* result, void* shares) {
     WatchedFill(static_cast<char*>(result), result_bytes);
-    for (size_t first = 0; first < lines; first += band_lines) {
-      const simd::IndexRange band{first, std::min(lines, first + band_lines)};
-      const size_t offset = first * shape.width.output * shape.output_channels * bytes;
-      (band.end == lines ? last_band : whole_band)
+    for (size_t first = 0; first < pixels; first += band_pixels) {
+      const simd::IndexRange band{first, std::min(pixels, first + band_pixels)};
+      const size_t offset = first * shape.output_channels * bytes;
+      (band.end == pixels ? last_band : whole_band)
           .Run(c, static_cast<const char*>(input) + offset, c.input(1), shares);
       const size_t first_line = band.begin / sources_each * lines_each;
       const size_t count = simd::CeilDiv(band.end, sources_each) * lines_each - first_line;
-      c.ParallelFor(count, 0.3 * band.size() * line_shares / count, [&](size_t i, size_t end) {
+      c.ParallelFor(count, 0.3 * band.size() * pixel_shares / count, [&](size_t i, size_t end) {
         for (; i < end; ++i) CollectLine(element, shape, shares, band, first_line + i, result);
       });
-      NoteWork(1.0 * band.size() * line_shares);
+      NoteWork(1.0 * band.size() * pixel_shares);
     }
   };
-  return {run, band_lines * line_shares * bytes};
+  return {run, band_pixels * pixel_shares * bytes};
 }
 
 // For floats or doubles whose channels do not mix.

@@ -165,6 +165,8 @@ TEST(BackpropInputTest, IsTheTransposeOfConv2D) {
   ExpectTransposeOfConvolution({2, 3, 7, 6}, {2, 2, 3, 4},
                                With(Sliding("SAME", {1, 1, 2, 2}), "data_format", "NCHW"));
   ExpectTransposeOfConvolution({3, 41, 60, 3}, {9, 9, 3, 2}, Sliding("SAME"));  // Two bands.
+  // Bands that cut a line, and one of them an image too.
+  ExpectTransposeOfConvolution({2, 2, 3001, 3}, {2, 201, 3, 2}, Sliding("SAME", {1, 1, 2, 1}));
 }
 
 TEST(BackpropInputTest, ChecksTheGradientsShape) {
