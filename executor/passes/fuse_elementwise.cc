@@ -22,7 +22,7 @@ Formula FormulaOf(const Node& node) {
 // A group has no more terms than its size, and at most one input more.
 int SizeOf(const Node& node, const Formula& formula) {
   int size = 0;
-  for (const Term& term : formula) size += std::max<int>(1, term.operands.size() - 1);
+  for (const FormulaTerm& term : formula) size += std::max<int>(1, term.operands.size() - 1);
   return std::max(size, node.num_inputs() - 1);
 }
 
@@ -89,7 +89,7 @@ class GroupFormula {
 
   Node* AddNode(Rewriter& rewriter) && {
     const int num_inputs = inputs_.size();
-    for (Term& term : formula_) {
+    for (FormulaTerm& term : formula_) {
       for (int& value : term.operands) {
         if (value >= kFirstResult) value += num_inputs - kFirstResult;
       }
@@ -135,7 +135,7 @@ class GroupFormula {
   int Append(const Node& node, Formula formula, absl::Span<const Endpoint> inputs) {
     std::vector<int> numbers;
     for (const Endpoint& input : inputs) numbers.push_back(Visit(input));
-    for (Term& term : formula) {
+    for (FormulaTerm& term : formula) {
       for (int& operand : term.operands) operand = numbers[operand];
       formula_.push_back(std::move(term));
       origins_.push_back(&node);

@@ -39,17 +39,19 @@ simd::Loop Truncation(DataType from, DataType to) {
 // The real type that a value is converted as.
 DataType Arithmetic(DataType type) { return type == DT_COMPLEX64 ? DT_FLOAT : Widened(type); }
 
-Term Conversion(simd::Loop loop, DataType to) { return {.type = to, .loop = loop, .cost = 2}; }
+FormulaTerm Conversion(simd::Loop loop, DataType to) {
+  return {.type = to, .loop = loop, .cost = 2};
+}
 
 // From a narrow float or a complex number to a float, and back.
-Term ToFloat(DataType from) {
+FormulaTerm ToFloat(DataType from) {
   if (IsNarrowFloat(from)) {
     return {.type = DT_FLOAT, .operation = {from == DT_HALF ? kFromHalf : kFromBfloat16}};
   }
   const TypedLoops real = Cheap<ComplexTypes>([](auto z) { return z.real(); });
   return ArrayTerm(simd::Function::kReal, from, DT_FLOAT, real.Find(from));
 }
-Term FromFloat(DataType to) {
+FormulaTerm FromFloat(DataType to) {
   if (IsNarrowFloat(to)) return {.type = to, .operation = {to == DT_HALF ? kToHalf : kToBfloat16}};
   return Conversion(Cheap<TypeList<float>>([](float x) { return complex64(x); }).Find(DT_FLOAT),
                     to);
@@ -63,7 +65,7 @@ Formula CastFormula(const FormulaRequest& request) {
   const std::optional<simd::Lane> target = LaneOf(Arithmetic(to));
   Formula formula;
   if (from == to || !source || !target) return formula;
-  const auto then = [&](Term term) {
+  const auto then = [&](FormulaTerm term) {
     term.operands = {static_cast<int>(formula.size())};
     formula.push_back(std::move(term));
   };

@@ -40,13 +40,13 @@ Z Sigmoid(Z x) {
 
 // The vector loop of `function`, which `exact` completes.
 template <typename Exact>
-Term InVectors(Function function, Exact exact) {
+FormulaTerm InVectors(Function function, Exact exact) {
   return ArrayTerm(function, DT_COMPLEX64, DT_COMPLEX64,
                    Costly<ComplexTypes>(exact).Find(DT_COMPLEX64));
 }
 
 // An operation that treats both parts alike, as floats.
-Term PartByPart(const simd::Operation& operation) {
+FormulaTerm PartByPart(const simd::Operation& operation) {
   const simd::Instruction code[] = {{operation, 0, 1}};
   const simd::CompiledFormula floats(code, simd::IsBinary(operation.opcode) ? 2 : 1, 0);
   const auto loop = [floats](const void* const* inputs, void* output, size_t count) {
@@ -71,7 +71,7 @@ void UnlessZero(const void* const* inputs, void* output, size_t count) {
 
 }  // namespace
 
-Term ComplexTerm(const simd::Operation& operation) {
+FormulaTerm ComplexTerm(const simd::Operation& operation) {
   switch (operation.opcode) {
     case kAdd:
     case kSub:

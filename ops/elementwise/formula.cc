@@ -11,7 +11,7 @@ namespace runnel::internal {
 namespace {
 
 // With no operands yet, and with no loop if there is none for these lanes.
-Term LoopTerm(const simd::Operation& operation, DataType type, simd::Lane lane) {
+FormulaTerm LoopTerm(const simd::Operation& operation, DataType type, simd::Lane lane) {
   if (lane == simd::Lane::kComplex64) return ComplexTerm(operation);
   const simd::IntegerLoop loop = simd::FindIntegerLoop(operation.opcode, lane);
   if (loop == nullptr) return {.type = type};
@@ -37,18 +37,18 @@ Formula CodeFormula(absl::Span<const simd::Instruction> code, DataType type) {
   return formula;
 }
 
-Formula LoopFormula(Term term, int num_inputs) {
+Formula LoopFormula(FormulaTerm term, int num_inputs) {
   for (int i = 0; i < num_inputs; ++i) term.operands.push_back(i);
   Formula formula;
   formula.push_back(std::move(term));
   return formula;
 }
 
-Formula LoopFormula(Term::Loop loop, int num_inputs, DataType result, int cost) {
+Formula LoopFormula(FormulaTerm::Loop loop, int num_inputs, DataType result, int cost) {
   return LoopFormula({.type = result, .loop = std::move(loop), .cost = cost}, num_inputs);
 }
 
-Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact) {
+FormulaTerm ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact) {
   const std::optional<simd::Lane> lane = LaneOf(type);
   const auto [run, cost] = lane ? simd::FindArrayFunction(function, *lane) : simd::ArrayFunction();
   if (run == nullptr)
@@ -61,7 +61,7 @@ Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Lo
 
 double NanosecondsEach(const Formula& formula) {
   int cost = 0;
-  for (const Term& term : formula) cost += term.cost;
+  for (const FormulaTerm& term : formula) cost += term.cost;
   return cost / simd::Core().elementwise_flops_per_nanosecond;
 }
 

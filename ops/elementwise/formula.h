@@ -16,7 +16,7 @@ namespace runnel::internal {
 
 // One operation of a formula. Values are numbered with the formula's inputs first, and then the
 // results of its terms in order.
-struct Term {
+struct FormulaTerm {
   // As a simd::Loop, with an array for each operand.
   using Loop = std::function<void(const void* const* inputs, void* output, size_t count)>;
 
@@ -31,19 +31,19 @@ struct Term {
 
 // Its result is that of its last term. It has up to simd::kMaxInputs inputs and
 // simd::kMaxInstructions terms.
-using Formula = std::vector<Term>;
+using Formula = std::vector<FormulaTerm>;
 
 // `code` on operands of `type`. For a type that the interpreter lacks, each instruction is a loop.
 // Empty if an opcode means nothing for that type.
 Formula CodeFormula(absl::Span<const simd::Instruction> code, DataType type);
 
 // One loop that takes all `num_inputs` inputs in order.
-Formula LoopFormula(Term term, int num_inputs);
-Formula LoopFormula(Term::Loop loop, int num_inputs, DataType result, int cost);
+Formula LoopFormula(FormulaTerm term, int num_inputs);
+Formula LoopFormula(FormulaTerm::Loop loop, int num_inputs, DataType result, int cost);
 
 // A term, with no operands yet, that computes `function` on operands of `type`. What the function's
 // vector loop leaves, or all if there is none, goes to `exact`.
-Term ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact);
+FormulaTerm ArrayTerm(simd::Function function, DataType type, DataType result, simd::Loop exact);
 
 // A rough time for one element that is in the L1 cache.
 double NanosecondsEach(const Formula& formula);

@@ -20,7 +20,9 @@ constexpr size_t kLongestBlock = 1024;
 // The interpreter is fastest on multiples of this.
 constexpr size_t kWideGroup = 128;
 
-bool ReadsMemory(const Term& term) { return term.loop || simd::Widens(term.operation.opcode); }
+bool ReadsMemory(const FormulaTerm& term) {
+  return term.loop || simd::Widens(term.operation.opcode);
+}
 
 // For each term, the last term of its stage. The interpreter keeps a value to itself if only one
 // stretch of its code reads it.
@@ -29,7 +31,7 @@ std::array<int, simd::kMaxInstructions> StageEnds(const Formula& formula, int nu
   std::array<int, simd::kMaxInstructions> ends;
   ends.fill(kUnread);
   for (int i = static_cast<int>(formula.size()) - 1; i >= 0; --i) {
-    const Term& term = formula[i];
+    const FormulaTerm& term = formula[i];
     if (ends[i] < 0 || term.loop) ends[i] = i;
     for (const int operand : term.operands) {
       if (operand < num_inputs) continue;
@@ -44,14 +46,14 @@ std::array<int, simd::kMaxInstructions> StageEnds(const Formula& formula, int nu
 }  // namespace
 
 bool IsOneStretchOfCode(const Formula& formula, int num_inputs) {
-  return std::ranges::none_of(formula, [&](const Term& term) {
+  return std::ranges::none_of(formula, [&](const FormulaTerm& term) {
     return term.loop || (ReadsMemory(term) && term.operands[0] >= num_inputs);
   });
 }
 
 simd::CompiledFormula Compile(const Formula& formula, int num_inputs, uint32_t scalar_inputs) {
   absl::InlinedVector<simd::Instruction, simd::kMaxInstructions> code;
-  for (const Term& term : formula) {
+  for (const FormulaTerm& term : formula) {
     code.push_back({term.operation, term.operands.front(), term.operands.back()});
   }
   // A narrow float has no lane of its own.
@@ -104,7 +106,7 @@ class Pipeline::Builder {
   }
 
   // The code of the stage that ends with term `end`. `operands` gets the values that it reads.
-  Term::Loop CodeOf(int end, Values& operands) const {
+  FormulaTerm::Loop CodeOf(int end, Values& operands) const {
     const auto is_inside = [&](int value) {
       return value >= num_inputs_ && ends_[value - num_inputs_] == end;
     };
@@ -132,7 +134,7 @@ class Pipeline::Builder {
   }
 
   void AddStage(int end) {
-    const Term& term = formula_[end];
+    const FormulaTerm& term = formula_[end];
     Values operands;
     if (term.loop) operands.assign(term.operands.begin(), term.operands.end());
     Stage& stage = pipeline_.stages_.emplace_back();

@@ -28,7 +28,7 @@ class Pipeline {
   using Place = uint8_t;
 
   struct Stage {
-    Term::Loop loop;
+    FormulaTerm::Loop loop;
     absl::InlinedVector<Place, 16> operands;
     Place result;  // Not used by the last stage.
   };

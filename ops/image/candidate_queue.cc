@@ -14,7 +14,7 @@ constexpr size_t kFewestForEachSample = 64;
 constexpr size_t kMaxSamples = 512;
 
 // It has no branch, which would be mispredicted half the time.
-constexpr auto kGoesLater = [](const Candidate& a, const Candidate& b) -> bool {
+constexpr auto kGoesLater = [](const BoxCandidate& a, const BoxCandidate& b) -> bool {
   return (a.score < b.score) | ((a.score == b.score) & (a.index > b.index));
 };
 
@@ -30,19 +30,19 @@ CandidateQueue::CandidateQueue(absl::Span<const float> scores, float threshold, 
   rank_ = 2 + expected / step;
 }
 
-std::optional<Candidate> CandidateQueue::Pop() {
+std::optional<BoxCandidate> CandidateQueue::Pop() {
   // A candidate that was put back may have fallen below some that are yet to be admitted.
   while (!bound_ || (*bound_ > threshold_ && (heap_.empty() || heap_[0].score <= *bound_))) {
     AdmitTier();
   }
   if (heap_.empty()) return std::nullopt;
   std::pop_heap(heap_.begin(), heap_.end(), kGoesLater);
-  const Candidate best = heap_.back();
+  const BoxCandidate best = heap_.back();
   heap_.pop_back();
   return best;
 }
 
-void CandidateQueue::Push(const Candidate& candidate) {
+void CandidateQueue::Push(const BoxCandidate& candidate) {
   heap_.push_back(candidate);
   std::push_heap(heap_.begin(), heap_.end(), kGoesLater);
 }

@@ -8,7 +8,7 @@
 
 namespace runnel::internal {
 
-struct Candidate {
+struct BoxCandidate {
   float score;
   int32_t index;
   uint32_t compared = 0;  // How many of the chosen boxes have lowered the score already.
@@ -24,9 +24,9 @@ class CandidateQueue {
   // `scores` must outlive it. `expected` is a guess of how many will be taken.
   CandidateQueue(absl::Span<const float> scores, float threshold, size_t expected);
 
-  std::optional<Candidate> Pop();
+  std::optional<BoxCandidate> Pop();
   // Puts a candidate back, with a lower score that is still above the threshold.
-  void Push(const Candidate& candidate);
+  void Push(const BoxCandidate& candidate);
 
  private:
   void AdmitTier();
@@ -36,7 +36,7 @@ class CandidateQueue {
   std::vector<float> sample_;
   size_t rank_;                 // In the sample, of the next tier's bound.
   std::optional<float> bound_;  // All scores above it have been admitted.
-  std::vector<Candidate> heap_;
+  std::vector<BoxCandidate> heap_;
 };
 
 }  // namespace runnel::internal

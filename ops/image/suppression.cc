@@ -59,7 +59,7 @@ struct Rules {
 };
 
 // The score of `candidate`, lowered for each of the `count` chosen boxes that it has yet to meet.
-float Soften(const Candidate& candidate, const simd::Box& box, const simd::BoxGroup* chosen,
+float Soften(const BoxCandidate& candidate, const simd::Box& box, const simd::BoxGroup* chosen,
              size_t count, const Rules& rules) {
   float score = candidate.score;
   float overlaps[kGroupSize];
@@ -73,14 +73,14 @@ float Soften(const Candidate& candidate, const simd::Box& box, const simd::BoxGr
   return score;
 }
 
-std::vector<Candidate> Choose(const KernelContext& c, size_t count, const Rules& rules) {
+std::vector<BoxCandidate> Choose(const KernelContext& c, size_t count, const Rules& rules) {
   CandidateQueue queue({c.input<float>(kScores), count}, rules.score_threshold, 2 * rules.most);
-  std::vector<Candidate> result;
+  std::vector<BoxCandidate> result;
   // Boxes that overlap tend to have like scores, so the latest are looked at first.
   std::vector<simd::BoxGroup> chosen;
   while (result.size() < rules.most) {
     NoteWork(100 + static_cast<double>(result.size()));
-    const std::optional<Candidate> best = queue.Pop();
+    const std::optional<BoxCandidate> best = queue.Pop();
     if (!best) break;
     const simd::Box box(c.input<float>(kBoxes) + int64_t{4} * best->index);
     if (rules.sigma > 0) {
@@ -123,13 +123,13 @@ struct SuppressionKernel {
 
   absl::Status operator()(KernelContext& c) const {
     RUNNEL_ASSIGN_OR_RETURN(const Rules rules, ReadRules(c));
-    const std::vector<Candidate> chosen = Choose(c, count, rules);
+    const std::vector<BoxCandidate> chosen = Choose(c, count, rules);
     const auto size = static_cast<int64_t>(pads ? rules.most : chosen.size());
     const bool gives_scores = num_outputs == 3;
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {size}));
     if (gives_scores) RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {size}));
     for (const int64_t i : Watched(size)) {
-      const Candidate entry = i < std::ssize(chosen) ? chosen[i] : Candidate{};
+      const BoxCandidate entry = i < std::ssize(chosen) ? chosen[i] : BoxCandidate{};
       c.output<int32_t>(0)[i] = entry.index;
       if (gives_scores) c.output<float>(1)[i] = entry.score;
     }

@@ -22,7 +22,7 @@ TEST(CandidateQueueTest, GivesTheOrderOfASortedSetThoughScoresTieAndFall) {
       if (scores[i] > threshold) model.insert({-scores[i], i});
     }
     CandidateQueue queue(scores, threshold, /*expected=*/10);
-    while (const std::optional<Candidate> best = queue.Pop()) {
+    while (const std::optional<BoxCandidate> best = queue.Pop()) {
       ASSERT_FALSE(model.empty());
       ASSERT_EQ(std::pair(-best->score, best->index), model.extract(model.begin()).value());
       const float lowered = std::floor(best->score * 0.7f);
