@@ -34,7 +34,8 @@ Json Describe(const std::vector<Signature::Entry>& entries) {
 }  // namespace
 
 std::string AsJson(const Timing& timing) {
-  return Line({{"median_us", timing.median_us},
+  return Line({{"load_us", timing.load_us},
+               {"median_us", timing.median_us},
                {"min_us", timing.min_us},
                {"p90_us", timing.p90_us},
                {"calls", timing.calls},

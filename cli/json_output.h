@@ -9,7 +9,7 @@
 namespace runnel::cli {
 
 struct Timing {
-  double median_us, min_us, p90_us;
+  double load_us, median_us, min_us, p90_us;
   size_t calls, calls_per_sample;
 };
 

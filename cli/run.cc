@@ -32,11 +32,19 @@ absl::StatusOr<double> TimeCalls(PreparedCall& call, int calls) {
   return MicrosSince(start);
 }
 
-absl::StatusOr<PreparedCall> LoadAndWarmUp(const Arguments& arguments) {
+struct WarmCall {
+  PreparedCall call;
+  double load_micros;  // Until the first answer.
+};
+
+absl::StatusOr<WarmCall> LoadAndWarmUp(const Arguments& arguments) {
+  const Clock::time_point start = Clock::now();
   RUNNEL_ASSIGN_OR_RETURN(PreparedCall call,
                           PreparedCall::Load(arguments, PreparedCall::Unfed::kInvent));
-  RUNNEL_RETURN_IF_ERROR(TimeCalls(call, kWarmUpCalls).status());
-  return call;
+  RUNNEL_RETURN_IF_ERROR(call.Run());
+  const double load_micros = MicrosSince(start);
+  RUNNEL_RETURN_IF_ERROR(TimeCalls(call, kWarmUpCalls - 1).status());
+  return WarmCall{std::move(call), load_micros};
 }
 
 struct Samples {
@@ -77,8 +85,8 @@ absl::StatusOr<Profile> ProfileCalls(PreparedCall& call, double seconds) {
 }  // namespace
 
 absl::StatusOr<Profile> TakeProfile(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
-  return ProfileCalls(call, arguments.seconds);
+  RUNNEL_ASSIGN_OR_RETURN(WarmCall warm, LoadAndWarmUp(arguments));
+  return ProfileCalls(warm.call, arguments.seconds);
 }
 
 absl::Status RunOnce(const Arguments& arguments) {
@@ -91,14 +99,15 @@ absl::Status RunOnce(const Arguments& arguments) {
 }
 
 absl::Status Bench(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
-  RUNNEL_ASSIGN_OR_RETURN(const Samples samples, Measure(call, arguments.seconds));
-  RUNNEL_RETURN_IF_ERROR(call.WriteResults());
+  RUNNEL_ASSIGN_OR_RETURN(WarmCall warm, LoadAndWarmUp(arguments));
+  RUNNEL_ASSIGN_OR_RETURN(const Samples samples, Measure(warm.call, arguments.seconds));
+  RUNNEL_RETURN_IF_ERROR(warm.call.WriteResults());
   const double median = samples.Quantile(0.5), least = samples.Quantile(0),
                p90 = samples.Quantile(0.9);
   const size_t calls = samples.micros_per_call.size() * samples.calls_each;
   if (arguments.json) {
-    std::cout << AsJson({median, least, p90, calls, static_cast<size_t>(samples.calls_each)});
+    std::cout << AsJson(
+        {warm.load_micros, median, least, p90, calls, static_cast<size_t>(samples.calls_each)});
   } else {
     std::cout << absl::StreamFormat(
         "median %.3f us, fastest %.3f us, 90%% under %.3f us, in %d calls", median, least, p90,
@@ -109,11 +118,11 @@ absl::Status Bench(const Arguments& arguments) {
 }
 
 absl::Status ShowProfile(const Arguments& arguments) {
-  RUNNEL_ASSIGN_OR_RETURN(PreparedCall call, LoadAndWarmUp(arguments));
-  RUNNEL_ASSIGN_OR_RETURN(const Profile profile, ProfileCalls(call, arguments.seconds));
+  RUNNEL_ASSIGN_OR_RETURN(WarmCall warm, LoadAndWarmUp(arguments));
+  RUNNEL_ASSIGN_OR_RETURN(const Profile profile, ProfileCalls(warm.call, arguments.seconds));
   if (!arguments.out.empty())
     RUNNEL_RETURN_IF_ERROR(WriteFile(arguments.out, ProfileTrace(profile)));
-  RUNNEL_RETURN_IF_ERROR(call.WriteResults());
+  RUNNEL_RETURN_IF_ERROR(warm.call.WriteResults());
   std::cout << ProfileReport(profile, arguments.max_nodes);
   return absl::OkStatus();
 }

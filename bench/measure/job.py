@@ -15,7 +15,7 @@ class Unfit(Exception):
 class Job(NamedTuple):
     settings: Settings
     page: Path
-    models: Path | None
+    models: list[Path]  # Folders, with a subfolder for each model.
 
 
 def built(label: str) -> Path:

@@ -37,6 +37,7 @@ _TABLES = {
     "extra": Table(races.extra, [_COMMAND], [_OPENVINO], rounds=2, seconds=0.7),
     "training": Table(races.training, [_COMMAND], [_TF], rounds=2),
     "models": Table(races.published_models, [_COMMAND], [_TF], rounds=2, seconds=0.2),
+    "lite_models": Table(races.lite_models, [_COMMAND], [_TF], rounds=5, seconds=0.1),
     "sweep": Table(sweeps.graphs, [_COMMAND], [_TF], ROUNDS, PARTS["graphs"].seconds),
     "ops": Table(sweeps.ops, [_COMMAND], [_TF], ROUNDS, PARTS["ops"].seconds),
     "peak": Table(benchmarks.fma_peak, [benchmarks.GEMM], rounds=25, seconds=0.03),
@@ -55,7 +56,8 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("tables", nargs="*", metavar="TABLE", help=f"by default all: {' '.join(_TABLES)}")
     add("--skip", nargs="+", default=[], metavar="TABLE", help="leave these tables as they are")
-    add("--models", type=Path, metavar="FOLDER", help="without it, that table is left as it is")
+    add("--models", type=Path, nargs="+", default=[], metavar="FOLDER",
+        help="without it, the tables of published models are left as they are")
     add("--page", type=Path, default=ROOT / "docs" / "performance.md", metavar="FILE",
         help="write into this copy of the page, with the chart beside it")
     add("--rounds", type=int, help="in place of each table's own number")
@@ -65,12 +67,13 @@ def _parse_arguments() -> argparse.Namespace:
         parser.error(f"no such table: {', '.join(sorted(unknown))}; there are {', '.join(_TABLES)}")
     if any(value is not None and value <= 0 for value in (args.rounds, args.seconds)):
         parser.error("--rounds and --seconds must be above 0")
-    if args.models and not models.names_in(args.models):
-        parser.error(f"no folder under {args.models} has a case.json")
-    if not args.models:
-        if "models" in args.tables:
-            parser.error("the table of models needs --models FOLDER")
-        args.skip.append("models")
+    if empty := [str(folder) for folder in args.models if not any(folder.glob("*/case.json"))]:
+        parser.error(f"no folder under {' or '.join(empty)} has a case.json")
+    for name, lite in [("models", False), ("lite_models", True)]:
+        if not models.models_in(args.models, lite):
+            if name in args.tables:
+                parser.error(f"the table {name} needs --models FOLDER, with models of its kind")
+            args.skip.append(name)
     args.tables = [name for name in args.tables or _TABLES if name not in args.skip]
     if not args.page.is_file():
         parser.error(f"no such page: {args.page}")

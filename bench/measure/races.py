@@ -35,12 +35,11 @@ def training(job: Job) -> Iterator[str]:
 
 
 def published_models(job: Job) -> Iterator[str]:
-    assert job.models
-    yield models.HEAD
-    for name in models.names_in(job.models):
-        times = models.race(job.models / name, job.settings)
-        _require_lead(times.run)
-        yield times.row()
+    yield from _models(job, lite=False)
+
+
+def lite_models(job: Job) -> Iterator[str]:
+    yield from _models(job, lite=True)
 
 
 def starting(job: Job) -> Iterator[str]:
@@ -71,6 +70,14 @@ def _group(group: str, peers: list[str], job: Job) -> Generator[str, None, list[
     if absent := [peer for peer in peers if all(peer in result.problems for result in results)]:
         raise Unfit(f"{' and '.join(absent)} ran no workload")
     return results
+
+
+def _models(job: Job, lite: bool) -> Iterator[str]:
+    yield models.head(lite)
+    for model in models.models_in(job.models, lite):
+        times = models.race(model, job.settings)
+        _require_lead(times.run)
+        yield times.row()
 
 
 def _require_lead(result: Result) -> None:

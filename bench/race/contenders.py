@@ -80,6 +80,12 @@ def bench_command(mode: Mode, settings: Settings, arguments: list[object]) -> Co
     return Command([program, "bench", *words], environment, settings.seconds)
 
 
+def python_command(mode: Mode, model: Path, folder: Path, seconds: float) -> Command:
+    """Timed calls in a peer that Python drives. The folder has the feeds, and gets the result."""
+    words = [sys.executable, "-m", "race.peers.time_peer", mode.runtime, model, folder]
+    return Command([*words, mode.threads, seconds], seconds=seconds)
+
+
 def time_call(mode: Mode, workload: Prepared, settings: Settings) -> float:
     """The median of a call, in microseconds."""
     if mode.runtime in INFERENCE_ONLY:
@@ -103,8 +109,7 @@ def _time_from_python(mode: Mode, workload: Prepared, seconds: float) -> float:
     case, folder = workload
     if mode.runtime == "tflite" and not workload.model.with_suffix(".tflite").exists():
         Command([sys.executable, "-m", "race.peers.tflite_converter", folder]).output()
-    words = [sys.executable, "-m", "race.peers.time_peer", mode.runtime, folder, mode.threads]
-    micros = Command([*words, seconds], seconds=seconds).figures()["median_us"]
+    micros = python_command(mode, workload.model, folder, seconds).figures()["median_us"]
     got = np.load(folder / "peer_result.npy").reshape(case.want[0].shape)
     if problem := judge.difference(got, case.want[0], case.slack):
         raise Disqualified(problem)

@@ -1,7 +1,8 @@
-"""Times loading and running each model under a folder, in Runnel and in TensorFlow by turns.
+"""Times loading and running each model under a folder, in Runnel and in a peer by turns.
 
-Each figure is the best of the rounds. A lead is TensorFlow's time over Runnel's. Exits with 1 if
-Runnel fails or gives a wrong answer. README.md gives the layout of a model's folder.
+The peer is TensorFlow Lite for a .tflite file, and otherwise TensorFlow. Each figure is the best of
+the rounds. A lead is the peer's time over Runnel's. Exits with 1 if Runnel fails or gives a wrong
+answer. README.md gives the layout of a model's folder.
 """
 
 import argparse
@@ -10,17 +11,13 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conformance import judge
-from conformance.recorder import Case
 from race import contest, report
-from race.contenders import bench_command, run_command
+from race.contenders import bench_command, python_command, run_command
 from race.contest import RUNNEL, Disqualified, Mode, Result, Settings
-from race.prepared import SLACK
-
-HEAD = report.head(["Model", "TensorFlow load, ms", "Runnel load, ms", "Lead",
-                    "TensorFlow run, µs", "Runnel run, µs", "Lead"])
+from race.prepared import SLACK, write_ends
 
 
 class Times(NamedTuple):
@@ -36,43 +33,81 @@ class Times(NamedTuple):
         return report.row(cells)
 
 
-def names_in(folder: Path) -> list[str]:
-    return sorted(spec.parent.name for spec in folder.glob("*/case.json"))
+class Model(NamedTuple):
+    folder: Path
+    spec: dict[str, Any]  # Its case.json.
+
+    @property
+    def path(self) -> Path:
+        return self.folder / str(self.spec["model"])
+
+    @property
+    def is_lite(self) -> bool:
+        return self.path.suffix.lower() == ".tflite"
+
+    def feed_files(self) -> dict[str, Path]:
+        return {name: self.folder / f"feed_{i}.pb" for i, name in enumerate(self.spec["feeds"])}
+
+    def arguments(self, scratch: Path) -> list[object]:
+        """Those that name the model, feed it, and fetch into `scratch`."""
+        words: list[object] = [self.path]
+        if self.spec["signature"]:
+            words += ["--signature", self.spec["signature"]]
+        for name, path in self.feed_files().items():
+            words += ["--feed", f"{name}={path}"]
+        for i, name in enumerate(self.spec["fetches"]):
+            words += ["--fetch", f"{name}={scratch}/got_{i}.pb"]
+        return words
+
+    def check_answers(self, scratch: Path) -> None:
+        """Raises Disqualified unless the last run with those arguments was right."""
+        for i, name in enumerate(self.spec["fetches"]):
+            got = judge.read_tensor(scratch / f"got_{i}.pb")
+            want = judge.read_tensor(self.folder / f"want_{i}.pb")
+            within = self.spec["within"][i] if "within" in self.spec else 0
+            if problem := judge.difference(got, want, SLACK, within):
+                raise Disqualified(f"{name}: {problem}")
 
 
-def race(folder: Path, settings: Settings) -> Times:
-    case, words = _read(folder)
-    load = Result(folder.name)
+def models_in(folders: list[Path], lite: bool) -> list[Model]:
+    """Either the .tflite files, or the others."""
+    specs = sorted(spec for folder in folders for spec in folder.glob("*/case.json"))
+    found = [Model(spec.parent, json.loads(spec.read_text())) for spec in specs]
+    return [model for model in found if model.is_lite == lite]
+
+
+def head(lite: bool) -> str:
+    peer = "TF Lite" if lite else "TensorFlow"
+    return report.head(["Model", f"{peer} load, ms", "Runnel load, ms", "Lead",
+                        f"{peer} run, µs", "Runnel run, µs", "Lead"])
+
+
+def race(model: Model, settings: Settings) -> Times:
+    load = Result(model.folder.name)
 
     def time(mode: Mode) -> float:
-        arguments = [*words, *judge.run_arguments(case, Path(scratch))]
         if mode.runtime == RUNNEL:
-            load.record(RUNNEL, run_command(mode, settings, arguments).micros_to_exit())
             # The first answer is the one to check, since a model may keep state from call to call.
-            if problem := judge.wrong_output(case, Path(scratch)):
-                raise Disqualified(problem)
-        figures = bench_command(mode, settings, arguments).figures()
-        if mode.runtime != RUNNEL:
-            load.record(mode.runtime, figures["load_us"])
+            run_command(mode, settings, arguments).output()
+            model.check_answers(scratch)
+        if mode.runtime == "tflite":
+            figures = python_command(mode, model.path, scratch, settings.seconds).figures()
+        else:
+            figures = bench_command(mode, settings, arguments).figures()
+        load.record(mode.runtime, figures["load_us"])
         return figures["median_us"]
 
-    with tempfile.TemporaryDirectory() as scratch:
-        run = contest.run(folder.name, ["tensorflow", "onednn"], settings, time)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        arguments = model.arguments(scratch)
+        if model.is_lite:
+            feeds = {key: judge.read_tensor(path) for key, path in model.feed_files().items()}
+            write_ends(scratch, feeds, model.spec["fetches"][0])
+        peers = ["tflite"] if model.is_lite else ["tensorflow", "onednn"]
+        run = contest.run(load.workload, peers, settings, time)
     for runtime, why in run.problems.items():
         load.disqualify(runtime, why)
     return Times(load, run)
-
-
-def _read(folder: Path) -> tuple[Case, list[object]]:
-    """The model's right answers, and the arguments that name it and feed it."""
-    spec = json.loads((folder / "case.json").read_text())
-    want = [judge.read_tensor(folder / f"want_{i}.pb") for i in range(len(spec["fetches"]))]
-    words: list[object] = [folder / spec["model"]]
-    if spec["signature"]:
-        words += ["--signature", spec["signature"]]
-    for i, name in enumerate(spec["feeds"]):
-        words += ["--feed", f"{name}={folder}/feed_{i}.pb"]
-    return Case(folder.name, b"", {}, spec["fetches"], want, slack=SLACK), words
 
 
 def main() -> int:
@@ -85,19 +120,22 @@ def main() -> int:
     add("--rounds", type=int, default=2)
     add("--seconds", type=float, default=0.3, help="of timing, for each mode in each round")
     args = parser.parse_args()
-    found = names_in(args.folder)
-    if not found:
+    found = {lite: models_in([args.folder], lite) for lite in (False, True)}
+    names = {model.folder.name for kind in found.values() for model in kind}
+    if not names:
         parser.error(f"no folder under {args.folder} has a case.json")
-    if unknown := set(args.names) - set(found):
+    if unknown := set(args.names) - names:
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
 
     settings = Settings(args.program.resolve(), args.threads, args.rounds, args.seconds)
-    print(HEAD)
     results = []
-    for name in args.names or found:
-        times = race(args.folder / name, settings)
-        print(times.row(), flush=True)
-        results.append(times.run)
+    for lite, kind in found.items():
+        if chosen := [model for model in kind if model.folder.name in (args.names or names)]:
+            print(head(lite))
+        for model in chosen:
+            times = race(model, settings)
+            print(times.row(), flush=True)
+            results.append(times.run)
     if problems := report.problem_list(results):
         print(problems)
     return int(any(RUNNEL in result.problems for result in results))

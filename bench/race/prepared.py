@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf1
 
@@ -39,6 +39,11 @@ def prepare(name: str, workload: workloads.Workload) -> Prepared:
     return Prepared(pickle.loads((folder / "case.pickle").read_bytes()), folder)
 
 
+def write_ends(folder: Path, feeds: dict[str, Any], output: str) -> None:
+    """For the peers that Python drives."""
+    (folder / "ends.pickle").write_bytes(pickle.dumps((feeds, output)))
+
+
 def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
     c = recorder.Recorder(name, seed=0)
     c.graph(name, *workload(c), slack=SLACK, declared="static", steps=_STEPS)
@@ -51,5 +56,5 @@ def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
     case.graph = b""  # It has a file of its own.
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "graph.pb").write_bytes(needed.SerializeToString())
-    (folder / "ends.pickle").write_bytes(pickle.dumps((case.feeds, output)))
+    write_ends(folder, case.feeds, output)
     (folder / "case.pickle").write_bytes(pickle.dumps(case))

@@ -199,6 +199,7 @@ TEST_F(Command, EveryCommandHasHelp) {
 
 TEST_F(Command, BenchInventsTheSameFeedsEachTime) {
   const auto times = ParseJson(Output("bench m.pbtxt --seconds 0.01 --json --fetch y=a.npy"));
+  EXPECT_GT(times.fields().at("load_us").number_value(), 0);
   EXPECT_GT(times.fields().at("min_us").number_value(), 0);
   EXPECT_GE(times.fields().at("median_us").number_value(),
             times.fields().at("min_us").number_value());

@@ -21,7 +21,8 @@ _TOLERANCE = {
 _TIMEOUT_SECONDS = 60
 
 
-def difference(got, want, slack=1):
+def difference(got, want, slack=1, within=0):
+    """What is wrong with `got`. A difference of `within` is allowed too, and bounds integers."""
     if got.dtype != want.dtype or got.shape != want.shape:
         return f"got {got.dtype}{list(got.shape)}, want {want.dtype}{list(want.shape)}"
     if got.tobytes() == want.tobytes():
@@ -32,6 +33,10 @@ def difference(got, want, slack=1):
         sizes = np.abs(want[np.isfinite(want) & (want != 0)])
         typical = np.median(sizes) if sizes.size else 1
         good = np.isclose(got, want, tolerance, tolerance * max(typical, 0.01) / 5, equal_nan=True)
+        if within:
+            good |= np.abs(got - want) <= within
+    elif within:
+        good = np.abs(got.astype(f64) - want) <= within
     elif want.dtype.kind in "iu" and want.dtype.itemsize == 1:
         good = np.abs(got.astype(int) - want) <= slack - 1
     else:

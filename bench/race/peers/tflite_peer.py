@@ -1,4 +1,4 @@
-"""TensorFlow Lite with XNNPACK, on the GraphDef as its converter optimises it.
+"""TensorFlow Lite with XNNPACK, on a .tflite file, or on what its converter made of a GraphDef.
 
 This calls the extension module behind tf.lite.Interpreter. Importing TensorFlow would take longer
 than the timing does, and the public class adds checks in Python that are not the runtime's cost.
@@ -14,15 +14,16 @@ _FOLDER = Path(sysconfig.get_path("platlib"), "tensorflow/lite/python/interprete
 _BUILTIN_OPS_WITH_XNNPACK = 1
 _MAIN_SUBGRAPH = 0
 
+sys.path.append(str(_FOLDER))
+_EXTENSION = importlib.import_module("_pywrap_tensorflow_interpreter_wrapper")
+
 
 def prepare(
     model: Path, feeds: dict[str, Any], output: str, threads: int
 ) -> tuple[Callable[[], Any], Callable[[], Any]]:
     """Returns a function that runs the model, and one that reads its result."""
-    sys.path.append(str(_FOLDER))
-    extension = importlib.import_module("_pywrap_tensorflow_interpreter_wrapper")
     # Apart from the threads, these are the defaults of tf.lite.Interpreter.
-    interpreter = extension.CreateWrapperFromFile(
+    interpreter = _EXTENSION.CreateWrapperFromFile(
         str(model.with_suffix(".tflite")), _BUILTIN_OPS_WITH_XNNPACK, [], [], False, False,
         threads, False,
     )

@@ -11,19 +11,21 @@ from pathlib import Path
 import numpy as np
 
 
-def main(peer: str, folder: Path, threads: int, seconds: float) -> None:
+def main(peer: str, model: Path, folder: Path, threads: int, seconds: float) -> None:
     feeds, output = pickle.loads((folder / "ends.pickle").read_bytes())
     module = importlib.import_module(f"race.peers.{peer}_peer")
-    run, read_result = module.prepare(folder / "graph.pb", feeds, output, threads)
+    start = time.perf_counter()
+    run, read_result = module.prepare(model, feeds, output, threads)
     run()
+    load = time.perf_counter() - start
     run()
     times, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end:
         run()
         times.append(time.perf_counter() - start)
     np.save(folder / "peer_result.npy", read_result())
-    print(json.dumps({"median_us": 1e6 * statistics.median(times)}))
+    print(json.dumps({"load_us": 1e6 * load, "median_us": 1e6 * statistics.median(times)}))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), float(sys.argv[4]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]), float(sys.argv[5]))
