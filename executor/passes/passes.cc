@@ -1,5 +1,6 @@
 #include "runnel/executor/passes/passes.h"
 
+#include "runnel/executor/passes/nan_fallbacks.h"
 #include "runnel/simd/cpu/targets.h"
 
 namespace runnel::internal {
@@ -18,12 +19,6 @@ void Simplify(Rewriter& rewriter) {
   MergeCommonSubexpressions(rewriter);
 }
 
-void OptimizeForAnyShape(Rewriter& rewriter) {
-  Simplify(rewriter);
-  if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
-  StoreFakeQuantizedWeights(rewriter);
-}
-
 }  // namespace
 
 void Simplify(Subgraph& subgraph) {
@@ -33,14 +28,17 @@ void Simplify(Subgraph& subgraph) {
 
 void OptimizeForAnyShape(Subgraph& subgraph) {
   Rewriter rewriter(subgraph);
-  OptimizeForAnyShape(rewriter);
+  Simplify(rewriter);
+  if (WidenNarrowFloats(rewriter)) Simplify(rewriter);
+  StoreFakeQuantizedWeights(rewriter);
 }
 
 void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   const bool has_bfloat16 = simd::Uses(simd::kAvx512Bf16),
              may_round = has_bfloat16 && allows_bfloat16;
+  OptimizeForAnyShape(subgraph);
+  const NanFallbacks fallbacks(subgraph);
   Rewriter rewriter(subgraph);
-  OptimizeForAnyShape(rewriter);
   FuseLayersBetweenCodes(rewriter);
 
   // Backward graphs.
@@ -73,6 +71,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   // Whatever element-wise work is left.
   KeepCodes(rewriter);
   FuseQuantizedArithmetic(rewriter);
+  fallbacks.Connect(rewriter);
   FuseElementwise(rewriter);
   FuseReductions(rewriter);
 }

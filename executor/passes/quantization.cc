@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runnel/executor/passes/layer.h"
+#include "runnel/graph/graph_editor.h"
 #include "runnel/ops/nn/fake_quant.h"
 
 namespace runnel::internal {
@@ -11,6 +12,8 @@ namespace {
 
 // More ops than this between two layers are not worth following.
 constexpr int kMaxSelections = 8;
+// The attr that KeepInFloat sets.
+constexpr absl::string_view kInFloat = "_in_float";
 
 bool Is(const Endpoint& value, absl::string_view op) {
   return value.node->type_string() == op && value.node->control_inputs().empty();
@@ -74,16 +77,13 @@ std::optional<Dequantization> DequantizationOf(Endpoint value) {
 bool IsFakeQuant(const Node& node) {
   const std::string& op = node.type_string();
   return op.starts_with("FakeQuantWithMinMax") && !op.ends_with("Gradient") &&
-         node.attrs()["num_bits"].Int() <= 8 && node.control_inputs().empty();
+         node.attrs()["num_bits"].Int() <= 8 && node.control_inputs().empty() &&
+         !node.attrs().Find(kInFloat);
 }
 
 // Whether `value` has been moved from a dequantise or a FakeQuant op of any width, such as 16 bits.
 bool IsDequantized(Endpoint value) {
-  for (int i = 0; i < kMaxSelections &&
-                  (OnlySelects(*value.node) || Is(value, "Pad") || Is(value, "SpaceToBatchND"));
-       ++i) {
-    value = value.node->input(0);
-  }
+  value = BeforeMoves(value);
   if (value.node->type_string().starts_with("FakeQuant")) return true;
   if (!Peel(value, "Mul")) return false;
   Peel(value, "Sub");
@@ -181,12 +181,19 @@ bool OnlySelects(const Node& node) {
   return std::ranges::count(kOps, op) > 0;
 }
 
-std::optional<Grid> GridOf(Endpoint value) {
+Endpoint BeforeMoves(Endpoint value) {
   // Padding adds zeros, which lie on every grid.
   const auto moves = [&] {
     return OnlySelects(*value.node) || Is(value, "Pad") || Is(value, "SpaceToBatchND");
   };
   for (int i = 0; i < kMaxSelections && moves(); ++i) value = value.node->input(0);
+  return value;
+}
+
+void KeepInFloat(Node& fake_quant) { GraphEditor::spec(fake_quant).attrs.Set(kInFloat, true); }
+
+std::optional<Grid> GridOf(Endpoint value) {
+  value = BeforeMoves(value);
   std::optional<Coded> coded = Coded::Dequantized(value);
   if (!coded) coded = Coded::FakeQuantized(value);
   return coded ? std::optional(coded->grid) : std::nullopt;

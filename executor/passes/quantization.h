@@ -38,8 +38,14 @@ struct Coded {
   Grid grid;
 };
 
+// Hides a FakeQuant op from all the functions here, so that it runs as it is written.
+void KeepInFloat(Node& fake_quant);
+
+// The value before the last few ops that only select its elements, or pad them with zeros.
+Endpoint BeforeMoves(Endpoint value);
+
 // The grid on which `value` lies, because it is a dequantise or a FakeQuant op, or has been moved
-// from one. Quantising to that grid loses nothing.
+// from one. Quantising to that grid loses nothing but NaN: see nan_fallbacks.h.
 std::optional<Grid> GridOf(Endpoint value);
 
 // Whether each element of the node's output is an element of its input 0, whatever the type. If the

@@ -1,7 +1,9 @@
 // Graphs in the spelling of quantisation become layers in 8 bits, within a step of that spelling.
 
+#include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_split.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/tests/executor/test_graph.h"
 
@@ -58,6 +60,22 @@ class QuantizedLayersTest : public ::testing::TestWithParam<DataType> {
   Endpoint Fake(Endpoint x, float min, float max, bool narrow = false) {
     return g_.Add("FakeQuantWithMinMaxVars", {x, g_.Scalar(min), g_.Scalar(max)},
                   {{"narrow_range", narrow}});
+  }
+  Endpoint FakeLayer(Endpoint x) {
+    const Endpoint filter = Fake(g_.Weights({3, 3, 4, 4}, -0.3, 0.3), -0.3, 0.3, true);
+    return Fake(g_.Add("Conv2D", {x, filter}, Window(1)), -4, 4);
+  }
+
+  void ExpectNansAsWritten(const Endpoints& fetches, int byte_layers) {
+    const std::vector<std::string> ops = absl::StrSplit(g_.OptimizedOps(fetches), ' ');
+    EXPECT_EQ(std::ranges::count(ops, "_QuantizedConv2D"), byte_layers);
+    const std::vector<Tensor> want = g_.Run(fetches, {.optimize = false}).value();
+    const std::vector<Tensor> got = g_.Run(fetches).value();
+    for (size_t i = 0; i < want.size(); ++i) {
+      EXPECT_TRUE(
+          std::ranges::any_of(want[i].flat<float>(), [](float x) { return std::isnan(x); }));
+      ExpectClose(want[i], got[i], 0.1, 0);
+    }
   }
 
   // Few results may differ, since only a sum that is nearly a tie can round the other way.
@@ -156,6 +174,23 @@ TEST_P(QuantizedLayersTest, TransposedConvolutions) {
   }
 }
 
+TEST_P(QuantizedLayersTest, AnEmptyImageGivesTheBias) {
+  AttrMap padded = Window(1, "EXPLICIT");
+  padded.Set("explicit_paddings", Ints{0, 0, 2, 2, 2, 2, 0, 0});
+  for (const TensorShape& shape : {TensorShape{1, 0, 3, 6}, TensorShape{1, 3, 0, 6}}) {
+    const Endpoint x = Input(shape);
+    const Endpoint plain = Convolve(x, 3, 5, padded);
+    const Endpoint depthwise =
+        g_.Add("DepthwiseConv2dNative", {x, Weights({3, 3, 6, 1}, {6, 1})}, padded);
+    const Endpoint sizes = g_.Ints(
+        {1, static_cast<int32_t>(shape.dim(1) + 2), static_cast<int32_t>(shape.dim(2) + 2), 7});
+    const Endpoint transposed = g_.Add(
+        "Conv2DBackpropInput", {sizes, Weights({3, 3, 7, 6}, {7, 1}), x}, Window(1, "VALID"));
+    g_.ExpectSameAsPlain(
+        {Quantize(Biased(plain)), Quantize(Biased(depthwise)), Quantize(Biased(transposed))});
+  }
+}
+
 TEST_P(QuantizedLayersTest, OnlyPaddingWithTheZeroPointIsAbsorbed) {
   for (const int code : {117, 118}) {
     const Endpoint amounts = g_.Const(AsTensor<int32_t>({0, 0, 1, 2, 0, 1, 0, 0}, {4, 2}));
@@ -210,15 +245,54 @@ TEST_P(QuantizedLayersTest, FakeQuantOpsMeanTheSame) {
                                        {g_.Weights({3, 3, 5, 16}), g_.Weights({16}, -1, -0.5),
                                         g_.Weights({16}, 0.5, 1)});
   const Endpoint y = Fake(g_.Add("Relu", {Biased(g_.Add("Conv2D", {x, filter}, Window(1)))}), 0, 6);
-  Expect(y, "FakeQuantWithMinMaxVars _FusedElementwise _QuantizedConv2D _FusedElementwise",
+  Expect(y,
+         "FakeQuantWithMinMaxVars Reshape Sum IsNan _FusedElementwise _QuantizedConv2D "
+         "_FusedElementwise _If",
          6.f / 255);
   AttrMap pool = {{"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 2, 2, 1}}, {"padding", "VALID"}};
   const Endpoint flat = g_.Add("Reshape", {g_.Add("MaxPool", {y}, pool), g_.Ints({1, 256})});
   const Endpoint logits = g_.Add("MatMul", {flat, Fake(g_.Weights({256, 10}), -1, 1, true)});
-  g_.ExpectRewrite(
-      {logits},
-      "FakeQuantWithMinMaxVars _FusedElementwise _QuantizedConv2D MaxPool Reshape _QuantizedMatMul",
-      0.05);
+  g_.ExpectRewrite({logits},
+                   "FakeQuantWithMinMaxVars Reshape Sum IsNan _FusedElementwise _QuantizedConv2D "
+                   "MaxPool Reshape _QuantizedMatMul _If",
+                   0.05);
+}
+
+TEST_P(QuantizedLayersTest, ANanPassesThroughFakeQuantisedLayers) {
+  Tensor image = RandomTensor(DT_FLOAT, {2, 6, 6, 4}, 1);
+  image.flat<float>()(5) = NAN;
+  const Endpoint first = FakeLayer(Fake(g_.Feed(image), -1, 1)), second = FakeLayer(first);
+  ExpectNansAsWritten({first, second}, 2);
+}
+
+TEST_P(QuantizedLayersTest, SoDoesANanThatArisesBetweenThem) {
+  const Endpoint first = FakeLayer(Fake(g_.Feed({1, 6, 6, 4}), -1, 1));
+  ExpectNansAsWritten({FakeLayer(Fake(g_.Add("Sqrt", {first}), 0, 2))}, 2);
+}
+
+TEST_P(QuantizedLayersTest, APoolDoesNotHideANanFromTheSearch) {
+  Tensor image = RandomTensor(DT_FLOAT, {1, 4, 4, 4}, 1);
+  for (const int pixel : {0, 1, 4, 5}) image.flat<float>()(4 * pixel) = NAN;
+  const Endpoint pooled =
+      g_.Add("MaxPool", {Fake(g_.Feed(image), -1, 1)},
+             {{"ksize", Ints{1, 2, 2, 1}}, {"strides", Ints{1, 2, 2, 1}}, {"padding", "VALID"}});
+  g_.ExpectSameAsPlain({FakeLayer(pooled)});
+}
+
+TEST_P(QuantizedLayersTest, AStatefulNodeBetweenFakeQuantisedLayersSeesTheNan) {
+  Tensor image = RandomTensor(DT_FLOAT, {1, 30, 30, 4}, 1);
+  image.flat<float>()(0) = NAN;
+  Endpoint x = g_.Feed(image);
+  for (int stages = 1; stages <= 10; ++stages) {
+    // A batch of one stays as it is.
+    x = g_.Add("RandomShuffle", {FakeLayer(Fake(x, -4, 4))});
+    if (stages == 2 || stages == 10) ExpectNansAsWritten({x}, std::min(stages, 8));
+  }
+}
+
+TEST_P(QuantizedLayersTest, NoNanIsSoughtUnlessFakeQuantisedFloatsBecomeCodes) {
+  EXPECT_EQ(g_.OptimizedOps({Fake(Convolve(Input({1, 4, 4, 3}), 3, 8), -1, 1)}),
+            "_QuantizedConv2D _FusedElementwise");
 }
 
 TEST_P(QuantizedLayersTest, AChainFromCodesToCodesIsOneTableWithTheSameBits) {
