@@ -13,6 +13,7 @@ struct FileTensor {
   FileTensor(const ModelFile& file, const schema::Tensor& tensor, Allowance& allowance);
 
   bool is_constant() const { return !bytes.empty() && !table->is_variable(); }
+  float zero_point() const { return quantization ? quantization.zero_points[0] : 0; }
 
   const schema::Tensor* table;
   absl::string_view name;

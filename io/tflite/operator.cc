@@ -33,6 +33,11 @@ int Operator::OutputIndex(int i) const {
   return outputs_[i];
 }
 
+Value Operator::Real(int i) const {
+  const DataType type = input(i).type;
+  return IsWideInteger(type) && type == output().type ? Stored(i) : subgraph.Real(InputIndex(i));
+}
+
 std::vector<Value> Operator::AllStored(int first) const {
   std::vector<Value> values;
   for (int i = first; i < num_inputs(); ++i) values.push_back(Stored(i));
@@ -83,7 +88,6 @@ void Operator::SetReal(Value value, Activation activation, int i) const {
 
 Value Operator::ToStored(Value value, Activation activation, int i) const {
   const FileTensor& tensor = output(i);
-  // Old converters gave scales to integers that are only counts or indices.
   if (value.type != DT_FLOAT) return Activate(graph, value, activation);
   if (!OutputImplies(activation, i)) value = Activate(graph, value, activation);
   return Quantize(graph, value, tensor.quantization, tensor.type);
@@ -117,6 +121,11 @@ Value Activate(NodeWriter& graph, Value x, Activation activation) {
       return graph.Cast(graph.Add("Less", {x, graph.Scalar(x.type, 0)}), x.type);
   }
   Refuse("activation number ", static_cast<int>(activation), " is unknown");
+}
+
+Activation ClampOf(Activation activation) {
+  const bool is_curve = activation == Activation::TANH || activation == Activation::SIGN_BIT;
+  return is_curve ? Activation::NONE : activation;
 }
 
 }  // namespace runnel::internal::tflite

@@ -30,7 +30,7 @@ class Operator {
 
   // An input as the file stores it, and as the numbers that it stands for.
   Value Stored(int i) const { return subgraph.Stored(InputIndex(i)); }
-  Value Real(int i) const { return subgraph.Real(InputIndex(i)); }
+  Value Real(int i) const;
   std::vector<Value> AllStored(int first = 0) const;
   // An input of one element, which may have any rank, as a scalar.
   Value StoredScalar(int i) const;
@@ -63,5 +63,11 @@ class Operator {
 };
 
 Value Activate(NodeWriter& graph, Value x, Activation activation);
+
+// Layers and arithmetic clamp, and pass over any other activation.
+Activation ClampOf(Activation activation);
+
+// Arithmetic on these types takes no notice of scales, which old converters gave even to counts.
+inline bool IsWideInteger(DataType type) { return type == DT_INT32 || type == DT_INT64; }
 
 }  // namespace runnel::internal::tflite

@@ -21,8 +21,7 @@ Value StateHandle(NodeWriter& graph, const FileTensor& tensor, size_t number) {
 
 Value ZeroState(NodeWriter& graph, const FileTensor& tensor) {
   // TensorFlow Lite starts at the zero point only in int8.
-  const bool is_shifted = tensor.type == DT_INT8 && tensor.quantization;
-  const Value zero = graph.Scalar(tensor.type, is_shifted ? tensor.quantization.zero_points[0] : 0);
+  const Value zero = graph.Scalar(tensor.type, tensor.type == DT_INT8 ? tensor.zero_point() : 0);
   return graph.Add("Fill", {graph.IntList(tensor.stored_shape.dim_sizes()), zero});
 }
 

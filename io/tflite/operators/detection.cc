@@ -9,12 +9,18 @@ namespace runnel::internal::tflite {
 namespace {
 
 void NonMaxSuppression(const Operator& op) {
-  // The operator suppresses an overlap that equals the threshold, and the op does not.
-  const Value overlap =
-      op.graph.Add("Mul", {op.StoredScalar(3), op.graph.Float(std::nextafter(1.f, 0.f))});
-  std::vector<Value> inputs = {op.Stored(0), op.Stored(1), op.StoredScalar(2), overlap};
+  constexpr int kSigma = 5;
+  NodeWriter& g = op.graph;
+  // The operator suppresses an overlap that equals the threshold, and the op does not. So at 0 the
+  // best box suppresses all others, as it would if they were equal.
+  const Value overlap = g.Add("Mul", {op.StoredScalar(3), g.Float(std::nextafter(1.f, 0.f))});
+  const Value tolerance =
+      op.Has(kSigma) ? g.Add("Maximum", {overlap, op.StoredScalar(kSigma)}) : overlap;
+  const Value boxes = g.Add("SelectV2", {g.Add("Greater", {tolerance, g.Float(0)}), op.Stored(0),
+                                         g.Cast(g.IntList({0, 0, 1, 1}), DT_FLOAT)});
+  std::vector<Value> inputs = {boxes, op.Stored(1), op.StoredScalar(2), overlap};
   for (int i = 4; i < op.num_inputs(); ++i) inputs.push_back(op.StoredScalar(i));
-  op.SetAllStored(op.graph.Add(op.op, inputs, {{"pad_to_max_output_size", true}}));
+  op.SetAllStored(g.Add(op.op, inputs, {{"pad_to_max_output_size", true}}));
 }
 
 // TFLite_Detection_PostProcess. Its inputs are encoded boxes [1, anchors, 4 or more], scores
@@ -89,10 +95,8 @@ class Detector {
     const int64_t kept = std::min(classes_of_each_, classes_);
     const Value best = g_.Add("TopKV2", {Rows(scores_, chosen), g_.Int(kept)});
     const Value anchors = g_.Add("Tile", {g_.Reshape(chosen, {-1, 1}), g_.IntList({1, kept})});
-    const Value count = NodeWriter::Output(chosen, 1);
-    const Value rows = g_.Add("Mul", {count, g_.Int(kept)});
-    SetOutputs(max_detections_ * kept, rows, g_.Reshape(anchors, {-1}), NodeWriter::Output(best, 1),
-               best, count);
+    SetOutputs(max_detections_, kept, classes_of_each_, anchors, NodeWriter::Output(best, 1), best,
+               NodeWriter::Output(chosen, 1));
   }
 
   // Each class is suppressed alone, and then the best of all are kept.
@@ -114,23 +118,23 @@ class Detector {
     const Value best = g_.Add("TopKV2", {g_.Reshape(ranked, {-1}), g_.Int(size)});
     const Value places = NodeWriter::Output(best, 1);
     const Value count = g_.Add("Minimum", {g_.Add("Sum", {found, g_.Int(0)}), g_.Int(size)});
-    SetOutputs(size, count, Rows(g_.Reshape(anchors, {-1}), places),
+    SetOutputs(size, 1, 1, Rows(g_.Reshape(anchors, {-1}), places),
                g_.Add("FloorDiv", {places, g_.Int(each)}), best, count);
   }
 
-  // `anchors`, `classes` and `scores` have `size` elements, of which the first `rows` are real.
-  void SetOutputs(int64_t size, Value rows, Value anchors, Value classes, Value scores,
-                  Value count) {
-    const Value is_real = g_.Reshape(IsAmongFirst(size, rows), {-1, 1});
-    const int64_t missing = max_detections_ * classes_of_each_ - size;
+  // `anchors`, `classes` and `scores` are [rows, columns], and their first `count` rows are real.
+  // In the outputs a row has `stride` places.
+  void SetOutputs(int64_t rows, int64_t columns, int64_t stride, Value anchors, Value classes,
+                  Value scores, Value count) {
+    const int64_t total = max_detections_ * classes_of_each_;
+    const Value is_real = g_.Reshape(IsAmongFirst(rows, count), {-1, 1, 1});
+    const int64_t paddings[] = {0, total / stride - rows, 0, stride - columns, 0, 0};
     const auto set = [&](int output, Value value, int64_t width, Ints shape) {
-      value = g_.Add("SelectV2", {is_real, g_.Reshape(value, {-1, width}), g_.Float(0)});
-      if (missing > 0) {
-        value = g_.Add("Pad", {value, g_.Reshape(g_.IntList({0, missing, 0, 0}), {2, 2})});
-      }
+      value = g_.Add("SelectV2", {is_real, g_.Reshape(value, {rows, columns, width}), g_.Float(0)});
+      if (rows * columns < total)
+        value = g_.Add("Pad", {value, g_.Reshape(g_.IntList(paddings), {3, 2})});
       SetOutput(output, value, shape);
     };
-    const int64_t total = size + missing;
     set(0, Rows(boxes_, anchors), 4, {1, total, 4});
     set(1, g_.Cast(classes, DT_FLOAT), 1, {1, total});
     set(2, scores, 1, {1, total});

@@ -14,7 +14,8 @@ template <typename Options>
 void Arithmetic(const Operator& op) {
   const Value x = op.Real(0), y = op.Real(1);
   const bool truncates = op.op == "RealDiv" && DataTypeIsInteger(x.type);
-  op.SetReal(op.graph.Add(truncates ? "Div" : op.op, {x, y}), op.options<Options>().activation());
+  op.SetReal(op.graph.Add(truncates ? "Div" : op.op, {x, y}),
+             ClampOf(op.options<Options>().activation()));
 }
 
 // Integers with the same scale are in the order of what they stand for.
@@ -22,7 +23,15 @@ void Ordering(const Operator& op) {
   const Quantization& quantization = op.input(0).quantization;
   const bool agree = op.input(1).quantization == quantization &&
                      (op.output().type == DT_BOOL || op.output().quantization == quantization);
-  agree ? Direct(op) : Binary(op);
+  agree || IsWideInteger(op.input(0).type) ? Direct(op) : Binary(op);
+}
+
+// A condition of one element may have any rank.
+void Select(const Operator& op) {
+  const PartialShape& shape = op.input(0).shape;
+  const bool is_scalar = shape.num_elements() == 1 && shape.rank() > op.input(1).shape.rank();
+  const Value condition = is_scalar ? op.StoredScalar(0) : op.Stored(0);
+  op.SetStored(op.graph.Add("Select", {condition, op.Stored(1), op.Stored(2)}));
 }
 
 void AddN(const Operator& op) {
@@ -156,7 +165,7 @@ constexpr Rule kRules[] = {
     {LOGICAL_AND, Direct, "LogicalAnd"},
     {LOGICAL_NOT, Direct, "LogicalNot"},
     {LOGICAL_OR, Direct, "LogicalOr"},
-    {SELECT, Direct, "Select"},
+    {SELECT, Select},
     {SELECT_V2, Direct, "SelectV2"},
     {COMPLEX_ABS, Direct, "ComplexAbs"},
     {IMAG, Direct, "Imag"},

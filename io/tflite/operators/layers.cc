@@ -13,28 +13,25 @@ absl::string_view PaddingName(schema::Padding padding) {
   Refuse("padding number ", static_cast<int>(padding), " is unknown");
 }
 
-// These layers clamp, and pass over any other activation.
-Activation ClampOf(Activation activation) {
-  const bool is_curve = activation == Activation::TANH || activation == Activation::SIGN_BIT;
-  return is_curve ? Activation::NONE : activation;
-}
-
 // Adds input `bias`, if it is there, to the product of input `data` with input 1. An integer bias
-// is in the units of that product, whatever scale the file gives it.
+// is in the units of that product, whatever scale the file gives it. Its shape does not count.
 Value AddBias(const Operator& op, Value product, int bias, int data = 0) {
   if (!op.Has(bias)) return product;
   const Quantization& of_data = op.input(data).quantization;
   const Quantization& of_weights = op.input(1).quantization;
+  const auto flat = [&](Value x) {
+    return op.input(bias).shape.rank() == 1 ? x : op.graph.Reshape(x, {-1});
+  };
   Value term;
   if (DataTypeIsInteger(op.input(bias).type) && of_data && of_weights) {
     const size_t count = of_weights.scales.size();
     Quantization units{of_weights.scales, std::vector<float>(count), {static_cast<int64_t>(count)}};
     for (float& scale : units.scales) scale *= of_data.scales[0];
-    term = Dequantize(op.graph, op.Stored(bias), units);
+    term = Dequantize(op.graph, flat(op.Stored(bias)), units);
   } else {
-    term = op.graph.Cast(op.Real(bias), product.type);
+    term = op.graph.Cast(flat(op.Real(bias)), product.type);
   }
-  return op.graph.Add(op.input(bias).shape.rank() == 1 ? "BiasAdd" : "AddV2", {product, term});
+  return op.graph.Add("BiasAdd", {product, term});
 }
 
 template <typename Options>
@@ -188,10 +185,12 @@ void FullyConnected(const Operator& op) {
 
 void BatchMatMul(const Operator& op) {
   const auto& options = op.options<schema::BatchMatMulOptions>();
-  // With a result of int32, the product is of the integers as they are stored.
-  const bool is_exact = op.output().type == DT_INT32;
+  // With a result of int32, the product is of the integers less their zero points, with no scales.
   const auto operand = [&](int i) {
-    return is_exact ? op.graph.Cast(op.Stored(i), DT_INT32) : op.Real(i);
+    if (op.output().type != DT_INT32) return op.Real(i);
+    const Value x = op.graph.Cast(op.Stored(i), DT_INT32);
+    const float zero = op.input(i).zero_point();
+    return zero == 0 ? x : op.graph.Add("Sub", {x, op.graph.Scalar(DT_INT32, zero)});
   };
   op.SetReal(op.graph.Add("BatchMatMulV2", {operand(0), operand(1)},
                           {{"adj_x", options.adj_x()}, {"adj_y", options.adj_y()}}));

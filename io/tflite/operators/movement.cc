@@ -71,14 +71,10 @@ void StridedSlice(const Operator& op) {
                              {"shrink_axis_mask", options.shrink_axis_mask()}}));
 }
 
-float ZeroPoint(const FileTensor& tensor) {
-  return tensor.quantization ? tensor.quantization.zero_points[0] : 0;
-}
-
 void Pad(const Operator& op) {
   NodeWriter& g = op.graph;
   const Value x = op.Stored(0), paddings = op.Stored(1);
-  const float zero = ZeroPoint(op.output());
+  const float zero = op.output().zero_point();
   if (!op.Has(2) && zero == 0) return op.SetStored(g.Add("Pad", {x, paddings}));
   const Value filler = op.Has(2) ? op.StoredScalar(2) : g.Scalar(x.type, zero);
   op.SetStored(g.Add("PadV2", {x, paddings, filler}));
@@ -91,10 +87,10 @@ void MirrorPad(const Operator& op) {
 }
 
 void SpaceToBatch(const Operator& op) {
-  if (ZeroPoint(op.output()) == 0) return Direct(op);
+  if (op.output().zero_point() == 0) return Direct(op);
   // The op pads with 0, so the zero point is taken off first. The integers wrap round, and back.
   NodeWriter& g = op.graph;
-  const Value zero = g.Scalar(op.output().type, ZeroPoint(op.output()));
+  const Value zero = g.Scalar(op.output().type, op.output().zero_point());
   const Value moved =
       g.Add(op.op, {g.Add("Sub", {op.Stored(0), zero}), op.Stored(1), op.Stored(2)});
   op.SetStored(g.Add("AddV2", {moved, zero}));

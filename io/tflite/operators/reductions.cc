@@ -4,15 +4,22 @@
 namespace runnel::internal::tflite {
 namespace {
 
-// The format lets an axis be given twice, and the ops do not.
+// The format lets the axes have any shape, and an axis be given twice. The ops do not.
 Value Axes(const Operator& op) {
+  NodeWriter& g = op.graph;
+  const PartialShape& shape = op.input(1).shape;
+  if (shape.rank() < 2 && shape.num_elements() == 1) return op.Stored(1);
+  if (!op.IsConstant(1)) {
+    const Value given = g.Cast(g.Reshape(op.Stored(1), {-1}), DT_INT32);
+    const Value wrapped = g.Add("AddV2", {given, g.Add("Rank", {op.Stored(0)})});
+    return g.Add("Unique", {g.Add("SelectV2", {g.Add("Less", {given, g.Int(0)}), wrapped, given})});
+  }
   const int rank = op.input(0).shape.rank();
-  if (!op.IsConstant(1) || op.input(1).stored_shape.num_elements() < 2) return op.Stored(1);
   Dims axes = op.GetConstant(1).Integers();
   for (int64_t& axis : axes) axis += axis < 0 && axis >= -rank ? rank : 0;
   std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-  return op.graph.IntList(axes);
+  return g.IntList(axes);
 }
 
 Value Reduced(const Operator& op, Value x) {
@@ -76,18 +83,16 @@ void LocalResponseNormalization(const Operator& op) {
 // The operator pads an input that is shorter than the transform, and the op does not.
 void Rfft2d(const Operator& op) {
   NodeWriter& g = op.graph;
-  const PartialShape& shape = op.input(0).shape;
-  const Dims lengths = op.IsConstant(1) ? op.GetConstant(1).Integers() : Dims();
-  Dims paddings(2 * shape.rank());
-  for (int i = 0; i < 2 && lengths.size() == 2; ++i) {
-    const int64_t size = shape.dim(i - 2);
-    if (size >= 0 && size < lengths[i]) paddings.end()[2 * i - 3] = lengths[i] - size;
-  }
-  Value x = op.Stored(0);
-  if (paddings != Dims(paddings.size())) {
-    x = g.Add("Pad", {x, g.Reshape(g.IntList(paddings), {-1, 2})});
-  }
-  op.SetStored(g.Add("RFFT2D", {x, op.Stored(1)}));
+  const Value x = op.Stored(0), lengths = op.Stored(1);
+  const Dims known = op.IsConstant(1) ? op.GetConstant(1).Integers() : Dims();
+  const PartialShape& sizes = op.input(0).shape;
+  if (known.size() == 2 && sizes.dim(-2) >= known[0] && sizes.dim(-1) >= known[1])
+    return Direct(op);
+  const Value shape = g.Add("Shape", {x});
+  const Value wanted = g.Concat({g.SliceLastAxis(shape, 0, -2), lengths}, 0);
+  const Value after = g.Add("Maximum", {g.Add("Sub", {wanted, shape}), g.Int(0)});
+  const Value paddings = g.Add("Pack", {g.Add("ZerosLike", {after}), after}, {{"axis", 1}});
+  op.SetStored(g.Add(op.op, {g.Add("Pad", {x, paddings}), lengths}));
 }
 
 using enum Builtin;
@@ -113,7 +118,7 @@ constexpr Rule kRules[] = {
     {LOG_SOFTMAX, LogSoftmax},
     {L2_NORMALIZATION, L2Normalization},
     {LOCAL_RESPONSE_NORMALIZATION, LocalResponseNormalization},
-    {RFFT2D, Rfft2d},
+    {RFFT2D, Rfft2d, "RFFT2D"},
 };
 
 }  // namespace

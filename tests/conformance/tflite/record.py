@@ -9,13 +9,13 @@ from typing import Any
 
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 
-from conformance.tflite import arrays, layers, programs, recurrent
+from conformance.tflite import arrays, layers, programs, recurrent, unusual
 from conformance.tflite.recorder import Recorder
 
 
 def as_proto(seed: int = 0) -> Any:
     recorder = Recorder(seed)
-    for module in [arrays, layers, programs, recurrent]:
+    for module in [arrays, layers, programs, recurrent, unusual]:
         for family in module.FAMILIES:
             family(recorder)
     return AttrValue.ListValue(func=recorder.cases)

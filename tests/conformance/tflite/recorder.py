@@ -70,8 +70,11 @@ class Recorder:
         self.file(operators[-1].name, file, [one.value for one in inputs], **more)
 
     def file(self, label: str, file: bytes, feeds: Sequence[Any], steps: int = 1,
-             within: float = 0, kernels: str | None = None) -> None:
-        """A quantised output may be off by `steps`, and a float by `within` beyond the usual."""
+             within: float = 0, kernels: str | None = None, leaves_gaps: bool = False) -> None:
+        """A quantised output may be off by `steps`, and a float by `within` beyond the usual.
+
+        With `leaves_gaps`, the outputs are cleared first, since parts of them are never written.
+        """
         usual = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if label in _NO_REFERENCE else "BUILTIN_REF"
         interpreter = tf.lite.Interpreter(
             model_content=file, experimental_op_resolver_type=_KERNELS[kernels or usual])
@@ -84,6 +87,8 @@ class Recorder:
         for key in ["want", "want_again"]:
             for detail, value in zip(inputs, feeds):
                 interpreter.set_tensor(detail["index"], value)
+            for detail in outputs if leaves_gaps else []:
+                interpreter.tensor(detail["index"])().fill(0)
             interpreter.invoke()
             attr[key].list.tensor.extend(
                 _proto(interpreter.get_tensor(detail["index"])) for detail in outputs)
