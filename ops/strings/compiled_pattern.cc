@@ -1,38 +1,51 @@
 #include "runnel/ops/strings/compiled_pattern.h"
 
 #include <algorithm>
+#include <mutex>
+#include <tuple>
 
 namespace runnel::internal {
 namespace {
 
 constexpr size_t kInstructionBytes = 16;
 // Each copy's automaton may grow to some megabytes. Further threads, and those whose program is
-// large, share the first object.
-constexpr size_t kMaxCopies = 7;
+// large, share the first copy.
+constexpr size_t kMaxCopies = 8;
 constexpr int kMaxCopiedInstructions = 2000;
 
 }  // namespace
 
-CompiledPattern::Copy::Copy(const std::string& pattern)
-    : compiled(pattern, RE2::Quiet), hold(std::max(compiled.ProgramSize(), 0), kInstructionBytes) {}
+CompiledPattern::Copy::Copy(const std::string& text)
+    : compiled(text, RE2::Quiet), hold(std::max(compiled.ProgramSize(), 0), kInstructionBytes) {}
 
-CompiledPattern::Loan::Loan(const CompiledPattern& pattern)
-    : pattern_(pattern), copy_(&pattern.shared_) {
+void CompiledPattern::AbandonCopiesLentBeforeFork() const {
+  if (std::exchange(fork_count_, ForkCount()) == ForkCount()) return;
+  for (std::unique_ptr<Copy>& copy : copies_) {
+    if (copy->loans > 0) std::ignore = copy.release();
+  }
+  std::erase(copies_, nullptr);
+}
+
+CompiledPattern::Copy& CompiledPattern::CopyToLend() const {
+  for (const std::unique_ptr<Copy>& copy : copies_) {
+    if (copy->loans == 0) return *copy;
+  }
+  const bool is_large =
+      !copies_.empty() && copies_[0]->compiled.ProgramSize() > kMaxCopiedInstructions;
+  if (is_large || copies_.size() == kMaxCopies) return *copies_[0];
+  return *copies_.emplace_back(std::make_unique<Copy>(text_));
+}
+
+CompiledPattern::Loan::Loan(const CompiledPattern& pattern) : pattern_(pattern) {
   const std::lock_guard lock(pattern.mutex_);
-  auto& copies = pattern.copies_;
-  for (size_t i = 0; copy_->is_lent && i < copies.size(); ++i) {
-    if (!copies[i]->is_lent) copy_ = copies[i].get();
-  }
-  if (copy_->is_lent && copies.size() < kMaxCopies &&
-      pattern.shared().ProgramSize() <= kMaxCopiedInstructions) {
-    copy_ = copies.emplace_back(std::make_unique<Copy>(pattern.shared().pattern())).get();
-  }
-  copy_->is_lent = true;
+  pattern.AbandonCopiesLentBeforeFork();
+  copy_ = &pattern.CopyToLend();
+  ++copy_->loans;
 }
 
 CompiledPattern::Loan::~Loan() {
   const std::lock_guard lock(pattern_.mutex_);
-  copy_->is_lent = false;
+  --copy_->loans;
 }
 
 }  // namespace runnel::internal

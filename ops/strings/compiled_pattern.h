@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "re2/re2.h"
+#include "runnel/base/fork_gate.h"
 #include "runnel/ops/kernel/counted_memory.h"
 
 namespace runnel::internal {
@@ -17,22 +19,27 @@ class CompiledPattern {
  public:
   class Loan;
 
-  explicit CompiledPattern(const std::string& pattern) : shared_(pattern) {}
-
-  // It may not be ok().
-  const RE2& shared() const { return shared_.compiled; }
+  explicit CompiledPattern(std::string text) : text_(std::move(text)) {}
+  CompiledPattern(const CompiledPattern&) = delete;
+  ~CompiledPattern() { AbandonCopiesLentBeforeFork(); }
 
  private:
   struct Copy {
-    explicit Copy(const std::string& pattern);
+    explicit Copy(const std::string& text);
 
     RE2 compiled;
     MemoryHold hold;  // A few bytes, such as \pL{300}, can compile to megabytes.
-    bool is_lent = false;
+    int loans = 0;
   };
 
-  mutable Copy shared_;
-  mutable std::mutex mutex_;
+  // A thread that stayed in the parent may have left its copy locked or half changed, so the child
+  // neither searches with it nor destroys it.
+  void AbandonCopiesLentBeforeFork() const;
+  Copy& CopyToLend() const;
+
+  const std::string text_;
+  mutable Mutex mutex_;
+  mutable uint32_t fork_count_ = ForkCount();
   mutable std::vector<std::unique_ptr<Copy>> copies_;
 };
 
@@ -42,7 +49,9 @@ class CompiledPattern::Loan {
   Loan(const Loan&) = delete;
   ~Loan();
 
+  // It may not be ok().
   const RE2& operator*() const { return copy_->compiled; }
+  const RE2* operator->() const { return &copy_->compiled; }
 
  private:
   const CompiledPattern& pattern_;

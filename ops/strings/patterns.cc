@@ -40,9 +40,9 @@ absl::StatusOr<std::shared_ptr<const CompiledPattern>> CompilePattern(KernelSetu
   const std::string& pattern = InputOrAttr(s, 1, "pattern");
   const auto shared = s.Shared<std::unique_ptr<CompiledPattern>>(
       "RE2 " + pattern, {}, [&] { return std::make_unique<CompiledPattern>(pattern); });
-  const RE2& compiled = (*shared)->shared();
-  if (compiled.ok()) return std::shared_ptr<const CompiledPattern>(shared, shared->get());
-  return InvalidArgument("the pattern ", QuotedExcerpt(pattern), " is invalid: ", compiled.error());
+  const CompiledPattern::Loan loan(**shared);
+  if (loan->ok()) return std::shared_ptr<const CompiledPattern>(shared, shared->get());
+  return InvalidArgument("the pattern ", QuotedExcerpt(pattern), " is invalid: ", loan->error());
 }
 
 // Where RE2's automaton outgrows its cache, each byte may step through the whole program.
@@ -131,9 +131,10 @@ absl::StatusOr<Kernel> RegexReplace(KernelSetup& s) {
   const std::string& rewrite = InputOrAttr(s, 2, "rewrite");
   const bool is_global = s.attr("replace_global").Bool();
   const bool is_plain = is_global && rewrite.find('\\') == std::string::npos;
+  const std::optional<ClassPattern> table =
+      is_plain ? ClassPattern::From(*CompiledPattern::Loan(*compiled)) : std::nullopt;
   return
-      [compiled, rewrite, is_global, count = s.input(0).num_elements(),
-       table = is_plain ? ClassPattern::From(compiled->shared()) : std::nullopt](KernelContext& c) {
+      [compiled, rewrite, is_global, table, count = s.input(0).num_elements()](KernelContext& c) {
         const std::string* texts = c.input<std::string>(0);
         const auto bytes = static_cast<double>(texts[count / 2].size());
         c.ParallelFor(count, table ? 20 + bytes / 2 : 100 + 10 * bytes,

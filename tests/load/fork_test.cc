@@ -6,6 +6,8 @@
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include <random>
+#include <string>
 #include <thread>
 
 #include "oneapi/tbb/task_arena.h"
@@ -93,6 +95,34 @@ TEST_F(Fork, AChildFindsNoLockHeldByThreadsThatWereRunning) {
   for (int i = 0; i < 10; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
     ASSERT_TRUE(InChild(is_whole)) << i;
+  }
+}
+
+TEST_F(Fork, AChildSearchesWithAPatternThatAnotherThreadWasUsing) {
+  // The pattern is too large to copy for each thread. Its automaton has more states than fit RE2's
+  // cache, so a search spends most of its time making them, under a lock.
+  const std::string pattern = "[ab]*a[ab]{24}|c{1000}d{1000}e{1000}";
+  std::minstd_rand random(1);
+  Tensor texts(DT_STRING, {1000}), expected(DT_BOOL, {1000});
+  for (int i = 0; i < 1000; ++i) {
+    std::string& text = texts.flat<std::string>()(i);
+    while (text.size() < 64) text += "ab"[random() % 2];
+    expected.flat<bool>()(i) = text.end()[-25] == 'a';
+  }
+  const Endpoint input = g_.Add("Placeholder", {}, {{"dtype", DT_STRING}});
+  const Endpoint matches = g_.Add("StaticRegexFullMatch", {input}, {{"pattern", pattern}});
+  const auto is_right = [&] {
+    std::vector<Tensor> out;
+    return session_->Run({{input.name(), texts}}, {matches.name()}, {}, &out).ok() &&
+           out[0].tensor_data() == expected.tensor_data();
+  };
+  ASSERT_TRUE(is_right());
+  const std::jthread searcher([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_TRUE(is_right());
+  });
+  for (int i = 0; i < 5; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    ASSERT_TRUE(InChild(is_right)) << i;
   }
 }
 
