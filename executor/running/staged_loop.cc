@@ -229,8 +229,13 @@ class StagedLoop::Batches {
     MakeRows();
     if (!SideBySidePays()) return WorkOn(0, size(), false);
     context_.set_origin(nullptr);
-    context_.ParallelFor(size(), plan_->nanoseconds,
-                         [&](int64_t begin, int64_t end) { WorkOn(begin, end, true); });
+    // Pieces may come in any order, so only their sizes are used. Iterations that never end could
+    // otherwise take every thread before an earlier one, which fails, has begun.
+    std::atomic<int64_t> taken = 0;
+    context_.ParallelFor(size(), plan_->nanoseconds, [&](int64_t begin, int64_t end) {
+      const int64_t first = taken.fetch_add(end - begin, std::memory_order_relaxed);
+      WorkOn(first, first + end - begin, true);
+    });
   }
 
   void WorkOn(int64_t begin, int64_t end, bool is_beside_others) {

@@ -154,9 +154,16 @@ TEST_F(StagedLoopTest, AnEndlessIterationAfterAFailedOneIsGivenUp) {
     });
     return FailFrom(1, f, {inner, 2}, f.Add("AddV2", {{inner, 0}, i}));
   };
-  RUNNEL_EXPECT_ERROR(
-      g_.Run({Map(RandomTensor(DT_FLOAT, {8, 64, 64}, 1), spin)}, {.num_threads = 4}), "GatherV2",
-      "200");
+  const Endpoint y = Map(RandomTensor(DT_FLOAT, {8, 64, 64}, 1), spin);
+  for (const int threads : {2, 4}) {
+    const Session session(g_.graph(), {.num_threads = threads});
+    RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable call, session.Prepare(g_.feeds(), {y}, {}));
+    // A team goes through every second loop backwards.
+    for (int run = 0; run < 2; ++run) {
+      const RunOptions limit = {.deadline = RunOptions::Clock::now() + std::chrono::minutes(1)};
+      RUNNEL_EXPECT_ERROR(call.Run(g_.feed_values(), nullptr, limit), "GatherV2", "200");
+    }
+  }
 }
 
 TEST_F(StagedLoopTest, ADeadlineStopsAnEndlessOne) {
