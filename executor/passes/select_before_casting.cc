@@ -1,3 +1,4 @@
+#include "absl/strings/strip.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/ops/kernel/narrow_floats.h"
 #include "runnel/tensor/runtime_types.h"
@@ -14,6 +15,12 @@ bool IsLargeTable(const Endpoint& value) { return value.shape().num_elements() >
 bool Selects(const std::string& op) {
   return op == "Gather" || op == "GatherV2" || op == "GatherNd" || op == "Slice" ||
          op == "StridedSlice";
+}
+
+// A program may define other ops whose names begin alike, such as SparseSegmentSumGrad.
+bool CombinesRows(absl::string_view op) {
+  absl::ConsumeSuffix(&op, "WithNumSegments");
+  return op == "SparseSegmentSum" || op == "SparseSegmentMean" || op == "SparseSegmentSqrtN";
 }
 
 // Select(Cast(table)) becomes Cast(Select(table)). A result of unknown size is taken to be small.
@@ -68,7 +75,7 @@ void SelectBeforeCasting(Rewriter& rewriter) {
   rewriter.ForEachNode([&](Node& node) {
     if (node.num_inputs() < 2 || !IsLargeTable(node.input(0))) return;
     if (Selects(node.type_string())) MoveCastAfter(node, rewriter);
-    if (node.type_string().starts_with("SparseSegment")) GatherRowsFirst(node, rewriter);
+    if (CombinesRows(node.type_string())) GatherRowsFirst(node, rewriter);
   });
 }
 

@@ -4,6 +4,8 @@
 
 #include "runnel/base/memory_budget.h"
 #include "runnel/executor/program.h"
+#include "runnel/ops/custom/op_kernel.h"
+#include "runnel/ops/custom/register_op.h"
 #include "runnel/simd/cpu/targets.h"
 #include "runnel/tests/executor/test_graph.h"
 
@@ -12,6 +14,14 @@ namespace {
 
 constexpr int kSide = 160;
 constexpr size_t kWideBytes = kSide * kSide * sizeof(float);
+
+// Hands on its first input, so that a test sees what it was given.
+struct FirstInputOp : OpKernel {
+  using OpKernel::OpKernel;
+  void Compute(OpKernelContext* context) override { context->set_output(0, context->input(0)); }
+};
+REGISTER_OP("SparseSegmentSumGrad").Input("grad: float").Input("indices: int32").Output("y: float");
+REGISTER_KERNEL_BUILDER(Name("SparseSegmentSumGrad").Device(DEVICE_CPU), FirstInputOp);
 
 class NarrowWeightsTest : public ::testing::TestWithParam<DataType> {
  protected:
@@ -126,6 +136,12 @@ TEST_P(NarrowWeightsTest, AnEmbeddingBagWidensOnlyTheRowsThatItReads) {
   };
   g_.ExpectRewrite({bag(Weights())}, "Gather Cast SparseSegmentMean Cast", 0);
   g_.ExpectRewrite({bag(Cast(Weights(), DT_FLOAT))}, "Gather Cast SparseSegmentMean", 0);
+}
+
+TEST_P(NarrowWeightsTest, ACustomOpWithALikeNameGetsItsWholeInput) {
+  const Endpoint table = Cast(g_.Feed(Random({kSide, kSide})), DT_FLOAT);
+  g_.ExpectRewrite({g_.Add("SparseSegmentSumGrad", {table, g_.Ints({7, 0, 7})})},
+                   "Cast SparseSegmentSumGrad", 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, NarrowWeightsTest, ::testing::Values(DT_HALF, DT_BFLOAT16));
