@@ -51,6 +51,9 @@ int64_t AvailableTargets() {
     }
   }
 #endif
+#ifdef RUNNEL_HIDE_AVX512  // See .bazelrc.
+  targets &= ~HWY_AVX3;
+#endif
   return targets & HWY_TARGETS;
 }
 
@@ -59,7 +62,7 @@ void RestrictTargets(int64_t targets) { hwy::GetChosenTarget().Update(targets); 
 uint32_t AvailableExtensions() {
   uint32_t extensions = 0;
   [[maybe_unused]] const int64_t targets = AvailableTargets();
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && !defined(RUNNEL_HIDE_EXTENSIONS)
   if ((targets & HWY_AVX2) && __builtin_cpu_supports("avxvnni")) extensions |= kAvxVnni;
   if ((targets & HWY_AVX3) && __builtin_cpu_supports("avx512vnni")) extensions |= kAvx512Vnni;
   if ((targets & HWY_AVX3) && __builtin_cpu_supports("avx512bf16")) extensions |= kAvx512Bf16;

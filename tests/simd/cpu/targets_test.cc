@@ -13,6 +13,8 @@ namespace {
 TEST(TargetsTest, FindsTheSameWideTargetsAsHighway) {
 #if HWY_ARCH_ARM_A64
   EXPECT_NE(AvailableTargets() & HWY_NEON, 0);  // Every such CPU has it.
+#elif defined(RUNNEL_HIDE_AVX512)
+  EXPECT_EQ(AvailableTargets() & (HWY_AVX3 | HWY_AVX2), hwy::SupportedTargets() & HWY_AVX2);
 #else
   constexpr int64_t kWide = HWY_AVX3 | HWY_AVX2;
   EXPECT_EQ(AvailableTargets() & kWide, hwy::SupportedTargets() & kWide);
