@@ -40,19 +40,19 @@ function(runnel_compile target)
   target_compile_definitions(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:NDEBUG>)
 endfunction()
 
-# Half of the time for a source file would otherwise go on these headers.
+# runnel_objects(target sources... [PRECOMPILE headers...]). Most of the time for a source file would
+# otherwise go on its headers. A target that names none shares those of runnel_core.
 function(runnel_objects target)
-  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" PRECOMPILE)
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${arg_UNPARSED_ARGUMENTS})
   runnel_compile(${target})
   target_link_libraries(${target} PRIVATE runnel_dependencies::PRIVATE)
   # Outside the vector loops, padding and a cold twin for each function cost more room than they
   # save time.
   target_compile_options(${target} PRIVATE
     $<$<CXX_COMPILER_ID:GNU>:-falign-functions=4 -fno-align-jumps -fno-reorder-blocks-and-partition>)
-  if(target STREQUAL runnel_core)
-    target_precompile_headers(${target} PRIVATE
-      <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
-      <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h>)
+  if(arg_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE ${arg_PRECOMPILE})
   else()
     target_precompile_headers(${target} REUSE_FROM runnel_core)
   endif()
@@ -92,13 +92,24 @@ target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
 
 # All that the wrappers' generator needs.
 runnel_sources(sources base tensor graph io ops)
-runnel_objects(runnel_core ${sources} ${proto_sources} ${tflite_schema})
-target_include_directories(runnel_core SYSTEM PRIVATE ${RUNNEL_FLATBUFFERS_INCLUDE})
+runnel_sources(tflite_sources io/tflite)
+list(REMOVE_ITEM sources ${tflite_sources})
+runnel_objects(runnel_core ${sources} ${proto_sources} PRECOMPILE
+  <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
+  <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h>)
+runnel_objects(runnel_tflite ${tflite_sources} ${tflite_schema} PRECOMPILE
+  <runnel/io/tflite/operators/rules.h>)
+add_dependencies(runnel_tflite runnel_core)
+# It defines a macro before FlatBuffers' headers.
+set_source_files_properties(io/tflite/operators/custom_options.cc PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
+target_include_directories(runnel_tflite SYSTEM PRIVATE ${RUNNEL_FLATBUFFERS_INCLUDE})
 
 runnel_sources(generator_sources cc_api/generator)
 runnel_objects(runnel_generator_objects ${generator_sources})
 add_executable(runnel_generator EXCLUDE_FROM_ALL)
-target_link_libraries(runnel_generator PRIVATE runnel_generator_objects runnel_core runnel_simd)
+target_link_libraries(runnel_generator PRIVATE
+  runnel_generator_objects runnel_core runnel_tflite runnel_simd)
 set(wrappers ${generated}/runnel/cc_api/op_wrappers)
 add_custom_command(
   OUTPUT ${wrappers}.h ${wrappers}.cc
@@ -109,17 +120,22 @@ set_source_files_properties(${wrappers}.cc PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> SKIP_PRECOMPILE_HEADERS ON)
 
 runnel_sources(sources executor cc_api)
-list(REMOVE_ITEM sources ${generator_sources})
+runnel_sources(cold_sources
+  cc_api/gradients cc_api/inspection cc_api/models/quantizer cc_api/training)
+list(REMOVE_ITEM sources ${generator_sources} ${cold_sources})
 runnel_objects(runnel_api ${sources} ${wrappers}.cc)
-# No run, and no loading of a model, spends its time here.
-runnel_sources(sources cc_api/gradients cc_api/inspection cc_api/models/quantizer cc_api/training)
-set_source_files_properties(${sources} PROPERTIES
-  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os> SKIP_PRECOMPILE_HEADERS ON)
 find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 target_include_directories(runnel_api SYSTEM PRIVATE ${RUNNEL_JSON_INCLUDE})
 
+# No run, and no loading of a model, spends its time here.
+runnel_objects(runnel_cold ${cold_sources} PRECOMPILE
+  <runnel/cc_api/runnel.h> <runnel/cc_api/gradients/context.h> <runnel/graph/graph_editor.h>)
+add_dependencies(runnel_cold runnel_api)
+target_compile_options(runnel_cold PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
+
 # runnel::runnel is the shared library, and runnel::static the same as an archive.
-set(objects $<TARGET_OBJECTS:runnel_simd> $<TARGET_OBJECTS:runnel_core> $<TARGET_OBJECTS:runnel_api>)
+set(objects simd core tflite api cold)
+list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:runnel_\\0>")
 add_library(runnel SHARED ${objects})
 add_library(runnel_static STATIC ${objects})
 foreach(target runnel runnel_static)
