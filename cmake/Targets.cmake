@@ -89,6 +89,11 @@ target_include_directories(runnel_simd PRIVATE ${linked}/runnel)
 target_include_directories(runnel_simd SYSTEM PRIVATE ${RUNNEL_HIGHWAY_INCLUDE_DIRS})
 target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+# Highway's own headers are read once for each target, so they cannot be precompiled.
+target_precompile_headers(runnel_simd PRIVATE <algorithm> <cmath> <memory> <vector>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_precompile_headers(runnel_simd PRIVATE <immintrin.h>)
+endif()
 
 # All that the wrappers' generator needs.
 runnel_sources(sources base tensor graph io ops)
