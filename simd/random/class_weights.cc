@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "simd/random/class_weights.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "runnel/simd/reduction/row_layout-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
@@ -42,7 +43,7 @@ HWY_INLINE double Largest(const T* logits, size_t count) {
   for (size_t i = 0; i < count; i += hn::Lanes(d)) {
     largest = hn::Max(largest, ReadLogits(d, logits + i, count - i));
   }
-  return hn::GetLane(hn::MaxOfLanes(d, largest));
+  return rows::MaxInHalves(d, largest);
 }
 
 // e^x for x <= 0, to 13 digits or more, and 0 where that is not a normal number. A draw has 16
