@@ -202,9 +202,10 @@ class Routines {
   }
 
   static Routine LoadRoutine(Operand::Kind kind) {
-    return kind == Operand::Kind::kScalar
-               ? Pair(Wide::template Load<true>, Narrow::template Load<true>)
-               : Pair(Wide::template Load<false>, Narrow::template Load<false>);
+    if (kind == Operand::Kind::kScalar) {
+      return Pair(Wide::template Load<true>, Narrow::template Load<true>);
+    }
+    return Pair(Wide::template Load<false>, Narrow::template Load<false>);
   }
 
   static Step UnaryStep(const Operation& operation) {
@@ -248,10 +249,12 @@ class Routines {
   static Routine RestartRoutine(Opcode opcode, Operand::Kind kind) {
     return ForOpcode<kNumBinaryOpcodes>(opcode, [&]<Opcode kOpcode>() -> Routine {
       if constexpr (CanRestart(kOpcode)) {
-        return kind == Operand::Kind::kScalar ? Pair(Wide::template Restart<kOpcode, true>,
-                                                     Narrow::template Restart<kOpcode, true>)
-                                              : Pair(Wide::template Restart<kOpcode, false>,
-                                                     Narrow::template Restart<kOpcode, false>);
+        if (kind == Operand::Kind::kScalar) {
+          return Pair(Wide::template Restart<kOpcode, true>,
+                      Narrow::template Restart<kOpcode, true>);
+        }
+        return Pair(Wide::template Restart<kOpcode, false>,
+                    Narrow::template Restart<kOpcode, false>);
       } else {
         return {};
       }
