@@ -93,6 +93,8 @@ target_compile_definitions(runnel_simd PRIVATE hwy=runnel_hwy
 target_precompile_headers(runnel_simd PRIVATE <algorithm> <cmath> <memory> <vector>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_precompile_headers(runnel_simd PRIVATE <immintrin.h>)
+  # GCC 12 warns of that header's own code, unless Highway is the one to include it.
+  target_compile_options(runnel_simd PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
 
 # All that the wrappers' generator needs.
