@@ -103,7 +103,10 @@ runnel_sources(tflite_sources io/tflite)
 list(REMOVE_ITEM sources ${tflite_sources})
 runnel_objects(runnel_core ${sources} ${proto_sources} PRECOMPILE
   <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
-  <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h>)
+  <runnel/base/errors.h> <runnel/base/hash_tables.h> <runnel/base/interruption.h>
+  <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h> <runnel/graph/schema/op_builder.h>
+  <runnel/graph/subgraph.h> <runnel/ops/kernel/kernel.h> <runnel/proto/graph.pb.h>
+  <runnel/tensor/runtime_types.h>)
 runnel_objects(runnel_tflite ${tflite_sources} ${tflite_schema} PRECOMPILE
   <runnel/io/tflite/operators/rules.h>)
 add_dependencies(runnel_tflite runnel_core)
