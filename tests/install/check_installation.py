@@ -43,7 +43,7 @@ def check_exports(prefix, headers, flags, work):
     output("g++", "-shared", "-fPIC", "-fkeep-inline-functions", work / "all.cc", "-o",
            work / "all.so", "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive", *flags)
     needed = symbols("-Du", work / "all.so")
-    exported = symbols("-D", "--defined-only", library)
+    exported = symbols("-D", "--defined-only", "--extern-only", library)
     expect_none(needed - exported, "called by the headers or the archives, but not exported")
 
     # The messages' own instances of Protocol Buffers' templates are not in Runnel's namespace.
