@@ -42,7 +42,7 @@ HWY_NOINLINE void SinOrCosOfLargeAngles(bool cosine, const T* angles, T* results
 template <typename V>
 HWY_INLINE V SineOfRemainder(V r) {
   const V square = r * r;
-  V higher;
+  V higher{};
   if constexpr (kHoldsFloats<V>) {
     // The last coefficient is a little high, so that pi / 2 gives 1.
     higher = Polynomial(square, -0.166666666f, 0.00833333131f, -0.000198408921f, 2.75265111e-06f,

@@ -71,6 +71,12 @@ struct ComplexVector {
   static constexpr bool kIsFloat = sizeof(T) == sizeof(float);
   static constexpr bool kHasMasks = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
+#if HWY_ARCH_ARM
+  // GCC compiles an implicit constructor without the target's options, which NEON's vectors need.
+  HWY_INLINE ComplexVector() {}
+  HWY_INLINE ComplexVector(hn::Vec<D> lanes) : v(lanes) {}
+#endif
+
   static HWY_INLINE V Read(const T* from) { return {hn::LoadU(D(), from)}; }
   // From 1 to kCount numbers, and then zeros.
   static HWY_INLINE V ReadFirst(const T* from, int64_t count) {
