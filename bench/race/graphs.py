@@ -11,9 +11,9 @@ GROUPS = {
     "training": list(training.WORKLOADS),
 }
 
-# A longer call always gains from more threads. Under it, a peer's threads may spend thirty times
-# as long in waiting for each other as one thread takes for the work.
-_ONE_THREAD_UNDER_MICROS = 10_000
+# A longer call always gains from more threads. Under it, a peer's threads may spend a hundred
+# times as long in waiting for each other as one thread takes for the work.
+_ONE_THREAD_UNDER_MICROS = 50_000
 # Finding these out again would take a minute each.
 _NEVER_READY = {"dag": ["xla"]}
 
