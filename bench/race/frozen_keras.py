@@ -1,4 +1,4 @@
-"""Keras's image networks as frozen graphs with random weights."""
+"""Keras's networks as frozen graphs with random weights."""
 
 from typing import Any
 
@@ -18,15 +18,19 @@ def frozen_application(
     model = architecture(weights=None, input_shape=(side, side, 3), classifier_activation=None)
     images = c.x([batch, side, side, 3], f32, *pixels)
     _fit_batch_norms(model, images.value)
+    return frozen(model, images)
 
+
+def frozen(model: Any, feed: Any) -> tuple[Any, ...]:
+    """The same for a model that is ready, and its feed."""
     function = tf.function(lambda x: model(x, training=False), autograph=False)
-    concrete = function.get_concrete_function(tf.TensorSpec(images.value.shape))
-    frozen = convert_variables_to_constants_v2(concrete)
-    graph_def = frozen.graph.as_graph_def()
+    concrete = function.get_concrete_function(tf.TensorSpec(feed.value.shape))
+    converted = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
+    graph_def = converted.graph.as_graph_def()
     for node in graph_def.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]
-    source, result = frozen.inputs[0].name, frozen.outputs[0].name
-    return lambda x: tf.import_graph_def(graph_def, {source: x}, [result])[0], images
+    source, result = converted.inputs[0].name, converted.outputs[0].name
+    return lambda x: tf.import_graph_def(graph_def, {source: x}, [result])[0], feed
 
 
 def _fit_batch_norms(model: Any, images: Any) -> None:

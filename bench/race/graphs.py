@@ -1,13 +1,14 @@
 """The race on one of the built-in workloads."""
 
-from race import contenders, contest, training, workloads
+from race import contenders, contest, networks, training, workloads
 from race.contest import Result, Settings
 from race.prepared import prepare
 
-WORKLOADS = workloads.STANDARD | workloads.EXTRA | training.WORKLOADS
+WORKLOADS = workloads.STANDARD | workloads.EXTRA | networks.WORKLOADS | training.WORKLOADS
 GROUPS = {
     "standard": list(workloads.STANDARD),
     "extra": list(workloads.EXTRA),
+    "networks": list(networks.WORKLOADS),
     "training": list(training.WORKLOADS),
 }
 

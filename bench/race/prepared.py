@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow.compat.v1 as tf1
 
 from conformance import judge, recorder
-from race import frozen_keras, training, workloads
+from race import frozen_keras, networks, training, workloads
 
 PEERS_FOLDER = Path(os.environ["RUNNEL_PEERS"])
 SLACK = 10  # Rounding errors add up through a hundred layers.
@@ -30,7 +30,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(name: str, workload: workloads.Workload) -> Prepared:
-    modules = workloads, training, frozen_keras, recorder
+    modules = workloads, networks, training, frozen_keras, recorder
     sources = [Path(str(module.__file__)) for module in modules]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     folder = PEERS_FOLDER / "workloads" / f"{name}-{digest}"
