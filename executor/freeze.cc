@@ -113,7 +113,9 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   RUNNEL_ASSIGN_OR_RETURN(const Subgraph needed,
                           ExtractSubgraph(graph, feeds, fetches, targets, Unfed::kTakesDefault));
   const Subgraph constant =
-      BakeVariables(needed, session, [](const Variable& variable) { return variable.Snapshot(); });
+      BakeVariables(needed, session, [](const Variable& variable, const MatrixForm*) {
+        return BakedValue{variable.Snapshot().value_or(Tensor())};
+      });
   RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
   SimplifyForFile(frozen);
   RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));

@@ -9,6 +9,7 @@
 #include "runnel/executor/planning/baked_variables.h"
 #include "runnel/executor/planning/planner.h"
 #include "runnel/executor/planning/subgraph_footprint.h"
+#include "runnel/graph/lowering/sketch.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/ops/kernel/cache_key.h"
 #include "runnel/ops/kernel/variable.h"
@@ -17,11 +18,6 @@
 namespace runnel::internal {
 namespace {
 
-// This keeps a thousand plans of a small graph, and a few of a very large one. Runtime::TrimCaches
-// bounds the constants that they hold.
-constexpr size_t kPlanCacheSteps = 1 << 16;
-constexpr size_t kMinPlanSteps = 64;
-constexpr size_t kMinPlansCached = 4;
 // Results and temporaries up to this size reuse the last run's pages. Larger ones get huge pages,
 // whose faults cost little.
 constexpr size_t kRunHeapBytes = 4 * kHugePage;
@@ -117,8 +113,6 @@ Program::Program(std::shared_ptr<Runtime> runtime, std::vector<FeedRule> feeds, 
 
 Program::~Program() { runtime_->Withdraw(this); }
 
-Program::Compilation::Compilation() : plans(kPlanCacheSteps) {}
-
 absl::Status Program::Compile(const RunOptions& options) try {
   const InterruptScope watch = WatchPlanning(options);
   // A fed handle might be of any variable, and be written.
@@ -142,10 +136,16 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::Compile(
     RUNNEL_ASSIGN_OR_RETURN(compilation->only_plan,
                             PlanOf(std::move(subgraph), *compilation, options));
   } else {
-    if (runtime_->optimize) OptimizeForAnyShape(subgraph);
+    if (runtime_->optimize) {
+      SimplifyForAnyShape(subgraph);
+      compilation->unfused = CopySketch(subgraph);
+      FuseForAnyShape(subgraph, runtime_->precision == Precision::kBfloat16);
+    }
     RUNNEL_RETURN_IF_ERROR(InterruptScope::Check());
     compilation->subgraph = std::move(subgraph);
   }
+  compilation->footprint.own_bytes += sizeof(Program);
+  AddSubgraph(compilation->unfused, compilation->footprint);
   AddSubgraph(source_, compilation->footprint);
   AddSubgraph(compilation->subgraph, compilation->footprint);
   runtime_->growth += Tally().Count({&compilation->footprint});
@@ -158,12 +158,17 @@ absl::StatusOr<std::shared_ptr<const Program::Compilation>> Program::CurrentComp
   if (compilation_ && !compilation_->IsStale()) return compilation_;
   lock.unlock();  // Compiling runs parallel loops.
   const auto next = std::make_shared<Compilation>();
-  next->is_stale = std::make_shared<std::atomic<bool>>();
-  const Subgraph baked = BakeVariables(source_, runtime_->state, [&](Variable& variable) {
-    Tensor value = variable.Bake(next->is_stale);
-    next->variables.Add(PieceOf(value));
-    return value;
-  });
+  next->ledger = std::make_shared<BakingLedger>();
+  // Products that may round pack their weights in another way.
+  const bool packs = runtime_->precision == Precision::kFloat32;
+  const Subgraph baked =
+      BakeVariables(source_, runtime_->state, [&](Variable& variable, const MatrixForm* form) {
+        BakedValue value =
+            next->ledger->Bake(variable, packs ? form : nullptr, *runtime_->state.weights);
+        next->variables.Add(PieceOf(value.packed ? value.packed->packed() : value.plain));
+        return value;
+      });
+  next->ledger->Open(baked.graph->num_nodes());
   std::vector<Feed> feeds;
   for (const FeedRule& feed : feeds_) feeds.push_back({.type = feed.type, .shape = feed.shape});
   RUNNEL_ASSIGN_OR_RETURN(Subgraph subgraph, Specialize(baked, feeds));
@@ -182,67 +187,111 @@ absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanOf(Subgraph subgraph,
                            std::make_shared<Holdings>(runtime_->growth),
                            runtime_->precision == Precision::kBfloat16};
   RUNNEL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(subgraph), how, context));
-  plan.is_stale = compilation.is_stale;
+  if (compilation.ledger) plan.is_stale = compilation.ledger->stale();
   return std::make_shared<const Plan>(std::move(plan));
 }
 
-absl::Status Program::CheckFeeds(absl::Span<const Tensor> feeds) const {
-  if (feeds.size() != feeds_.size()) {
-    return InvalidArgument("the callable takes ", feeds_.size(), " feeds, got ", feeds.size());
+absl::Status Program::CheckCount(size_t num_feeds) const {
+  if (num_feeds == feeds_.size()) return absl::OkStatus();
+  return InvalidArgument("the callable takes ", feeds_.size(), " feeds, got ", num_feeds);
+}
+
+absl::StatusOr<Program::FeedTypes> Program::TypesOf(absl::Span<const Tensor> feeds) const {
+  RUNNEL_RETURN_IF_ERROR(CheckCount(feeds.size()));
+  FeedTypes types;
+  for (const Tensor& feed : feeds) {
+    if (!feed.IsInitialized()) {
+      return InvalidArgument("the feed for \"", feeds_[types.size()].name, "\" is not initialised");
+    }
+    types.push_back({feed.dtype(), feed.shape()});
   }
+  return types;
+}
+
+absl::Status Program::CheckFeeds(absl::Span<const TensorType> feeds) const {
   for (size_t i = 0; i < feeds.size(); ++i) {
     const auto& [name, type, shape] = feeds_[i];
-    if (!feeds[i].IsInitialized()) {
-      return InvalidArgument("the feed for \"", name, "\" is not initialised");
+    if (type != DT_INVALID && feeds[i].type != type) {
+      return InvalidArgument("the feed for \"", name, "\" must be ", type, ", got ", feeds[i].type);
     }
-    if (type != DT_INVALID && feeds[i].dtype() != type) {
-      return InvalidArgument("the feed for \"", name, "\" must be ", type, ", got ",
-                             feeds[i].dtype());
-    }
-    if (!shape.IsCompatibleWith(feeds[i].shape())) {
+    if (!shape.IsCompatibleWith(feeds[i].shape)) {
       return InvalidArgument("the feed for \"", name, "\" must have shape ", shape, ", got ",
-                             feeds[i].shape());
+                             feeds[i].shape);
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> Program::FindPlan(const Compilation& compilation,
+                                                              absl::Span<const TensorType> feeds,
+                                                              const RunOptions& options) const {
+  if (compilation.only_plan) return compilation.only_plan;
+  std::string key;
+  for (const auto& [type, shape] : feeds) {
+    AppendToKey(type, key);
+    AppendShapeToKey(shape, key);
+  }
+  if (std::shared_ptr<const Plan> plan = compilation.plans.Find(key)) return plan;
+
+  std::vector<Feed> described;
+  for (const auto& [type, shape] : feeds) described.push_back({.type = type, .shape = shape});
+  absl::StatusOr<Subgraph> specialised = Specialize(compilation.subgraph, described);
+  if (!specialised.ok() && compilation.unfused.graph) {
+    specialised = Specialize(compilation.unfused, described);
+  }
+  RUNNEL_RETURN_IF_ERROR(specialised.status());
+  RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
+                          PlanOf(*std::move(specialised), compilation, options));
+  compilation.plans.Insert(std::move(key), plan);
+  return plan;
 }
 
 absl::StatusOr<std::shared_ptr<const Plan>> Program::PlanFor(absl::Span<const Tensor> feeds,
                                                              const RunOptions& options) const {
   const InterruptScope watch = WatchPlanning(options);
-  RUNNEL_RETURN_IF_ERROR(CheckFeeds(feeds));
+  RUNNEL_ASSIGN_OR_RETURN(const FeedTypes types, TypesOf(feeds));
+  RUNNEL_RETURN_IF_ERROR(CheckFeeds(types));
   RUNNEL_ASSIGN_OR_RETURN(const auto compilation, CurrentCompilation(options));
-  if (compilation->only_plan) return compilation->only_plan;
-  std::string key;
-  for (const Tensor& feed : feeds) {
-    AppendToKey(feed.dtype(), key);
-    AppendShapeToKey(feed.shape(), key);
-  }
-  if (std::shared_ptr<const Plan> plan = compilation->plans.Find(key)) return plan;
-
-  std::vector<Feed> described;
-  for (const Tensor& feed : feeds)
-    described.push_back({.type = feed.dtype(), .shape = feed.shape()});
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph specialised, Specialize(compilation->subgraph, described));
-  RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
-                          PlanOf(std::move(specialised), *compilation, options));
-  compilation->plans.Insert(
-      std::move(key), plan,
-      std::clamp(plan->steps.size(), kMinPlanSteps, kPlanCacheSteps / kMinPlansCached));
-  return plan;
+  return FindPlan(*compilation, types, options);
 }
 
-absl::Status Program::Bind(RunState& state, absl::Span<const Tensor> feeds,
+absl::Status Program::Bind(RunState& state, absl::Span<const TensorType> feeds,
                            const RunOptions& options) const {
   state.runner.UnbindIfLarge();
   if (!state.runner.plan()) state.Unbind();
-  RUNNEL_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan, PlanFor(feeds, options));
+  const InterruptScope watch = WatchPlanning(options);
+  RUNNEL_RETURN_IF_ERROR(CheckFeeds(feeds));
+  RUNNEL_ASSIGN_OR_RETURN(const auto compilation, CurrentCompilation(options));
+  RUNNEL_ASSIGN_OR_RETURN(const auto plan, FindPlan(*compilation, feeds, options));
   RUNNEL_RETURN_IF_ERROR(state.runner.Bind(plan));
+  state.ledger = compilation->ledger;
   KeepFreedMemory(kRunHeapBytes);
   if (plan->arena_bytes > state.arena_bytes) {
     runtime_->growth += plan->arena_bytes - std::exchange(state.arena_bytes, plan->arena_bytes);
   }
   return absl::OkStatus();
+}
+
+absl::Status Program::WarmUp(absl::Span<const TensorShape> shapes,
+                             const RunOptions& options) const {
+  return Guarded([&]() -> absl::Status {
+    RUNNEL_RETURN_IF_ERROR(CheckCount(shapes.size()));
+    FeedTypes feeds;
+    for (const TensorShape& shape : shapes) {
+      const FeedRule& rule = feeds_[feeds.size()];
+      if (!shape.IsFullyDefined() || rule.type == DT_INVALID) {
+        return InvalidArgument("to warm up, the type and every size of \"", rule.name,
+                               "\" must be known, got ", rule.type, shape);
+      }
+      feeds.push_back({rule.type, shape});
+    }
+    std::unique_ptr<RunState> state = states_.Take();
+    absl::Status status;
+    runtime_->Enter([&] { status = Guarded([&] { return Bind(*state, feeds, options); }); });
+    states_.Return(std::move(state));
+    runtime_->TrimCachesIfGrown();
+    return status;
+  });
 }
 
 absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
@@ -253,10 +302,14 @@ absl::Status Program::RunIn(RunState& state, absl::Span<const Tensor> feeds,
     if (spent && is_bound && !runtime_->budget) RecycleSmall(*spent, state.runner);
     // Freeing the others first lets the new ones take their memory, which is in the cache.
     if (spent) spent->clear();
-    if (!is_bound) RUNNEL_RETURN_IF_ERROR(Bind(state, feeds, control.options()));
+    if (!is_bound) {
+      RUNNEL_ASSIGN_OR_RETURN(const FeedTypes types, TypesOf(feeds));
+      RUNNEL_RETURN_IF_ERROR(Bind(state, types, control.options()));
+    }
     if (control.is_interruptible()) RUNNEL_RETURN_IF_ERROR(control.CheckInterrupt());
     RunContext context(control, state.team);
     RUNNEL_RETURN_IF_ERROR(state.runner.Run(feeds, state.results, context));
+    if (state.ledger) state.ledger->NoteRun(state.runner.plan()->nanoseconds);
     if (!control.is_interruptible()) return MakeIndependent(state.results);
     const InterruptScope watch([&control] { return control.CheckInterrupt(); });
     RUNNEL_RETURN_IF_ERROR(MakeIndependent(state.results));
@@ -271,11 +324,7 @@ absl::Status Program::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* o
   RunControl control(runtime_->pool, options, profile);
   std::unique_ptr<RunState> state = states_.Take();
   absl::Status status;
-  const auto run = [&] {
-    const MemoryBudget::Scope scope(runtime_->budget.get());
-    status = RunIn(*state, feeds, spent, control);
-  };
-  runtime_->pool.is_borrowed() ? runtime_->pool.Execute(run) : run();
+  runtime_->Enter([&] { status = RunIn(*state, feeds, spent, control); });
   if (!status.ok()) state->results.clear();
   if (outputs) outputs->swap(state->results);
   state->results.clear();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runnel/executor/cache_trim.h"
+#include "runnel/executor/planning/baking_ledger.h"
 #include "runnel/executor/recent_cache.h"
 #include "runnel/executor/running/object_pool.h"
 #include "runnel/executor/running/plan_runner.h"
@@ -41,6 +42,9 @@ class Program : public std::enable_shared_from_this<Program> {
   absl::Status Run(absl::Span<const Tensor> feeds, std::vector<Tensor>* outputs,
                    const RunOptions& options, Profile* profile) const;
 
+  // See Callable::WarmUp.
+  absl::Status WarmUp(absl::Span<const TensorShape> shapes, const RunOptions& options) const;
+
   // The plan that a run with these feeds would use.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(absl::Span<const Tensor> feeds,
                                                       const RunOptions& options = {}) const;
@@ -56,25 +60,26 @@ class Program : public std::enable_shared_from_this<Program> {
     PlanRunner runner;
     std::unique_ptr<Team> team;
     std::vector<Tensor> results;
-    size_t arena_bytes = 0;  // The most that a plan has asked of `runner`.
+    std::shared_ptr<BakingLedger> ledger;  // Of the plan's compilation.
+    size_t arena_bytes = 0;                // The most that a plan has asked of `runner`.
 
     void Unbind() { runner = PlanRunner(), arena_bytes = 0; }
   };
 
   // All that depends on the values of baked variables. It has a subgraph, or its only plan.
   struct Compilation {
-    Compilation();
-    bool IsStale() const { return is_stale && *is_stale; }
+    bool IsStale() const { return ledger && *ledger->stale(); }
 
-    std::shared_ptr<std::atomic<bool>> is_stale;  // Null if the program has no variables.
+    std::shared_ptr<BakingLedger> ledger;  // Null if the program has no variables.
     Subgraph subgraph;
+    Subgraph unfused;  // For errors, which must name the nodes that the user wrote.
     std::shared_ptr<const Plan> only_plan;
     mutable RecentCache<Plan> plans;
     Footprint footprint;  // Of the subgraphs.
     Footprint variables;  // The baked values.
   };
 
-  // These three are called within WatchPlanning(options).
+  // These four are called within WatchPlanning(options).
   absl::StatusOr<std::shared_ptr<const Compilation>> Compile(
       Subgraph subgraph, std::shared_ptr<Compilation> compilation, const RunOptions& options) const;
   // Compiles anew if a baked variable has been written.
@@ -84,8 +89,15 @@ class Program : public std::enable_shared_from_this<Program> {
                                                      const Compilation& compilation,
                                                      const RunOptions& options) const;
 
-  absl::Status CheckFeeds(absl::Span<const Tensor> feeds) const;
-  absl::Status Bind(RunState& state, absl::Span<const Tensor> feeds,
+  absl::StatusOr<std::shared_ptr<const Plan>> FindPlan(const Compilation& compilation,
+                                                       absl::Span<const TensorType> feeds,
+                                                       const RunOptions& options) const;
+
+  using FeedTypes = absl::InlinedVector<TensorType, 4>;
+  absl::StatusOr<FeedTypes> TypesOf(absl::Span<const Tensor> feeds) const;
+  absl::Status CheckCount(size_t num_feeds) const;
+  absl::Status CheckFeeds(absl::Span<const TensorType> feeds) const;
+  absl::Status Bind(RunState& state, absl::Span<const TensorType> feeds,
                     const RunOptions& options) const;
   // Empties `spent`, the caller's last results, unless that is null.
   absl::Status RunIn(RunState& state, absl::Span<const Tensor> feeds, std::vector<Tensor>* spent,

@@ -11,12 +11,11 @@
 
 namespace runnel::internal {
 
-// The values that were used last, up to a total weight, and always the very last. Thread-safe.
+// Values in the order of their last use. It has no limit of its own: Trim (cache_trim.h) decides by
+// bytes what all of a session's caches keep. Thread-safe.
 template <typename T>
 class RecentCache {
  public:
-  explicit RecentCache(size_t capacity) : capacity_(capacity) {}
-
   // Null if absent.
   std::shared_ptr<const T> Find(absl::string_view key) {
     const std::lock_guard lock(mutex_);
@@ -27,18 +26,12 @@ class RecentCache {
   }
 
   // Does nothing if the key is present.
-  void Insert(std::string key, std::shared_ptr<const T> value, size_t weight) {
-    Entries evicted;  // Destroyed after the lock is released.
+  void Insert(std::string key, std::shared_ptr<const T> value) {
+    Entries added;  // Destroyed after the lock is released.
+    added.push_back({std::move(key), std::move(value)});
     const std::lock_guard lock(mutex_);
-    if (places_.contains(key)) return;
-    Entries added;
-    added.push_back({std::move(key), std::move(value), weight});
-    places_.emplace(added.front().key, added.begin());
-    entries_.splice(entries_.begin(), added);
-    for (weight_ += weight; weight_ > capacity_ && entries_.size() > 1;) {
-      weight_ -= entries_.back().weight;
-      places_.erase(entries_.back().key);
-      evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
+    if (places_.emplace(added.front().key, added.begin()).second) {
+      entries_.splice(entries_.begin(), added);
     }
   }
 
@@ -56,7 +49,6 @@ class RecentCache {
     // From the old end, where it mostly is.
     const auto found = std::ranges::find(entries_.rbegin(), entries_.rend(), value, &Entry::value);
     if (found == entries_.rend()) return;
-    weight_ -= found->weight;
     places_.erase(found->key);
     entries_.erase(std::prev(found.base()));
   }
@@ -66,22 +58,18 @@ class RecentCache {
     const std::lock_guard lock(mutex_);
     places_.clear();
     evicted.swap(entries_);
-    weight_ = 0;
   }
 
  private:
   struct Entry {
     std::string key;
     std::shared_ptr<const T> value;
-    size_t weight;
   };
   using Entries = std::list<Entry>;
 
-  const size_t capacity_;
   Mutex mutex_;
   Entries entries_;  // The latest first.
   HashMap<absl::string_view, typename Entries::iterator> places_;
-  size_t weight_ = 0;
 };
 
 }  // namespace runnel::internal

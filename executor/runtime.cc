@@ -39,6 +39,22 @@ std::shared_ptr<MemoryBudget> Runtime::MakeBudget(size_t limit) const {
   });
 }
 
+void Runtime::ShareWith(Runtime& original) {
+  for (const auto& [key, resource] : original.state.resources.List()) {
+    const auto* const variable = dynamic_cast<const Variable*>(resource.get());
+    const Handle own = variable ? variable->Copy() : resource;
+    state.resources.Get(key, [&] { return own; });
+  }
+  state.weights = original.state.weights;
+  FileRules& files = state.files;
+  const FileRules& theirs = original.state.files;
+  files.readable.insert(files.readable.end(), theirs.readable.begin(), theirs.readable.end());
+  files.own_checkpoint = theirs.own_checkpoint;
+  files.own_folders = theirs.own_folders;
+  files.held = theirs.held;
+  files.apply = files.apply || theirs.apply;
+}
+
 void Runtime::TrimCaches() noexcept try {
   growth.store(0, std::memory_order_relaxed);
   std::vector<std::shared_ptr<const Program>> programs;

@@ -37,6 +37,20 @@ class Runtime {
   void Enrol(const Program* program);
   void Withdraw(const Program* program);
 
+  // Calls `work` within the session's memory budget, and in the caller's arena if it gave one.
+  template <typename Work>
+  void Enter(const Work& work) const {
+    const auto within_budget = [&] {
+      const MemoryBudget::Scope scope(budget.get());
+      work();
+    };
+    pool.is_borrowed() ? pool.Execute(within_budget) : within_budget();
+  }
+
+  // Takes the weights, the tables and the file rules of `original`: see Session::Replicate. Call
+  // it before any run.
+  void ShareWith(Runtime& original);
+
   // Bounds what the programs keep for speed (cache_trim.h). Call it with no lock held.
   void TrimCachesIfGrown() {
     constexpr size_t kGrowthBetweenTrims = 8 << 20;

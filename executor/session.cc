@@ -21,9 +21,6 @@ namespace {
 using internal::Program;
 using internal::Programs;
 
-// Programs that fetch ever new lists must not pile up. Runtime::TrimCaches bounds their bytes.
-constexpr size_t kMaxPrograms = 64;
-
 struct Request {
   Endpoints feeds;
   Endpoints fetches;
@@ -72,17 +69,6 @@ absl::Status CheckInGraph(const Graph& graph, const Request& request) {
   return absl::OkStatus();
 }
 
-absl::Status Compile(Program& program, const internal::Runtime& runtime,
-                     const RunOptions& options) {
-  if (!runtime.pool.is_borrowed()) return program.Compile(options);
-  absl::Status status;
-  runtime.pool.Execute([&] {
-    const internal::MemoryBudget::Scope scope(runtime.budget.get());
-    status = program.Compile(options);
-  });
-  return status;
-}
-
 }  // namespace
 
 class Session::State {
@@ -101,6 +87,9 @@ class Session::State {
       }
       if (graph_ && !own_graph_) {
         return absl::FailedPreconditionError("the session's graph is built elsewhere");
+      }
+      if (is_replicated_) {
+        return absl::FailedPreconditionError("the session's graph is shared with a replica");
       }
       std::shared_ptr<Graph> graph = own_graph_ ? own_graph_ : NewGraph();
       RUNNEL_RETURN_IF_ERROR(ImportGraphDef(std::move(graph_def), graph.get()));
@@ -129,8 +118,10 @@ class Session::State {
       internal::Runtime& runtime = *runtime_;  // The program keeps it, even past Close.
       const std::weak_ptr<Programs> programs = programs_;
       lock.unlock();  // Compiling takes long, and needs the graph no more.
-      RUNNEL_RETURN_IF_ERROR(Compile(*program, runtime, options));
-      if (const auto open = programs.lock()) open->Insert(std::move(key), program, 1);
+      absl::Status compiled;
+      runtime.Enter([&] { compiled = program->Compile(options); });
+      RUNNEL_RETURN_IF_ERROR(compiled);
+      if (const auto open = programs.lock()) open->Insert(std::move(key), program);
       runtime.TrimCachesIfGrown();
       return Callable(program);
     });
@@ -142,6 +133,18 @@ class Session::State {
       RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
       const internal::MemoryBudget::Scope scope(runtime_->budget.get());
       return internal::Freeze(*graph_, names, runtime_->state);
+    });
+  }
+
+  absl::StatusOr<std::unique_ptr<Session>> Replicate(const SessionOptions& options) {
+    return internal::Guarded([&]() -> absl::StatusOr<std::unique_ptr<Session>> {
+      const std::shared_lock lock(mutex_);
+      RUNNEL_RETURN_IF_ERROR(CheckHasGraph());
+      auto replica = std::make_unique<Session>(graph_, options);
+      RUNNEL_RETURN_IF_ERROR(replica->state_->CheckUsable());
+      replica->state_->runtime_->ShareWith(*runtime_);
+      is_replicated_ = true;
+      return replica;
     });
   }
 
@@ -183,10 +186,11 @@ class Session::State {
   }
 
   internal::FairSharedMutex mutex_;
-  std::shared_ptr<Programs> programs_ = std::make_shared<Programs>(kMaxPrograms);
+  std::shared_ptr<Programs> programs_ = std::make_shared<Programs>();
   std::shared_ptr<internal::Runtime> runtime_;  // Null once closed.
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<Graph> own_graph_;  // The same graph, if Create made it.
+  std::atomic<bool> is_replicated_ = false;
   const int num_threads_;
 };
 
@@ -238,7 +242,11 @@ absl::StatusOr<Callable> Session::Prepare(const CallableOptions& names,
       RUNNEL_RETURN_IF_ERROR(AddTensor(graph, name, request.feeds));
     return AddOutputs(graph, names.fetches, names.targets, request);
   };
-  return state_->Prepare(resolve, options);
+  RUNNEL_ASSIGN_OR_RETURN(Callable callable, state_->Prepare(resolve, options));
+  for (const std::vector<TensorShape>& shapes : names.warm_shapes) {
+    RUNNEL_RETURN_IF_ERROR(callable.WarmUp(shapes, options));
+  }
+  return callable;
 }
 
 absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
@@ -256,6 +264,10 @@ absl::StatusOr<Callable> Session::Prepare(absl::Span<const Endpoint> feeds,
 
 absl::StatusOr<GraphDef> Session::Freeze(const CallableOptions& names) const {
   return state_->Freeze(names);
+}
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Replicate(const SessionOptions& options) const {
+  return state_->Replicate(options);
 }
 
 std::shared_ptr<const Graph> Session::graph() const { return state_->graph(); }

@@ -58,6 +58,12 @@ class Session {
   // error if computing the fetches may write a variable or a table. Needs runnel/proto/graph.pb.h.
   absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) const;
 
+  // Another session over the same graph, with threads and limits of its own, which holds the
+  // weights in the same memory. Its variables begin with the present values, and a later write in
+  // either session changes only that one's. Tables are the same objects in both. It may read the
+  // folders that this one may. Neither can be extended from then on.
+  absl::StatusOr<std::unique_ptr<Session>> Replicate(const SessionOptions& options = {}) const;
+
   // Null if there is none. Do not read it while Extend is under way.
   std::shared_ptr<const Graph> graph() const;
 

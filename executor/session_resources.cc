@@ -109,7 +109,7 @@ absl::StatusOr<std::vector<Tensor>> SessionResources::ValuesOf(const Node& node)
   const DataTypeVector types = SavedTypes(node);
   if (NamesVariable(node)) {
     RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, VariableOf(node));
-    RUNNEL_ASSIGN_OR_RETURN(Tensor value, variable->Read(types[0]));
+    RUNNEL_ASSIGN_OR_RETURN(Tensor value, variable->Snapshot(types[0]));
     return std::vector{std::move(value)};
   }
   RUNNEL_ASSIGN_OR_RETURN(const Tensor table, HandleOf(node));

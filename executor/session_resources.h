@@ -46,7 +46,7 @@ class SessionResources {
   // Whether the node is a variable that has a value.
   bool IsInitialized(const Node& node) const;
 
-  // The present values, which are not copied, and which later writes do not change.
+  // The present values, which later writes do not change. Only stored values are copied.
   absl::StatusOr<std::vector<CheckpointTensor>> Snapshot(absl::Span<Node* const> nodes) const;
   // `values` has one for each of SavedNames. Store takes only those that Check has passed.
   absl::Status Check(const Node& node, absl::Span<const Tensor> values) const;

@@ -72,6 +72,14 @@ absl::StatusOr<Signature> Model::GetSignature(const std::string& signature) cons
   return internal::Guarded([&] { return notes_->FindSignature(signatures_, signature); });
 }
 
+absl::StatusOr<Model> Model::Replicate(const SessionOptions& options) const {
+  if (!session_) return absl::FailedPreconditionError("no model is loaded");
+  return internal::Guarded([&]() -> absl::StatusOr<Model> {
+    RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> replica, session_->Replicate(options));
+    return Model(std::move(replica), signatures_, notes_);
+  });
+}
+
 std::string Model::TensorName(const std::string& name) const {
   const std::string* found = notes_ ? notes_->FindName(name) : nullptr;
   return found ? *found : name;

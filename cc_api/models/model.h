@@ -55,6 +55,9 @@ class Model : public ModelInterface {
   const SignatureDefs& GetSignatures() const override { return signatures_; }
   absl::StatusOr<Signature> GetSignature(const std::string& signature = "") const override;
 
+  // The same model in another session, which shares the weights: see Session::Replicate.
+  absl::StatusOr<Model> Replicate(const SessionOptions& options = {}) const;
+
   // What the session calls the tensor that the file calls `name`. The two differ only for a .tflite
   // file, whose names need not be valid in a graph.
   std::string TensorName(const std::string& name) const;

@@ -11,6 +11,7 @@
 #include "runnel/base/interruption.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/cc_api/models/restore_plan.h"
+#include "runnel/cc_api/models/unread_value.h"
 #include "runnel/cc_api/models/vocabulary_assets.h"
 #include "runnel/executor/session_resources.h"
 #include "runnel/graph/subgraph.h"
@@ -21,6 +22,7 @@
 #include "runnel/io/messages/message_file.h"
 #include "runnel/io/saved_model/saved_model_assets.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
+#include "runnel/ops/kernel/variable.h"
 
 namespace runnel::internal {
 namespace {
@@ -103,8 +105,12 @@ class Restorer {
         prefix_(std::move(prefix)),
         options_(options) {}
 
-  // From now on, only the variables that these signatures or nodes need are restored.
-  absl::Status RestrictTo(const Names& names) {
+  // What becomes of a variable that is not needed.
+  enum class Others { kLeftOut, kReadOnFirstUse };
+
+  // From now on, only the variables that these signatures or nodes need are read.
+  absl::Status RestrictTo(const Names& names, Others others) {
+    others_ = others;
     const Graph& graph = resources_.graph();
     std::vector<Node*> roots;
     for (const std::string& name : names) RUNNEL_RETURN_IF_ERROR(AddRoots(name, roots));
@@ -161,7 +167,24 @@ class Restorer {
     const Node* node = resources_.graph().FindNode(name);
     if (!node) return nullptr;
     const absl::StatusOr<Variable*> variable = resources_.VariableOf(*node);
-    return variable.ok() && (!needed_ || needed_->contains(*variable)) ? node : nullptr;
+    return variable.ok() && (others_ != Others::kLeftOut || IsNeeded(**variable)) ? node : nullptr;
+  }
+
+  bool IsNeeded(const Variable& variable) const { return !needed_ || needed_->contains(&variable); }
+
+  // Leaves a large variable in the checkpoint, unless it is needed. Returns whether it did.
+  bool Defer(const Node& node, const std::string& key) const {
+    constexpr int64_t kFewestBytes = 64 << 10;
+    const DataType type = SavedTypes(node)[0];
+    const TensorShape shape(node.attrs()["shape"].Shape());
+    Variable& variable = **resources_.VariableOf(node);
+    if (IsNeeded(variable) || shape.num_elements() * DataTypeSize(type) < kFewestBytes ||
+        !reader_->Contains(key) ||
+        !variable.CheckAssignable(type, shape, Variable::ShapeRule::kDeclared).ok()) {
+      return false;
+    }
+    variable.Adopt(std::make_shared<const UnreadValue>(type, shape, *reader_, key));
+    return true;
   }
 
   absl::Status Open() {
@@ -174,6 +197,7 @@ class Restorer {
   absl::Status Assign(const Node& variable, const std::string& key, const std::string& slice) {
     RUNNEL_RETURN_IF_ERROR(CheckInterrupt(options_));
     RUNNEL_RETURN_IF_ERROR(Open());
+    if (slice.empty() && Defer(variable, key)) return absl::OkStatus();
     Tensor& value = values_[{key, slice}];
     if (!value.IsInitialized()) {
       RUNNEL_ASSIGN_OR_RETURN(value, reader_->Read(key, slice));
@@ -213,6 +237,7 @@ class Restorer {
   const std::string prefix_;
   const RunOptions& options_;
   std::optional<HashSet<const Variable*>> needed_;
+  Others others_ = Others::kLeftOut;
   std::optional<CheckpointReader> reader_;
   // Variables with one key share its memory, until one of them is written.
   HashMap<std::pair<std::string, std::string>, Tensor> values_;
@@ -252,12 +277,14 @@ absl::StatusOr<std::unique_ptr<Session>> RestoreFromFolder(StoredModel& model,
   Names wanted = options.only_for;
   // A model whose signatures were frozen may have a saver and yet no checkpoint.
   std::error_code error;
-  if (wanted.empty() && !fs::exists(IndexPath(prefix), error)) {
-    wanted = SignatureKeys(meta_graph.signature_def());
-  }
+  const bool is_whole = wanted.empty() && fs::exists(IndexPath(prefix), error);
+  if (wanted.empty()) wanted = SignatureKeys(meta_graph.signature_def());
   if (!wanted.empty()) {
     std::ranges::copy(InitOps(meta_graph), std::back_inserter(wanted));
-    RUNNEL_RETURN_IF_ERROR(restorer.RestrictTo(wanted));
+    using enum Restorer::Others;
+    const absl::Status found = restorer.RestrictTo(wanted, is_whole ? kReadOnFirstUse : kLeftOut);
+    // A broken signature is reported by the run that asks for it.
+    if (!is_whole) RUNNEL_RETURN_IF_ERROR(found);
   }
   RUNNEL_RETURN_IF_ERROR(restorer.Restore(*session));
   return session;

@@ -8,11 +8,9 @@ namespace {
 
 // The permutation of a Transpose that leaves its input's last axis among the last `reach` ones.
 std::optional<Dims> Permutation(const Node& node, int reach) {
-  if (node.type_string() != "Transpose") return std::nullopt;
-  const int rank = node.input(0).shape().rank();
-  std::optional<Dims> axes = ConstantInts(node.input(1), rank);
-  if (!axes || rank < 2) return std::nullopt;
-  for (int64_t& axis : *axes) axis += axis < 0 ? rank : 0;
+  std::optional<Dims> axes = PermutationOf(node);
+  if (!axes || axes->size() < 2) return std::nullopt;
+  const int64_t rank = std::ssize(*axes);
   if (std::find(axes->end() - reach, axes->end(), rank - 1) == axes->end()) return std::nullopt;
   return axes;
 }
@@ -49,7 +47,8 @@ void AbsorbIntoResult(Rewriter& rewriter, Node& transpose) {
 }  // namespace
 
 void AbsorbTransposes(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
+  if (!rewriter.Has(Op::kTranspose)) return;
+  rewriter.ForEachNode({Op::kProduct, Op::kTranspose}, [&](Node& node) {
     AbsorbIntoOperands(rewriter, node);
     AbsorbIntoResult(rewriter, node);
   });

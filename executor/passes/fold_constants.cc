@@ -6,6 +6,7 @@
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
+#include "runnel/ops/products/unpack_weights.h"
 
 namespace runnel::internal {
 namespace {
@@ -76,14 +77,37 @@ class Waiting {
   std::vector<bool> waits_;
 };
 
-void Fold(Rewriter& rewriter, bool keeps_codes) {
+// Whether the node makes a large matrix from little, as the masks of attention begin. FuseAttention
+// needs no elements of such a mask.
+bool MayBeginMask(const Node& node) {
+  constexpr int64_t kSmallMask = 4096;
+  const PartialShape& shape = node.output_shape(0);
+  const auto is_far_smaller = [&](const Endpoint& input) {
+    return input.shape().num_elements() < shape.num_elements() / 16;
+  };
+  return shape.num_elements() > kSmallMask && shape.rank() >= 2 &&
+         std::ranges::all_of(node.inputs(), is_far_smaller);
+}
+
+// What stays for other passes to take.
+struct Kept {
+  bool masks = false;
+  bool codes = false;
+  bool packed_weights = false;
+};
+
+void Fold(Rewriter& rewriter, Kept kept) {
   const Waiting waits(rewriter.graph());
   rewriter.ForEachNode([&](Node& node) {
     // Knowing a shape must not let a run skip an effect, or a check that a control edge asks for.
     if (node.num_inputs() == 0 || node.schema().traits.stateful || waits(node)) return;
     // No Const can hold a list.
     if (std::ranges::any_of(GraphEditor::ports(node), IsHandle, &Port::type)) return;
-    if (WidensWeights(rewriter, node) || (keeps_codes && HoldsCodedWeights(rewriter, node))) return;
+    if (WidensWeights(rewriter, node) || (kept.codes && HoldsCodedWeights(rewriter, node)) ||
+        (kept.masks && MayBeginMask(node)) ||
+        (kept.packed_weights && node.type_string() == kUnpackWeightsOp)) {
+      return;
+    }
     std::vector<Tensor> outputs = InferredOutputs(node);
     if (outputs.empty()) outputs = ComputedOutputs(node);
     if (outputs.empty()) return;
@@ -96,11 +120,27 @@ void Fold(Rewriter& rewriter, bool keeps_codes) {
 
 }  // namespace
 
-void FoldConstants(Rewriter& rewriter) { Fold(rewriter, /*keeps_codes=*/true); }
+void FoldConstants(Rewriter& rewriter, bool keeps_masks) {
+  Fold(rewriter, {keeps_masks && rewriter.Has(Op::kSoftmax), true, true});
+}
 
-void FoldRemainingWeights(Rewriter& rewriter) {
+void FoldRemainingMasks(Rewriter& rewriter) {
+  const auto is_left = [](const Node* node) {
+    return node->num_inputs() > 0 && MayBeginMask(*node) &&
+           std::ranges::all_of(node->inputs(), ConstantOf);
+  };
+  if (std::ranges::any_of(rewriter.graph().nodes(), is_left)) FoldConstants(rewriter, false);
+}
+
+void FoldRemainingCodes(Rewriter& rewriter) {
   const auto decodes = [](const Node* node) { return DecodesConstant(*node); };
-  if (std::ranges::any_of(rewriter.graph().nodes(), decodes)) Fold(rewriter, /*keeps_codes=*/false);
+  if (std::ranges::any_of(rewriter.graph().nodes(), decodes))
+    Fold(rewriter, {.packed_weights = true});
+}
+
+void FoldRemainingPackedWeights(Rewriter& rewriter) {
+  const auto unpacks = [](const Node* node) { return node->type_string() == kUnpackWeightsOp; };
+  if (std::ranges::any_of(rewriter.graph().nodes(), unpacks)) Fold(rewriter, {.codes = true});
 }
 
 }  // namespace runnel::internal

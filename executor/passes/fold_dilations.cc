@@ -24,7 +24,9 @@ void FoldDilation(Rewriter& rewriter, Node& to_space) {
   const Endpoint convolved = BeforeReshape(rewriter, to_space.input(0));
   std::optional<Layer> layer = Layer::Of(*convolved.node);
   if (!layer || !IsPlainConvolution(*layer) || !rewriter.IsPrivate(convolved)) return;
-  const Endpoint batched = BeforeReshape(rewriter, layer->input);
+  // Several convolutions may share it.
+  const Endpoint batched =
+      OnlyReshapes(*layer->input.node) ? layer->input.node->input(0) : layer->input;
   const Node& to_batch = *batched.node;
   if (to_batch.type_string() != "SpaceToBatchND" || !to_batch.control_inputs().empty()) return;
 
@@ -66,7 +68,8 @@ void FoldDilation(Rewriter& rewriter, Node& to_space) {
 }  // namespace
 
 void FoldDilations(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
+  if (!rewriter.Has(Op::kConvolution)) return;
+  rewriter.ForEachNode(Op::kOther, [&](Node& node) {
     if (node.type_string() == "BatchToSpaceND") FoldDilation(rewriter, node);
   });
 }

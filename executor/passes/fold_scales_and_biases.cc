@@ -33,12 +33,21 @@ struct Affine {
   std::vector<double> shift;
 };
 
-// A value for each channel, if `value` is a constant that varies along no other axis.
-std::optional<std::vector<double>> PerChannel(const Endpoint& value, int64_t channels) {
-  if (const auto scalar = ConstantReals(value, 1)) return std::vector(channels, scalar->front());
-  const Tensor* constant = Rewriter::Constant(value);
-  if (!constant || constant->dims() == 0 || constant->dim_size(-1) != channels) return std::nullopt;
-  return ConstantReals(value, channels);
+// A value for each channel, if `value` is a constant that broadcasts so within `result`. That may
+// split the channels into several axes, as attention does into heads.
+std::optional<std::vector<double>> PerChannel(const Endpoint& value, const PartialShape& result,
+                                              int64_t channels) {
+  const PartialShape& shape = value.shape();
+  const int64_t count = shape.num_elements();
+  if (count <= 0 || channels % count != 0) return std::nullopt;
+  for (int64_t back = 1, inner = 1; inner < count; inner *= shape.dim(-back++)) {
+    if (shape.dim(-back) != result.dim(-back)) return std::nullopt;
+  }
+  std::optional<std::vector<double>> values = ConstantReals(value, count);
+  if (!values) return std::nullopt;
+  values->resize(channels);
+  for (int64_t i = count; i < channels; ++i) (*values)[i] = (*values)[i - count];
+  return values;
 }
 
 std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t channels) {
@@ -47,10 +56,10 @@ std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t 
   for (int i = 1; i < node.num_outputs(); ++i) {
     if (rewriter.Uses({&node, i}) > 0) return {};
   }
-  const auto scale = PerChannel(node.input(1), channels);
-  const auto offset = PerChannel(node.input(2), channels);
-  const auto mean = PerChannel(node.input(3), channels);
-  const auto variance = PerChannel(node.input(4), channels);
+  const auto scale = PerChannel(node.input(1), node.output_shape(0), channels);
+  const auto offset = PerChannel(node.input(2), node.output_shape(0), channels);
+  const auto mean = PerChannel(node.input(3), node.output_shape(0), channels);
+  const auto variance = PerChannel(node.input(4), node.output_shape(0), channels);
   if (!scale || !offset || !mean || !variance) return {};
   Affine affine(channels);
   for (int64_t i = 0; i < channels; ++i) {
@@ -61,34 +70,19 @@ std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t 
   return affine;
 }
 
-enum class Form { kOther, kAdd, kSubtract, kMultiply, kDivide, kBatchNorm };
-
-Form FormOf(const Node& node) {
-  const std::string& op = node.type_string();
-  if (op == "Add" || op == "AddV2" || op == "BiasAddV1") return Form::kAdd;
-  if (op == "BiasAdd" && node.attrs()["data_format"].String() == "NHWC") return Form::kAdd;
-  if (op == "Sub") return Form::kSubtract;
-  if (op == "Mul") return Form::kMultiply;
-  if (op == "RealDiv" || op == "Div") return Form::kDivide;
-  if (op == "FusedBatchNorm" || op == "FusedBatchNormV2" || op == "FusedBatchNormV3") {
-    return Form::kBatchNorm;
-  }
-  return Form::kOther;
-}
-
 // What a node of two inputs does to its input `input`, if the other is constant.
-std::optional<Affine> OfArithmetic(const Node& node, Form form, int input, int64_t channels) {
-  const auto constant = PerChannel(node.input(1 - input), channels);
-  if (!constant || (form == Form::kDivide && input == 1)) return {};
+std::optional<Affine> OfArithmetic(const Node& node, Op form, int input, int64_t channels) {
+  const auto constant = PerChannel(node.input(1 - input), node.output_shape(0), channels);
+  if (!constant || (form == Op::kDivide && input == 1)) return {};
   Affine affine(channels);
   for (int64_t i = 0; i < channels; ++i) {
     const double c = (*constant)[i];
-    if (form == Form::kMultiply || form == Form::kDivide) {
-      affine.scale[i] = form == Form::kMultiply ? c : 1 / c;
-    } else if (form == Form::kSubtract && input == 0) {
+    if (form == Op::kMultiply || form == Op::kDivide) {
+      affine.scale[i] = form == Op::kMultiply ? c : 1 / c;
+    } else if (form == Op::kSubtract && input == 0) {
       affine.shift[i] = -c;
     } else {
-      affine.scale[i] = form == Form::kSubtract ? -1 : 1;
+      affine.scale[i] = form == Op::kSubtract ? -1 : 1;
       affine.shift[i] = c;
     }
   }
@@ -146,6 +140,7 @@ std::optional<std::vector<double>> WeightNorms(const Layer& layer, int64_t chann
 // Whether multiplying the layer's weights by `scale` can neither overflow, nor underflow, nor
 // magnify their rounding. Weights that are not known yet may only be made a little smaller.
 bool CanScaleWeights(const Layer& layer, const std::vector<double>& scale) {
+  if (layer.unpacking()) return false;  // The variable shares them as they are packed.
   const auto norms = WeightNorms(layer, std::ssize(scale));
   for (size_t i = 0; i < scale.size(); ++i) {
     const double size = std::abs(scale[i]);
@@ -160,8 +155,9 @@ bool CanScaleWeights(const Layer& layer, const std::vector<double>& scale) {
 bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& layer) {
   const int64_t channels = std::ssize(next.scale);
   if (layer.residual && !All(next.scale, 1)) return false;
-  auto scale = layer.scale ? PerChannel(*layer.scale, channels) : std::vector<double>(channels, 1);
-  auto bias = layer.bias ? PerChannel(*layer.bias, channels) : std::vector<double>(channels, 0);
+  auto scale =
+      layer.scale ? ConstantReals(*layer.scale, channels) : std::vector<double>(channels, 1);
+  auto bias = layer.bias ? ConstantReals(*layer.bias, channels) : std::vector<double>(channels, 0);
   if (!scale || !bias) return false;
   for (int64_t i = 0; i < channels; ++i) {
     (*scale)[i] *= next.scale[i];
@@ -175,18 +171,18 @@ bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& la
   return true;
 }
 
-bool Absorb(Rewriter& rewriter, Node& node, Form form, int input, Layer& layer) {
-  const int64_t channels = node.output_shape(0).dim(-1);
+bool Absorb(Rewriter& rewriter, Node& node, Op form, int input, Layer& layer) {
+  const int64_t channels = layer.channels;
   if (layer.has_activation() || channels < 1 || channels > kMaxChannels) return false;
   // A first bias need not be constant.
-  if (form == Form::kAdd && !layer.bias &&
+  if (form == Op::kAdd && !layer.bias && node.output_shape(0).dim(-1) == channels &&
       node.input(1 - input).shape() == PartialShape{channels}) {
-    const auto constant = PerChannel(node.input(1 - input), channels);
+    const auto constant = PerChannel(node.input(1 - input), node.output_shape(0), channels);
     if (constant && !std::ranges::all_of(*constant, IsModerate)) return false;
     layer.bias = node.input(1 - input);
     return true;
   }
-  const std::optional<Affine> affine = form == Form::kBatchNorm
+  const std::optional<Affine> affine = form == Op::kBatchNorm
                                            ? OfBatchNorm(rewriter, node, channels)
                                            : OfArithmetic(node, form, input, channels);
   return affine && Compose(rewriter, node, *affine, layer);
@@ -194,12 +190,16 @@ bool Absorb(Rewriter& rewriter, Node& node, Form form, int input, Layer& layer) 
 
 }  // namespace
 
-void FoldScalesAndBiases(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
-    const Form form = FormOf(node);
-    if (form == Form::kOther) return;
-    for (int input = 0; input < (form == Form::kBatchNorm ? 1 : 2); ++input) {
-      const auto absorb = [&](Layer& layer) { return Absorb(rewriter, node, form, input, layer); };
+void FoldScalesAndBiases(Rewriter& rewriter, bool only_fixed_weights) {
+  if (!rewriter.Has(kLayerOps)) return;
+  constexpr Ops kAffine = {Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide, Op::kBatchNorm};
+  rewriter.ForEachNode(kAffine, [&](Node& node) {
+    const Op form = OpOf(node);
+    for (int input = 0; input < (form == Op::kBatchNorm ? 1 : 2); ++input) {
+      const auto absorb = [&](Layer& layer) {
+        return (!only_fixed_weights || layer.has_fixed_weights()) &&
+               Absorb(rewriter, node, form, input, layer);
+      };
       if (ExtendLayer(rewriter, node, input, absorb)) return;
     }
   });

@@ -3,7 +3,7 @@
 
 #include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
-#include "runnel/simd/gemm/layer_output.h"
+#include "runnel/ops/compute/epilogue.h"
 
 namespace runnel::internal {
 namespace {
@@ -47,6 +47,21 @@ bool Append(const Activation& next, Layer& layer) {
   return true;
 }
 
+bool ExtendGroupNorm(Rewriter& rewriter, Node& node, int input, const Activation& activation) {
+  const Endpoint source = BeforeReshape(rewriter, node.input(input));
+  const Node& norm = *source.node;
+  if (norm.type_string() != "_GroupNorm" || !rewriter.IsPrivate(source) ||
+      Epilogue(norm.attrs()).activation.kind != kNone ||
+      node.output_shape(0) != node.input(input).shape()) {
+    return false;
+  }
+  AttrMap attrs = norm.attrs();
+  Epilogue::WriteActivation(activation, attrs);
+  Node* const fused = rewriter.Add(node, "_GroupNorm", norm.inputs(), std::move(attrs));
+  if (fused) rewriter.Replace(node, Reshaped(rewriter, node, {fused, 0}, node.output_shape(0)));
+  return fused != nullptr;
+}
+
 }  // namespace
 
 std::optional<Activation> ActivationOf(const Node& node, int input) {
@@ -65,11 +80,12 @@ std::optional<Activation> ActivationOf(const Node& node, int input) {
 }
 
 void FuseActivations(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
+  rewriter.ForEachNode({Op::kActivation, Op::kGate}, [&](Node& node) {
     for (int input = 0; input < std::min(2, node.num_inputs()); ++input) {
       const std::optional<Activation> activation = ActivationOf(node, input);
       const auto absorb = [&](Layer& layer) { return Append(*activation, layer); };
       if (activation && ExtendLayer(rewriter, node, input, absorb)) return;
+      if (activation && ExtendGroupNorm(rewriter, node, input, *activation)) return;
     }
   });
 }

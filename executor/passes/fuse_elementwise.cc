@@ -16,7 +16,7 @@ constexpr int kMaxGroupSize = std::min(simd::kMaxInstructions, simd::kMaxInputs 
 // Empty if the node cannot be fused.
 Formula FormulaOf(const Node& node) {
   if (node.num_inputs() == 0) return {};
-  return FusableFormula(node, Rewriter::Constant(node.inputs().back()));
+  return FusableFormula(node, ConstantOf(node.inputs().back()));
 }
 
 // A group has no more terms than its size, and at most one input more.

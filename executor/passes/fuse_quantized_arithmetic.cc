@@ -27,7 +27,7 @@ struct Operand {
     if (const std::optional<Coded> coded = Coded::Dequantized(value)) {
       return Operand{coded->input, coded->grid.scale, coded->grid.zero, 255};
     }
-    const Tensor* const constant = value.type() == DT_FLOAT ? Rewriter::Constant(value) : nullptr;
+    const Tensor* const constant = value.type() == DT_FLOAT ? ConstantOf(value) : nullptr;
     if (!constant) return std::nullopt;
     Operand operand{value, 1, 0, 0};
     for (const float x : constant->flat<float>()) {

@@ -77,7 +77,7 @@ std::optional<ByteLayer> Describe(const Node& node, const Grid& input) {
     if (!is_product) layer.attrs.Set(name, node.attrs()[name]);
   }
   if (!fused) {
-    if (!Rewriter::Constant(node.input(0))) return std::nullopt;
+    if (!ConstantOf(node.input(0))) return std::nullopt;
     layer.op = "_QuantizedConv2DTranspose";
     layer.attrs.Set("output_shape", node.output_shape(0));
     return layer;
@@ -145,8 +145,7 @@ bool Requantize(const Grid& grid, ByteEpilogue& epilogue) {
 void AbsorbPadding(ByteLayer& layer) {
   if (!layer.op.ends_with("Conv2D")) return;
   const Node& pad = *layer.inputs[0].node;
-  const Tensor* const code =
-      pad.type_string() == "PadV2" ? Rewriter::Constant(pad.input(2)) : nullptr;
+  const Tensor* const code = pad.type_string() == "PadV2" ? ConstantOf(pad.input(2)) : nullptr;
   const auto zero = static_cast<char>(layer.epilogue.input_zero);
   if (code ? code->tensor_data() != std::string(1, zero)
            : pad.type_string() != "Pad" || zero != 0) {

@@ -16,7 +16,7 @@ void FuseReduction(Rewriter& rewriter, Node& node) {
   if (!kind) return;
   const Endpoint terms = node.input(0);
   const Node& source = *terms.node;
-  const Tensor* axes = Rewriter::Constant(node.input(1));
+  const Tensor* axes = ConstantOf(node.input(1));
   // With known shapes, both nodes have passed their checks. A reduction of one term is a view.
   if (axes == nullptr || !rewriter.IsPrivate(terms) || IsNarrowFloat(terms.type()) ||
       source.num_inputs() == 0 || !FusesIfShapesAreKnown(source, nullptr) ||
@@ -25,7 +25,7 @@ void FuseReduction(Rewriter& rewriter, Node& node) {
   }
   Formula formula = source.type_string() == kFusedElementwiseOp
                         ? FusedFormula(source.attrs())
-                        : FusableFormula(source, Rewriter::Constant(source.inputs().back()));
+                        : FusableFormula(source, ConstantOf(source.inputs().back()));
   if (formula.empty()) return;
   AttrMap attrs =
       FusedReductionAttrs(std::move(formula), *kind, ReadInts(*axes), node.output_shape(0));
@@ -38,7 +38,7 @@ void FuseReduction(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 void FuseReductions(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) { FuseReduction(rewriter, node); });
+  rewriter.ForEachNode({Op::kMean, Op::kOther}, [&](Node& node) { FuseReduction(rewriter, node); });
 }
 
 }  // namespace runnel::internal

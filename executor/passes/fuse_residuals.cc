@@ -4,9 +4,8 @@
 namespace runnel::internal {
 
 void FuseResiduals(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
-    const std::string& op = node.type_string();
-    if ((op != "Add" && op != "AddV2" && op != "AddN") || node.num_inputs() != 2) return;
+  if (!rewriter.Has(kLayerOps)) return;
+  rewriter.ForEachNode(Op::kAdd, [&](Node& node) {
     // Sizes that are not known might turn out to broadcast.
     const PartialShape& shape = node.input(0).shape();
     if (!shape.IsFullyDefined() || shape != node.input(1).shape()) return;

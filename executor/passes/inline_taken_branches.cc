@@ -26,7 +26,7 @@ int TakenBody(const Node& node) {
   if (region.num_selectors() == 0) return kUnknown;
   int taken = 0;
   for (int i = 0; i < region.num_selectors(); ++i) {
-    const Tensor* selector = Rewriter::Constant(node.input(i));
+    const Tensor* selector = ConstantOf(node.input(i));
     if (!selector || selector->dims() != 0) {
       taken = kUnknown;
     } else if (region.kind == Kind::kCase) {

@@ -67,7 +67,7 @@ class Tabulation {
         const size_t index = std::ranges::find(order_, input.node) - order_.begin();
         inputs.push_back(input == source_        ? all
                          : index < values.size() ? values[index]
-                                                 : *Rewriter::Constant(input));
+                                                 : *ConstantOf(input));
       }
       const absl::StatusOr<std::vector<Tensor>> outputs = EvaluateNode(*node, inputs);
       if (!outputs.ok()) return std::nullopt;
@@ -79,7 +79,7 @@ class Tabulation {
  private:
   bool Visit(const Endpoint& value, const Node* root) {
     const Node& node = *value.node;
-    if (const Tensor* constant = Rewriter::Constant(value)) return constant->NumElements() == 1;
+    if (const Tensor* constant = ConstantOf(value)) return constant->NumElements() == 1;
     if (value == source_ || std::ranges::count(order_, &node) > 0) return true;
     if (&node != root && IsByte(value.type()) && node.type_string() != "_ByteLookup") {
       return !std::exchange(source_, value).node;
@@ -87,7 +87,7 @@ class Tabulation {
     if (++visits_ > kMaxTabulated || node.num_inputs() == 0 || !node.control_inputs().empty())
       return false;
     if (node.type_string() != "_ByteLookup" &&
-        FusableFormula(node, Rewriter::Constant(node.inputs().back())).empty()) {
+        FusableFormula(node, ConstantOf(node.inputs().back())).empty()) {
       return false;
     }
     for (const Endpoint& input : node.inputs()) {

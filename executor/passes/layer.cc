@@ -1,8 +1,11 @@
 #include "runnel/executor/passes/layer.h"
 
+#include <algorithm>
+
+#include "runnel/executor/passes/narrow_weights.h"
 #include "runnel/executor/passes/unused_constants.h"
 #include "runnel/ops/compute/epilogue.h"
-#include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/products/unpack_weights.h"
 
 namespace runnel::internal {
 
@@ -24,7 +27,7 @@ std::optional<Layer> Layer::Of(const Node& node) {
   const DataType type = node.output_type(0);
   if ((type != DT_FLOAT && type != DT_DOUBLE) || node.input_type(0) != type ||
       node.input_type(1) != type || node.output_shape(0).unknown_rank() ||
-      attrs["data_format"].String() == "NCHW") {
+      attrs["data_format"].String() == "NCHW" || !attrs["packed_shape"].Ints().empty()) {
     return std::nullopt;
   }
   // The fused op broadcasts, so it would not refuse batches that turn out to differ.
@@ -55,7 +58,16 @@ std::optional<Layer> Layer::Of(const Node& node) {
   if (epilogue.has_bias) layer.bias = node.input(epilogue.bias_input());
   if (epilogue.has_residual) layer.residual = node.input(epilogue.residual_input());
   layer.activation = epilogue.activation;
+  layer.channels = node.output_shape(0).dim(-1);
   return layer;
+}
+
+bool Layer::has_fixed_weights() const { return IsConstantOrWidened(weights) || unpacking(); }
+
+const Node* Layer::unpacking() const {
+  const Node* node = weights.node;
+  while (OnlyReshapes(*node)) node = node->input(0).node;
+  return node->type_string() == kUnpackWeightsOp ? node : nullptr;
 }
 
 Node* Layer::Add(Rewriter& rewriter, const Node& like) const {
@@ -82,10 +94,7 @@ bool ExtendLayer(Rewriter& rewriter, Node& node, int input,
                  absl::FunctionRef<bool(Layer&)> absorb) {
   const Endpoint source = BeforeReshape(rewriter, node.input(input));
   const PartialShape shape = node.input(input).shape();
-  if (!rewriter.IsPrivate(source) || node.output_shape(0) != shape ||
-      source.shape().dim(-1) != shape.dim(-1)) {
-    return false;
-  }
+  if (!rewriter.IsPrivate(source) || node.output_shape(0) != shape) return false;
   std::optional<Layer> layer = Layer::Of(*source.node);
   if (!layer || !absorb(*layer)) return false;
   if (layer->residual) layer->residual = Reshaped(rewriter, node, *layer->residual, source.shape());
@@ -100,15 +109,7 @@ bool ExtendLayer(Rewriter& rewriter, Node& node, int input,
 }
 
 Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value) {
-  const Node& node = *value.node;
-  const std::string& op = node.type_string();
-  const bool reshapes = op == "Reshape" || op == "Squeeze" || op == "ExpandDims";
-  if (!reshapes || !rewriter.IsPrivate(value) || !value.shape().IsFullyDefined() ||
-      !node.input(0).shape().IsFullyDefined() ||
-      (node.num_inputs() > 1 && !Rewriter::Constant(node.input(1)))) {
-    return value;
-  }
-  return node.input(0);
+  return rewriter.IsPrivate(value) && OnlyReshapes(*value.node) ? value.node->input(0) : value;
 }
 
 Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
@@ -119,19 +120,10 @@ Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
   return {rewriter.Add(like, "Reshape", {value, sizes}), 0};
 }
 
-std::optional<std::vector<double>> ConstantReals(const Endpoint& value, int64_t count) {
-  const Tensor* constant = Rewriter::Constant(value);
-  if (!constant || constant->NumElements() != count) return std::nullopt;
-  return ForType(FloatTypes(), constant->dtype(), [&]<typename T>() {
-    const auto elements = constant->flat<T>();
-    return std::optional(std::vector<double>(elements.begin(), elements.end()));
-  });
-}
-
-std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count) {
-  const Tensor* constant = Rewriter::Constant(value);
-  if (!constant || constant->NumElements() != count) return std::nullopt;
-  return ReadInts(*constant);
+Endpoint Transposed(Rewriter& rewriter, const Node& like, const Endpoint& value, const Dims& axes) {
+  if (std::ranges::is_sorted(axes)) return value;
+  const Endpoint order = rewriter.AddConstant(like, MakeInts(DT_INT32, {std::ssize(axes)}, axes));
+  return {rewriter.Add(like, "Transpose", {value, order}), 0};
 }
 
 }  // namespace runnel::internal

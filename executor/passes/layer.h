@@ -17,6 +17,11 @@ struct Layer {
   // The fused form of an op; empty if it has none.
   static absl::string_view FusedOp(absl::string_view op);
 
+  // Whether the weights are known before any run, in whatever form.
+  bool has_fixed_weights() const;
+  // The _UnpackWeights node that they come from, perhaps by way of reshapes; or null.
+  const Node* unpacking() const;
+
   DataType type() const { return input.type(); }
   bool is_product() const { return op == "_FusedMatMul"; }
   bool has_activation() const { return activation.kind != simd::Activation::Kind::kNone; }
@@ -34,11 +39,12 @@ struct Layer {
   std::optional<Endpoint> bias;
   std::optional<Endpoint> residual;
   simd::Activation activation;
+  int64_t channels = kUnknownDim;
 };
 
 // Makes `node` part of the layer that gives its input `input`, if nothing else reads that layer
-// and `absorb` succeeds in changing it so. A reshape that keeps the channels may stand between the
-// two. Returns whether the graph changed.
+// and `absorb` succeeds in changing it so. A reshape may stand between the two, and the layer's
+// channels are then still its own last axis. Returns whether the graph changed.
 bool ExtendLayer(Rewriter& rewriter, Node& node, int input, absl::FunctionRef<bool(Layer&)> absorb);
 
 // What `node` does to its input `input`, if it is an activation.
@@ -52,10 +58,7 @@ Endpoint BeforeReshape(const Rewriter& rewriter, const Endpoint& value);
 // `value` under the fully defined `shape`, which has as many elements.
 Endpoint Reshaped(Rewriter& rewriter, const Node& like, const Endpoint& value,
                   const PartialShape& shape);
-
-// The elements of a float or double constant, if it has `count` of them.
-std::optional<std::vector<double>> ConstantReals(const Endpoint& value, int64_t count);
-// The elements of an int32 or int64 constant, if it has `count` of them.
-std::optional<Dims> ConstantInts(const Endpoint& value, int64_t count);
+// `value` with its axes in this order.
+Endpoint Transposed(Rewriter& rewriter, const Node& like, const Endpoint& value, const Dims& axes);
 
 }  // namespace runnel::internal

@@ -48,6 +48,8 @@ std::optional<LayerSize> LayerSize::Of(const Layer& layer, const PartialShape& o
 
 double LayerSize::FloatNanoseconds(bool has_constant_weights) const {
   constexpr simd::Element kFloat = simd::Element::kFloat;
+  if (const auto sliding = convolution ? SlidingNanoseconds(*convolution) : std::nullopt)
+    return *sliding;
   if (convolution && simd::IsThin(kFloat, *convolution)) {
     if (const auto thin = simd::MakeThin(kFloat, *convolution)) {
       return kThinSlowness * thin->units() * thin->unit_nanoseconds();

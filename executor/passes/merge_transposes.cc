@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runnel/executor/passes/layer.h"
 #include "runnel/executor/passes/passes.h"
 #include "runnel/ops/elementwise/rule.h"
 
@@ -8,22 +9,6 @@ namespace {
 
 // Looking back no further than this keeps the pass linear in the size of the graph.
 constexpr size_t kMaxChain = 16;
-
-// The permutation of a Transpose, with no negative axis, if it is a constant that shape inference
-// has checked against the input.
-std::optional<Dims> PermutationOf(const Node& node) {
-  if (node.type_string() != "Transpose") return std::nullopt;
-  const Tensor* constant = Rewriter::Constant(node.input(1));
-  const int rank = node.input(0).shape().rank();
-  if (!constant || constant->dims() != 1 || constant->NumElements() != rank) return std::nullopt;
-  Dims permutation = ReadInts(*constant);
-  Dims seen(rank);
-  for (int64_t& axis : permutation) {
-    if (axis < 0) axis += rank;
-    if (axis < 0 || axis >= rank || seen[axis]++ > 0) return std::nullopt;
-  }
-  return permutation;
-}
 
 // The index of an element-wise node's one input that is not a scalar; -1 for other nodes.
 int MappedInput(const Node& node) {
@@ -60,20 +45,20 @@ void MergeTranspose(Rewriter& rewriter, Node& last) {
     value = {rewriter.Add(*node, node->type_string(), std::move(inputs), node->attrs()), 0};
     if (!value.node) return;
   }
-  if (!std::ranges::is_sorted(*permutation)) {
-    const Tensor axes = MakeInts(DT_INT32, {std::ssize(*permutation)}, *permutation);
-    value = {rewriter.Add(last, "Transpose", {value, rewriter.AddConstant(last, axes)}), 0};
-    if (!value.node) return;
-  }
-  rewriter.Replace(last, value);
+  value = Transposed(rewriter, last, value, *permutation);
+  if (value.node) rewriter.Replace(last, value);
 }
 
-// Whether the node gives its input another shape, with nothing left to check while running.
-bool OnlyReshapes(const Node& node) {
-  return node.schema().traits.view && node.num_outputs() == 1 && node.control_inputs().empty() &&
-         node.input_type(0) == node.output_type(0) && node.input(0).shape().IsFullyDefined() &&
-         node.output_shape(0).IsFullyDefined() &&
-         std::all_of(node.inputs().begin() + 1, node.inputs().end(), Rewriter::Constant);
+// Asking for the shape must not be what keeps a Transpose in the graph.
+void SkipTransposeForShape(Rewriter& rewriter, Node& shape) {
+  const Node& transpose = *shape.input(0).node;
+  const std::optional<Dims> permutation = PermutationOf(transpose);
+  if (!permutation || !transpose.control_inputs().empty()) return;
+  Node* const sizes = rewriter.Add(shape, "Shape", {transpose.input(0)}, shape.attrs());
+  const Endpoint order =
+      rewriter.AddConstant(shape, MakeInts(DT_INT32, {std::ssize(*permutation)}, *permutation));
+  Node* const ordered = sizes ? rewriter.Add(shape, "Gather", {{sizes, 0}, order}) : nullptr;
+  if (ordered) rewriter.Replace(shape, {ordered, 0});
 }
 
 // Views cost nothing, so a chain of them matters only where it hides a value from other passes.
@@ -89,7 +74,8 @@ void CancelReshapes(Rewriter& rewriter, Node& last) {
 }  // namespace
 
 void MergeTransposes(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
+  rewriter.ForEachNode({Op::kTranspose, Op::kReshape, Op::kShape}, [&](Node& node) {
+    if (OpOf(node) == Op::kShape) return SkipTransposeForShape(rewriter, node);
     MergeTranspose(rewriter, node);
     CancelReshapes(rewriter, node);
   });

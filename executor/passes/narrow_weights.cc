@@ -19,7 +19,7 @@ const Tensor* NarrowSource(const Endpoint& value) {
   const bool widens = value.type() == DT_FLOAT && node.type_string() == "Cast" &&
                       (IsNarrowFloat(node.input_type(0)) || node.input_type(0) == DT_INT8) &&
                       node.control_inputs().empty();
-  return widens ? Rewriter::Constant(node.input(0)) : nullptr;
+  return widens ? ConstantOf(node.input(0)) : nullptr;
 }
 
 }  // namespace
@@ -34,12 +34,10 @@ bool WidensWeights(const Rewriter& rewriter, Node& node) {
          });
 }
 
-bool IsConstantOrWidened(const Endpoint& value) {
-  return Rewriter::Constant(value) || NarrowSource(value);
-}
+bool IsConstantOrWidened(const Endpoint& value) { return ConstantOf(value) || NarrowSource(value); }
 
 std::optional<Tensor> ConstantOrWidened(const Endpoint& value) {
-  if (const Tensor* constant = Rewriter::Constant(value)) return *constant;
+  if (const Tensor* constant = ConstantOf(value)) return *constant;
   const Tensor* const narrow = NarrowSource(value);
   if (!narrow) return std::nullopt;
   absl::StatusOr<Tensor> wide = FloatCopy(*narrow);
@@ -47,8 +45,9 @@ std::optional<Tensor> ConstantOrWidened(const Endpoint& value) {
 }
 
 void AbsorbWideningOfWeights(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
-    if (node.num_inputs() < 2 || !NarrowSource(node.input(1))) return;
+  if (!rewriter.Has(Op::kCast)) return;
+  rewriter.ForEachNode(kLayerOps, [&](Node& node) {
+    if (!NarrowSource(node.input(1))) return;
     std::optional<Layer> layer = Layer::Of(node);
     if (!layer) return;
     layer->weights = layer->weights.node->input(0);

@@ -10,7 +10,11 @@ void Simplify(Subgraph& subgraph);
 
 // Those, and the widening of narrow floats, so that the plans for all shapes share the
 // widened constants.
-void OptimizeForAnyShape(Subgraph& subgraph);
+void SimplifyForAnyShape(Subgraph& subgraph);
+
+// After that: the fusions that need no sizes but those of the weights. A program does them once, so
+// that each new shape has a smaller graph to rewrite.
+void FuseForAnyShape(Subgraph& subgraph, bool allows_bfloat16);
 
 // All the passes. Runs for each set of feed shapes, so a pass should not make large constants.
 void Optimize(Subgraph& subgraph, bool allows_bfloat16 = false);
@@ -24,9 +28,15 @@ void RemoveIdentities(Rewriter& rewriter);
 void SelectBeforeCasting(Rewriter& rewriter);
 
 // Computes the pure nodes whose inputs are constant, and the values that follow from shapes. It
-// leaves the casts that widen a layer's weights (narrow_weights.h), and the dequantising of weights
-// that a layer can take as codes (quantization.h).
-void FoldConstants(Rewriter& rewriter);
+// leaves the casts that widen a layer's weights (narrow_weights.h), the dequantising of weights
+// that a layer can take as codes (quantization.h), the unpacking of weights, and if it
+// `keeps_masks` what may become a mask of attention.
+void FoldConstants(Rewriter& rewriter, bool keeps_masks);
+
+// These fold what was left for other passes, and not taken by them.
+void FoldRemainingMasks(Rewriter& rewriter);
+void FoldRemainingCodes(Rewriter& rewriter);
+void FoldRemainingPackedWeights(Rewriter& rewriter);
 
 // Replaces a FakeQuant op of such weights by the dequantise of their codes, with the same values.
 void StoreFakeQuantizedWeights(Rewriter& rewriter);
@@ -41,8 +51,19 @@ void MergeCommonSubexpressions(Rewriter& rewriter);
 // round as the node did, and then fold and fuse. Returns whether there was such a node.
 bool WidenNarrowFloats(Rewriter& rewriter);
 
-// Replaces the formulas of layer normalisation along the last axis by _LayerNorm.
-void RecognizeLayerNorm(Rewriter& rewriter);
+// Replaces the formulas of layer and RMS normalisation by _LayerNorm, and those of group and
+// instance normalisation by _GroupNorm.
+void RecognizeNorms(Rewriter& rewriter);
+
+// Replaces softmax(q * k + masks) * v by _Attention. Where layers `may_round`, it leaves small ones
+// to the products on bfloat16.
+void FuseAttention(Rewriter& rewriter, bool may_round);
+
+// Replaces the repeating of an image's rows and then of its columns by one resize.
+void RecognizeUpsampling(Rewriter& rewriter);
+
+// Has a loop's variable that grows by a concatenation grow in place.
+void AppendInLoops(Rewriter& rewriter);
 
 // Merges or cancels a Transpose with the one before it, also across element-wise ops of one array,
 // and cancels chains of reshapes that come back to the shape they began with.
@@ -58,13 +79,13 @@ void FoldDilations(Rewriter& rewriter);
 void FoldPadding(Rewriter& rewriter);
 
 // Gives a product or convolution the biases, batch norms, and arithmetic with per-channel constants
-// that follow it.
-void FoldScalesAndBiases(Rewriter& rewriter);
+// that follow it. With `only_fixed_weights`, it leaves the products that attention may yet take.
+void FoldScalesAndBiases(Rewriter& rewriter, bool only_fixed_weights = false);
 
 // Has a product or convolution add a tensor of its output's shape.
 void FuseResiduals(Rewriter& rewriter);
 
-// Has a product or convolution apply the activation that follows it.
+// Has a product, a convolution or a group norm apply the activation that follows it.
 void FuseActivations(Rewriter& rewriter);
 
 // Has a layer whose input and weights are dequantised multiply their codes.
@@ -76,9 +97,6 @@ void FuseLayersBetweenCodes(Rewriter& rewriter);
 // Has arithmetic on two dequantised tensors work on their codes, if its result is quantised.
 void FuseQuantizedArithmetic(Rewriter& rewriter);
 
-// Folds the dequantising of the weights that no layer has taken as codes.
-void FoldRemainingWeights(Rewriter& rewriter);
-
 // Has the ops between a dequantise and a quantise work on the codes, with the same results. One
 // that only selects elements does so as it is, and a chain of element-wise ones becomes a table.
 void KeepCodes(Rewriter& rewriter);
@@ -86,8 +104,8 @@ void KeepCodes(Rewriter& rewriter);
 // Has a product read its operands and write its result through strides, in place of Transposes.
 void AbsorbTransposes(Rewriter& rewriter);
 
-// Makes a product of an Einsum that has an operand in bfloat16 or int8, or of any if layers
-// `may_round`, so that it can get narrower arithmetic as other products do.
+// Makes a MatMul of an Einsum that is one. Makes a batched product of one that has an operand in
+// bfloat16 or int8, or of any if layers `may_round`.
 void LowerEinsums(Rewriter& rewriter, bool may_round);
 
 // Has convolutions leave out the pixels that the strides of the 1 x 1 convolutions after them pass
@@ -110,6 +128,10 @@ void RoundToBfloat16(Rewriter& rewriter, bool may_round);
 // their Cast. Layer::Of does not accept the result, so this is the last of the passes on layers.
 void AbsorbWideningOfWeights(Rewriter& rewriter);
 
+// Has a product read the weights that a variable keeps packed, in place of their unpacking.
+// Layer::Of does not accept the result either.
+void AbsorbUnpacking(Rewriter& rewriter);
+
 // Leaves out a product or backward convolution that only control edges need.
 void SkipUnreadProducts(Rewriter& rewriter);
 
@@ -122,5 +144,9 @@ void FuseElementwise(Rewriter& rewriter);
 
 // Has Sum and its kin compute the element-wise formula that they reduce, with the same bits.
 void FuseReductions(Rewriter& rewriter);
+
+// Has a formula read slices of the last axis where they lie, such as the gates of a recurrent cell
+// or the halves of a gated activation.
+void AbsorbSlices(Rewriter& rewriter);
 
 }  // namespace runnel::internal

@@ -20,7 +20,7 @@ bool Is(const Endpoint& value, absl::string_view op) {
 }
 
 const Tensor* Floats(const Endpoint& value) {
-  return value.type() == DT_FLOAT ? Rewriter::Constant(value) : nullptr;
+  return value.type() == DT_FLOAT ? ConstantOf(value) : nullptr;
 }
 
 // If `value` is `op` of something and a constant that does not add to its shape, moves `value` to
@@ -232,7 +232,7 @@ std::optional<CodedWeights> CodedWeights::Of(const Node& layer) {
   const std::optional<ChannelAxes> axes = ChannelAxesOf(layer);
   const std::optional<Dequantization> parts =
       axes ? DequantizationOf(layer.input(1)) : std::nullopt;
-  const Tensor* const codes = parts ? Rewriter::Constant(parts->codes) : nullptr;
+  const Tensor* const codes = parts ? ConstantOf(parts->codes) : nullptr;
   if (!codes || codes->NumElements() == 0) return std::nullopt;
   CodedWeights weights{parts->codes, ByChannel(*parts->scale, codes->shape(), *axes)};
   for (const float zero :
@@ -266,7 +266,7 @@ bool TakesCodes(const Node& layer) {
 
 bool DecodesConstant(const Node& node) {
   return (node.type_string() == "Cast" ? IsByte(node.input_type(0)) : IsFakeQuant(node)) &&
-         Rewriter::Constant(node.input(0));
+         ConstantOf(node.input(0));
 }
 
 bool HoldsCodedWeights(const Rewriter& rewriter, Node& node) {

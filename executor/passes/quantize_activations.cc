@@ -36,10 +36,10 @@ bool IsQuicker(const Layer& layer, const LayerSize& size) {
 void TakeFloatLayer(Rewriter& rewriter, Node& node) {
   const std::optional<Endpoint> codes =
       node.num_inputs() < 2 ? std::nullopt : BeforeCast(node.input(1));
-  if (!codes || !Rewriter::Constant(*codes)) return;
+  if (!codes || !ConstantOf(*codes)) return;
   std::optional<Layer> layer = Layer::Of(node);
   if (!layer || layer->op == "_FusedDepthwiseConv2D" ||
-      (layer->scale && !Rewriter::Constant(*layer->scale)))
+      (layer->scale && !ConstantOf(*layer->scale)))
     return;
   const std::optional<LayerSize> size = LayerSize::Of(*layer, node.output_shape(0));
   if (!size || size->count != 1 || size->depth > simd::kMaxByteDepth) return;
@@ -65,8 +65,7 @@ void TakeIntegerProduct(Rewriter& rewriter, Node& cast) {
     return;
   }
   const Endpoint a = product.input(0), b = product.input(1);
-  if (a.type() != DT_INT8 || b.type() != DT_INT8 || !Rewriter::Constant(b) || b.shape().rank() != 2)
-    return;
+  if (a.type() != DT_INT8 || b.type() != DT_INT8 || !ConstantOf(b) || b.shape().rank() != 2) return;
   const bool transposed = product.attrs()["adj_y"].Bool();
   const int64_t depth = b.shape().dim(transposed);
   if (depth < 1 || static_cast<size_t>(depth) > simd::kMaxByteDepth) return;

@@ -80,21 +80,21 @@ class Expansion {
 
     const std::optional<Polynomial> a = Of(node.input(0), depth + 1);
     if (!a) return std::nullopt;
-    const std::string& op = node.type_string();
-    if (op == "Neg") return Multiply(*a, {-1});
-    if (op == "Square") return Multiply(*a, *a);
+    const Op op = OpOf(node);
+    if (op == Op::kNegate) return Multiply(*a, {-1});
+    if (op == Op::kSquare) return Multiply(*a, *a);
     if (node.num_inputs() != 2) return std::nullopt;
 
     const std::optional<double> scalar = Scalar(node.input(1));
-    if ((op == "RealDiv" || op == "Div") && scalar) return Multiply(*a, {1 / *scalar});
-    if (op == "Pow" && (scalar == 2 || scalar == 3)) {
+    if (op == Op::kDivide && scalar) return Multiply(*a, {1 / *scalar});
+    if (op == Op::kPower && (scalar == 2 || scalar == 3)) {
       const std::optional<Polynomial> square = Multiply(*a, *a);
       return square && scalar == 3 ? Multiply(*square, *a) : square;
     }
-    if (op != "Mul" && op != "Add" && op != "AddV2") return std::nullopt;
+    if (op != Op::kMultiply && op != Op::kAdd) return std::nullopt;
     std::optional<Polynomial> b = Of(node.input(1), depth + 1);
     if (!b) return std::nullopt;
-    if (op == "Mul") return Multiply(*a, *b);
+    if (op == Op::kMultiply) return Multiply(*a, *b);
     std::ranges::transform(*a, *b, b->begin(), std::plus());
     return b;
   }
@@ -102,13 +102,8 @@ class Expansion {
  private:
   // A constant that is one finite number other than zero, and adds no dimension to x.
   std::optional<double> Scalar(const Endpoint& value) const {
-    const Tensor* constant = Rewriter::Constant(value);
-    if (constant == nullptr || constant->dtype() != DT_FLOAT || constant->NumElements() != 1 ||
-        constant->dims() > std::max(x_.shape().rank(), 0)) {
-      return std::nullopt;
-    }
-    const float number = constant->scalar<float>()();
-    return std::isnormal(number) ? std::optional<double>(number) : std::nullopt;
+    const std::optional<double> number = ConstantScalar(value, x_.shape().rank());
+    return number && std::isnormal(static_cast<float>(*number)) ? number : std::nullopt;
   }
 
   Endpoint x_;
@@ -134,7 +129,7 @@ void BypassGradientMarker(Rewriter& rewriter, const Endpoint& result, const Endp
   if (marker.type_string() != "IdentityN" || marker.input(0) != result) return;
   for (int i = 1; i < marker.num_inputs(); ++i) {
     if (rewriter.Uses({&marker, i}) > 0) return;
-    if (marker.input(i) != x && Rewriter::Constant(marker.input(i)) == nullptr) return;
+    if (marker.input(i) != x && ConstantOf(marker.input(i)) == nullptr) return;
   }
   if (!rewriter.HasControlEdges(marker)) rewriter.Replace(marker, result);
 }
@@ -154,7 +149,7 @@ void Recognize(Rewriter& rewriter, const Form& form, Node& gate) {
       return BypassGradientMarker(rewriter, {activation, 0}, x);
     }
     const Endpoints& inputs = x.node->inputs();
-    const auto next = std::ranges::find_if_not(inputs, Rewriter::Constant);
+    const auto next = std::ranges::find_if_not(inputs, ConstantOf);
     if (next == inputs.end()) return;
     x = *next;
   }
@@ -163,7 +158,7 @@ void Recognize(Rewriter& rewriter, const Form& form, Node& gate) {
 }  // namespace
 
 void RecognizeActivations(Rewriter& rewriter) {
-  rewriter.ForEachNode([&](Node& node) {
+  rewriter.ForEachNode(Op::kGate, [&](Node& node) {
     const Form* form = std::ranges::find(kForms, node.type_string(), &Form::gate);
     if (form != std::end(kForms)) Recognize(rewriter, *form, node);
   });

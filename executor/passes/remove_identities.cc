@@ -23,8 +23,7 @@ bool IsIdentity(const Node& node) {
                           : from.IsFullyDefined() && from == to;
     if (!same || node.input_type(i) != node.output_type(i)) return false;
   }
-  return std::all_of(node.inputs().begin() + node.num_outputs(), node.inputs().end(),
-                     Rewriter::Constant);
+  return std::all_of(node.inputs().begin() + node.num_outputs(), node.inputs().end(), ConstantOf);
 }
 
 // Whether `value` is found among the few dozen nearest from which `result` is computed.

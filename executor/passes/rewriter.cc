@@ -10,21 +10,19 @@ namespace runnel::internal {
 
 Rewriter::Rewriter(Subgraph& subgraph) : subgraph_(subgraph) { Index(); }
 
-void Rewriter::ForEachNode(absl::FunctionRef<void(Node&)> rule) {
-  const int count = graph().num_nodes();
+void Rewriter::ForEachNode(absl::FunctionRef<void(Node&)> rule) { ForEachNode(present_, rule); }
+
+void Rewriter::ForEachNode(Ops ops, absl::FunctionRef<void(Node&)> rule) {
+  const int count = Has(ops) ? graph().num_nodes() : 0;
   for (int id = 0; id < count; ++id) {
+    if (!ops.Meets(usage_[id].op) || !usage_[id].in_use()) continue;
     StopIfInterrupted();
     Node& node = *graph().nodes()[id];
-    if (usage_[id].in_use() && &node != subgraph_.results) rule(node);
+    if (&node != subgraph_.results) rule(node);
   }
   if (!std::exchange(changed_, false)) return;
   Sort();
   Index();
-}
-
-const Tensor* Rewriter::Constant(const Endpoint& value) {
-  if (!value.node->IsConstant() || !value.node->control_inputs().empty()) return nullptr;
-  return &value.node->attrs()["value"].TensorValue();
 }
 
 std::vector<Node*> Rewriter::Consumers(const Endpoint& value) const {
@@ -120,6 +118,7 @@ void Rewriter::Redirect(const Edge& edge, const Endpoint& to) {
 
 void Rewriter::Index() {
   usage_.clear();
+  present_ = {};
   usage_.reserve(graph().num_nodes());
   for (Node* node : graph().nodes()) Register(*node);
   Count({subgraph_.results, kControl}, 1);
@@ -128,6 +127,7 @@ void Rewriter::Index() {
 void Rewriter::Register(Node& node) {
   StopIfInterrupted();
   usage_.emplace_back().of_output.resize(node.num_outputs());
+  present_.Add(usage_.back().op = OpOf(node));
   for (int i = 0; i < node.num_inputs(); ++i) {
     usage_[node.input(i).node->id()].edges.push_back({&node, i});
   }

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "runnel/executor/passes/canonical.h"
 #include "runnel/graph/node_spec.h"
 #include "runnel/graph/subgraph.h"
 
@@ -19,10 +20,11 @@ class Rewriter {
   // Calls `rule` on each node that is still in use when its turn comes, inputs first. Nodes that
   // the rule adds are not visited. On entry, Node::id counts the nodes in that order.
   void ForEachNode(absl::FunctionRef<void(Node&)> rule);
+  // The same for the nodes of these ops alone. It costs nothing if the graph has none.
+  void ForEachNode(Ops ops, absl::FunctionRef<void(Node&)> rule);
+  bool Has(Ops ops) const { return present_.Meets(ops); }
   const Graph& graph() const { return *subgraph_.graph; }
 
-  // The value of a Const that waits for no control edge; null for anything else.
-  static const Tensor* Constant(const Endpoint& value);
   // The inputs that read `value`, a fetch included.
   int Uses(const Endpoint& value) const { return usage_[value.node->id()].of_output[value.index]; }
   // The nodes that read `value`, once for each such input. A fetch is the node "_Results".
@@ -60,6 +62,7 @@ class Rewriter {
     absl::InlinedVector<int, 2> of_output;
     int data = 0;  // These three count only consumers that are in use.
     int control = 0;
+    Op op = Op::kOther;
 
     bool in_use() const { return data + control > 0; }
   };
@@ -74,6 +77,7 @@ class Rewriter {
 
   Subgraph& subgraph_;
   std::vector<Usage> usage_;  // By node id.
+  Ops present_ = {};
   Endpoints pending_;
   bool changed_ = false;
 };

@@ -28,7 +28,7 @@ bool IsRounding(const Node& node) {
 
 // Whether rounding would leave the value as it is.
 bool IsExact(const Endpoint& value) {
-  const Tensor* const constant = Rewriter::Constant(value);
+  const Tensor* const constant = ConstantOf(value);
   if (!constant) return IsWidened(value);
   return std::ranges::all_of(constant->flat<float>(),
                              [](float x) { return std::bit_cast<uint32_t>(x) << 16 == 0; });
@@ -62,7 +62,7 @@ bool HasPlainWeights(const Layer& layer) {
 // Whether the node is a transposed convolution that is quicker on bfloat16, even after a Cast.
 bool IsQuickerTransposed(const Node& node) {
   if (node.type_string() != "Conv2DBackpropInput" || node.output_type(0) != DT_FLOAT ||
-      node.attrs()["data_format"].String() == "NCHW" || !Rewriter::Constant(node.input(1)) ||
+      node.attrs()["data_format"].String() == "NCHW" || !ConstantOf(node.input(1)) ||
       node.input(2).shape().num_elements() <= 0 || node.output_shape(0).num_elements() <= 0) {
     return false;
   }
@@ -217,8 +217,7 @@ class Rounder {
       layer.input = Rounded(layer.input, node);
     // Packing rounds the weights, but a depthwise layer's stay floats.
     if (IsConstantOrWidened(layer.weights)) {
-      const bool stays =
-          Rewriter::Constant(layer.weights) || (is_depthwise && IsWidened(layer.weights));
+      const bool stays = ConstantOf(layer.weights) || (is_depthwise && IsWidened(layer.weights));
       if (!stays) layer.weights = layer.weights.node->input(0);
     } else if (!is_depthwise && (IsWidened(layer.weights) || !HasPlainWeights(layer))) {
       layer.weights = Rounded(layer.weights, node);

@@ -97,7 +97,7 @@ bool HasByteWeights(const Node& node) {
 }  // namespace
 
 void SkipUnreadPixels(Rewriter& rewriter, bool may_round) {
-  rewriter.ForEachNode([&](Node& node) {
+  rewriter.ForEachNode(Op::kConvolution, [&](Node& node) {
     if (!(may_round || HasByteWeights(node)) || !Convolution::Of(node) ||
         rewriter.HasControlEdges(node))
       return;

@@ -31,9 +31,10 @@ void SkipUnreadProducts(Rewriter& rewriter) {
     if (node->type_string() != "_Results") continue;
     targets.insert(node->control_inputs().begin(), node->control_inputs().end());
   }
-  rewriter.ForEachNode([&](Node& node) {
-    if (!IsProduct(node.type_string()) || rewriter.Uses({&node, 0}) > 0 ||
-        targets.contains(&node) || !node.output_shape(0).IsFullyDefined() ||
+  rewriter.ForEachNode({Op::kProduct, Op::kOther}, [&](Node& node) {
+    if (!rewriter.HasControlEdges(node) || !IsProduct(node.type_string()) ||
+        rewriter.Uses({&node, 0}) > 0 || targets.contains(&node) ||
+        !node.output_shape(0).IsFullyDefined() ||
         !std::ranges::all_of(node.inputs(), &PartialShape::IsFullyDefined, &Endpoint::shape)) {
       return;
     }

@@ -15,8 +15,8 @@ constexpr float kShift = 128;
 void Store(Rewriter& rewriter, Node& node) {
   std::vector<Tensor> inputs;
   for (const Endpoint& input : node.inputs()) {
-    if (!Rewriter::Constant(input)) return;
-    inputs.push_back(*Rewriter::Constant(input));
+    if (!ConstantOf(input)) return;
+    inputs.push_back(*ConstantOf(input));
   }
   const absl::StatusOr<std::vector<Tensor>> rounded = EvaluateNode(node, inputs);
   if (!rounded.ok()) return;

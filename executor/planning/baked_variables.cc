@@ -4,12 +4,13 @@
 #include <new>
 
 #include "runnel/base/hash_tables.h"
+#include "runnel/executor/planning/matrix_reads.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
-#include "runnel/ops/kernel/variable.h"
+#include "runnel/ops/products/unpack_weights.h"
 
 namespace runnel::internal {
 namespace {
@@ -65,12 +66,12 @@ class Handles {
 
 class Baker {
  public:
-  Baker(SessionState& session, absl::FunctionRef<Tensor(Variable&)> value_of)
-      : session_(session), value_of_(value_of) {}
+  Baker(SessionState& session, ValueToBake value_of) : session_(session), value_of_(value_of) {}
 
   // A handle that goes where it is not followed may be written there.
   void FindWritten(const Subgraph& subgraph, const std::vector<Variable*>& of_feeds) {
     const Handles handles(subgraph, of_feeds, session_);
+    matrices_.Add(subgraph, [&](const Endpoint& handle) { return handles[handle]; });
     for (const Node* node : subgraph.graph->nodes()) {
       const Region* region = SpecOf(*node).region.get();
       for (int i = 0; i < node->num_inputs(); ++i) {
@@ -118,7 +119,7 @@ class Baker {
         gates[node.id()] = SketchEditor(subgraph).AddNoOp(SpecOf(node), std::move(waits));
     } else if (!SpecOf(node).region && node.num_inputs() > 0 && &node != subgraph.results &&
                OnlyReads(node)) {
-      const Tensor* value = Value(handles[node.input(0)]);
+      const BakedValue* value = Value(handles[node.input(0)]);
       if (value) ReadConstant(subgraph, node, *value, gates[node.input(0).node->id()]);
     }
   }
@@ -143,20 +144,27 @@ class Baker {
   }
 
   // Null unless the variable is baked.
-  const Tensor* Value(Variable* variable) {
+  const BakedValue* Value(Variable* variable) {
     if (!variable || written_.contains(variable)) return nullptr;
     const auto [entry, is_new] = values_.try_emplace(variable);
-    if (is_new) entry->second = value_of_(*variable);
-    return entry->second.IsInitialized() ? &entry->second : nullptr;
+    if (is_new) entry->second = value_of_(*variable, matrices_.FormOf(*variable));
+    return entry->second ? &entry->second : nullptr;
   }
 
   // Turns the node into the plain op that does the same to `value`, after `gate` if there is one. A
   // read of the wrong type stays, and fails when it runs.
-  static void ReadConstant(Subgraph& subgraph, Node& node, const Tensor& value, Node* gate) {
+  static void ReadConstant(Subgraph& subgraph, Node& node, const BakedValue& value, Node* gate) {
     const Attribute* type = node.attrs().Find("dtype");
-    if (type && BaseType(type->Type()) != value.dtype()) return;
+    if (type && BaseType(type->Type()) != value.type()) return;
     const auto constant = [&](const Tensor& tensor) {
       return Endpoint{AppendConstant(*subgraph.graph, SpecOf(node), tensor), 0};
+    };
+    const auto elements = [&] {
+      if (!value.packed) return constant(value.plain);
+      return Endpoint{SketchEditor(subgraph).Add(SpecOf(node), kUnpackWeightsOp,
+                                                 {constant(value.packed->packed())},
+                                                 UnpackWeightsAttrs(*value.packed)),
+                      0};
     };
     NodeSpec& spec = GraphEditor::spec(node);
     const auto become = [&](absl::string_view op, Endpoints inputs, AttrMap attrs) {
@@ -167,24 +175,25 @@ class Baker {
     };
     const std::string& op = node.type_string();
     if (op == "ReadVariableOp") {
-      become("Identity", {constant(value)}, {{"T", value.dtype()}});
+      become("Identity", {elements()}, {{"T", value.type()}});
     } else if (op == "VarIsInitializedOp" || op == "IsVariableInitialized") {
       become("Identity", {constant(Tensor(true))}, {{"T", DT_BOOL}});
     } else if (op == "VariableShape") {
-      become("Shape", {constant(value)}, {{"out_type", spec.attrs["out_type"]}});
+      become("Shape", {elements()}, {{"out_type", spec.attrs["out_type"]}});
     } else if (op == "ResourceGatherNd") {
-      become("GatherNd", {constant(value), node.input(1)}, {});
+      become("GatherNd", {elements(), node.input(1)}, {});
     } else if (const int64_t axis = spec.attrs["batch_dims"].Int();
                op == "ResourceGather" && axis >= 0) {
-      become("GatherV2", {constant(value), node.input(1), constant(Tensor(axis))},
+      become("GatherV2", {elements(), node.input(1), constant(Tensor(axis))},
              {{"batch_dims", axis}});
     }
   }
 
   SessionState& session_;
-  absl::FunctionRef<Tensor(Variable&)> value_of_;
+  ValueToBake value_of_;
+  MatrixReads matrices_;
   HashSet<Variable*> written_;
-  HashMap<Variable*, Tensor> values_;
+  HashMap<Variable*, BakedValue> values_;
 };
 
 }  // namespace
@@ -207,8 +216,7 @@ absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session) {
   return handle;
 }
 
-Subgraph BakeVariables(const Subgraph& subgraph, SessionState& session,
-                       absl::FunctionRef<Tensor(Variable&)> value_of) {
+Subgraph BakeVariables(const Subgraph& subgraph, SessionState& session, ValueToBake value_of) {
   Baker baker(session, value_of);
   baker.FindWritten(subgraph, {});
   Subgraph baked = baker.Bake(subgraph, {});

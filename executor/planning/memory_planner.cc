@@ -66,17 +66,17 @@ class MemoryPlanner {
   };
 
   void PlanStep(PreparedStep& step) {
-    const Node& node = *step.node;
     StopIfInterrupted();
     touched_.clear();
-    for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value& output = step_graph_.output(node, i);
+    for (const int index : step.outputs) {
+      const Value& output = step_graph_.values[index];
       if (output.is_view) continue;
-      Place(output.storage, i == 0 ? InPlaceBlock(step, output) : kNone);
+      const int spent = index == step.outputs[0] ? SpentInput(step, output) : kNone;
+      if (step_graph_.storages[output.storage].may_be_taken) step.taken_storage = spent;
+      Place(output.storage, spent == kNone ? kNone : block_of_[spent]);
     }
     if (step.scratch != kNone) Place(step.scratch, kNone);
-    for (const Endpoint& input : node.inputs())
-      touched_.push_back(step_graph_.value(input).storage);
+    for (const int input : step.inputs) touched_.push_back(step_graph_.values[input].storage);
     std::ranges::sort(touched_);
     touched_.erase(std::unique(touched_.begin(), touched_.end()), touched_.end());
     for (const int storage : touched_) Retire(storage, step);
@@ -140,26 +140,29 @@ class MemoryPlanner {
     return kNone;
   }
 
-  int InPlaceBlock(const PreparedStep& step, const Value& output) const {
+  // The storage of an input that the output may be written over.
+  int SpentInput(const PreparedStep& step, const Value& output) const {
     const auto& allowed = step.prepared.in_place_inputs;
-    const Node& node = *step.node;
+    const Storage& own = step_graph_.storages[output.storage];
     for (const int candidate : allowed) {
-      const int index = step_graph_.value(node.input(candidate)).storage;
+      const int index = step_graph_.values[step.inputs[candidate]].storage;
       const Storage& storage = step_graph_.storages[index];
-      if (storage.kind != Storage::Kind::kArena || storage.users.back() != step_ ||
-          storage.bytes != step_graph_.storages[output.storage].bytes || !IsDoneWith(storage)) {
+      const bool can_pass = own.may_be_taken ? candidate == 0 && !storage.is_fetched
+                                             : storage.kind == Storage::Kind::kArena;
+      if (!can_pass || storage.users.back() != step_ || storage.bytes != own.bytes ||
+          !IsDoneWith(storage)) {
         continue;
       }
       // Every input in that storage must be all of it, and be one that the kernel may overwrite.
       bool safe = true;
-      for (int i = 0; safe && i < node.num_inputs(); ++i) {
-        const Value& input = step_graph_.value(node.input(i));
+      for (int i = 0; safe && i < std::ssize(step.inputs); ++i) {
+        const Value& input = step_graph_.values[step.inputs[i]];
         safe = input.storage != index ||
                (std::ranges::find(allowed, i) != allowed.end() &&
                 input.tensor.shape.num_elements() == output.tensor.shape.num_elements() &&
                 ElementBytes(input.tensor.type) == ElementBytes(output.tensor.type));
       }
-      if (safe) return block_of_[index];
+      if (safe) return index;
     }
     return kNone;
   }

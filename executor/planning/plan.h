@@ -44,6 +44,8 @@ struct SlotWork {
   // Outputs that lie in slots. They are allocated before a kernel that works on addresses.
   std::vector<SlotOutput> outputs;
   std::vector<int> released_slots;  // Those that the step is the last to need.
+  // An input whose memory the first output takes over, unless something else holds it too.
+  int taken_slot = -1;
 
   // A step that works on whole tensors has its inputs here, its outputs in consecutive slots, and
   // one of the three ways to compute them.

@@ -5,6 +5,7 @@
 #include "runnel/base/interruption.h"
 #include "runnel/base/poison.h"
 #include "runnel/executor/passes/passes.h"
+#include "runnel/executor/planning/band_chains.h"
 #include "runnel/executor/planning/memory_planner.h"
 #include "runnel/executor/planning/partition.h"
 #include "runnel/executor/planning/step_graph.h"
@@ -65,11 +66,11 @@ class Assembler {
   void AddStep(PreparedStep& from) {
     StopIfInterrupted();
     const Node& node = *from.node;
-    plan_.origins.push_back(
-        {node.name(), &node.schema(), SpecOf(node).source, from.prepared.flops});
+    plan_.origins.push_back({node.name(), from.schema, SpecOf(node).source, from.prepared.flops});
     SlotWork work;
-    for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value& output = step_graph_.output(node, i);
+    if (from.taken_storage >= 0) work.taken_slot = step_graph_.storages[from.taken_storage].slot;
+    for (const int index : from.outputs) {
+      const Value& output = step_graph_.values[index];
       const Storage& storage = step_graph_.storages[output.storage];
       if (storage.kind == Storage::Kind::kSlot && !output.is_view) {
         work.outputs.push_back({storage.slot, output.tensor});
@@ -106,24 +107,23 @@ class Assembler {
   }
 
   void AddOperands(const PreparedStep& from, Step& step) {
-    const Node& node = *from.node;
     std::vector<Operand>& operands = plan_.operands;
     step.first_input = operands.size();
-    for (int i = 0; i < node.num_inputs(); ++i) {
-      const Value& input = step_graph_.value(node.input(i));
+    for (int i = 0; i < std::ssize(from.inputs); ++i) {
+      const Value& input = step_graph_.values[from.inputs[i]];
       operands.push_back(IsDropped(from, i) ? Operand() : Locate(input.storage, input.offset));
     }
     if (from.scratch >= 0) operands.push_back(Locate(from.scratch, 0));
     step.first_output = operands.size();
-    for (int i = 0; i < node.num_outputs(); ++i) {
-      const Value& output = step_graph_.output(node, i);
+    for (const int index : from.outputs) {
+      const Value& output = step_graph_.values[index];
       operands.push_back(Locate(output.storage, output.offset));
     }
   }
 
   bool IsDropped(const PreparedStep& step, int input) const {
     return std::ranges::count(step.prepared.dropped_inputs, input) > 0 &&
-           step_graph_.storages[step_graph_.value(step.node->input(input)).storage].constant;
+           step_graph_.storages[step_graph_.values[step.inputs[input]].storage].constant;
   }
 
   Operand Locate(int index, size_t offset) {
@@ -174,6 +174,7 @@ absl::StatusOr<Plan> RewriteAndCompile(Subgraph& subgraph, const PlanOptions& op
   if (options.optimize) Optimize(subgraph, options.allows_bfloat16);
   footprint.own_bytes = 0;  // The folded constants that stay are added as pieces.
   RUNNEL_ASSIGN_OR_RETURN(StepGraph step_graph, MakeStepGraph(subgraph, options, environment));
+  JoinBandChains(step_graph, environment.num_threads());
   Plan plan;
   plan.has_varying_bodies = step_graph.has_varying_bodies;
   for (const PreparedStep& step : step_graph.steps) {

@@ -11,6 +11,8 @@ struct PlanOptions {
   SessionState* session = nullptr;  // Must outlive the plans.
   std::shared_ptr<Holdings> holdings;
   bool allows_bfloat16 = false;
+  // The feeds that a run may take away and write, as a loop's body may its variables. Sorted.
+  std::vector<int> spent_feeds;
 };
 
 // Rewrites and compiles a subgraph, for the threads of `environment`. Where a feed's shape is not

@@ -12,9 +12,10 @@ namespace runnel::internal {
 namespace {
 
 constexpr double kNanosecondsPerCall = 5;
-// Guesses for a step whose shapes are unknown, and for a user's kernel, which may do anything.
+// Guesses for a step whose shapes are unknown, and for a user's kernel, which may do anything. Two
+// of the latter are worth waking a thread for (threads/waking.h).
 constexpr double kUnknownShapeNanoseconds = 1000;
-constexpr double kOpaqueNanoseconds = 50000;
+constexpr double kOpaqueNanoseconds = 60000;
 constexpr double kNestedNodeNanoseconds = 100;
 
 constexpr int kNoStep = -1;
@@ -62,12 +63,14 @@ class StepGraphBuilder {
 
  private:
   absl::Status AddNode(const Node& node) {
-    PreparedStep step{.node = &node, .predecessors = Predecessors(node)};
+    PreparedStep step{.node = &node, .schema = &node.schema(), .predecessors = Predecessors(node)};
     if (node.IsConstant()) {
       const Tensor& value = node.attrs()["value"].TensorValue();
       AddOutput({value.dtype(), value.shape()}, Storage::Kind::kConstant).constant = &value;
     } else if (node.id() < std::ssize(subgraph_.feeds)) {
-      AddOutput(InferredType(node, 0), Storage::Kind::kFeed).slot = node.id();
+      Storage& feed = AddOutput(InferredType(node, 0), Storage::Kind::kFeed);
+      feed.slot = node.id();
+      feed.may_be_taken = std::ranges::binary_search(options_.spent_feeds, node.id());
     } else if (const Tensor* value = InferredValue(node)) {
       AddOutput({value->dtype(), value->shape()}, Storage::Kind::kConstant).constant = value;
     } else {
@@ -82,6 +85,9 @@ class StepGraphBuilder {
       done_after_.push_back(step.predecessors.empty() ? kNoStep : step.predecessors[0]);
     } else {
       done_after_.push_back(next_step());
+      for (const Endpoint& input : node.inputs()) step.inputs.push_back(step_graph_.IndexOf(input));
+      for (int i = 0; i < node.num_outputs(); ++i)
+        step.outputs.push_back(step_graph_.first_value.back() + i);
       step_graph_.steps.push_back(std::move(step));
     }
     allocates_ = false;
@@ -159,8 +165,12 @@ class StepGraphBuilder {
     }
     absl::InlinedVector<DataType, 4> output_types;
     for (int i = 0; i < node.num_outputs(); ++i) output_types.push_back(node.output_type(i));
-    RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({&SpecOf(node), inputs_, output_types,
-                                                          options_.session, &environment_}));
+    RUNNEL_ASSIGN_OR_RETURN(step.prepared, PrepareKernel({.node = &SpecOf(node),
+                                                          .inputs = inputs_,
+                                                          .output_types = output_types,
+                                                          .session = options_.session,
+                                                          .environment = &environment_,
+                                                          .takes_bands = options_.optimize}));
     const auto is_sized = [](const KernelOutput& output) { return output.shape.IsFullyDefined(); };
     step.on_tensors =
         step.prepared.uses_tensors || !std::ranges::all_of(step.prepared.outputs, is_sized);
@@ -189,8 +199,10 @@ class StepGraphBuilder {
             {std::move(tensor), viewed.storage, viewed.offset + output.view_offset, true});
       } else {
         if (!tensor.shape.IsFullyDefined()) tensor = InferredType(node, i);
-        const bool in_arena = !step.on_tensors && IsPlain(output.type);
+        const bool updates = UpdatesSpentTensor(step);
+        const bool in_arena = !step.on_tensors && IsPlain(output.type) && !updates;
         AddStepOutput(std::move(tensor), in_arena ? Storage::Kind::kArena : Storage::Kind::kSlot);
+        step_graph_.storages.back().may_be_taken = updates;
       }
     }
     if (!step.prepared.kernel && !step.on_tensors) return;
@@ -205,6 +217,20 @@ class StepGraphBuilder {
       step_graph_.storages.push_back(
           {.bytes = step.prepared.scratch_bytes, .users = {next_step()}});
     }
+  }
+
+  // Whether the step only changes parts of a loop's variable, as a scatter does. It would otherwise
+  // copy all the rest in each iteration.
+  bool UpdatesSpentTensor(const PreparedStep& step) const {
+    const PreparedKernel& kernel = step.prepared;
+    if (step.on_tensors || kernel.outputs.size() != 1 || kernel.flops > 0 ||
+        step.schema->elementwise || std::ranges::count(kernel.in_place_inputs, 0) == 0) {
+      return false;
+    }
+    const Value& input = step_graph_.value(step.node->input(0));
+    return step_graph_.storages[input.storage].may_be_taken && IsPlain(input.tensor.type) &&
+           input.tensor.type == kernel.outputs[0].type &&
+           input.tensor.shape == kernel.outputs[0].shape && !input.is_view;
   }
 
   void Estimate(PreparedStep& step) const {

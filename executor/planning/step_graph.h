@@ -10,10 +10,12 @@ namespace runnel::internal {
 
 // Memory that holds one tensor, and any views of it.
 struct Storage {
-  enum class Kind : uint8_t { kConstant, kFeed, kArena, kSlot };
+  // The last is for a tensor that never leaves a chain of layers.
+  enum class Kind : uint8_t { kConstant, kFeed, kArena, kSlot, kNone };
 
   Kind kind = Kind::kArena;
   bool is_fetched = false;
+  bool may_be_taken = false;  // Of a feed or a slot: see SlotWork::taken_slot.
   size_t bytes = 0;
   const Tensor* constant = nullptr;
   // The steps that use it, in order; the first is the one that writes it.
@@ -36,7 +38,11 @@ struct Value {
 };
 
 struct PreparedStep {
-  const Node* node = nullptr;
+  const Node* node = nullptr;        // Of a chain of layers, the last.
+  const OpSchema* schema = nullptr;  // What profiles call it.
+  // Indices into StepGraph::values.
+  absl::InlinedVector<int, 4> inputs;
+  absl::InlinedVector<int, 2> outputs;
   PreparedKernel prepared;
   std::unique_ptr<KernelVariants> variants;  // In place of `prepared`.
   std::unique_ptr<RegionStep> region;        // Likewise.
@@ -48,12 +54,14 @@ struct PreparedStep {
   bool splits = false;     // Whether the kernel is known to share large work among threads.
 
   std::vector<int> released_storages;  // Slots that the step is the last to need.
+  int taken_storage = -1;
 };
 
 struct StepGraph {
-  const Value& value(const Endpoint& output) const {
-    return values[first_value[output.node->id()] + output.index];
+  int IndexOf(const Endpoint& output) const {
+    return first_value[output.node->id()] + output.index;
   }
+  const Value& value(const Endpoint& output) const { return values[IndexOf(output)]; }
   const Value& output(const Node& node, int i) const { return values[first_value[node.id()] + i]; }
 
   std::vector<PreparedStep> steps;

@@ -34,7 +34,8 @@ void ForEachConstant(absl::Span<const Node* const> nodes,
 
 void AddSubgraph(const Subgraph& subgraph, Footprint& footprint) {
   if (!subgraph.graph) return;
-  footprint.own_bytes += subgraph.graph->num_nodes() * sizeof(Node);
+  constexpr size_t kBytesPerNode = 768;  // With its name and its attrs.
+  footprint.own_bytes += subgraph.graph->num_nodes() * kBytesPerNode;
   ForEachConstant(NodesOf(subgraph),
                   [&](const Node& node) { footprint.Add(PieceOf(ValueOf(node))); });
 }

@@ -66,9 +66,10 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
   absl::Cleanup on_failure = [&] {
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
   };
-  RUNNEL_RETURN_IF_ERROR(plan.tasks.empty() || context.num_threads() == 1 || IsDeepInRegions()
-                             ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
-                             : RunTasks(plan, *this, context));
+  const bool is_in_order = plan.tasks.empty() || context.num_threads() == 1 || IsDeepInRegions() ||
+                           !context.IsWorthWaking(plan.nanoseconds);
+  RUNNEL_RETURN_IF_ERROR(is_in_order ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
+                                     : RunTasks(plan, *this, context));
   for (const TensorSource& fetch : plan.fetches) {
     if (fetch.is_last_use) {
       results.push_back(std::move(slots_[fetch.slot]));
@@ -130,6 +131,10 @@ absl::Status PlanRunner::RunStep(const Step& step, KernelContext& kernel_context
   if (work.on_tensors()) {
     RUNNEL_RETURN_IF_ERROR(work.region ? RunRegion(work, context) : RunOnTensors(work, context));
   } else {
+    if (work.taken_slot >= 0 && TensorAccess::IsSoleOwner(Slot(work.taken_slot))) {
+      // A feed is taken only where the caller has given it up: see PlanOptions::spent_feeds.
+      slots_[work.outputs[0].slot] = std::move(const_cast<Tensor&>(Slot(work.taken_slot)));
+    }
     for (const auto& [slot, tensor] : work.outputs) {
       if (!slots_[slot].IsInitialized()) {
         RUNNEL_RETURN_IF_ERROR(TensorAccess::Allocate(tensor.type, tensor.shape, slots_[slot]));

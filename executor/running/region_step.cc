@@ -65,7 +65,11 @@ class BodiesStep : public RegionStep {
   BodiesStep(const Node& node, const std::vector<Feed>& feeds, const PlanOptions& options)
       : region_(SpecOf(node).region),
         label_(NodeLabel(node.name(), node.type_string().substr(1), SpecOf(node).source)) {
-    for (const auto& body : region_->bodies) plans_.emplace_back(body, feeds, options);
+    for (const auto& body : region_->bodies) {
+      PlanOptions own = options;
+      if (region_->kind == Kind::kLoop && !plans_.empty()) own.spent_feeds = region_->carried;
+      plans_.emplace_back(body, feeds, std::move(own));
+    }
   }
 
   absl::Status Run(absl::Span<const Tensor* const> inputs, absl::Span<Tensor> outputs,
@@ -224,7 +228,8 @@ class LoopStep final : public BodiesStep {
 bool IsDeepInRegions() { return depth_in_regions > kMaxDepthForTasks; }
 
 std::unique_ptr<RegionStep> MakeRegionStep(const Node& node, const std::vector<Feed>& feeds,
-                                           const PlanOptions& options) {
+                                           PlanOptions options) {
+  options.spent_feeds.clear();
   const Region& region = *SpecOf(node).region;
   if (region.kind == Kind::kMerge) return std::make_unique<MergeStep>(node, region.refusal);
   if (region.kind == Kind::kLoop) return std::make_unique<LoopStep>(node, feeds, options);

@@ -32,6 +32,6 @@ bool IsDeepInRegions();
 
 // The step for a node that has a region and inferred shapes.
 std::unique_ptr<RegionStep> MakeRegionStep(const Node& node, const std::vector<Feed>& feeds,
-                                           const PlanOptions& options);
+                                           PlanOptions options);
 
 }  // namespace runnel::internal

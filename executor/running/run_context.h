@@ -66,6 +66,8 @@ class RunContext final : public RunEnvironment, public RunParts::Keeper {
   // The step that other threads' pieces are recorded under, if the run is profiled.
   void set_origin(const StepOrigin* origin) { origin_ = origin; }
 
+  // Whether other threads should be given tasks that have so much work in all.
+  bool IsWorthWaking(double nanoseconds) { return team().IsWorthWaking(nanoseconds); }
   // Lets the team's helpers go to other work.
   void RestTeam() {
     if (team_) team_->Rest();
@@ -90,6 +92,8 @@ class RunContext final : public RunEnvironment, public RunParts::Keeper {
   RunParts& parts() override { return control_.parts(); }
 
  private:
+  Team& team();
+
   RunControl& control_;
   std::unique_ptr<Team>& team_;
   const Iteration iteration_;

@@ -122,7 +122,7 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
   StoreIfOther(board.is_disbanded, false);
   StoreIfOther(board.num_lanes, threads);
   ++board.epoch;
-  Recruit(threads);
+  Recruit(threads, total);
 
   board.Work(0);
   const auto ended = [&] { return board.unfinished_chunks.load(std::memory_order_acquire) == 0; };
@@ -134,7 +134,12 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
 }
 
 // A lane that gets no helper is left to the other threads.
-void Team::Recruit(int threads) {
+void Team::Recruit(int threads, double nanoseconds) {
+  const auto has_helper = [](const Board::Lane& lane) -> bool { return lane.has_helper; };
+  if (std::all_of(&board_->lanes[0] + 1, &board_->lanes[0] + threads, has_helper) ||
+      !waking_.IsWorthIt(nanoseconds)) {
+    return;
+  }
   for (int i = 1; i < threads; ++i) {
     Board::Lane& lane = board_->lanes[i];
     if (lane.has_helper || !pool_.CanSpawn() || lane.has_helper.exchange(true)) continue;

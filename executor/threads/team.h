@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "runnel/executor/threads/thread_pool.h"
+#include "runnel/executor/threads/waking.h"
 #include "runnel/ops/kernel/kernel_context.h"
 
 namespace runnel::internal {
@@ -32,6 +33,9 @@ class Team {
   // Whether a loop is under way, so that a call of Run would be a nested one.
   bool is_busy() const { return is_busy_; }
 
+  // For work that is not a loop of the team's.
+  bool IsWorthWaking(double nanoseconds) { return waking_.IsWorthIt(nanoseconds); }
+
   // Ends a run. The helpers wait a moment for the next, unless other work asks for their threads.
   void Rest();
   // Tells the helpers to leave at once. Run may be called again.
@@ -40,11 +44,12 @@ class Team {
  private:
   struct Board;
 
-  void Recruit(int threads);
+  void Recruit(int threads, double nanoseconds);
 
   const ThreadPool& pool_;
   const int num_threads_;
   std::shared_ptr<Board> board_;  // Helpers keep it, since they may outlive the team.
+  Waking waking_;
   uint32_t fork_count_ = ForkCount();
   bool is_busy_ = false;
   // Every other loop takes its pieces from the end of each lane. If a lane's data is too large for

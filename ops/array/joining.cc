@@ -1,5 +1,6 @@
 // Ops that join tensors along an axis.
 
+#include "runnel/ops/array/copy_bands.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/interleaving.h"
 #include "runnel/ops/array/parameters.h"
@@ -13,6 +14,7 @@ Kernel Join(KernelSetup& s, int first, int count, int64_t axis) {
   const TensorShape& output = s.output(0);
   const int64_t rows = output.Count(0, PositiveAxis(axis, output.rank()));
   const int64_t width = output.num_elements() / rows;
+  if (s.WantsBands() && rows == output.Count(0, 3)) OfferToJoinChannels(s, first, count);
   if (Kernel kernel = InterleavingKernel(s, first, count, rows)) return kernel;
   CopyPlan plan(s);
   int64_t offset = 0;

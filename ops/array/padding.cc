@@ -1,5 +1,6 @@
 // Ops that add borders.
 
+#include "runnel/ops/array/copy_bands.h"
 #include "runnel/ops/array/copy_plan.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/array/register.h"
@@ -80,6 +81,7 @@ Kernel PadWith(KernelSetup& s, absl::FunctionRef<void(CopyPlan&, Border)> add) {
 
 absl::StatusOr<Kernel> Pad(KernelSetup& s) {
   const CopySource value = s.num_inputs() > 2 ? CopySource::Input(2) : CopySource::Zero();
+  if (s.WantsBands()) OfferToPad(s);
   return PadWith(s, [&](CopyPlan& plan, const Border& border) {
     plan.AddFill(value, border.axes, border.offset);
   });

@@ -6,6 +6,7 @@ class OpRegistry;
 
 namespace runnel::internal {
 
+void RegisterAppendOp(OpRegistry& registry);
 void RegisterBatchBlockOps(OpRegistry& registry);
 void RegisterBisectingOps(OpRegistry& registry);
 void RegisterCheckNumericsOps(OpRegistry& registry);
@@ -31,6 +32,7 @@ void RegisterTransposingOps(OpRegistry& registry);
 void RegisterBackwardArrayOps(OpRegistry& registry);
 
 inline void RegisterArrayOps(OpRegistry& registry) {
+  RegisterAppendOp(registry);
   RegisterBatchBlockOps(registry);
   RegisterBisectingOps(registry);
   RegisterCheckNumericsOps(registry);

@@ -182,6 +182,13 @@ bool BatchedProduct::Pack(KernelSetup& setup, const Tensor& b, const Tensor* sca
   return true;
 }
 
+void BatchedProduct::ExpectPacked() {
+  method_ = Method::kTiles;
+  has_constant_b_ = b_comes_packed_ = true;
+  reads_a_in_place_ = reads_b_in_place_ = false;
+  block_depth_ = simd::DepthBlocks::MaxSize(*tiles_);
+}
+
 size_t BatchedProduct::PlanScratch() {
   if (count_ != 1 || has_constant_b_ || method_ == Method::kTiny) return 0;
   const size_t bytes = tiles_->parts * SizeOf(tiles_->output);
@@ -283,9 +290,9 @@ simd::PackedMatrices BatchedProduct::PackIntoScratch(const KernelContext& contex
 void BatchedProduct::RunTiles(const KernelContext& context, const Operands& first,
                               void* scratch) const {
   std::optional<simd::PackedMatrices> packed_now;
-  const simd::PackedMatrices* const packed =
-      packs_into_scratch_ ? &packed_now.emplace(PackIntoScratch(context, first, scratch))
-                          : packed_.get();
+  if (packs_into_scratch_) packed_now.emplace(PackIntoScratch(context, first, scratch));
+  if (b_comes_packed_) packed_now.emplace(BlocksOf(shape_.k), panels_, const_cast<void*>(first.b));
+  const simd::PackedMatrices* const packed = packed_now ? &*packed_now : packed_.get();
   const simd::ProductSplit split(context.num_threads(), count_, shape_.m, shape_.k * tiles_->parts,
                                  panels_, packed != nullptr, InterruptScope::IsWatching());
   ForEachPart(

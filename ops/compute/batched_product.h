@@ -28,6 +28,9 @@ class BatchedProduct {
   // which may be null. Returns whether it did, in which case Run reads neither.
   bool Pack(KernelSetup& setup, const Tensor& b, const Tensor* scale);
 
+  // In place of Pack: Run will be given one `b` as PackedWeights holds it, and no scale.
+  void ExpectPacked();
+
   // Allows the methods that need scratch memory, and returns how many bytes Run must then be given.
   // Call it once, after any Pack.
   size_t PlanScratch();
@@ -88,6 +91,7 @@ class BatchedProduct {
   simd::Panels panels_;
   size_t block_depth_;
   bool has_constant_b_ = false;
+  bool b_comes_packed_ = false;
   bool reads_a_in_place_ = false;
   bool reads_b_in_place_ = false;
   bool packs_into_scratch_ = false;

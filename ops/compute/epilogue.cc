@@ -4,14 +4,16 @@ namespace runnel::internal {
 namespace {
 
 void DeclareAttrs(OpBuilder& op) {
-  op.Attr("num_scales: int >= 0 = 0")
-      .Attr("num_biases: int >= 0 = 0")
-      .Attr("num_residuals: int >= 0 = 0")
-      .Attr("activation: int = 0")
-      .Attr("activation_arguments: list(float) = []");
+  Epilogue::DeclareActivation(op.Attr("num_scales: int >= 0 = 0")
+                                  .Attr("num_biases: int >= 0 = 0")
+                                  .Attr("num_residuals: int >= 0 = 0"));
 }
 
 }  // namespace
+
+void Epilogue::DeclareActivation(OpBuilder& op) {
+  op.Attr("activation: int = 0").Attr("activation_arguments: list(float) = []");
+}
 
 void Epilogue::Declare(OpBuilder& op) {
   DeclareAttrs(op.Input("scale: num_scales * T")
@@ -44,6 +46,10 @@ void Epilogue::WriteTo(AttrMap& attrs) const {
   attrs.Set("num_scales", int{has_scale});
   attrs.Set("num_biases", int{has_bias});
   attrs.Set("num_residuals", int{has_residual});
+  WriteActivation(activation, attrs);
+}
+
+void Epilogue::WriteActivation(const simd::Activation& activation, AttrMap& attrs) {
   attrs.Set("activation", static_cast<int>(activation.kind));
   attrs.Set("activation_arguments",
             std::vector<float>{activation.min, activation.max, activation.alpha});

@@ -32,6 +32,9 @@ class Epilogue {
   explicit Epilogue(const AttrMap& attrs);
 
   void WriteTo(AttrMap& attrs) const;
+  // These two are for an op that has the activation alone.
+  static void DeclareActivation(OpBuilder& op);
+  static void WriteActivation(const simd::Activation& activation, AttrMap& attrs);
   absl::Status CheckShapes(const ShapeContext& c, const PartialShape& output) const;
 
   int scale_input() const { return kFirstInput; }

@@ -24,12 +24,26 @@ absl::Status ConvolutionShape(ShapeContext& c) {
 Convolver ChooseConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   if (MultipliesBfloat16(s.attrs()) && s.input_type(0) == DT_FLOAT)
     return ProductConvolver(s, shape);
+  if (std::optional<Convolver> sliding = SlidingConvolver(s, shape)) return *std::move(sliding);
   if (std::optional<Convolver> direct = DirectConvolver(s, shape)) return *std::move(direct);
   if (MultipliesBfloat16(s.attrs())) return ProductConvolver(s, shape);
   const simd::Element element = TilesOf(s).operand;
   if (simd::HasSmallGroups(element, shape)) return SmallGroupsConvolver(s, shape);
   const std::optional<size_t> form = BestWinogradForm(s, shape);
   return form ? WinogradConvolver(s, shape, *form) : ProductConvolver(s, shape);
+}
+
+void OfferBands(KernelSetup& s, const simd::ConvolutionShape& shape, BandForm form) {
+  // A product of fewer rows may end in a tile of two, which sums in another order.
+  constexpr size_t kFewestPixels = 6;
+  if (!form.compute || !s.WantsBands() || shape.width.output < kFewestPixels ||
+      static_cast<int64_t>(shape.height.output) != s.output(0).dim(1)) {
+    return;
+  }
+  form.window = shape.height;
+  if (form.weight_bytes == 0)
+    form.weight_bytes = s.input(1).num_elements() * DataTypeSize(s.input_type(0));
+  s.OfferBands(std::move(form));
 }
 
 template <Form kForm>
@@ -42,8 +56,10 @@ absl::StatusOr<Kernel> Convolution(KernelSetup& s) {
     return InvalidArgument("only a 1 x 1 filter with no stride can round its input as it reads it");
   }
   if (s.input_type(1) == DT_INT8) return QuantizingConvolution(s, shape);
-  return ConvolverKernel(s, ChooseConvolver(s, shape), /*image_input=*/0,
-                         geometry.window.layout.channels_first);
+  Convolver convolver = ChooseConvolver(s, shape);
+  const bool channels_first = geometry.window.layout.channels_first;
+  if (!channels_first) OfferBands(s, shape, std::move(convolver.bands));
+  return ConvolverKernel(s, std::move(convolver), /*image_input=*/0, channels_first);
 }
 
 // It takes channels last.

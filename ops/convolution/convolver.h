@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runnel/ops/compute/tile_table.h"
+#include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/simd/convolution/convolution_shape.h"
 
@@ -16,6 +17,8 @@ inline constexpr double kTapNanoseconds = 20;
 struct Convolver {
   std::function<void(const KernelContext&, const void* image, void* output, void* scratch)> run;
   size_t scratch_bytes = 0;
+  // If it can compute bands of input 0, what only it knows of that.
+  BandForm bands;
 };
 
 // The kernel that runs `convolver` on input `image_input`. Where channels come first, it transposes
@@ -33,9 +36,14 @@ Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 // For a shape of which simd::HasSmallGroups holds.
 Convolver SmallGroupsConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
 
+// A rough time for simd::SlidingConvolution, if it is the quickest method for floats of this shape.
+std::optional<double> SlidingNanoseconds(const simd::ConvolutionShape& shape);
+std::optional<Convolver> SlidingConvolver(KernelSetup& s, const simd::ConvolutionShape& shape);
+
 // The form in which Winograd's algorithm is quickest, unless it would not pay or may not be used.
 std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::ConvolutionShape& shape);
-// A rough time for the quicker of that form and a plain product.
+// A rough time for that form, or infinity; and for the quicker of it and a plain product.
+double WinogradNanoseconds(simd::Element element, const simd::ConvolutionShape& shape);
 double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape);
 // That for a layer of floats with the attr `rounds_points`, whose products are then on bfloat16.
 // The attr may be set only where this is finite.

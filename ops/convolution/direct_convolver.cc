@@ -28,6 +28,7 @@ class DirectLayer {
     }
     if (!simd::IsFloating(element)) return;
     if (simd::IsThin(element, shape)) plan_ = simd::MakeThin(element, shape);
+    is_thin_ = plan_ != nullptr;
     const std::optional<simd::ConvolutionShape> channelwise = AsChannelwise(shape);
     if (plan_ != nullptr || !channelwise) return;
     plan_ = simd::MakeDepthwise(element, *channelwise);
@@ -38,6 +39,7 @@ class DirectLayer {
   explicit operator bool() const { return plan_ != nullptr; }
   const simd::DirectConvolution* operator->() const { return plan_.get(); }
 
+  bool has_lines_as_units() const { return !is_thin_; }
   size_t packed_bytes() const {
     return AlignUp(plan_->packed_size() * SizeOf(plan_->weight_element()));
   }
@@ -62,6 +64,7 @@ class DirectLayer {
  private:
   Element element_;
   std::shared_ptr<const simd::DirectConvolution> plan_;
+  bool is_thin_ = false;
   size_t repeats_ = 1;
   size_t inputs_ = 0;
 };
@@ -121,7 +124,14 @@ std::optional<Convolver> DirectConvolver(KernelSetup& s, const simd::Convolution
       layer->Convolve(image, filter, {begin, end}, output, ThreadScratch(layer->scratch_bytes()));
     });
   };
-  return Convolver{run, filter_bytes + layer.copy_bytes()};
+  Convolver convolver{run, filter_bytes + layer.copy_bytes()};
+  if (convolver.scratch_bytes > 0 || !layer.has_lines_as_units()) return convolver;
+  convolver.bands.compute = [=](const KernelContext& c, simd::IndexRange lines) {
+    layer->Convolve(c.input(0), constant != nullptr ? constant->data() : c.input(1), lines,
+                    epilogue.Output(c, element, c.output(), shape.output_channels),
+                    ThreadScratch(layer->scratch_bytes()));
+  };
+  return convolver;
 }
 
 // The units are cut into parts by the shape alone. Each part is summed by itself, and the parts are

@@ -54,6 +54,18 @@ class WindowProduct {
                   });
   }
 
+  // Packing the filter for each band would take too long.
+  bool has_bands() const { return packed_ != nullptr; }
+  void RunBand(const KernelContext& c, simd::IndexRange lines) const {
+    const size_t width = shape_.width.output;
+    const simd::LayerOutput output =
+        epilogue_.Output(c, output_element_, c.output(), shape_.output_channels);
+    for (size_t group = 0; group < shape_.groups; ++group) {
+      RunPart(c, c.input(0), group,
+              {{lines.begin * width, lines.end * width}, {0, panels_.count()}}, output);
+    }
+  }
+
  private:
   simd::MatrixView GroupFilter(const void* filter, size_t group) const {
     return {.data = simd::Advance(filter_element_, filter, group * panels_.columns()),
@@ -122,14 +134,22 @@ Convolver DotConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) {
   // Adding up the lanes of a sum takes about as long as eight vectors of multiply-adds.
   const double nanoseconds =
       channels * (depth.depth() + 8.0 * tiles->lanes) / tiles->multiply_adds_per_nanosecond();
-  return {[=](const KernelContext& c, const void* image, void* result, void*) {
-    const simd::LayerOutput output = epilogue.Output(c, tiles->output, result, channels);
-    const simd::WindowRows windows(*tiles, shape, image, 0);
-    c.ParallelFor(shape.output_pixels(), nanoseconds, [&](size_t begin, size_t end) {
-      simd::MultiplyByDots(windows, columns->data(), depth, channels, {begin, end}, output,
-                           ThreadScratch(simd::kDotScratchBytes));
-    });
+  const auto multiply = [=](const KernelContext& c, const void* image, simd::IndexRange pixels,
+                            void* result) {
+    simd::MultiplyByDots(simd::WindowRows(*tiles, shape, image, 0), columns->data(), depth,
+                         channels, pixels, epilogue.Output(c, tiles->output, result, channels),
+                         ThreadScratch(simd::kDotScratchBytes));
+  };
+  Convolver convolver{[=, pixels = shape.output_pixels()](const KernelContext& c, const void* image,
+                                                          void* result, void*) {
+    c.ParallelFor(pixels, nanoseconds,
+                  [&](size_t begin, size_t end) { multiply(c, image, {begin, end}, result); });
   }};
+  convolver.bands.compute = [=, width = shape.width.output](const KernelContext& c,
+                                                            simd::IndexRange lines) {
+    multiply(c, c.input(0), {lines.begin * width, lines.end * width}, c.output());
+  };
+  return convolver;
 }
 
 }  // namespace
@@ -140,7 +160,11 @@ Convolver ProductConvolver(KernelSetup& s, const simd::ConvolutionShape& shape) 
       simd::PrefersDots(tiles, simd::WindowRows::Depth(tiles, shape), shape.output_channels)) {
     return DotConvolver(s, shape);
   }
-  return {WindowProduct(s, shape)};
+  const WindowProduct product(s, shape);
+  Convolver convolver{product};
+  if (product.has_bands())
+    convolver.bands.compute = std::bind_front(&WindowProduct::RunBand, product);
+  return convolver;
 }
 
 }  // namespace runnel::internal

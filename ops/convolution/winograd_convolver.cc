@@ -77,8 +77,28 @@ class WinogradLayer {
     if (HasFewTiles() && c.num_threads() > 1) {
       RunByPoints(c, image, output, scratch);
     } else {
-      RunByBlocks(c, image, output);
+      RunByBlocks(c, image, {0, plan_.tiles()}, output);
     }
+  }
+
+  // A band is whole rows of tiles. Each reads all of the filter, so a row must have many.
+  BandForm Bands() const {
+    const simd::Winograd::Axis& down = plan_.down();
+    if (plan_.across().tiles < kFewestBlockTiles / 2) return {};
+    const auto compute = [*this, down](const KernelContext& c, simd::IndexRange lines) {
+      const size_t image = lines.begin / down.output;
+      const auto first_tile = [&](size_t line) {
+        const size_t y = line - image * down.output;
+        return (image * down.tiles + (y == down.output ? down.tiles : y / down.side)) *
+               plan_.across().tiles;
+      };
+      RunByBlocks(c, c.input(0), {first_tile(lines.begin), first_tile(lines.end)},
+                  epilogue_.Output(c, plan_.element(), c.output(), outputs_));
+    };
+    // The points of a block take their part of the cache too.
+    const size_t points =
+        plan_.points() * (inputs_ * outputs_ + kFewestBlockTiles * std::max(inputs_, outputs_));
+    return {.compute = compute, .granule = down.side * down.step, .weight_bytes = points * bytes()};
   }
 
  private:
@@ -104,24 +124,24 @@ class WinogradLayer {
 
   // Each thread takes a block of tiles all the way, in its own cache. The product of each point
   // takes the place of the point before.
-  void RunByBlocks(const KernelContext& c, const void* image,
+  void RunByBlocks(const KernelContext& c, const void* image, simd::IndexRange all,
                    const simd::LayerOutput& output) const {
     const size_t channels = std::max(inputs_, outputs_);
     const size_t block_tiles =
         std::max(kFewestBlockTiles, kBlockBytes / bytes() / plan_.points() / channels);
     const size_t threads = c.num_threads();
     const size_t even_blocks =
-        simd::CeilDiv(std::max<size_t>(1, plan_.tiles() / block_tiles), threads) * threads;
-    const size_t blocks =
-        std::clamp<size_t>(plan_.tiles() / (kFewestBlockTiles / 2), 1, even_blocks);
-    const size_t most_tiles = simd::CeilDiv(plan_.tiles(), blocks);
+        simd::CeilDiv(std::max<size_t>(1, all.size() / block_tiles), threads) * threads;
+    const size_t blocks = std::clamp<size_t>(all.size() / (kFewestBlockTiles / 2), 1, even_blocks);
+    const size_t most_tiles = simd::CeilDiv(all.size(), blocks);
     const size_t stride = most_tiles * channels + kSkew;
     const size_t size = (plan_.points() + 1) * stride;
-    c.ParallelFor(blocks, TotalTime(*tiles_, plan_) / blocks, [&](int64_t begin, int64_t end) {
+    const double nanoseconds = TotalTime(*tiles_, plan_) * all.size() / plan_.tiles();
+    c.ParallelFor(blocks, nanoseconds / blocks, [&](int64_t begin, int64_t end) {
       void* const points = ThreadScratch(size * bytes() + most_tiles);
       bool* const uneven = static_cast<bool*>(At(points, size));
       for (int64_t block = begin; block < end; ++block) {
-        const simd::IndexRange tiles = simd::IndexRange{0, plan_.tiles()}.Part(block, blocks);
+        const simd::IndexRange tiles = all.Part(block, blocks);
         plan_.TransformInput(image, tiles, At(points, stride), stride, uneven);
         for (size_t p = 0; p < plan_.points(); ++p) {
           MultiplyPoint(p, tiles.size(), At(points, (p + 1) * stride), At(points, p * stride));
@@ -207,6 +227,11 @@ double RoundingWinogradNanoseconds(const simd::ConvolutionShape& shape) {
          plan.tiles() * TileTransformTime(plan, plan.depth()) / 3;
 }
 
+double WinogradNanoseconds(simd::Element element, const simd::ConvolutionShape& shape) {
+  const Choice best = Quickest(element, shape);
+  return best.form ? best.nanoseconds : INFINITY;
+}
+
 double WinogradOrProductNanoseconds(simd::Element element, const simd::ConvolutionShape& shape) {
   return Quickest(element, shape).nanoseconds;
 }
@@ -228,7 +253,7 @@ std::optional<size_t> BestWinogradForm(const KernelSetup& s, const simd::Convolu
 Convolver WinogradConvolver(KernelSetup& s, const simd::ConvolutionShape& shape, size_t form) {
   const WinogradLayer layer(s, shape, form,
                             s.attr("rounds_points").Bool() ? RoundingTiles(shape) : TilesOf(s));
-  return {layer, layer.scratch_bytes()};
+  return {layer, layer.scratch_bytes(), layer.Bands()};
 }
 
 }  // namespace runnel::internal

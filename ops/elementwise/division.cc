@@ -6,6 +6,7 @@
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/elementwise/register.h"
+#include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/simd/elementwise/compare.h"
 #include "runnel/simd/elementwise/integer_loops.h"
@@ -127,6 +128,7 @@ absl::StatusOr<Kernel> CheckedKernel(KernelSetup& setup) {
   RUNNEL_ASSIGN_OR_RETURN(Kernel kernel, ElementwiseKernel(setup));
   const DataType type = setup.input_type(1);
   if (NeedsNoCheck<Rule>(type, setup.constant(1))) return kernel;
+  setup.OfferBands({});  // They would bypass the check.
   return [type, count = setup.input(1).num_elements(),
           kernel = std::move(kernel)](KernelContext& context) {
     const auto check = [&](int64_t begin, int64_t end) {

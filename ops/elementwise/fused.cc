@@ -22,6 +22,10 @@ struct FormulaObject final : Object {
 };
 
 absl::Status FusedShape(ShapeContext& c) {
+  if (!c.attr("first_columns").Ints().empty()) {
+    c.set_output(0, c.attr("shape").Shape());
+    return absl::OkStatus();
+  }
   const absl::Status status = BroadcastShape(c);
   const std::vector<std::string>& origins = c.attr("origins").Strings();
   if (status.ok() || origins.empty()) return status;
@@ -77,6 +81,9 @@ void RegisterFusedElementwiseOp(OpRegistry& registry) {
   DefineFused(registry, kFusedElementwiseOp)
       .Doc("Computes a formula element by element, from inputs that are broadcast together.")
       .Attr("origins: list(string) = []")
+      // Where it is not -1, an input stands for its columns from there on, and has that `shape`.
+      .Attr("first_columns: list(int) = []")
+      .Attr("shape: shape = { unknown_rank: true }")
       .Shape(FusedShape)
       .Kernel(MakeFused);
 }

@@ -1,6 +1,7 @@
 // How every element-wise kernel broadcasts its inputs and splits its work.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -48,6 +49,7 @@ class Traversal {
   Kernel Bind(KernelSetup& setup, Callable loop) && {
     Describe(setup);
     if (!is_one_call_) {
+      if (setup.WantsBands()) OfferBands(setup, loop);
       return [traversal = std::move(*this), loop = std::move(loop)](KernelContext& context) {
         traversal.Run(context, loop);
       };
@@ -68,9 +70,14 @@ class Traversal {
     // Where the input is spread, and the place of its block in the thread's scratch memory.
     std::shared_ptr<const Spreader> spreader;
     size_t block_offset = 0;
+    // Where it stands for some of its columns: the first of those, and how many it has in all.
+    int64_t first_column = -1;
+    int64_t columns = 0;
   };
 
   void PlanBroadcasts(const TensorShape& output, absl::Span<const TensorShape> shapes);
+  void OfferBands(KernelSetup& setup,
+                  std::function<void(const void* const*, void*, size_t)> loop) const;
   void Describe(KernelSetup& setup) const;
   void Run(const KernelContext& context, Loop loop) const;
   void ComputeByBlocks(const KernelContext& context, Loop loop, int64_t begin, int64_t end,
@@ -79,7 +86,8 @@ class Traversal {
   std::vector<Input> inputs_;
   std::shared_ptr<const BroadcastRuns> runs_;  // Null if the work goes by blocks.
   int64_t count_;
-  int64_t unit_;  // The results that one unit of parallel work gives.
+  int64_t columns_ = 0;  // Of the results, if any input stands for some of its columns.
+  int64_t unit_;         // The results that one unit of parallel work gives.
   int output_bytes_;
   double arithmetic_nanoseconds_;
   double nanoseconds_each_;

@@ -9,6 +9,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/image/resampling.h"
+#include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/simd/cpu/core_speed.h"
@@ -208,6 +209,15 @@ void PickPixels(const char* row, const Filter& columns, size_t bytes, char* outp
   }
 }
 
+// Whether a nearest filter takes each of `original` pixels equally often.
+bool RepeatsEvenly(const Filter& filter, int64_t original) {
+  if (filter.size() % original != 0) return false;
+  for (const int64_t i : Watched(filter.size())) {
+    if (filter[i][0].index != i / (filter.size() / original)) return false;
+  }
+  return true;
+}
+
 absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
   RUNNEL_RETURN_IF_ERROR(CheckSides(s));
   const size_t bytes = s.input(0).dim(3) * DataTypeSize(s.input_type(0));
@@ -217,23 +227,31 @@ absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
                     : bytes == 4  ? PickPixels<4>
                     : bytes == 12 ? PickPixels<12>
                                   : PickPixels<0>;
-  return [layout = Layout(s), rows = NearestFilter(AxisOf(s, 1)),
-          columns = NearestFilter(AxisOf(s, 2)), pick, bytes](KernelContext& c) {
-    const size_t row_bytes = columns.size() * bytes;
-    const double nanoseconds = 10 + 0.5 * columns.size() + 0.05 * row_bytes;
-    c.ParallelFor(layout.rows, nanoseconds, [&](int64_t begin, int64_t end) {
-      const void* previous = nullptr;
-      for (int64_t row = begin; row < end; ++row) {
-        const void* source =
-            layout.Image(c, row / layout.height).Row(rows[row % layout.height][0].index);
-        char* output = c.output<char>() + row * row_bytes;
-        if (std::exchange(previous, source) == source) {
-          WatchedCopy(output - row_bytes, row_bytes, output);
-        } else {
-          pick(static_cast<const char*>(source), columns, bytes, output);
-        }
+  const auto filters = std::make_shared<const std::array<Filter, 2>>(
+      std::array{NearestFilter(AxisOf(s, 1)), NearestFilter(AxisOf(s, 2))});
+  const Layout layout(s);
+  const size_t width = s.output(0).dim(2), row_bytes = width * bytes;
+  const auto resize = [=](const KernelContext& c, simd::IndexRange lines) {
+    const auto& [rows, columns] = *filters;
+    const void* previous = nullptr;
+    for (int64_t row = lines.begin; row < static_cast<int64_t>(lines.end); ++row) {
+      const void* source =
+          layout.Image(c, row / layout.height).Row(rows[row % layout.height][0].index);
+      char* output = c.output<char>() + row * row_bytes;
+      if (std::exchange(previous, source) == source) {
+        WatchedCopy(output - row_bytes, row_bytes, output);
+      } else {
+        pick(static_cast<const char*>(source), columns, bytes, output);
       }
-    });
+    }
+  };
+  if (s.WantsBands() && RepeatsEvenly(filters->front(), layout.first.height)) {
+    const auto height = static_cast<size_t>(layout.first.height);
+    s.OfferBands({resize, {height, height}, layout.height / height});
+  }
+  return [=, nanoseconds = 10 + 0.5 * width + 0.05 * row_bytes](KernelContext& c) {
+    c.ParallelFor(layout.rows, nanoseconds,
+                  [&](size_t begin, size_t end) { resize(c, {begin, end}); });
   };
 }
 

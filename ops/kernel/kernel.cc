@@ -1,5 +1,6 @@
 #include "runnel/ops/kernel/kernel.h"
 
+#include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/narrow_weights.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/ops/kernel/session_state.h"
@@ -29,13 +30,25 @@ void KernelSetup::ReserveScratch(size_t bytes) { prepared_.scratch_bytes = bytes
 void KernelSetup::UseTensors() { prepared_.uses_tensors = true; }
 void KernelSetup::set_flops(double flops) { prepared_.flops = flops; }
 
+bool KernelSetup::WantsBands() const {
+  constexpr int64_t kFewestBytes = 16 << 10;
+  return request_.takes_bands && num_outputs() == 1 && output(0).rank() == 4 &&
+         output(0).dim(1) > 1 && IsPlain(output_type(0)) &&
+         output(0).num_elements() * ElementBytes(output_type(0)) >= kFewestBytes;
+}
+
+void KernelSetup::OfferBands(BandForm form) {
+  // An empty form withdraws an earlier offer.
+  prepared_.bands = form.compute ? std::make_shared<const BandForm>(std::move(form)) : nullptr;
+}
+
 std::shared_ptr<const void> KernelSetup::SharedObject(
     absl::string_view key, absl::Span<const Tensor* const> sources,
     absl::FunctionRef<std::shared_ptr<const void>()> make) {
   if (request_.widened_weights) {
     return request_.widened_weights->Shared(request_.session, key, sources, make);
   }
-  return request_.session ? request_.session->weights.Shared(key, sources, make) : make();
+  return request_.session ? request_.session->weights->Shared(key, sources, make) : make();
 }
 
 absl::StatusOr<std::shared_ptr<void>> KernelSetup::NodeState(

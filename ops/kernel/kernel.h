@@ -13,6 +13,7 @@
 
 namespace runnel::internal {
 
+struct BandForm;
 struct SessionState;
 struct KernelRequest;
 struct PreparedKernel;
@@ -89,6 +90,10 @@ class KernelSetup {
   // The floating-point operations of one call, for scheduling and profiles. Without it, the cost is
   // taken from the bytes of the inputs and outputs.
   void set_flops(double flops);
+  // Whether the output is a batch of images that is large enough to be worth computing in bands,
+  // and the way to do that (band_form.h).
+  bool WantsBands() const;
+  void OfferBands(BandForm form);
 
   // An object made from constant tensors, such as packed weights, and shared by all kernels of the
   // session that ask with the same `key` and `sources` (null entries are allowed). The key names

@@ -21,6 +21,12 @@ class NamedResources {
     return resource;
   }
 
+  // All of them, by key.
+  HashMap<std::string, Handle> List() {
+    const std::lock_guard lock(mutex_);
+    return resources_;
+  }
+
  private:
   Mutex mutex_;
   HashMap<std::string, Handle> resources_;

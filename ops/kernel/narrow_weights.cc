@@ -79,7 +79,7 @@ std::shared_ptr<const void> WidenedWeights::Shared(
   if (!session) return fill_and_make();
   std::vector<const Tensor*> stored(sources.begin(), sources.end());
   std::ranges::replace(stored, &tensor(), &narrow_);
-  return session->weights.Shared(key, stored, fill_and_make);
+  return session->weights->Shared(key, stored, fill_and_make);
 }
 
 bool HasNarrowWeights(const KernelRequest& request) {
@@ -98,6 +98,7 @@ absl::Status MakeKernelForNarrowWeights(const KernelRequest& request, PreparedKe
     RUNNEL_ASSIGN_OR_RETURN(std::shared_ptr<const Tensor> wide, SharedWidened(setup, *narrow));
     RUNNEL_ASSIGN_OR_RETURN(made, PrepareWith(*wide, request, prepared));
     made.kernel = WithWideWeights{std::move(made.kernel), std::move(wide), request.inputs.size()};
+    made.bands = nullptr;
     made.dropped_inputs.push_back(kWeights);
   }
   prepared = std::move(made);

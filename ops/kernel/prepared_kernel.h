@@ -22,6 +22,7 @@ struct KernelRequest {
   SessionState* session = nullptr;  // If null, nothing is shared.
   RunEnvironment* environment = &RunEnvironment::Serial();
   class WidenedWeights* widened_weights = nullptr;  // See narrow_weights.h.
+  bool takes_bands = false;                         // See band_form.h.
 };
 
 struct KernelOutput {
@@ -32,7 +33,8 @@ struct KernelOutput {
 };
 
 struct PreparedKernel {
-  Kernel kernel;  // Null if there is nothing to compute.
+  Kernel kernel;                          // Null if there is nothing to compute.
+  std::shared_ptr<const BandForm> bands;  // Null if the kernel offers none.
   absl::InlinedVector<KernelOutput, 1> outputs;
   absl::InlinedVector<int, 2> in_place_inputs;
   absl::InlinedVector<int, 2> dropped_inputs;

@@ -11,7 +11,7 @@ namespace runnel::internal {
 struct SessionState {
   bool optimize = true;  // SessionOptions::optimize, set before any run.
   FileRules files;
-  WeightCache weights;
+  std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();  // Replicas share it.
   NodeStates node_states;
   NamedResources resources;
 };

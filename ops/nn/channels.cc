@@ -30,35 +30,30 @@ Channels::Channels(const TensorShape& shape, int channel_dim)
       parts_(count_ == 0 ? 1 : CountParts(outer_, inner_)) {}
 
 void Channels::Standardize(const KernelContext& c, const float* input,
-                           const simd::Standardization& by, float* output) const {
+                           const simd::Standardization& by, float* output,
+                           const simd::Activation& activation) const {
   if (count_ == 0 || samples() == 0) return;
-  if (inner_ == 1) {
-    return c.ParallelFor(outer_, 2 + 0.15 * count_, [&](int64_t begin, int64_t end) {
-      if (count_ <= kLongRow) {
-        return simd::StandardizeColumns(input + begin * count_, by, output + begin * count_,
-                                        end - begin, count_);
+  // A row is all channels of a sample, or all of one channel that lies together.
+  const bool is_by_columns = inner_ == 1;
+  const int64_t length = is_by_columns ? count_ : inner_;
+  const bool activates = activation.kind != simd::Activation::Kind::kNone;
+  // An activation should find its part in the L1 cache.
+  const int64_t most = activates ? 4096 : kLongRow;
+  const double nanoseconds = 2 + (activates ? 0.3 : 0.15) * length;
+  c.ParallelFor(outer_ * count_ * inner_ / length, nanoseconds, [&](int64_t row, int64_t end) {
+    while (row < end) {
+      const int64_t channel = is_by_columns ? 0 : row % count_;
+      const int64_t rows = std::min(
+          {end - row, std::max<int64_t>(most / length, 1), is_by_columns ? end : count_ - channel});
+      for (int64_t at = 0; at < length; at += most) {
+        const int64_t size = std::min(most, length - at), first = row * length + at;
+        const int64_t k = is_by_columns ? at : channel;
+        (is_by_columns ? simd::StandardizeColumns : simd::StandardizeRows)(
+            input + first, {by.mean + k, by.scale + k, by.offset + k}, output + first, rows, size);
+        if (activates) simd::Activate(activation, output + first, rows * size);
+        NoteWork(static_cast<double>(rows * size));
       }
-      for (int64_t first = begin * count_; first < end * count_; first += count_) {
-        for (const auto [at, size] : Pieces(count_, 1)) {
-          simd::StandardizeColumns(input + first + at,
-                                   {by.mean + at, by.scale + at, by.offset + at},
-                                   output + first + at, 1, size);
-        }
-      }
-    });
-  }
-  c.ParallelFor(outer_ * count_, 2 + 0.15 * inner_, [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      const int64_t first = begin % count_;
-      const int64_t rows = inner_ > kLongRow ? 1 : std::min(end - begin, count_ - first);
-      for (int64_t at = 0; at < inner_; at += kLongRow) {
-        const int64_t size = std::min(kLongRow, inner_ - at);
-        NoteWork(static_cast<double>(size));
-        simd::StandardizeRows(input + begin * inner_ + at,
-                              {by.mean + first, by.scale + first, by.offset + first},
-                              output + begin * inner_ + at, rows, size);
-      }
-      begin += rows;
+      row += rows;
     }
   });
 }

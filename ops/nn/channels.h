@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/simd/elementwise/activation.h"
 #include "runnel/simd/reduction/channel_sums.h"
 #include "runnel/simd/reduction/normalize.h"
 
@@ -18,7 +19,7 @@ class Channels {
 
   // `output` may be `input`.
   void Standardize(const KernelContext& c, const float* input, const simd::Standardization& by,
-                   float* output) const;
+                   float* output, const simd::Activation& activation = {}) const;
   // `result` may be `gradient` or `x`.
   void FillGradient(const KernelContext& c, const float* gradient, const float* x,
                     const simd::StandardizationSlopes& by, float* result) const;

@@ -1,4 +1,4 @@
-// The op that the layer normalisation rewrite produces.
+// The op that layer and RMS normalisation are rewritten to.
 
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/kernel.h"
@@ -25,12 +25,12 @@ absl::Status LayerNormShape(ShapeContext& c) {
 }
 
 template <typename T>
-Kernel RowKernel(int64_t rows, int64_t columns, double epsilon) {
+Kernel RowKernel(int64_t rows, int64_t columns, double epsilon, bool centers) {
   return [=](KernelContext& c) {
     c.ParallelFor(rows, 10 + 0.05 * sizeof(T) * columns, [&](int64_t begin, int64_t end) {
       simd::LayerNorm(c.input<T>(0) + begin * columns, c.input<T>(1), c.input<T>(2),
                       static_cast<T>(epsilon), c.output<T>() + begin * columns, end - begin,
-                      columns);
+                      columns, centers);
     });
   };
 }
@@ -40,7 +40,7 @@ absl::StatusOr<Kernel> LayerNorm(KernelSetup& s) {
   s.set_flops(8.0 * s.input(0).num_elements());
   const auto make = s.input_type(0) == DT_FLOAT ? &RowKernel<float> : &RowKernel<double>;
   return make(s.input(0).Count(0, -1), s.input(0).dim(-1),
-              s.attr("epsilon").TensorValue().flat<double>()(0));
+              s.attr("epsilon").TensorValue().flat<double>()(0), s.attr("centers").Bool());
 }
 
 }  // namespace
@@ -54,6 +54,7 @@ void RegisterLayerNormOp(OpRegistry& registry) {
       .Output("y: T")
       .Attr("T: {float, double}")
       .Attr("epsilon: tensor")  // An attr of type float would round it.
+      .Attr("centers: bool")    // Or else the mean is left in.
       .Shape(LayerNormShape)
       .Kernel(LayerNorm);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/nn/pool_window.h"
 #include "runnel/simd/bfloat16/kernels.h"
@@ -110,15 +111,25 @@ class PoolKernel {
   }
 
   void operator()(KernelContext& c) const {
-    c.ParallelFor(units_, nanoseconds_each_, [&](int64_t begin, int64_t end) {
-      for (int64_t unit = begin; unit < end; ++unit) {
-        const size_t first = unit % spans_ * span_;
-        PoolSpan(c, unit / spans_, {first, std::min<size_t>(first + span_, width_.output)});
-      }
-    });
+    c.ParallelFor(units_, nanoseconds_each_,
+                  [&](size_t begin, size_t end) { Pool(c, {begin, end}); });
+  }
+
+  BandForm Bands() const {
+    const auto compute = [*this](const KernelContext& c, IndexRange lines) {
+      Pool(c, {lines.begin * spans_, lines.end * spans_});
+    };
+    return {compute, height_.ToSimd()};
   }
 
  private:
+  void Pool(const KernelContext& c, IndexRange units) const {
+    for (size_t unit = units.begin; unit < units.end; ++unit) {
+      const size_t first = unit % spans_ * span_;
+      PoolSpan(c, unit / spans_, {first, std::min<size_t>(first + span_, width_.output)});
+    }
+  }
+
   // Input rows whose pixels, from position `first` on, lie at `data`. The first two entries of
   // `run` go through the rows, and its divisor counts them.
   struct Rows {
@@ -215,15 +226,22 @@ class PoolKernel {
 
 }  // namespace
 
-Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
+Kernel MakePoolKernel(KernelSetup& s, PoolKind kind, int64_t images,
                       const std::array<WindowAxis, 3>& axes, int64_t channels, double floor) {
+  const DataType type = s.input_type(0);
   using MaxTypes = FloatTypes::With<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t>;
   const PoolLoops loops =
       type == DT_BFLOAT16 ? PoolLoops{&TakeBfloat16Maxima, &Subsample<uint16_t>}
       : kind == PoolKind::kMax
           ? PickLoops<PoolKind::kMax>(MaxTypes(), type == DT_QINT8 ? DT_INT8 : type)
           : PickLoops<PoolKind::kAverage>(FloatTypes(), type);
-  return PoolKernel(loops, type, images, axes, channels, floor);
+  const PoolKernel kernel(loops, type, images, axes, channels, floor);
+  const Dims lines = {images, axes[1].output, axes[2].output, channels};
+  if (s.WantsBands() && s.output(0).dim_sizes() == lines &&
+      s.attr("data_format").String() == "NHWC") {
+    s.OfferBands(kernel.Bands());
+  }
+  return kernel;
 }
 
 }  // namespace runnel::internal

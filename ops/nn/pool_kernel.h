@@ -11,7 +11,7 @@ enum class PoolKind { kMax, kAverage };
 // Pools input 0, of shape [images, planes, height, width, channels], into output 0. Every size must
 // be known, and the dilations 1. Padding takes no part in a maximum or in an average. No
 // maximum of floats is less than `floor`.
-Kernel MakePoolKernel(PoolKind kind, DataType type, int64_t images,
+Kernel MakePoolKernel(KernelSetup& s, PoolKind kind, int64_t images,
                       const std::array<WindowAxis, 3>& axes, int64_t channels, double floor);
 
 }  // namespace runnel::internal

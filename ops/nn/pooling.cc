@@ -102,7 +102,7 @@ absl::StatusOr<Kernel> Pool(PoolKind kind, Describer describe, KernelSetup& s) {
         .ToKernel(s);
   }
   const double floor = p.has_finite_floor ? -LargestFinite(s.attr("T").Type()) : -INFINITY;
-  return MakePoolKernel(kind, s.input_type(0), p.images, p.axes, p.channels, floor);
+  return MakePoolKernel(s, kind, p.images, p.axes, p.channels, floor);
 }
 
 // All but the input and the types of an op whose window is given by attrs.

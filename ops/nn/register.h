@@ -12,6 +12,8 @@ void RegisterInTopKOps(OpRegistry& registry);
 void RegisterPoolingOps(OpRegistry& registry);
 void RegisterBatchNormOps(OpRegistry& registry);
 void RegisterLayerNormOp(OpRegistry& registry);
+void RegisterGroupNormOp(OpRegistry& registry);
+void RegisterAttentionOp(OpRegistry& registry);
 void RegisterLocalResponseNormOps(OpRegistry& registry);
 void RegisterFakeQuantOps(OpRegistry& registry);
 void RegisterDequantizeOp(OpRegistry& registry);
@@ -25,6 +27,8 @@ inline void RegisterNnOps(OpRegistry& registry) {
   RegisterPoolingOps(registry);
   RegisterBatchNormOps(registry);
   RegisterLayerNormOp(registry);
+  RegisterGroupNormOp(registry);
+  RegisterAttentionOp(registry);
   RegisterLocalResponseNormOps(registry);
   RegisterFakeQuantOps(registry);
   RegisterDequantizeOp(registry);

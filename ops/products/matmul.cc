@@ -41,6 +41,12 @@ Dims AsMatrices(const Dims& dims, const AttrMap& attrs, int i) {
   return result;
 }
 
+// Operand `i`, whose shape is `given` unless it is packed (ops/kernel/packed_weights.h).
+PartialShape OperandShape(const AttrMap& attrs, int i, const PartialShape& given) {
+  const std::vector<int64_t>& packed = attrs["packed_shape"].Ints();
+  return i == 0 || packed.empty() ? given : PartialShape(packed);
+}
+
 absl::Status Mismatch(const ShapeContext& c, absl::string_view what,
                       const char* const (&names)[2]) {
   const auto transposed = [&](int i) {
@@ -48,7 +54,7 @@ absl::Status Mismatch(const ShapeContext& c, absl::string_view what,
                                                                                   : "";
   };
   return InvalidArgument(what, ": ", names[0], " is ", c.input(0), transposed(0), ", ", names[1],
-                         " is ", c.input(1), transposed(1));
+                         " is ", OperandShape(c.attrs(), 1, c.input(1)), transposed(1));
 }
 
 enum class Batch { kNone, kEqual, kBroadcast };
@@ -59,7 +65,7 @@ absl::Status MatMulShape(ShapeContext& c) {
   const char* const names[] = {kPlain ? "a" : "x", kPlain ? "b" : "y"};
   PartialShape operands[2];
   for (int i = 0; i < 2; ++i) {
-    PartialShape shape = c.input(i);
+    PartialShape shape = OperandShape(c.attrs(), i, c.input(i));
     if (kPlain) {
       RUNNEL_ASSIGN_OR_RETURN(shape, WithRank(shape, 2, names[i]));
     } else if (kBatch == Batch::kEqual && shape.unknown_rank()) {
@@ -128,9 +134,10 @@ ProductShape DescribeProduct(const KernelSetup& s) {
                      .n = sizes.end()[-1],
                      .c = Layout(sizes, strides, batch_rank)};
   for (int i = 0; i < 2; ++i) {
-    const Dims operand = AsMatrices(s.input(i).dim_sizes(), s.attrs(), i);
+    const TensorShape whole(OperandShape(s.attrs(), i, s.input(i)));
+    const Dims operand = AsMatrices(whole.dim_sizes(), s.attrs(), i);
     MatrixLayout& layout = i == 0 ? shape.a : shape.b;
-    layout = Layout(operand, AsMatrices(ElementStrides(s.input(i)), s.attrs(), i), batch_rank);
+    layout = Layout(operand, AsMatrices(ElementStrides(whole), s.attrs(), i), batch_rank);
     layout.conjugate = s.attr(kSides[i].adjoint).Bool();
     if (i == 0) shape.k = operand.back();
   }
@@ -172,7 +179,10 @@ absl::StatusOr<Kernel> MatMul(KernelSetup& s) {
   s.set_flops(product.flops());
   if (widens) return WideningMatMul(s, product);
   const Epilogue epilogue(s.attrs());
-  const bool packed = epilogue.HasConstantWeights(s) && s.attr("b_axes").Ints().empty() &&
+  const bool comes_packed = !s.attr("packed_shape").Ints().empty();
+  if (comes_packed) product.ExpectPacked();
+  const bool packed = !comes_packed && epilogue.HasConstantWeights(s) &&
+                      s.attr("b_axes").Ints().empty() &&
                       product.Pack(s, *s.constant(1), epilogue.ConstantScale(s));
   if (packed) s.DropInput(1);
   const size_t scratch_bytes = product.PlanScratch();
@@ -261,6 +271,7 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Shape(BatchMatMulV3Shape);
 
   Epilogue::Declare(DefineFused(registry, "_FusedMatMul", "a: T", "b: Tweights")
+                        .Attr("packed_shape: list(int) = []")
                         .Attr(Epilogue::kWeightsAttr)
                         .Kernel(MatMul));
   Epilogue::DeclareForBfloat16(DefineFused(registry, "_Bfloat16MatMul", "a: Tinput", "b: Tweights")

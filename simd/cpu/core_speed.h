@@ -10,6 +10,7 @@ struct CoreSpeed {
   // An element-wise loop also loads and stores for each operation.
   double elementwise_flops_per_nanosecond;
   double bytes_per_nanosecond;  // Reading or writing the second-level cache.
+  double cache_bytes;           // The size of that cache.
 };
 
 const CoreSpeed& Core();

@@ -31,7 +31,7 @@ struct SquaredDeviation {
 
 template <typename T>
 void LayerNormRows(const T* input, const T* scale, const T* offset, T epsilon, T* output,
-                   size_t rows, size_t columns) {
+                   size_t rows, size_t columns, bool centers) {
   const RowLayout<T> layout(columns);
   const VectorOf<T> count = Filled(static_cast<T>(columns));
   const VectorOf<T> last_scale = layout.LoadLast(scale);
@@ -42,7 +42,8 @@ void LayerNormRows(const T* input, const T* scale, const T* offset, T epsilon, T
     VectorOf<T> last[kGroupRows], means[kGroupRows], factors[kGroupRows];
     for (size_t r = 0; r < size; ++r) {
       last[r] = layout.LoadLast(input + r * columns);
-      means[r] = layout.Sum(input + r * columns, last[r], Element()) / count;
+      means[r] =
+          centers ? layout.Sum(input + r * columns, last[r], Element()) / count : Filled(T{0});
     }
     for (size_t r = 0; r < size; ++r) {
       const SquaredDeviation<T> square{means[r]};
@@ -111,13 +112,15 @@ HWY_EXPORT(StandardizeByColumn);
 HWY_EXPORT(StandardizeByRow);
 
 void LayerNorm(const float* input, const float* scale, const float* offset, float epsilon,
-               float* output, size_t rows, size_t columns) {
-  HWY_DYNAMIC_DISPATCH(PickFloatLayerNorm)()(input, scale, offset, epsilon, output, rows, columns);
+               float* output, size_t rows, size_t columns, bool centers) {
+  HWY_DYNAMIC_DISPATCH(PickFloatLayerNorm)()(input, scale, offset, epsilon, output, rows, columns,
+                                             centers);
 }
 
 void LayerNorm(const double* input, const double* scale, const double* offset, double epsilon,
-               double* output, size_t rows, size_t columns) {
-  HWY_DYNAMIC_DISPATCH(PickDoubleLayerNorm)()(input, scale, offset, epsilon, output, rows, columns);
+               double* output, size_t rows, size_t columns, bool centers) {
+  HWY_DYNAMIC_DISPATCH(PickDoubleLayerNorm)()(input, scale, offset, epsilon, output, rows, columns,
+                                              centers);
 }
 
 void StandardizeColumns(const float* input, const Standardization& by, float* output, size_t rows,

@@ -81,6 +81,17 @@ HWY_INLINE hn::TFromD<D> MaxInHalves(D, hn::Vec<D> x) {
   return hn::GetLane(x);
 }
 
+template <typename D>
+HWY_INLINE hn::TFromD<D> MinInHalves(D, hn::Vec<D> x) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    return MinInHalves(half, hn::Min(hn::LowerHalf(half, x), hn::UpperHalf(half, x)));
+  }
+#endif
+  return hn::GetLane(x);
+}
+
 // A row is a body of whole vectors and one last vector, which overlaps the body rather than being
 // partial wherever the row is long enough. It is read first and written last.
 template <typename T>

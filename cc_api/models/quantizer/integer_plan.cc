@@ -18,7 +18,7 @@ bool HasChannelsLast(const Node& node) { return node.attrs()["data_format"].Stri
 // Of its first input, to constant bounds.
 bool IsClamp(const Node& node) {
   const auto is_bound = [](const Endpoint& input) {
-    return Rewriter::Constant(input) && input.shape().rank() == 0;
+    return ConstantOf(input) && input.shape().rank() == 0;
   };
   return IsAnyOf(node, {"Relu", "Relu6", "Minimum", "Maximum", "ClipByValue"}) &&
          std::all_of(node.inputs().begin() + 1, node.inputs().end(), is_bound);
@@ -97,7 +97,7 @@ class Planner {
 
   static bool AddsBias(const Node& node, int64_t channels) {
     if (node.type_string() != "BiasAdd" || !HasChannelsLast(node)) return false;
-    const Tensor* bias = Rewriter::Constant(node.input(1));
+    const Tensor* bias = ConstantOf(node.input(1));
     return bias && bias->NumElements() == channels &&
            std::ranges::all_of(bias->flat<float>(), [](float x) { return std::isfinite(x); });
   }

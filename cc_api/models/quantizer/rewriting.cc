@@ -83,7 +83,7 @@ class IntegerWriter {
   // A bias counts in steps of the sums. Where it would not fit, the weights' scale is made larger.
   void WriteBias(Node& bias_add, double input_scale, Tensor& weight_scales) {
     Endpoint& input = GraphEditor::spec(bias_add).inputs[1];
-    const auto bias = Rewriter::Constant(input)->flat<float>();
+    const auto bias = ConstantOf(input)->flat<float>();
     const TensorShape shape = {weight_scales.NumElements()};
     Tensor steps = Zeros(DT_INT32, shape), scales = Zeros(DT_FLOAT, shape);
     for (int64_t i = 0; i < shape.num_elements(); ++i) {

@@ -10,7 +10,7 @@ namespace {
 
 // Empty unless the weights and the scale are float constants.
 Tensor ScaledWeights(const Layer& layer) {
-  const Tensor* scale = layer.scale ? Rewriter::Constant(*layer.scale) : nullptr;
+  const Tensor* scale = layer.scale ? ConstantOf(*layer.scale) : nullptr;
   if (!scale || layer.type() != DT_FLOAT) return {};
   const std::optional<Tensor> weights = ConstantOrWidened(layer.weights);
   if (!weights) return {};
