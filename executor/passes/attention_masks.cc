@@ -70,6 +70,35 @@ Tensor ElementOf(const Tensor& tensor, int64_t i) {
   return TensorAccess::Alias(tensor, i * ElementBytes(tensor.dtype()), tensor.dtype(), {});
 }
 
+// For a matrix that is not uniform: whether it has one value on some adjacent diagonals, and
+// another on the rest.
+std::optional<Choice> OfBandedConstant(const Tensor& matrix) {
+  const int64_t rows = matrix.dim_size(matrix.dims() - 2),
+                columns = matrix.dim_size(matrix.dims() - 1);
+  if (matrix.NumElements() != rows * columns) return std::nullopt;
+  const auto are_equal = [&, each = ElementBytes(matrix.dtype())](int64_t a, int64_t b,
+                                                                  int64_t count) {
+    const auto* const bytes = static_cast<const char*>(matrix.data());
+    return std::memcmp(bytes + a * each, bytes + b * each, count * each) == 0;
+  };
+  for (int64_t i = 1; i < rows; ++i) {
+    if (!are_equal((i - 1) * columns, i * columns + 1, columns - 1)) return std::nullopt;
+  }
+  const auto start = [&](int64_t diagonal) {
+    return diagonal < 0 ? -diagonal * columns : diagonal;
+  };
+  Dims changes;  // The diagonals that differ from the one before.
+  for (int64_t diagonal = 2 - rows; diagonal < columns && changes.size() <= 2; ++diagonal) {
+    if (!are_equal(start(diagonal - 1), start(diagonal), 1)) changes.push_back(diagonal);
+  }
+  if (changes.size() > 2 ||
+      (changes.size() == 2 && !are_equal(start(1 - rows), start(changes[1]), 1)))
+    return std::nullopt;
+  Band band = {.lowest = changes[0]};
+  if (changes.size() == 2) band.highest = changes[1] - 1;
+  return Choice{{band}, ElementOf(matrix, start(changes[0])), ElementOf(matrix, start(1 - rows))};
+}
+
 // row * i + column * j + offset, for the score of query i and key j.
 struct Position {
   double row = 0;
@@ -107,7 +136,8 @@ class Reader {
     if (const Tensor* constant = ConstantOf(view.value)) {
       const auto* const bytes = static_cast<const char*>(constant->data());
       const size_t each = ElementBytes(constant->dtype());
-      if (std::memcmp(bytes, bytes + each, constant->TotalBytes() - each) != 0) return std::nullopt;
+      if (std::memcmp(bytes, bytes + each, constant->TotalBytes() - each) != 0)
+        return IsMatrix(view) ? OfBandedConstant(*constant) : std::nullopt;
       return Uniform(ElementOf(*constant, 0));
     }
     if (node.num_inputs() == 0) return std::nullopt;
@@ -125,7 +155,7 @@ class Reader {
   // Whether the last two axes of the value are the rows and the columns of the scores.
   static bool IsMatrix(const ScoreView& view) {
     const int rank = view.value.shape().rank();
-    return view.axes.end()[-2] == rank - 2 && view.axes.back() == rank - 1;
+    return rank >= 2 && view.axes.end()[-2] == rank - 2 && view.axes.back() == rank - 1;
   }
 
   std::optional<Choice> OfBandPart(const ScoreView& view) {

@@ -62,6 +62,25 @@ bool UndoRepeat(AttentionOperand& operand) {
   return true;
 }
 
+// The axis of size 1 that a repeat begins with.
+bool UndoExpansion(AttentionOperand& operand) {
+  const Node& node = *operand.value.node;
+  const PartialShape &from = node.input(0).shape(), &to = operand.value.shape();
+  const bool is_checked =
+      OnlyReshapes(node) || (node.type_string() == "ExpandDims" && ConstantOf(node.input(1)));
+  Matrices& matrices = operand.matrices;
+  for (int axis = 0; is_checked && axis < to.rank(); ++axis) {
+    PartialShape without = to;
+    without.RemoveDim(axis);
+    if (to.dim(axis) != 1 || without != from || axis == matrices.row_axis ||
+        axis == matrices.column_axis)
+      continue;
+    Renumber(matrices, [&](int old) { return old == axis ? -1 : old - (old > axis); });
+    return true;
+  }
+  return false;
+}
+
 // The Reshape after a repeat, which joins the copies to the axis beside them.
 bool UndoMerge(AttentionOperand& operand) {
   Endpoint repeated;
@@ -112,7 +131,9 @@ void AttentionOperand::Trace(double* scale) {
       continue;
     }
     AttentionOperand earlier = *this;
-    if (!UndoTranspose(earlier) && !UndoMerge(earlier) && !UndoRepeat(earlier)) return;
+    if (!UndoTranspose(earlier) && !UndoMerge(earlier) && !UndoRepeat(earlier) &&
+        !UndoExpansion(earlier))
+      return;
     earlier.value = node.input(0);
     if (!HasAdjacentElements(earlier)) return;
     *this = std::move(earlier);

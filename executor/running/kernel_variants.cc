@@ -12,6 +12,12 @@ constexpr size_t kMaxVariants = 16;
 // Most variants are a few numbers. Those that allocate no more than this are not worth weighing.
 constexpr size_t kLightBytes = 16 << 10;
 
+uint64_t DigestOf(absl::Span<const Tensor* const> inputs) {
+  uint64_t digest = 0;
+  for (const Tensor* input : inputs) digest = 31 * digest + input->NumElements();
+  return digest;
+}
+
 }  // namespace
 
 std::vector<bool> ParameterInputs(const Node& node) {
@@ -50,6 +56,7 @@ absl::StatusOr<std::shared_ptr<const KernelVariants::Variant>> KernelVariants::M
     absl::Span<const Tensor* const> inputs, RunEnvironment& environment) const {
   auto variant = std::make_shared<Variant>();
   const Footprint::Recorder recorder(variant->footprint);
+  variant->digest = DigestOf(inputs);
   variant->shapes.reserve(inputs.size());
   variant->parameters.reserve(std::ranges::count(roles_, Role::kParameter));
   absl::InlinedVector<KernelInput, 4> described;
@@ -73,8 +80,9 @@ absl::Status KernelVariants::Select(absl::Span<const Tensor* const> inputs,
                                     std::shared_ptr<const Variant>& variant) const {
   if (variant && Fits(*variant, inputs)) return absl::OkStatus();
   std::unique_lock lock(mutex_);
-  const auto found =
-      std::ranges::find_if(recent_, [&](auto& entry) { return Fits(*entry, inputs); });
+  const auto found = std::ranges::find_if(recent_, [&, digest = DigestOf(inputs)](auto& entry) {
+    return entry->digest == digest && Fits(*entry, inputs);
+  });
   if (found != recent_.end()) {
     variant = *found;
     std::rotate(found, found + 1, recent_.end());

@@ -13,6 +13,7 @@ namespace runnel::internal {
 class KernelVariants {
  public:
   struct Variant {
+    uint64_t digest;  // Of the shapes. It tells most variants apart at a glance.
     std::vector<TensorShape> shapes;
     std::vector<Tensor> parameters;
     PreparedKernel kernel;

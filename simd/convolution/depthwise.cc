@@ -49,7 +49,7 @@ class Depthwise final : public DirectConvolution {
   void Run(const void* image, IndexRange lines, const Job& job, void* scratch) const override {
     const ConvolutionAxis &height = shape_.height, &width = shape_.width;
     const size_t channels = shape_.output_channels, rows = height.filter * rows_per_line_;
-    const size_t segments = CeilDiv(width.output, kSegmentPixels);
+    const size_t segments = CeilDiv(width.output, SegmentPixels());
     auto** const table = static_cast<const void**>(scratch);
     const void* const padding = ThreadZeros(CeilDiv(channels * SizeOf(element_), sizeof(float)));
 
@@ -75,6 +75,16 @@ class Depthwise final : public DirectConvolution {
       }
       line += count;
     }
+  }
+
+  // A band goes down one segment at a time. If the lines under the filter stay in the L1 cache
+  // meanwhile, each is fetched once and not once for each row of taps.
+  size_t SegmentPixels() const {
+    constexpr size_t kCachedBytes = 32 << 10;
+    const size_t block_bytes = (shape_.height.filter * shape_.width.stride + 1) *
+                               Segment::kBlockPositions * shape_.output_channels * SizeOf(element_);
+    return std::clamp(kCachedBytes / block_bytes * Segment::kBlockPositions,
+                      Segment::kBlockPositions, kSegmentPixels);
   }
 
   size_t TableLines(size_t output_lines) const {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runnel/simd/cpu/index_range.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/convolution/sliding_tiles.cc"
 #include "hwy/foreach_target.h"
@@ -100,9 +102,16 @@ void Copy(const float* from, size_t stride, size_t channels, size_t pixels, floa
         hn::Store(hn::LoadU(Part(), from + x * stride + at), Part(), to + x * kSlidingPixel + at);
       }
     } else if (at < channels) {
-      const FirstLanes<float, Part> lanes(channels - at);
-      for (size_t x = 0; x < pixels; ++x)
-        hn::Store(lanes.Read(from + x * stride + at), Part(), to + x * kSlidingPixel + at);
+      // A masked load is slow, so it is kept for the pixels near the end.
+      const auto wanted = hn::FirstN(Part(), channels - at);
+      const size_t whole = pixels - std::min(pixels, CeilDiv(kPart, stride));
+      _Pragma("GCC unroll 4") for (size_t x = 0; x < whole; ++x) {
+        hn::Store(hn::IfThenElseZero(wanted, hn::LoadU(Part(), from + x * stride + at)), Part(),
+                  to + x * kSlidingPixel + at);
+      }
+      for (size_t x = whole; x < pixels; ++x)
+        hn::Store(LoadSome(Part(), from + x * stride + at, channels - at), Part(),
+                  to + x * kSlidingPixel + at);
     }
   }
 }

@@ -22,6 +22,10 @@ constexpr size_t kComfortableRows = 48;
 constexpr size_t kSmallWeightsBytes = 640 << 10;
 // With fewer, a part could end in a tile of two rows, which sums in another order.
 constexpr size_t kFewestRows = 12;
+// Weights this large seldom stay in the L2 cache beside a model's others, and a single row then
+// waits for them. Threads that share them out also share out that cache.
+constexpr size_t kFarWeightsBytes = 128 << 10;
+constexpr double kFarSlowness = 1.7;
 
 double WantedParts(double threads, double nanoseconds) {
   if (threads == 1 || nanoseconds < 2 * kShortestPart) return 1;
@@ -53,6 +57,10 @@ ProductSplit::ProductSplit(size_t threads, size_t batch, size_t rows, size_t dep
     : rows_(rows),
       panels_(panels.count()),
       nanoseconds_(ProductNanoseconds(panels.tiles(), rows, depth, panels.packed_width())) {
+  if (packed && rows <= 2 &&
+      depth * panels.packed_width() * SizeOf(panels.tiles().packed) >= kFarWeightsBytes) {
+    nanoseconds_ *= kFarSlowness;
+  }
   const double total = nanoseconds_ * batch;
   const double wanted = std::max(WantedParts(threads, total),
                                  total / (is_watched ? kLongestWatchedPart : kLongestPart));
