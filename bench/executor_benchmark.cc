@@ -128,7 +128,6 @@ void BatchSizes(benchmark::State& state) {
     state.SetIterationTime(elapsed.count());
   }
 }
-// Plans for 64 sizes are all kept. With 1,200, each call plans anew.
 BENCHMARK(BatchSizes)
     ->ArgsProduct({{64, 1200}, {0, 1}})
     ->UseManualTime()

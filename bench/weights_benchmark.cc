@@ -1,11 +1,10 @@
 // The memory that a session holds for 50 million weights, and the time of a call.
 
 #include <benchmark/benchmark.h>
-#include <malloc.h>
 
 #include <cstring>
-#include <fstream>
 
+#include "bench/resident_memory.h"
 #include "runnel/cc_api/runnel.h"
 
 namespace runnel {
@@ -20,21 +19,10 @@ Tensor Zeros(DataType type, int64_t rows) {
   return tensor;
 }
 
-// A field of /proc/self/status.
-double Megabytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != field) continue;
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * 1024 / 1e6;
-}
-
 // With `batch_varies`, each call has a batch size that no call has had before.
 void Weights(benchmark::State& state, DataType type) {
   const bool in_variables = state.range(0), batch_varies = state.range(1);
-  malloc_trim(0);
-  std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak.
+  ResetPeakMemory();
   const Scope root = Scope::NewRootScope();
   ClientSession session(root);
   int64_t batch = 4;

@@ -13,6 +13,7 @@ from race.report import figure, head, ratio, row
 GEMM = "//bench:gemm_benchmark"
 BUILD = "//bench:build_benchmark"
 EXECUTOR = "//bench:executor_benchmark"
+SERVING = "//bench:serving_benchmark"
 WAYS_IN = "//bench:ways_in_benchmark"
 
 _PRODUCTS = [(128, 256, 1024), (49, 512, 2048), (32, 64, 64), (12544, 16, 96)]
@@ -32,6 +33,14 @@ _WAYS_IN = {
     ]
     for verb, doing in [("read", "Reading"), ("write", "Writing")]
 }
+_SERVING = [
+    ("Lengths", "first_over_warm", "An encoder's first call with each length, over its second"),
+    ("Lengths", "gained_MB", "The memory that those 512 lengths add, MB"),
+    ("LongAttention", "peak_MB", "Peak memory for causal attention on 16,384 tokens, MB"),
+    ("LargeModel", "peak_over_weights", "Peak memory for a SavedModel of 400 MB, over its weights"),
+    ("NewWeights", "after_over_before", "A call after ten changes of weights, over one before"),
+    ("SparseCalls", "share_of_a_core", "Cores that 1,000 calls a second of a small graph use"),
+]
 _MICROS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 Run = dict[str, Any]  # One entry of Google Benchmark's JSON report.
@@ -73,6 +82,13 @@ def calling(job: Job) -> Iterator[str]:
     one, two = _fastest(EXECUTOR, [f"Callers/real_time/threads:{n}" for n in (1, 2)], job)
     gain = two["items_per_second"] / one["items_per_second"]
     yield row(["Calls a second from two threads, over one thread", ratio(gain)])
+
+
+def serving(job: Job) -> Iterator[str]:
+    yield head(["What is measured", "Result"])
+    for name, counter, title in _SERVING:
+        # A process for each, since memory that one has freed would serve the next.
+        yield row([title, figure(_fastest(SERVING, [name], job)[0][counter])])
 
 
 def ways_in(job: Job) -> Iterator[str]:

@@ -35,8 +35,9 @@ class Table(NamedTuple):
 _TABLES = {
     "standard": Table(races.standard, [_COMMAND], [_TF, _OPENVINO], rounds=3),
     "extra": Table(races.extra, [_COMMAND], [_OPENVINO], rounds=2, seconds=0.7),
+    "networks": Table(races.networks, [_COMMAND], [_TF, _OPENVINO], rounds=3),
     "training": Table(races.training, [_COMMAND], [_TF], rounds=2),
-    "models": Table(races.published_models, [_COMMAND], [_TF], rounds=2, seconds=0.2),
+    "models": Table(races.published_models, [_COMMAND], [_TF, _OPENVINO], rounds=2, seconds=0.2),
     "lite_models": Table(races.lite_models, [_COMMAND], [_TF], rounds=5, seconds=0.1),
     "sweep": Table(sweeps.graphs, [_COMMAND], [_TF], ROUNDS, PARTS["graphs"].seconds),
     "ops": Table(sweeps.ops, [_COMMAND], [_TF], ROUNDS, PARTS["ops"].seconds),
@@ -45,6 +46,7 @@ _TABLES = {
     "building": Table(benchmarks.building, [benchmarks.BUILD], [_TF], rounds=2, seconds=0.2),
     "planning": Table(benchmarks.planning, [benchmarks.EXECUTOR], rounds=2, seconds=0.2),
     "calling": Table(benchmarks.calling, [benchmarks.EXECUTOR]),
+    "serving": Table(benchmarks.serving, [benchmarks.SERVING]),
     "ways_in": Table(benchmarks.ways_in, [benchmarks.WAYS_IN], [_TF], rounds=3, seconds=0.1),
     "compiling": Table(compiling.cold_build, []),
     "sizes": Table(compiling.sizes, [_COMMAND]),

@@ -30,6 +30,10 @@ def extra(job: Job) -> Iterator[str]:
     yield from _group("extra", ["openvino"], job)
 
 
+def networks(job: Job) -> Iterator[str]:
+    yield from _group("networks", contenders.PEERS, job)
+
+
 def training(job: Job) -> Iterator[str]:
     yield from _group("training", contenders.TENSORFLOW, job)
 

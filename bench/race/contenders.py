@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,7 +89,8 @@ def python_command(mode: Mode, model: Path, folder: Path, seconds: float) -> Com
 def time_call(mode: Mode, workload: Prepared, settings: Settings) -> float:
     """The median of a call, in microseconds."""
     if mode.runtime in INFERENCE_ONLY:
-        return _time_from_python(mode, workload, settings.seconds)
+        case, folder = workload
+        return time_converted(mode, folder, settings.seconds, case.want[0], case.slack)
     arguments = workload.arguments()
     micros = bench_command(mode, settings, arguments).figures()["median_us"]
     # Where each call changes the answer, a first call is checked.
@@ -105,12 +106,15 @@ def check_answer(workload: Prepared) -> None:
         raise Disqualified(problem)
 
 
-def _time_from_python(mode: Mode, workload: Prepared, seconds: float) -> float:
-    case, folder = workload
-    if mode.runtime == "tflite" and not workload.model.with_suffix(".tflite").exists():
+def time_converted(mode: Mode, folder: Path, seconds: float, want: Any, slack: float) -> float:
+    """The median of a call in a peer that converts the folder's graph.pb."""
+    model = folder / "graph.pb"
+    if mode.runtime == "tflite" and not model.with_suffix(".tflite").exists():
         Command([sys.executable, "-m", "race.peers.tflite_converter", folder]).output()
-    micros = python_command(mode, workload.model, folder, seconds).figures()["median_us"]
-    got = np.load(folder / "peer_result.npy").reshape(case.want[0].shape)
-    if problem := judge.difference(got, case.want[0], case.slack):
+    micros = python_command(mode, model, folder, seconds).figures()["median_us"]
+    got = np.load(folder / "peer_result.npy")
+    if got.nbytes != want.nbytes:
+        raise Disqualified(f"got {got.nbytes} bytes, want {want.dtype}{list(want.shape)}")
+    if problem := judge.difference(got.ravel().view(want.dtype).reshape(want.shape), want, slack):
         raise Disqualified(problem)
     return micros

@@ -1,8 +1,9 @@
-"""Times loading and running each model under a folder, in Runnel and in a peer by turns.
+"""Times loading and running each model under a folder, in Runnel and in its peers by turns.
 
-The peer is TensorFlow Lite for a .tflite file, and otherwise TensorFlow. Each figure is the best of
-the rounds. A lead is the peer's time over Runnel's. Exits with 1 if Runnel fails or gives a wrong
-answer. README.md gives the layout of a model's folder.
+The peer is TensorFlow Lite for a .tflite file. Any other model is loaded and run by TensorFlow, and
+also run by TensorFlow Lite and OpenVINO if they can convert it. Each figure is the best of the
+rounds. A lead is the fastest peer's time over Runnel's. Exits with 1 if Runnel fails or gives a
+wrong answer. README.md gives the layout of a model's folder.
 """
 
 import argparse
@@ -15,7 +16,8 @@ from typing import Any, NamedTuple
 
 from conformance import judge
 from race import contest, report
-from race.contenders import bench_command, python_command, run_command
+from race.contenders import (INFERENCE_ONLY, Command, bench_command, python_command, run_command,
+                             time_converted)
 from race.contest import RUNNEL, Disqualified, Mode, Result, Settings
 from race.prepared import SLACK, write_ends
 
@@ -23,11 +25,13 @@ from race.prepared import SLACK, write_ends
 class Times(NamedTuple):
     load: Result
     run: Result
+    converting_peers: list[str]
 
     def row(self) -> str:
         cells = [self.run.workload]
-        for result, unit in [(self.load, 1000), (self.run, 1)]:
-            times = [result.micros.get(who or "") for who in (result.fastest_peer, RUNNEL)]
+        for result, unit, others in [(self.load, 1000, []), (self.run, 1, self.converting_peers)]:
+            own = [micros for who, micros in result.micros.items() if who not in [*others, RUNNEL]]
+            times = [min(own, default=None), *map(result.micros.get, [*others, RUNNEL])]
             cells += [report.figure(micros / unit) if micros else "-" for micros in times]
             cells.append(report.ratio(result.lead))
         return report.row(cells)
@@ -59,6 +63,18 @@ class Model(NamedTuple):
             words += ["--fetch", f"{name}={scratch}/got_{i}.pb"]
         return words
 
+    def feeds(self) -> dict[str, Any]:
+        return {name: judge.read_tensor(path) for name, path in self.feed_files().items()}
+
+    def freeze(self, program: Path, scratch: Path) -> None:
+        """Writes the files that the converting peers take, or raises Disqualified."""
+        signature = ["--signature", self.spec["signature"]] if self.spec["signature"] else []
+        fetches = [word for name in self.spec["fetches"] for word in ("--fetch", name)]
+        Command([program, "freeze", self.path, scratch / "graph.pb", *signature, *fetches]).output()
+        feeds = {f"{name.removesuffix(':0')}:0": value for name, value in self.feeds().items()}
+        write_ends(scratch, feeds, [name.removesuffix(":0") for name in self.spec["fetches"]])
+        Command([sys.executable, "-m", "race.peers.fixed_graph", scratch]).output()
+
     def check_answers(self, scratch: Path) -> None:
         """Raises Disqualified unless the last run with those arguments was right."""
         for i, name in enumerate(self.spec["fetches"]):
@@ -78,14 +94,21 @@ def models_in(folders: list[Path], lite: bool) -> list[Model]:
 
 def head(lite: bool) -> str:
     peer = "TF Lite" if lite else "TensorFlow"
+    runners = [peer, "Runnel"] if lite else [peer, "TF Lite", "OpenVINO", "Runnel"]
     return report.head(["Model", f"{peer} load, ms", "Runnel load, ms", "Lead",
-                        f"{peer} run, µs", "Runnel run, µs", "Lead"])
+                        *(f"{who} run, µs" for who in runners), "Lead"])
 
 
 def race(model: Model, settings: Settings) -> Times:
     load = Result(model.folder.name)
+    converting_peers = [] if model.is_lite else INFERENCE_ONLY
 
     def time(mode: Mode) -> float:
+        if mode.runtime in converting_peers:
+            if not (scratch / "ends.pickle").exists():
+                model.freeze(settings.program, scratch)
+            want = judge.read_tensor(model.folder / "want_0.pb")
+            return time_converted(mode, scratch, settings.seconds, want, SLACK)
         if mode.runtime == RUNNEL:
             # The first answer is the one to check, since a model may keep state from call to call.
             run_command(mode, settings, arguments).output()
@@ -101,13 +124,12 @@ def race(model: Model, settings: Settings) -> Times:
         scratch = Path(name)
         arguments = model.arguments(scratch)
         if model.is_lite:
-            feeds = {key: judge.read_tensor(path) for key, path in model.feed_files().items()}
-            write_ends(scratch, feeds, model.spec["fetches"][0])
-        peers = ["tflite"] if model.is_lite else ["tensorflow", "onednn"]
+            write_ends(scratch, model.feeds(), model.spec["fetches"])
+        peers = ["tflite"] if model.is_lite else ["tensorflow", "onednn", *converting_peers]
         run = contest.run(load.workload, peers, settings, time)
     for runtime, why in run.problems.items():
         load.disqualify(runtime, why)
-    return Times(load, run)
+    return Times(load, run, converting_peers)
 
 
 def main() -> int:

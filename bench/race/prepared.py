@@ -31,7 +31,7 @@ class Prepared(NamedTuple):
 
 def prepare(name: str, workload: workloads.Workload) -> Prepared:
     modules = workloads, networks, training, frozen_keras, recorder
-    sources = [Path(str(module.__file__)) for module in modules]
+    sources = [Path(__file__), *(Path(str(module.__file__)) for module in modules)]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     folder = PEERS_FOLDER / "workloads" / f"{name}-{digest}"
     if not (folder / "case.pickle").exists():
@@ -39,9 +39,9 @@ def prepare(name: str, workload: workloads.Workload) -> Prepared:
     return Prepared(pickle.loads((folder / "case.pickle").read_bytes()), folder)
 
 
-def write_ends(folder: Path, feeds: dict[str, Any], output: str) -> None:
-    """For the peers that Python drives."""
-    (folder / "ends.pickle").write_bytes(pickle.dumps((feeds, output)))
+def write_ends(folder: Path, feeds: dict[str, Any], outputs: list[str]) -> None:
+    """For the peers that Python drives. They compute all the outputs, and hand back the first."""
+    (folder / "ends.pickle").write_bytes(pickle.dumps((feeds, outputs)))
 
 
 def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
@@ -56,5 +56,5 @@ def _write(name: str, workload: workloads.Workload, folder: Path) -> None:
     case.graph = b""  # It has a file of its own.
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "graph.pb").write_bytes(needed.SerializeToString())
-    write_ends(folder, case.feeds, output)
+    write_ends(folder, case.feeds, [output])
     (folder / "case.pickle").write_bytes(pickle.dumps(case))

@@ -84,6 +84,22 @@ class Fusion {
     return scores_.dim(-1) <= kTiny && values_.value.shape().dim(-1) <= kTiny;
   }
 
+  // With sizes, a computed mask for each query and key may prove to be a band, and need no memory.
+  bool GainsBySizes() const {
+    const auto is_matrix = [](const AttentionForm::Term& term) {
+      return term.matrices.row_axis >= 0 && term.matrices.column_axis >= 0;
+    };
+    auto input = masks_.begin();
+    for (const AttentionForm::Mask& mask : form_.masks) {
+      for (const AttentionForm::Term& term : mask.terms) {
+        const Endpoint& value = *input++;
+        if (is_matrix(term) && value.node->num_inputs() > 0 && !value.shape().IsFullyDefined())
+          return true;
+      }
+    }
+    return false;
+  }
+
   // Takes in a Transpose of the result, if that keeps the last axis.
   bool Absorb(const Node& transpose) {
     const std::optional<Dims> order = PermutationOf(transpose);
@@ -267,14 +283,14 @@ class Fusion {
   PartialShape condition_batch_;
 };
 
-bool Fuse(Rewriter& rewriter, Node& node, int weights, bool may_round) {
+bool Fuse(Rewriter& rewriter, Node& node, int weights, bool may_round, bool will_get_sizes) {
   Path path;
   int budget = 4 * kMaxSteps;
   const auto is_softmax = [](const auto& step) { return OpOf(*step.first) == Op::kSoftmax; };
   Fusion fusion;
   if (!FindPath(rewriter, node.input(weights), budget, path) ||
       std::ranges::none_of(path, is_softmax) || !fusion.Match(node, weights, path) ||
-      fusion.IsBetterLeft(may_round)) {
+      fusion.IsBetterLeft(may_round) || (will_get_sizes && fusion.GainsBySizes())) {
     return false;
   }
   Node* end = &node;
@@ -289,11 +305,11 @@ bool Fuse(Rewriter& rewriter, Node& node, int weights, bool may_round) {
 
 }  // namespace
 
-void FuseAttention(Rewriter& rewriter, bool may_round) {
+void FuseAttention(Rewriter& rewriter, bool may_round, bool will_get_sizes) {
   if (!rewriter.Has(Op::kSoftmax)) return;
   rewriter.ForEachNode({Op::kProduct, Op::kEinsum}, [&](Node& node) {
-    if (node.num_inputs() == 2 && !Fuse(rewriter, node, 0, may_round))
-      Fuse(rewriter, node, 1, may_round);
+    if (node.num_inputs() == 2 && !Fuse(rewriter, node, 0, may_round, will_get_sizes))
+      Fuse(rewriter, node, 1, may_round, will_get_sizes);
   });
 }
 

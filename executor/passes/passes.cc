@@ -55,7 +55,7 @@ void FuseForAnyShape(Subgraph& subgraph, bool allows_bfloat16) {
   // Layers must take their codes first, and that depends on their sizes.
   if (MayHaveCodes(*subgraph.graph)) return;
   Rewriter rewriter(subgraph);
-  FuseAttention(rewriter, MayRound(allows_bfloat16));
+  FuseAttention(rewriter, MayRound(allows_bfloat16), /*will_get_sizes=*/true);
   RecognizeNorms(rewriter);
   RecognizeActivations(rewriter);
   FoldPadding(rewriter);

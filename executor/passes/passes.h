@@ -56,8 +56,8 @@ bool WidenNarrowFloats(Rewriter& rewriter);
 void RecognizeNorms(Rewriter& rewriter);
 
 // Replaces softmax(q * k + masks) * v by _Attention. Where layers `may_round`, it leaves small ones
-// to the products on bfloat16.
-void FuseAttention(Rewriter& rewriter, bool may_round);
+// to the products on bfloat16. If the graph `will_get_sizes`, it leaves those that gain by them.
+void FuseAttention(Rewriter& rewriter, bool may_round, bool will_get_sizes = false);
 
 // Replaces the repeating of an image's rows and then of its columns by one resize.
 void RecognizeUpsampling(Rewriter& rewriter);

@@ -11,13 +11,10 @@ namespace runnel::internal {
 class Waking {
  public:
   // Notes that so much work is about to begin.
-  bool IsWorthIt(double nanoseconds) {
+  bool IsWorthIt(double nanoseconds, double now = Now()) {
     constexpr double kWorthNanoseconds = 120e3;
     // Time without such work counts against it, but less, since it includes a run's small steps.
     constexpr double kIdleWeight = 0.25;
-    const double now = std::chrono::duration<double, std::nano>(
-                           std::chrono::steady_clock::now().time_since_epoch())
-                           .count();
     const double idle = std::max(0.0, now - busy_until_);
     work_ = std::min(kWorthNanoseconds, std::max(0.0, work_ - kIdleWeight * idle) + nanoseconds);
     busy_until_ = now + nanoseconds;
@@ -25,6 +22,11 @@ class Waking {
   }
 
  private:
+  static double Now() {
+    const auto time = std::chrono::steady_clock::now().time_since_epoch();
+    return std::chrono::duration<double, std::nano>(time).count();
+  }
+
   double work_ = 0;
   double busy_until_ = 0;
 };

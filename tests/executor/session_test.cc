@@ -98,6 +98,20 @@ TEST_F(SessionTest, ACallableServesEveryBatchSizeAndOutlivesItsSession) {
   RUNNEL_EXPECT_ERROR(twice.Run({}, &out_), "takes 1 feeds, got 0");
 }
 
+TEST_F(SessionTest, AReplicaRunsTheSameGraphAndNeitherCanBeExtended) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto replica, session_.Replicate({.num_threads = 1}));
+  EXPECT_EQ(replica->graph(), session_.graph());
+  RUNNEL_EXPECT_ERROR(session_.Extend(GraphDef()), "shared with a replica");
+  RUNNEL_EXPECT_ERROR(Session().Replicate(), "no graph");
+}
+
+TEST_F(SessionTest, WarmingUpChecksItsShapesAsARunDoes) {
+  RUNNEL_EXPECT_ERROR(session_.Prepare({{"x"}, {"twice"}, {}, {{{4, 3}}}}), "[?,2]", "[4,3]");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable call, session_.Prepare({{"x"}, {"twice"}}));
+  RUNNEL_EXPECT_ERROR(call.WarmUp({}), "takes 1 feeds, got 0");
+  RUNNEL_EXPECT_ERROR(Callable().WarmUp({}), "empty");
+}
+
 TEST_F(SessionTest, OutputsMayBeFedBackFromTheSameVector) {
   RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable twice, session_.Prepare({{"x"}, {"twice"}}));
   out_ = {x_};

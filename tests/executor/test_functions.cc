@@ -31,6 +31,26 @@ Body Unary(const char* op) {
   return [op](TestGraph& f, const Endpoints& in) { return Endpoints{f.Add(op, {in[0]})}; };
 }
 
+Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
+  Endpoints inputs = {g.Const(Tensor(0)), count};
+  inputs.insert(inputs.end(), state.begin(), state.end());
+  DataTypeVector types;
+  for (const Endpoint& input : inputs) types.push_back(input.type());
+  const Body condition = [](TestGraph& f, const Endpoints& in) {
+    return Endpoints{f.Add("Less", {in[0], in[1]})};
+  };
+  const Body body = [&](TestGraph& f, const Endpoints& in) {
+    Endpoints next = step(f, {in.begin() + 2, in.end()});
+    next.insert(next.begin(), {f.Add("AddV2", {in[0], f.Const(Tensor(1))}), in[1]});
+    return next;
+  };
+  return g
+      .Add(
+          "While", inputs,
+          {{"cond", Define(g, "cond", types, condition)}, {"body", Define(g, "body", types, body)}})
+      .node;
+}
+
 Endpoint OnceInAFrame(TestGraph& g, const std::string& frame, const Endpoint& x,
                       absl::FunctionRef<Endpoint(const Endpoint&)> step, bool is_shared) {
   const auto variable = [&](const Endpoint& first) {

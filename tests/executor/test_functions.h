@@ -19,6 +19,9 @@ Body Unary(const char* op);
 // Of a function that gives one float.
 Endpoint Call(TestGraph& g, const std::string& name, const Endpoint& x);
 
+// Applies `step` to `state` `count` times. The loop's outputs are the counter, `count` and `state`.
+Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step);
+
 // A loop of Enter and Exit nodes that applies `step` to `x` once. With `is_shared`, its condition
 // needs the step's result too, which must be a scalar and not NaN.
 Endpoint OnceInAFrame(TestGraph& g, const std::string& frame, const Endpoint& x,

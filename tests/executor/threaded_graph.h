@@ -24,7 +24,7 @@ class ThreadedGraphTest : public ::testing::Test {
     Endpoints towers(4, g_.Feed({RowsOfAShortProduct(), 32}));
     for (Endpoint& top : towers) {
       const Endpoint weights = g_.Weights({32, 32});
-      for (int i = 0; i < 80; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
+      for (int i = 0; i < 240; ++i) top = g_.Add("Tanh", {g_.Add("MatMul", {top, weights})});
     }
     tasks_ = g_.Add("AddN", towers);
     expected_ = g_.Run({loop_, tasks_}, {.num_threads = 1}).value();

@@ -97,6 +97,16 @@ TEST_F(CacheBytes, KernelVariantsAreBoundedAndCountForTheirPlan) {
   EXPECT_LT(MegabytesGained(), 128);
 }
 
+TEST_F(CacheBytes, ShapesThatWereWarmedUpNeedNoPlanning) {
+  const CallableOptions names = {.feeds = {x_.name()},
+                                 .fetches = {CountPlans(g_, x_, plans_).name()},
+                                 .warm_shapes = {{TensorShape({3})}, {TensorShape({8})}}};
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable call, session_.Prepare(names));
+  EXPECT_EQ(plans_, 2);
+  for (const int length : {8, 3}) RUNNEL_ASSERT_OK(call.Run({Tensor(DT_FLOAT, {length})}, nullptr));
+  EXPECT_EQ(plans_, 2);
+}
+
 TEST_F(CacheBytes, OldProgramsAreDropped) {
   const Endpoint fixed = g_.Feed({1});
   for (int i = 0; i < 40; ++i) {

@@ -151,6 +151,45 @@ void Convolution(ScriptBuilder& b) {
   b.Op(x.sort, y.bound, "Reshape", {y, b.Ints({-1, b.width()})});
 }
 
+// Keras's UpSampling2D of a square's rows as images, and a pooling that shrinks them again.
+void Upsampling(ScriptBuilder& b) {
+  const Value x = b.Pick(kSquare);
+  const auto move = [&](const char* op, const Value& value, const std::vector<int32_t>& sizes) {
+    return b.Op(kOther, x.bound, op, {value, b.Ints(sizes)});
+  };
+  const int32_t side = b.width() / 8;
+  Value y = move("Reshape", move("Reshape", x, {-1, 2, side, 4}), {-1, 2, 1, side, 4});
+  y = move("Reshape", move("Tile", y, {1, 1, 2, 1, 1}), {-1, 4, side, 1, 4});
+  y = move("Reshape", move("Tile", y, {1, 1, 1, 3, 1}), {-1, 4, 3 * side, 4});
+  y = b.Op(kOther, x.bound, "MaxPool", {y},
+           {{"ksize", Dims{1, 3, 4, 1}}, {"strides", Dims{1, 2, 3, 1}}, {"padding", "SAME"}});
+  b.Op(kSquare, x.bound, "Reshape", {y, b.Ints({-1, b.width()})});
+}
+
+// The gates of a recurrent cell: parts of one tensor, which a formula combines.
+void Gates(ScriptBuilder& b) {
+  const Value x = b.Pick(b.dice().Among({kMatrix, kSquare}), kMaxSummand);
+  const Value both =
+      b.Op(kOther, kMaxSummand, "ConcatV2", {x, b.Pick(x.sort, kMaxSummand), b.Int(1)});
+  const std::vector<Value> halves = {b.New(kOther, kMaxSummand), b.New(kOther, kMaxSummand)};
+  b.Add({.op = "Split", .attrs = {{"num_split", 2}}}, {b.Int(1), both}, halves);
+  const Value middle =
+      b.Op(kOther, kMaxSummand, "Slice",
+           {both, b.Ints({0, b.dice().Between(0, b.width())}), b.Ints({-1, b.width()})});
+  const Value gated = b.Op(kOther, kMaxSummand * kMaxSummand, "Mul", {halves[1], middle});
+  b.Op(x.sort, gated.bound + kMaxSummand, "Sub", {gated, halves[0]});
+}
+
+// In a loop, this may write over the square, unless something else still needs that.
+void Scatter(ScriptBuilder& b) {
+  const Value square = b.Pick(kSquare), row = b.Pick(kRow);
+  const Value index = b.Op(kOther, kMaxSide, "FloorMod", {b.Pick(kInt), b.Int(b.width())});
+  b.Op(kSquare, square.bound + row.bound,
+       b.dice().Among({"TensorScatterUpdate", "TensorScatterAdd"}),
+       {square, b.Op(kOther, kMaxSide, "Reshape", {index, b.Ints({1, 1})}),
+        b.Op(kOther, row.bound, "ExpandDims", {row, b.Int(0)})});
+}
+
 void View(ScriptBuilder& b) {
   const Value x = PickTable(b, kMaxOperand);
   const Value y = x.sort == kPile ? x : b.Pick(x.sort);
@@ -254,14 +293,50 @@ void Lists(ScriptBuilder& b) {
   }
 }
 
+// The next two add up to kMaxSide terms of up to kSmall. This scales the roundings of such a sum
+// down to that of one number below 1.
+Value ScaledDown(ScriptBuilder& b, const Value& x) {
+  return b.Op(kOther, 0, "Mul", {x, b.Const(Tensor(1.f / (kMaxSide * kSmall)))});
+}
+
+// The scores are exact.
+Value Attention(ScriptBuilder& b) {
+  const Value queries = PickTable(b, kSmall), keys = b.Pick(kSquare, kSmall);
+  Value scores = b.Op(kOther, 0, "MatMul", {queries, keys}, {{"transpose_b", true}});
+  scores = b.Op(kOther, 0, "Mul", {scores, b.Const(Tensor(1.f / 64))});
+  if (b.dice().OneIn(2)) {
+    const Value row = b.Pick(kRow);
+    const Value is_seen = b.Op(kOther, 1, "Greater", {row, b.Number(row, 0)});
+    scores = b.Op(kOther, 0, "SelectV2", {is_seen, scores, b.Const(Tensor(-1e9f))});
+  }
+  const Value weights = b.Op(kOther, 1, "Softmax", {scores});
+  return ScaledDown(b, b.Op(kOther, 0, "MatMul", {weights, b.Pick(kSquare, kSmall)}));
+}
+
+// A layer or RMS norm of rows, or an instance norm of columns.
+Value Norm(ScriptBuilder& b) {
+  const bool is_by_rows = !b.dice().OneIn(3);
+  Value x = is_by_rows ? PickTable(b, kSmall)
+                       : b.Op(kOther, 0, "ExpandDims", {b.Pick(kSquare, kSmall), b.Int(0)});
+  const auto mean = [&](const Value& value) {
+    return b.Op(kOther, 0, "Mean", {value, b.Ints({1})}, {{"keep_dims", true}});
+  };
+  if (!is_by_rows || b.dice().OneIn(2)) x = b.Op(kOther, 0, "Sub", {x, mean(x)});
+  const Value spread =
+      b.Op(kOther, 0, "AddV2", {mean(b.Op(kOther, 0, "Square", {x})), b.Const(Tensor(1.f))});
+  return ScaledDown(b, b.Op(kOther, 0, "Mul", {x, b.Op(kOther, 0, "Rsqrt", {spread})}));
+}
+
 }  // namespace
 
 void AddComputation(ScriptBuilder& b) {
   b.dice().Among({Elementwise, Elementwise, Elementwise, Layer, Layer, Layer, Gram, Convolution,
-                  Fork, Fork, View, View, Scalars, Scalars, Piles, Lists})(b);
+                  Fork, Fork, View, View, Scalars, Scalars, Piles, Lists, Upsampling, Gates,
+                  Scatter})(b);
 }
 
 Value AddSmoothFunction(ScriptBuilder& b) {
+  if (!b.dice().OneIn(3)) return b.dice().Among({Attention, Norm})(b);
   const Value x = b.Op(kOther, 0, "Mul", {Product(b), b.Const(Tensor(1.f / 64))});
   const std::string op = b.dice().Among({"Tanh", "Sigmoid", "Softmax"});
   const Value y = b.Op(kOther, 1, op, {x});

@@ -242,5 +242,19 @@ TEST(RandomGraphsTest, ManyPlansHaveTasksAndEveryFormOfControlFlowOccurs) {
   }
 }
 
+TEST(RandomGraphsTest, TheRewritesForWholeModelsOccur) {
+  std::string ops;
+  for (int seed = 1; seed <= 60; ++seed) {
+    Dice dice(seed);
+    Script script = RandomScript(dice);
+    script.rows = kMaxSide;
+    const ScriptGraph written = WriteGraph(script);
+    ops += written.graph.OptimizedOps(written.fetches) + " ";
+  }
+  for (const char* op : {"_Attention", "_LayerNorm", "_GroupNorm", "ResizeNearestNeighbor"}) {
+    EXPECT_TRUE(absl::StrContains(ops, op)) << op;
+  }
+}
+
 }  // namespace
 }  // namespace runnel::test

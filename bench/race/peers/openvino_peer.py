@@ -11,7 +11,7 @@ import numpy as np
 def prepare(
     model: Path, feeds: dict[str, Any], output: str, threads: int
 ) -> tuple[Callable[[], Any], Callable[[], Any]]:
-    """Returns a function that runs the model, and one that reads its only result."""
+    """Returns a function that runs the model, and one that reads the bytes of `output`."""
     libraries = Path(os.environ["RUNNEL_PEERS"], "others", "lib")
     api = ctypes.CDLL(str(next(libraries.glob("libopenvino_c.so*"))))
 
@@ -21,9 +21,10 @@ def prepare(
             raise RuntimeError(function + " failed")
         return result
 
-    def view(tensor: ctypes.c_void_p) -> Any:
-        data = ctypes.cast(make("ov_tensor_data", tensor), ctypes.POINTER(ctypes.c_float))
-        return np.ctypeslib.as_array(data, [make("ov_tensor_get_size", tensor).value])
+    def view(name: str) -> Any:
+        tensor = make("ov_infer_request_get_tensor", request, name.encode())
+        data = ctypes.cast(make("ov_tensor_data", tensor), ctypes.POINTER(ctypes.c_uint8))
+        return np.ctypeslib.as_array(data, [make("ov_tensor_get_byte_size", tensor).value])
 
     settings = {
         b"PERFORMANCE_HINT": b"LATENCY",
@@ -35,8 +36,5 @@ def prepare(
     compiled = make("ov_core_compile_model_from_file", *arguments, after=words)
     request = make("ov_compiled_model_create_infer_request", compiled)
     for name, value in feeds.items():
-        view(make("ov_infer_request_get_tensor", request, name.encode()))[:] = value.ravel()
-    return (
-        lambda: api.ov_infer_request_infer(request),
-        lambda: view(make("ov_infer_request_get_output_tensor", request)),
-    )
+        view(name)[:] = np.frombuffer(value.tobytes(), np.uint8)
+    return lambda: api.ov_infer_request_infer(request), lambda: view(f"{output}:0")

@@ -8,10 +8,10 @@ import tensorflow.compat.v1 as tf1
 
 
 def main(folder: Path) -> None:
-    feeds, output = pickle.loads((folder / "ends.pickle").read_bytes())
+    feeds, outputs = pickle.loads((folder / "ends.pickle").read_bytes())
     inputs = [name.split(":")[0] for name in feeds]
     graph = str(folder / "graph.pb")
-    converter = tf1.lite.TFLiteConverter.from_frozen_graph(graph, inputs, [output])
+    converter = tf1.lite.TFLiteConverter.from_frozen_graph(graph, inputs, outputs)
     (folder / "graph.tflite").write_bytes(converter.convert())
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 
 def main(peer: str, model: Path, folder: Path, threads: int, seconds: float) -> None:
-    feeds, output = pickle.loads((folder / "ends.pickle").read_bytes())
+    feeds, outputs = pickle.loads((folder / "ends.pickle").read_bytes())
     module = importlib.import_module(f"race.peers.{peer}_peer")
     start = time.perf_counter()
-    run, read_result = module.prepare(model, feeds, output, threads)
+    run, read_result = module.prepare(model, feeds, outputs[0], threads)
     run()
     load = time.perf_counter() - start
     run()

@@ -92,6 +92,31 @@ TEST_F(Saving, ANewSessionGoesOnFromTheLatestCheckpoint) {
   ExpectEqual(outputs[0], answer);
 }
 
+TEST_F(Saving, AVariableThatNoSignatureNeedsIsReadOnFirstUseThoughItsFileHasGone) {
+  const Tensor values = test::RandomTensor(DT_FLOAT, {1 << 18}, 1);
+  const ResourceVariable spare(root.WithOpName("spare"), values);
+  RUNNEL_ASSERT_OK(session.Run({}, {}, {spare.initializer()}, nullptr));
+  const Output read = Add("read", "ReadVariableOp", {scale}, {{"dtype", DT_FLOAT}}).output(0);
+  RUNNEL_ASSERT_OK(ExportSavedModel(
+      session, "m",
+      {{.outputs = {{"y", read}}}, {.key = "other", .outputs = {{"v", spare.value()}}}}));
+  SavedModel saved;
+  RUNNEL_ASSERT_OK(ReadSavedModel("m", &saved));
+  saved.mutable_meta_graphs(0)->mutable_signature_def()->erase("other");
+  RUNNEL_ASSERT_OK(WriteSavedModel("m/saved_model.pb", saved));
+
+  RUNNEL_EXPECT_OK(LoadModel("m", {.session = {.memory_limit = 1 << 19}}));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModel("m"));
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model replica, model.Replicate());
+  fs::remove_all("m");
+  for (const Model* each : {&model, &replica}) {
+    ExpectEqual(each->Run({})->at("y"), Tensor(10.f));
+    std::vector<Tensor> outputs;
+    RUNNEL_ASSERT_OK(each->GetSession()->Run({}, {spare.value().name()}, {}, &outputs));
+    ExpectEqual(outputs[0], values);
+  }
+}
+
 TEST_F(Saving, ARestoreChangesAllTheChosenVariablesOrNone) {
   const ResourceVariable extra(root.WithOpName("extra"), {1.f, 2.f});
   const CheckpointOptions both = {.variables = {scale, extra}};

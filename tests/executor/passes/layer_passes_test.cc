@@ -176,6 +176,9 @@ TEST_F(LayerPassesTest, AnEpilogueCrossesAReshapeThatKeepsTheChannels) {
   g.ExpectRewrite({g.Add("Relu", {y})}, "Reshape _FusedMatMul Reshape");
   g.ExpectRewrite(
       {g.Add("BiasAdd", {g.Add("Reshape", {Dense(x), g.Ints({12, 6})}), g.Weights({6})})},
+      "_FusedMatMul Reshape");
+  g.ExpectRewrite(
+      {g.Add("BiasAdd", {g.Add("Reshape", {Dense(x), g.Ints({9, 8})}), g.Weights({8})})},
       "MatMul Reshape BiasAdd");
 }
 

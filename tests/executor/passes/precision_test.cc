@@ -137,7 +137,7 @@ TEST_F(PrecisionTest, AttentionThatIsWrittenWithEinsumIsRounded) {
   const Endpoint mixed = Einsum("acbe,aecd->abcd", scores, heads());
   const Endpoint y = Einsum("abcd,ecd->abe", mixed, g_.Weights({72, 2, 64}));
   EXPECT_LT(Error(y, Precision::kBfloat16), 0.01);
-  EXPECT_THAT(g_.OptimizedOps({y}), Not(HasSubstr("MatMul")));
+  EXPECT_THAT(g_.OptimizedOps({y}), Not(HasSubstr("Bfloat16")));
   if (!simd::Uses(simd::kAvx512Bf16)) return;
   EXPECT_THAT(g_.OptimizedOps({y}, true), Not(testing::ContainsRegex("Einsum|Transpose|Fused")));
 }
@@ -161,7 +161,7 @@ TEST_F(PrecisionTest, LayersThatWouldNotGainStayExact) {
 TEST_F(PrecisionTest, WithoutTheInstructionsNothingChanges) {
   const Endpoint y = Einsum("ab,bc->ac", Dense(g_.Feed({64, 128}), 128), g_.Weights({128, 128}));
   simd::RestrictExtensions(0);
-  EXPECT_EQ(g_.OptimizedOps({y}, true), "MatMul Einsum");
+  EXPECT_EQ(g_.OptimizedOps({y}, true), "MatMul MatMul");
   simd::RestrictExtensions(simd::AvailableExtensions());
 }
 

@@ -337,7 +337,8 @@ TEST_P(QuantizedLayersTest, TheWeightsStayCodesWhileTheInputsRankIsUnknown) {
   const Endpoint y = g_.Add("MatMul", {Dequantize(x), Weights({8, 4}, {4})});
   internal::Subgraph subgraph =
       internal::ExtractSubgraph(*g_.graph(), {{x, x.type(), x.shape()}}, {y}, {}).value();
-  internal::OptimizeForAnyShape(subgraph);
+  internal::SimplifyForAnyShape(subgraph);
+  internal::FuseForAnyShape(subgraph, /*allows_bfloat16=*/false);
   EXPECT_EQ(subgraph.results->input(0).node->input(1).node->type_string(), "Mul");
 }
 

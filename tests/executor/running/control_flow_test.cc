@@ -14,27 +14,6 @@ namespace {
 
 using internal::FunctionAttr;
 
-// Applies `step` to `state` `count` times. The loop's outputs are the counter, `count` and `state`.
-Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
-  Endpoints inputs = {g.Const(Tensor(0)), count};
-  inputs.insert(inputs.end(), state.begin(), state.end());
-  DataTypeVector types;
-  for (const Endpoint& input : inputs) types.push_back(input.type());
-  const Body condition = [](TestGraph& f, const Endpoints& in) {
-    return Endpoints{f.Add("Less", {in[0], in[1]})};
-  };
-  const Body body = [&](TestGraph& f, const Endpoints& in) {
-    Endpoints next = step(f, {in.begin() + 2, in.end()});
-    next.insert(next.begin(), {f.Add("AddV2", {in[0], f.Const(Tensor(1))}), in[1]});
-    return next;
-  };
-  return g
-      .Add(
-          "While", inputs,
-          {{"cond", Define(g, "cond", types, condition)}, {"body", Define(g, "body", types, body)}})
-      .node;
-}
-
 Endpoint Branch(TestGraph& g, const Endpoint& flag, const Endpoint& x, const Body& yes,
                 const Body& no) {
   return g.Add("If", {flag, x},

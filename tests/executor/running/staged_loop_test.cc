@@ -108,7 +108,7 @@ TEST_F(StagedLoopTest, AMapGivesTheBitsOfThePlainLoop) {
 }
 
 TEST_F(StagedLoopTest, OtherThreadsTakeIterations) {
-  const Endpoint y = Map(RandomTensor(DT_FLOAT, {200, 32, 32}, 1), Square);
+  const Endpoint y = Map(RandomTensor(DT_FLOAT, {1000, 32, 32}, 1), Square);
   const Session session(g_.graph(), {.num_threads = 2});
   RUNNEL_ASSERT_OK_AND_ASSIGN(const Callable call, session.Prepare(g_.feeds(), {y}, {}));
   std::set<int> threads;

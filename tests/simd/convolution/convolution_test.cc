@@ -6,6 +6,7 @@
 
 #include "gtest/gtest.h"
 #include "runnel/simd/convolution/depthwise.h"
+#include "runnel/simd/convolution/sliding.h"
 #include "runnel/simd/convolution/small_groups.h"
 #include "runnel/simd/convolution/thin.h"
 #include "runnel/simd/convolution/window_rows.h"
@@ -74,6 +75,39 @@ struct RandomConvolution {
   std::vector<T> image, filter;
   RandomLayer<T> layer;
 };
+
+TEST(SlidingTest, ConvolvesWithTheSameBitsHoweverTheWorkIsCut) {
+  int taken = 0;
+  ForEachTarget([&] {
+    Dice dice;
+    for (int repeat = 0; repeat < 80; ++repeat) {
+      const ConvolutionShape shape{.batch = dice.Between(1, 2),
+                                   .height = RandomAxis(dice, 4),
+                                   .width = RandomAxis(dice, repeat % 8 == 0 ? 700 : 90),
+                                   .input_channels = dice.OneOf({1, 2, 3, 4, 8, 13, 24}),
+                                   .output_channels = dice.OneOf({1, 2, 3, 4, 8, 9, 16, 33})};
+      const auto plan = SlidingConvolution::For(shape);
+      if (!plan) continue;
+      ++taken;
+      RandomConvolution<float> c(dice, shape);
+      RandomLayer<float> in_pieces = c.layer;
+      AlignedArray packed(plan->packed_floats(), sizeof(float)), scratch(plan->scratch_bytes(), 1);
+      auto* const weights = static_cast<float*>(packed.data());
+      plan->Pack(c.filter.data(), c.layer.scale(), weights);
+      const size_t lines = shape.batch * shape.height.output;
+      plan->Convolve(c.image.data(), weights, {0, lines}, {0, plan->strips()}, c.layer.output(),
+                     scratch.data());
+      ASSERT_TRUE(c.IsRight()) << repeat;
+      for (size_t unit = 0; unit < lines * plan->strips(); ++unit) {
+        const size_t line = unit % lines, strip = unit / lines;
+        plan->Convolve(c.image.data(), weights, {line, line + 1}, {strip, strip + 1},
+                       in_pieces.output(), scratch.data());
+      }
+      ASSERT_EQ(in_pieces.values(), c.layer.values()) << repeat;
+    }
+  });
+  EXPECT_GT(taken, 10);
+}
 
 TEST(WindowRowsTest, ConvolvesWithAnyStrideDilationPaddingAndGroups) {
   ForEachRealAndTarget([]<typename T>() {

@@ -91,6 +91,37 @@ TEST_P(LayerNormTest, RecognizesRowsReshapedIntoABatchNorm) {
   ExpectLeftAlone(through_channels(2));
 }
 
+TEST_P(LayerNormTest, RecognizesAnRmsNorm) {
+  const Endpoint squares = Add(Mean(g_.Add("Square", {x_})), g_.Scalar(1e-3));
+  g_.ExpectRewrite({Mul(Mul(x_, g_.Add("Rsqrt", {squares})), gamma_)}, "_LayerNorm");
+  g_.ExpectRewrite({g_.Add("RealDiv", {x_, g_.Add("Sqrt", {squares})})}, "_LayerNorm");
+}
+
+TEST_P(LayerNormTest, RecognizesGroupAndInstanceNormsWithTheirActivation) {
+  struct Case {
+    TensorShape x;
+    std::vector<int32_t> axes;
+    TensorShape parameter;
+  };
+  for (const auto& [shape, axes, parameter] :
+       {Case{{2, 9, 7, 3, 5}, {1, 2, 4}, {3, 5}}, Case{{2, 30, 40, 19}, {1, 2}, {19}},
+        Case{{2, 3, 4, 9, 7}, {2, 3, 4}, {3, 4, 1, 1}},
+        Case{{3, 5, 11, 6}, {2, 3}, {1, 5, 1, 1}}}) {
+    SCOPED_TRACE(shape.DebugString());
+    const auto mean_of = [&, &axes = axes](const Endpoint& value) {
+      return g_.Add("Mean", {value, g_.Ints(axes)}, {{"keep_dims", true}});
+    };
+    const Endpoint x = g_.Feed(RandomTensor(DT_FLOAT, shape, 1, 4, 6)), mean = mean_of(x);
+    const Endpoint spread = Add(mean_of(Either("SquaredDifference", x, mean)), g_.Scalar(1e-3));
+    const Endpoint scaled =
+        Mul(Mul(Sub(x, mean), g_.Add("Rsqrt", {spread})), g_.Weights(parameter));
+    const Endpoint y = g_.Add("Relu", {Add(scaled, g_.Weights(parameter))});
+    g_.ExpectRewrite({y}, "_GroupNorm");
+    EXPECT_EQ(g_.Run({y}, {.num_threads = 1})->at(0).tensor_data(),
+              g_.Run({y}, {.num_threads = 3})->at(0).tensor_data());
+  }
+}
+
 TEST_P(LayerNormTest, LeavesOutAScaleThatIsNotByColumn) {
   g_.ExpectRewrite({Mul(Standardized(x_, mean_), g_.Weights({5, 1}))}, "_LayerNorm Mul");
   g_.ExpectRewrite({Mul(Standardized(x_, mean_), g_.Weights({1, 1, 1, kColumns}))},
