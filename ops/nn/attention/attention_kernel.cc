@@ -106,10 +106,13 @@ class ByRows : public Attention {
       masks_.Apply(c, {entry, row, i}, 1, Advance(element_, scores, i * kBlockKeys), tiles);
       NoteWork(nanoseconds_per_score() * grid_.Keys(i).size());
     }
+    // If one weight is NaN then all are, and a product with zero leaves them so.
+    bool is_nan = false;
     simd::ForFloating(element_, [&]<typename T>() {
       SoftmaxRows(static_cast<T*>(scores), static_cast<T*>(scores), 1, grid_.keys);
+      is_nan = std::isnan(*static_cast<T*>(scores));
     });
-    for (size_t i = 0; i < grid_.key_blocks; ++i)
+    for (size_t i = 0; i < grid_.key_blocks && !is_nan; ++i)
       masks_.ZeroWeights(c, {entry, row, i}, 1, Advance(element_, scores, i * kBlockKeys), tiles);
     simd::MultiplyVector(element_, scores, values_.View(element_, c.input(kValues), entry),
                          grid_.keys, {0, values_.columns}, Result(c, entry, row));

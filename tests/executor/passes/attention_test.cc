@@ -134,6 +134,8 @@ Spelling RandomSpelling(std::mt19937& random) {
                 .mask = static_cast<Mask>(draw(0, 6)),
                 .selects = draw(0, 1) == 0,
                 .zeroes_weights = draw(0, 2) == 0};
+  // A single row of a constant mask is no band, so nothing shows that the two uses agree.
+  if (s.queries == 1 && s.mask >= Mask::kBandPart) s.zeroes_weights = false;
   // A fill that is added swallows a part of the score, so the two graphs would round apart.
   if (s.type == DT_DOUBLE) s.fill = -1e30;
   if (s.selects && draw(0, 1) == 0) s.fill = -INFINITY;
@@ -173,6 +175,19 @@ TEST(AttentionTest, AMaskedValueThatIsNotFiniteSpoilsItsColumnAsWritten) {
     const Endpoint y = g.Build(values);
     g.ExpectSameAsPlain({y});
     EXPECT_TRUE(std::isnan(g.Run({y})->at(0).tensor<float, 4>()(1, 0, 1, 15)));
+  }
+}
+
+TEST(AttentionTest, ARowOfMinusInfinityIsNanEvenIfItsWeightsAreZeroed) {
+  for (const int32_t queries : {1, 70}) {
+    AttentionGraph g({.queries = queries,
+                      .mask = Mask::kPadding,
+                      .selects = true,
+                      .fill = -INFINITY,
+                      .zeroes_weights = true});
+    const Endpoint y = g.Build();
+    g.ExpectRewrite({y}, "_Attention");
+    EXPECT_TRUE(std::isnan(g.Run({y})->at(0).flat<float>()(0)));
   }
 }
 
