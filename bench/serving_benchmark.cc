@@ -74,8 +74,8 @@ Output SelfAttention(const Scope& s, const Output& x, bool is_causal) {
                kWidth);
 }
 
-// An encoder of four layers is fed each length from 1 to 512, in a shuffled order. The first call
-// with a length plans for it, and the second is warm.
+// An encoder of four layers is fed each length from 1 to 512, in a shuffled order, and then again in
+// another. In the first round, each length needs a plan.
 void Lengths(benchmark::State& state) {
   const Scope s = Scope::NewRootScope();
   const Output x = Rows(s, kWidth);
@@ -90,18 +90,24 @@ void Lengths(benchmark::State& state) {
   SecondsFor(call, all);
   std::vector<int64_t> lengths(512);
   std::iota(lengths.begin(), lengths.end(), 1);
-  std::shuffle(lengths.begin(), lengths.end(), std::mt19937(1));
-  const double before = Megabytes("VmRSS:");
-  double first = 0, warm = 0;
-  for (auto _ : state) {
+  std::mt19937 random(1);
+  // The time of each length's first call in a round, over that of a second call right after it.
+  const auto round = [&] {
+    std::shuffle(lengths.begin(), lengths.end(), random);
+    double first = 0, warm = 0;
     for (const int64_t length : lengths) {
       const Tensor tokens =
           Tensor::Wrap(DT_FLOAT, {length, kWidth}, all.data(), all.TotalBytes()).value();
       first += SecondsFor(call, tokens);
       warm += SecondsFor(call, tokens);
     }
+    return first / warm;
+  };
+  const double before = Megabytes("VmRSS:");
+  for (auto _ : state) {
+    state.counters["new_over_warm"] = round();
+    state.counters["seen_over_warm"] = round();
   }
-  state.counters["first_over_warm"] = first / warm;
   state.counters["gained_MB"] = Megabytes("VmRSS:") - before;
 }
 

@@ -164,7 +164,10 @@ void AttrMap::Set(absl::string_view name, Attribute value) {
 
 const Attribute* AttrMap::Find(absl::string_view name) const {
   for (const Entry& entry : entries_) {
-    if (entry.first == name) return &entry.second;
+    // Names of one length seldom end alike, so most need no call of memcmp.
+    const std::string& own = entry.first;
+    if (own.size() == name.size() && (own.empty() || own.back() == name.back()) && own == name)
+      return &entry.second;
   }
   return nullptr;
 }

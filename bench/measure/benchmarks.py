@@ -34,7 +34,8 @@ _WAYS_IN = {
     for verb, doing in [("read", "Reading"), ("write", "Writing")]
 }
 _SERVING = [
-    ("Lengths", "first_over_warm", "An encoder's first call with each length, over its second"),
+    ("Lengths", "new_over_warm", "An encoder's call with a new length, over a warm call"),
+    ("Lengths", "seen_over_warm", "Its call with a length that it has had before, likewise"),
     ("Lengths", "gained_MB", "The memory that those 512 lengths add, MB"),
     ("LongAttention", "peak_MB", "Peak memory for causal attention on 16,384 tokens, MB"),
     ("LargeModel", "peak_over_weights", "Peak memory for a SavedModel of 400 MB, over its weights"),

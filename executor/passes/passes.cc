@@ -102,7 +102,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
   FuseResiduals(rewriter);
   FuseActivations(rewriter);
   if (has_codes) FuseQuantizedLayers(rewriter);
-  if (has_codes || may_round) SkipUnreadPixels(rewriter, may_round);
+  SkipUnreadPixels(rewriter);
   if (has_codes) {
     QuantizeActivations(rewriter);
     FoldRemainingCodes(rewriter);

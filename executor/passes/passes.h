@@ -109,9 +109,8 @@ void AbsorbTransposes(Rewriter& rewriter);
 void LowerEinsums(Rewriter& rewriter, bool may_round);
 
 // Has convolutions leave out the pixels that the strides of the 1 x 1 convolutions after them pass
-// over. That changes their algorithm, so it is done only if layers `may_round` or have int8
-// weights.
-void SkipUnreadPixels(Rewriter& rewriter, bool may_round);
+// over.
+void SkipUnreadPixels(Rewriter& rewriter);
 
 // Where only a layer's weights are int8, gives it their scales, and leaves a Cast of the codes.
 void MoveWeightScales(Rewriter& rewriter);

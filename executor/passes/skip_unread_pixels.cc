@@ -89,18 +89,11 @@ Node* Thinned(Rewriter& rewriter, const Node& node, int64_t step, int layers) {
   return layer.Add(rewriter, node);
 }
 
-bool HasByteWeights(const Node& node) {
-  const Node* const weights = node.num_inputs() > 1 ? node.input(1).node : nullptr;
-  return weights && weights->type_string() == "Cast" && weights->input_type(0) == DT_INT8;
-}
-
 }  // namespace
 
-void SkipUnreadPixels(Rewriter& rewriter, bool may_round) {
+void SkipUnreadPixels(Rewriter& rewriter) {
   rewriter.ForEachNode(Op::kConvolution, [&](Node& node) {
-    if (!(may_round || HasByteWeights(node)) || !Convolution::Of(node) ||
-        rewriter.HasControlEdges(node))
-      return;
+    if (!Convolution::Of(node) || rewriter.HasControlEdges(node)) return;
     const Endpoint image = {&node, 0};
     const std::vector<Node*> readers = rewriter.Consumers(image);
     int64_t step = 0;

@@ -67,9 +67,11 @@ absl::Status PlanRunner::Run(absl::Span<const Tensor> feeds, std::vector<Tensor>
     for (Tensor& slot : slots_) TensorAccess::Release(slot);
   };
   const bool is_in_order = plan.tasks.empty() || context.num_threads() == 1 || IsDeepInRegions() ||
-                           !context.IsWorthWaking(plan.nanoseconds);
-  RUNNEL_RETURN_IF_ERROR(is_in_order ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
-                                     : RunTasks(plan, *this, context));
+                           !waking_.IsWorthIt(plan.nanoseconds);
+  absl::Status status = is_in_order ? RunSteps(0, static_cast<int>(plan.steps.size()), context)
+                                    : RunTasks(plan, *this, context);
+  waking_.Pause();
+  if (!status.ok()) return status;
   for (const TensorSource& fetch : plan.fetches) {
     if (fetch.is_last_use) {
       results.push_back(std::move(slots_[fetch.slot]));

@@ -5,6 +5,7 @@
 
 #include "runnel/executor/planning/plan.h"
 #include "runnel/executor/running/run_context.h"
+#include "runnel/executor/threads/waking.h"
 #include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
@@ -74,6 +75,7 @@ class PlanRunner {
   std::vector<std::shared_ptr<const KernelVariants::Variant>> last_variants_;
   std::vector<RegionMemory> regions_;
   absl::Span<const Tensor> feeds_;
+  Waking waking_;  // For the tasks.
 };
 
 }  // namespace runnel::internal

@@ -66,8 +66,6 @@ class RunContext final : public RunEnvironment, public RunParts::Keeper {
   // The step that other threads' pieces are recorded under, if the run is profiled.
   void set_origin(const StepOrigin* origin) { origin_ = origin; }
 
-  // Whether other threads should be given tasks that have so much work in all.
-  bool IsWorthWaking(double nanoseconds) { return team().IsWorthWaking(nanoseconds); }
   // Lets the team's helpers go to other work.
   void RestTeam() {
     if (team_) team_->Rest();

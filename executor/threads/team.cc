@@ -136,8 +136,9 @@ void Team::Run(int64_t count, double nanoseconds_each, double max_piece_nanoseco
 // A lane that gets no helper is left to the other threads.
 void Team::Recruit(int threads, double nanoseconds) {
   const auto has_helper = [](const Board::Lane& lane) -> bool { return lane.has_helper; };
+  const bool is_in_task = pool_.is_inside() && !pool_.is_borrowed();  // So the others are awake.
   if (std::all_of(&board_->lanes[0] + 1, &board_->lanes[0] + threads, has_helper) ||
-      !waking_.IsWorthIt(nanoseconds)) {
+      !(is_in_task || waking_.IsWorthIt(nanoseconds))) {
     return;
   }
   for (int i = 1; i < threads; ++i) {
@@ -154,12 +155,16 @@ void Team::Recruit(int threads, double nanoseconds) {
 }
 
 void Team::Rest() {
+  waking_.Pause();
   if (std::exchange(has_worked_, false)) {
     board_->is_resting.store(true, std::memory_order_relaxed);
   }
 }
 
-void Team::Disband() { board_->is_disbanded.store(true, std::memory_order_relaxed); }
+void Team::Disband() {
+  waking_.Pause();
+  board_->is_disbanded.store(true, std::memory_order_relaxed);
+}
 
 void Team::Board::Help(void* erased, int lane) noexcept {
   Lane& own = static_cast<Board*>(erased)->lanes[lane];

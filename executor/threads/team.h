@@ -33,9 +33,6 @@ class Team {
   // Whether a loop is under way, so that a call of Run would be a nested one.
   bool is_busy() const { return is_busy_; }
 
-  // For work that is not a loop of the team's.
-  bool IsWorthWaking(double nanoseconds) { return waking_.IsWorthIt(nanoseconds); }
-
   // Ends a run. The helpers wait a moment for the next, unless other work asks for their threads.
   void Rest();
   // Tells the helpers to leave at once. Run may be called again.

@@ -147,9 +147,11 @@ TEST_F(PrecisionTest, PixelsThatAStridePassesOverAreNotComputed) {
     const Endpoint x = g_.Feed({2, side, side + 3, 64});
     const Endpoint block = Relu(g_.Add("AddV2", {Conv(Relu(Conv(x, 4, 64)), 1, 64), x}));
     const auto shrunk = [&] { return Convolve(block, g_.Weights({1, 1, 64, 96}), "Conv2D", 2); };
+    const Endpoint y = g_.Add("AddV2", {shrunk(), shrunk()});
+    EXPECT_THAT(g_.OptimizedOps({y}), HasSubstr("StridedSlice"));
+    EXPECT_LT(Error(y, Precision::kFloat32), 1e-5);
     ExpectRounded(
-        g_.Add("AddV2", {shrunk(), shrunk()}),
-        "Cast _Bfloat16Conv2D StridedSlice _Bfloat16Conv2D _Bfloat16Conv2D _Bfloat16Conv2D");
+        y, "Cast _Bfloat16Conv2D StridedSlice _Bfloat16Conv2D _Bfloat16Conv2D _Bfloat16Conv2D");
   }
 }
 
