@@ -74,8 +74,8 @@ Output SelfAttention(const Scope& s, const Output& x, bool is_causal) {
                kWidth);
 }
 
-// An encoder of four layers is fed each length from 1 to 512, in a shuffled order, and then again in
-// another. In the first round, each length needs a plan.
+// An encoder of four layers is fed each length from 1 to 512, in a shuffled order, and then again
+// in another. In the first round, each length needs a plan.
 void Lengths(benchmark::State& state) {
   const Scope s = Scope::NewRootScope();
   const Output x = Rows(s, kWidth);

@@ -34,13 +34,13 @@ _WAYS_IN = {
     for verb, doing in [("read", "Reading"), ("write", "Writing")]
 }
 _SERVING = [
-    ("Lengths", "new_over_warm", "An encoder's call with a new length, over a warm call"),
+    ("Lengths", "new_over_warm", "An encoder's call with a new length up to 512, over a warm call"),
     ("Lengths", "seen_over_warm", "Its call with a length that it has had before, likewise"),
     ("Lengths", "gained_MB", "The memory that those 512 lengths add, MB"),
     ("LongAttention", "peak_MB", "Peak memory for causal attention on 16,384 tokens, MB"),
     ("LargeModel", "peak_over_weights", "Peak memory for a SavedModel of 400 MB, over its weights"),
     ("NewWeights", "after_over_before", "A call after ten changes of weights, over one before"),
-    ("SparseCalls", "share_of_a_core", "Cores that 1,000 calls a second of a small graph use"),
+    ("SparseCalls", "share_of_a_core", "Cores used by 1,000 calls a second of about 30 µs each"),
 ]
 _MICROS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 

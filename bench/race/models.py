@@ -29,7 +29,8 @@ class Times(NamedTuple):
 
     def row(self) -> str:
         cells = [self.run.workload]
-        for result, unit, others in [(self.load, 1000, []), (self.run, 1, self.converting_peers)]:
+        for result, unit in [(self.load, 1000), (self.run, 1)]:
+            others = self.converting_peers if result is self.run else []
             own = [micros for who, micros in result.micros.items() if who not in [*others, RUNNEL]]
             times = [min(own, default=None), *map(result.micros.get, [*others, RUNNEL])]
             cells += [report.figure(micros / unit) if micros else "-" for micros in times]

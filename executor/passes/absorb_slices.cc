@@ -16,19 +16,20 @@ struct Columns {
   int64_t first;
 };
 
-// Whether a StridedSlice takes adjacent elements, and leaves each axis where it is.
+// Whether a StridedSlice takes adjacent elements, leaves each axis where it is, and does not end in
+// an ellipsis.
 bool IsPlainRange(const Node& node) {
   const AttrMap& attrs = node.attrs();
   const int64_t count = node.input(3).shape().num_elements();
-  return attrs["new_axis_mask"].Int() == 0 && attrs["shrink_axis_mask"].Int() == 0 && count < 32 &&
-         ConstantInts(node.input(3), count) == Dims(std::max<int64_t>(count, 0), 1) &&
-         ConstantOf(node.input(2));
+  return attrs["new_axis_mask"].Int() == 0 && attrs["shrink_axis_mask"].Int() == 0 && count > 0 &&
+         count < 32 && (attrs["ellipsis_mask"].Int() >> (count - 1) & 1) == 0 &&
+         ConstantInts(node.input(3), count) == Dims(count, 1) && ConstantOf(node.input(2));
 }
 
 // Where a part begins along the last axis, if that is all that it is cut along.
 std::optional<Columns> ColumnsOf(const Endpoint& part) {
   const Node& node = *part.node;
-  if (OpOf(node) != Op::kSlice || !node.control_inputs().empty()) return std::nullopt;
+  if (KindOf(node) != OpKind::kSlice || !node.control_inputs().empty()) return std::nullopt;
   const std::string& op = node.type_string();
   const Endpoint whole = node.input(op == "Split" ? 1 : 0);
   const PartialShape &all = whole.shape(), &own = part.shape();
@@ -83,7 +84,8 @@ void Absorb(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 void AbsorbSlices(Rewriter& rewriter) {
-  if (rewriter.Has(Op::kSlice)) rewriter.ForEachNode([&](Node& node) { Absorb(rewriter, node); });
+  if (rewriter.Has(OpKind::kSlice))
+    rewriter.ForEachNode([&](Node& node) { Absorb(rewriter, node); });
 }
 
 }  // namespace runnel::internal

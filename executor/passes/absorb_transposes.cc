@@ -47,8 +47,8 @@ void AbsorbIntoResult(Rewriter& rewriter, Node& transpose) {
 }  // namespace
 
 void AbsorbTransposes(Rewriter& rewriter) {
-  if (!rewriter.Has(Op::kTranspose)) return;
-  rewriter.ForEachNode({Op::kProduct, Op::kTranspose}, [&](Node& node) {
+  if (!rewriter.Has(OpKind::kTranspose)) return;
+  rewriter.ForEachNode({OpKind::kProduct, OpKind::kTranspose}, [&](Node& node) {
     AbsorbIntoOperands(rewriter, node);
     AbsorbIntoResult(rewriter, node);
   });

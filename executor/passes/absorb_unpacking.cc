@@ -5,7 +5,7 @@
 namespace runnel::internal {
 
 void AbsorbUnpacking(Rewriter& rewriter) {
-  rewriter.ForEachNode(Op::kProduct, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kProduct, [&](Node& node) {
     if (ConstantOf(node.input(1))) return;
     std::optional<Layer> layer = Layer::Of(node);
     const Node* const unpacking = layer ? layer->unpacking() : nullptr;

@@ -182,7 +182,7 @@ void Rewrite(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 void AppendInLoops(Rewriter& rewriter) {
-  rewriter.ForEachNode(Op::kLoop, [&](Node& node) { Rewrite(rewriter, node); });
+  rewriter.ForEachNode(OpKind::kLoop, [&](Node& node) { Rewrite(rewriter, node); });
 }
 
 }  // namespace runnel::internal

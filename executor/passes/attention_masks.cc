@@ -43,7 +43,7 @@ Dims LongAxes(const PartialShape& shape) {
 std::optional<ScoreView> BeforeMove(const ScoreView& view) {
   const Node& node = *view.value.node;
   const PartialShape &from = node.input(0).shape(), &to = view.value.shape();
-  if (OpOf(node) == Op::kRepeat) {
+  if (KindOf(node) == OpKind::kRepeat) {
     for (int back = 1; back <= from.rank(); ++back) {
       if (from.dim(-back) != 1 && from.dim(-back) != to.dim(-back)) return std::nullopt;
     }
@@ -52,7 +52,8 @@ std::optional<ScoreView> BeforeMove(const ScoreView& view) {
   const auto is_forward = [&] {
     const std::optional<Dims> steps =
         ConstantInts(node.input(3), node.input(3).shape().num_elements());
-    return steps && std::ranges::count(*steps, 1) == std::ssize(*steps);
+    return steps && std::ranges::count(*steps, 1) == std::ssize(*steps) &&
+           ConstantOf(node.input(1)) && ConstantOf(node.input(2));
   };
   if (!OnlyReshapes(node) && !(node.type_string() == "StridedSlice" && is_forward()))
     return std::nullopt;
@@ -227,12 +228,12 @@ class Reader {
                       node.attrs()["exclusive"].Bool() ? 0 : 1);
     }
     if (const std::optional<ScoreView> moved = BeforeMove(view)) return PositionOf(*moved);
-    const Op op = OpOf(node);
-    if (op != Op::kAdd && op != Op::kSubtract) return std::nullopt;
+    const OpKind op = KindOf(node);
+    if (op != OpKind::kAdd && op != OpKind::kSubtract) return std::nullopt;
     const std::optional<Position> a = PositionOf(Operand(view, node.input(0)));
     const std::optional<Position> b = PositionOf(Operand(view, node.input(1)));
     if (!a || !b) return std::nullopt;
-    const double sign = op == Op::kAdd ? 1 : -1;
+    const double sign = op == OpKind::kAdd ? 1 : -1;
     const Position sum = {a->row + sign * b->row, a->column + sign * b->column,
                           a->offset + sign * b->offset};
     const bool is_small =

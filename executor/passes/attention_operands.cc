@@ -47,7 +47,7 @@ bool UndoTranspose(AttentionOperand& operand) {
 bool UndoRepeat(AttentionOperand& operand) {
   const Node& node = *operand.value.node;
   const PartialShape &from = node.input(0).shape(), &to = operand.value.shape();
-  if (OpOf(node) != Op::kRepeat || from.rank() != to.rank()) return false;
+  if (KindOf(node) != OpKind::kRepeat || from.rank() != to.rank()) return false;
   // An unknown size is known to stay only from the multiples of a Tile.
   const std::optional<Dims> multiples =
       node.type_string() == "Tile" ? ConstantInts(node.input(1), to.rank()) : std::nullopt;
@@ -84,10 +84,13 @@ bool UndoExpansion(AttentionOperand& operand) {
 // The Reshape after a repeat, which joins the copies to the axis beside them.
 bool UndoMerge(AttentionOperand& operand) {
   Endpoint repeated;
-  if (!Of(Op::kReshape, As(repeated, Of(Op::kRepeat)))(operand.value)) return false;
+  if (!Of(OpKind::kReshape, As(repeated, Of(OpKind::kRepeat)))(operand.value)) return false;
   const PartialShape &from = repeated.shape(), &to = operand.value.shape();
-  if (from.rank() != to.rank() + 1 || std::ranges::count(to.dim_sizes(), kUnknownDim) > 1)
+  // A size that is not known is sure to be the input's only if it was written as -1.
+  if (from.rank() != to.rank() + 1 ||
+      !(to.IsFullyDefined() || ConstantOf(operand.value.node->input(1)))) {
     return false;
+  }
   for (int axis = 0; axis < to.rank(); ++axis) {
     const int64_t outer = from.dim(axis), inner = from.dim(axis + 1);
     if (outer < 1 || inner < 1 || outer * inner != to.dim(axis) ||

@@ -11,9 +11,9 @@
 namespace runnel::internal {
 namespace {
 
-using enum Op;
+using enum OpKind;
 
-constexpr std::pair<Op, absl::string_view> kSpellings[] = {
+constexpr std::pair<OpKind, absl::string_view> kSpellings[] = {
     {kAdd, "Add AddV2 AddN BiasAdd BiasAddV1"},
     {kSubtract, "Sub"},
     {kMultiply, "Mul"},
@@ -51,7 +51,7 @@ bool HasEqualKnownShapes(const Node& node) {
 }
 
 // Whether a node with one of the spellings does just what the canonical op does.
-bool IsPlainCase(const Node& node, Op op) {
+bool IsPlainCase(const Node& node, OpKind op) {
   if (op != kAdd && op != kSelect) return true;
   const std::string& name = node.type_string();
   if (name == "AddN") return node.num_inputs() == 2 && HasEqualKnownShapes(node);
@@ -61,9 +61,9 @@ bool IsPlainCase(const Node& node, Op op) {
 
 }  // namespace
 
-Op OpOf(const Node& node) {
+OpKind KindOf(const Node& node) {
   static const auto* const by_name = [] {
-    auto* ops = new HashMap<absl::string_view, Op>();
+    auto* ops = new HashMap<absl::string_view, OpKind>();
     for (const auto& [op, names] : kSpellings) {
       for (const absl::string_view name : absl::StrSplit(names, ' ')) ops->emplace(name, op);
     }
@@ -101,7 +101,7 @@ std::optional<double> ConstantScalar(const Endpoint& value, int rank) {
 }
 
 std::optional<Dims> PermutationOf(const Node& node) {
-  if (OpOf(node) != kTranspose || node.input(1).shape().rank() != 1) return std::nullopt;
+  if (KindOf(node) != kTranspose || node.input(1).shape().rank() != 1) return std::nullopt;
   const int rank = node.input(0).shape().rank();
   std::optional<Dims> permutation = ConstantInts(node.input(1), rank);
   if (!permutation) return std::nullopt;

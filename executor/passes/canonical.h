@@ -11,7 +11,7 @@
 
 namespace runnel::internal {
 
-enum class Op : uint8_t {
+enum class OpKind : uint8_t {
   kOther,
   kAdd,  // Of two operands that broadcast. BiasAdd with channels last, and AddN of two, are such.
   kSubtract,
@@ -44,23 +44,23 @@ enum class Op : uint8_t {
 };
 
 // A set of those.
-class Ops {
+class OpKinds {
  public:
-  constexpr Ops(Op op) : bits_(uint32_t{1} << static_cast<int>(op)) {}
-  constexpr Ops(std::initializer_list<Op> ops) {
-    for (const Op op : ops) Add(op);
+  constexpr OpKinds(OpKind op) : bits_(uint32_t{1} << static_cast<int>(op)) {}
+  constexpr OpKinds(std::initializer_list<OpKind> ops) {
+    for (const OpKind op : ops) Add(op);
   }
 
-  constexpr void Add(Ops other) { bits_ |= other.bits_; }
-  constexpr bool Meets(Ops other) const { return (bits_ & other.bits_) != 0; }
+  constexpr void Add(OpKinds other) { bits_ |= other.bits_; }
+  constexpr bool Meets(OpKinds other) const { return (bits_ & other.bits_) != 0; }
 
  private:
   uint32_t bits_ = 0;
 };
 
-inline constexpr Ops kLayerOps = {Op::kProduct, Op::kConvolution};
+inline constexpr OpKinds kLayerOps = {OpKind::kProduct, OpKind::kConvolution};
 
-Op OpOf(const Node& node);
+OpKind KindOf(const Node& node);
 
 // The value of a Const that waits for no control edge; null for anything else.
 const Tensor* ConstantOf(const Endpoint& value);

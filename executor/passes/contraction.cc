@@ -11,7 +11,7 @@ namespace {
 
 std::string EquationOf(const Node& node) {
   const AttrMap& attrs = node.attrs();
-  if (OpOf(node) == Op::kEinsum) return attrs["equation"].String();
+  if (KindOf(node) == OpKind::kEinsum) return attrs["equation"].String();
   const bool swaps_a = attrs["transpose_a"].Bool() || attrs["adj_x"].Bool();
   const bool swaps_b = attrs["transpose_b"].Bool() || attrs["adj_y"].Bool();
   return Text(swaps_a ? "...km," : "...mk,", swaps_b ? "...nk" : "...kn", "->...mn");
@@ -35,7 +35,7 @@ Dims Joined(Dims first, const Dims& second) {
 }
 
 std::optional<Contraction> Contraction::Of(const Node& node) {
-  if (!Ops{Op::kProduct, Op::kEinsum}.Meets(OpOf(node)) || node.num_inputs() != 2 ||
+  if (!OpKinds{OpKind::kProduct, OpKind::kEinsum}.Meets(KindOf(node)) || node.num_inputs() != 2 ||
       node.type_string().starts_with('_')) {
     return std::nullopt;
   }

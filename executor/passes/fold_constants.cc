@@ -121,7 +121,7 @@ void Fold(Rewriter& rewriter, Kept kept) {
 }  // namespace
 
 void FoldConstants(Rewriter& rewriter, bool keeps_masks) {
-  Fold(rewriter, {keeps_masks && rewriter.Has(Op::kSoftmax), true, true});
+  Fold(rewriter, {keeps_masks && rewriter.Has(OpKind::kSoftmax), true, true});
 }
 
 void FoldRemainingMasks(Rewriter& rewriter) {

@@ -68,8 +68,8 @@ void FoldDilation(Rewriter& rewriter, Node& to_space) {
 }  // namespace
 
 void FoldDilations(Rewriter& rewriter) {
-  if (!rewriter.Has(Op::kConvolution)) return;
-  rewriter.ForEachNode(Op::kOther, [&](Node& node) {
+  if (!rewriter.Has(OpKind::kConvolution)) return;
+  rewriter.ForEachNode(OpKind::kOther, [&](Node& node) {
     if (node.type_string() == "BatchToSpaceND") FoldDilation(rewriter, node);
   });
 }

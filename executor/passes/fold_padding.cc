@@ -9,7 +9,7 @@ namespace runnel::internal {
 namespace {
 
 bool PadsWithZeros(const Node& node) {
-  return OpOf(node) == Op::kPad &&
+  return KindOf(node) == OpKind::kPad &&
          (node.num_inputs() == 2 || ConstantScalar(node.input(2), 0) == 0);
 }
 
@@ -49,8 +49,8 @@ bool AddPadding(const Node& pad, AttrMap& attrs) {
 }
 
 void FoldPadding(Rewriter& rewriter) {
-  if (!rewriter.Has(Op::kPad)) return;
-  rewriter.ForEachNode(Op::kConvolution, [&](Node& node) {
+  if (!rewriter.Has(OpKind::kPad)) return;
+  rewriter.ForEachNode(OpKind::kConvolution, [&](Node& node) {
     std::optional<Layer> layer = Layer::Of(node);
     if (!layer) return;
     const Node& pad = *layer->input.node;

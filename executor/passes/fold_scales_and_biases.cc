@@ -71,18 +71,18 @@ std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t 
 }
 
 // What a node of two inputs does to its input `input`, if the other is constant.
-std::optional<Affine> OfArithmetic(const Node& node, Op form, int input, int64_t channels) {
+std::optional<Affine> OfArithmetic(const Node& node, OpKind form, int input, int64_t channels) {
   const auto constant = PerChannel(node.input(1 - input), node.output_shape(0), channels);
-  if (!constant || (form == Op::kDivide && input == 1)) return {};
+  if (!constant || (form == OpKind::kDivide && input == 1)) return {};
   Affine affine(channels);
   for (int64_t i = 0; i < channels; ++i) {
     const double c = (*constant)[i];
-    if (form == Op::kMultiply || form == Op::kDivide) {
-      affine.scale[i] = form == Op::kMultiply ? c : 1 / c;
-    } else if (form == Op::kSubtract && input == 0) {
+    if (form == OpKind::kMultiply || form == OpKind::kDivide) {
+      affine.scale[i] = form == OpKind::kMultiply ? c : 1 / c;
+    } else if (form == OpKind::kSubtract && input == 0) {
       affine.shift[i] = -c;
     } else {
-      affine.scale[i] = form == Op::kSubtract ? -1 : 1;
+      affine.scale[i] = form == OpKind::kSubtract ? -1 : 1;
       affine.shift[i] = c;
     }
   }
@@ -171,18 +171,18 @@ bool Compose(Rewriter& rewriter, const Node& node, const Affine& next, Layer& la
   return true;
 }
 
-bool Absorb(Rewriter& rewriter, Node& node, Op form, int input, Layer& layer) {
+bool Absorb(Rewriter& rewriter, Node& node, OpKind form, int input, Layer& layer) {
   const int64_t channels = layer.channels;
   if (layer.has_activation() || channels < 1 || channels > kMaxChannels) return false;
   // A first bias need not be constant.
-  if (form == Op::kAdd && !layer.bias && node.output_shape(0).dim(-1) == channels &&
+  if (form == OpKind::kAdd && !layer.bias && node.output_shape(0).dim(-1) == channels &&
       node.input(1 - input).shape() == PartialShape{channels}) {
     const auto constant = PerChannel(node.input(1 - input), node.output_shape(0), channels);
     if (constant && !std::ranges::all_of(*constant, IsModerate)) return false;
     layer.bias = node.input(1 - input);
     return true;
   }
-  const std::optional<Affine> affine = form == Op::kBatchNorm
+  const std::optional<Affine> affine = form == OpKind::kBatchNorm
                                            ? OfBatchNorm(rewriter, node, channels)
                                            : OfArithmetic(node, form, input, channels);
   return affine && Compose(rewriter, node, *affine, layer);
@@ -192,10 +192,11 @@ bool Absorb(Rewriter& rewriter, Node& node, Op form, int input, Layer& layer) {
 
 void FoldScalesAndBiases(Rewriter& rewriter, bool only_fixed_weights) {
   if (!rewriter.Has(kLayerOps)) return;
-  constexpr Ops kAffine = {Op::kAdd, Op::kSubtract, Op::kMultiply, Op::kDivide, Op::kBatchNorm};
+  constexpr OpKinds kAffine = {OpKind::kAdd, OpKind::kSubtract, OpKind::kMultiply, OpKind::kDivide,
+                               OpKind::kBatchNorm};
   rewriter.ForEachNode(kAffine, [&](Node& node) {
-    const Op form = OpOf(node);
-    for (int input = 0; input < (form == Op::kBatchNorm ? 1 : 2); ++input) {
+    const OpKind form = KindOf(node);
+    for (int input = 0; input < (form == OpKind::kBatchNorm ? 1 : 2); ++input) {
       const auto absorb = [&](Layer& layer) {
         return (!only_fixed_weights || layer.has_fixed_weights()) &&
                Absorb(rewriter, node, form, input, layer);

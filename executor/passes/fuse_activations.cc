@@ -80,7 +80,7 @@ std::optional<Activation> ActivationOf(const Node& node, int input) {
 }
 
 void FuseActivations(Rewriter& rewriter) {
-  rewriter.ForEachNode({Op::kActivation, Op::kGate}, [&](Node& node) {
+  rewriter.ForEachNode({OpKind::kActivation, OpKind::kGate}, [&](Node& node) {
     for (int input = 0; input < std::min(2, node.num_inputs()); ++input) {
       const std::optional<Activation> activation = ActivationOf(node, input);
       const auto absorb = [&](Layer& layer) { return Append(*activation, layer); };

@@ -25,16 +25,17 @@ using Path = std::vector<std::pair<const Node*, int>>;
 // Each branch of the search spends some of `budget`.
 bool FindPath(const Rewriter& rewriter, const Endpoint& value, int& budget, Path& path) {
   const Node& node = *value.node;
-  const Op op = OpOf(node);
+  const OpKind op = KindOf(node);
   if (--budget < 0 || path.size() == kMaxSteps || !rewriter.IsPrivate(value)) return false;
-  if (op == Op::kProduct || op == Op::kEinsum) {
+  if (op == OpKind::kProduct || op == OpKind::kEinsum) {
     return path.emplace_back(&node, -1), true;
   }
-  constexpr Ops kUnary = {Op::kReshape, Op::kSoftmax, Op::kDivide, Op::kSubtract};
-  const int first = op == Op::kSelect ? 1 : 0;
-  const int count = kUnary.Meets(op)                                      ? 1
-                    : Ops{Op::kAdd, Op::kMultiply, Op::kSelect}.Meets(op) ? 2
-                                                                          : 0;
+  constexpr OpKinds kUnary = {OpKind::kReshape, OpKind::kSoftmax, OpKind::kDivide,
+                              OpKind::kSubtract};
+  const int first = op == OpKind::kSelect ? 1 : 0;
+  const int count = kUnary.Meets(op)                                                      ? 1
+                    : OpKinds{OpKind::kAdd, OpKind::kMultiply, OpKind::kSelect}.Meets(op) ? 2
+                                                                                          : 0;
   for (int input = first; input < first + count; ++input) {
     path.emplace_back(&node, input);
     if (FindPath(rewriter, node.input(input), budget, path)) return true;
@@ -54,9 +55,9 @@ class Fusion {
     for (auto step = path.rbegin() + 1; step != path.rend(); ++step) {
       const auto& [node, input] = *step;
       const PartialShape& shape = node->output_shape(0);
-      if (OpOf(*node) == Op::kReshape) {
+      if (KindOf(*node) == OpKind::kReshape) {
         if (!OnlyReshapes(*node) || shape.dim(-1) != scores_.dim(-1)) return false;
-      } else if (OpOf(*node) == Op::kSoftmax) {
+      } else if (KindOf(*node) == OpKind::kSoftmax) {
         if (std::exchange(is_normalized, true)) return false;
       } else if (!HasScoreMatrices(shape) ||
                  BatchOf(shape) != BatchOf(node->input(input).shape()) ||
@@ -85,7 +86,9 @@ class Fusion {
   }
 
   // With sizes, a computed mask for each query and key may prove to be a band, and need no memory.
+  // And keys that are repeated may be read where they lie.
   bool GainsBySizes() const {
+    if (Of(OpKind::kReshape, Of(OpKind::kRepeat))(keys_.value)) return true;
     const auto is_matrix = [](const AttentionForm::Term& term) {
       return term.matrices.row_axis >= 0 && term.matrices.column_axis >= 0;
     };
@@ -206,19 +209,24 @@ class Fusion {
   }
 
   bool MatchMask(const Node& node, int scores) {
-    const Op op = OpOf(node);
-    if (op == Op::kMultiply || op == Op::kDivide) {
+    const OpKind op = KindOf(node);
+    if (op == OpKind::kMultiply || op == OpKind::kDivide) {
       double factor = 1;
       return form_.masks.empty() &&
              Scaled(Same(node.input(scores)), factor)({const_cast<Node*>(&node), 0}) &&
              AttentionForm::CanScale(form_.scale *= factor);
     }
-    if (op == Op::kSelect) {
+    if (op == OpKind::kSelect) {
       const auto selection = SelectionAt(node, scores);
       return selection &&
              AddCondition(node, selection->first, AttentionForm::Mask::kReplace, selection->second);
     }
-    const double sign = op == Op::kAdd ? 1 : -1;
+    // A bias does not broadcast along the keys, and only its own op would check that.
+    if (node.type_string().starts_with("BiasAdd") &&
+        !(node.input(1).shape().IsFullyDefined() && node.input(0).shape().dim(-1) != kUnknownDim)) {
+      return false;
+    }
+    const double sign = op == OpKind::kAdd ? 1 : -1;
     const std::optional<Choice> choice = ChoiceAt(node, 1 - scores);
     if (const auto condition = choice ? Where(*choice, 0) : std::nullopt) {
       const double fill = *NumberIn(choice->if_true) + *NumberIn(choice->if_false);
@@ -237,14 +245,14 @@ class Fusion {
         BatchOf(node.output_shape(0)) != condition_batch_) {
       return false;
     }
-    if (OpOf(node) == Op::kMultiply) {
+    if (KindOf(node) == OpKind::kMultiply) {
       const std::optional<Choice> choice = ChoiceAt(node, 1 - weights);
       return choice && Where(*choice, 1) == condition_ &&
              *NumberIn(choice->if_true) + *NumberIn(choice->if_false) == 1;
     }
     // A Select would also hide the NaN of such a row, so there must be none.
     const AttentionForm::Mask& last = form_.masks.back();
-    return OpOf(node) == Op::kSelect && last.kind == AttentionForm::Mask::kReplace &&
+    return KindOf(node) == OpKind::kSelect && last.kind == AttentionForm::Mask::kReplace &&
            std::isfinite(last.fill) && SelectionAt(node, weights) == std::pair(*condition_, 0.0);
   }
 
@@ -286,7 +294,7 @@ class Fusion {
 bool Fuse(Rewriter& rewriter, Node& node, int weights, bool may_round, bool will_get_sizes) {
   Path path;
   int budget = 4 * kMaxSteps;
-  const auto is_softmax = [](const auto& step) { return OpOf(*step.first) == Op::kSoftmax; };
+  const auto is_softmax = [](const auto& step) { return KindOf(*step.first) == OpKind::kSoftmax; };
   Fusion fusion;
   if (!FindPath(rewriter, node.input(weights), budget, path) ||
       std::ranges::none_of(path, is_softmax) || !fusion.Match(node, weights, path) ||
@@ -306,8 +314,8 @@ bool Fuse(Rewriter& rewriter, Node& node, int weights, bool may_round, bool will
 }  // namespace
 
 void FuseAttention(Rewriter& rewriter, bool may_round, bool will_get_sizes) {
-  if (!rewriter.Has(Op::kSoftmax)) return;
-  rewriter.ForEachNode({Op::kProduct, Op::kEinsum}, [&](Node& node) {
+  if (!rewriter.Has(OpKind::kSoftmax)) return;
+  rewriter.ForEachNode({OpKind::kProduct, OpKind::kEinsum}, [&](Node& node) {
     if (node.num_inputs() == 2 && !Fuse(rewriter, node, 0, may_round, will_get_sizes))
       Fuse(rewriter, node, 1, may_round, will_get_sizes);
   });

@@ -38,7 +38,8 @@ void FuseReduction(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 void FuseReductions(Rewriter& rewriter) {
-  rewriter.ForEachNode({Op::kMean, Op::kOther}, [&](Node& node) { FuseReduction(rewriter, node); });
+  rewriter.ForEachNode({OpKind::kMean, OpKind::kOther},
+                       [&](Node& node) { FuseReduction(rewriter, node); });
 }
 
 }  // namespace runnel::internal

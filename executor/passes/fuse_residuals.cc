@@ -5,7 +5,7 @@ namespace runnel::internal {
 
 void FuseResiduals(Rewriter& rewriter) {
   if (!rewriter.Has(kLayerOps)) return;
-  rewriter.ForEachNode(Op::kAdd, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kAdd, [&](Node& node) {
     // Sizes that are not known might turn out to broadcast.
     const PartialShape& shape = node.input(0).shape();
     if (!shape.IsFullyDefined() || shape != node.input(1).shape()) return;

@@ -21,7 +21,7 @@ bool Unpools(const Node& node) {
 }  // namespace
 
 void HoistAboveUnpooling(Rewriter& rewriter) {
-  rewriter.ForEachNode(Op::kOther, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kOther, [&](Node& node) {
     const std::string& op = node.type_string();
     if (op != "ReluGrad" && op != "Relu6Grad" && op != "BiasAddGrad") return;
     const Node& unpool = *node.input(0).node;

@@ -12,7 +12,7 @@ namespace {
 
 bool IsNarrow(const Endpoint& value) {
   const Node& node = *value.node;
-  return OpOf(node) == Op::kCast && node.control_inputs().empty() &&
+  return KindOf(node) == OpKind::kCast && node.control_inputs().empty() &&
          (node.input_type(0) == DT_BFLOAT16 || node.input_type(0) == DT_INT8);
 }
 
@@ -75,7 +75,7 @@ bool IsWhole(const Contraction& p, const Dims& labels, const Endpoint& value) {
 }  // namespace
 
 void LowerEinsums(Rewriter& rewriter, bool may_round) {
-  rewriter.ForEachNode(Op::kEinsum, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kEinsum, [&](Node& node) {
     const DataType type = node.output_type(0);
     std::optional<Contraction> p = Contraction::Of(node);
     if (!p || (type != DT_FLOAT && type != DT_DOUBLE) || !IsWhole(*p, p->a, node.input(0)) ||

@@ -74,8 +74,8 @@ void CancelReshapes(Rewriter& rewriter, Node& last) {
 }  // namespace
 
 void MergeTransposes(Rewriter& rewriter) {
-  rewriter.ForEachNode({Op::kTranspose, Op::kReshape, Op::kShape}, [&](Node& node) {
-    if (OpOf(node) == Op::kShape) return SkipTransposeForShape(rewriter, node);
+  rewriter.ForEachNode({OpKind::kTranspose, OpKind::kReshape, OpKind::kShape}, [&](Node& node) {
+    if (KindOf(node) == OpKind::kShape) return SkipTransposeForShape(rewriter, node);
     MergeTranspose(rewriter, node);
     CancelReshapes(rewriter, node);
   });

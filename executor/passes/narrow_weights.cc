@@ -45,7 +45,7 @@ std::optional<Tensor> ConstantOrWidened(const Endpoint& value) {
 }
 
 void AbsorbWideningOfWeights(Rewriter& rewriter) {
-  if (!rewriter.Has(Op::kCast)) return;
+  if (!rewriter.Has(OpKind::kCast)) return;
   rewriter.ForEachNode(kLayerOps, [&](Node& node) {
     if (!NarrowSource(node.input(1))) return;
     std::optional<Layer> layer = Layer::Of(node);

@@ -25,20 +25,20 @@ std::optional<Statistics> MatchMoments(Node& node) {
   Statistics found;
   Endpoint variance, squares;
   const auto spread =
-      Of(Op::kAdd, As(variance, Of(Op::kMean, Any(squares))), Scalar(found.epsilon));
-  if (!Either(As(found.root, Of(Op::kSqrt, spread)),
-              As(found.inverse_root, Of(Op::kRsqrt, spread)))(root) ||
+      Of(OpKind::kAdd, As(variance, Of(OpKind::kMean, Any(squares))), Scalar(found.epsilon));
+  if (!Either(As(found.root, Of(OpKind::kSqrt, spread)),
+              As(found.inverse_root, Of(OpKind::kRsqrt, spread)))(root) ||
       root.shape() != variance.shape()) {
     return std::nullopt;
   }
   found.axes = AxesOf(variance);
   Endpoint mean;
   const auto x = Any(found.x);
-  const auto its_mean = As(mean, Of(Op::kMean, Same(found.x)));
-  const auto mean_of_x = As(mean, Of(Op::kMean, x));
+  const auto its_mean = As(mean, Of(OpKind::kMean, Same(found.x)));
+  const auto mean_of_x = As(mean, Of(OpKind::kMean, x));
   const auto deviation =
-      Either(Of(Op::kSubtract, x, its_mean), Of(Op::kSubtract, mean_of_x, Same(found.x)));
-  if (Either(Of(Op::kSquaredDifference, x, its_mean), Squared(deviation))(squares) &&
+      Either(Of(OpKind::kSubtract, x, its_mean), Of(OpKind::kSubtract, mean_of_x, Same(found.x)));
+  if (Either(Of(OpKind::kSquaredDifference, x, its_mean), Squared(deviation))(squares) &&
       AxesOf(mean) == found.axes) {
     found.mean = mean;
   } else if (!Squared(x)(squares)) {
@@ -57,8 +57,8 @@ bool IsFilledWith(const Endpoint& value, float number) {
 std::optional<Statistics> MatchBatchNorm(Node& node) {
   const Endpoint result{&node, 0};
   Endpoint x, channels, normalized;
-  const auto batch_norm = Of(Op::kBatchNorm, As(channels, Of(Op::kReshape, Any(x))));
-  if (!Of(Op::kReshape, As(normalized, batch_norm))(result)) return std::nullopt;
+  const auto batch_norm = Of(OpKind::kBatchNorm, As(channels, Of(OpKind::kReshape, Any(x))));
+  if (!Of(OpKind::kReshape, As(normalized, batch_norm))(result)) return std::nullopt;
   const Node& norm = *normalized.node;
   if (!norm.attrs()["is_training"].Bool() || norm.attrs()["data_format"].String() != "NCHW" ||
       !IsFilledWith(norm.input(1), 1) || !IsFilledWith(norm.input(2), 0) ||
@@ -75,7 +75,7 @@ std::optional<Statistics> MatchBatchNorm(Node& node) {
 }  // namespace
 
 std::optional<Statistics> Statistics::EndingAt(Node& node) {
-  return OpOf(node) == Op::kReshape ? MatchBatchNorm(node) : MatchMoments(node);
+  return KindOf(node) == OpKind::kReshape ? MatchBatchNorm(node) : MatchMoments(node);
 }
 
 }  // namespace runnel::internal

@@ -108,7 +108,7 @@ void Optimize(Subgraph& subgraph, bool allows_bfloat16) {
     FoldRemainingCodes(rewriter);
   }
   AbsorbTransposes(rewriter);
-  if (simd::Uses(simd::kAvx512Bf16) && (may_round || rewriter.Has(Op::kCast))) {
+  if (simd::Uses(simd::kAvx512Bf16) && (may_round || rewriter.Has(OpKind::kCast))) {
     RoundToBfloat16(rewriter, may_round);
   }
   AbsorbWideningOfWeights(rewriter);

@@ -2,8 +2,8 @@
 // Endpoint and says whether it matches. This finds x / sqrt(y), or x * rsqrt(y) in either order:
 //
 //   Endpoint x, y;
-//   const auto pattern = Either(Of(Op::kDivide, Any(x), Of(Op::kSqrt, Any(y))),
-//                               Of(Op::kMultiply, Any(x), Of(Op::kRsqrt, Any(y))));
+//   const auto pattern = Either(Of(OpKind::kDivide, Any(x), Of(OpKind::kSqrt, Any(y))),
+//                               Of(OpKind::kMultiply, Any(x), Of(OpKind::kRsqrt, Any(y))));
 //   if (pattern(value)) ...
 //
 // What a pattern binds means something only once the whole has matched.
@@ -41,14 +41,15 @@ auto Either(auto... choices) {
 // Output 0 of a node whose first inputs match, in either order if the op allows that. The node
 // waits for no control edge, so a rewrite may leave it out.
 template <typename... Operands>
-auto Of(Op op, Operands... operands) {
+auto Of(OpKind op, Operands... operands) {
   return [=](const Endpoint& value) {
     const Node& node = *value.node;
-    if (value.index != 0 || OpOf(node) != op || !node.control_inputs().empty()) return false;
+    if (value.index != 0 || KindOf(node) != op || !node.control_inputs().empty()) return false;
     const auto matches = [&]([[maybe_unused]] int first, [[maybe_unused]] int step) {
       return (operands(node.input(std::exchange(first, first + step))) && ...);
     };
-    const bool commutes = op == Op::kAdd || op == Op::kMultiply || op == Op::kSquaredDifference;
+    const bool commutes =
+        op == OpKind::kAdd || op == OpKind::kMultiply || op == OpKind::kSquaredDifference;
     return matches(0, 1) || (commutes && matches(1, -1));
   };
 }
@@ -59,8 +60,8 @@ auto Squared(auto base) {
     Endpoint x;
     double exponent = 0;
     const bool is_square =
-        Either(Of(Op::kSquare, Any(x)), Of(Op::kMultiply, Any(x), Same(x)))(value) ||
-        (Of(Op::kPower, Any(x), Scalar(exponent))(value) && exponent == 2 &&
+        Either(Of(OpKind::kSquare, Any(x)), Of(OpKind::kMultiply, Any(x), Same(x)))(value) ||
+        (Of(OpKind::kPower, Any(x), Scalar(exponent))(value) && exponent == 2 &&
          value.shape() == x.shape());
     return is_square && base(x);
   };
@@ -70,9 +71,9 @@ auto Squared(auto base) {
 auto Scaled(auto inner, double& factor) {
   return [inner, &factor](const Endpoint& value) {
     Endpoint x;
-    const bool divides = Of(Op::kDivide, Any(x), Scalar(factor))(value);
+    const bool divides = Of(OpKind::kDivide, Any(x), Scalar(factor))(value);
     if (divides) factor = 1 / factor;
-    return (divides || Of(Op::kMultiply, Any(x), Scalar(factor))(value)) &&
+    return (divides || Of(OpKind::kMultiply, Any(x), Scalar(factor))(value)) &&
            value.shape() == x.shape() && inner(x);
   };
 }

@@ -80,21 +80,21 @@ class Expansion {
 
     const std::optional<Polynomial> a = Of(node.input(0), depth + 1);
     if (!a) return std::nullopt;
-    const Op op = OpOf(node);
-    if (op == Op::kNegate) return Multiply(*a, {-1});
-    if (op == Op::kSquare) return Multiply(*a, *a);
+    const OpKind op = KindOf(node);
+    if (op == OpKind::kNegate) return Multiply(*a, {-1});
+    if (op == OpKind::kSquare) return Multiply(*a, *a);
     if (node.num_inputs() != 2) return std::nullopt;
 
     const std::optional<double> scalar = Scalar(node.input(1));
-    if (op == Op::kDivide && scalar) return Multiply(*a, {1 / *scalar});
-    if (op == Op::kPower && (scalar == 2 || scalar == 3)) {
+    if (op == OpKind::kDivide && scalar) return Multiply(*a, {1 / *scalar});
+    if (op == OpKind::kPower && (scalar == 2 || scalar == 3)) {
       const std::optional<Polynomial> square = Multiply(*a, *a);
       return square && scalar == 3 ? Multiply(*square, *a) : square;
     }
-    if (op != Op::kMultiply && op != Op::kAdd) return std::nullopt;
+    if (op != OpKind::kMultiply && op != OpKind::kAdd) return std::nullopt;
     std::optional<Polynomial> b = Of(node.input(1), depth + 1);
     if (!b) return std::nullopt;
-    if (op == Op::kMultiply) return Multiply(*a, *b);
+    if (op == OpKind::kMultiply) return Multiply(*a, *b);
     std::ranges::transform(*a, *b, b->begin(), std::plus());
     return b;
   }
@@ -158,7 +158,7 @@ void Recognize(Rewriter& rewriter, const Form& form, Node& gate) {
 }  // namespace
 
 void RecognizeActivations(Rewriter& rewriter) {
-  rewriter.ForEachNode(Op::kGate, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kGate, [&](Node& node) {
     const Form* form = std::ranges::find(kForms, node.type_string(), &Form::gate);
     if (form != std::end(kForms)) Recognize(rewriter, *form, node);
   });

@@ -136,14 +136,14 @@ class Expansion {
   }
 
   Terms Open(const Node& node, int depth) const {
-    const Op op = OpOf(node);
+    const OpKind op = KindOf(node);
     const auto input = [&](int i) { return Of(node.input(i), depth + 1); };
-    if (op == Op::kNegate) return Negate(input(0));
-    if (op == Op::kMultiply) return Multiply(input(0), input(1));
-    if (op == Op::kAdd) return Add(input(0), input(1));
-    if (op == Op::kSubtract) return Add(input(0), Negate(input(1)));
-    if (op == Op::kReciprocal && node.input(0) == found_.root) return {{Term::kInverseRoot}};
-    if (op == Op::kDivide && node.input(1) == found_.root) {
+    if (op == OpKind::kNegate) return Negate(input(0));
+    if (op == OpKind::kMultiply) return Multiply(input(0), input(1));
+    if (op == OpKind::kAdd) return Add(input(0), input(1));
+    if (op == OpKind::kSubtract) return Add(input(0), Negate(input(1)));
+    if (op == OpKind::kReciprocal && node.input(0) == found_.root) return {{Term::kInverseRoot}};
+    if (op == OpKind::kDivide && node.input(1) == found_.root) {
       return Multiply(input(0), {{Term::kInverseRoot}});
     }
     return {};
@@ -198,8 +198,8 @@ AttrMap AttrsFor(const Statistics& found, const Layout& layout) {
 }  // namespace
 
 void RecognizeNorms(Rewriter& rewriter) {
-  if (!rewriter.Has({Op::kMean, Op::kBatchNorm})) return;
-  rewriter.ForEachNode({Op::kSqrt, Op::kRsqrt, Op::kReshape}, [&](Node& node) {
+  if (!rewriter.Has({OpKind::kMean, OpKind::kBatchNorm})) return;
+  rewriter.ForEachNode({OpKind::kSqrt, OpKind::kRsqrt, OpKind::kReshape}, [&](Node& node) {
     const std::optional<Statistics> found = Statistics::EndingAt(node);
     if (!found || (found->x.type() != DT_FLOAT && found->x.type() != DT_DOUBLE)) return;
     // Beyond this, the constants that may have to be made would be large.

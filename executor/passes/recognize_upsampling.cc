@@ -17,7 +17,7 @@ constexpr int64_t kMaxSide = 1 << 16;
 // Binds what it reads, and makes `repeated` the shape of those images.
 auto Repeats(int axis, PartialShape& repeated, Endpoint& source) {
   return [axis, &repeated, &source](const Endpoint& tiled) {
-    if (!Of(Op::kRepeat, Any(source))(tiled) || !ConstantOf(tiled.node->input(1))) return false;
+    if (!Of(OpKind::kRepeat, Any(source))(tiled) || !ConstantOf(tiled.node->input(1))) return false;
     PartialShape images = source.shape();
     if (!images.IsFullyDefined() || images.rank() != 5 || images.dim(axis + 1) != 1) return false;
     const int64_t copies = tiled.shape().dim(axis + 1);
@@ -38,8 +38,8 @@ Endpoint SkipReshapes(Endpoint value) {
 }  // namespace
 
 void RecognizeUpsampling(Rewriter& rewriter) {
-  if (!rewriter.Has(Op::kRepeat)) return;
-  rewriter.ForEachNode(Op::kReshape, [&](Node& node) {
+  if (!rewriter.Has(OpKind::kRepeat)) return;
+  rewriter.ForEachNode(OpKind::kReshape, [&](Node& node) {
     const PartialShape& result = node.output_shape(0);
     PartialShape shape = result;
     Endpoint columns, rows;

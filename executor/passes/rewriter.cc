@@ -12,7 +12,7 @@ Rewriter::Rewriter(Subgraph& subgraph) : subgraph_(subgraph) { Index(); }
 
 void Rewriter::ForEachNode(absl::FunctionRef<void(Node&)> rule) { ForEachNode(present_, rule); }
 
-void Rewriter::ForEachNode(Ops ops, absl::FunctionRef<void(Node&)> rule) {
+void Rewriter::ForEachNode(OpKinds ops, absl::FunctionRef<void(Node&)> rule) {
   const int count = Has(ops) ? graph().num_nodes() : 0;
   for (int id = 0; id < count; ++id) {
     if (!ops.Meets(usage_[id].op) || !usage_[id].in_use()) continue;
@@ -127,7 +127,7 @@ void Rewriter::Index() {
 void Rewriter::Register(Node& node) {
   StopIfInterrupted();
   usage_.emplace_back().of_output.resize(node.num_outputs());
-  present_.Add(usage_.back().op = OpOf(node));
+  present_.Add(usage_.back().op = KindOf(node));
   for (int i = 0; i < node.num_inputs(); ++i) {
     usage_[node.input(i).node->id()].edges.push_back({&node, i});
   }

@@ -21,8 +21,8 @@ class Rewriter {
   // the rule adds are not visited. On entry, Node::id counts the nodes in that order.
   void ForEachNode(absl::FunctionRef<void(Node&)> rule);
   // The same for the nodes of these ops alone. It costs nothing if the graph has none.
-  void ForEachNode(Ops ops, absl::FunctionRef<void(Node&)> rule);
-  bool Has(Ops ops) const { return present_.Meets(ops); }
+  void ForEachNode(OpKinds ops, absl::FunctionRef<void(Node&)> rule);
+  bool Has(OpKinds ops) const { return present_.Meets(ops); }
   const Graph& graph() const { return *subgraph_.graph; }
 
   // The inputs that read `value`, a fetch included.
@@ -62,7 +62,7 @@ class Rewriter {
     absl::InlinedVector<int, 2> of_output;
     int data = 0;  // These three count only consumers that are in use.
     int control = 0;
-    Op op = Op::kOther;
+    OpKind op = OpKind::kOther;
 
     bool in_use() const { return data + control > 0; }
   };
@@ -77,7 +77,7 @@ class Rewriter {
 
   Subgraph& subgraph_;
   std::vector<Usage> usage_;  // By node id.
-  Ops present_ = {};
+  OpKinds present_ = {};
   Endpoints pending_;
   bool changed_ = false;
 };

@@ -72,7 +72,7 @@ void GatherRowsFirst(Node& node, Rewriter& rewriter) {
 }  // namespace
 
 void SelectBeforeCasting(Rewriter& rewriter) {
-  rewriter.ForEachNode({Op::kSlice, Op::kOther}, [&](Node& node) {
+  rewriter.ForEachNode({OpKind::kSlice, OpKind::kOther}, [&](Node& node) {
     if (node.num_inputs() < 2 || !IsLargeTable(node.input(0))) return;
     if (Selects(node.type_string())) MoveCastAfter(node, rewriter);
     if (CombinesRows(node.type_string())) GatherRowsFirst(node, rewriter);

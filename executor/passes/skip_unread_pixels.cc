@@ -92,7 +92,7 @@ Node* Thinned(Rewriter& rewriter, const Node& node, int64_t step, int layers) {
 }  // namespace
 
 void SkipUnreadPixels(Rewriter& rewriter) {
-  rewriter.ForEachNode(Op::kConvolution, [&](Node& node) {
+  rewriter.ForEachNode(OpKind::kConvolution, [&](Node& node) {
     if (!Convolution::Of(node) || rewriter.HasControlEdges(node)) return;
     const Endpoint image = {&node, 0};
     const std::vector<Node*> readers = rewriter.Consumers(image);

@@ -31,7 +31,7 @@ void SkipUnreadProducts(Rewriter& rewriter) {
     if (node->type_string() != "_Results") continue;
     targets.insert(node->control_inputs().begin(), node->control_inputs().end());
   }
-  rewriter.ForEachNode({Op::kProduct, Op::kOther}, [&](Node& node) {
+  rewriter.ForEachNode({OpKind::kProduct, OpKind::kOther}, [&](Node& node) {
     if (!rewriter.HasControlEdges(node) || !IsProduct(node.type_string()) ||
         rewriter.Uses({&node, 0}) > 0 || targets.contains(&node) ||
         !node.output_shape(0).IsFullyDefined() ||

@@ -30,7 +30,7 @@ void BakingLedger::Open(int num_nodes) {
 
 void BakingLedger::Repay(double nanoseconds) {
   const auto credit =
-      static_cast<int64_t>(std::min(nanoseconds, static_cast<double>(price_ / kFewestRuns))) + 1;
+      static_cast<int64_t>(std::min(nanoseconds, static_cast<double>(price_) / kFewestRuns)) + 1;
   const int64_t before = owed_.fetch_sub(credit, std::memory_order_relaxed);
   if (before <= 0 || before > credit) return;
   const std::lock_guard lock(mutex_);

@@ -15,12 +15,12 @@ struct Read {
 
 std::optional<MatrixForm> FormIn(const Node& reader, int input, const PartialShape& shape) {
   if (input != 1 || !shape.IsFullyDefined()) return std::nullopt;
-  if (OpOf(reader) == Op::kProduct && shape.rank() == 2) {
+  if (KindOf(reader) == OpKind::kProduct && shape.rank() == 2) {
     const bool transposed = reader.attrs()["transpose_b"].Bool() || reader.attrs()["adj_y"].Bool();
     return MatrixForm{shape.dim(transposed), shape.dim(!transposed), transposed};
   }
   const std::optional<Contraction> product =
-      OpOf(reader) == Op::kEinsum ? Contraction::Of(reader) : std::nullopt;
+      KindOf(reader) == OpKind::kEinsum ? Contraction::Of(reader) : std::nullopt;
   const std::optional<bool> transposed = product ? product->AsOneProduct() : std::nullopt;
   if (!transposed) return std::nullopt;
   return MatrixForm{product->Count(product->depth), product->Count(product->columns), *transposed};

@@ -225,6 +225,46 @@ TEST(AttentionTest, ACausalMaskOfAFedLengthIsNotComputedEither) {
       session.Run({{x.name(), Tensor(DT_FLOAT, {2048, 16})}}, {y.name()}, {}, nullptr));
 }
 
+// Mistakes that show only in a run, in nodes that fusion might leave out.
+class AttentionErrorTest : public ::testing::Test {
+ protected:
+  Endpoint Unsized(const TensorShape& shape, int axis) {
+    const Endpoint x = g_.Feed(shape);
+    const Endpoint all = g_.Add("Range", {Int(0), Fed(shape.dim(axis)), Int(1)});
+    return g_.Add("GatherV2", {x, all, Int(axis)});
+  }
+  Endpoint Int(int32_t value) { return g_.Const(Tensor(value)); }
+  Endpoint Fed(int64_t value) { return g_.Feed(Tensor(static_cast<int32_t>(value))); }
+  Endpoint Scores(const Endpoint& keys) {
+    return g_.Add("BatchMatMulV2", {g_.Feed({4, 20, 16}), keys}, {{"adj_y", true}});
+  }
+  absl::Status Attend(const Endpoint& scores, const Endpoint& values) {
+    return g_.Run({g_.Add("BatchMatMulV2", {g_.Add("Softmax", {scores}), values})}).status();
+  }
+
+  TestGraph g_;
+  const Endpoint keys_ = g_.Feed({4, 20, 16});
+};
+
+TEST_F(AttentionErrorTest, AMaskIsIndexedOutOfRange) {
+  const Endpoint masks = g_.Feed(Tensor(DT_BOOL, {1, 20, 20}));
+  const Endpoint index = g_.Add("Pack", {Fed(5)});
+  const Endpoint mask =
+      g_.Add("StridedSlice", {masks, index, index, g_.Ints({1})}, {{"shrink_axis_mask", 1}});
+  RUNNEL_EXPECT_ERROR(Attend(g_.Add("SelectV2", {mask, Scores(keys_), g_.Scalar(-1e9)}), keys_),
+                      "index 5");
+}
+
+TEST_F(AttentionErrorTest, ABiasHasOneElement) {
+  RUNNEL_EXPECT_ERROR(Attend(g_.Add("BiasAdd", {Scores(keys_), Unsized({1}, 0)}), keys_), "bias");
+}
+
+TEST_F(AttentionErrorTest, RepeatedKeysAreReshapedToAnotherLength) {
+  const Endpoint copies = g_.Add("Tile", {Unsized({2, 1, 12, 16}, 2), g_.Ints({1, 2, 1, 1})});
+  const Endpoint keys = g_.Add("Reshape", {copies, g_.Add("Pack", {Int(4), Fed(10), Int(16)})});
+  RUNNEL_EXPECT_ERROR(Attend(Scores(keys), keys), "cannot reshape");
+}
+
 TEST(AttentionTest, AMismatchInARunNamesTheNodeThatWasWritten) {
   TestGraph g;
   Endpoints feeds;

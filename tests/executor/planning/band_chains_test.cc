@@ -24,7 +24,8 @@ class RandomNetwork {
   int64_t Draw(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
 
   Endpoint Convolve(const Endpoint& x, bool is_depthwise, int64_t size, int64_t outputs) {
-    const bool is_plain = outputs == x.shape().dim(3) || Draw(0, 2) > 0;
+    // A stride of 1 x 1 filters would move into the layer before, and change its algorithm.
+    const bool is_plain = size == 1 || outputs == x.shape().dim(3) || Draw(0, 2) > 0;
     const int64_t stride = is_plain ? 1 : Draw(1, 2), dilation = is_plain ? 1 : 3 - stride;
     const Endpoint filter =
         g.Weights({size, size, x.shape().dim(3), is_depthwise ? 1 : outputs}, -0.3, 0.3);
