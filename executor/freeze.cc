@@ -31,7 +31,7 @@ absl::Status CheckIsFrozen(const Node& node, SessionState& session) {
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(node, session));
   RUNNEL_ASSIGN_OR_RETURN(const Variable* variable, ObjectAs<Variable>(handle));
   RUNNEL_RETURN_IF_ERROR(WithContext(
-      variable->Read(BaseType(node.attrs()["dtype"].Type())).status(), "cannot be frozen"));
+      variable->Snapshot(BaseType(node.attrs()["dtype"].Type())).status(), "cannot be frozen"));
   return InvalidArgument(variable->Describe(),
                          " cannot be frozen: computing the outputs may write it");
 }

@@ -1,12 +1,15 @@
 #include <algorithm>
 
 #include "runnel/executor/passes/passes.h"
+#include "runnel/ops/products/unpack_weights.h"
 
 namespace runnel::internal {
 namespace {
 
-// A feed or a constant is there before the run begins, and so is a NoOp of such things.
+// A feed or a constant is there before the run begins, and so is a NoOp of such things. Packed
+// weights count as the constant that they stand for.
 bool IsAlwaysDone(const Node* node) {
+  if (node->type_string() == kUnpackWeightsOp) return node->control_inputs().empty();
   return node->num_inputs() == 0 && node->control_inputs().empty() &&
          (node->IsConstant() || node->type_string() == "_Feed" || node->type_string() == "NoOp");
 }

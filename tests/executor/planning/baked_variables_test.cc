@@ -60,6 +60,29 @@ TEST_P(BakedVariableTest, IsHeldOnceAlsoByReplicas) {
   EXPECT_LT(LiveBytes() - before, kWeightBytes * 3 / 2);
 }
 
+// A function's results wait for its reads, and a read may wait for a check.
+TEST_P(BakedVariableTest, IsNotUnpackedForControlEdges) {
+  const Endpoint is_small = g_.Add("Less", {g_.Add("Size", {x_}), g_.Const(Tensor(2000))});
+  Node* const check = g_.Add("Assert", {is_small, is_small}).node;
+  const Endpoint late = g_.Add("ReadVariableOp", {handle_}, {{"dtype", DT_FLOAT}}, {check});
+  const Endpoint late_y = g_.Add("MatMul", {x_, late}, {{"transpose_b", GetParam()}});
+  Node* const other = g_.Add("Softmax", {x_}).node;
+  Write(session_, "AssignVariableOp", Weights(1));
+  const Tensor expected = Fetch(session_, y_);
+  const int64_t before = LiveBytes();
+  for (const Endpoint& y : {g_.Add("Identity", {y_}, {}, {read_.node}),
+                            g_.Add("Identity", {y_}, {}, {read_.node, other}),
+                            g_.Add("Identity", {late_y}, {}, {late.node})}) {
+    const std::unique_ptr<Session> tight =
+        session_.Replicate({.num_threads = 1, .memory_limit = kWeightBytes / 2}).value();
+    ExpectEqual(Fetch(*tight, y), expected);
+    EXPECT_LT(LiveBytes() - before, kWeightBytes / 2);
+  }
+  RUNNEL_EXPECT_ERROR(
+      session_.Run({{x_.name(), Tensor(DT_FLOAT, {4, kDepth})}}, {late_y.name()}, {}, nullptr),
+      "Assert");
+}
+
 TEST_P(BakedVariableTest, IsReadAndUpdatedAfterItWasPacked) {
   Write(session_, "AssignVariableOp", Weights(1));
   ExpectProductWith(session_, Weights(1));
