@@ -105,7 +105,7 @@ BENCHMARK(Planning)->RangeMultiplier(10)->Range(1000, 1000000)->Unit(benchmark::
 
 // Each iteration makes one call with every batch size from 1 to the first argument, in a shuffled
 // order. With a second argument of 0 each size has a graph of fixed shapes to itself, and is timed
-// on its second call; with 1, a single graph takes them all.
+// once its threads are awake; with 1, a single graph takes them all.
 void BatchSizes(benchmark::State& state) {
   std::vector<int64_t> sizes(state.range(0));
   std::iota(sizes.begin(), sizes.end(), 1);
@@ -120,6 +120,9 @@ void BatchSizes(benchmark::State& state) {
       const Tensor x = Tensor::Wrap(DT_FLOAT, {size, 784}, rows.data(), rows.TotalBytes()).value();
       const Callable callable = varies ? any_size : TimedGraph(x.shape(), Classifier).Prepare({});
       absl::Status status = varies ? absl::OkStatus() : callable.Run({x}, &outputs);
+      const auto awake = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+      while (!varies && std::chrono::steady_clock::now() < awake)
+        status.Update(callable.Run({x}, &outputs));
       const auto start = std::chrono::steady_clock::now();
       status.Update(callable.Run({x}, &outputs));
       elapsed += std::chrono::steady_clock::now() - start;
