@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/compute/tile_table.h"
@@ -38,7 +39,8 @@ class Attention {
         keys_(form.keys, s.input(kKeys)),
         values_(form.values, s.input(kValues)),
         results_(form.results, s.output(0)),
-        scale_(form.scale),
+        score_scale_(std::abs(form.scale) > 1 ? form.scale : 1),
+        query_scale_(form.scale / score_scale_),
         entries_(entries),
         grid_(grid),
         masks_(s, form, grid, survey) {
@@ -52,6 +54,9 @@ class Attention {
   double nanoseconds_per_score() const {
     return flops_per_score() * bytes() / sizeof(float) / simd::Core().flops_per_nanosecond;
   }
+  void ScaleScores(void* scores, size_t count) const {
+    if (score_scale_ != 1) loops_->scale(scores, score_scale_, scores, count);
+  }
   void* Result(const KernelContext& c, size_t entry, size_t query) const {
     return Advance(element_, c.output(), results_.OffsetOf(entry) + query * results_.row_stride);
   }
@@ -59,7 +64,8 @@ class Attention {
   simd::Element element_;
   const simd::ScoreLoops* loops_;
   PlacedMatrices queries_, keys_, values_, results_;
-  double scale_;
+  // Scaling the queries is less work, but a factor above 1 could make them overflow.
+  double score_scale_, query_scale_;
   size_t entries_;
   ScoreGrid grid_;
   ScoreMasks masks_;
@@ -76,17 +82,21 @@ class ByRows : public Attention {
   void operator()(KernelContext& c) const {
     // Each number of the keys and values is loaded for one multiply-add.
     const double nanoseconds = 60 + 3 * nanoseconds_per_score() * grid_.keys;
-    c.ParallelFor(entries_ * grid_.queries, nanoseconds, [&](size_t unit, size_t end) {
-      const size_t query_bytes = AlignUp(keys_.columns * bytes());
-      const size_t score_bytes = AlignUp(grid_.keys * bytes());
-      const size_t tile_bytes = masks_.tile_bytes(std::min(grid_.keys, kBlockKeys));
-      char* const query = static_cast<char*>(ThreadScratch(query_bytes + score_bytes + tile_bytes));
-      char* const scores = query + query_bytes;
-      std::memset(query + query_bytes - kAlignment, 0, kAlignment);
-      std::memset(scores + score_bytes - kAlignment, 0, kAlignment + tile_bytes);
-      for (; unit < end; ++unit)
-        Attend(c, unit / grid_.queries, unit % grid_.queries, query, scores, scores + score_bytes);
-    });
+    c.ParallelFor(entries_ * grid_.queries, nanoseconds,
+                  [&](size_t begin, size_t end) { Compute(c, {begin, end}); });
+  }
+
+  // The queries are counted through the batch.
+  void Compute(const KernelContext& c, simd::IndexRange units) const {
+    const size_t query_bytes = AlignUp(keys_.columns * bytes());
+    const size_t score_bytes = AlignUp(grid_.keys * bytes());
+    const size_t tile_bytes = masks_.tile_bytes(std::min(grid_.keys, kBlockKeys));
+    char* const query = static_cast<char*>(ThreadScratch(query_bytes + score_bytes + tile_bytes));
+    char* const scores = query + query_bytes;
+    std::memset(query + query_bytes - kAlignment, 0, kAlignment);
+    std::memset(scores + score_bytes - kAlignment, 0, kAlignment + tile_bytes);
+    for (size_t unit = units.begin; unit < units.end; ++unit)
+      Attend(c, unit / grid_.queries, unit % grid_.queries, query, scores, scores + score_bytes);
   }
 
  private:
@@ -98,11 +108,12 @@ class ByRows : public Attention {
     const MatrixView given = queries_.View(element_, c.input(kQueries), entry, row);
     if (given.transposed)
       simd::TransposeElements(bytes(), given.data, given.stride, depth, 1, query, 1);
-    loops_->scale(given.transposed ? query : given.data, scale_, query, depth);
+    loops_->scale(given.transposed ? query : given.data, query_scale_, query, depth);
     MatrixView keys = keys_.View(element_, c.input(kKeys), entry);
     keys.transposed = !keys.transposed;
     for (size_t i = 0; i < grid_.key_blocks; ++i) {
       simd::MultiplyVector(element_, query, keys, depth, grid_.Keys(i), scores);
+      ScaleScores(Advance(element_, scores, i * kBlockKeys), grid_.Keys(i).size());
       masks_.Apply(c, {entry, row, i}, 1, Advance(element_, scores, i * kBlockKeys), tiles);
       NoteWork(nanoseconds_per_score() * grid_.Keys(i).size());
     }
@@ -123,7 +134,8 @@ class ByRows : public Attention {
 class ByBlocks : public Attention {
  public:
   ByBlocks(KernelSetup& s, const AttentionForm& form, size_t entries, const ScoreGrid& grid)
-      : Attention(s, form, entries, grid, /*survey=*/true) {
+      : Attention(s, form, entries, grid, /*survey=*/true),
+        by_rows_(s, form, entries, grid.queries, grid.keys) {
     // The rows of one head are a small part of each row of the tensor. So they would use few sets
     // of the caches, and each block of queries would fetch them anew.
     constexpr size_t kLeastSpread = 64 << 10, kMostCopied = 4 << 20;
@@ -149,11 +161,14 @@ class ByBlocks : public Attention {
       char* const tiles = scratch + block_bytes;
       std::memset(tiles, 0, tile_bytes);
       Head head;
+      std::vector<simd::IndexRange> again;
       for (; unit < end; ++unit) {
         const size_t entry = unit / grid_.query_blocks;
         Select(c, entry, tiles + tile_bytes, head);
         Attend(c, entry, unit % grid_.query_blocks, head, scratch, tiles);
+        ListNotFinite(c, entry, grid_.Queries(unit % grid_.query_blocks), again);
       }
+      for (const simd::IndexRange& units : again) by_rows_.Compute(c, units);
     });
   }
 
@@ -190,6 +205,21 @@ class ByBlocks : public Attention {
     return std::max(-low, high);
   }
 
+  // A block divides by the sum of the weights last, so huge values may overflow on the way. ByRows
+  // divides first, and takes such queries again.
+  void ListNotFinite(const KernelContext& c, size_t entry, simd::IndexRange rows,
+                     std::vector<simd::IndexRange>& units) const {
+    const auto are_finite = [&](size_t first, size_t count) {
+      return Largest({Result(c, entry, first), results_.row_stride}, count, values_.columns) <
+             INFINITY;
+    };
+    if (are_finite(rows.begin, rows.size())) return;
+    for (size_t row = rows.begin; row < rows.end; ++row) {
+      const size_t unit = entry * grid_.queries + row;
+      if (!are_finite(row, 1)) units.push_back({unit, unit + 1});
+    }
+  }
+
   // No score is higher, before the masks.
   double Ceiling(const simd::QueryBlock& block, Head& head) const {
     if (!head.largest_key) {
@@ -198,7 +228,8 @@ class ByBlocks : public Attention {
                              : INFINITY;
     }
     // Doubled, for the roundings of the sum.
-    const double bound = 2.0 * keys_.columns * block.LargestQuery() * *head.largest_key;
+    const double bound =
+        2.0 * std::abs(score_scale_) * keys_.columns * block.LargestQuery() * *head.largest_key;
     return bound < std::numeric_limits<float>::max() ? bound : INFINITY;
   }
 
@@ -209,10 +240,11 @@ class ByBlocks : public Attention {
     constexpr double kFarDown = 1000;  // Its exponential is zero even in a double.
     const simd::IndexRange rows = grid_.Queries(index);
     simd::QueryBlock block(element_, queries_.View(element_, c.input(kQueries), entry, rows.begin),
-                           rows.size(), keys_.columns, values_.columns, scale_, scratch);
+                           rows.size(), keys_.columns, values_.columns, query_scale_, scratch);
     const auto add_keys = [&](size_t i) {
       const simd::IndexRange keys = grid_.Keys(i);
       void* const scores = block.Score(head.keys, keys);
+      ScaleScores(scores, keys.size() * block.width());
       masks_.Apply(c, {entry, index, i}, block.width(), scores, tiles);
       block.Weigh(keys.size());
       masks_.ZeroWeights(c, {entry, index, i}, block.width(), scores, tiles);
@@ -240,6 +272,7 @@ class ByBlocks : public Attention {
     block.Finish(Result(c, entry, rows.begin), results_.row_stride);
   }
 
+  ByRows by_rows_;
   size_t copy_bytes_;
 };
 

@@ -49,7 +49,7 @@ struct AttentionForm {
     std::vector<Term> terms;
   };
 
-  // The scale multiplies the queries, not the scores, so it must not be extreme.
+  // The scale may be applied elsewhere than it was written, so it must not be extreme.
   static bool CanScale(double scale) {
     return std::abs(scale) >= 0x1p-12 && std::abs(scale) <= 256;
   }

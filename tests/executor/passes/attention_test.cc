@@ -191,6 +191,23 @@ TEST(AttentionTest, ARowOfMinusInfinityIsNanEvenIfItsWeightsAreZeroed) {
   }
 }
 
+TEST(AttentionTest, HugeValuesAndQueriesOverflowNoMoreThanAsWritten) {
+  for (const int64_t queries : {1, 70}) {
+    TestGraph g;
+    const auto feed = [&](int64_t rows, double size) {
+      return g.Feed(RandomTensor(DT_FLOAT, {2, rows, 16}, g.graph()->num_nodes(), size / 2, size));
+    };
+    for (const float scale : {0.01f, 80.f}) {
+      const Endpoint scores =
+          g.Add("BatchMatMulV2", {feed(queries, 1e37), feed(90, 1e-37)}, {{"adj_y", true}});
+      const Endpoint weights = g.Add("Softmax", {g.Add("Mul", {scores, g.Scalar(scale)})});
+      const Endpoint y = g.Add("BatchMatMulV2", {weights, feed(90, 1e38)});
+      // Scores of about 700 have errors of about 1e-4.
+      g.ExpectRewrite({y}, "_Attention", scale > 1 ? 1e-3 : 1e-5);
+    }
+  }
+}
+
 TEST(AttentionTest, AFillThatIsTooSmallToHideAKeyStillCounts) {
   AttentionGraph g({.queries = 200, .keys = 200, .mask = Mask::kPositions, .fill = -3});
   g.ExpectRewrite({g.Build()}, "_Attention");
