@@ -49,11 +49,6 @@ RunParts& RunControl::parts() {
   return *parts_;
 }
 
-Team& RunContext::team() {
-  if (!team_) team_ = std::make_unique<Team>(control_.pool(), num_threads());
-  return *team_;
-}
-
 void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody body) {
   const double total = static_cast<double>(count) * nanoseconds_each;
   // A kernel turns the watch off for a loop that must not be left half done.
@@ -61,11 +56,12 @@ void RunContext::ParallelFor(int64_t count, double nanoseconds_each, LoopBody bo
   const bool must_watch = can_stop && total > kInterruptNanoseconds;
   const bool is_alone = Team::ThreadsFor(total, num_threads()) == 1 && !must_watch;
   if ((is_alone && !Team::TurnsAround(total)) || (team_ && team_->is_busy())) return body(0, count);
+  if (!team_) team_ = std::make_unique<Team>(control_.pool(), num_threads());
   const double max_piece = must_watch ? kInterruptNanoseconds : std::numeric_limits<double>::max();
-  if (!can_stop && !origin_) return team().Run(count, nanoseconds_each, max_piece, body);
+  if (!can_stop && !origin_) return team_->Run(count, nanoseconds_each, max_piece, body);
 
   const std::thread::id leader = std::this_thread::get_id();
-  team().Run(count, nanoseconds_each, max_piece, [&](int64_t begin, int64_t end) {
+  team_->Run(count, nanoseconds_each, max_piece, [&](int64_t begin, int64_t end) {
     std::optional<InterruptScope> watch;
     if (can_stop) watch.emplace([this] { return CheckInterrupt(); });
     if (must_watch) StopIfInterrupted();

@@ -90,8 +90,6 @@ class RunContext final : public RunEnvironment, public RunParts::Keeper {
   RunParts& parts() override { return control_.parts(); }
 
  private:
-  Team& team();
-
   RunControl& control_;
   std::unique_ptr<Team>& team_;
   const Iteration iteration_;

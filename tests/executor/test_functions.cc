@@ -31,7 +31,8 @@ Body Unary(const char* op) {
   return [op](TestGraph& f, const Endpoints& in) { return Endpoints{f.Add(op, {in[0]})}; };
 }
 
-Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
+Node* CountedLoop(TestGraph& owner, const std::string& name, TestGraph& g, const Endpoint& count,
+                  const Endpoints& state, const Body& step) {
   Endpoints inputs = {g.Const(Tensor(0)), count};
   inputs.insert(inputs.end(), state.begin(), state.end());
   DataTypeVector types;
@@ -40,15 +41,19 @@ Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const 
     return Endpoints{f.Add("Less", {in[0], in[1]})};
   };
   const Body body = [&](TestGraph& f, const Endpoints& in) {
-    Endpoints next = step(f, {in.begin() + 2, in.end()});
+    Endpoints next = step(f, in);
     next.insert(next.begin(), {f.Add("AddV2", {in[0], f.Const(Tensor(1))}), in[1]});
     return next;
   };
-  return g
-      .Add(
-          "While", inputs,
-          {{"cond", Define(g, "cond", types, condition)}, {"body", Define(g, "body", types, body)}})
-      .node;
+  const AttrMap functions = {{"cond", Define(owner, "cond" + name, types, condition)},
+                             {"body", Define(owner, "body" + name, types, body)}};
+  return g.Add("While", inputs, functions).node;
+}
+
+Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
+  return CountedLoop(g, "", g, count, state, [&](TestGraph& f, const Endpoints& in) {
+    return step(f, {in.begin() + 2, in.end()});
+  });
 }
 
 Endpoint OnceInAFrame(TestGraph& g, const std::string& frame, const Endpoint& x,

@@ -21,6 +21,10 @@ Endpoint Call(TestGraph& g, const std::string& name, const Endpoint& x);
 
 // Applies `step` to `state` `count` times. The loop's outputs are the counter, `count` and `state`.
 Node* Repeat(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step);
+// The same, where `step` is given all three. Its functions go into the library of `owner`, under
+// names that end in `name`.
+Node* CountedLoop(TestGraph& owner, const std::string& name, TestGraph& g, const Endpoint& count,
+                  const Endpoints& state, const Body& step);
 
 // A loop of Enter and Exit nodes that applies `step` to `x` once. With `is_shared`, its condition
 // needs the step's result too, which must be a scalar and not NaN.

@@ -23,22 +23,7 @@ class StagedLoopTest : public ::testing::Test {
     return For(g_, g_.Const(Tensor(count)), state, step);
   }
   Node* For(TestGraph& g, const Endpoint& count, const Endpoints& state, const Body& step) {
-    Endpoints inputs = {g.Const(Tensor(0)), count};
-    inputs.insert(inputs.end(), state.begin(), state.end());
-    DataTypeVector types;
-    for (const Endpoint& input : inputs) types.push_back(input.type());
-    const Body condition = [](TestGraph& f, const Endpoints& in) {
-      return Endpoints{f.Add("Less", {in[0], in[1]})};
-    };
-    const Body body = [&](TestGraph& f, const Endpoints& in) {
-      Endpoints next = step(f, in);
-      next.insert(next.begin(), {f.Add("AddV2", {in[0], f.Const(Tensor(1))}), in[1]});
-      return next;
-    };
-    const std::string name = std::to_string(++loops_);
-    const AttrMap functions = {{"cond", Define(g_, "cond" + name, types, condition)},
-                               {"body", Define(g_, "body" + name, types, body)}};
-    return g.Add("While", inputs, functions).node;
+    return CountedLoop(g_, std::to_string(++loops_), g, count, state, step);
   }
 
   static Endpoint Any(TestGraph& g) { return g.Const(Tensor(-1)); }
