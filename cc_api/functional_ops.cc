@@ -72,7 +72,7 @@ void SettleBareVariables(Functions& functions) {
 bool GivesRealResults(const FunctionBuilder& function) {
   return std::ranges::any_of(function.results(), [](const Endpoint& result) {
     const DataType type = result.type();
-    return DataTypeIsFloating(type) || type == DT_COMPLEX64 || type == DT_VARIANT;
+    return DataTypeIsFloating(type) || DataTypeIsComplex(type) || type == DT_VARIANT;
   });
 }
 

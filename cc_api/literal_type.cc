@@ -14,7 +14,7 @@ absl::StatusOr<Tensor> ValueAs(const Input::Initializer& value, DataType wanted)
   const Tensor& tensor = value.tensor;
   if (!tensor.IsInitialized()) return InvalidArgument("the tensor is not initialised");
   if (!value.is_literal || wanted == DT_INVALID || wanted == tensor.dtype()) return tensor;
-  const bool are_numbers = IsReal(tensor.dtype()) && (IsReal(wanted) || wanted == DT_COMPLEX64);
+  const bool are_numbers = IsReal(tensor.dtype()) && (IsReal(wanted) || DataTypeIsComplex(wanted));
   if (are_numbers || tensor.NumElements() == 0)
     return Converted(tensor, wanted, Conversion::kExact);
   return tensor;

@@ -39,6 +39,7 @@
 #define TF_CALL_uint64(m) m(::uint64_t)
 #define TF_CALL_bool(m) m(bool)
 #define TF_CALL_complex64(m) m(::runnel::complex64)
+#define TF_CALL_complex128(m) m(::runnel::complex128)
 #define TF_CALL_tstring(m) m(::std::string)
 // clang-format off
 #define TF_CALL_INTEGRAL_TYPES(m)                                    \
@@ -46,7 +47,8 @@
   TF_CALL_uint8(m) TF_CALL_uint16(m) TF_CALL_uint32(m) TF_CALL_uint64(m)
 #define TF_CALL_FLOAT_TYPES(m) TF_CALL_half(m) TF_CALL_bfloat16(m) TF_CALL_float(m) TF_CALL_double(m)
 #define TF_CALL_REAL_NUMBER_TYPES(m) TF_CALL_INTEGRAL_TYPES(m) TF_CALL_FLOAT_TYPES(m)
-#define TF_CALL_NUMBER_TYPES(m) TF_CALL_REAL_NUMBER_TYPES(m) TF_CALL_complex64(m)
+#define TF_CALL_COMPLEX_TYPES(m) TF_CALL_complex64(m) TF_CALL_complex128(m)
+#define TF_CALL_NUMBER_TYPES(m) TF_CALL_REAL_NUMBER_TYPES(m) TF_CALL_COMPLEX_TYPES(m)
 #define TF_CALL_POD_TYPES(m) TF_CALL_NUMBER_TYPES(m) TF_CALL_bool(m)
 #define TF_CALL_ALL_TYPES(m) TF_CALL_POD_TYPES(m) TF_CALL_tstring(m)
 // clang-format on
@@ -65,7 +67,8 @@ using uint8 = uint8_t;
 using uint16 = uint16_t;
 using uint32 = uint32_t;
 using uint64 = uint64_t;
-using runnel::bfloat16, runnel::complex64, runnel::qint8, runnel::quint8;
+using runnel::bfloat16, runnel::complex64, runnel::complex128;
+using runnel::qint8, runnel::quint8, runnel::qint16, runnel::quint16, runnel::qint32;
 
 inline constexpr int32 kint32min = INT32_MIN;
 inline constexpr int32 kint32max = INT32_MAX;

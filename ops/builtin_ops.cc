@@ -9,6 +9,7 @@
 #include "runnel/ops/files/register.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
+#include "runnel/ops/linalg/register.h"
 #include "runnel/ops/lists/register.h"
 #include "runnel/ops/nn/register.h"
 #include "runnel/ops/parsing/register.h"
@@ -16,8 +17,10 @@
 #include "runnel/ops/quantized/register.h"
 #include "runnel/ops/random/register.h"
 #include "runnel/ops/reduction/register.h"
+#include "runnel/ops/sequences/register.h"
 #include "runnel/ops/signal/register.h"
 #include "runnel/ops/sparse/register.h"
+#include "runnel/ops/special/register.h"
 #include "runnel/ops/state/register.h"
 #include "runnel/ops/strings/register.h"
 #include "runnel/ops/tables/register.h"
@@ -48,6 +51,9 @@ OpRegistry& GlobalOpRegistry() {
     internal::RegisterParsingOps(*ops);
     internal::RegisterStringOps(*ops);
     internal::RegisterSparseOps(*ops);
+    internal::RegisterLinearAlgebraOps(*ops);
+    internal::RegisterSpecialOps(*ops);
+    internal::RegisterRecurrentOps(*ops);
     return ops;
   }();
   return *registry;

@@ -12,7 +12,7 @@ static_assert(std::numeric_limits<long double>::digits >= 64);
 
 template <typename T>
 long double ValueOf(const T& element) {
-  if constexpr (std::is_same_v<T, complex64>) {
+  if constexpr (kIsComplex<T>) {
     return element.real();
   } else {
     return element;
@@ -30,6 +30,8 @@ bool Store(long double value, T& element) {
       return false;
     }
     element = static_cast<T>(value);
+  } else if constexpr (kIsComplex<T>) {
+    element = static_cast<typename T::value_type>(value);
   } else if constexpr (requires { element.value; }) {
     return Store(value, element.value);
   } else {
@@ -50,7 +52,7 @@ bool Allows(Conversion rule, const Number& number, long double stored, DataType 
   if (rule == Conversion::kCast) return true;
   if (rule == Conversion::kExact) return stored == number.value || std::isnan(number.value);
   if (number.type == DT_BOOL) return type == DT_BOOL;
-  if (DataTypeIsFloating(type) || type == DT_COMPLEX64) {
+  if (DataTypeIsFloating(type) || DataTypeIsComplex(type)) {
     return std::isinf(stored) == std::isinf(number.value);
   }
   return !DataTypeIsFloating(number.type) && stored == number.value;
@@ -94,7 +96,7 @@ absl::StatusOr<Tensor> Converted(const Tensor& tensor, DataType type, Conversion
   const DataType from = tensor.dtype();
   long double (*read)(const void*, int64_t) = nullptr;
   VisitAnyType(from, [&]<typename T>(std::type_identity<T>) {
-    if constexpr (!std::is_same_v<T, std::string> && !std::is_same_v<T, complex64>) {
+    if constexpr (!std::is_same_v<T, std::string> && !kIsComplex<T>) {
       read = [](const void* data, int64_t i) { return ValueOf(static_cast<const T*>(data)[i]); };
     }
   });

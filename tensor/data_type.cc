@@ -71,6 +71,8 @@ bool DataTypeIsFloating(DataType type) {
   return type == DT_FLOAT || type == DT_DOUBLE || type == DT_HALF || type == DT_BFLOAT16;
 }
 
+bool DataTypeIsComplex(DataType type) { return type == DT_COMPLEX64 || type == DT_COMPLEX128; }
+
 bool DataTypeIsInteger(DataType type) {
   return type == DT_INT8 || type == DT_INT16 || type == DT_INT32 || type == DT_INT64 ||
          DataTypeIsUnsigned(type);
@@ -80,7 +82,10 @@ bool DataTypeIsUnsigned(DataType type) {
   return type == DT_UINT8 || type == DT_UINT16 || type == DT_UINT32 || type == DT_UINT64;
 }
 
-bool DataTypeIsQuantized(DataType type) { return type == DT_QINT8 || type == DT_QUINT8; }
+bool DataTypeIsQuantized(DataType type) {
+  return type == DT_QINT8 || type == DT_QUINT8 || type == DT_QINT16 || type == DT_QUINT16 ||
+         type == DT_QINT32;
+}
 
 DataType BaseType(DataType type) {
   const bool is_ref = type > kRefOffset && type < kRefOffset + kNameCount;

@@ -26,8 +26,12 @@
   X(uint64_t, DT_UINT64)                 \
   X(bool, DT_BOOL)                       \
   X(complex64, DT_COMPLEX64)             \
+  X(complex128, DT_COMPLEX128)           \
   X(qint8, DT_QINT8)                     \
   X(quint8, DT_QUINT8)                   \
+  X(qint16, DT_QINT16)                   \
+  X(quint16, DT_QUINT16)                 \
+  X(qint32, DT_QINT32)                   \
   X(std::string, DT_STRING)
 
 namespace runnel {
@@ -62,6 +66,7 @@ bool DataTypeFromString(absl::string_view name, DataType* type);
 int DataTypeSize(DataType type);
 
 bool DataTypeIsFloating(DataType type);
+bool DataTypeIsComplex(DataType type);
 bool DataTypeIsInteger(DataType type);
 bool DataTypeIsUnsigned(DataType type);
 bool DataTypeIsQuantized(DataType type);

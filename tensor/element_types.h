@@ -4,6 +4,7 @@
 #include <bit>
 #include <complex>
 #include <cstdint>
+#include <type_traits>
 
 namespace runnel {
 
@@ -30,8 +31,9 @@ struct bfloat16 {
 };
 
 using complex64 = std::complex<float>;
+using complex128 = std::complex<double>;
 
-// An 8-bit code that stands for a real number, given a range that is kept elsewhere.
+// An integer code that stands for a real number, given a range that is kept elsewhere.
 template <typename Integer>
 struct Quantized {
   Quantized() = default;
@@ -42,5 +44,14 @@ struct Quantized {
 };
 using qint8 = Quantized<int8_t>;
 using quint8 = Quantized<uint8_t>;
+using qint16 = Quantized<int16_t>;
+using quint16 = Quantized<uint16_t>;
+using qint32 = Quantized<int32_t>;
 
+namespace internal {
+
+template <typename T>
+constexpr bool kIsComplex = std::is_same_v<T, complex64> || std::is_same_v<T, complex128>;
+
+}  // namespace internal
 }  // namespace runnel

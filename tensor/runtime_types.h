@@ -15,6 +15,16 @@ constexpr bool IsHandle(DataType type) { return type == DT_RESOURCE || type == D
 
 constexpr bool IsIndex(DataType type) { return type == DT_INT32 || type == DT_INT64; }
 
+// The type of a complex number's parts. Any other type is returned as it is.
+constexpr DataType PartType(DataType type) {
+  return type == DT_COMPLEX64 ? DT_FLOAT : type == DT_COMPLEX128 ? DT_DOUBLE : type;
+}
+
+// The complex type whose parts are float or double.
+constexpr DataType ComplexType(DataType part) {
+  return part == DT_DOUBLE ? DT_COMPLEX128 : DT_COMPLEX64;
+}
+
 // The bytes that one element takes in a Tensor's buffer; 0 if a Tensor cannot hold the type.
 constexpr int ElementBytes(DataType type) {
   switch (type) {
@@ -27,6 +37,9 @@ constexpr int ElementBytes(DataType type) {
       return IsHandle(type) ? sizeof(Handle) : 0;
   }
 }
+
+// The most that an element of plain bytes takes.
+inline constexpr int kMaxPlainBytes = sizeof(complex128);
 
 // Whether the elements are plain bytes, which memcpy may move and which need no construction.
 constexpr bool IsPlain(DataType type) { return type != DT_STRING && !IsHandle(type); }

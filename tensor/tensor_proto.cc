@@ -45,6 +45,8 @@ auto& MutableList(TensorProto& proto) {
     return *proto.mutable_bool_val();
   else if constexpr (std::is_same_v<T, complex64>)
     return *proto.mutable_scomplex_val();
+  else if constexpr (std::is_same_v<T, complex128>)
+    return *proto.mutable_dcomplex_val();
   else if constexpr (std::is_same_v<T, std::string>)
     return *proto.mutable_string_val();
   else
@@ -55,7 +57,7 @@ template <typename T>
 absl::Status ReadList(const TensorProto& proto, Tensor& tensor) {
   // Getting a repeated field's address changes nothing.
   const auto& list = MutableList<T>(const_cast<TensorProto&>(proto));
-  const int stored = std::is_same_v<T, complex64> ? list.size() / 2 : list.size();
+  const int stored = internal::kIsComplex<T> ? list.size() / 2 : list.size();
   const auto elements = tensor.flat<T>();
   if (stored > elements.size() && elements.size() > 0) {
     return InvalidArgument("a tensor of shape ", tensor.shape(), " has ", elements.size(),
@@ -63,7 +65,7 @@ absl::Status ReadList(const TensorProto& proto, Tensor& tensor) {
   }
   const int count = elements.size() > 0 ? stored : 0;
   for (int i = 0; i < count; ++i) {
-    if constexpr (std::is_same_v<T, complex64>) {
+    if constexpr (internal::kIsComplex<T>) {
       elements[i] = {list[2 * i], list[2 * i + 1]};
     } else if constexpr (kIsFloat16<T>) {
       elements[i].bits = list[i];
@@ -181,7 +183,7 @@ void Tensor::AsProtoField(TensorProto* proto) const {
   internal::VisitAnyType(type_, [&]<typename T>(std::type_identity<T>) {
     auto& list = MutableList<T>(*proto);
     for (const T& element : flat<T>()) {
-      if constexpr (std::is_same_v<T, complex64>) {
+      if constexpr (internal::kIsComplex<T>) {
         list.Add(element.real());
         list.Add(element.imag());
       } else if constexpr (kIsFloat16<T>) {

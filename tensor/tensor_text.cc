@@ -25,10 +25,12 @@ std::string ElementText(const T& value) {
     return absl::StrCat("\"", absl::Utf8SafeCHexEscape(value), "\"");
   } else if constexpr (std::is_same_v<T, bool>) {
     return value ? "true" : "false";
-  } else if constexpr (std::is_same_v<T, complex64>) {
+  } else if constexpr (internal::kIsComplex<T>) {
     return absl::StrCat("(", Shortest(value.real()), ",", Shortest(value.imag()), ")");
   } else if constexpr (std::is_arithmetic_v<T>) {
     return Shortest(value);
+  } else if constexpr (requires { value.value; }) {
+    return Shortest(value.value);
   } else {
     return absl::StrCat(static_cast<float>(value));
   }

@@ -29,6 +29,7 @@ double Epsilon(DataType type) {
     case DT_COMPLEX64:
       return std::numeric_limits<float>::epsilon();
     case DT_DOUBLE:
+    case DT_COMPLEX128:
       return std::numeric_limits<double>::epsilon();
     default:
       return 0;
@@ -51,7 +52,7 @@ uint64_t Distance(auto a, auto b) {
 
 template <typename T>
 bool Agree(const T& x, const T& y, const Bound& bound) {
-  if constexpr (std::is_same_v<T, complex64>) {
+  if constexpr (internal::kIsComplex<T>) {
     return (Agree(x.real(), y.real(), bound) && Agree(x.imag(), y.imag(), bound)) ||
            (std::isfinite(std::abs(x - y)) &&
             std::abs(x - y) <= bound.absolute + bound.relative * std::abs(x));

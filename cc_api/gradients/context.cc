@@ -11,7 +11,7 @@
 namespace runnel::internal {
 
 bool IsDifferentiable(DataType type) {
-  return DataTypeIsFloating(type) || type == DT_COMPLEX64 || IsHandle(type);
+  return DataTypeIsFloating(type) || DataTypeIsComplex(type) || IsHandle(type);
 }
 
 Output InScope(const Scope& scope, const Endpoint& tensor) {

@@ -45,7 +45,7 @@ Term Gaussian(Term x) { return Op("Exp", {-Squared(x)}) * (2 * std::numbers::inv
 
 // The logarithm of a base, or 0 where the power has no derivative for its exponent.
 Term LogOfBase(Term x) {
-  const Term is_valid = Compare(x.type() == DT_COMPLEX64 ? "NotEqual" : "Greater", x, 0);
+  const Term is_valid = Compare(DataTypeIsComplex(x.type()) ? "NotEqual" : "Greater", x, 0);
   return Op("Log", {Op("SelectV2", {is_valid, x, Constant(x, 1)})});
 }
 
@@ -79,7 +79,7 @@ void RegisterUnary(GradientTable& table) {
   table.Add("Digamma", RUNNEL_UNARY(g * Op("Polygamma", {Constant(x, 1), x})));
   table.AddZero("Ceil Floor Rint Round FloorDiv TruncateDiv");
   table.Add("Sign", [](GradientContext& c) {
-    if (c.input(0).type() != DT_COMPLEX64) return c.Set(0, ZerosFor(c.input(0)));
+    if (!DataTypeIsComplex(c.input(0).type())) return c.Set(0, ZerosFor(c.input(0)));
     // x / |x| moves only along the unit circle.
     const Term g = c.grad(), y = c.output();
     c.Set(0, Op("DivNoNan", {(g - Squared(y) * Conjugate(g)) * 0.5, c.input(0) * Conjugate(y)}));

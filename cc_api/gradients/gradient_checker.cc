@@ -9,6 +9,8 @@
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/tensor/conversion.h"
+#include "runnel/tensor/runtime_types.h"
+#include "runnel/tensor/tensor_access.h"
 
 namespace runnel::internal {
 namespace {
@@ -17,23 +19,24 @@ namespace {
 using Numbers = std::vector<double>;
 
 absl::Status CheckType(DataType type) {
-  if (DataTypeIsFloating(type) || type == DT_COMPLEX64) return absl::OkStatus();
+  if (DataTypeIsFloating(type) || DataTypeIsComplex(type)) return absl::OkStatus();
   return InvalidArgument("only floating and complex tensors can be checked, got ", type);
 }
 
 int64_t CountNumbers(const Tensor& tensor) {
-  return tensor.NumElements() * (tensor.dtype() == DT_COMPLEX64 ? 2 : 1);
+  return tensor.NumElements() * (DataTypeIsComplex(tensor.dtype()) ? 2 : 1);
+}
+
+// A view of the tensor's numbers, as a vector.
+Tensor PartsOf(const Tensor& tensor) {
+  return TensorAccess::Alias(tensor, 0, PartType(tensor.dtype()), {CountNumbers(tensor)});
 }
 
 absl::StatusOr<Numbers> ToNumbers(const std::vector<Tensor>& tensors) {
   Numbers numbers;
   for (const Tensor& tensor : tensors) {
-    if (tensor.dtype() == DT_COMPLEX64) {
-      const auto* parts = static_cast<const float*>(tensor.data());
-      numbers.insert(numbers.end(), parts, parts + CountNumbers(tensor));
-      continue;
-    }
-    RUNNEL_ASSIGN_OR_RETURN(const Tensor wide, Converted(tensor, DT_DOUBLE, Conversion::kCast));
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor wide,
+                            Converted(PartsOf(tensor), DT_DOUBLE, Conversion::kCast));
     numbers.insert(numbers.end(), wide.flat<double>().begin(), wide.flat<double>().end());
   }
   return numbers;
@@ -44,23 +47,18 @@ absl::StatusOr<std::vector<Tensor>> Generated(const std::vector<Tensor>& models,
                                               absl::FunctionRef<double()> next) {
   std::vector<Tensor> tensors;
   for (const Tensor& model : models) {
-    const bool is_complex = model.dtype() == DT_COMPLEX64;
-    RUNNEL_ASSIGN_OR_RETURN(Tensor tensor,
-                            Tensor::Allocate(is_complex ? DT_COMPLEX64 : DT_DOUBLE, model.shape()));
-    if (is_complex) {
-      std::generate_n(static_cast<float*>(tensor.data()), CountNumbers(tensor), next);
-    } else {
-      std::generate_n(static_cast<double*>(tensor.data()), CountNumbers(tensor), next);
-      RUNNEL_ASSIGN_OR_RETURN(tensor, Converted(tensor, model.dtype(), Conversion::kCast));
-    }
-    tensors.push_back(std::move(tensor));
+    RUNNEL_ASSIGN_OR_RETURN(
+        const Tensor parts,
+        TensorOfNumbers(PartType(model.dtype()), {CountNumbers(model)}, Conversion::kCast,
+                        [&](int64_t) { return Number{next(), DT_DOUBLE}; }));
+    tensors.push_back(TensorAccess::Alias(parts, 0, model.dtype(), model.shape()));
   }
   return tensors;
 }
 
 // About the cube root of the type's precision, where rounding and curvature err alike.
 double StepFor(const Tensor& tensor) {
-  if (tensor.dtype() == DT_DOUBLE) return 1e-5;
+  if (PartType(tensor.dtype()) == DT_DOUBLE) return 1e-5;
   return DataTypeSize(tensor.dtype()) == 2 ? 1.0 / 16 : 1e-3;
 }
 

@@ -138,7 +138,7 @@ void RegisterReductionGradients(GradientTable& table) {
   table.Add("EuclideanNorm", [](GradientContext& c) {
     const Term ratio = c.grad() / c.output();
     // The norm is real, whatever its type.
-    const bool is_complex = ratio.type() == DT_COMPLEX64;
+    const bool is_complex = DataTypeIsComplex(ratio.type());
     c.Set(0, c.input(0) * Kept(c, is_complex ? (ratio + Conjugate(ratio)) * 0.5 : ratio));
   });
   table.Add("Cumsum", [](GradientContext& c) { c.Set(0, SumsBackwards(c, c.grad())); });

@@ -15,6 +15,11 @@ void RegisterReductionGradients(GradientTable& table);
 void RegisterSignalGradients(GradientTable& table);
 void RegisterSparseGradients(GradientTable& table);
 void RegisterListGradients(GradientTable& table);
+void RegisterLinearAlgebraGradients(GradientTable& table);
+void RegisterSpecialGradients(GradientTable& table);
+void RegisterImageGradients(GradientTable& table);
+void RegisterRecurrentGradients(GradientTable& table);
+void RegisterQuantizedGradients(GradientTable& table);
 
 inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterControlFlowGradients(table);
@@ -28,6 +33,11 @@ inline void RegisterBuiltInGradients(GradientTable& table) {
   RegisterSignalGradients(table);
   RegisterSparseGradients(table);
   RegisterListGradients(table);
+  RegisterLinearAlgebraGradients(table);
+  RegisterSpecialGradients(table);
+  RegisterImageGradients(table);
+  RegisterRecurrentGradients(table);
+  RegisterQuantizedGradients(table);
 }
 
 }  // namespace runnel::internal

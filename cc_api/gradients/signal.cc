@@ -2,12 +2,16 @@
 
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
 
-Term AsComplex(Term real) { return CastTo(real, DT_COMPLEX64); }
-Term AsImaginary(Term x) { return Op("Complex", {Constant(x, 0), x}); }
+Term AsComplex(Term real) { return CastTo(real, ComplexType(real.type())); }
+Term AsImaginary(Term x) {
+  return Op("Complex", {Constant(x, 0), x}, {{"Tout", ComplexType(x.type())}});
+}
+Term Part(const char* op, Term z) { return Op(op, {z}, {{"Tout", PartType(z.type())}}); }
 
 // Counted from the end.
 int FirstTransformed(const GradientContext& c) {
@@ -22,7 +26,8 @@ std::string OfSameRank(const GradientContext& c, absl::string_view family) {
 }
 
 Term CountPoints(const GradientContext& c, Term signal, DataType type) {
-  return CastTo(CastTo(ProductOf(Tail(ShapeOf(signal), FirstTransformed(c))), DT_FLOAT), type);
+  return CastTo(CastTo(ProductOf(Tail(ShapeOf(signal), FirstTransformed(c))), PartType(type)),
+                type);
 }
 
 // Cuts the end off each dimension, or adds zeros there.
@@ -36,18 +41,19 @@ Term FitTo(Term x, Term shape) {
 void RealTransformGradient(GradientContext& c) {
   const Term g = c.grad(), lengths = c.input(1);
   const Term whole = FitTo(g, Joined({Head(ShapeOf(g), FirstTransformed(c)), lengths}));
-  const Term signal = Op("Real", {Op(OfSameRank(c, "IFFT").c_str(), {whole})});
-  const Term scaled = signal * CastTo(ProductOf(lengths), DT_FLOAT);
+  const Term signal = Part("Real", Op(OfSameRank(c, "IFFT").c_str(), {whole}));
+  const Term scaled = signal * CastTo(ProductOf(lengths), signal.type());
   c.Set(0, CastTo(ReshapeLike(FitTo(scaled, ShapeOf(c.input(0))), c.input(0)), c.input(0).type()));
 }
 
 // Each bin stands for its mirror image too, unless it is its own.
 void InverseRealTransformGradient(GradientContext& c) {
-  const Term g = CastTo(c.grad(), DT_FLOAT), lengths = c.input(1);
-  const Term spectrum = Op(OfSameRank(c, "RFFT").c_str(), {g, lengths});
+  const DataType type = c.input(0).type(), real = PartType(type);
+  const Term g = CastTo(c.grad(), real), lengths = c.input(1);
+  const Term spectrum = Op(OfSameRank(c, "RFFT").c_str(), {g, lengths}, {{"Tcomplex", type}});
   const Term doubled = Op("Range", {0, DimOf(spectrum, -1) * 2, 2});
   const Term is_own = Op("Equal", {Op("FloorMod", {doubled, Op("Maximum", {DimOf(g, -1), 1})}), 0});
-  const Term weights = (2 - CastTo(is_own, DT_FLOAT)) / CountPoints(c, g, DT_FLOAT);
+  const Term weights = (2 - CastTo(is_own, real)) / CountPoints(c, g, real);
   c.Set(0, ReshapeLike(FitTo(spectrum * AsComplex(weights), ShapeOf(c.input(0))), c.input(0)));
 }
 
@@ -55,8 +61,8 @@ void InverseRealTransformGradient(GradientContext& c) {
 
 void RegisterSignalGradients(GradientTable& table) {
   table.Add("Complex", [](GradientContext& c) {
-    if (c.wants(0)) c.Set(0, SumLike(Op("Real", {c.grad()}), c.input(0), c.input(1)));
-    if (c.wants(1)) c.Set(1, SumLike(Op("Imag", {c.grad()}), c.input(1), c.input(0)));
+    if (c.wants(0)) c.Set(0, SumLike(Part("Real", c.grad()), c.input(0), c.input(1)));
+    if (c.wants(1)) c.Set(1, SumLike(Part("Imag", c.grad()), c.input(1), c.input(0)));
   });
   table.Add("Conj", [](GradientContext& c) { c.Set(0, Conjugate(c.grad())); });
   table.Add("Real", [](GradientContext& c) { c.Set(0, AsComplex(c.grad())); });

@@ -114,7 +114,7 @@ Term CastTo(Term x, DataType type) {
   return x.type() == type ? x : Op("Cast", {x}, {{"DstT", type}});
 }
 
-Term Conjugate(Term x) { return x.type() == DT_COMPLEX64 ? Op("Conj", {x}) : x; }
+Term Conjugate(Term x) { return DataTypeIsComplex(x.type()) ? Op("Conj", {x}) : x; }
 
 Term Squared(Term x) { return Op("Square", {x}); }
 

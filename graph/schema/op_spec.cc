@@ -73,8 +73,9 @@ bool AppendTypes(absl::string_view name, std::vector<DataType>& types) {
     types.insert(types.end(), {DT_INT8, DT_INT16, DT_INT32, DT_INT64, DT_UINT8, DT_UINT16,
                                DT_UINT32, DT_UINT64});
   }
-  if (numbers) types.push_back(DT_COMPLEX64);
-  if (name == "quantizedtype") types.insert(types.end(), {DT_QINT8, DT_QUINT8});
+  if (numbers || name == "complextype") types.insert(types.end(), {DT_COMPLEX64, DT_COMPLEX128});
+  if (name == "quantizedtype")
+    types.insert(types.end(), {DT_QINT8, DT_QUINT8, DT_QINT16, DT_QUINT16, DT_QINT32});
   if (DataType type; types.size() == before && DataTypeFromString(name, &type)) {
     types.push_back(type);
   }

@@ -18,10 +18,11 @@ namespace {
 using internal::Text;
 
 constexpr std::pair<absl::string_view, DataType> kTypeCodes[] = {
-    {"f4", DT_FLOAT},     {"f8", DT_DOUBLE}, {"f2", DT_HALF},   {"i1", DT_INT8},
-    {"i2", DT_INT16},     {"i4", DT_INT32},  {"i8", DT_INT64},  {"u1", DT_UINT8},
-    {"u2", DT_UINT16},    {"u4", DT_UINT32}, {"u8", DT_UINT64}, {"b1", DT_BOOL},
-    {"c8", DT_COMPLEX64}, {"i1", DT_QINT8},  {"u1", DT_QUINT8}, {"f4", DT_BFLOAT16}};
+    {"f4", DT_FLOAT},     {"f8", DT_DOUBLE},      {"f2", DT_HALF},   {"i1", DT_INT8},
+    {"i2", DT_INT16},     {"i4", DT_INT32},       {"i8", DT_INT64},  {"u1", DT_UINT8},
+    {"u2", DT_UINT16},    {"u4", DT_UINT32},      {"u8", DT_UINT64}, {"b1", DT_BOOL},
+    {"c8", DT_COMPLEX64}, {"c16", DT_COMPLEX128}, {"i1", DT_QINT8},  {"u1", DT_QUINT8},
+    {"i2", DT_QINT16},    {"u2", DT_QUINT16},     {"i4", DT_QINT32}, {"f4", DT_BFLOAT16}};
 
 // Strings of width 0 take no room in the file, so its size does not bound their number.
 constexpr int64_t kMaxZeroWidthStrings = 1 << 20;
@@ -39,10 +40,6 @@ absl::StatusOr<Layout> ParseDescr(absl::string_view descr) {
   const absl::string_view code = descr.substr(has_order ? 1 : 0);
   if (code == "O") {
     return InvalidArgument("holds pickled Python objects; give the array a number or string dtype");
-  }
-  if (code == "c16") {
-    return InvalidArgument("holds complex128, which Runnel lacks; if rounding it will do, save ",
-                           "array.astype(numpy.complex64)");
   }
   const auto* known = std::ranges::find(kTypeCodes, code, [](auto& entry) { return entry.first; });
   const bool is_string = code.find_first_of("SU") == 0;

@@ -207,7 +207,7 @@ absl::StatusOr<Kernel> MirrorPadGrad(KernelSetup& s) {
   const DataType type = s.output_type(0);
   const auto fold = type == DT_INT32   ? FoldMirrors<uint32_t>
                     : type == DT_INT64 ? FoldMirrors<uint64_t>
-                                       : ForType(FloatTypes::With<complex64>(), type,
+                                       : ForType(InexactTypes(), type,
                                                  []<typename T>() { return &FoldMirrors<T>; });
   return [fold, mirrors = std::move(mirrors),
           bytes = s.output(0).num_elements() * DataTypeSize(type)](KernelContext& c) {
@@ -257,7 +257,7 @@ void RegisterBackwardArrayOps(OpRegistry& registry) {
       .Input("input: T")
       .Parameter("paddings: Tpaddings")
       .Output("output: T")
-      .Attr("T: {floattype, complex64, int32, int64}")
+      .Attr("T: {floattype, complextype, int32, int64}")
       .Attr("Tpaddings: {int32, int64} = DT_INT32")
       .Attr("mode: {'REFLECT', 'SYMMETRIC'}")
       .ComputesInFloat()

@@ -108,14 +108,14 @@ void RegisterDiagonalOps(OpRegistry& registry) {
       .Doc("Makes a tensor of twice the rank, with the input on its diagonal and zeros elsewhere.")
       .Input("diagonal: T")
       .Output("output: T")
-      .Attr("T: {floattype, int32, int64, complex64}")
+      .Attr("T: {floattype, int32, int64, complextype}")
       .Shape(DiagShape)
       .Kernel(Diag);
   registry.Define("DiagPart")
       .Doc("Takes the diagonal of a tensor whose shape is some dimensions twice over.")
       .Input("input: T")
       .Output("diagonal: T")
-      .Attr("T: {floattype, int32, int64, complex64}")
+      .Attr("T: {floattype, int32, int64, complextype}")
       .Shape(DiagPartShape)
       .Kernel(DiagPart);
   registry.Define("MatrixBandPart")

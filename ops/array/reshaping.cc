@@ -119,9 +119,7 @@ absl::Status BitcastShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-int Alignment(DataType type) {
-  return type == DT_COMPLEX64 ? alignof(complex64) : DataTypeSize(type);
-}
+int Alignment(DataType type) { return DataTypeSize(PartType(type)); }
 
 absl::StatusOr<Kernel> Bitcast(KernelSetup& s) {
   if (Alignment(s.input_type(0)) >= Alignment(s.output_type(0))) {

@@ -10,6 +10,7 @@
 #include "runnel/ops/array/register.h"
 #include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/kernel/dispatch.h"
+#include "runnel/simd/cpu/lane.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -99,15 +100,11 @@ void CombineRuns(const void* updates, const int64_t* positions, int64_t count, i
 
 using CombineLoop = void (*)(const void*, const int64_t*, int64_t, int64_t, void*);
 
-// Sums of integers wrap around, and complex numbers add as pairs of floats.
+// Sums of integers wrap around, and complex numbers add as pairs of parts.
 template <Combination kCombination>
 CombineLoop SumLoop(DataType type) {
-  return ForType(NumberTypes(), type, []<typename T>() -> CombineLoop {
-    if constexpr (std::is_integral_v<T>) {
-      return &CombineRuns<kCombination, std::make_unsigned_t<T>>;
-    } else {
-      return &CombineRuns<kCombination, std::conditional_t<std::is_same_v<T, double>, T, float>>;
-    }
+  return ForType(RealTypes(), PartType(type), []<typename T>() -> CombineLoop {
+    return &CombineRuns<kCombination, simd::Wrapping<T>>;
   });
 }
 

@@ -1,6 +1,7 @@
 // Ops that find where elements are.
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "runnel/base/interrupt_watch.h"
@@ -17,6 +18,7 @@ namespace {
 // The bits of which one is set unless the element is zero: all but the signs of floats.
 uint64_t MagnitudeBits(DataType type) {
   if (type == DT_COMPLEX64) return 0x7fffffff7fffffff;
+  if (type == DT_COMPLEX128) return MagnitudeBits(DT_DOUBLE);
   return DataTypeIsFloating(type) ? ~uint64_t{0} >> (65 - 8 * DataTypeSize(type)) : ~uint64_t{0};
 }
 
@@ -54,15 +56,27 @@ struct WhereKernel {
   int64_t blocks() const { return (size + kBlock - 1) / kBlock; }
   size_t scratch_bytes() const { return (blocks() + 1 + (size + 63) / 64) * sizeof(int64_t); }
 
+  // Sets a bit for each of up to kBlock elements that is not zero, and counts them.
+  int64_t Flag(const char* elements, int64_t count, uint64_t* flags) const {
+    if (bytes <= 8) return simd::FlagWords(elements, bytes, count, mask, flags);
+    uint64_t merged[kBlock];
+    for (int64_t i = 0; i < count; ++i) {
+      uint64_t parts[2];
+      std::memcpy(parts, elements + i * bytes, sizeof(parts));
+      merged[i] = parts[0] | parts[1];
+    }
+    return simd::FlagWords(merged, sizeof(merged[0]), count, mask, flags);
+  }
+
   absl::Status operator()(KernelContext& c) const {
     int64_t* const starts = c.scratch<int64_t>();
     auto* const flags = reinterpret_cast<uint64_t*>(starts + blocks() + 1);
     c.ParallelFor(blocks(), static_cast<double>(kBlock * bytes) / simd::Core().bytes_per_nanosecond,
                   [&](int64_t begin, int64_t end) {
                     for (int64_t i = begin; i < end; ++i) {
-                      starts[i + 1] = simd::FlagWords(c.input<char>(0) + i * kBlock * bytes, bytes,
-                                                      std::min(kBlock, size - i * kBlock), mask,
-                                                      flags + i * kBlockWords);
+                      starts[i + 1] =
+                          Flag(c.input<char>(0) + i * kBlock * bytes,
+                               std::min(kBlock, size - i * kBlock), flags + i * kBlockWords);
                       NoteWork(static_cast<double>(kBlock * bytes));
                     }
                   });

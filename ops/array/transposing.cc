@@ -42,15 +42,21 @@ absl::StatusOr<Kernel> Transpose(KernelSetup& s) {
   return CopyKernel(s, CopySource::Input(0), AxesOf(s));
 }
 
+template <typename Z>
+void Conjugate(void* elements, int64_t begin, int64_t end) {
+  Z* const z = static_cast<Z*>(elements);
+  for (int64_t i = begin; i < end; ++i) z[i] = std::conj(z[i]);
+}
+
 absl::StatusOr<Kernel> ConjugateTranspose(KernelSetup& s) {
-  if (s.input_type(0) != DT_COMPLEX64) return Transpose(s);
-  return [copy = StridedCopy(DT_COMPLEX64, AxesOf(s)),
-          count = s.output(0).num_elements()](KernelContext& c) {
-    auto* output = c.output<complex64>();
-    copy(c, c.input(0), output);
-    c.ParallelFor(count, 0.5, [output](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) output[i] = std::conj(output[i]);
-    });
+  const DataType type = s.input_type(0);
+  if (!DataTypeIsComplex(type)) return Transpose(s);
+  return [copy = StridedCopy(type, AxesOf(s)), count = s.output(0).num_elements(),
+          conjugate = type == DT_COMPLEX64 ? &Conjugate<complex64>
+                                           : &Conjugate<complex128>](KernelContext& c) {
+    copy(c, c.input(0), c.output());
+    c.ParallelFor(count, 0.5,
+                  [&](int64_t begin, int64_t end) { conjugate(c.output(), begin, end); });
   };
 }
 

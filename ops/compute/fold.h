@@ -13,9 +13,9 @@ namespace runnel::internal {
 using simd::Fold;
 
 // The sums and the product of complex numbers, which have no vector loops.
-template <Fold kFold>
+template <Fold kFold, typename T>
 struct ComplexFolding {
-  using Total = std::conditional_t<simd::IsSum(kFold), std::complex<double>, complex64>;
+  using Total = std::conditional_t<simd::IsSum(kFold), complex128, T>;
 
   static constexpr Total kIdentity = simd::IsSum(kFold) ? 0 : 1;
 

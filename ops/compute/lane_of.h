@@ -16,6 +16,7 @@ constexpr std::optional<simd::Lane> LaneOf(DataType type) {
     case DT_DOUBLE:
       return kDouble;
     case DT_INT32:
+    case DT_QINT32:
       return kInt32;
     case DT_INT64:
       return kInt64;
@@ -23,12 +24,14 @@ constexpr std::optional<simd::Lane> LaneOf(DataType type) {
     case DT_QINT8:
       return kInt8;
     case DT_INT16:
+    case DT_QINT16:
       return kInt16;
     case DT_BOOL:
     case DT_UINT8:
     case DT_QUINT8:
       return kUint8;
     case DT_UINT16:
+    case DT_QUINT16:
       return kUint16;
     case DT_UINT32:
       return kUint32;
@@ -36,6 +39,8 @@ constexpr std::optional<simd::Lane> LaneOf(DataType type) {
       return kUint64;
     case DT_COMPLEX64:
       return kComplex64;
+    case DT_COMPLEX128:
+      return kComplex128;
     default:
       return std::nullopt;
   }

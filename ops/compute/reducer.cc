@@ -87,24 +87,26 @@ void CopyTotals(const void* totals, void* results, size_t count, int64_t /*terms
   std::memcpy(results, totals, count * kBytes);
 }
 
-template <ReductionKind kKind, Fold kFold>
+template <ReductionKind kKind, Fold kFold, typename T>
 Reducer ComplexReducer() {
-  using F = ComplexFolding<kFold>;
+  using F = ComplexFolding<kFold, T>;
   using Total = typename F::Total;
-  using Elements = ComplexLoops<F, complex64>;
-  using Totals = ComplexLoops<ComplexFolding<simd::IsSum(kFold) ? Fold::kSum : kFold>, Total>;
+  using Elements = ComplexLoops<F, T>;
+  using Totals =
+      ComplexLoops<ComplexFolding<simd::IsSum(kFold) ? Fold::kSum : kFold, Total>, Total>;
   return {.elements = {&Elements::Runs, &Elements::Columns},
           .totals = {&Totals::Runs, &Totals::Columns},
           .scatter = &Elements::Scatter,
-          .element_bytes = sizeof(complex64),
+          .element_bytes = sizeof(T),
           .total_bytes = sizeof(Total),
-          .finish = &FinishAll<kKind, complex64, Total>};
+          .finish = &FinishAll<kKind, T, Total>};
 }
 
 template <ReductionKind kKind, Fold kFold, typename Types = RealTypes>
 Reducer ReducerFor(DataType type) {
   if constexpr (kKind == kSum || kKind == kMean || kKind == kProduct || kKind == kNorm) {
-    if (type == DT_COMPLEX64) return ComplexReducer<kKind, kFold>();
+    if (type == DT_COMPLEX64) return ComplexReducer<kKind, kFold, complex64>();
+    if (type == DT_COMPLEX128) return ComplexReducer<kKind, kFold, complex128>();
   }
   Reducer reducer = {};
   const simd::Lane total = ForType(Types(), type, [&]<typename T>() {
@@ -150,7 +152,7 @@ Reducer AllReducer() {
                                      const Reducer::Block& block, void* totals) {
   constexpr size_t kGroup = simd::kFoldGroup;
   constexpr size_t kMaxBytes = ElementSource::kMaxBytes;
-  alignas(64) std::byte buffer[std::max(kMaxBytes, kGroup * Reducer::kTile * sizeof(double))];
+  alignas(64) std::byte buffer[std::max(kMaxBytes, kGroup * Reducer::kTile * sizeof(complex128))];
   const size_t row_bytes = block.width * reducer.element_bytes;
   const size_t rows_at_once = std::max(kGroup, kMaxBytes / row_bytes / kGroup * kGroup);
   const size_t rows_in_call = block.width == block.stride ? kMaxBytes / row_bytes : 1;

@@ -34,9 +34,9 @@ int64_t CountElements(absl::Span<const Group> groups) {
 
 Reduction::Reduction(ReductionKind kind, DataType type, const TensorShape& shape,
                      absl::Span<const int64_t> axes)
-    : adds_pairs_(type == DT_COMPLEX64 &&
+    : adds_pairs_(DataTypeIsComplex(type) &&
                   (kind == ReductionKind::kSum || kind == ReductionKind::kMean)),
-      reducer_(Reducer::For(kind, adds_pairs_ ? DT_FLOAT : type)) {
+      reducer_(Reducer::For(kind, adds_pairs_ ? PartType(type) : type)) {
   Dims reduced(shape.rank());
   for (const int64_t axis : axes) reduced[axis < 0 ? axis + shape.rank() : axis] = true;
 

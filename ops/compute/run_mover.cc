@@ -183,7 +183,7 @@ double RunMover::NanosecondsFor(const Plane& plane) const {
 }
 
 const void* ZeroElement(DataType type) {
-  static constexpr uint64_t kZero = 0;
+  alignas(kMaxPlainBytes) static constexpr char kZero[kMaxPlainBytes] = {};
   static const std::string* const kEmpty = new std::string;
   return IsPlain(type) ? static_cast<const void*>(&kZero) : kEmpty;
 }

@@ -18,6 +18,8 @@ inline const simd::TileFamily* TilesFor(DataType type) {
       return &simd::RealTiles(kDouble);
     case DT_COMPLEX64:
       return &simd::ComplexTiles(kFloat);
+    case DT_COMPLEX128:
+      return &simd::ComplexTiles(kDouble);
     case DT_INT8:
     case DT_UINT8:
       return &simd::RealTiles(kInt8);

@@ -34,10 +34,9 @@ std::string ElementText(const Tensor& tensor, int64_t index) {
       text = Text("\"", absl::Utf8SafeCEscape(value), "\"");
     } else if constexpr (std::is_same_v<T, double>) {
       text = RealText(value, 15, 17);
-    } else if constexpr (std::is_integral_v<T> || std::is_same_v<T, qint8> ||
-                         std::is_same_v<T, quint8>) {
+    } else if constexpr (std::is_integral_v<T> || requires { value.value; }) {
       text = Text(+value);
-    } else if constexpr (!std::is_same_v<T, complex64>) {
+    } else if constexpr (!kIsComplex<T>) {
       text = RealText<float>(value, 6, 9);
     }
   });

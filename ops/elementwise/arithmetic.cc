@@ -119,7 +119,8 @@ void RegisterSums(OpRegistry& registry) {
       .Input("y: T")
       .Output("z: T")
       .Attr(
-          "T: {half, bfloat16, float, double, uint8, int8, int16, int32, int64, complex64, string}")
+          "T: {half, bfloat16, float, double, uint8, int8, int16, int32, int64, complextype, "
+          "string}")
       .Shape(BroadcastShape)
       .ComputesInFloat()
       .Kernel(MakeAdd);

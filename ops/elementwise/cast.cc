@@ -16,14 +16,17 @@ namespace {
 using enum simd::Opcode;
 
 // Clears the bits that a float with `kDigits` of precision lacks, so narrowing has none to round.
-template <typename T, int kDigits>
-void TruncateRun(const void* const* inputs, void* output, size_t count) {
+template <int kDigits, typename T>
+T Truncated(T x) {
   using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
   constexpr Bits kKept = ~Bits{0} << (std::numeric_limits<T>::digits - kDigits);
+  return std::isnan(x) ? x : std::bit_cast<T>(std::bit_cast<Bits>(x) & kKept);
+}
+
+template <typename T, int kDigits>
+void TruncateRun(const void* const* inputs, void* output, size_t count) {
   for (size_t i = 0; i < count; ++i) {
-    const T x = static_cast<const T*>(inputs[0])[i];
-    static_cast<T*>(output)[i] =
-        std::isnan(x) ? x : std::bit_cast<T>(std::bit_cast<Bits>(x) & kKept);
+    static_cast<T*>(output)[i] = Truncated<kDigits>(static_cast<const T*>(inputs[0])[i]);
   }
 }
 
@@ -37,24 +40,37 @@ simd::Loop Truncation(DataType from, DataType to) {
 }
 
 // The real type that a value is converted as.
-DataType Arithmetic(DataType type) { return type == DT_COMPLEX64 ? DT_FLOAT : Widened(type); }
+DataType Arithmetic(DataType type) { return Widened(PartType(type)); }
 
 FormulaTerm Conversion(simd::Loop loop, DataType to) {
   return {.type = to, .loop = loop, .cost = 2};
 }
 
-// From a narrow float or a complex number to a float, and back.
-FormulaTerm ToFloat(DataType from) {
+// From a narrow float or a complex number to its Arithmetic type, and back.
+FormulaTerm ToArithmetic(DataType from) {
   if (IsNarrowFloat(from)) {
     return {.type = DT_FLOAT, .operation = {from == DT_HALF ? kFromHalf : kFromBfloat16}};
   }
   const TypedLoops real = Cheap<ComplexTypes>([](auto z) { return z.real(); });
-  return ArrayTerm(simd::Function::kReal, from, DT_FLOAT, real.Find(from));
+  return ArrayTerm(simd::Function::kReal, from, PartType(from), real.Find(from));
 }
-FormulaTerm FromFloat(DataType to) {
+FormulaTerm FromArithmetic(DataType to) {
   if (IsNarrowFloat(to)) return {.type = to, .operation = {to == DT_HALF ? kToHalf : kToBfloat16}};
-  return Conversion(Cheap<TypeList<float>>([](float x) { return complex64(x); }).Find(DT_FLOAT),
+  return Conversion(Cheap<FloatTypes>([](auto x) { return std::complex(x); }).Find(PartType(to)),
                     to);
+}
+
+FormulaTerm BetweenComplexTypes(DataType from, DataType to, bool truncates) {
+  const simd::Loop cast = simd::FindCast(RealLaneOf(PartType(from)), RealLaneOf(PartType(to)));
+  const auto loop = [cast, cuts = truncates && to == DT_COMPLEX64](const void* const* inputs,
+                                                                   void* output, size_t count) {
+    if (!cuts) return cast(inputs, output, 2 * count);
+    for (size_t i = 0; i < 2 * count; ++i) {
+      static_cast<float*>(output)[i] =
+          static_cast<float>(Truncated<24>(static_cast<const double*>(inputs[0])[i]));
+    }
+  };
+  return {.type = to, .loop = loop, .cost = 4};
 }
 
 // The conversions that lead from one type to the other; none if the bits stay the same.
@@ -69,17 +85,21 @@ Formula CastFormula(const FormulaRequest& request) {
     term.operands = {static_cast<int>(formula.size())};
     formula.push_back(std::move(term));
   };
+  if (DataTypeIsComplex(from) && DataTypeIsComplex(to)) {
+    then(BetweenComplexTypes(from, to, request.attrs["Truncate"].Bool()));
+    return formula;
+  }
   if (const simd::Loop truncation = Truncation(from, to);
       truncation != nullptr && request.attrs["Truncate"].Bool()) {
     then(Conversion(truncation, from));
   }
-  if (from != Arithmetic(from)) then(ToFloat(from));
+  if (from != Arithmetic(from)) then(ToArithmetic(from));
   if (to == DT_BOOL) {
     then(Conversion(simd::FindCastToBool(*source), to));
   } else if (source != target) {
     then(Conversion(simd::FindCast(*source, *target), Arithmetic(to)));
   }
-  if (to != Arithmetic(to)) then(FromFloat(to));
+  if (to != Arithmetic(to)) then(FromArithmetic(to));
   return formula;
 }
 

@@ -6,6 +6,6 @@
 namespace runnel::internal {
 
 // A term with no operands yet. It has no loop if the opcode means nothing for complex numbers.
-FormulaTerm ComplexTerm(const simd::Operation& operation);
+FormulaTerm ComplexTerm(const simd::Operation& operation, DataType type);
 
 }  // namespace runnel::internal

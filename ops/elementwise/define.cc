@@ -30,7 +30,7 @@ bool Methods::Has(DataType type) const {
 std::string TypeAttr(const Methods& methods, absl::string_view more) {
   std::string types(more);
   for (const DataType type : {DT_INT32, DT_INT64, DT_INT8, DT_INT16, DT_UINT8, DT_UINT16, DT_UINT32,
-                              DT_UINT64, DT_FLOAT, DT_DOUBLE, DT_COMPLEX64}) {
+                              DT_UINT64, DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128}) {
     if (!methods.Has(type)) continue;
     if (!types.empty()) types += ", ";
     types += type == DT_FLOAT ? "half, bfloat16, float" : DataTypeString(type);

@@ -12,7 +12,7 @@ namespace {
 
 // With no operands yet, and with no loop if there is none for these lanes.
 FormulaTerm LoopTerm(const simd::Operation& operation, DataType type, simd::Lane lane) {
-  if (lane == simd::Lane::kComplex64) return ComplexTerm(operation);
+  if (DataTypeIsComplex(type)) return ComplexTerm(operation, type);
   const simd::IntegerLoop loop = simd::FindIntegerLoop(operation.opcode, lane);
   if (loop == nullptr) return {.type = type};
   return {.type = type, .loop = std::bind_front(loop, operation)};

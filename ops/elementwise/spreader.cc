@@ -5,11 +5,17 @@
 #include <cstring>
 
 #include "runnel/simd/cpu/lane.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {
 
-using simd::ForWord;
+// Returns pick.operator()<T>() for a type of the size of an element.
+template <typename Pick>
+auto ForPlainElement(int bytes, Pick pick) {
+  if (bytes == kMaxPlainBytes) return pick.template operator()<std::array<uint64_t, 2>>();
+  return simd::ForWord(bytes, pick);
+}
 
 // What every processor stores with one instruction.
 constexpr int64_t kVectorBytes = 16;
@@ -94,7 +100,7 @@ Spreader::Spreader(const TensorShape& input, const TensorShape& output, int elem
     stride *= size;
     period_ = output.Count(output.rank() - i);
   }
-  write_plane_ = ForWord(element_bytes, [&]<typename T>() {
+  write_plane_ = ForPlainElement(element_bytes, [&]<typename T>() {
     return strides_[0] == 0 ? &RepeatElements<T> : &RepeatRun<T>;
   });
 }
@@ -115,7 +121,7 @@ void Spreader::Spread(const void* input, int64_t begin, int64_t count, void* to)
 }
 
 void Spreader::Fill(const void* element, int element_bytes, int64_t count, void* to) {
-  ForWord(element_bytes, [&]<typename T>() {
+  ForPlainElement(element_bytes, [&]<typename T>() {
     FillBytes<T>(static_cast<const char*>(element), count * element_bytes, static_cast<char*>(to));
   });
 }

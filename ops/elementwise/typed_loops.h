@@ -89,11 +89,9 @@ TypedLoops Costly(Function) {
   return MakeLoops<Cost::kCostly, Function>(Types());
 }
 
-using ComplexTypes = TypeList<complex64>;
-using InexactTypes = FloatTypes::With<complex64>;
 using SignedIntegerTypes = IndexTypes::With<int8_t, int16_t>;
 using SignedRealTypes = SignedIntegerTypes::With<float, double>;
-using SignedNumberTypes = SignedRealTypes::With<complex64>;
+using SignedNumberTypes = SignedRealTypes::With<complex64, complex128>;
 
 // `x` in a type whose sums and products wrap around instead of overflowing.
 template <typename T>

@@ -25,6 +25,7 @@ absl::StatusOr<Tensor> AddNumbers(const Tensor& a, const Tensor& b) {
     if (type == DT_HALF) return AddLoop<half>;
     if (type == DT_BFLOAT16) return AddLoop<bfloat16>;
     if (type == DT_COMPLEX64) return AddLoop<complex64>;
+    if (type == DT_COMPLEX128) return AddLoop<complex128>;
     if (!DataTypeIsInteger(type)) return nullptr;
     const int size = DataTypeSize(type);
     if (size <= 2) return size == 1 ? AddLoop<uint8_t> : AddLoop<uint16_t>;

@@ -113,7 +113,7 @@ void RegisterDequantizeOp(OpRegistry& registry) {
       .Input("min_range: float")
       .Input("max_range: float")
       .Output("output: dtype")
-      .Attr("T: {quantizedtype}")
+      .Attr("T: {qint8, quint8}")
       .Attr("mode: {'MIN_COMBINED', 'MIN_FIRST', 'SCALED'} = 'MIN_COMBINED'")
       .Attr("narrow_range: bool = false")
       .Attr("axis: int = -1")

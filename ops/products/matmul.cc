@@ -238,14 +238,14 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Attr("transpose_b: bool = false")
       .Attr(
           "T: {bfloat16, half, float, double, int32, int64, uint8, uint16, uint32, uint64, "
-          "complex64}")
+          "complextype}")
       .Attr("grad_a: bool = false")
       .Attr("grad_b: bool = false")
       .ComputesInFloat()
       .Shape(MatMulShape<Batch::kNone>)
       .Kernel(MatMul);
   DefineBatchMatMul(registry, "BatchMatMul",
-                    {"T: {bfloat16, half, float, double, int32, int64, complex64}"})
+                    {"T: {bfloat16, half, float, double, int32, int64, complextype}"})
       .Doc("Multiplies the matrices of two batches of the same shape.")
       .Input("x: T")
       .Input("y: T")
@@ -253,7 +253,7 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Shape(MatMulShape<Batch::kEqual>);
   DefineBatchMatMul(registry, "BatchMatMulV2",
                     {"T: {bfloat16, half, float, double, int16, int32, int64, uint8, uint16, "
-                     "uint32, uint64, complex64}"})
+                     "uint32, uint64, complextype}"})
       .Doc("Multiplies the matrices of two batches, whose batch dimensions broadcast.")
       .Input("x: T")
       .Input("y: T")
@@ -261,9 +261,9 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .Shape(MatMulShape<Batch::kBroadcast>);
   DefineBatchMatMul(
       registry, "BatchMatMulV3",
-      {"Ta: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64}",
-       "Tb: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complex64}",
-       "Tout: {bfloat16, half, float, double, int16, int32, int64, complex64}"})
+      {"Ta: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complextype}",
+       "Tb: {bfloat16, half, float, double, uint8, int8, int16, int32, int64, complextype}",
+       "Tout: {bfloat16, half, float, double, int16, int32, int64, complextype}"})
       .Doc("Multiplies as BatchMatMulV2 does, and may widen 8-bit operands to int32 or bfloat16.")
       .Input("x: Ta")
       .Input("y: Tb")

@@ -25,16 +25,15 @@ absl::Status ScanShape(ShapeContext& c) {
   return UnchangedShape(c);
 }
 
-template <Fold kFold>
+template <Fold kFold, typename Z>
 void ScanComplex(const simd::ScanRows& s, void* running) {
-  using F = ComplexFolding<kFold>;
+  using F = ComplexFolding<kFold, Z>;
   auto* totals = static_cast<typename F::Total*>(running);
   for (int64_t r = 0; r < s.rows; ++r) {
     for (int64_t c = 0; c < s.width; ++c) {
       const int64_t at = r * s.step + c;
-      const auto next = F::Combine(totals[c], static_cast<const complex64*>(s.input)[at]);
-      static_cast<complex64*>(s.output)[at] =
-          static_cast<complex64>(s.exclusive ? totals[c] : next);
+      const auto next = F::Combine(totals[c], static_cast<const Z*>(s.input)[at]);
+      static_cast<Z*>(s.output)[at] = static_cast<Z>(s.exclusive ? totals[c] : next);
       totals[c] = next;
     }
   }
@@ -129,8 +128,9 @@ absl::StatusOr<Kernel> Scan(KernelSetup& s) {
   const DataType type = s.input_type(0);
   s.AllowInPlace(0);
   return ScanKernel{
-      .loop =
-          type == DT_COMPLEX64 ? &ScanComplex<kFold> : simd::ScanLoopFor(kFold, RealLaneOf(type)),
+      .loop = type == DT_COMPLEX64    ? &ScanComplex<kFold, complex64>
+              : type == DT_COMPLEX128 ? &ScanComplex<kFold, complex128>
+                                      : simd::ScanLoopFor(kFold, RealLaneOf(type)),
       .folds =
           Reducer::For(kFold == Fold::kSum ? ReductionKind::kSum : ReductionKind::kProduct, type)
               .elements,

@@ -24,6 +24,10 @@ struct Form {
 int64_t NumBins(int64_t length) { return length == 0 ? 0 : length / 2 + 1; }
 
 absl::Status TransformShape(ShapeContext& c, Form form) {
+  if (PartType(c.input_type(0)) != PartType(c.output_type(0))) {
+    return InvalidArgument("Treal must be the type of the parts of Tcomplex, got ",
+                           c.attr("Treal").Type(), " and ", c.attr("Tcomplex").Type());
+  }
   PartialShape shape = c.input(0);
   RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(shape, form.rank, "input"));
   if (form.is_real && !c.input(1).IsCompatibleWith({form.rank})) {
@@ -52,9 +56,9 @@ absl::Status TransformShape(ShapeContext& c, Form form) {
   return absl::OkStatus();
 }
 
-// A tensor as [batch, depth, height, width], with the steps along those axes in floats.
+// A tensor as [batch, depth, height, width], with the steps along those axes in real numbers.
 struct Volumes {
-  Volumes(const Dims& sizes, int floats_each) : element(floats_each) {
+  Volumes(const Dims& sizes, int reals_each) : element(reals_each) {
     const int rank = std::ssize(sizes);
     row = element * sizes[rank - 1];
     plane = row * (rank > 1 ? sizes[rank - 2] : 1);
@@ -89,26 +93,27 @@ struct LineLayout {
 };
 
 // The transforms along one axis.
+template <typename T>
 class Pass {
  public:
   Pass(Form form, int64_t length, const LineLayout& layout)
       : layout_(layout.Joined()),
-        fft_((form.is_real ? RealFft<float>
-                           : ComplexFft<float>)({length, layout_.lines, form.is_inverse,
-                                                 layout.from.point == 2 && layout.to.point == 2
-                                                     ? 0
-                                                     : layout.to.point})),
+        fft_((form.is_real ? RealFft<T>
+                           : ComplexFft<T>)({length, layout_.lines, form.is_inverse,
+                                             layout.from.point == 2 && layout.to.point == 2
+                                                 ? 0
+                                                 : layout.to.point})),
         calls_per_set_(simd::CeilDiv(layout_.lines, fft_->cost().lines)),
         schedule_(fft_->cost(), layout_.volumes * layout_.sets * calls_per_set_) {}
 
-  const FftSchedule<float>& schedule() const { return schedule_; }
+  const FftSchedule<T>& schedule() const { return schedule_; }
 
-  void Run(const KernelContext& c, const float* input, float* output) const {
-    schedule_.Run(c, c.scratch<float>(), [&](int64_t call, FftWork<float> work) {
+  void Run(const KernelContext& c, const T* input, T* output) const {
+    schedule_.Run(c, c.scratch<T>(), [&](int64_t call, FftWork<T> work) {
       const int64_t set = call / calls_per_set_, first = call % calls_per_set_ * fft_->cost().lines;
-      const auto lines = [&]<typename T>(T* data, const LineSteps& steps) {
+      const auto lines = [&]<typename Part>(Part* data, const LineSteps& steps) {
         data += set / layout_.sets * steps.volume + set % layout_.sets * steps.set;
-        return simd::Lines<T>{data, steps.line, steps.point}.From(first);
+        return simd::Lines<Part>{data, steps.line, steps.point}.From(first);
       };
       fft_->Run(lines(input, layout_.from), lines(output, layout_.to),
                 std::min(fft_->cost().lines, layout_.lines - first), work);
@@ -117,13 +122,14 @@ class Pass {
 
  private:
   LineLayout layout_;
-  std::unique_ptr<const Fft<float>> fft_;
+  std::unique_ptr<const Fft<T>> fft_;
   int64_t calls_per_set_;
-  FftSchedule<float> schedule_;
+  FftSchedule<T> schedule_;
 };
 
 // The first pass reads the input, whose axes may be longer than the transform's, and the last
 // writes the output. In between, the bins lie in the output, or in scratch memory if that is real.
+template <typename T>
 class TransformKernel {
  public:
   TransformKernel(KernelSetup& s, Form form, Dims lengths)
@@ -149,27 +155,27 @@ class TransformKernel {
     if (gives_reals_) add(Rows, width, depth, height, output);
 
     double flops = 0;
-    for (const Pass& pass : passes_) {
+    for (const Pass<T>& pass : passes_) {
       flops += pass.schedule().flops();
       work_size_ = std::max(work_size_, WholeLines(pass.schedule().scratch_size()));
     }
     s.set_flops(flops);
     const int64_t bins_size = gives_reals_ && form.rank > 1 ? batch * bins.volume : 0;
-    s.ReserveScratch((work_size_ + bins_size) * sizeof(float));
+    s.ReserveScratch((work_size_ + bins_size) * sizeof(T));
   }
 
   void operator()(KernelContext& c) const {
-    const float* from = c.input<float>(0);
-    for (const Pass& pass : passes_) {
+    const T* from = c.input<T>(0);
+    for (const Pass<T>& pass : passes_) {
       const bool to_scratch = gives_reals_ && &pass != &passes_.back();
-      float* const to = to_scratch ? c.scratch<float>() + work_size_ : c.output<float>();
+      T* const to = to_scratch ? c.scratch<T>() + work_size_ : c.output<T>();
       pass.Run(c, std::exchange(from, to), to);
     }
   }
 
  private:
   bool gives_reals_;
-  std::vector<Pass> passes_;
+  std::vector<Pass<T>> passes_;
   int64_t work_size_ = 0;
 };
 
@@ -183,7 +189,8 @@ absl::StatusOr<Kernel> MakeTransform(KernelSetup& s, Form form) {
     return InvalidArgument("a transform may have at most ", kMaxFftLength,
                            " points along an axis, got ", lengths);
   }
-  return TransformKernel(s, form, lengths);
+  if (PartType(s.input_type(0)) == DT_DOUBLE) return TransformKernel<double>(s, form, lengths);
+  return TransformKernel<float>(s, form, lengths);
 }
 
 void DefineTransform(OpRegistry& registry, absl::string_view name, Form form,
@@ -194,8 +201,8 @@ void DefineTransform(OpRegistry& registry, absl::string_view name, Form form,
       .Output(form.is_real && form.is_inverse ? "output: Treal" : "output: Tcomplex")
       .ShapeClosure([form](ShapeContext& c) { return TransformShape(c, form); })
       .Kernel([form](KernelSetup& s) { return MakeTransform(s, form); });
-  if (form.is_real) op.Parameter("fft_length: int32").Attr("Treal: {float} = DT_FLOAT");
-  op.Attr("Tcomplex: {complex64} = DT_COMPLEX64");
+  if (form.is_real) op.Parameter("fft_length: int32").Attr("Treal: {float, double} = DT_FLOAT");
+  op.Attr("Tcomplex: {complextype} = DT_COMPLEX64");
 }
 
 }  // namespace

@@ -35,22 +35,25 @@ absl::Status SparseProductShape(ShapeContext& c) {
 
 using ScaledLoop = decltype(simd::RowSumLoops::add_scaled);
 
-template <bool kConjugatesA, bool kConjugatesB>
+template <typename Z, bool kConjugatesA, bool kConjugatesB>
 void AddScaledComplex(const void* input, const void* scales, simd::RowPairs pairs, size_t width,
                       size_t stride, void* sums) {
   for (size_t i = 0; i < pairs.count; ++i) {
-    const complex64 scale = static_cast<const complex64*>(scales)[i];
-    const complex64 a = kConjugatesA ? std::conj(scale) : scale;
-    const complex64* from = static_cast<const complex64*>(input) + pairs.from[i] * stride;
-    complex64* to = static_cast<complex64*>(sums) + pairs.to[i] * stride;
+    const Z scale = static_cast<const Z*>(scales)[i];
+    const Z a = kConjugatesA ? std::conj(scale) : scale;
+    const Z* from = static_cast<const Z*>(input) + pairs.from[i] * stride;
+    Z* to = static_cast<Z*>(sums) + pairs.to[i] * stride;
     for (size_t c = 0; c < width; ++c) to[c] += a * (kConjugatesB ? std::conj(from[c]) : from[c]);
   }
 }
 
 ScaledLoop ScaledLoopFor(DataType type, bool adjoint_a, bool adjoint_b) {
-  if (type != DT_COMPLEX64) return simd::RowSumLoopsFor(RealLaneOf(type)).add_scaled;
-  if (adjoint_a) return adjoint_b ? &AddScaledComplex<true, true> : &AddScaledComplex<true, false>;
-  return adjoint_b ? &AddScaledComplex<false, true> : &AddScaledComplex<false, false>;
+  if (!DataTypeIsComplex(type)) return simd::RowSumLoopsFor(RealLaneOf(type)).add_scaled;
+  return ForType(ComplexTypes(), type, [&]<typename Z>() {
+    if (adjoint_a)
+      return adjoint_b ? &AddScaledComplex<Z, true, true> : &AddScaledComplex<Z, true, false>;
+    return adjoint_b ? &AddScaledComplex<Z, false, true> : &AddScaledComplex<Z, false, false>;
+  });
 }
 
 // Each entry of a adds a multiple of a row of b to a row of the product, in the entries' order.
@@ -95,7 +98,7 @@ struct SparseProduct {
     for (const Pieces::Piece piece : Pieces(columns, 1)) {
       const auto add = [&](simd::RowPairs picked) {
         int64_t rows_of_b[IndexList::kMaxPairs];
-        alignas(double) char scales[IndexList::kMaxPairs * sizeof(double)];
+        alignas(double) char scales[IndexList::kMaxPairs * kMaxPlainBytes];
         for (size_t i = 0; i < picked.count; ++i)
           rows_of_b[i] = indices[2 * picked.from[i] + !adjoint_a];
         values.Gather(c.input(1), picked.from, picked.count, scales);
@@ -145,7 +148,7 @@ void RegisterSparseDenseProductOp(OpRegistry& registry) {
       .Parameter("a_shape: int64")
       .Input("b: T")
       .Output("product: T")
-      .Attr("T: {floattype, int32, complex64}")
+      .Attr("T: {floattype, int32, complextype}")
       .Attr("Tindices: {int32, int64} = DT_INT64")
       .Attr("adjoint_a: bool = false")
       .Attr("adjoint_b: bool = false")

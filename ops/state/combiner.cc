@@ -114,8 +114,8 @@ void CombineRuns(const Runs& runs, bool single_update) {
 
 template <Combiner::Rule kRule>
 Loop LoopFor(DataType type) {
-  using Types =
-      std::conditional_t<kRule >= Combiner::kMinimum, OrderedTypes, OrderedTypes::With<complex64>>;
+  using Types = std::conditional_t<kRule >= Combiner::kMinimum, OrderedTypes,
+                                   OrderedTypes::With<complex64, complex128>>;
   return ForType(Types(), type, []<typename T>() -> Loop {
     if constexpr (std::is_integral_v<T> && kRule < Combiner::kDivide) {
       return &CombineRuns<kRule, std::make_unsigned_t<T>>;

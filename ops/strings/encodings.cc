@@ -84,7 +84,7 @@ absl::Status DecodePaddedRawShape(ShapeContext& c) {
 // Fills the output with the strings of input 0, each cut or padded with zeros to `row_bytes`.
 void CopyRawRows(const KernelContext& c, int64_t rows, int64_t row_bytes, DataType type,
                  bool little_endian) {
-  const int number_bytes = type == DT_COMPLEX64 ? sizeof(float) : ElementBytes(type);
+  const int number_bytes = ElementBytes(PartType(type));
   c.ParallelFor(rows, 5 + 0.1 * row_bytes, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const std::string& bytes = c.input<std::string>(0)[i];
@@ -153,6 +153,8 @@ int NumListedValues(const TensorProto& proto) {
       return proto.bool_val_size();
     case DT_COMPLEX64:
       return proto.scomplex_val_size() / 2;
+    case DT_COMPLEX128:
+      return proto.dcomplex_val_size() / 2;
     case DT_STRING:
       return proto.string_val_size();
     default:

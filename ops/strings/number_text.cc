@@ -61,7 +61,7 @@ std::string FormatFor(const KernelSetup& s) {
   if (DataTypeIsInteger(type)) return format + (DataTypeIsUnsigned(type) ? "u" : "d");
   if (s.attr("precision").Int() >= 0) absl::StrAppend(&format, ".", s.attr("precision").Int());
   format += s.attr("shortest").Bool() ? "g" : s.attr("scientific").Bool() ? "e" : "f";
-  return type == DT_COMPLEX64 ? Text("(", format, ",", format, ")") : format;
+  return DataTypeIsComplex(type) ? Text("(", format, ",", format, ")") : format;
 }
 
 // Appends element `i` to `text`. False if the format does not suit the type.
@@ -72,7 +72,7 @@ bool FormatElement(const std::string& format, const void* elements, int64_t i, s
   if constexpr (std::is_same_v<T, bool>) {
     text += value ? "true" : "false";
     return true;
-  } else if constexpr (std::is_same_v<T, complex64>) {
+  } else if constexpr (kIsComplex<T>) {
     const double real = value.real();
     const double imaginary = value.imag();
     return absl::FormatUntyped(&text, spec, {absl::FormatArg(real), absl::FormatArg(imaginary)});

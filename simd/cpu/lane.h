@@ -19,6 +19,7 @@ enum class Lane : uint8_t {
   kUint32,
   kUint64,
   kComplex64,
+  kComplex128,
 };
 
 // Of a real number or a bool.
@@ -57,23 +58,26 @@ auto ForRealLane(Lane lane, Pick pick) -> decltype(pick.template operator()<floa
     case Lane::kUint64:
       return pick.template operator()<uint64_t>();
     case Lane::kComplex64:
+    case Lane::kComplex128:
       break;
   }
   return {};
 }
 
 constexpr size_t SizeOf(Lane lane) {
-  constexpr uint8_t kSizes[] = {4, 8, 4, 8, 1, 2, 1, 2, 4, 8, 8};
+  constexpr uint8_t kSizes[] = {4, 8, 4, 8, 1, 2, 1, 2, 4, 8, 8, 16};
   return kSizes[static_cast<size_t>(lane)];
 }
 
-// Returns pick.operator()<T>() for the unsigned integer T of 1, 2, 4 or 8 bytes.
+// Returns pick.operator()<T>() for the unsigned integer T of 1, 2, 4 or 8 bytes, and a
+// value-initialised result for any other size.
 template <typename Pick>
-auto ForWord(size_t bytes, Pick pick) {
+auto ForWord(size_t bytes, Pick pick) -> decltype(pick.template operator()<uint8_t>()) {
   if (bytes == 1) return pick.template operator()<uint8_t>();
   if (bytes == 2) return pick.template operator()<uint16_t>();
   if (bytes == 4) return pick.template operator()<uint32_t>();
-  return pick.template operator()<uint64_t>();
+  if (bytes == 8) return pick.template operator()<uint64_t>();
+  return decltype(pick.template operator()<uint8_t>())();
 }
 
 // The type in which arithmetic on T wraps around. It gives signed and unsigned integers the same

@@ -66,6 +66,6 @@ ArrayFunction FindArrayFunction(Function function, Lane lane);
 ArrayFunction FindCircularFunction(Function function, Lane lane);
 ArrayFunction FindPowerOrGamma(Function function, Lane lane);
 ArrayFunction FindDivision(Function function, Lane lane);
-ArrayFunction FindComplexFunction(Function function);
+ArrayFunction FindComplexFunction(Function function, Lane lane);
 
 }  // namespace runnel::internal::simd

@@ -13,15 +13,17 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
 
+template <typename T>
 struct Parts {
-  float re;
-  float im;
+  T re;
+  T im;
 };
 
 template <Comparison kComparison>
 struct Compare {
   // Both parts are compared, so that there is no branch.
-  static HWY_INLINE bool Of(const Parts& a, const Parts& b) {
+  template <typename T>
+  static HWY_INLINE bool Of(Parts<T> a, Parts<T> b) {
     return ((a.re == b.re) + (a.im == b.im) == 2) == (kComparison == Comparison::kEqual);
   }
   template <typename T>
@@ -44,20 +46,30 @@ struct IsOfClass {
   }
 };
 
+using TwoWords = Parts<uint64_t>;
+
 struct Select {
   // Without a branch, which the compiler would keep, and the processor mispredict.
   template <typename T>
   static HWY_INLINE T Of(uint8_t condition, T a, T b) {
     return static_cast<T>(b ^ ((a ^ b) & (T() - T{condition != 0})));
   }
+  static HWY_INLINE TwoWords Of(uint8_t condition, TwoWords a, TwoWords b) {
+    return {Of(condition, a.re, b.re), Of(condition, a.im, b.im)};
+  }
 };
+
+template <typename Z>
+Loop ComplexComparisonLoop(Comparison comparison) {
+  using enum Comparison;
+  if (comparison == kEqual) return PlainLoop<Compare<kEqual>, uint8_t, Z, Z>;
+  return comparison == kNotEqual ? PlainLoop<Compare<kNotEqual>, uint8_t, Z, Z> : nullptr;
+}
 
 Loop ComparisonLoop(Comparison comparison, Lane lane) {
   using enum Comparison;
-  if (lane == Lane::kComplex64) {
-    if (comparison == kEqual) return PlainLoop<Compare<kEqual>, uint8_t, Parts, Parts>;
-    if (comparison == kNotEqual) return PlainLoop<Compare<kNotEqual>, uint8_t, Parts, Parts>;
-  }
+  if (lane == Lane::kComplex64) return ComplexComparisonLoop<Parts<float>>(comparison);
+  if (lane == Lane::kComplex128) return ComplexComparisonLoop<Parts<double>>(comparison);
   return ForRealLane(lane, [&]<typename T>() -> Loop {
     if (comparison == kLess) return PlainLoop<Compare<kLess>, uint8_t, T, T>;
     if (comparison == kLessEqual) return PlainLoop<Compare<kLessEqual>, uint8_t, T, T>;
@@ -84,6 +96,7 @@ Loop SelectionLoop(size_t element_bytes) {
   if (element_bytes == 2) return PlainLoop<Select, uint16_t, uint8_t, uint16_t, uint16_t>;
   if (element_bytes == 4) return PlainLoop<Select, uint32_t, uint8_t, uint32_t, uint32_t>;
   if (element_bytes == 8) return PlainLoop<Select, uint64_t, uint8_t, uint64_t, uint64_t>;
+  if (element_bytes == 16) return PlainLoop<Select, TwoWords, uint8_t, TwoWords, TwoWords>;
   return nullptr;
 }
 

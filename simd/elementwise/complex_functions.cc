@@ -189,7 +189,31 @@ struct Binary {
 };
 
 struct FromParts {
-  static HWY_INLINE Complex<Floats> Evaluate(Floats re, Floats im) { return {re, im}; }
+  template <typename V>
+  static HWY_INLINE Complex<V> Evaluate(V re, V im) {
+    return {re, im};
+  }
+};
+
+// `z`, or NaN if a product of two such numbers could overflow or lose digits in double.
+template <typename V>
+HWY_INLINE Complex<V> Squarable(Complex<V> z) {
+  const V size = hn::Abs(z.re) + hn::Abs(z.im);
+  const auto in_range = hn::And(size > Constant<V>(0x1p-250), size < Constant<V>(0x1p250));
+  return {OnlyWhere(in_range, z.re), z.im};
+}
+
+// For complex128, which has no wider type in which to square its arguments.
+template <Function kFunction>
+struct UnaryInRange {
+  static HWY_INLINE auto Evaluate(Complex<Doubles> z) {
+    return Unary<kFunction>::Evaluate(Squarable(z));
+  }
+};
+struct QuotientInRange {
+  static HWY_INLINE auto Evaluate(Complex<Doubles> a, Complex<Doubles> b) {
+    return Over(Squarable(a), Squarable(b));
+  }
 };
 
 template <typename F, typename V = Floats, typename Result = std::complex<float>>
@@ -198,7 +222,7 @@ ArrayFunction Costing(int cost) {
 }
 
 // What squares its argument, or may cancel, is computed in double.
-ArrayFunction FindComplexFunctionOfTarget(Function function) {
+ArrayFunction OfComplex64(Function function) {
   switch (function) {
     case kAbs:
       return Costing<Unary<kAbs>, Floats, float>(8);
@@ -259,6 +283,51 @@ ArrayFunction FindComplexFunctionOfTarget(Function function) {
   }
 }
 
+template <typename F, typename Result = std::complex<double>>
+ArrayFunction WideCosting(int cost) {
+  return {RunArrayFunction<F, Doubles, std::complex<double>, Result>, cost};
+}
+
+// The other functions would need a wider type to be accurate.
+ArrayFunction OfComplex128(Function function) {
+  switch (function) {
+    case kAbs:
+      return WideCosting<Unary<kAbs>, double>(24);
+    case kAngle:
+      return WideCosting<Unary<kAngle>, double>(70);
+    case kComplex:
+      return {RunArrayFunction<FromParts, Doubles, double, std::complex<double>>, 6};
+    case kConjugate:
+      return WideCosting<Unary<kConjugate>>(8);
+    case kDiv:
+      return WideCosting<QuotientInRange>(30);
+    case kExp:
+      return WideCosting<Unary<kExp>>(90);
+    case kImag:
+      return WideCosting<Unary<kImag>, double>(6);
+    case kMul:
+      return WideCosting<Binary<kMul>>(12);
+    case kReal:
+      return WideCosting<Unary<kReal>, double>(6);
+    case kReciprocal:
+      return WideCosting<UnaryInRange<kReciprocal>>(24);
+    case kRsqrt:
+      return WideCosting<UnaryInRange<kRsqrt>>(70);
+    case kSqrt:
+      return WideCosting<UnaryInRange<kSqrt>>(50);
+    case kSquare:
+      return WideCosting<Unary<kSquare>>(8);
+    case kSquaredDifference:
+      return WideCosting<Binary<kSquaredDifference>>(12);
+    default:
+      return {};
+  }
+}
+
+ArrayFunction FindComplexFunctionOfTarget(Function function, bool is_wide) {
+  return is_wide ? OfComplex128(function) : OfComplex64(function);
+}
+
 }  // namespace
 }  // namespace runnel::internal::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -268,8 +337,9 @@ namespace runnel::internal::simd {
 
 HWY_EXPORT(FindComplexFunctionOfTarget);
 
-ArrayFunction FindComplexFunction(Function function) {
-  return HWY_DYNAMIC_DISPATCH(FindComplexFunctionOfTarget)(function);
+ArrayFunction FindComplexFunction(Function function, Lane lane) {
+  const bool is_wide = lane == Lane::kComplex128 || lane == Lane::kDouble;
+  return HWY_DYNAMIC_DISPATCH(FindComplexFunctionOfTarget)(function, is_wide);
 }
 
 }  // namespace runnel::internal::simd

@@ -1,6 +1,7 @@
 #include "runnel/simd/movement/transpose.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -120,18 +121,18 @@ HWY_NOINLINE void TransposeTiles(const Plane& plane, const char* source, char* d
 
 template <typename T>
 HWY_INLINE void TransposeByTiles(const Plane& p, const char* source, char* destination) {
-  if (p.columns < kLanesOf<Blocks<T, 2> >)
-    return TransposeTiles<Blocks<T, 1> >(p, source, destination);
+  if (p.columns < kLanesOf<Blocks<T, 2>>)
+    return TransposeTiles<Blocks<T, 1>>(p, source, destination);
   // A tile of bytes with four blocks would read 64 rows at once, more than the prefetchers follow.
   using Widest = Blocks<T, sizeof(T) == 1 ? 2 : 4>;
-  if (p.columns < kLanesOf<Widest>) return TransposeTiles<Blocks<T, 2> >(p, source, destination);
+  if (p.columns < kLanesOf<Widest>) return TransposeTiles<Blocks<T, 2>>(p, source, destination);
   TransposeTiles<Widest>(p, source, destination);
 }
 
 template <typename T>
 void Transpose(const Plane& p, const char* source, char* destination) {
   constexpr int64_t kBytes = sizeof(T);
-  constexpr int64_t kWhole = kLanesOf<hn::ScalableTag<T> >;
+  constexpr int64_t kWhole = kLanesOf<hn::ScalableTag<T>>;
   if (p.columns >= kWhole && CanInterleave(p.rows, kBytes) &&
       p.source_column_step == p.rows * kBytes) {
     char* channels[kMaxInterleaved];
@@ -144,7 +145,7 @@ void Transpose(const Plane& p, const char* source, char* destination) {
     for (int64_t i = 0; i < p.columns; ++i) channels[i] = source + i * p.source_column_step;
     return InterleavingLoopsFor(p.columns, kBytes).join(channels, destination, p.rows);
   }
-  constexpr int64_t kSide = kLanesOf<Blocks<T, 1> >;
+  constexpr int64_t kSide = kLanesOf<Blocks<T, 1>>;
   if (std::min(p.rows, p.columns) >= kSide) return TransposeByTiles<T>(p, source, destination);
   // Where the pixels touch, a block that starts before the last few of them lies within the plane.
   constexpr int64_t kLast = 3;
@@ -221,8 +222,7 @@ HWY_INLINE int64_t ReverseManyAtOnce(D d, const Plane p, const char* source, cha
 template <typename T>
 void Reverse(const Plane& plane, const char* source, char* destination) {
   // Only lanes of four bytes can be shuffled across blocks on every target.
-  using Shuffled =
-      std::conditional_t<sizeof(T) < 4, Blocks<uint8_t, 1>, hn::ScalableTag<uint32_t> >;
+  using Shuffled = std::conditional_t<sizeof(T) < 4, Blocks<uint8_t, 1>, hn::ScalableTag<uint32_t>>;
   // Fewer rows do not pay for working out the shuffle.
   constexpr int64_t kManyRows = 32;
   Plane p = plane;
@@ -235,9 +235,9 @@ void Reverse(const Plane& plane, const char* source, char* destination) {
     source += done * row_bytes;
     destination += done * row_bytes;
   }
-  if (p.columns >= kLanesOf<Blocks<T, 2> >)
+  if (p.columns >= kLanesOf<Blocks<T, 2>>)
     return ReverseRows(Blocks<T, 2>(), p, source, destination);
-  if (p.columns >= kLanesOf<Blocks<T, 1> >)
+  if (p.columns >= kLanesOf<Blocks<T, 1>>)
     return ReverseRows(Blocks<T, 1>(), p, source, destination);
   CopyOneByOne<T>(p, source, destination);
 }
@@ -245,6 +245,7 @@ void Reverse(const Plane& plane, const char* source, char* destination) {
 #endif
 
 PlaneLoop PickTranspose(int64_t bytes) {
+  if (bytes == 16) return &CopyOneByOne<std::array<uint64_t, 2>>;
   return ForWord(bytes, []<typename T>() { return &Transpose<T>; });
 }
 PlaneLoop PickReverse(int64_t bytes) {

@@ -1,4 +1,5 @@
-// Vector loops that transpose and reverse elements of 1, 2, 4 or 8 bytes.
+// Vector loops that transpose and reverse elements of 1, 2, 4 or 8 bytes. Those of 16 bytes can be
+// transposed too.
 #pragma once
 
 #include <cstdint>

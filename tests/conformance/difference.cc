@@ -47,6 +47,7 @@ double Tolerance(DataType type) {
     case DT_COMPLEX64:
       return 1e-4;
     case DT_DOUBLE:
+    case DT_COMPLEX128:
       return 1e-9;
     default:
       return 0;

@@ -10,13 +10,14 @@ import tensorflow.compat.v1 as tf1
 from google.protobuf import text_format
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
-from conformance.dtypes import bf16, c64, f16, f32, f64
+from conformance.dtypes import bf16, c64, c128, f16, f32, f64
 from conformance.recorder import ROOT
 
 # An element may be off by tolerance * (its own size + a fifth of the tensor's typical size).
 # difference.cc has the same rule.
 _TOLERANCE = {
-    np.dtype(t): e for t, e in [(f16, 4e-3), (bf16, 3e-2), (f32, 1e-4), (c64, 1e-4), (f64, 1e-9)]
+    np.dtype(t): e
+    for t, e in [(f16, 4e-3), (bf16, 3e-2), (f32, 1e-4), (c64, 1e-4), (f64, 1e-9), (c128, 1e-9)]
 }
 _TIMEOUT_SECONDS = 60
 
@@ -29,7 +30,7 @@ def difference(got, want, slack=1, within=0):
         return None
     if want.dtype in _TOLERANCE:
         tolerance = slack * _TOLERANCE[want.dtype]
-        got, want = (a.astype(np.complex128 if a.dtype.kind == "c" else f64) for a in (got, want))
+        got, want = (a.astype(c128 if a.dtype.kind == "c" else f64) for a in (got, want))
         sizes = np.abs(want[np.isfinite(want) & (want != 0)])
         typical = np.median(sizes) if sizes.size else 1
         good = np.isclose(got, want, tolerance, tolerance * max(typical, 0.01) / 5, equal_nan=True)

@@ -15,6 +15,8 @@ from tensorflow.python.framework import op_def_registry
 
 from conformance import families
 from conformance.special_values import record as special_values
+from conformance.special_values.cases import GROUPS
+from conformance.special_values.differences import check_listed
 from conformance.tflite import record as tflite
 
 FOLDER = Path(__file__).parent / "recorded"
@@ -74,13 +76,17 @@ def _write_signatures(family, cases):
     (FOLDER / "signatures" / f"{family}.pb.gz").write_bytes(_packed(signatures))
 
 
-def _write_special_values(verbose):
-    dropped = []
-    sweeps = special_values.as_proto(special_values.sweeps(dropped))
-    (FOLDER / _SPECIAL).mkdir(exist_ok=True)
-    size = (FOLDER / _SPECIAL / "sweeps.pb.gz").write_bytes(_packed(sweeps))
-    print(f"{_SPECIAL}: {len(sweeps.func)} sweeps in {size >> 10} KiB")
-    _list_dropped(dropped if verbose else [])
+def _write_special_values(group, verbose):
+    """Writes one group, or all if none is named."""
+    used = set()
+    for name in [group] if group else GROUPS:
+        dropped = []
+        sweeps = special_values.as_proto(special_values.sweeps(name, dropped), used)
+        size = (FOLDER / _SPECIAL / f"{name}.pb.gz").write_bytes(_packed(sweeps))
+        print(f"{_SPECIAL}/{name}: {len(sweeps.func)} sweeps in {size >> 10} KiB")
+        _list_dropped(dropped if verbose else [])
+    if not group:
+        check_listed(used)
 
 
 def _write_tflite():
@@ -103,8 +109,8 @@ def main():
     args = parser.parse_args()
     (FOLDER / "signatures").mkdir(parents=True, exist_ok=True)
     for family in args.families:
-        if family == _SPECIAL:
-            _write_special_values(args.verbose)
+        if family.partition("/")[0] == _SPECIAL:
+            _write_special_values(family.partition("/")[2], args.verbose)
         elif family == _TFLITE:
             _write_tflite()
         else:

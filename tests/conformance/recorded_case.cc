@@ -62,16 +62,19 @@ RecordedCase Decode(NameAttrList& proto) {
   return decoded;
 }
 
-}  // namespace
-
-std::vector<std::string> FamilyNames() {
+std::vector<std::string> NamesIn(const std::string& subfolder) {
   std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(Folder())) {
+  for (const auto& entry :
+       std::filesystem::directory_iterator(std::filesystem::path(Folder()) / subfolder)) {
     if (!entry.is_directory()) names.push_back(entry.path().stem().stem());
   }
   std::ranges::sort(names);
   return names;
 }
+
+}  // namespace
+
+std::vector<std::string> FamilyNames() { return NamesIn(""); }
 
 const std::vector<RecordedCase>& FamilyCases(const std::string& family) {
   static std::map<std::string, std::vector<RecordedCase>> families;
@@ -88,7 +91,11 @@ OpList RecordedSignatures(const std::string& family) {
 }
 
 AttrValue::ListValue RecordedSweeps() {
-  return ReadRecorded<AttrValue::ListValue>("special_values/sweeps");
+  AttrValue::ListValue sweeps;
+  for (const std::string& group : NamesIn("special_values")) {
+    sweeps.MergeFrom(ReadRecorded<AttrValue::ListValue>("special_values/" + group));
+  }
+  return sweeps;
 }
 
 AttrValue::ListValue RecordedTfLiteFiles() {

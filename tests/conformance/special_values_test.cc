@@ -68,7 +68,7 @@ bool MatchesEither(Number got, Number want, Number otherwise, double tolerance) 
 }
 
 std::string Show(Number x, DataType type) {
-  return type == DT_COMPLEX64 ? Text("(", x.real(), ",", x.imag(), ")") : Text(x.real());
+  return DataTypeIsComplex(type) ? Text("(", x.real(), ",", x.imag(), ")") : Text(x.real());
 }
 
 // What is wrong, and where it was seen.
@@ -176,7 +176,7 @@ TEST(SpecialValues, GradientsMatchTensorFlowWhenPlain) { Replay(true, false); }
 TEST(SpecialValues, GradientsMatchTensorFlowWhenOptimised) { Replay(true, true); }
 
 bool TakesFloats(const OpSchema& op) {
-  const auto is_inexact = [](DataType t) { return DataTypeIsFloating(t) || t == DT_COMPLEX64; };
+  const auto is_inexact = [](DataType t) { return DataTypeIsFloating(t) || DataTypeIsComplex(t); };
   return std::ranges::any_of(op.inputs, [&](const internal::ArgSchema& input) {
     if (input.type != DT_INVALID) return is_inexact(input.type);
     const Attribute& allowed =

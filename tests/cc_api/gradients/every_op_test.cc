@@ -116,14 +116,16 @@ class CaseGraph {
       if (known_ != Known::kNothing) return constant;
       return AddOp(root_, "PlaceholderWithDefault", {constant}, {{"shape", declared}}).output(0);
     }
-    const DataType type = word[0] == 'c' ? DT_COMPLEX64 : word[0] == 'f' ? DT_FLOAT : type_;
+    const DataType type = word[0] == 'c' ? internal::ComplexType(internal::PartType(type_)) : word[0] == 'f' ? DT_FLOAT : type_;
     const uint64_t seed = 7 + xs_.size();
     values_.push_back(word[0] == 'v'    ? TensorOf(type, shape, numbers)
                       : numbers.empty() ? RandomTensor(type, shape, seed)
                                         : RandomTensor(type, shape, seed, numbers[0], numbers[1]));
+    // A missing conjugate shows only off the real axis.
     if (type == DT_COMPLEX64) {
-      // A missing conjugate shows only off the real axis.
       for (complex64& x : values_.back().flat<complex64>()) x *= std::polar(1.f, 0.4f);
+    } else if (type == DT_COMPLEX128) {
+      for (complex128& x : values_.back().flat<complex128>()) x *= std::polar(1.0, 0.4);
     }
     return xs_.emplace_back(
         AddOp(root_, "Placeholder", OutputList(), {{"dtype", type}, {"shape", declared}}), 0);
@@ -146,7 +148,7 @@ void Check(const std::string& op, const OpCase& c, DataType type, Known known) {
     const absl::StatusOr<double> error = graph.Error();
     RUNNEL_ASSERT_OK(error.status());
     // With a step of 1e-3, a float's rounding alone is 1e-4 of the function's size.
-    EXPECT_LT(*error, type == DT_DOUBLE ? 1e-6 : 5e-3 * order * order) << "order " << order;
+    EXPECT_LT(*error, internal::PartType(type) == DT_DOUBLE ? 1e-6 : 5e-3 * order * order) << "order " << order;
   }
 }
 
@@ -157,7 +159,7 @@ TEST_P(EveryOp, HasTheGradientOfFiniteDifferences) {
     for (const std::string& op : OpsOf(c)) {
       ASSERT_NE(GlobalOpRegistry().Find(op), nullptr) << op;
       Check(op, c, c.types == Types::kFloat ? DT_FLOAT : DT_DOUBLE, GetParam());
-      if (c.types == Types::kComplexToo) Check(op, c, DT_COMPLEX64, GetParam());
+      if (c.types == Types::kComplexToo) Check(op, c, DT_COMPLEX128, GetParam());
     }
   }
 }

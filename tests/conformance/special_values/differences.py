@@ -35,34 +35,34 @@ def check_listed(used):
         raise SystemExit(f"docs/differences.md and differences.py disagree on {listed ^ used}")
 
 
-def _differs(title, pattern):
+def differs(title, pattern):
     """`pattern` matches an op's name, or "gradient of" and the name."""
     return lambda rule: _RULES.append((title, pattern, rule)) or rule
 
 
-def _state(trial, k, where, value):
+def state(trial, k, where, value):
     for answers in filter(None, [trial.want, trial.otherwise]):
         answers[k] = np.where(where, value, answers[k]).astype(answers[k].dtype)
 
 
-def _allow(trial, k, where, value):
+def allow(trial, k, where, value):
     trial.otherwise = trial.otherwise or list(trial.want)
     trial.otherwise[k] = np.where(where, value, trial.otherwise[k]).astype(trial.want[k].dtype)
 
 
-def _free(trial, k, where):
+def free(trial, k, where):
     """With a scalar `where`, the shape is free too."""
     trial.unspecified = trial.unspecified or [np.zeros(y.shape, bool) for y in trial.want]
     before = trial.unspecified[k]
     trial.unspecified[k] = np.array(True) if np.ndim(where) == 0 and where else before | where
 
 
-def _free_all(trial, where):
+def free_all(trial, where):
     for k in range(len(trial.want)):
-        _free(trial, k, where)
+        free(trial, k, where)
 
 
-def _all_finite(*values):
+def all_finite(*values):
     return all(np.isfinite(value).all() for value in values)
 
 
@@ -74,59 +74,59 @@ _ANY = "(gradient of )?"
 _SEGMENT_EXTREME = "(Unsorted)?Segment(Max|Min)"
 
 
-@_differs("Casts out of range", "Cast")
+@differs("Casts out of range", "Cast")
 def _saturates(sweep, trial):
     if trial.want[0].dtype.kind in "iu":
         x, limits = trial.feeds[0].real.astype(f64), np.iinfo(trial.want[0].dtype)
         for where, value in [(np.isnan(x), 0), (x < limits.min, limits.min), (x > 9, limits.max)]:
-            _state(trial, 0, where, np.array(value, limits.dtype))
+            state(trial, 0, where, np.array(value, limits.dtype))
 
 
-@_differs("Casts out of range", "EncodeWav")
+@differs("Casts out of range", "EncodeWav")
 def _silence(sweep, trial):
     file, samples = trial.want[0].item(), trial.feeds[0].ravel()
     header, levels = file[:-2 * samples.size], np.frombuffer(file[-2 * samples.size:], np.int16)
     trial.want = [np.array(header + (levels * ~np.isnan(samples)).tobytes(), object)]
 
 
-@_differs(
+@differs(
     "The sign of a zero sum",
     f"{_ANY}(BatchMatMul.*|(Sparse)?Segment(Sum|Mean|SqrtN).*|MirrorPadGrad|MaxPool.*Grad.*"
     "|Resize(Bilinear|Bicubic))"
     "|gradient of (MaxPool.*|MirrorPad|Einsum|BiasAddGrad|FusedBatchNormGrad.*"
     "|Sparse(Reorder|Slice|TensorDenseMatMul)|TensorStridedSliceUpdate|UnsortedSegmentProd)",
 )
-@_differs("The extreme of 0 and -0", f"Max|Min|{_SEGMENT_EXTREME}")
-@_differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
+@differs("The extreme of 0 and -0", f"Max|Min|{_SEGMENT_EXTREME}")
+@differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
 def _either_zero(sweep, trial):
     for k, y in enumerate(trial.want):
         if y.dtype != c64:
-            _allow(trial, k, y == 0, -y.astype(f64))
+            allow(trial, k, y == 0, -y.astype(f64))
             continue
         parts = y[..., None].view(np.float32)
         flipped = np.where(parts == 0, -parts, parts).view(c64)[..., 0]
-        _allow(trial, k, (parts == 0).any(-1), flipped)
+        allow(trial, k, (parts == 0).any(-1), flipped)
 
 
-@_differs("Complex numbers", ".*")
+@differs("Complex numbers", ".*")
 def _complex_parts(sweep, trial):
     if sweep.dtype == c64 and not trial.label and sweep.subject != "Cast":
         _either_zero(sweep, trial)
         for k, y in enumerate(trial.want):
             if y.dtype == c64:
-                _free(trial, k, ~np.isfinite(y))
+                free(trial, k, ~np.isfinite(y))
 
 
-@_differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?|AudioSpectrogram")
+@differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?|AudioSpectrogram")
 def _spoiled_transform(sweep, trial):
     x = trial.feeds[-1]
     if sweep.subject == "AudioSpectrogram":
-        return _free(trial, 0, ~np.isfinite(trial.want[0]))
+        return free(trial, 0, ~np.isfinite(trial.want[0]))
     axes = {"2D": (-2, -1), "3D": (-3, -2, -1)}.get(sweep.subject[-2:], (-1,))
-    _free(trial, 0, ~np.isfinite(x).all(axes, keepdims=True))
+    free(trial, 0, ~np.isfinite(x).all(axes, keepdims=True))
 
 
-@_differs("NaN in a segment", _ANY + _SEGMENT_EXTREME)
+@differs("NaN in a segment", _ANY + _SEGMENT_EXTREME)
 def _segments_keep_nan(sweep, trial):
     ids = _segment_ids(sweep)
     rows = np.isnan(trial.feeds[0]).reshape(len(ids), -1)
@@ -134,10 +134,10 @@ def _segments_keep_nan(sweep, trial):
         spoiled = [rows[ids == i].any(0) for i in ids]
     else:
         spoiled = [rows[ids == i].any(0) for i in range(len(trial.want[0]))]
-    _state(trial, 0, np.reshape(spoiled, trial.want[0].shape), 0 if sweep.sources else np.nan)
+    state(trial, 0, np.reshape(spoiled, trial.want[0].shape), 0 if sweep.sources else np.nan)
 
 
-@_differs("NaN in `TopKV2`", f"{_ANY}TopKV2")
+@differs("NaN in `TopKV2`", f"{_ANY}TopKV2")
 def _nan_ranks_first(sweep, trial):
     x = trial.feeds[0].astype(f64)
     count = (trial.feeds[1] if sweep.sources else trial.want[0]).shape[-1]
@@ -146,39 +146,39 @@ def _nan_ranks_first(sweep, trial):
     if sweep.sources:
         gradient = np.zeros_like(x)
         np.put_along_axis(gradient, order, trial.feeds[1] + 0.0, -1)
-        return _state(trial, 0, where, gradient)
-    _state(trial, 0, where, np.take_along_axis(x, order, -1))
-    _state(trial, 1, where, order)
+        return state(trial, 0, where, gradient)
+    state(trial, 0, where, np.take_along_axis(x, order, -1))
+    state(trial, 1, where, order)
 
 
-@_differs("Pooling in three dimensions or over channels", f"{_ANY}(MaxPool3D.*|MaxPool)")
+@differs("Pooling in three dimensions or over channels", f"{_ANY}(MaxPool3D.*|MaxPool)")
 def _pools_as_in_two_dimensions(sweep, trial):
     x = trial.feeds[0]
     if sweep.subject == "MaxPool" and "ksize=1,1,1,2" not in sweep.detail:
         return
     if sweep.sources or "Grad" in sweep.subject:
-        return _free_all(trial, not _all_finite(x) or np.unique(x).size < x.size)
-    _allow(trial, 0, trial.want[0] == np.finfo(x.dtype).min, -np.inf)
-    _free(trial, 0, np.isnan(x).any())
+        return free_all(trial, not all_finite(x) or np.unique(x).size < x.size)
+    allow(trial, 0, trial.want[0] == np.finfo(x.dtype).min, -np.inf)
+    free(trial, 0, np.isnan(x).any())
 
 
-@_differs("The second gradient of a maximum", "MaxPoolGradGrad(V2)?|gradient of MaxPoolGrad(V2)?")
+@differs("The second gradient of a maximum", "MaxPoolGradGrad(V2)?|gradient of MaxPoolGrad(V2)?")
 def _picks_as_the_first_gradient(sweep, trial):
-    _free_all(trial, np.isnan(trial.feeds[0]).any() or np.isneginf(trial.feeds[0]).any())
+    free_all(trial, np.isnan(trial.feeds[0]).any() or np.isneginf(trial.feeds[0]).any())
 
 
-@_differs("NaN among colours", "RGBToHSV")
+@differs("NaN among colours", "RGBToHSV")
 def _nan_pixels(sweep, trial):
-    _free(trial, 0, np.isnan(trial.feeds[0]).any(-1, keepdims=True))
+    free(trial, 0, np.isnan(trial.feeds[0]).any(-1, keepdims=True))
 
 
-@_differs("Boxes that are not finite", "NonMaxSuppressionV3")
+@differs("Boxes that are not finite", "NonMaxSuppressionV3")
 def _infinite_boxes(sweep, trial):
     if trial.feeds[0].ndim == 2:
-        _free(trial, 0, not _all_finite(trial.feeds[0]))
+        free(trial, 0, not all_finite(trial.feeds[0]))
 
 
-@_differs("Padding times infinity", f"{_ANY}(Conv[23]D|DepthwiseConv2dNative).*")
+@differs("Padding times infinity", f"{_ANY}(Conv[23]D|DepthwiseConv2dNative).*")
 def _padding(sweep, trial):
     """Where a factor that may meet padding is not finite, either side alone may give NaN."""
     feeds, op = trial.feeds, sweep.subject
@@ -187,62 +187,62 @@ def _padding(sweep, trial):
     values = dict(zip(roles + missing, feeds))
     for k, result in enumerate(roles if sweep.sources else missing):
         factors = "xg" if result == "w" else "w"
-        if not _all_finite(*(values[role] for role in factors)):
-            _allow(trial, k, True, np.nan)
-            _free(trial, k, np.isnan(trial.want[k]))
+        if not all_finite(*(values[role] for role in factors)):
+            allow(trial, k, True, np.nan)
+            free(trial, k, np.isnan(trial.want[k]))
 
 
-@_differs("Padding times infinity", "ResizeBilinearGrad|gradient of ResizeBilinear")
+@differs("Padding times infinity", "ResizeBilinearGrad|gradient of ResizeBilinear")
 def _zero_weights(sweep, trial):
-    _free(trial, 0, np.isnan(trial.want[0]))
+    free(trial, 0, np.isnan(trial.want[0]))
 
 
-@_differs("NaN in `LRN`", f"{_ANY}LRN")
+@differs("NaN in `LRN`", f"{_ANY}LRN")
 def _keeps_to_the_window(sweep, trial):
     x = trial.feeds[0].astype(f64)
     attrs = {"beta": "0.5", **dict(re.findall(r"(\w+)=(\S+)", sweep.detail))}
     spoiled = np.isnan(trial.want[0]) & ~np.isfinite(x).all(-1, keepdims=True)
     if sweep.sources:
-        return _free(trial, 0, spoiled)
+        return free(trial, 0, spoiled)
     radius = int(attrs["depth_radius"])
     squares = np.pad(x * x, [(0, 0)] * 3 + [(radius, radius)])
     sums = np.lib.stride_tricks.sliding_window_view(squares, 2 * radius + 1, -1).sum(-1)
-    _state(trial, 0, spoiled, x * (1 + sums) ** -float(attrs["beta"]))
+    state(trial, 0, spoiled, x * (1 + sums) ** -float(attrs["beta"]))
 
 
-@_differs("`Polygamma` of infinite order", f"{_ANY}Polygamma")
+@differs("`Polygamma` of infinite order", f"{_ANY}Polygamma")
 def _no_such_order(sweep, trial):
-    _state(trial, 0, np.isinf(trial.feeds[0]), np.nan)
+    state(trial, 0, np.isinf(trial.feeds[0]), np.nan)
 
 
-@_differs("`ResourceScatterDiv` by zero", "ResourceScatterDiv")
+@differs("`ResourceScatterDiv` by zero", "ResourceScatterDiv")
 def _divides_by_zero(sweep, trial):
     trial.want = trial.want or [trial.feeds[0] / trial.feeds[1]]
 
 
-@_differs("Zeros in a half-precision `Unique`", "Unique(WithCounts)?")
+@differs("Zeros in a half-precision `Unique`", "Unique(WithCounts)?")
 def _zeros_are_equal(sweep, trial):
     x = trial.feeds[0]
-    _free_all(trial, x.dtype == f16 and len(set(np.signbit(x[x == 0]))) == 2)
+    free_all(trial, x.dtype == f16 and len(set(np.signbit(x[x == 0]))) == 2)
 
 
-@_differs("Unused results of `FusedBatchNorm`", "FusedBatchNorm(V.)?")
+@differs("Unused results of `FusedBatchNorm`", "FusedBatchNorm(V.)?")
 def _reserved_space(sweep, trial):
     if "is_training=false" in sweep.detail:
         trial.want[3:5] = trial.feeds[3:5]
 
 
-@_differs("True gradients", "gradient of Cumprod")
+@differs("True gradients", "gradient of Cumprod")
 def _at_a_zero(sweep, trial):
-    _free(trial, 0, trial.feeds[0] == 0)
+    free(trial, 0, trial.feeds[0] == 0)
 
 
-@_differs("True gradients", "gradient of Sign")
+@differs("True gradients", "gradient of Sign")
 def _along_the_circle(sweep, trial):
-    _free(trial, 0, sweep.dtype == c64)
+    free(trial, 0, sweep.dtype == c64)
 
 
-@_differs("True gradients", "gradient of (MulNoNan|Xdivy|Xlogy|Xlog1py)")
+@differs("True gradients", "gradient of (MulNoNan|Xdivy|Xlogy|Xlog1py)")
 def _conjugates(sweep, trial):
     """TensorFlow leaves out the derivative's conjugate. The weights that are finite are real."""
     if sweep.dtype == c64:
@@ -250,13 +250,13 @@ def _conjugates(sweep, trial):
             answers[:] = map(np.conj, answers)
 
 
-@_differs("True gradients", "gradient of SoftmaxCrossEntropyWithLogits")
+@differs("True gradients", "gradient of SoftmaxCrossEntropyWithLogits")
 def _labels_reach_the_second_result(sweep, trial):
     if len(trial.want) == 2:
         trial.want[1] = -(-trial.want[1] + trial.feeds[3])
 
 
-@_differs("True gradients", "gradient of UnsortedSegmentProd")
+@differs("True gradients", "gradient of UnsortedSegmentProd")
 def _dropped_rows(sweep, trial):
     is_dropped = (_segment_ids(sweep) < 0).reshape(-1, *[1] * (trial.feeds[0].ndim - 1))
-    _free(trial, 0, np.isnan(trial.want[0]) & is_dropped)
+    free(trial, 0, np.isnan(trial.want[0]) & is_dropped)

@@ -18,9 +18,13 @@ from conformance.special_values import trials
 raw = tf.raw_ops
 
 
-def gradient_lines():
+def builder(op, **attrs):
+    return lambda *inputs: apply(op, inputs, **attrs)
+
+
+def gradient_lines(group):
     """The (ops, arguments) whose gradients the C++ tests hold against finite differences."""
-    cases = (ROOT / "tests/cc_api/gradients/op_cases.h").read_text()
+    cases = (ROOT / f"tests/cc_api/gradients/cases/{group}.inc").read_text()
     return re.findall(r'\{"([^"]*)", "([^"]*)"', cases)
 
 

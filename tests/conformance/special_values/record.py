@@ -1,6 +1,6 @@
 """Writes the sweeps into recorded/special_values/, for special_values_test.cc to replay.
 
-The file is a gzipped AttrValue.ListValue with a NameAttrList for each sweep. That has an attr for
+A group's file is a gzipped AttrValue.ListValue with a NameAttrList for each sweep. That has an attr for
 each field of Sweep, and a NameAttrList for each Trial.
 """
 
@@ -13,18 +13,17 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from conformance.special_values import cases, differences, sweep
 
 
-def sweeps(dropped):
-    for call in cases.calls():
+def sweeps(group, dropped):
+    for call in cases.calls(group):
         try:
             yield call()
         except sweep.Unavailable as error:
             dropped.append(f"{call.args[:2]}: {error}")
 
 
-def as_proto(recorded):
-    used = set()
+def as_proto(recorded, used):
+    """Adds to `used` the titles of the deliberate differences that apply."""
     protos = [_sweep_proto(differences.applied(one, used)) for one in recorded]
-    differences.check_listed(used)
     return AttrValue.ListValue(func=protos)
 
 
