@@ -7,7 +7,7 @@ from race.contest import RUNNEL, Result
 from race.report import figure, head, ratio, row
 
 _COLUMNS = ["float32", "float64", "float16", "bfloat16", "int32", "int64", "other integers",
-            "complex64", "bool", "string"]
+            "complex64", "complex128", "bool", "string"]
 
 
 class Row(NamedTuple):

@@ -8,7 +8,7 @@
 namespace runnel {
 
 // Reads versions 1 to 3, in either byte order and either axis order. Byte strings and Unicode
-// strings (as UTF-8) become DT_STRING. Nothing is rounded: complex128 is refused, as are pickled
+// strings (as UTF-8) become DT_STRING. Nothing is rounded: long doubles are refused, as are pickled
 // objects, structured arrays and dates.
 absl::StatusOr<Tensor> ParseNpy(absl::string_view bytes);
 

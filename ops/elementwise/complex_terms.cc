@@ -7,6 +7,7 @@
 #include "runnel/ops/compute/lane_of.h"
 #include "runnel/ops/elementwise/typed_loops.h"
 #include "runnel/simd/elementwise/compare.h"
+#include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
 namespace {

@@ -72,13 +72,6 @@ TEST(Npy, ReadsBigEndianNumbers) {
   ExpectEqual(ParseNpy(Npy("'>c8'", "()", "\x3f\x80\0\0\xc0\0\0\0"s)), Tensor(complex64(1, -2)));
 }
 
-TEST(Npy, Complex128IsRefusedRatherThanRounded) {
-  for (const char* descr : {"'<c16'", "'>c16'"}) {
-    RUNNEL_EXPECT_ERROR(ParseNpy(Npy(descr, "()", std::string(16, '\x3f'))), "complex128",
-                        "astype");
-  }
-}
-
 TEST(Npy, ReadsByteAndUnicodeStrings) {
   ExpectEqual(ParseNpy(Npy("'|S3'", "(3,)", "a\0bc\0\0\0\0\0"s)),
               AsTensor<std::string>({"a\0b"s, "c", ""}));
@@ -120,7 +113,7 @@ TEST(Npy, EveryTruncationIsRefusedAndDamageDoesNoHarm) {
 TEST_F(TensorFile, EveryTypeAndShapeComesBack) {
   for (const DataType type :
        {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_INT8, DT_INT16, DT_INT32, DT_INT64, DT_UINT8, DT_UINT16,
-        DT_UINT32, DT_UINT64, DT_BOOL, DT_COMPLEX64, DT_STRING}) {
+        DT_UINT32, DT_UINT64, DT_BOOL, DT_COMPLEX64, DT_COMPLEX128, DT_STRING}) {
     for (const TensorShape& shape : {TensorShape(), {5}, {2, 0}, {3, 4}}) {
       for (const char* name : {"t.npy", "t.NPY", "t.pb", "t.pbtxt"}) {
         const Tensor tensor = test::IotaTensor(type, shape);

@@ -11,7 +11,7 @@ import pathlib
 
 import numpy as np
 
-_NUMBERS = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8".split()
+_NUMBERS = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
 _SHAPES = [(), (0,), (2, 0, 3), (2, 3, 4)]
 
 
@@ -41,7 +41,6 @@ def _entries():
                      for array, ends, order in itertools.product(arrays, "<>", "CF")]
             for i, form in enumerate(dict.fromkeys(forms)):
                 yield "same" if i else "plain", form
-    yield "complex128", _npy(np.array([0.1j]))
     yield "pickled", _npy(np.array([{}, None]))
     yield "structured", _npy(np.zeros(2, [("a", "f4"), ("b", "i2")]))
     yield "structured", _npy(np.zeros(2, [("ż", "f4")]), (3, 0))

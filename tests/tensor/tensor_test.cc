@@ -100,7 +100,7 @@ TEST(TensorTest, AnImpossibleTensorHoldsNothing) {
   EXPECT_FALSE(Tensor(DT_FLOAT, {-1}).IsInitialized());
   EXPECT_EQ(Tensor(DT_FLOAT, {-1}).NumElements(), 0);
   RUNNEL_EXPECT_ERROR(Tensor::Allocate(DT_FLOAT, {int64_t{1} << 50}), "out of memory");
-  RUNNEL_EXPECT_ERROR(Tensor::Allocate(DT_COMPLEX128, {1}), "complex128");
+  RUNNEL_EXPECT_ERROR(Tensor::Allocate(DT_FLOAT8_E5M2, {1}), "float8_e5m2");
 }
 
 TEST(TensorTest, AViewOfATensorThatFoundNoMemorySaysSo) {

@@ -22,6 +22,7 @@
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
+#include "runnel/tensor/runtime_types.h"
 #include "tests/cc_api/gradients/op_cases.h"
 
 namespace runnel::test {

@@ -200,8 +200,8 @@ TEST_F(ImportTest, AFailedAddNodeChangesNothing) {
                       "\"dtype\" is missing");
   RUNNEL_EXPECT_ERROR(
       internal::GraphEditor::Add(
-          *graph_, {.name = "x", .schema = placeholder, .attrs = {{"dtype", DT_COMPLEX128}}}),
-      "complex128");
+          *graph_, {.name = "x", .schema = placeholder, .attrs = {{"dtype", DT_FLOAT8_E5M2}}}),
+      "float8_e5m2");
   EXPECT_EQ(graph_->num_nodes(), 0);
   EXPECT_EQ(graph_->FindNode("x"), nullptr);
 }

@@ -19,7 +19,7 @@ Tensor Whole(DataType type, const TensorShape& shape, double low, double high, i
 }
 
 TEST(DividedReductionTest, CumsumRunsAlongRowsAndColumnsInEachDirection) {
-  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT16, DT_COMPLEX64}) {
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT16, DT_COMPLEX64, DT_COMPLEX128}) {
     for (const auto& [outer, length, inner] :
          {std::array{37, 301, 1}, {1001, 3, 1}, {2, 1100, 1}, {2, 19, 300}}) {
       const Tensor x = Whole(type, {outer, length, inner}, -9, 10);
@@ -155,7 +155,7 @@ TEST(DividedReductionTest, BincountAddsThePartsOfALongRow) {
 TEST(DividedReductionTest, TheSparseProductAddsEveryEntry) {
   constexpr int kEntries = 3001, kSide = 40, kColumns = 27;
   Tensor indices = Whole(DT_INT64, {kEntries, 2}, 0, kSide);
-  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT32, DT_COMPLEX64}) {
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_INT32, DT_COMPLEX64, DT_COMPLEX128}) {
     for (const bool adjoint : {false, true}) {
       const Tensor a = Whole(type, {kEntries}, -9, 10, 2);
       const Tensor b = Whole(

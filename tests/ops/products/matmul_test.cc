@@ -7,7 +7,7 @@ namespace {
 
 TEST(MatMulTest, MultipliesEveryType) {
   for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT32, DT_INT64,
-                              DT_UINT8, DT_UINT16, DT_COMPLEX64}) {
+                              DT_UINT8, DT_UINT16, DT_COMPLEX64, DT_COMPLEX128}) {
     ExpectEqual(RunOp("MatMul", {IotaTensor(type, {2, 3}), IotaTensor(type, {3, 5})}),
                 TensorOf(type, {2, 5}, {25, 28, 31, 34, 37, 70, 82, 94, 106, 118}));
   }
@@ -52,7 +52,7 @@ TEST(MatMulTest, EveryMethodGivesExactSumsInEveryType) {
       const Tensor b = RandomTensor(DT_INT32, {inner, tb ? n : k, tb ? k : n}, 2, -9, 9);
       const Tensor want = PlainProduct(a, b, ta, tb);
       for (const DataType type :
-           {DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_UINT8, DT_INT16, DT_INT32, DT_INT64}) {
+           {DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128, DT_UINT8, DT_INT16, DT_INT32, DT_INT64}) {
         SCOPED_TRACE(internal::Text(type, ": ", m, " x ", k, " x ", n, ", variant ", variant));
         for (const Inputs given : {Inputs::kFed, Inputs::kConstant}) {
           ExpectEqual(RunOp("BatchMatMulV2", {As(type, a), As(type, b)},
