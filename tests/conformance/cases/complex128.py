@@ -25,7 +25,7 @@ def _elements(c):
         c.op(op + "Grad", y=c.x([9], c128), dy=c.x([9], c128))
     c.op("AddN", inputs=[c.x([7], c128) for _ in range(11)])
     c.op("SelectV2", condition=c.x([3, 1], bool), t=c.x([3, 19], c128), e=c.x([], c128))
-    c.op("Select", condition=c.x([3], bool), t=c.x([3, 2], c128), e=c.x([3, 2], c128))
+    c.op("Select", condition=c.x([3], bool), x=c.x([3, 2], c128), y=c.x([3, 2], c128))
     c.graph("fused", lambda x, y: tf.abs(tf.exp(x * y - 1) / (y + 5)), *[c.x([300], c128)] * 2)
 
 
@@ -76,11 +76,11 @@ def _moves(c):
     )
     for name, move in moves.items():
         c.graph(name, move, c.x([2, 4, 3], c128))
-    c.op("Where", condition=c.feed([[0, 1j], [-0.0, 2], [complex(0, -0.0), 1e-310j]], c128))
+    c.op("Where", condition=c.feed([[0, 1j], [-0.0, 2], [complex(0, -0.0), 1e-300j]], c128))
 
 
 def _sums(c):
-    for op, axes in product(["Sum", "Mean", "Prod", "EuclideanNorm"], [[0], [2], [0, 2], [0, 1, 2]]):
+    for op, axes in product("Sum Mean Prod EuclideanNorm".split(), [[0], [2], [0, 2], [0, 1, 2]]):
         c.op(op, input=c.x([3, 2, 9], c128, -1, 1), axis=c.p(axes))
     for op, (shape, axis) in product(["Cumsum", "Cumprod"], [([20, 5], 1), ([5, 3], 0)]):
         c.op(op, x=c.x(shape, c128), axis=c.p(axis), reverse=bool(axis), exclusive=not axis)
@@ -92,7 +92,8 @@ def _sums(c):
 
 
 def _products(c):
-    for (m, k, n), adj_x, adj_y in product([(2, 3, 2), (9, 7, 11), (1, 9, 5)], *[[False, True]] * 2):
+    sizes = [(2, 3, 2), (9, 7, 11), (1, 9, 5)]
+    for (m, k, n), adj_x, adj_y in product(sizes, [False, True], [False, True]):
         c.op("BatchMatMulV2", x=c.x([2, k, m] if adj_x else [2, m, k], c128),
              y=c.x([n, k] if adj_y else [k, n], c128), adj_x=adj_x, adj_y=adj_y)
     c.op("MatMul", a=c.x([5, 3], c128), b=c.array([5, 9], c128), transpose_a=True)

@@ -5,7 +5,7 @@ import pkgutil
 import re
 from functools import partial
 
-from conformance.dtypes import FLOATS, c64, f16, f32, f64
+from conformance.dtypes import COMPLEX, FLOATS, c64, f16, f32, f64
 from conformance.special_values import groups, notation, sweep
 
 GROUPS = sorted(module.name for module in pkgutil.iter_modules(groups.__path__))
@@ -20,7 +20,7 @@ def calls(name):
 
 def _elementwise(group):
     for op, arity in group.ELEMENTWISE.items():
-        for dtype in [*FLOATS, c64] if arity < 3 else FLOATS:
+        for dtype in FLOATS + COMPLEX if arity < 3 else FLOATS:
             yield partial(sweep.of_elements, op, "", notation.builder(op), [dtype] * arity, False)
         for dtype in [f32, f64, c64] if arity < 3 else [f32]:
             yield partial(sweep.of_elements, op, "", notation.builder(op), [dtype] * arity, True)

@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from conformance.dtypes import c64, f16, f64
+from conformance.dtypes import COMPLEX, f16, f64
 from conformance.recorder import ROOT
 
 _RULES = []
@@ -100,20 +100,20 @@ def _silence(sweep, trial):
 @differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
 def _either_zero(sweep, trial):
     for k, y in enumerate(trial.want):
-        if y.dtype != c64:
+        if y.dtype not in COMPLEX:
             allow(trial, k, y == 0, -y.astype(f64))
             continue
-        parts = y[..., None].view(np.float32)
-        flipped = np.where(parts == 0, -parts, parts).view(c64)[..., 0]
+        parts = y[..., None].view(y.real.dtype)
+        flipped = np.where(parts == 0, -parts, parts).view(y.dtype)[..., 0]
         allow(trial, k, (parts == 0).any(-1), flipped)
 
 
 @differs("Complex numbers", ".*")
 def _complex_parts(sweep, trial):
-    if sweep.dtype == c64 and not trial.label and sweep.subject != "Cast":
+    if sweep.dtype in COMPLEX and not trial.label and sweep.subject != "Cast":
         _either_zero(sweep, trial)
         for k, y in enumerate(trial.want):
-            if y.dtype == c64:
+            if y.dtype in COMPLEX:
                 free(trial, k, ~np.isfinite(y))
 
 
@@ -239,13 +239,13 @@ def _at_a_zero(sweep, trial):
 
 @differs("True gradients", "gradient of Sign")
 def _along_the_circle(sweep, trial):
-    free(trial, 0, sweep.dtype == c64)
+    free(trial, 0, sweep.dtype in COMPLEX)
 
 
 @differs("True gradients", "gradient of (MulNoNan|Xdivy|Xlogy|Xlog1py)")
 def _conjugates(sweep, trial):
     """TensorFlow leaves out the derivative's conjugate. The weights that are finite are real."""
-    if sweep.dtype == c64:
+    if sweep.dtype in COMPLEX:
         for answers in [trial.want, trial.otherwise]:
             answers[:] = map(np.conj, answers)
 

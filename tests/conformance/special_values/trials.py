@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from conformance.dtypes import c64
+from conformance.dtypes import COMPLEX
 
 SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan]
 ORDINARY = [1.0, -1.0, 0.5, -2.25, 3.0]
@@ -16,10 +16,11 @@ _MIN_LENGTH = 9 * 16 + 3
 
 def numbers(dtype):
     """The special numbers of a type, and a few ordinary ones."""
-    if dtype != c64:
+    if dtype not in COMPLEX:
         return np.array(SPECIAL + ORDINARY).astype(dtype)
     parts = itertools.product([0.0, np.inf, np.nan, -1.5], repeat=2)
-    return np.array([complex(*pair) for pair in [*parts, (-0.0, -0.0), (-np.inf, 0), (2, 0)]], c64)
+    pairs = [*parts, (-0.0, -0.0), (-np.inf, 0), (2, 0)]
+    return np.array([complex(*pair) for pair in pairs], dtype)
 
 
 def combinations(columns):
