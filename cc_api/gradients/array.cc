@@ -72,6 +72,13 @@ void SliceUpdateGradient(GradientContext& c) {
   c.Set(4, SumLike(slice, value));
 }
 
+void DynamicUpdateGradient(GradientContext& c) {
+  const Term g = c.grad(), update = c.input(1), start = c.input(2);
+  if (c.wants(0)) c.Set(0, Op("XlaDynamicUpdateSlice", {g, ZerosFor(update), start}));
+  if (c.wants(1))
+    c.Set(1, Op("XlaDynamicSlice", {g, start, CastTo(ShapeOf(update), start.type())}));
+}
+
 // A scalar that fills all that input 0 does not gets the rest of the gradient. The same op, on
 // zeros and with a filler of one, shows where that is.
 void SetWithFiller(GradientContext& c, Term for_input, int filler) {
@@ -131,20 +138,24 @@ Term OnDiagonals(const GradientContext& c, absl::string_view family, Terms first
 void RegisterDiagonals(GradientTable& table) {
   table.Add("Diag", [](GradientContext& c) { Undo(c, "DiagPart"); });
   table.Add("DiagPart", [](GradientContext& c) { Undo(c, "Diag"); });
-  table.Add("MatrixDiag MatrixDiagV2 MatrixDiagV3", [](GradientContext& c) {
+  table.Add("BatchMatrixDiag MatrixDiag MatrixDiagV2 MatrixDiagV3", [](GradientContext& c) {
     SetWithFiller(c, OnDiagonals(c, "MatrixDiagPart", {c.grad()}, 1), 4);
   });
-  table.Add("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", [](GradientContext& c) {
-    SetWithFiller(c, OnDiagonals(c, "MatrixSetDiag", {ZerosFor(c.input(0)), c.grad()}, 1), 2);
-  });
-  table.Add("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", [](GradientContext& c) {
-    if (c.wants(0)) c.Set(0, OnDiagonals(c, "MatrixSetDiag", {c.grad(), ZerosFor(c.input(1))}, 2));
-    if (c.wants(1)) c.Set(1, OnDiagonals(c, "MatrixDiagPart", {c.grad()}, 2));
-  });
+  table.Add("BatchMatrixDiagPart MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
+            [](GradientContext& c) {
+              SetWithFiller(c, OnDiagonals(c, "MatrixSetDiag", {ZerosFor(c.input(0)), c.grad()}, 1),
+                            2);
+            });
+  table.Add("BatchMatrixSetDiag MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
+            [](GradientContext& c) {
+              if (c.wants(0))
+                c.Set(0, OnDiagonals(c, "MatrixSetDiag", {c.grad(), ZerosFor(c.input(1))}, 2));
+              if (c.wants(1)) c.Set(1, OnDiagonals(c, "MatrixDiagPart", {c.grad()}, 2));
+            });
 }
 
 void RegisterRearrangements(GradientTable& table) {
-  table.Add("Reverse ReverseV2 ReverseSequence MatrixBandPart",
+  table.Add("Reverse ReverseV2 ReverseSequence BatchMatrixBandPart MatrixBandPart",
             [](GradientContext& c) { Undo(c, c.node().type_string().c_str()); });
   table.Add("Transpose ConjugateTranspose", TransposeGradient);
   table.Add("Roll",
@@ -177,6 +188,10 @@ void RegisterArrayGradients(GradientTable& table) {
     c.Set(4, c.OpWithAttrs("StridedSlice", {c.grad(), SliceBounds(c)}));
   });
   table.Add("TensorStridedSliceUpdate", SliceUpdateGradient);
+  table.Add("XlaDynamicUpdateSlice", DynamicUpdateGradient);
+  table.Add("XlaDynamicSlice", [](GradientContext& c) {
+    c.Set(0, Op("XlaDynamicUpdateSlice", {ZerosFor(c.input(0)), c.grad(), c.input(1)}));
+  });
   table.Add("Pad PadV2", PadGradient);
   table.Add("MirrorPad", [](GradientContext& c) { Undo(c, "MirrorPadGrad"); });
   table.Add("MirrorPadGrad", [](GradientContext& c) { Undo(c, "MirrorPad"); });
@@ -189,7 +204,7 @@ void RegisterArrayGradients(GradientTable& table) {
     if (c.wants(0)) c.Set(0, Total(c.grad()));
     if (c.wants(2)) c.Set(2, Moment(c.grad()));
   });
-  table.AddLacking("Bitcast Dequantize");
+  table.AddLacking("Bitcast Dequantize ParallelConcat");
 }
 
 }  // namespace runnel::internal

@@ -46,18 +46,22 @@ void MarkLacking(GradientTable& table) {
   table.AddLacking("RandomShuffle LookupTableFind LookupTableFindV2 LookupTableExportV2");
   table.AddLacking(
       "DecodeCSV ParseExample ParseExampleV2 ParseSingleExample ParseSequenceExampleV2 "
-      "ParseSingleSequenceExample");
+      "ParseSequenceExample ParseSingleSequenceExample");
 }
 
 }  // namespace
 
 void RegisterCoreGradients(GradientTable& table) {
   table.Add("Identity IdentityN RefIdentity Snapshot PlaceholderWithDefault EnsureShape", PassOn);
+  table.Add("Copy CopyHost DeepCopy GuaranteeConst", PassOn);
   table.Add("ReadVariableOp", PassOn);
   table.Add("PreventGradient", Prevent);
-  table.Add("CheckNumerics", [](GradientContext& c) {
+  table.Add("CheckNumerics CheckNumericsV2", [](GradientContext& c) {
     const std::string message = "in the gradient of: " + c.attr("message").String();
     c.Set(0, Op("CheckNumerics", {c.grad()}, {{"message", message}}));
+  });
+  table.Add("AccumulateNV2", [](GradientContext& c) {
+    for (int i = 0; i < c.num_inputs(); ++i) c.Set(i, c.grad());
   });
   table.Add("Switch RefSwitch", SwitchGradient);
   table.Add("Merge RefMerge", MergeGradient);

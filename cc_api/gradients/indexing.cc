@@ -54,6 +54,20 @@ void TopKGradient(GradientContext& c) {
   c.Set(0, Ungather(c.grad(), c.input(0), c.output(1), last, last));
 }
 
+// Seen as [outer, length, inner], the indices pick along the middle axis.
+void ApproxTopKGradient(GradientContext& c) {
+  const Term x = c.input(0), shape = CastTo(ShapeOf(x), DT_INT64);
+  const Term axis = FromFront(IntConstant(x, c.attr("reduction_dimension").Int()), x);
+  const Term outer = ProductOf(Head(shape, axis)), inner = ProductOf(Tail(shape, axis + 1));
+  const Term length = Rows(shape, axis), picks = Rows(CastTo(ShapeOf(c.output(1)), DT_INT64), axis);
+  const Term box = Packed({outer, picks, inner});
+  const Term starts = Op("Reshape", {Op("Range", {0, outer, 1}) * length, Packed({outer, 1, 1})});
+  const Term ids = (Op("Reshape", {CastTo(c.output(1), DT_INT64), box}) + starts) * inner +
+                   Op("Range", {0, inner, 1});
+  const Term g = Op("Reshape", {c.grad(), box});
+  c.Set(0, ReshapeLike(Op("UnsortedSegmentSum", {g, ids, outer * length * inner}), x));
+}
+
 void ScatterGradient(GradientContext& c) {
   const std::string& op = c.node().type_string();
   const Term g = c.grad(), indices = c.input(1);
@@ -142,16 +156,19 @@ void RegisterIndexingGradients(GradientTable& table) {
   table.Add("Gather GatherV2 ResourceGather", GatherGradient);
   table.Add("GatherNd ResourceGatherNd", GatherNdGradient);
   table.Add("TopK TopKV2", TopKGradient);
+  table.Add("ApproxTopK", ApproxTopKGradient);
   table.Add("ListDiff",
             [](GradientContext& c) { c.Set(0, SumIntoRows(c.grad(), c.output(1), c.input(0))); });
   table.Add("ScatterNd",
             [](GradientContext& c) { c.Set(1, Op("GatherNd", {c.grad(), c.input(0)})); });
-  table.Add("TensorScatterUpdate TensorScatterAdd TensorScatterSub", ScatterGradient);
+  table.Add("TensorScatterUpdate TensorScatterAdd TensorScatterSub ScatterNdNonAliasingAdd",
+            ScatterGradient);
   table.Add("TensorScatterMax TensorScatterMin", ScatterExtremeGradient);
   table.Add("DynamicPartition", PartitionGradient);
   table.Add("DynamicStitch ParallelDynamicStitch", StitchGradient);
   table.Add("ExtractImagePatches", PatchesGradient);
   table.AddLacking("Unique UniqueWithCounts Bincount DenseBincount");
+  table.AddLacking("UniqueV2 UniqueWithCountsV2 InplaceUpdate InplaceAdd InplaceSub");
 }
 
 }  // namespace runnel::internal

@@ -125,7 +125,11 @@ void RegisterListGradients(GradientTable& table) {
   table.AddLacking(
       "TensorArrayReadV3 TensorArrayWriteV3 TensorArrayGatherV3 TensorArrayScatterV3 "
       "TensorArrayConcatV3 TensorArraySplitV3 TensorArrayGradV3 TensorArrayGradWithShape "
-      "StackPushV2 StackPopV2");
+      "StackPushV2 StackPopV2 StackPush");
+  for (const char* verb : {"Read", "Write", "Gather", "Scatter", "Concat", "Split"}) {
+    table.AddLacking(Text("TensorArray", verb, " TensorArray", verb, "V2"));
+  }
+  table.AddLacking("TensorArrayPack TensorArrayUnpack");
 }
 
 }  // namespace runnel::internal

@@ -17,12 +17,12 @@ void MatMulGradient(GradientContext& c) {
   const bool ta = c.attr("transpose_a").Bool(), tb = c.attr("transpose_b").Bool();
   const Term g = c.grad();
   if (c.wants(0)) {
-    const Term b = Conjugate(c.input(1));
-    c.Set(0, ta ? MatMul(b, tb, g, true) : MatMul(g, false, b, !tb));
+    const Term b = Conjugate(CastTo(c.input(1), g.type()));
+    c.Set(0, CastTo(ta ? MatMul(b, tb, g, true) : MatMul(g, false, b, !tb), c.input(0).type()));
   }
   if (c.wants(1)) {
-    const Term a = Conjugate(c.input(0));
-    c.Set(1, tb ? MatMul(g, true, a, ta) : MatMul(a, !ta, g, false));
+    const Term a = Conjugate(CastTo(c.input(0), g.type()));
+    c.Set(1, CastTo(tb ? MatMul(g, true, a, ta) : MatMul(a, !ta, g, false), c.input(1).type()));
   }
 }
 
@@ -154,9 +154,10 @@ void ConvolutionGradient(GradientContext& c) {
 }  // namespace
 
 void RegisterProductGradients(GradientTable& table) {
-  table.Add("MatMul", MatMulGradient);
+  table.Add("MatMul SparseMatMul", MatMulGradient);
   table.Add("BatchMatMul BatchMatMulV2 BatchMatMulV3", BatchMatMulGradient);
   table.Add("Einsum", EinsumGradients);
+  table.AddLacking("XlaDot XlaDotV2");
   for (const auto& [forward, for_image, for_filter] : kConvolutions) {
     for (const char* op : {forward, for_image, for_filter}) table.Add(op, ConvolutionGradient);
   }

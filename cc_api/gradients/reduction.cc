@@ -1,6 +1,7 @@
 // Gradients of reductions along axes, of scans, and of reductions over segments.
 
 #include <algorithm>
+#include <cmath>
 
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/indexing.h"
@@ -93,6 +94,39 @@ void CumprodGradient(GradientContext& c) {
   c.Set(0, Op("SelectV2", {is_first, SumsBackwards(c, g * Conjugate(without)), divided}));
 }
 
+// An element gets exp(x - y) of the gradient of each result y that it is part of. Those sums are
+// formed in logarithms, which cannot overflow, and so for each sign of the gradient apart.
+void LogSumExpScanGradient(GradientContext& c) {
+  const Term x = c.input(0), zero = Constant(x, 0);
+  const auto from_positive = [&](Term g) {
+    const Term counts = Op("Greater", {g, zero});
+    const Term logs = Op("Log", {Op("SelectV2", {counts, g, 1})}) - c.output();
+    const Term terms = Op("SelectV2", {counts, logs, Constant(x, -HUGE_VAL)});
+    return Op("Exp", {x + c.OpWithAttrs("CumulativeLogsumexp", {terms, c.input(1)},
+                                        {{"reverse", !c.attr("reverse").Bool()}})});
+  };
+  const Term positive = from_positive(c.grad());
+  c.Set(0, positive - from_positive(-c.grad()));
+}
+
+// All that equal the chosen element share its gradient.
+void NthElementGradient(GradientContext& c) {
+  const Term x = c.input(0);
+  const Term wins = CastTo(Op("Equal", {x, Op("ExpandDims", {c.output(), -1})}), x.type());
+  c.Set(0, wins / Op("Sum", {wins, -1}, {{"keep_dims", true}}) * Op("ExpandDims", {c.grad(), -1}));
+}
+
+// Each result is the mean of its segment. The ids leave room for a segment at each element.
+void IsotonicGradient(GradientContext& c) {
+  const Term x = c.input(0), g = c.grad(), size = SizeOf(x);
+  const Term columns = Op("Maximum", {ProductOf(Tail(ShapeOf(x), -1)), 1});
+  const Term places = Op("Range", {0, size, 1});
+  const Term ids = ReshapeLike(places - Op("FloorMod", {places, columns}), x) + c.output(1);
+  const Term sums = Op("UnsortedSegmentSum", {g, ids, size});
+  const Term counts = Op("UnsortedSegmentSum", {OnesFor(g), ids, size});
+  c.Set(0, CastTo(Rows(sums, ids) / Rows(counts, ids), x.type()));
+}
+
 // The unsorted ops take the number of segments, and leave out rows whose id is negative.
 bool IsUnsorted(const GradientContext& c) { return c.num_inputs() == 3; }
 
@@ -143,11 +177,15 @@ void RegisterReductionGradients(GradientTable& table) {
   });
   table.Add("Cumsum", [](GradientContext& c) { c.Set(0, SumsBackwards(c, c.grad())); });
   table.Add("Cumprod", CumprodGradient);
-  table.Add("SegmentSum UnsortedSegmentSum",
+  table.Add("CumulativeLogsumexp", LogSumExpScanGradient);
+  table.Add("NthElement", NthElementGradient);
+  table.Add("IsotonicRegression", IsotonicGradient);
+  table.Add("SegmentSum SegmentSumV2 UnsortedSegmentSum",
             [](GradientContext& c) { c.Set(0, Spread(c, c.grad())); });
   table.Add("SegmentMean", SegmentMeanGradient);
-  table.Add("SegmentMax SegmentMin UnsortedSegmentMax UnsortedSegmentMin", SegmentExtremeGradient);
-  table.Add("SegmentProd UnsortedSegmentProd", SegmentProductGradient);
+  table.Add("SegmentMax SegmentMin SegmentMaxV2 SegmentMinV2 UnsortedSegmentMax UnsortedSegmentMin",
+            SegmentExtremeGradient);
+  table.Add("SegmentProd SegmentProdV2 UnsortedSegmentProd", SegmentProductGradient);
 }
 
 }  // namespace runnel::internal

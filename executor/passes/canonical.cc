@@ -34,7 +34,7 @@ constexpr std::pair<OpKind, absl::string_view> kSpellings[] = {
     {kSoftmax, "Softmax"},
     {kBatchNorm, "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3"},
     {kProduct, "MatMul BatchMatMul BatchMatMulV2 BatchMatMulV3 _FusedMatMul"},
-    {kEinsum, "Einsum"},
+    {kEinsum, "Einsum XlaDot XlaDotV2"},
     {kConvolution, "Conv2D DepthwiseConv2dNative _FusedConv2D _FusedDepthwiseConv2D"},
     {kReshape, "Reshape Squeeze ExpandDims"},
     {kTranspose, "Transpose"},
@@ -52,6 +52,12 @@ bool HasEqualKnownShapes(const Node& node) {
 
 // Whether a node with one of the spellings does just what the canonical op does.
 bool IsPlainCase(const Node& node, OpKind op) {
+  if (op == kEinsum) {
+    const auto has_results_type = [&](const Endpoint& in) {
+      return in.type() == node.output_type(0);
+    };
+    return std::ranges::all_of(node.inputs(), has_results_type);
+  }
   if (op != kAdd && op != kSelect) return true;
   const std::string& name = node.type_string();
   if (name == "AddN") return node.num_inputs() == 2 && HasEqualKnownShapes(node);

@@ -4,6 +4,7 @@
 
 #include "runnel/executor/passes/canonical.h"
 #include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/products/dot_dimensions.h"
 #include "runnel/ops/products/einsum_equation.h"
 
 namespace runnel::internal {
@@ -41,7 +42,10 @@ std::optional<Contraction> Contraction::Of(const Node& node) {
   }
   const PartialShape shapes[] = {node.input(0).shape(), node.input(1).shape()};
   if (shapes[0].unknown_rank() || shapes[1].unknown_rank()) return std::nullopt;
-  const auto equation = EinsumEquation::Parse(EquationOf(node), shapes);
+  const auto equation =
+      node.type_string().starts_with("XlaDot")
+          ? DotEquation(node.attrs()["dimension_numbers"].String(), shapes[0], shapes[1])
+          : EinsumEquation::Parse(EquationOf(node), shapes);
   if (!equation.ok()) return std::nullopt;
   Contraction p = {equation->operands[0], equation->operands[1], equation->output, equation->sizes};
   if (HasRepeats(p.a) || HasRepeats(p.b) || HasRepeats(p.c)) return std::nullopt;

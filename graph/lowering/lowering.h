@@ -8,12 +8,14 @@
 
 #include "runnel/graph/copier.h"
 #include "runnel/graph/lowering/inlining_budget.h"
+#include "runnel/graph/lowering/old_containers.h"
 #include "runnel/graph/lowering/sketch.h"
 
 namespace runnel::internal {
 
 inline bool NeedsLowering(const Node& node) {
-  return node.schema().traits.structural || node.schema().on_handles;
+  return node.schema().traits.structural || node.schema().on_handles ||
+         IsOldContainerOp(node.schema());
 }
 
 // Lowers the `needed` nodes of `graph`. `copier` has its feeds already.

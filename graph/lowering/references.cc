@@ -13,7 +13,8 @@ namespace {
 
 class HandleCopier {
  public:
-  HandleCopier(Copier& copier, absl::string_view prefix) : copier_(copier), prefix_(prefix) {
+  HandleCopier(Copier& copier, absl::string_view prefix)
+      : copier_(copier), prefix_(prefix), upgrader_(copier) {
     for (const Node* node : copier.source().nodes()) {
       if (node->type_string() == "Assign" && node->num_inputs() > 0 &&
           !node->attrs()["validate_shape"].Bool()) {
@@ -49,6 +50,12 @@ class HandleCopier {
     return {read, 0};
   }
 
+  absl::StatusOr<Endpoint> Result(const Endpoint& output) {
+    if (!upgrader_.IsOldHandle(output)) return Value(output, {});
+    return InvalidArgument("\"", output.name(),
+                           "\" is the handle of an array or a stack, so it cannot be a result");
+  }
+
   // Gives each loop's Merge its input from the iteration before.
   absl::Status CloseLoops() {
     for (const auto& [node, input] : back_edges_) {
@@ -66,6 +73,7 @@ class HandleCopier {
   bool IsReference(const Endpoint& output) const {
     const OpSchema& schema = output.node->schema();
     return schema.on_handles && !schema.outputs.empty() && !copier_.IsFed(output) &&
+           !upgrader_.IsOldHandle(output) &&
            ArgAt(schema.outputs, output.node->attrs(), output.index).is_ref;
   }
 
@@ -92,6 +100,7 @@ class HandleCopier {
   }
 
   absl::Status Convert(const Node& node, NodeSpec& spec) {
+    RUNNEL_RETURN_IF_ERROR(upgrader_.Rename(node, spec));
     const OpSchema& written = *spec.schema;
     if (written.on_handles) spec.schema = written.on_handles.get();
     const std::vector<Node*> waits = WaitsOfReads(node, spec);
@@ -117,11 +126,13 @@ class HandleCopier {
         if (!input.node) input = *first;
       }
     }
+    RUNNEL_RETURN_IF_ERROR(upgrader_.Complete(node, spec));
     return CompleteAndCheck(spec);
   }
 
   Copier& copier_;
   const absl::string_view prefix_;
+  ContainerUpgrader upgrader_;
   HashSet<const Node*> reshaped_;  // Variables that some run may give another shape.
   std::vector<std::pair<const Node*, int>> back_edges_;
 };
@@ -136,7 +147,9 @@ absl::StatusOr<Subgraph> CopyWithHandles(Copier& copier, absl::Span<Node* const>
   for (const Node* node : needed) RUNNEL_RETURN_IF_ERROR(handles.Copy(*node));
   RUNNEL_RETURN_IF_ERROR(handles.CloseLoops());
   Endpoints values;
-  for (const Endpoint& fetch : fetches) values.push_back(handles.Value(fetch, {}));
+  for (const Endpoint& fetch : fetches) {
+    RUNNEL_ASSIGN_OR_RETURN(values.emplace_back(), handles.Result(fetch));
+  }
   RUNNEL_ASSIGN_OR_RETURN(Subgraph sketch, copier.Finish(fetches, targets));
   GraphEditor::spec(*sketch.results).inputs = std::move(values);
   return sketch;

@@ -60,15 +60,17 @@ absl::StatusOr<Kernel> CheckNumerics(KernelSetup& s) {
 }  // namespace
 
 void RegisterCheckNumericsOps(OpRegistry& registry) {
-  registry.Define("CheckNumerics")
-      .Doc("Gives its input, or an error with `message` if it holds a NaN or an infinity.")
-      .Input("tensor: T")
-      .Output("output: T")
-      .Attr("T: floattype")
-      .Attr("message: string")
-      .Stateful()
-      .Shape(UnchangedShape)
-      .Kernel(CheckNumerics);
+  for (const char* name : {"CheckNumerics", "CheckNumericsV2"}) {
+    registry.Define(name)
+        .Doc("Gives its input, or an error with `message` if it holds a NaN or an infinity.")
+        .Input("tensor: T")
+        .Output("output: T")
+        .Attr("T: floattype")
+        .Attr("message: string")
+        .Stateful()
+        .Shape(UnchangedShape)
+        .Kernel(CheckNumerics);
+  }
 }
 
 }  // namespace runnel::internal

@@ -129,6 +129,15 @@ void RegisterDiagonalOps(OpRegistry& registry) {
       .Attr("Tindex: {int32, int64} = DT_INT64")
       .Shape(BandPartShape)
       .Kernel(MatrixBandPart);
+  registry.Define("BatchMatrixBandPart")
+      .Doc("Is MatrixBandPart, under the name that it had before TensorFlow 0.11.")
+      .Input("input: T")
+      .Parameter("num_lower: int64")
+      .Parameter("num_upper: int64")
+      .Output("band: T")
+      .Attr("T: type")
+      .Shape(BandPartShape)
+      .Kernel(MatrixBandPart);
 }
 
 }  // namespace runnel::internal

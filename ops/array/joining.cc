@@ -66,6 +66,21 @@ absl::Status ConcatShape(ShapeContext& c, int first, int axis_input) {
   return absl::OkStatus();
 }
 
+absl::Status ParallelConcatShape(ShapeContext& c) {
+  const PartialShape& shape = c.attr("shape").Shape();
+  if (!shape.IsFullyDefined() || shape.rank() == 0 || shape.dim(0) != c.num_inputs()) {
+    return InvalidArgument("the attr shape must be known and begin with the number of inputs, ",
+                           c.num_inputs(), ", got ", shape);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const PartialShape given, CommonShape(c, 0, c.num_inputs()));
+  const PartialShape row = Concatenate({1}, shape.Subshape(1));
+  if (!row.IsCompatibleWith(given)) {
+    return InvalidArgument("each input must have shape ", row, ", got ", given);
+  }
+  c.set_output(0, shape);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void RegisterJoiningOps(OpRegistry& registry) {
@@ -103,6 +118,16 @@ void RegisterJoiningOps(OpRegistry& registry) {
       .MovesElements()
       .Shape([](ShapeContext& c) { return ConcatShape(c, 1, 0); })
       .Kernel([](KernelSetup& s) { return Join(s, 1, s.num_inputs() - 1, s.ints(0)[0]); });
+  registry.Define("ParallelConcat")
+      .Doc("Joins tensors of one row each into a tensor of the declared shape.")
+      .Input("values: N * T")
+      .Output("output: T")
+      .Attr("N: int >= 1")
+      .Attr("T: type")
+      .Attr("shape: shape")
+      .MovesElements()
+      .Shape(ParallelConcatShape)
+      .Kernel([](KernelSetup& s) { return Join(s, 0, s.num_inputs(), 0); });
 }
 
 }  // namespace runnel::internal

@@ -209,13 +209,15 @@ absl::StatusOr<Kernel> MatrixSetDiag(KernelSetup& s) {
   };
 }
 
-// Version 2 adds a band of diagonals, and version 3 their alignment.
+// Version 0 has the name from before TensorFlow 0.11. Version 2 adds a band of diagonals, and
+// version 3 their alignment.
 OpBuilder DefineVersion(OpRegistry& registry, absl::string_view name, int version,
                         absl::string_view doc) {
   constexpr const char* kDetails[] = {" the main diagonal.", " the diagonals `k`, aligned left.",
                                       " the diagonals `k`, aligned as `align` says."};
-  OpBuilder op = registry.Define(version == 1 ? Text(name) : Text(name, "V", version));
-  op.Doc(Text(doc, kDetails[version - 1])).Attr("T: type");
+  OpBuilder op = registry.Define(version > 1 ? Text(name, "V", version)
+                                             : Text(version == 0 ? "Batch" : "", name));
+  op.Doc(Text(doc, kDetails[std::max(version - 1, 0)])).Attr("T: type");
   if (version == 3) {
     op.Attr("align: {'LEFT_RIGHT', 'RIGHT_LEFT', 'LEFT_LEFT', 'RIGHT_RIGHT'} = 'RIGHT_LEFT'");
   }
@@ -225,7 +227,7 @@ OpBuilder DefineVersion(OpRegistry& registry, absl::string_view name, int versio
 }  // namespace
 
 void RegisterMatrixDiagonalOps(OpRegistry& registry) {
-  for (int version = 1; version <= 3; ++version) {
+  for (int version = 0; version <= 3; ++version) {
     OpBuilder make = DefineVersion(registry, "MatrixDiag", version, "Makes matrices from");
     make.Input("diagonal: T").Output("output: T").Shape(MatrixDiagShape).Kernel(MatrixDiag);
     OpBuilder read = DefineVersion(registry, "MatrixDiagPart", version, "Takes from each matrix");
@@ -233,7 +235,7 @@ void RegisterMatrixDiagonalOps(OpRegistry& registry) {
     OpBuilder set = DefineVersion(registry, "MatrixSetDiag", version, "Replaces in each matrix");
     set.Input("input: T").Input("diagonal: T").Output("output: T");
     set.Shape(MatrixSetDiagShape).Kernel(MatrixSetDiag);
-    if (version == 1) continue;
+    if (version <= 1) continue;
     make.Parameter("k: int32").Parameter("num_rows: int32").Parameter("num_cols: int32");
     make.Input("padding_value: T");
     read.Parameter("k: int32").Input("padding_value: T");

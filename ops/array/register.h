@@ -30,6 +30,8 @@ void RegisterSlicingOps(OpRegistry& registry);
 void RegisterSplittingOps(OpRegistry& registry);
 void RegisterTransposingOps(OpRegistry& registry);
 void RegisterBackwardArrayOps(OpRegistry& registry);
+void RegisterDataFormatOps(OpRegistry& registry);
+void RegisterDynamicSlicingOps(OpRegistry& registry);
 
 inline void RegisterArrayOps(OpRegistry& registry) {
   RegisterAppendOp(registry);
@@ -56,6 +58,8 @@ inline void RegisterArrayOps(OpRegistry& registry) {
   RegisterSplittingOps(registry);
   RegisterTransposingOps(registry);
   RegisterBackwardArrayOps(registry);
+  RegisterDataFormatOps(registry);
+  RegisterDynamicSlicingOps(registry);
 }
 
 }  // namespace runnel::internal

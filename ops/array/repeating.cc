@@ -98,6 +98,18 @@ void RegisterRepeatingOps(OpRegistry& registry) {
       .MovesElements()
       .Shape(FillShape)
       .Kernel([](KernelSetup& s) { return FillFrom(s, CopySource::Input(1)); });
+  registry.Define("Empty")
+      .Doc("Makes a tensor of zeros of the given shape, whatever `init` says.")
+      .Parameter("shape: int32")
+      .Output("output: dtype")
+      .Attr("dtype: type")
+      .Attr("init: bool = false")
+      .Shape([](ShapeContext& c) {
+        RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, c.input_as_shape(0, "shape"));
+        c.set_output(0, std::move(shape));
+        return absl::OkStatus();
+      })
+      .Kernel([](KernelSetup& s) { return FillFrom(s, CopySource::Zero()); });
   registry.Define("ZerosLike")
       .Doc("Makes zeros, or empty strings, of the input's type and shape.")
       .Input("x: T")

@@ -41,7 +41,8 @@ absl::StatusOr<Kernel> Reverse(KernelSetup& s) {
 absl::Status ReverseV2Shape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 1, "axis"));
   const std::optional<Dims> axes = c.input_ints(1);
-  if (axes && !c.input(0).unknown_rank()) {
+  // As in TensorFlow, a scalar is its own reverse whatever the axes.
+  if (axes && c.input(0).rank() > 0) {
     AxisSet seen;
     for (const int64_t given : *axes) {
       RUNNEL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, c.input(0).rank()));
@@ -54,7 +55,9 @@ absl::Status ReverseV2Shape(ShapeContext& c) {
 
 absl::StatusOr<Kernel> ReverseV2(KernelSetup& s) {
   AxisSet reversed;
-  for (const int64_t axis : s.ints(1)) reversed[PositiveAxis(axis, s.input(0).rank())] = true;
+  const int rank = s.input(0).rank();
+  for (const int64_t axis : rank > 0 ? s.ints(1) : Dims())
+    reversed[PositiveAxis(axis, rank)] = true;
   return ReverseAlong(s, reversed);
 }
 

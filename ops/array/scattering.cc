@@ -159,12 +159,62 @@ Kernel Scatter(KernelSetup& s, int indices, Combination combination) {
   };
 }
 
+absl::Status RowUpdateShape(ShapeContext& c) {
+  const PartialShape &x = c.input(0), &rows = c.input(1), &v = c.input(2);
+  RUNNEL_RETURN_IF_ERROR(CheckRankAtLeast(x, 1, "x"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(rows, 1, "i"));
+  const PartialShape expected = Concatenate({rows.dim(0)}, x.Subshape(1));
+  if (expected.IsCompatibleWith(v)) return UnchangedShape(c);
+  return InvalidArgument("v must have shape ", expected, " for i ", rows, " and x ", x, ", got ",
+                         v);
+}
+
+// An index out of range wraps around.
+Kernel UpdateRows(KernelSetup& s, Combination combination) {
+  const DataType type = s.output_type(0);
+  s.AllowInPlace(0);
+  return [rows = s.input(0).dim(0), count = s.input(1).dim(0), combine = LoopFor(combination, type),
+          whole = StridedCopy(type, {{s.input(0).num_elements(), 1, 1}}),
+          mover = RunMover(type, s.input(0).Count(1))](KernelContext& c) {
+    if (c.input(0) != c.output(0)) whole(c, c.input(0), c.output(0));
+    constexpr int64_t kPiece = 512;
+    int64_t positions[kPiece];
+    for (int64_t at = 0; at < count; at += kPiece) {
+      const int64_t size = std::min(kPiece, count - at);
+      for (int64_t i = 0; i < size; ++i) {
+        const int64_t row = c.input<int32_t>(1)[at + i];
+        positions[i] = row >= 0 && row < rows ? row : (row % rows + rows) % rows;
+      }
+      const char* const first = c.input<char>(2) + at * mover.bytes();
+      combine ? combine(first, positions, size, mover.bytes(), c.output(0))
+              : mover.Scatter(first, positions, size, c.output(0));
+      NoteWork(kStepNanoseconds * static_cast<double>(size));
+    }
+  };
+}
+
+void DefineRowUpdate(OpRegistry& registry, absl::string_view name, Combination combination,
+                     absl::string_view effect) {
+  const bool replaces = combination == Combination::kReplace;
+  OpBuilder op = registry.Define(name);
+  op.Doc(Text("Gives a copy of x in which the rows i ", effect, "."))
+      .Input("x: T")
+      .Input("i: int32")
+      .Input("v: T")
+      .Output("y: T")
+      .Attr(replaces ? "T: type" : "T: numbertype")
+      .Shape(RowUpdateShape)
+      .Kernel([combination](KernelSetup& s) { return UpdateRows(s, combination); });
+  if (!replaces) op.ComputesInFloat();
+}
+
 void DefineTensorScatter(OpRegistry& registry, absl::string_view name, Combination combination,
-                         absl::string_view types, absl::string_view effect) {
+                         absl::string_view types, absl::string_view effect,
+                         absl::string_view input = "tensor: T") {
   const bool replaces = combination == Combination::kReplace;
   OpBuilder op = registry.Define(name);
   op.Doc(Text("Gives a copy of a tensor in which the slices at given indices ", effect, "."))
-      .Input("tensor: T")
+      .Input(input)
       .Input("indices: Tindices")
       .Input("updates: T")
       .Output("output: T")
@@ -202,6 +252,11 @@ void RegisterScatteringOps(OpRegistry& registry) {
                       "take any update that is smaller");
   DefineTensorScatter(registry, "TensorScatterMax", kMaximum, "T: realnumbertype",
                       "take any update that is larger");
+  DefineTensorScatter(registry, "ScatterNdNonAliasingAdd", kAdd, "T: {numbertype, bool}",
+                      "have the updates added", "input: T");
+  DefineRowUpdate(registry, "InplaceUpdate", kReplace, "are replaced by those of v");
+  DefineRowUpdate(registry, "InplaceAdd", kAdd, "have those of v added");
+  DefineRowUpdate(registry, "InplaceSub", kSubtract, "have those of v subtracted");
 }
 
 }  // namespace runnel::internal

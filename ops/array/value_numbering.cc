@@ -162,17 +162,32 @@ class HashNumbering final : public ValueNumbering {
   int64_t given_ = 0;
 };
 
+template <typename T>
+bool HoldsNan(absl::string_view bytes) {
+  const auto* values = reinterpret_cast<const T*>(bytes.data());
+  bool found = false;
+  for (const int64_t i : Watched(std::ssize(bytes) / int64_t{sizeof(T)}, 1))
+    found |= std::isnan(values[i]);
+  return found;
+}
+
+// For strings, and for rows of numbers, which are compared as bytes.
 class TextNumbering final : public ValueNumbering {
  public:
-  explicit TextNumbering(const void* values) : values_(static_cast<const std::string*>(values)) {}
+  TextNumbering(DataType type, const void* values, int64_t width)
+      : type_(type), values_(values), row_bytes_(width * DataTypeSize(type)) {}
 
   int64_t Number(int64_t first, int64_t count, int64_t* numbers, int64_t* firsts) override {
     MakeRoom(numbers_, count);
     int64_t added = 0;
     for (int64_t i = 0; i < count; ++i) {
-      const auto [entry, is_new] = numbers_.try_emplace(values_[first + i], std::ssize(numbers_));
-      numbers[i] = entry->second;
-      if (is_new) firsts[added++] = first + i;
+      const absl::string_view key = KeyOf(first + i);
+      const bool is_nan =
+          type_ == DT_FLOAT ? HoldsNan<float>(key) : type_ == DT_DOUBLE && HoldsNan<double>(key);
+      numbers[i] = is_nan ? given_ : numbers_.try_emplace(key, given_).first->second;
+      if (numbers[i] < given_) continue;
+      firsts[added++] = first + i;
+      ++given_;
     }
     return added;
   }
@@ -191,7 +206,15 @@ class TextNumbering final : public ValueNumbering {
     }
   };
 
-  const std::string* values_;
+  absl::string_view KeyOf(int64_t i) const {
+    if (type_ == DT_STRING) return static_cast<const std::string*>(values_)[i];
+    return {static_cast<const char*>(values_) + i * row_bytes_, row_bytes_};
+  }
+
+  DataType type_;
+  const void* values_;
+  size_t row_bytes_;
+  int64_t given_ = 0;
   absl::flat_hash_map<absl::string_view, int64_t, WatchedHash, std::equal_to<>,
                       CountedAllocator<std::pair<const absl::string_view, int64_t>>>
       numbers_;
@@ -226,9 +249,14 @@ std::unique_ptr<ValueNumbering> NumberingOf(const T* values, int64_t size) {
 
 std::unique_ptr<ValueNumbering> ValueNumbering::For(DataType type, const void* values,
                                                     int64_t size) {
-  if (type == DT_STRING) return std::make_unique<TextNumbering>(values);
+  if (type == DT_STRING) return std::make_unique<TextNumbering>(type, values, 1);
   return ForType(RealTypes(), type == DT_BOOL ? DT_UINT8 : type,
                  [&]<typename T>() { return NumberingOf(static_cast<const T*>(values), size); });
+}
+
+std::unique_ptr<ValueNumbering> ValueNumbering::ForRows(DataType type, const void* rows,
+                                                        int64_t width) {
+  return std::make_unique<TextNumbering>(type, rows, width);
 }
 
 }  // namespace runnel::internal

@@ -17,6 +17,9 @@ class ValueNumbering {
 
   // For the `size` values of a real type, bool or string, which must outlive it.
   static std::unique_ptr<ValueNumbering> For(DataType type, const void* values, int64_t size);
+  // For rows of `width` values each, whose zeros have no sign. A row that holds NaN equals no
+  // other. It is not for strings, and cannot Find.
+  static std::unique_ptr<ValueNumbering> ForRows(DataType type, const void* rows, int64_t width);
   virtual ~ValueNumbering() = default;
 
   // Writes the numbers of the values [first, first + count). A new value gets the next free one.

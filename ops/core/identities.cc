@@ -29,6 +29,21 @@ void RegisterIdentityOps(OpRegistry& registry) {
                  "Gives its input, and marks it as an error to differentiate.")
       .Attr("T: type")
       .Attr("message: string = ''");
+  DefineIdentity(registry, "GuaranteeConst", "Gives its input, and marks it as never changing.")
+      .Attr("T: type");
+  for (const char* name : {"Copy", "CopyHost"}) {
+    DefineIdentity(registry, name, "Gives its input; TensorFlow's debugger puts it on an edge.")
+        .Attr("T: type")
+        .Attr("tensor_name: string = ''")
+        .Attr("debug_ops_spec: list(string) = []");
+  }
+  registry.Define("DeepCopy")
+      .Doc("Gives its input. No op changes a value that another reads, so no copy is needed.")
+      .Input("x: T")
+      .Output("y: T")
+      .Attr("T: type")
+      .Identity()
+      .Shape(SameShapes);
   registry.Define("NoOp")
       .Doc("Does nothing; it gathers control edges.")
       .Shape(ScalarShape)

@@ -1,4 +1,6 @@
-// Where a graph's values come from: constants and feeds.
+// Where a graph's values come from: constants, feeds and the clock.
+
+#include <chrono>
 
 #include "runnel/ops/core/register.h"
 #include "runnel/ops/kernel/kernel.h"
@@ -34,6 +36,13 @@ absl::Status DeclaredShape(ShapeContext& c) {
 absl::StatusOr<Kernel> UnfedPlaceholder(KernelSetup& s) {
   return InvalidArgument("needs a feed of type ", s.output_type(0), " and shape ",
                          s.attr("shape").Shape());
+}
+
+absl::StatusOr<Kernel> Timestamp(KernelSetup&) {
+  return [](KernelContext& c) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    *c.output<double>() = std::chrono::duration<double>(now).count();
+  };
 }
 
 }  // namespace
@@ -72,6 +81,12 @@ void RegisterSourceOps(OpRegistry& registry) {
       .Attr("shape: shape")
       .Identity()
       .Shape(DeclaredShape);
+  registry.Define("Timestamp")
+      .Doc("Gives the seconds since the start of 1970, in UTC.")
+      .Output("ts: double")
+      .ReadsState()
+      .Shape(ScalarShape)
+      .Kernel(Timestamp);
 }
 
 }  // namespace runnel::internal

@@ -73,6 +73,18 @@ Signature SequenceVersion() {
         nullptr, 7, true}}};
 }
 
+Signature SequenceVersionWithAttrs() {
+  return {
+      1,
+      1,
+      {{kSparse, "context_sparse_types", "Ncontext_sparse", nullptr, "context_sparse_keys"},
+       {kDense, "Tcontext_dense", "Ncontext_dense", "context_dense_shapes", "context_dense_keys"},
+       {kSparse, "feature_list_sparse_types", "Nfeature_list_sparse", nullptr,
+        "feature_list_sparse_keys", -1, true},
+       {kDense, "feature_list_dense_types", "Nfeature_list_dense", "feature_list_dense_shapes",
+        "feature_list_dense_keys", -1, true}}};
+}
+
 Signature SingleSequenceVersion() {
   return {
       0,
@@ -161,7 +173,7 @@ absl::Status CheckKeysAndNames(const Signature& signature, const ShapeContext& c
         RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(next_key++), 0, "a key"));
       }
     }
-    if (group.is_list && group.layout == kDense && !signature.is_first_for_sequences) {
+    if (group.is_list && group.layout == kDense && group.keys_input >= 0) {
       RUNNEL_RETURN_IF_ERROR(
           CheckOneForEach(c.input(kMayBeMissingFlags), group, c.attrs(), "missing flags"));
     }
@@ -225,8 +237,12 @@ absl::Status ParseShape(const Signature& signature, ShapeContext& c) {
   return absl::OkStatus();
 }
 
-bool MayBeMissing(const Signature& signature, const KernelSetup& s, const std::string& key, int i) {
-  if (!signature.is_first_for_sequences) return s.constant(kMayBeMissingFlags)->flat<bool>()[i];
+bool MayBeMissing(const Group& group, const KernelSetup& s, const std::string& key, int i) {
+  if (group.keys_input >= 0) return s.constant(kMayBeMissingFlags)->flat<bool>()[i];
+  if (group.keys_attr) {
+    return std::ranges::count(s.attr("feature_list_dense_missing_assumed_empty").Strings(), key) >
+           0;
+  }
   const auto keys = s.constant(kMayBeMissingKeys)->flat<std::string>();
   return std::find(keys.begin(), keys.end(), key) != keys.end();
 }
@@ -246,7 +262,7 @@ absl::StatusOr<Kernel> Parse(const Signature& signature, KernelSetup& s) {
         feature.key = s.constant(kFirstScalarKey + number)->scalar<std::string>()();
       }
       if (feature.layout != kDense) continue;
-      feature.is_required = feature.is_list ? !MayBeMissing(signature, s, feature.key, i)
+      feature.is_required = feature.is_list ? !MayBeMissing(group, s, feature.key, i)
                                             : s.input(feature.default_input).num_elements() == 0;
     }
   }
@@ -325,6 +341,21 @@ void DefineSequenceParsers(OpRegistry& registry) {
       .Attr(SplitTypes("context_ragged_split_types", kNone))
       .Attr(ValueTypes("feature_list_ragged_value_types", kNone))
       .Attr(SplitTypes("feature_list_ragged_split_types", kNone));
+  DefineSequenceParser(registry, "ParseSequenceExample", SequenceVersionWithAttrs)
+      .Doc("Parses a vector of serialized SequenceExamples, for the keys that its attrs list.")
+      .Input("debug_name: string")
+      .Input("context_dense_defaults: Tcontext_dense")
+      .Output("feature_list_sparse_indices: Nfeature_list_sparse * int64")
+      .Output("feature_list_sparse_values: feature_list_sparse_types")
+      .Output("feature_list_sparse_shapes: Nfeature_list_sparse * int64")
+      .Output("feature_list_dense_values: feature_list_dense_types")
+      .Output("feature_list_dense_lengths: Nfeature_list_dense * int64")
+      .Attr("feature_list_dense_missing_assumed_empty: list(string) >= 0")
+      .Attr("context_sparse_keys: list(string) >= 0")
+      .Attr("context_dense_keys: list(string) >= 0")
+      .Attr("feature_list_sparse_keys: list(string) >= 0")
+      .Attr("feature_list_dense_keys: list(string) >= 0")
+      .Attr("Ncontext_dense: int >= 0 = 0");
   DefineSequenceParser(registry, "ParseSingleSequenceExample", SingleSequenceVersion)
       .Doc("Parses one serialized SequenceExample into sparse and dense tensors.")
       .Parameter("feature_list_dense_missing_assumed_empty: string")

@@ -1,6 +1,6 @@
-// Einsum, as a batched product. The labels of two operands fall into the batch, the rows, the
-// columns and the depth. A tensor is read or written where it lies if its strides let each of those
-// groups act as one axis, and is otherwise copied.
+// Einsum and XLA's Dot, as a batched product. The labels of two operands fall into the batch, the
+// rows, the columns and the depth. A tensor is read or written where it lies if its strides let
+// each of those groups act as one axis, and is otherwise copied.
 
 #include <algorithm>
 #include <cstring>
@@ -11,10 +11,13 @@
 #include "runnel/base/errors.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/compute/batched_product.h"
+#include "runnel/ops/compute/lane_of.h"
 #include "runnel/ops/compute/strided_copy.h"
 #include "runnel/ops/kernel/dispatch.h"
+#include "runnel/ops/products/dot_dimensions.h"
 #include "runnel/ops/products/einsum_equation.h"
 #include "runnel/ops/products/register.h"
+#include "runnel/simd/elementwise/cast.h"
 #include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
@@ -84,6 +87,22 @@ class EinsumPlanner {
   void ZeroOutput() {
     const size_t bytes = setup_.output(0).num_elements() * DataTypeSize(type_);
     steps_.push_back([bytes](const KernelContext& c) { WatchedFill(c.output<char>(), bytes); });
+  }
+
+  // Where an input lies in the output's type. If it has another, both are real.
+  Place Operand(int input) {
+    const DataType given = setup_.input_type(input);
+    if (given == type_) return {input};
+    const int64_t count = setup_.input(input).num_elements();
+    const Place place = Reserve(count * DataTypeSize(type_));
+    steps_.push_back([=, type = type_, cast = simd::FindCast(RealLaneOf(given), RealLaneOf(type_))](
+                         const KernelContext& c) {
+      for (const auto [at, size] : Pieces(count, 1)) {
+        const void* const piece = c.input<char>(input) + at * DataTypeSize(given);
+        cast(&piece, static_cast<char*>(place.Writable(c)) + at * DataTypeSize(type), size);
+      }
+    });
+    return place;
   }
 
   void Copy(const Labelled& from, const Labelled& to) {
@@ -228,8 +247,23 @@ absl::Status EinsumShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> Einsum(KernelSetup& s) {
-  RUNNEL_ASSIGN_OR_RETURN(const EinsumEquation equation, ReadEquation(s));
+absl::Status DotShape(ShapeContext& c) {
+  const DataType type = c.output_type(0);
+  for (const DataType given : {c.input_type(0), c.input_type(1)}) {
+    if (given == type || (!DataTypeIsComplex(given) && !DataTypeIsComplex(type) &&
+                          (DataTypeIsFloating(type) || !DataTypeIsFloating(given)))) {
+      continue;
+    }
+    return InvalidArgument("an operand of type ", given, " cannot give a product of type ", type);
+  }
+  RUNNEL_ASSIGN_OR_RETURN(
+      const EinsumEquation equation,
+      DotEquation(c.attr("dimension_numbers").String(), c.input(0), c.input(1)));
+  c.set_output(0, equation.OutputShape());
+  return absl::OkStatus();
+}
+
+Kernel EquationKernel(KernelSetup& s, const EinsumEquation& equation) {
   EinsumPlanner planner(s, equation.sizes);
   if (std::ranges::count(equation.sizes, 0) > 0) {
     planner.ZeroOutput();
@@ -243,15 +277,38 @@ absl::StatusOr<Kernel> Einsum(KernelSetup& s) {
 
   const size_t labels = equation.sizes.size();
   const Labelled output({Place::kOutput}, equation.output, s.output(0), labels);
-  const Labelled a({0}, equation.operands[0], s.input(0), labels);
+  const Labelled a(planner.Operand(0), equation.operands[0], s.input(0), labels);
   if (s.num_inputs() == 1) {
     planner.Copy(planner.SumAway(a, output, output), output);
   } else {
-    const Labelled b({1}, equation.operands[1], s.input(1), labels);
+    const Labelled b(planner.Operand(1), equation.operands[1], s.input(1), labels);
     const Labelled left = planner.SumAway(a, b, output);
     planner.Contract(left, planner.SumAway(b, a, output), output);
   }
   return std::move(planner).Finish();
+}
+
+absl::StatusOr<Kernel> Einsum(KernelSetup& s) {
+  RUNNEL_ASSIGN_OR_RETURN(const EinsumEquation equation, ReadEquation(s));
+  return EquationKernel(s, equation);
+}
+
+absl::StatusOr<Kernel> Dot(KernelSetup& s) {
+  RUNNEL_ASSIGN_OR_RETURN(
+      const EinsumEquation equation,
+      DotEquation(s.attr("dimension_numbers").String(), s.input(0), s.input(1)));
+  return EquationKernel(s, equation);
+}
+
+// The products are always as exact as their type allows, so precision_config is not read.
+OpBuilder DefineDot(OpRegistry& registry, absl::string_view name) {
+  OpBuilder op = registry.Define(name);
+  op.Attr("dimension_numbers: string")
+      .Attr("precision_config: string")
+      .ComputesInFloat()
+      .Shape(DotShape)
+      .Kernel(Dot);
+  return op;
 }
 
 }  // namespace
@@ -269,6 +326,20 @@ void RegisterEinsumOps(OpRegistry& registry) {
       .ComputesInFloat()
       .Shape(EinsumShape)
       .Kernel(Einsum);
+  DefineDot(registry, "XlaDot")
+      .Doc("Multiplies along the axes that a serialized xla.DotDimensionNumbers names.")
+      .Input("lhs: T")
+      .Input("rhs: T")
+      .Output("output: T")
+      .Attr("T: {numbertype}");
+  DefineDot(registry, "XlaDotV2")
+      .Doc("Is XlaDot, on operands that are first converted to the result's type.")
+      .Input("lhs: LhsT")
+      .Input("rhs: RhsT")
+      .Output("output: preferred_element_type")
+      .Attr("LhsT: {numbertype}")
+      .Attr("RhsT: {numbertype}")
+      .Attr("preferred_element_type: {numbertype}");
 }
 
 }  // namespace runnel::internal

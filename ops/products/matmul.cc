@@ -244,6 +244,20 @@ void RegisterMatMulOps(OpRegistry& registry) {
       .ComputesInFloat()
       .Shape(MatMulShape<Batch::kNone>)
       .Kernel(MatMul);
+  registry.Define("SparseMatMul")
+      .Doc("Multiplies two matrices of float or bfloat16, and ignores the hints about their zeros.")
+      .Input("a: Ta")
+      .Input("b: Tb")
+      .Output("product: float")
+      .Attr("transpose_a: bool = false")
+      .Attr("transpose_b: bool = false")
+      .Attr("a_is_sparse: bool = false")
+      .Attr("b_is_sparse: bool = false")
+      .Attr("Ta: {float, bfloat16} = DT_FLOAT")
+      .Attr("Tb: {float, bfloat16} = DT_FLOAT")
+      .ComputesInFloat()
+      .Shape(MatMulShape<Batch::kNone>)
+      .Kernel(MatMul);
   DefineBatchMatMul(registry, "BatchMatMul",
                     {"T: {bfloat16, half, float, double, int32, int64, complextype}"})
       .Doc("Multiplies the matrices of two batches of the same shape.")

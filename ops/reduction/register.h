@@ -14,6 +14,10 @@ void RegisterSegmentOps(OpRegistry& registry);
 void RegisterUnsortedSegmentOps(OpRegistry& registry);
 void RegisterBincountOps(OpRegistry& registry);
 void RegisterFusedReductionOp(OpRegistry& registry);
+void RegisterNthElementOp(OpRegistry& registry);
+void RegisterHistogramOp(OpRegistry& registry);
+void RegisterIsotonicOp(OpRegistry& registry);
+void RegisterElementwiseSumOps(OpRegistry& registry);
 
 inline void RegisterReductionOps(OpRegistry& registry) {
   RegisterAxisReductionOps(registry);
@@ -24,6 +28,10 @@ inline void RegisterReductionOps(OpRegistry& registry) {
   RegisterUnsortedSegmentOps(registry);
   RegisterBincountOps(registry);
   RegisterFusedReductionOp(registry);
+  RegisterNthElementOp(registry);
+  RegisterHistogramOp(registry);
+  RegisterIsotonicOp(registry);
+  RegisterElementwiseSumOps(registry);
 }
 
 }  // namespace runnel::internal

@@ -8,6 +8,7 @@
 #include "runnel/ops/compute/reducer.h"
 #include "runnel/ops/kernel/kernel.h"
 #include "runnel/ops/reduction/axis_tiles.h"
+#include "runnel/ops/reduction/log_scan.h"
 #include "runnel/ops/reduction/register.h"
 #include "runnel/simd/cpu/core_speed.h"
 #include "runnel/simd/movement/transpose.h"
@@ -141,7 +142,8 @@ absl::StatusOr<Kernel> Scan(KernelSetup& s) {
 }
 
 void Define(OpRegistry& registry, absl::string_view name,
-            absl::StatusOr<Kernel> (*factory)(KernelSetup&), absl::string_view doc) {
+            absl::StatusOr<Kernel> (*factory)(KernelSetup&), absl::string_view doc,
+            absl::string_view types = "T: {numbertype}") {
   registry.Define(name)
       .Doc(doc)
       .Input("x: T")
@@ -149,7 +151,7 @@ void Define(OpRegistry& registry, absl::string_view name,
       .Output("out: T")
       .Attr("exclusive: bool = false")
       .Attr("reverse: bool = false")
-      .Attr("T: {numbertype}")
+      .Attr(types)
       .Attr("Tidx: {int32, int64} = DT_INT32")
       .ComputesInFloat()
       .Shape(ScanShape)
@@ -161,6 +163,9 @@ void Define(OpRegistry& registry, absl::string_view name,
 void RegisterScanOps(OpRegistry& registry) {
   Define(registry, "Cumsum", Scan<Fold::kSum>, "Gives the running sums along an axis.");
   Define(registry, "Cumprod", Scan<Fold::kProduct>, "Gives the running products along an axis.");
+  Define(registry, "CumulativeLogsumexp", LogSumExpScan,
+         "Gives the logarithms of the running sums of exponentials along an axis.",
+         "T: {floattype}");
 }
 
 }  // namespace runnel::internal

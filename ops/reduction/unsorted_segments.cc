@@ -120,8 +120,8 @@ void Define(OpRegistry& registry, absl::string_view name, ReductionKind kind,
       .Parameter("num_segments: Tnumsegments")
       .Output("output: T")
       .Attr(IsExtreme(kind) ? "T: {realnumbertype}" : "T: {numbertype}")
-      .Attr(kind == ReductionKind::kSum ? "Tindices: {int16, int32, int64}"
-                                        : "Tindices: {int32, int64}")
+      .Attr(name == "UnsortedSegmentSum" ? "Tindices: {int16, int32, int64}"
+                                         : "Tindices: {int32, int64}")
       .Attr("Tnumsegments: {int32, int64} = DT_INT32")
       .ComputesInFloat()
       .ReadsStoredType(IsExtreme(kind))
@@ -141,6 +141,11 @@ void RegisterUnsortedSegmentOps(OpRegistry& registry) {
          "Gives the maximum of the rows that share an id; an unused id gets the lowest number.");
   Define(registry, "UnsortedSegmentMin", kMin,
          "Gives the minimum of the rows that share an id; an unused id gets the highest number.");
+  // Their ids are meant to be sorted, which only a GPU gains from.
+  Define(registry, "SegmentSumV2", kSum, "Is UnsortedSegmentSum.");
+  Define(registry, "SegmentProdV2", kProduct, "Is UnsortedSegmentProd.");
+  Define(registry, "SegmentMaxV2", kMax, "Is UnsortedSegmentMax.");
+  Define(registry, "SegmentMinV2", kMin, "Is UnsortedSegmentMin.");
 }
 
 }  // namespace runnel::internal

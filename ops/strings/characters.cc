@@ -9,18 +9,18 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "runnel/base/errors.h"
 #include "runnel/base/excerpt.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/compute/broadcast.h"
-#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/integer_view.h"
 #include "runnel/ops/compute/short_text.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/ops/strings/ascii_text.h"
+#include "runnel/ops/strings/charsets.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
 
@@ -31,36 +31,10 @@ constexpr int32_t kReplacementCharacter = 0xfffd;
 
 bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
 
-// Takes a character from `text`, which is not empty. Where it is malformed, gives -1 and takes the
-// longest start of a valid sequence, or else one byte, as Unicode recommends.
-int32_t TakeCharacter(absl::string_view& text) {
-  int32_t character = static_cast<uint8_t>(text[0]);
-  int64_t bytes = character < 0x80 ? 1
-                                   : utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()),
-                                                      std::ssize(text), &character);
-  if (bytes > 0) {
-    text.remove_prefix(bytes);
-    return character;
-  }
-  for (bytes = std::min<int64_t>(std::ssize(text), 3); bytes > 1; --bytes) {
-    uint8_t completed[] = {0x80, 0x80, 0x80, 0x80};
-    std::copy_n(text.begin(), bytes, completed);
-    if (utf8proc_iterate(completed, 4, &character) > bytes) break;
-  }
-  text.remove_prefix(bytes);
-  return -1;
-}
-
-void AppendCharacter(int32_t character, std::string& text) {
-  if (character < 0x80) return text.push_back(static_cast<char>(character));
-  uint8_t bytes[4];
-  text.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(character, bytes));
-}
-
 CountedVector<int32_t> Characters(absl::string_view text) {
   CountedVector<int32_t> characters;
   while (!text.empty()) {
-    const int32_t character = TakeCharacter(text);
+    const int32_t character = TakeUtf8(text);
     WatchedPushBack(characters, character < 0 ? kReplacementCharacter : character);
   }
   return characters;
@@ -106,7 +80,7 @@ std::string LowerUnicode(absl::string_view text) {
                !MeetsCasedLetter(characters, i, 1)) {
       lower += "\u03c2";
     } else {
-      AppendCharacter(utf8proc_tolower(characters[i]), lower);
+      AppendUtf8(utf8proc_tolower(characters[i]), lower);
     }
   }
   return lower;
@@ -126,7 +100,7 @@ std::string UpperUnicode(absl::string_view text) {
       folded[0] = character;
       count = 1;
     }
-    for (int64_t i = 0; i < count; ++i) AppendCharacter(utf8proc_toupper(folded[i]), upper);
+    for (int64_t i = 0; i < count; ++i) AppendUtf8(utf8proc_toupper(folded[i]), upper);
   }
   return upper;
 }
@@ -231,139 +205,6 @@ absl::StatusOr<Kernel> Substr(KernelSetup& s) {
   };
 }
 
-absl::Status CheckUnicodeAttrs(const ShapeContext& c, absl::string_view encoding_attr) {
-  const std::string& encoding = c.attr(encoding_attr).String();
-  if (!absl::EqualsIgnoreCase(encoding, "UTF-8") && !absl::EqualsIgnoreCase(encoding, "UTF8")) {
-    return Error(absl::StatusCode::kUnimplemented, encoding_attr, " must be UTF-8, got ",
-                 QuotedExcerpt(encoding));
-  }
-  const int64_t replacement = c.attr("replacement_char").Int();
-  if (replacement == static_cast<int32_t>(replacement) &&
-      utf8proc_codepoint_valid(static_cast<int32_t>(replacement))) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("replacement_char must be a Unicode character, got ", replacement);
-}
-
-// What to do with a malformed character.
-struct Repair {
-  explicit Repair(const KernelSetup& s)
-      : refuses(s.attr("errors").String() == "strict"),
-        replaces(s.attr("errors").String() == "replace"),
-        replacement(static_cast<int32_t>(s.attr("replacement_char").Int())) {}
-
-  bool refuses;
-  bool replaces;
-  int32_t replacement;
-};
-
-absl::Status UnicodeDecodeShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckUnicodeAttrs(c, "input_encoding"));
-  c.set_output(0, {AddDims(c.input(0).num_elements(), 1)});
-  c.set_output(1, {kUnknownDim});
-  return absl::OkStatus();
-}
-
-// Each string is read twice, to count and to copy, so that threads can share both steps.
-class UnicodeDecoder {
- public:
-  explicit UnicodeDecoder(KernelSetup& s)
-      : count_(s.input(0).num_elements()),
-        type_(s.output_type(0)),
-        repair_(s),
-        lowest_(s.attr("replace_control_characters").Bool() ? 0x20 : 0) {
-    s.ReserveScratch(count_ * sizeof(int64_t));
-  }
-
-  absl::Status operator()(KernelContext& c) const {
-    int64_t* const starts = c.scratch<int64_t>();
-    RUNNEL_RETURN_IF_ERROR(DecodeAll(c, starts, nullptr));
-    int64_t total = 0;
-    StoreIndex(0, type_, c.output(0), 0);
-    for (const int64_t i : Watched(count_)) {
-      total += std::exchange(starts[i], total);
-      StoreIndex(total, type_, c.output(0), i + 1);
-    }
-    RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, type_));
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
-    return total == 0 ? absl::OkStatus() : DecodeAll(c, starts, c.output<int32_t>(1));
-  }
-
- private:
-  // Without an `output`, writes each string's count of characters to `starts`.
-  absl::Status DecodeAll(const KernelContext& c, int64_t* starts, int32_t* output) const {
-    const std::string* const texts = c.input<std::string>(0);
-    const double nanoseconds = 5 + (count_ == 0 ? 0 : 0.5 * texts[count_ / 2].size());
-    return FallibleParallelFor(c, count_, nanoseconds, [&](int64_t begin, int64_t end) {
-      for (const int64_t i : Watched(begin, end, nanoseconds)) {
-        const absl::string_view text = texts[i];
-        int32_t* const to = output ? output + starts[i] : nullptr;
-        int64_t size = std::ssize(text);
-        if (lowest_ != 0 || !IsAscii(text)) {
-          RUNNEL_ASSIGN_OR_RETURN(size, Decode(text, i, to));
-        } else if (to) {
-          WatchedCopy(text.data(), size, to);
-        }
-        if (!output) starts[i] = size;
-      }
-      return absl::OkStatus();
-    });
-  }
-
-  absl::StatusOr<int64_t> Decode(absl::string_view text, int64_t element, int32_t* to) const {
-    int64_t size = 0;
-    for (absl::string_view rest = text; !rest.empty();) {
-      const size_t at = text.size() - rest.size();
-      NoteWork(kStepNanoseconds);
-      const int32_t character = TakeCharacter(rest);
-      if (character < 0 && repair_.refuses) {
-        return InvalidArgument("element ", element, " is not UTF-8 at byte ", at);
-      }
-      if (character < lowest_ && !repair_.refuses && !repair_.replaces) continue;
-      if (to) to[size] = character < lowest_ ? repair_.replacement : character;
-      ++size;
-    }
-    return size;
-  }
-
-  int64_t count_;
-  DataType type_;
-  Repair repair_;
-  int32_t lowest_;
-};
-
-absl::Status UnicodeEncodeShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckUnicodeAttrs(c, "output_encoding"));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 1, "input_values"));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 1, "input_splits"));
-  const int64_t splits = c.input(1).dim(0);
-  if (splits == 0) return InvalidArgument("input_splits must not be empty");
-  c.set_output(0, {splits == kUnknownDim ? kUnknownDim : splits - 1});
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Kernel> UnicodeEncode(KernelSetup& s) {
-  return [count = s.input(0).dim(0), rows = s.output(0).dim(0), type = s.input_type(1),
-          repair = Repair(s)](KernelContext& c) {
-    const IntegerView splits(c.input(1), type);
-    RUNNEL_RETURN_IF_ERROR(CheckRowSplits(splits, rows + 1, count, "input_splits"));
-    for (const int64_t row : Watched(rows)) {
-      std::string& text = c.output<std::string>()[row];
-      for (const int64_t i : Watched(splits[row], splits[row + 1], 8)) {
-        const int32_t character = c.input<int32_t>(0)[i];
-        if (utf8proc_codepoint_valid(character)) {
-          AppendCharacter(character, text);
-        } else if (repair.refuses) {
-          return InvalidArgument(character, " (element ", i, ") is not a Unicode character");
-        } else if (repair.replaces) {
-          AppendCharacter(repair.replacement, text);
-        }
-      }
-    }
-    return absl::OkStatus();
-  };
-}
-
 constexpr char kUnitAttr[] = "unit: {'BYTE', 'UTF8_CHAR'} = 'BYTE'";
 
 void DefineCaseChange(OpRegistry& registry, absl::string_view name, bool upper) {
@@ -375,14 +216,6 @@ void DefineCaseChange(OpRegistry& registry, absl::string_view name, bool upper) 
       .Attr("encoding: string = ''")
       .Shape(ChangeCaseShape)
       .Kernel([upper](KernelSetup& s) -> absl::StatusOr<Kernel> { return ChangeCase(s, upper); });
-}
-
-OpBuilder DefineUnicodeOp(OpRegistry& registry, absl::string_view name) {
-  OpBuilder op = registry.Define(name);
-  op.Attr("errors: {'strict', 'replace', 'ignore'} = 'replace'")
-      .Attr("replacement_char: int = 65533")
-      .Attr("Tsplits: {int32, int64} = DT_INT64");
-  return op;
 }
 
 }  // namespace
@@ -413,23 +246,6 @@ void RegisterCharacterOps(OpRegistry& registry) {
       .Attr(kUnitAttr)
       .Shape(SubstrShape)
       .Kernel(Substr);
-  DefineUnicodeOp(registry, "UnicodeDecode")
-      .Doc("Gives the code points of each UTF-8 string, as a ragged row.")
-      .Input("input: string")
-      .Output("row_splits: Tsplits")
-      .Output("char_values: int32")
-      .Attr("input_encoding: string")
-      .Attr("replace_control_characters: bool = false")
-      .Shape(UnicodeDecodeShape)
-      .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> { return UnicodeDecoder(s); });
-  DefineUnicodeOp(registry, "UnicodeEncode")
-      .Doc("Makes a UTF-8 string from each ragged row of code points.")
-      .Input("input_values: int32")
-      .Input("input_splits: Tsplits")
-      .Output("output: string")
-      .Attr("output_encoding: string")
-      .Shape(UnicodeEncodeShape)
-      .Kernel(UnicodeEncode);
 }
 
 }  // namespace runnel::internal

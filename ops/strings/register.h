@@ -13,6 +13,9 @@ void RegisterNumberTextOps(OpRegistry& registry);
 void RegisterPatternOps(OpRegistry& registry);
 void RegisterStringJoiningOps(OpRegistry& registry);
 void RegisterStringSplittingOps(OpRegistry& registry);
+void RegisterUnicodeOps(OpRegistry& registry);
+void RegisterUnicodeScriptOp(OpRegistry& registry);
+void RegisterDecompressingOp(OpRegistry& registry);
 
 inline void RegisterStringOps(OpRegistry& registry) {
   RegisterCharacterOps(registry);
@@ -22,6 +25,9 @@ inline void RegisterStringOps(OpRegistry& registry) {
   RegisterPatternOps(registry);
   RegisterStringJoiningOps(registry);
   RegisterStringSplittingOps(registry);
+  RegisterUnicodeOps(registry);
+  RegisterUnicodeScriptOp(registry);
+  RegisterDecompressingOp(registry);
 }
 
 }  // namespace runnel::internal

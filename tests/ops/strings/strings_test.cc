@@ -140,9 +140,9 @@ TEST(DecodeRawTest, AnyByteButZeroIsTrue) {
               AsTensor<bool>({false, true, true}));
 }
 
-TEST(UnicodeTest, ReadsOnlyUtf8) {
-  RUNNEL_EXPECT_ERROR(RunOp("UnicodeDecode", {Tensor("a")}, {{"input_encoding", "UTF-16"}}),
-                      "UNIMPLEMENTED", "UTF-16");
+TEST(UnicodeTest, RefusesAnEncodingThatNeedsTables) {
+  RUNNEL_EXPECT_ERROR(RunOp("UnicodeDecode", {Tensor("a")}, {{"input_encoding", "Shift-JIS"}}),
+                      "UNIMPLEMENTED", "Shift-JIS");
 }
 
 }  // namespace
