@@ -4,10 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "runnel/base/interrupt_watch.h"
-#include "runnel/base/interruption.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/simd/convolution/window_rows.h"
-#include "runnel/simd/gemm/product_split.h"
 
 namespace runnel::internal {
 namespace {
@@ -55,49 +53,56 @@ size_t BestPixelsTogether(const simd::TileFamily& tiles, const simd::Convolution
   return best;
 }
 
+// A loop of a fixed length is vectorised.
+void FlipTopBits(const int8_t* __restrict from, int64_t count, int8_t* __restrict to) {
+  constexpr int64_t kBlock = 32;
+  for (; count >= kBlock; count -= kBlock, from += kBlock, to += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) to[i] = static_cast<int8_t>(from[i] ^ -128);
+  }
+  for (int64_t i = 0; i < count; ++i) to[i] = static_cast<int8_t>(from[i] ^ -128);
+}
+
 }  // namespace
 
 SignedWeights::SignedWeights(const KernelSetup& s)
-    : stored_(static_cast<const int8_t*>(s.constant(1)->data())) {
-  if (s.input_type(1) == DT_INT8) return;
-  shifted_.resize(s.input(1).num_elements());
-  for (const int64_t i : Watched(std::ssize(shifted_), 1)) shifted_[i] = stored_[i] ^ -128;
+    : SignedWeights(s.constant(1)->data(), s.input(1).num_elements(), s.input_type(1) == DT_INT8) {}
+
+SignedWeights::SignedWeights(const void* data, int64_t count, bool is_signed)
+    : stored_(static_cast<const int8_t*>(data)) {
+  if (is_signed) return;
+  shifted_ = WatchedZeros<CountedVector<int8_t>>(count);
+  for (const auto [at, size] : Pieces(count, kByteNanoseconds)) {
+    FlipTopBits(stored_ + at, size, shifted_.data() + at);
+  }
 }
 
 ByteProduct::ByteProduct(KernelSetup& s, const simd::ConvolutionShape& shape,
                          const FilterLayout& layout)
-    : tiles_(&simd::ByteTiles()),
-      shape_(shape),
+    : convolver_(shape),
       columns_(s, layout.repeats),
-      depth_(simd::WindowRows::Depth(*tiles_, shape)),
-      panels_(*tiles_, shape.group_outputs()) {
+      padding_(static_cast<char>(s.attr("input_zero").Int())) {
   if (s.num_inputs() > ByteEpilogue::kResidual) s.AllowInPlace(ByteEpilogue::kResidual);
-  if (!shape.is_pointwise()) {
-    padding_.assign(simd::DepthBlocks::kMaxBytes, static_cast<char>(s.attr("input_zero").Int()));
-    if (simd::PaddedWindows::Suits(shape)) small_image_.emplace(shape, depth_);
-  }
   // Only a rearranged filter holds the zero points.
-  std::string key = Text("bytes of ", shape.groups, " groups, run ", depth_.run(), " of ",
-                         depth_.depth(), layout.transposed ? ", transposed" : "");
+  std::string key = convolver_.FilterKey(layout.transposed);
   if (!layout.taps.empty()) {
     absl::StrAppend(&key, ", taps ", absl::StrJoin(layout.taps, ","), ", zeros ",
                     absl::StrJoin(s.attr("weight_zeros").Ints(), ","));
   }
-  const size_t bytes = simd::PackedMatrices::BytesEach(depth_, panels_) + 4 * panels_.columns();
-  filter_ =
-      SharedWeights(s, key, {s.constant(1)}, shape.groups, bytes, [&] { return Pack(s, layout); });
+  filter_ = SharedWeights(s, key, {s.constant(1)}, shape.groups, convolver_.bytes_per_group(),
+                          [&] { return Pack(s, layout); });
   s.DropInput(1);
 }
 
 CountedVector<int8_t> ByteProduct::Rearrange(const int8_t* weights,
                                              const FilterLayout& layout) const {
-  const size_t inputs = shape_.input_channels, columns = shape_.output_channels;
+  const size_t inputs = convolver_.shape().input_channels,
+               columns = convolver_.shape().output_channels;
   const size_t outputs = columns / layout.repeats;
   const size_t input_step = layout.transposed ? 1 : outputs;
   const size_t output_step = layout.transposed ? inputs : 1;
-  CountedVector<int8_t> filter(depth_.depth() * columns);
+  CountedVector<int8_t> filter(convolver_.depth() * columns);
   int8_t* to = filter.data();
-  for (const size_t row : Watched(static_cast<int64_t>(depth_.depth()), 1.0 * columns)) {
+  for (const size_t row : Watched(static_cast<int64_t>(convolver_.depth()), 1.0 * columns)) {
     for (size_t repeat = 0; repeat < layout.repeats; ++repeat) {
       const int64_t tap = layout.taps[row / inputs * layout.repeats + repeat];
       const size_t first = tap * inputs * outputs + row % inputs * input_step;
@@ -109,51 +114,15 @@ CountedVector<int8_t> ByteProduct::Rearrange(const int8_t* weights,
   return filter;
 }
 
-ByteProduct::Filter ByteProduct::Pack(const KernelSetup& s, const FilterLayout& layout) const {
+ByteFilter ByteProduct::Pack(const KernelSetup& s, const FilterLayout& layout) const {
   const SignedWeights weights(s);
-  simd::MatrixView matrix{weights.data(),
-                          layout.transposed ? depth_.depth() : shape_.output_channels,
-                          layout.transposed};
-  CountedVector<int8_t> rearranged;
-  if (!layout.taps.empty()) {
-    rearranged = Rearrange(weights.data(), layout);
-    matrix = {rearranged.data(), shape_.output_channels};
-  }
-  Filter filter{{shape_.groups, depth_, panels_}, std::vector<int32_t>(shape_.output_channels)};
-  const double nanoseconds = 0.2 * depth_.packed_depth() * panels_.packed_width();
-  for (const size_t group : Watched(static_cast<int64_t>(shape_.groups), nanoseconds)) {
-    filter.packed.Pack(group, matrix);
-    simd::SumColumns(filter.packed, group, &filter.column_sums[group * panels_.columns()]);
-    matrix.data = simd::Advance(tiles_->operand, matrix.data, panels_.columns());
-  }
-  return filter;
+  if (layout.taps.empty()) return convolver_.Pack(weights.data(), layout.transposed);
+  return convolver_.Pack(Rearrange(weights.data(), layout).data(), false);
 }
 
 void ByteProduct::operator()(const KernelContext& c, void* result) const {
-  const simd::LayerOutput output = columns_.Output(c, result, shape_.output_channels);
-  simd::Requantization requantization = columns_.requantization();
-  requantization.column_sums = filter_->column_sums.data();
-  const size_t groups = shape_.groups;
-  const simd::ProductSplit split(c.num_threads(), groups, shape_.output_pixels(), depth_.depth(),
-                                 panels_, true, InterruptScope::IsWatching());
-  c.ParallelFor(groups * split.count(), split.nanoseconds_each(), [&](size_t i, size_t end) {
-    for (; i < end; ++i) {
-      const size_t group = i % groups, column = group * panels_.columns();
-      const auto multiply = [&](const simd::RowSource& rows) {
-        simd::Multiply(rows, filter_->packed, group, split[i / groups], output.From(0, column),
-                       requantization.From(column));
-      };
-      if (padding_.empty()) {
-        multiply(simd::MatrixRows(
-            *tiles_, {c.input<char>(0) + group * shape_.group_inputs(), shape_.input_channels}));
-      } else if (small_image_) {
-        multiply(simd::PaddedWindows::Rows(*small_image_, c.input(0), padding_[0],
-                                           ThreadScratch(small_image_->padded_bytes())));
-      } else {
-        multiply(simd::WindowRows(*tiles_, shape_, c.input(0), group, padding_.data()));
-      }
-    }
-  });
+  convolver_.Run(c, *filter_, padding_, columns_.requantization(),
+                 columns_.Output(c, result, convolver_.shape().output_channels));
 }
 
 ByteProduct ConvolutionProduct(KernelSetup& s, simd::ConvolutionShape shape, bool transposed) {

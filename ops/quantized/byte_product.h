@@ -2,21 +2,19 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
+#include <vector>
 
 #include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/quantized/byte_convolver.h"
 #include "runnel/ops/quantized/byte_epilogue.h"
-#include "runnel/simd/convolution/convolution_shape.h"
-#include "runnel/simd/quantized/byte_tiles.h"
-#include "runnel/simd/quantized/padded_windows.h"
 
 namespace runnel::internal {
 
-// The weights of a layer, which are input 1, as int8.
+// The weights of a layer, by default its input 1, as int8. Those without a sign lose 128.
 class SignedWeights {
  public:
   explicit SignedWeights(const KernelSetup& s);
+  SignedWeights(const void* data, int64_t count, bool is_signed);
   const int8_t* data() const { return shifted_.empty() ? stored_ : shifted_.data(); }
 
  private:
@@ -42,22 +40,13 @@ class ByteProduct {
   void operator()(const KernelContext& c, void* result) const;
 
  private:
-  struct Filter {
-    simd::PackedMatrices packed;
-    std::vector<int32_t> column_sums;
-  };
-
-  Filter Pack(const KernelSetup& s, const FilterLayout& layout) const;
+  ByteFilter Pack(const KernelSetup& s, const FilterLayout& layout) const;
   CountedVector<int8_t> Rearrange(const int8_t* weights, const FilterLayout& layout) const;
 
-  const simd::TileFamily* tiles_;
-  simd::ConvolutionShape shape_;
+  ByteConvolver convolver_;
   ByteColumns columns_;
-  simd::DepthBlocks depth_;
-  simd::Panels panels_;
-  std::string padding_;  // Empty if the image is the matrix.
-  std::optional<simd::PaddedWindows> small_image_;
-  std::shared_ptr<const Filter> filter_;
+  char padding_;
+  std::shared_ptr<const ByteFilter> filter_;
 };
 
 // The product for a convolution. If its output channels would leave lanes idle, a row of the

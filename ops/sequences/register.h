@@ -1,3 +1,4 @@
+// Recurrent cells, and connectionist temporal classification (CTC).
 #pragma once
 
 namespace runnel {
@@ -6,6 +7,18 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-inline void RegisterRecurrentOps(OpRegistry&) {}
+void RegisterCtcDecoderOps(OpRegistry& registry);
+void RegisterCtcLossOp(OpRegistry& registry);
+void RegisterGruOps(OpRegistry& registry);
+void RegisterLstmOps(OpRegistry& registry);
+void RegisterBackwardLstmOps(OpRegistry& registry);
+
+inline void RegisterRecurrentOps(OpRegistry& registry) {
+  RegisterCtcDecoderOps(registry);
+  RegisterCtcLossOp(registry);
+  RegisterGruOps(registry);
+  RegisterLstmOps(registry);
+  RegisterBackwardLstmOps(registry);
+}
 
 }  // namespace runnel::internal

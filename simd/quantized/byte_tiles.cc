@@ -48,7 +48,7 @@ constexpr size_t kCacheLine = 64;
 
 // What becomes of the sums. Only codes that fill vectors are made in registers, since every other
 // ending would add as much code again to each tile.
-enum class Ending : uint8_t { kCarried, kCodes, kFewCodes, kFloats };
+enum class Ending : uint8_t { kCarried, kCodes, kFewCodes, kFloats, kSums };
 
 // What the tiles of a strip share. The arrays are in the order of the packed panel.
 struct Shared {
@@ -226,6 +226,18 @@ HWY_NOINLINE void WriteFewCodes(const Strip& strip, const Shared& shared) {
   }
 }
 
+// Copies the carried sums to the output as they are.
+HWY_NOINLINE void WriteSums(const Strip& strip, size_t vectors) {
+  const size_t columns = strip.place->columns, stride = strip.c_stride, rows = strip.rows;
+  const auto* sums = static_cast<const int32_t*>(strip.place->sums);
+  auto* c = static_cast<int32_t*>(strip.c);
+  for (size_t i = 0; i < rows; ++i, c += stride) {
+    for (size_t v = 0; v < vectors; ++v, sums += kLanes) {
+      StoreSome(hn::Load(WordTag(), sums), WordTag(), c + ColumnOf(strip, v, vectors), columns);
+    }
+  }
+}
+
 // Asks for the lines that WriteFloats will touch.
 HWY_NOINLINE void PrefetchFloats(const Strip& strip, size_t first, size_t count) {
   const size_t stride = strip.c_stride * sizeof(float),
@@ -310,6 +322,7 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
   for (size_t v = 0; v < vectors; ++v) {
     const size_t j = place.column + ColumnOf(strip, v, vectors), at = v * kLanes;
     hn::Store(hn::Mul(words.Read(q.column_sums + j), minus_zero), WordTag(), shared.start + at);
+    if (q.scales == nullptr) continue;
     hn::Store(floats.Read(q.scales + j), FloatTag(), shared.scales + at);
     hn::Store(q.biases == nullptr ? hn::Zero(FloatTag()) : floats.Read(q.biases + j), FloatTag(),
               shared.biases + at);
@@ -318,10 +331,11 @@ HWY_NOINLINE void Prepare(const Strip& strip, size_t vectors, size_t tiles, Shar
   shared.run = std::max<size_t>(4, strip.run);
   shared.flip = FlipFor(q.a);
   shared.resumes = !place.first;
-  shared.ending = !place.last       ? Ending::kCarried
-                  : place.to_floats ? Ending::kFloats
-                  : count == kLanes ? Ending::kCodes
-                                    : Ending::kFewCodes;
+  shared.ending = !place.last           ? Ending::kCarried
+                  : q.scales == nullptr ? Ending::kSums
+                  : place.to_floats     ? Ending::kFloats
+                  : count == kLanes     ? Ending::kCodes
+                                        : Ending::kFewCodes;
   shared.upcoming = reinterpret_cast<uintptr_t>(strip.panel);
   shared.upcoming_step = 0;
   if (strip.upcoming != nullptr && strip.rows > 1) {
@@ -382,6 +396,7 @@ void MultiplyStrip(const Strip& strip) {
   if (strip.rows - row > 1) row = MultiplyTiles<Dot, kRows / 2, kVectors>(strip, shared, row);
   if (row < strip.rows) MultiplyTiles<Dot, 1, kVectors>(strip, shared, row);
   if (shared.ending == Ending::kFewCodes) WriteFewCodes(strip, shared);
+  if (shared.ending == Ending::kSums) WriteSums(strip, kVectors);
 }
 
 template <typename Dot>

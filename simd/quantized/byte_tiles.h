@@ -10,6 +10,8 @@ namespace runnel::internal::simd {
 
 // The best one on this CPU. A is int8 or uint8, and B is int8 and is packed without a scale. The
 // depth is from 1 to kMaxByteDepth. Only the Multiply that takes a Requantization can run it.
+// If that has no scales, the output is of kInt32 and takes the sums themselves. Those may wrap, so
+// the depth then has no upper limit.
 const TileFamily& ByteTiles();
 
 // Its TileFamily::pack.

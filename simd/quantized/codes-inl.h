@@ -22,16 +22,18 @@ using Floats = hn::Vec<FloatTag>;
 using CodeTag = hn::Rebind<uint8_t, WordTag>;
 
 // a * b + c, rounded once on every target.
-HWY_INLINE Floats Fused(Floats a, Floats b, Floats c) {
+template <typename V>
+HWY_INLINE V Fused(V a, V b, V c) {
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
   return hn::MulAdd(a, b, c);
 #else
-  float x[kLanes], y[kLanes], z[kLanes];
-  hn::StoreU(a, FloatTag(), x);
-  hn::StoreU(b, FloatTag(), y);
-  hn::StoreU(c, FloatTag(), z);
-  for (size_t i = 0; i < kLanes; ++i) z[i] = std::fma(x[i], y[i], z[i]);
-  return hn::LoadU(FloatTag(), z);
+  const hn::DFromV<V> d;
+  hn::TFromV<V> x[kLanes], y[kLanes], z[kLanes];
+  hn::StoreU(a, d, x);
+  hn::StoreU(b, d, y);
+  hn::StoreU(c, d, z);
+  for (size_t i = 0; i < hn::MaxLanes(d); ++i) z[i] = std::fma(x[i], y[i], z[i]);
+  return hn::LoadU(d, z);
 #endif
 }
 

@@ -1,0 +1,5 @@
+{"QuantizeAndDequantizeV4Grad", "x2,3 k2,3:-2,0,1,2,0.5,3 k:-1 k:1"},
+{"QuantizeAndDequantize", "x2,3 num_bits=52"},
+{"QuantizeAndDequantizeV2", "x2,3 k:-2 k:2 num_bits=52 range_given=true"},
+{"QuantizeAndDequantizeV3", "x2,3 k:-2 k:2 i:52"},
+{"QuantizeAndDequantizeV4", "v2,2:-0.7,0.2,0.3,0.9 k:-0.5,-1 k:0.5,1 num_bits=52 range_given=true axis=1"},
