@@ -14,11 +14,14 @@ Tensor MakeHandle(DataType type, Handle object) {
 }
 
 Object* ObjectOf(const Tensor& tensor) {
-  if (!IsHandle(tensor.dtype()) || !tensor.IsInitialized()) return nullptr;
+  if (!IsHandle(tensor.dtype()) || !tensor.IsInitialized() || tensor.dims() > 0) return nullptr;
   return static_cast<const Handle*>(tensor.data())->get();
 }
 
 absl::Status WrongObject(const Tensor& tensor, absl::string_view wanted) {
+  if (tensor.dims() > 0) {
+    return InvalidArgument("the handle of ", wanted, " must be a scalar, got shape ", tensor.shape());
+  }
   const Object* object = ObjectOf(tensor);
   return InvalidArgument("the handle must be of ", wanted, ", but is ",
                          object ? "of " + object->Describe() : "empty");

@@ -9,8 +9,10 @@ bool SameBits(const Tensor& a, const Tensor& b) {
   if (a.data() == b.data()) return true;
   if (a.NumElements() != b.NumElements()) return false;
   if (IsPlain(a.dtype())) return a.tensor_data() == b.tensor_data();
-  if (IsHandle(a.dtype()))
-    return *static_cast<Handle*>(a.data()) == *static_cast<Handle*>(b.data());
+  if (IsHandle(a.dtype())) {
+    const auto* handles = static_cast<const Handle*>(a.data());
+    return std::equal(handles, handles + a.NumElements(), static_cast<const Handle*>(b.data()));
+  }
   const auto* first = static_cast<const std::string*>(a.data());
   return std::equal(first, first + a.NumElements(), static_cast<const std::string*>(b.data()));
 }

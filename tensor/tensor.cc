@@ -188,7 +188,8 @@ absl::StatusOr<Tensor> Tensor::DeepCopy() const {
     };
     InPiecesIfMany(TotalBytes(), copy_bytes, 1 << 20);
   } else if (internal::IsHandle(type_)) {
-    *static_cast<internal::Handle*>(copy.data_) = *static_cast<internal::Handle*>(data_);
+    std::copy_n(static_cast<const internal::Handle*>(data_), NumElements(),
+                static_cast<internal::Handle*>(copy.data_));
   } else {
     const size_t text_bytes = internal::TextBytes(*this);
     if (!copy.allocation_->CountOwnedBytes(text_bytes)) return NoRoomFor(type_, shape_, text_bytes);

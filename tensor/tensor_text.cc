@@ -87,6 +87,7 @@ class Printer {
 std::string Tensor::SummarizeValue(int64_t max_entries) const {
   if (!IsInitialized()) return "<not initialised>";
   if (internal::IsHandle(type_)) {
+    if (dims() > 0) return absl::StrCat("<", NumElements(), " variants>");
     const internal::Object* object = internal::ObjectOf(*this);
     return absl::StrCat("<", object ? object->Describe() : "empty", ">");
   }

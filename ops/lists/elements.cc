@@ -20,6 +20,11 @@ void Place(const Tensor& source, int64_t count, Tensor& target, int64_t offset) 
     }
     return;
   }
+  if (IsHandle(target.dtype())) {
+    WatchedCopy(static_cast<const Handle*>(source.data()), source.NumElements(),
+                static_cast<Handle*>(target.data()) + offset);
+    return;
+  }
   const size_t size = DataTypeSize(target.dtype());
   char* const to = static_cast<char*>(target.data()) + offset * size;
   if (source.IsInitialized()) {
@@ -84,7 +89,7 @@ absl::Status Refine(PartialShape& shape, const PartialShape& other) {
 }
 
 absl::StatusOr<Tensor> Zeros(DataType type, const PartialShape& shape) {
-  if (IsHandle(type)) return MakeHandle(type, nullptr);
+  if (IsHandle(type) && shape.rank() <= 0) return MakeHandle(type, nullptr);
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
   if (!shape.IsFullyDefined()) return UnknownShape(shape);
   RUNNEL_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(type, TensorShape(shape)));
@@ -97,6 +102,8 @@ absl::StatusOr<Tensor> StackElements(const TensorSequence& elements, DataType ty
   RUNNEL_RETURN_IF_ERROR(elements.ForEachShape(
       [&](int64_t, const Tensor& element) { return Refine(shape, element.shape()); }));
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
+  if (type == DT_RESOURCE) return InvalidArgument("elements of type resource cannot be stacked");
+  if (type == DT_VARIANT && shape.unknown_rank()) shape = PartialShape::Scalar();
   if (!shape.IsFullyDefined()) return UnknownShape(shape);
   const TensorShape stacked_shape(Concatenate({elements.size()}, shape));
   if (std::optional<Tensor> whole = elements.whole()) return *std::move(whole);

@@ -205,7 +205,8 @@ void RegisterFromTensorOps(OpRegistry& registry) {
         .Input("tensor: element_dtype")
         .Output("output_handle: variant")
         .Attr("element_dtype: type")
-        .Attr("shape_type: {int32, int64}");
+        .Attr("shape_type: {int32, int64}")
+        .TakesHandles();
     return op;
   };
   define("TensorListFromTensor", "Makes a list of a tensor's rows.")
@@ -240,7 +241,7 @@ void RegisterListBatchOps(OpRegistry& registry) {
   RegisterFromTensorOps(registry);
   const auto define = [&](const char* name, const char* doc) {
     OpBuilder op = registry.Define(name);
-    op.Doc(doc).Input("input_handle: variant").Attr("element_dtype: type");
+    op.Doc(doc).Input("input_handle: variant").Attr("element_dtype: type").TakesHandles();
     return op;
   };
   define("TensorListScatterIntoExistingList",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -102,18 +103,34 @@ size_t BytesOf(const Tensor& tensor) { return tensor.NumElements() * ElementByte
 
 Tensor Part(const Tensor& tensor, int64_t first_row, const TensorShape& shape) {
   const size_t row_bytes = tensor.shape().Count(1) * ElementBytes(tensor.dtype());
-  return TensorAccess::Alias(tensor, first_row * row_bytes, tensor.dtype(), shape);
+  Tensor part = TensorAccess::Alias(tensor, first_row * row_bytes, tensor.dtype(), shape);
+  if (!IsHandle(tensor.dtype())) return part;
+  // An alias would own the other handles too, which its tier does not tell.
+  absl::StatusOr<Tensor> copy = part.DeepCopy();
+  if (!copy.ok()) throw std::bad_alloc();
+  return *std::move(copy);
 }
 
 }  // namespace
 
 Tier TierOf(const Tensor& value) {
-  const auto* container = dynamic_cast<const Container*>(ObjectOf(value));
-  return container ? container->tier() : Tier::kPlain;
+  Tier tier = Tier::kPlain;
+  for (int64_t i = 0; IsHandle(value.dtype()) && i < value.NumElements(); NoteStep(i++)) {
+    const Object* const object = static_cast<const Handle*>(value.data())[i].get();
+    if (const auto* container = dynamic_cast<const Container*>(object)) {
+      tier = std::max(tier, container->tier());
+    }
+  }
+  return tier;
 }
 
 TensorSequence TensorSequence::RowsOf(const Tensor& tensor) {
   TensorSequence sequence;
+  // Handles go in leaves, which note their tier and are freed without recursion.
+  if (IsHandle(tensor.dtype())) {
+    for (int64_t i = 0; i < tensor.dim_size(0); ++i) sequence.Append(Row(tensor, i));
+    return sequence;
+  }
   sequence.size_ = sequence.num_rows_ = tensor.dim_size(0);
   if (sequence.size_ > 0) sequence.first_row_ = std::make_shared<Tensor>(Row(tensor, 0));
   return sequence;

@@ -1,8 +1,11 @@
 #include "runnel/ops/lists/variants.h"
 
+#include <algorithm>
+
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/base/memory_budget.h"
 #include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/lists/boxed_tensor.h"
 
 namespace runnel::internal {
 namespace {
@@ -48,6 +51,22 @@ Tensor Variant(T value) {
   return MakeHandle(DT_VARIANT, std::make_shared<T>(std::move(value)));
 }
 
+// Element `i` of a tensor of variants, as a scalar.
+Tensor VariantAt(const Tensor& variants, int64_t i) {
+  return MakeHandle(DT_VARIANT, static_cast<const Handle*>(variants.data())[i]);
+}
+
+// The tensor of variants whose elements are the scalars that `make` gives.
+absl::StatusOr<Tensor> EachVariant(const TensorShape& shape,
+                                   absl::FunctionRef<absl::StatusOr<Tensor>(int64_t)> make) {
+  RUNNEL_ASSIGN_OR_RETURN(Tensor variants, Tensor::Allocate(DT_VARIANT, shape));
+  for (int64_t i = 0; i < shape.num_elements(); ++i) {
+    RUNNEL_ASSIGN_OR_RETURN(const Tensor element, make(i));
+    static_cast<Handle*>(variants.data())[i] = *static_cast<const Handle*>(element.data());
+  }
+  return variants;
+}
+
 // Arithmetic at one level of nesting.
 class Arithmetic {
  public:
@@ -58,7 +77,18 @@ class Arithmetic {
     RUNNEL_RETURN_IF_ERROR(CheckProgress());
     RUNNEL_RETURN_IF_ERROR(CheckElement(a.dtype(), a.shape(), b.dtype(), b.shape()));
     if (!IsHandle(a.dtype())) return AddNumbers(a, b);
+    if (a.dims() > 0) {
+      return EachVariant(a.shape(), [&](int64_t i) { return Add(VariantAt(a, i), VariantAt(b, i)); });
+    }
     if (!ObjectOf(a) || !ObjectOf(b)) return ObjectOf(a) ? a : b;
+    if (const auto* first = dynamic_cast<const BoxedTensor*>(ObjectOf(a))) {
+      RUNNEL_ASSIGN_OR_RETURN(const BoxedTensor* second, ObjectAs<BoxedTensor>(b));
+      if (!std::ranges::equal(first->splits, second->splits, SameBits)) {
+        return InvalidArgument("ragged tensors with different row splits cannot be added");
+      }
+      RUNNEL_ASSIGN_OR_RETURN(Tensor sum, Add(first->values, second->values));
+      return MakeHandle(DT_VARIANT, BoxedTensor::Make(std::move(sum), first->splits));
+    }
     if (const auto* first = dynamic_cast<const Optional*>(ObjectOf(a))) {
       RUNNEL_ASSIGN_OR_RETURN(const Optional* second, ObjectAs<Optional>(b));
       Optional sum;
@@ -83,7 +113,14 @@ class Arithmetic {
 
   absl::StatusOr<Tensor> ZerosLike(const Tensor& x) const {
     RUNNEL_RETURN_IF_ERROR(CheckProgress());
+    if (x.dtype() == DT_VARIANT && x.dims() > 0) {
+      return EachVariant(x.shape(), [&](int64_t i) { return ZerosLike(VariantAt(x, i)); });
+    }
     if (x.dtype() != DT_VARIANT || !ObjectOf(x)) return Zeros(x.dtype(), x.shape());
+    if (const auto* box = dynamic_cast<const BoxedTensor*>(ObjectOf(x))) {
+      RUNNEL_ASSIGN_OR_RETURN(Tensor zeros, ZerosLike(box->values));
+      return MakeHandle(DT_VARIANT, BoxedTensor::Make(std::move(zeros), box->splits));
+    }
     if (const auto* optional = dynamic_cast<const Optional*>(ObjectOf(x))) {
       Optional zeros;
       RUNNEL_ASSIGN_OR_RETURN(zeros.components, Inner().ZerosLike(optional->components));
@@ -160,6 +197,8 @@ absl::StatusOr<Tensor> AddElements(const Tensor& a, const Tensor& b, const Kerne
 }
 
 absl::Status VariantSumShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const PartialShape shape, CommonShape(c, 0, c.num_inputs()));
+  c.set_output(0, shape);
   std::optional<Contents> sum;
   for (int i = 0; i < c.num_inputs(); ++i) {
     const Contents* term = c.input_contents(i);
@@ -185,7 +224,7 @@ absl::StatusOr<Kernel> VariantSum(KernelSetup& s) {
 absl::Status VariantZerosShape(ShapeContext& c) {
   if (c.input_type(0) == DT_RESOURCE) return InvalidArgument("x cannot be of type resource");
   if (const Contents* contents = c.input_contents(0)) c.set_output_contents(0, *contents);
-  return absl::OkStatus();
+  return UnchangedShape(c);
 }
 
 absl::StatusOr<Kernel> VariantZeros(KernelSetup& s) {

@@ -4,50 +4,65 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/base/memory_budget.h"
-#include "runnel/ops/kernel/kernel.h"
+#include "runnel/base/watched_algorithms.h"
+#include "runnel/graph/inference/shape_rules.h"
+#include "runnel/ops/compute/row_splits.h"
+#include "runnel/ops/compute/text_hashes.h"
+#include "runnel/ops/kernel/counted_memory.h"
+#include "runnel/ops/sparse/cross_inputs.h"
 #include "runnel/ops/sparse/register.h"
-#include "runnel/ops/sparse/sparse_tensor.h"
+#include "runnel/simd/cpu/modulus.h"
 
 namespace runnel::internal {
 namespace {
 
-// The inputs are the indices of each sparse matrix, their values, their shapes, then the dense
-// ones.
-int SparseCount(const AttrMap& attrs) { return static_cast<int>(attrs["N"].Int()); }
-int DenseCount(const AttrMap& attrs) { return static_cast<int>(attrs["dense_types"].list_size()); }
+using Columns = std::vector<CrossColumn>;
+
+constexpr double kColumnNanoseconds = 10;  // For one column's part in a cross.
+
+// The input after the matrices. It is `sep`, or the first of `num_buckets`, `strong_hash` and
+// `salt`.
+int FirstOption(absl::Span<const CrossInput> inputs) {
+  int first = 0;
+  for (const CrossInput& input : inputs)
+    first = std::max({first, input.values + 1, input.rows + 1, input.shape + 1});
+  return first;
+}
 
 absl::Status CrossShape(ShapeContext& c) {
-  const int sparse = SparseCount(c.attrs());
-  if (c.attr("sparse_types").list_size() != sparse) {
-    return InvalidArgument("there are ", sparse, " indices inputs, but ",
-                           c.attr("sparse_types").list_size(), " values inputs");
-  }
-  for (int i = 0; i < sparse; ++i) {
-    RUNNEL_ASSIGN_OR_RETURN(
-        const SparseSize size,
-        CheckSparseTensor(c.input(i), c.input(sparse + i), c.input(2 * sparse + i)));
-    if (DimsAgree(size.rank, 2)) continue;
-    return InvalidArgument("sparse input ", i, " must have rank 2, got ", size.rank);
-  }
-  const int end = 3 * sparse + DenseCount(c.attrs());
-  for (int i = 3 * sparse; i < end; ++i) {
-    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(i), 2, "a dense input"));
-  }
-  if (end < c.num_inputs()) RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(end), 0, "sep"));
-  const DataType type = c.attr("hashed_output").Bool() ? DT_INT64 : DT_STRING;
-  if (c.output_type(1) != type) {
-    return InvalidArgument("hashed_output makes out_type ", type, ", got ", c.output_type(1));
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<CrossInput> inputs, CrossInputsOf(c.attrs(), false));
+  RUNNEL_RETURN_IF_ERROR(CheckCrossInputs(c, inputs).status());
+  const int option = FirstOption(inputs);
+  if (c.num_inputs() == option + 3) {
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(option), 0, "num_buckets"));
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(option + 1), 0, "strong_hash"));
+    if (const PartialShape& salt = c.input(option + 2); !DimsAgree(salt.num_elements(), 2)) {
+      return InvalidArgument("salt must have 2 elements, got shape ", salt);
+    }
+  } else {
+    if (option < c.num_inputs()) RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(option), 0, "sep"));
+    const DataType type = c.attr("hashed_output").Bool() ? DT_INT64 : DT_STRING;
+    if (c.output_type(1) != type) {
+      return InvalidArgument("hashed_output makes out_type ", type, ", got ", c.output_type(1));
+    }
   }
   c.set_output(0, {kUnknownDim, 2});
   c.set_output(1, {kUnknownDim});
   c.set_output(2, {2});
+  return absl::OkStatus();
+}
+
+// As in TensorFlow, out_values_type alone decides whether the crosses are hashed.
+absl::Status RaggedCrossShape(ShapeContext& c) {
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<CrossInput> inputs, CrossInputsOf(c.attrs(), true));
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t rows, CheckCrossInputs(c, inputs));
+  c.set_output(0, {kUnknownDim});
+  c.set_output(1, {AddDims(rows, 1)});
   return absl::OkStatus();
 }
 
@@ -59,169 +74,165 @@ uint64_t CombineFingerprints(uint64_t a, uint64_t b) {
               kMultiplier);
 }
 
-// One of the matrices, and a place in it.
-struct Column {
-  int values_input;
-  bool has_strings;
-  int indices_input = -1;  // -1 if it is dense.
-  int64_t size;            // Its entries, or if it is dense its width.
-  int64_t rows = 0;
-  int64_t begin = 0;  // The values of the current row.
-  int64_t end = 0;
-  int64_t at = 0;
-};
-
-class Crosser {
+// Hashes the crosses of one run. Each value is hashed once, however many crosses it is in.
+class CrossHasher {
  public:
-  explicit Crosser(const KernelSetup& s)
-      : sparse_(SparseCount(s.attrs())),
-        hashes_(s.attr("hashed_output").Bool()),
-        key_(s.attr("hash_key").Int()),
-        buckets_(s.attr("num_buckets").Int() > 0 ? s.attr("num_buckets").Int()
-                                                 : std::numeric_limits<int64_t>::max()) {
-    const int end = 3 * sparse_ + DenseCount(s.attrs());
-    for (int i = 0; i < sparse_; ++i) {
-      columns_.push_back(
-          {sparse_ + i, s.input_type(sparse_ + i) == DT_STRING, i, s.input(i).dim(0)});
+  struct Options {
+    int64_t buckets;
+    uint64_t key = 0;
+    const uint64_t* salt = nullptr;  // Only SparseCrossHashed has one, in place of a key.
+    bool is_strong = false;
+  };
+
+  CrossHasher(const KernelContext& c, const Columns& columns, const Options& options)
+      : options_(options),
+        buckets_(options.buckets > 0 ? options.buckets : LargestIndex(DT_INT64)) {
+    for (const CrossColumn& column : columns) {
+      auto& hashes = hashes_.emplace_back(WatchedZeros<CountedVector<uint64_t>>(column.num_values));
+      for (const int64_t i : Watched(column.num_values, kColumnNanoseconds)) {
+        hashes[i] = column.has_strings
+                        ? OfBytes(c.input<std::string>(column.input.values)[i])
+                        : OfNumber(c.input<uint64_t>(column.input.values)[i], column);
+      }
     }
-    for (int i = 3 * sparse_; i < end; ++i) {
-      columns_.push_back(
-          {i, s.input_type(i) == DT_STRING, -1, s.input(i).dim(1), s.input(i).dim(0)});
-    }
-    if (end < s.num_inputs()) separator_input_ = end;
   }
 
-  absl::Status operator()(KernelContext& c) const {
-    std::vector<Column> columns = columns_;
-    RUNNEL_RETURN_IF_ERROR(CheckRows(c, columns));
-    int64_t total = 0;
-    int64_t widest = 0;
-    ForEachRow(c, columns, [&](int64_t, int64_t count) {
-      total = AddDims(total, count);
-      widest = std::max(widest, count);
-      NoteWork(kColumnNanoseconds * columns.size());
-    });
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {total, 2}));
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
-    c.output<int64_t>(2)[0] = columns.empty() ? 0 : columns[0].rows;
-    c.output<int64_t>(2)[1] = widest;
-    int64_t next = 0;
-    ForEachRow(c, columns, [&](int64_t row, int64_t count) {
-      NoteWork(kColumnNanoseconds * columns.size());
-      for (int64_t i = 0; i < count; ++i, ++next) {
-        NoteWork(kColumnNanoseconds * columns.size());
-        c.output<int64_t>(0)[2 * next] = row;
-        c.output<int64_t>(0)[2 * next + 1] = i;
-        if (hashes_) {
-          c.output<int64_t>(1)[next] = Hash(c, columns);
-        } else {
-          Join(c, columns, c.output<std::string>(1)[next]);
-        }
-        for (auto column = columns.rbegin(); column != columns.rend(); ++column) {
-          if (++column->at < column->end) break;
-          column->at = column->begin;
-        }
-      }
-    });
-    return absl::OkStatus();
+  int64_t Hash(const Columns& columns) const {
+    uint64_t hash = hashes_[0][columns[0].at];
+    if (!options_.salt) hash = CombineFingerprints(options_.key, hash);
+    for (size_t i = 1; i < columns.size(); ++i) {
+      hash = CombineFingerprints(hash, hashes_[i][columns[i].at]);
+    }
+    return static_cast<int64_t>(buckets_.Remainder(hash));
   }
 
  private:
-  static constexpr double kColumnNanoseconds = 10;  // For one column's part in a row or a cross.
-
-  static int64_t RowOf(const KernelContext& c, const Column& column, int64_t entry) {
-    return c.input<int64_t>(column.indices_input)[2 * entry];
+  uint64_t OfBytes(absl::string_view bytes) const {
+    NoteWork(0.1 * static_cast<double>(bytes.size()));
+    return options_.is_strong ? SipHashOf(options_.salt[0], options_.salt[1], bytes)
+                              : util::Fingerprint64(bytes.data(), bytes.size());
   }
 
-  absl::Status CheckRows(const KernelContext& c, std::vector<Column>& columns) const {
-    for (int i = 0; i < std::ssize(columns); ++i) {
-      Column& column = columns[i];
-      if (i < sparse_) column.rows = *c.input<int64_t>(2 * sparse_ + i);
-      if (column.rows < 0 || column.rows != columns[0].rows) {
-        return InvalidArgument("the inputs must have one batch size, which is not negative, got ",
-                               columns[0].rows, " and ", column.rows);
-      }
-      for (int64_t entry = 0, last = 0; i < sparse_ && entry < column.size; ++entry) {
-        NoteStep(entry);
-        const int64_t row = RowOf(c, column, entry);
-        if (row < last || row >= column.rows) {
-          return InvalidArgument("the rows of sparse input ", i, " must be sorted and in [0, ",
-                                 column.rows, "), got ", row, " at entry ", entry);
-        }
-        last = row;
-      }
+  // Where TensorFlow hashes a number, it takes only the low four bytes.
+  uint64_t OfNumber(uint64_t number, const CrossColumn& column) const {
+    const bool is_dense = column.input.kind == CrossInput::kDense;
+    if (!options_.salt || (is_dense && !options_.is_strong)) return number;
+    return OfBytes({reinterpret_cast<const char*>(&number), 4});
+  }
+
+  Options options_;
+  simd::Modulus<uint64_t> buckets_;
+  std::vector<CountedVector<uint64_t>> hashes_;
+};
+
+void Join(const KernelContext& c, const Columns& columns, absl::string_view separator,
+          std::string& text) {
+  for (const CrossColumn& column : columns) {
+    const size_t before = text.size();
+    if (&column != columns.data()) text.append(separator.data(), separator.size());
+    if (column.has_strings) {
+      text += c.input<std::string>(column.input.values)[column.at];
+    } else {
+      absl::StrAppend(&text, c.input<int64_t>(column.input.values)[column.at]);
+    }
+    AnnounceText(text.size() - before);
+  }
+}
+
+struct Crosser {
+  absl::Status operator()(KernelContext& c) const {
+    Columns columns = all_columns;
+    RUNNEL_ASSIGN_OR_RETURN(const int64_t rows, CrossColumn::Open(c, absl::MakeSpan(columns)));
+    RUNNEL_RETURN_IF_ERROR(is_ragged ? GiveSplits(c, columns, rows)
+                                     : GiveIndices(c, columns, rows));
+    const int output = is_ragged ? 0 : 1;
+    if (hashes) {
+      const CrossHasher hasher(c, columns, HashOptions(c));
+      int64_t* next = c.output<int64_t>(output);
+      ForEachCross(columns, [&] { *next++ = hasher.Hash(columns); });
+    } else {
+      const absl::string_view separator =
+          option >= 0 ? *c.input<std::string>(option) : absl::string_view("_X_");
+      std::string* next = c.output<std::string>(output);
+      ForEachCross(columns, [&] { Join(c, columns, separator, *next++); });
     }
     return absl::OkStatus();
   }
 
-  // Puts the columns at the start of each row in which the first has a value, and gives `visit` the
-  // row and its number of crosses.
-  static void ForEachRow(const KernelContext& c, std::vector<Column>& columns,
-                         absl::FunctionRef<void(int64_t, int64_t)> visit) {
-    if (columns.empty()) return;
-    for (Column& column : columns) column.end = 0;
-    const Column& first = columns[0];
-    const bool is_dense = first.indices_input < 0;
-    while (first.end < (is_dense ? first.rows * first.size : first.size)) {
-      const int64_t row = is_dense ? first.end / first.size : RowOf(c, first, first.end);
-      int64_t count = 1;
-      for (Column& column : columns) {
-        MoveToRow(c, row, column);
-        count = MultiplyDims(count, column.end - column.begin);
+  CrossHasher::Options HashOptions(const KernelContext& c) const {
+    if (option < 0) return from_attrs;
+    return {.buckets = *c.input<int64_t>(option),
+            .salt = c.input<uint64_t>(option + 2),
+            .is_strong = *c.input<bool>(option + 1)};
+  }
+
+  // The last column changes fastest.
+  template <typename Visit>
+  static void ForEachCross(Columns& columns, Visit visit) {
+    const double each = kColumnNanoseconds * static_cast<double>(columns.size());
+    CrossColumn::ForEachRow(absl::MakeSpan(columns), [&](int64_t, int64_t count) {
+      for ([[maybe_unused]] const int64_t i : Watched(count, each)) {
+        visit();
+        size_t column = columns.size() - 1;
+        while (!columns[column].Advance() && column > 0) --column;
       }
-      visit(row, count);
-    }
+    });
   }
 
-  static void MoveToRow(const KernelContext& c, int64_t row, Column& column) {
-    if (column.indices_input < 0) {
-      column.begin = row * column.size;
-      column.end = column.begin + column.size;
-    } else {
-      while (column.end < column.size && RowOf(c, column, column.end) < row) NoteStep(column.end++);
-      column.begin = column.end;
-      while (column.end < column.size && RowOf(c, column, column.end) == row)
-        NoteStep(column.end++);
-    }
-    column.at = column.begin;
-  }
-
-  int64_t Hash(const KernelContext& c, const std::vector<Column>& columns) const {
-    uint64_t hash = key_;
-    for (const Column& column : columns) {
-      if (column.has_strings) {
-        const std::string& value = c.input<std::string>(column.values_input)[column.at];
-        hash = CombineFingerprints(hash, util::Fingerprint64(value));
-        NoteWork(0.1 * value.size());
-      } else {
-        hash = CombineFingerprints(hash, c.input<uint64_t>(column.values_input)[column.at]);
+  // These two make all outputs, and fill all but the values.
+  static absl::Status GiveIndices(KernelContext& c, Columns& columns, int64_t rows) {
+    int64_t total = 0, widest = 0;
+    CrossColumn::ForEachRow(absl::MakeSpan(columns), [&](int64_t, int64_t count) {
+      total = AddDims(total, count);
+      widest = std::max(widest, count);
+    });
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {total, 2}));
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {total}));
+    c.output<int64_t>(2)[0] = rows;
+    c.output<int64_t>(2)[1] = widest;
+    int64_t* next = c.output<int64_t>(0);
+    CrossColumn::ForEachRow(absl::MakeSpan(columns), [&](int64_t row, int64_t count) {
+      for (const int64_t i : Watched(count)) {
+        *next++ = row;
+        *next++ = i;
       }
-    }
-    return static_cast<int64_t>(hash % buckets_);
+    });
+    return absl::OkStatus();
   }
 
-  void Join(const KernelContext& c, const std::vector<Column>& columns, std::string& text) const {
-    absl::string_view separator = "_X_";
-    if (separator_input_ >= 0) separator = *c.input<std::string>(separator_input_);
-    for (const Column& column : columns) {
-      const size_t before = text.size();
-      if (&column != columns.data()) absl::StrAppend(&text, separator);
-      if (column.has_strings) {
-        text += c.input<std::string>(column.values_input)[column.at];
-      } else {
-        absl::StrAppend(&text, c.input<int64_t>(column.values_input)[column.at]);
-      }
-      AnnounceText(text.size() - before);
-    }
+  static absl::Status GiveSplits(KernelContext& c, Columns& columns, int64_t rows) {
+    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(1, {std::min(rows, kMaxElements) + 1}));
+    const DataType type = c.output_tensor(1).dtype();
+    int64_t total = 0, next = 0;
+    const auto reach = [&](int64_t row, int64_t count) {
+      for (; next <= row; NoteStep(next++)) StoreIndex(total, type, c.output(1), next);
+      total = AddDims(total, count);
+    };
+    CrossColumn::ForEachRow(absl::MakeSpan(columns), reach);
+    reach(rows, 0);
+    RUNNEL_RETURN_IF_ERROR(CheckSplitsHold(total, type));
+    return c.AllocateOutput(0, {total});
   }
 
-  int sparse_;
-  bool hashes_;
-  uint64_t key_;
-  uint64_t buckets_;
-  int separator_input_ = -1;
-  std::vector<Column> columns_;
+  bool is_ragged;
+  bool hashes;
+  int option;  // FirstOption, or -1 if the op has none.
+  CrossHasher::Options from_attrs;
+  Columns all_columns;
 };
+
+absl::StatusOr<Kernel> Cross(KernelSetup& s) {
+  const bool is_ragged = s.num_outputs() == 2;
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<CrossInput> inputs,
+                          CrossInputsOf(s.attrs(), is_ragged));
+  Crosser crosser{
+      .is_ragged = is_ragged,
+      .hashes = s.output_type(is_ragged ? 0 : 1) == DT_INT64,
+      .option = FirstOption(inputs) < s.num_inputs() ? FirstOption(inputs) : -1,
+      .from_attrs = {s.attr("num_buckets").Int(), static_cast<uint64_t>(s.attr("hash_key").Int())}};
+  for (const CrossInput& input : inputs) crosser.all_columns.emplace_back(s, input);
+  return crosser;
+}
 
 OpBuilder DefineCross(OpRegistry& registry, absl::string_view name, absl::string_view values) {
   OpBuilder op = registry.Define(name);
@@ -236,7 +247,7 @@ OpBuilder DefineCross(OpRegistry& registry, absl::string_view name, absl::string
       .Attr("sparse_types: list({int64, string}) >= 0")
       .Attr("dense_types: list({int64, string}) >= 0")
       .Shape(CrossShape)
-      .Kernel([](KernelSetup& s) -> absl::StatusOr<Kernel> { return Crosser(s); });
+      .Kernel(Cross);
   return op;
 }
 
@@ -253,6 +264,34 @@ void RegisterCrossOps(OpRegistry& registry) {
   DefineCross(registry, "SparseCrossV2", "output_values: string")
       .Doc("Combines each row's values of several matrices in every way, joined by sep.")
       .Input("sep: string");
+  DefineCross(registry, "SparseCrossHashed", "output_values: int64")
+      .Doc("Combines each row's values of several matrices in every way, hashed with a salt.")
+      .Input("num_buckets: int64")
+      .Input("strong_hash: bool")
+      .Input("salt: int64");
+  registry.Define("RaggedCross")
+      .Doc("Is SparseCross for ragged matrices too, with a ragged result.")
+      .Input("ragged_values: ragged_values_types")
+      .Input("ragged_row_splits: ragged_splits_types")
+      .Input("sparse_indices: Nsparse * int64")
+      .Input("sparse_values: sparse_values_types")
+      .Input("sparse_shape: Nsparse * int64")
+      .Input("dense_inputs: dense_types")
+      .Output("output_values: out_values_type")
+      .Output("output_row_splits: out_row_splits_type")
+      .Attr("Nsparse: int >= 0")
+      .Attr("input_order: string")
+      .Attr("hashed_output: bool")
+      .Attr("num_buckets: int >= 0")
+      .Attr("hash_key: int")
+      .Attr("ragged_values_types: list({int64, string}) >= 0")
+      .Attr("ragged_splits_types: list({int32, int64}) >= 0")
+      .Attr("sparse_values_types: list({int64, string}) >= 0")
+      .Attr("dense_types: list({int64, string}) >= 0")
+      .Attr("out_values_type: {int64, string}")
+      .Attr("out_row_splits_type: {int32, int64}")
+      .Shape(RaggedCrossShape)
+      .Kernel(Cross);
 }
 
 }  // namespace runnel::internal

@@ -49,10 +49,11 @@ void AddScaledComplex(const void* input, const void* scales, simd::RowPairs pair
 
 ScaledLoop ScaledLoopFor(DataType type, bool adjoint_a, bool adjoint_b) {
   if (!DataTypeIsComplex(type)) return simd::RowSumLoopsFor(RealLaneOf(type)).add_scaled;
-  return ForType(ComplexTypes(), type, [&]<typename Z>() {
-    if (adjoint_a)
-      return adjoint_b ? &AddScaledComplex<Z, true, true> : &AddScaledComplex<Z, true, false>;
-    return adjoint_b ? &AddScaledComplex<Z, false, true> : &AddScaledComplex<Z, false, false>;
+  return ForType(ComplexTypes(), type, [&]<typename T>() -> ScaledLoop {
+    if (adjoint_a) {
+      return adjoint_b ? &AddScaledComplex<T, true, true> : &AddScaledComplex<T, true, false>;
+    }
+    return adjoint_b ? &AddScaledComplex<T, false, true> : &AddScaledComplex<T, false, false>;
   });
 }
 

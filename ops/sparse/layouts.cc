@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <utility>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/ops/compute/element_runs.h"
@@ -12,16 +10,14 @@
 #include "runnel/ops/compute/run_mover.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
+#include "runnel/ops/sparse/entries.h"
 #include "runnel/ops/sparse/register.h"
-#include "runnel/ops/sparse/sparse_tensor.h"
 
 namespace runnel::internal {
 namespace {
 
-using Ints = absl::Span<const int64_t>;
-
-Ints IntsOf(const KernelContext& c, int input, int64_t count, int64_t row = 0) {
-  return Ints(c.input<int64_t>(input) + row * count, count);
+IndexSpan IntsOf(const KernelContext& c, int input, int64_t count, int64_t row = 0) {
+  return IndexSpan(c.input<int64_t>(input) + row * count, count);
 }
 
 absl::Status SparseToDenseShape(ShapeContext& c) {
@@ -53,7 +49,7 @@ absl::StatusOr<Kernel> SparseToDense(KernelSetup& s) {
           mover = RunMover(s.output_type(0), 1), has_one_value = s.input(2).rank() == 0,
           must_rise = s.attr("validate_indices").Bool()](KernelContext& c) {
     const IntegerView indices(c.input(0), index_type);
-    const Ints sizes = shape.dim_sizes();
+    const IndexSpan sizes = shape.dim_sizes();
     const int rank = shape.rank();
     int64_t* positions = c.scratch<int64_t>();
     for (const int64_t i : Watched(entries)) {
@@ -64,10 +60,7 @@ absl::StatusOr<Kernel> SparseToDense(KernelSetup& s) {
         position = position * sizes[axis] + index;
       }
       if (must_rise && i > 0 && position <= positions[i - 1]) {
-        return InvalidArgument("index ", IndexAt(indices, i, rank), " (entry ", i, ") is ",
-                               position == positions[i - 1]
-                                   ? "repeated"
-                                   : "out of order; SparseReorder sorts a sparse tensor");
+        return IndexOutOfOrder(i, IndexAt(indices, i, rank), position == positions[i - 1]);
       }
       positions[i] = position;
     }
@@ -90,28 +83,14 @@ absl::Status SparseReshapeShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// A sparse tensor's shape may be far larger than a dense one's.
-absl::StatusOr<int64_t> CountElements(Ints sizes) {
-  if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) {
-    return InvalidArgument("a shape must not hold a negative size, got ", sizes);
-  }
-  if (std::ranges::count(sizes, 0) > 0) return 0;
-  int64_t count = 1;
-  for (const int64_t size : sizes) {
-    if (!__builtin_mul_overflow(count, size, &count)) continue;
-    return InvalidArgument("the shape ", sizes, " has more elements than int64 can count");
-  }
-  return count;
-}
-
 // Sets `sizes` to `wanted`, with a -1 replaced so that it has as many elements as `old_sizes`.
-absl::Status ResolveShape(Ints old_sizes, Ints wanted, absl::Span<int64_t> sizes) {
+absl::Status ResolveShape(IndexSpan old_sizes, IndexSpan wanted, absl::Span<int64_t> sizes) {
   if (std::ranges::count(wanted, -1) > 1) {
     return InvalidArgument("new_shape may hold only one -1, got ", wanted);
   }
   std::ranges::replace_copy(wanted, sizes.begin(), -1, 1);
-  RUNNEL_ASSIGN_OR_RETURN(const int64_t total, CountElements(old_sizes));
-  RUNNEL_ASSIGN_OR_RETURN(const int64_t given, CountElements(sizes));
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t total, CountSparseElements(old_sizes));
+  RUNNEL_ASSIGN_OR_RETURN(const int64_t given, CountSparseElements(sizes));
   const size_t free_axis = std::ranges::find(wanted, -1) - wanted.begin();
   if (free_axis == wanted.size() ? given != total : given == 0 || total % given != 0) {
     return InvalidArgument("cannot reshape ", old_sizes, " to ", wanted);
@@ -123,13 +102,13 @@ absl::Status ResolveShape(Ints old_sizes, Ints wanted, absl::Span<int64_t> sizes
 absl::StatusOr<Kernel> SparseReshape(KernelSetup& s) {
   return [entries = s.input(0).dim(0), old_rank = s.input(1).dim(0),
           rank = s.input(2).dim(0)](KernelContext& c) {
-    const Ints old_sizes = IntsOf(c, 1, old_rank);
+    const IndexSpan old_sizes = IntsOf(c, 1, old_rank);
     const absl::Span<int64_t> sizes(c.output<int64_t>(1), rank);
     RUNNEL_RETURN_IF_ERROR(ResolveShape(old_sizes, IntsOf(c, 2, rank), sizes));
     if (old_rank == 0 && rank == 0) return absl::OkStatus();
     const bool is_unchanged = old_sizes == sizes;
     for (const int64_t i : Watched(entries)) {
-      const Ints old_index = IntsOf(c, 0, old_rank, i);
+      const IndexSpan old_index = IntsOf(c, 0, old_rank, i);
       uint64_t position = 0;
       for (int64_t axis = 0; axis < old_rank; ++axis) {
         if (!IsBelow(old_index[axis], old_sizes[axis]))
@@ -149,124 +128,23 @@ absl::StatusOr<Kernel> SparseReshape(KernelSetup& s) {
   };
 }
 
-absl::StatusOr<SparseSize> CheckFirstInputs(const ShapeContext& c) {
-  return CheckSparseTensor(c.input(0), c.input(1), c.input(2));
-}
-
 absl::Status SparseReorderShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckSparseInputs(c, 0));
   c.set_output(0, {size.entries, size.rank});
   c.set_output(1, {size.entries});
   return absl::OkStatus();
 }
 
-// Moves the entries of inputs 0 and 1 to outputs 0 and 1.
-class EntryMover {
- public:
-  explicit EntryMover(const KernelSetup& s)
-      : entries(s.input(0).dim(0)),
-        rank(s.input(0).dim(1)),
-        indices_(DT_INT64, rank),
-        values_(s.input_type(1), 1) {}
-
-  // Output entry i is input entry sources[i].
-  void Gather(const KernelContext& c, const int64_t* sources, int64_t count) const {
-    if (count == 0) return;
-    if (rank > 0) indices_.Gather(c.input(0), sources, count, c.output(0));
-    values_.Gather(c.input(1), sources, count, c.output(1));
-  }
-  // Input entry i becomes output entry targets[i].
-  void Scatter(const KernelContext& c, const int64_t* targets) const {
-    indices_.Scatter(c.input(0), targets, entries, c.output(0));
-    values_.Scatter(c.input(1), targets, entries, c.output(1));
-  }
-
-  absl::Status Allocate(KernelContext& c, int64_t count) const {
-    RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {count, rank}));
-    return c.AllocateOutput(1, {count});
-  }
-
-  const int64_t entries;
-  const int64_t rank;
-
- private:
-  RunMover indices_;
-  RunMover values_;
-};
-
 absl::StatusOr<Kernel> SparseReorder(KernelSetup& s) {
-  s.ReserveScratch(s.input(0).dim(0) * sizeof(int64_t));
-  return [mover = EntryMover(s)](KernelContext& c) {
-    const absl::Span<int64_t> order(c.scratch<int64_t>(), mover.entries);
-    for (const int64_t i : Watched(mover.entries)) order[i] = i;
-    const auto precedes = [&](int64_t a, int64_t b) {
-      const Ints first = IntsOf(c, 0, mover.rank, a);
-      const auto [x, y] = std::ranges::mismatch(first, IntsOf(c, 0, mover.rank, b));
-      return x == first.end() ? a < b : *x < *y;
-    };
-    WithWatchedOrder(mover.entries, precedes, [&](auto less) {
-      if (!std::is_sorted(order.begin(), order.end(), less)) {
-        std::sort(order.begin(), order.end(), less);
-      }
-    });
-    mover.Gather(c, order.data(), mover.entries);
+  return [input = IndicesInput(s, 0),
+          mover = EntryMover(s.input(0).dim(1), s.input_type(1))](KernelContext& c) {
+    mover.Gather({c.input(0), c.input(1)}, SortEntries(input.Of(c), FirstEntries(input.rank)),
+                 {c.output(0), c.output(1)});
   };
 }
 
-absl::Status SparseFillEmptyRowsShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
-  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(3), 0, "default_value"));
-  if (size.rank == 0) return InvalidArgument("the sparse tensor must have rows, got a scalar");
-  const std::optional<Dims> sizes = c.input_partial_ints(2);
-  const bool knows_rows = sizes && (sizes->front() != kUnknownValue || c.input_value(2));
-  if (knows_rows && sizes->front() < 0) {
-    return InvalidArgument("the number of rows must not be negative, got ", sizes->front());
-  }
-  c.set_output(0, {kUnknownDim, size.rank});
-  c.set_output(1, {kUnknownDim});
-  c.set_output(2, {knows_rows ? sizes->front() : kUnknownDim});
-  c.set_output(3, {size.entries});
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Kernel> SparseFillEmptyRows(KernelSetup& s) {
-  s.ReserveScratch(s.output(2).dim(0) * sizeof(int64_t));
-  return
-      [mover = EntryMover(s), rows = s.output(2).dim(0), type = s.input_type(1)](KernelContext& c) {
-        const int64_t* indices = c.input<int64_t>(0);
-        const int64_t rank = mover.rank;
-        int64_t* next_in_row = c.scratch<int64_t>();  // At first, the number of entries in the row.
-        WatchedFill(next_in_row, rows);
-        int64_t empty_rows = rows;
-        for (const int64_t i : Watched(mover.entries)) {
-          const int64_t row = indices[i * rank];
-          if (!IsBelow(row, rows))
-            return IndexOutside(i, IntsOf(c, 0, rank, i), IntsOf(c, 2, rank));
-          empty_rows -= next_in_row[row]++ == 0;
-        }
-        RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, mover.entries + empty_rows));
-        int64_t next = 0;
-        for (const int64_t row : Watched(rows)) {
-          const int64_t count = std::exchange(next_in_row[row], next);
-          c.output<bool>(2)[row] = count == 0;
-          if (count == 0) {
-            int64_t* index = c.output<int64_t>(0) + next * rank;
-            std::fill_n(index, rank, 0);
-            index[0] = row;
-            CopyElements(type, c.input(3), 1, c.output<char>(1) + next * ElementBytes(type));
-          }
-          next += std::max<int64_t>(count, 1);
-        }
-        int64_t* targets = c.output<int64_t>(3);
-        for (const int64_t i : Watched(mover.entries))
-          targets[i] = next_in_row[indices[i * rank]]++;
-        mover.Scatter(c, targets);
-        return absl::OkStatus();
-      };
-}
-
 absl::Status SparseSliceShape(ShapeContext& c) {
-  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckFirstInputs(c));
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckSparseInputs(c, 0));
   if (!c.input(3).IsCompatibleWith({size.rank}) || !c.input(4).IsCompatibleWith({size.rank})) {
     return InvalidArgument("start and size must have an element for each of ", size.rank,
                            " dimensions, got shapes ", c.input(3), " and ", c.input(4));
@@ -278,11 +156,12 @@ absl::Status SparseSliceShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
-  return [mover = EntryMover(s)](KernelContext& c) {
-    const int64_t rank = mover.rank;
-    const Ints shape = IntsOf(c, 2, rank);
-    const Ints start = IntsOf(c, 3, rank);
-    const Ints size = IntsOf(c, 4, rank);
+  return [entries = s.input(0).dim(0), rank = s.input(0).dim(1),
+          mover =
+              EntryMover(s.input(0).dim(1), s.input_type(1))](KernelContext& c) -> absl::Status {
+    const IndexSpan shape = IntsOf(c, 2, rank);
+    const IndexSpan start = IntsOf(c, 3, rank);
+    const IndexSpan size = IntsOf(c, 4, rank);
     for (const int64_t axis : Watched(rank)) {
       if (shape[axis] < 0 || start[axis] < 0 || size[axis] < 0) {
         return InvalidArgument("shape, start and size must not be negative, got ", shape, ", ",
@@ -291,8 +170,8 @@ absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
       c.output<int64_t>(2)[axis] = std::clamp<int64_t>(shape[axis] - start[axis], 0, size[axis]);
     }
     CountedVector<int64_t> kept;
-    for (const int64_t i : Watched(mover.entries)) {
-      const Ints index = IntsOf(c, 0, rank, i);
+    for (const int64_t i : Watched(entries)) {
+      const IndexSpan index = IntsOf(c, 0, rank, i);
       bool is_inside = true;
       for (int64_t axis = 0; axis < rank; ++axis) {
         is_inside &= index[axis] >= start[axis] && index[axis] - start[axis] < size[axis];
@@ -300,12 +179,46 @@ absl::StatusOr<Kernel> SparseSlice(KernelSetup& s) {
       if (is_inside) WatchedPushBack(kept, i);
     }
     const int64_t count = std::ssize(kept);
-    RUNNEL_RETURN_IF_ERROR(mover.Allocate(c, count));
-    mover.Gather(c, kept.data(), count);
+    RUNNEL_ASSIGN_OR_RETURN(const EntryMover::Target output, mover.Allocate(c, count));
+    mover.Gather({c.input(0), c.input(1)}, kept, output);
     int64_t* index = c.output<int64_t>(0);
     for (const int64_t i : Watched(count)) {
       for (int64_t axis = 0; axis < rank; ++axis) index[i * rank + axis] -= start[axis];
     }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status SliceGradShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckSparseTensor(c.input(3), c.input(0), c.input(2)).status());
+  RUNNEL_ASSIGN_OR_RETURN(const SparseSize size, CheckSparseTensor(c.input(1), {}, c.input(2)));
+  c.set_output(0, {size.entries});
+  return absl::OkStatus();
+}
+
+// The slice's entries are some of the input's, in the same order.
+absl::StatusOr<Kernel> SparseSliceGrad(KernelSetup& s) {
+  return [whole = IndicesInput(s, 1), part = IndicesInput(s, 3),
+          type = s.input_type(0)](KernelContext& c) {
+    const SparseIndices all = whole.Of(c), kept = part.Of(c);
+    const auto* const start = c.input<uint64_t>(2);
+    EntryList places = ZeroEntries(kept.count + 1);
+    int64_t found = 0;
+    for (const int64_t i : Watched(all.count, all.nanoseconds())) {
+      if (found == kept.count) break;
+      bool is_kept = true;
+      for (int64_t axis = 0; axis < all.rank; ++axis) {
+        is_kept &= static_cast<uint64_t>(all[i][axis]) == kept[found][axis] + start[axis];
+      }
+      places[found] = i;
+      found += is_kept;
+    }
+    if (found < kept.count) {
+      return InvalidArgument("index ", kept[found], " (entry ", found,
+                             ") of the slice is not among the input's");
+    }
+    FillElements(type, ZeroElement(type), all.count, c.output());
+    RunMover(type, 1).Scatter(c.input(0), places.data(), found, c.output());
     return absl::OkStatus();
   };
 }
@@ -344,19 +257,6 @@ void RegisterSparseLayoutOps(OpRegistry& registry) {
       .Attr("T: type")
       .Shape(SparseReorderShape)
       .Kernel(SparseReorder);
-  registry.Define("SparseFillEmptyRows")
-      .Doc("Puts a default value at the start of each empty row of a sparse tensor.")
-      .Input("indices: int64")
-      .Input("values: T")
-      .Parameter("dense_shape: int64")
-      .Input("default_value: T")
-      .Output("output_indices: int64")
-      .Output("output_values: T")
-      .Output("empty_row_indicator: bool")
-      .Output("reverse_index_map: int64")
-      .Attr("T: type")
-      .Shape(SparseFillEmptyRowsShape)
-      .Kernel(SparseFillEmptyRows);
   registry.Define("SparseSlice")
       .Doc("Takes the entries of a sparse tensor that lie within a box.")
       .Input("indices: int64")
@@ -370,6 +270,16 @@ void RegisterSparseLayoutOps(OpRegistry& registry) {
       .Attr("T: type")
       .Shape(SparseSliceShape)
       .Kernel(SparseSlice);
+  registry.Define("SparseSliceGrad")
+      .Doc("Gives the gradient of SparseSlice's input values: zero for those that were cut off.")
+      .Input("backprop_val_grad: T")
+      .Input("input_indices: int64")
+      .Input("input_start: int64")
+      .Input("output_indices: int64")
+      .Output("val_grad: T")
+      .Attr("T: numbertype")
+      .Shape(SliceGradShape)
+      .Kernel(SparseSliceGrad);
 }
 
 }  // namespace runnel::internal

@@ -41,4 +41,11 @@ inline absl::Status IndexOutside(int64_t entry, absl::Span<const int64_t> index,
   return InvalidArgument("index ", index, " (entry ", entry, ") is outside the shape ", shape);
 }
 
+inline absl::Status IndexOutOfOrder(int64_t entry, absl::Span<const int64_t> index,
+                                    bool is_repeated) {
+  return InvalidArgument(
+      "index ", index, " (entry ", entry, ") is ",
+      is_repeated ? "repeated" : "out of order; SparseReorder sorts a sparse tensor");
+}
+
 }  // namespace runnel::internal

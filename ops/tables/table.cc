@@ -351,14 +351,12 @@ class Table::Pairs {
   size_t counted_bytes_ = 0;
 };
 
-Table::Table(Spec spec) : spec_(std::move(spec)), pairs_(InitialPairs()) {}
+Table::Table(Spec spec) : LookupTable(std::move(spec)), pairs_(InitialPairs()) {}
 Table::~Table() = default;
 
 std::unique_ptr<Table::Pairs> Table::InitialPairs() const {
   return spec_.is_mutable ? std::make_unique<Pairs>(spec_) : nullptr;
 }
-
-std::string Table::Describe() const { return Text("table \"", spec_.name, "\""); }
 
 bool Table::Clear() {
   const std::unique_lock lock(mutex_);
@@ -368,19 +366,6 @@ bool Table::Clear() {
 int64_t Table::Size() const {
   const std::shared_lock lock(mutex_);
   return pairs_ ? pairs_->size() : 0;
-}
-
-absl::Status Table::CheckKeys(DataType type) const {
-  if (type == spec_.key_type) return absl::OkStatus();
-  return InvalidArgument(Describe(), " has keys of type ", spec_.key_type, ", not ", type);
-}
-
-absl::Status Table::CheckPairs(const Tensor& keys, const Tensor& values) const {
-  RUNNEL_RETURN_IF_ERROR(CheckKeys(keys.dtype()));
-  const PartialShape shape = Concatenate(keys.shape(), spec_.value_shape);
-  if (values.dtype() == spec_.value_type && values.shape() == shape) return absl::OkStatus();
-  return InvalidArgument(Describe(), " needs values ", spec_.value_type, shape, " for keys ",
-                         keys.shape(), ", got ", values.dtype(), values.shape());
 }
 
 absl::Status Table::CheckMutable() const {
@@ -394,14 +379,8 @@ absl::Status Table::CheckFilled() const {
 }
 
 absl::Status Table::Find(const KernelContext& c, const Array& keys, const Array& defaults) const {
-  RUNNEL_RETURN_IF_ERROR(CheckKeys(keys.type));
+  RUNNEL_RETURN_IF_ERROR(CheckDefaults(keys, defaults));
   const bool has_one_default = defaults.shape == spec_.value_shape;
-  if (defaults.type != spec_.value_type ||
-      !(has_one_default || defaults.shape == Concatenate(keys.shape, spec_.value_shape))) {
-    return InvalidArgument(Describe(), " needs a default value ", spec_.value_type,
-                           spec_.value_shape, ", or one for each of the keys ", keys.shape,
-                           ", got ", defaults.type, defaults.shape);
-  }
   const std::shared_lock lock(mutex_);
   RUNNEL_RETURN_IF_ERROR(CheckFilled());
   const int64_t bytes = pairs_->value_bytes();
@@ -449,7 +428,7 @@ absl::Status Table::Insert(const Tensor& keys, const Tensor& values) {
 
 absl::Status Table::Remove(const Tensor& keys) {
   RUNNEL_RETURN_IF_ERROR(CheckMutable());
-  RUNNEL_RETURN_IF_ERROR(CheckKeys(keys.dtype()));
+  RUNNEL_RETURN_IF_ERROR(ShapeOfValues(keys.dtype(), keys.shape()).status());
   const std::unique_lock lock(mutex_);
   pairs_->Remove(keys);
   return absl::OkStatus();

@@ -4,114 +4,76 @@
 #include "runnel/base/errors.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/kernel/file_access.h"
+#include "runnel/ops/tables/handle_ops.h"
+#include "runnel/ops/tables/lookup_table.h"
 #include "runnel/ops/tables/register.h"
-#include "runnel/ops/tables/table.h"
 #include "runnel/ops/tables/vocabulary.h"
 
 namespace runnel::internal {
 namespace {
 
-PartialShape ValueShape(const AttrMap& attrs) {
-  const Attribute* shape = attrs.Find("value_shape");
-  return shape ? shape->Shape() : PartialShape::Scalar();
-}
-
-absl::Status TableShape(ShapeContext& c) {
-  const DataType type = c.attr("value_dtype").Type();
-  if (IsHandle(type) || ElementBytes(type) == 0)
-    return InvalidArgument("a table cannot hold type ", type);
-  const PartialShape shape = ValueShape(c.attrs());
-  if (!shape.IsFullyDefined())
-    return InvalidArgument("value_shape must be fully known, got ", shape);
-  c.set_output(0, c.output_type(0) == DT_RESOURCE ? PartialShape::Scalar() : PartialShape{2});
-  if (c.output_type(0) == DT_RESOURCE) c.set_output_contents(0, {.type = type, .shape = shape});
-  return absl::OkStatus();
-}
-
-const char* TableArgument(bool is_v2) {
-  return is_v2 ? "table_handle: resource" : "table_handle: Ref(string)";
-}
-
-OpBuilder DefineTable(OpRegistry& registry, absl::string_view name, bool is_v2, bool is_mutable) {
-  OpBuilder op = registry.Define(Text(name, is_v2 ? "V2" : ""));
-  op.Output(TableArgument(is_v2))
-      .Attr("container: string = ''")
-      .Attr("shared_name: string = ''")
-      .Attr("use_node_name_sharing: bool = false")
-      .Attr("key_dtype: {int32, int64, string}")
-      .Attr("value_dtype: type")
-      .ReadsState()
-      .TakesHandles()
-      .Shape(TableShape)
-      .Kernel([is_mutable](KernelSetup& s) {
-        return ResourceHandle(s, "table", [&](std::string label) {
-          return std::make_shared<Table>(Table::Spec{
-              std::move(label), BaseType(s.attr("key_dtype").Type()), s.attr("value_dtype").Type(),
-              TensorShape(ValueShape(s.attrs())), is_mutable});
-        });
-      });
-  return op;
-}
-
-// Of one value in the table at input 0, as far as it is known.
-PartialShape KnownValueShape(const ShapeContext& c) {
-  const Contents* contents = c.input_contents(0);
-  return contents ? contents->shape : PartialShape();
-}
-
-// A scalar default fits only a table of scalars.
+// Where the table is not known, a scalar default fits only values that are scalars. Keys can then
+// be vectors only if there is a list of them.
 absl::Status FindShape(ShapeContext& c) {
   if (IsHandle(c.output_type(0)))
     return InvalidArgument("a table cannot hold type ", c.output_type(0));
-  c.set_output(0,
-               Concatenate(c.input(1), c.input(2).rank() == 0 ? c.input(2) : KnownValueShape(c)));
+  const PartialShape& keys = c.input(1);
+  const KnownTable table = KnownTableAt(c, 0);
+  const int key_rank = table.key.unknown_rank() && keys.rank() <= 1 && c.input(2).rank() == 0
+                           ? 0
+                           : table.key.rank();
+  if (key_rank < 0 || keys.rank() < key_rank) return absl::OkStatus();
+  c.set_output(0, Concatenate(keys.Subshape(0, keys.rank() - key_rank),
+                              c.input(2).rank() == 0 ? c.input(2) : table.value));
   return absl::OkStatus();
 }
 
 Kernel Find(KernelSetup& s) {
   s.set_flops(1 +
               1000 * static_cast<double>(s.input(1).num_elements()));  // As long as a probe takes.
-  return
-      [keys = s.input(1), key_type = s.input_type(1), defaults = s.input(2), type = s.input_type(2),
-       is_shaped = s.output(0).IsFullyDefined()](KernelContext& c) -> absl::Status {
-        RUNNEL_ASSIGN_OR_RETURN(const Table* table, ResourceInput<Table>(c, 0));
-        if (!is_shaped)
-          RUNNEL_RETURN_IF_ERROR(
-              c.AllocateOutput(0, TensorShape(Concatenate(keys, table->spec().value_shape))));
-        return table->Find(c, {key_type, keys, c.input(1)}, {type, defaults, c.input(2)});
-      };
+  return [keys = s.input(1), key_type = s.input_type(1), defaults = s.input(2),
+          type = s.input_type(2), planned = s.output(0)](KernelContext& c) -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const LookupTable* table, ResourceInput<LookupTable>(c, 0));
+    RUNNEL_ASSIGN_OR_RETURN(const TensorShape shape, table->ShapeOfValues(key_type, keys));
+    if (!planned.IsFullyDefined()) {
+      RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
+    } else if (shape != planned && table->spec().value_shape.rank() == 0) {
+      return InvalidArgument(table->Describe(), " has vectors for keys, and needs a list of them");
+    }
+    return table->Find(c, {key_type, keys, c.input(1)}, {type, defaults, c.input(2)});
+  };
 }
 
 Kernel Size(KernelSetup&) {
   return [](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const Table* table, ResourceInput<Table>(c, 0));
+    RUNNEL_ASSIGN_OR_RETURN(const LookupTable* table, ResourceInput<LookupTable>(c, 0));
     *c.output<int64_t>() = table->Size();
     return absl::OkStatus();
   };
 }
 
 // The kernel of an op that works on a table and on whole tensors.
-KernelFactory::Function OnTable(absl::Status (*work)(Table&, KernelContext&)) {
+KernelFactory::Function OnTable(absl::Status (*work)(LookupTable&, KernelContext&)) {
   return OnHandles([work](KernelSetup& s) -> Kernel {
     s.UseTensors();
     s.set_flops(1 +
                 (s.num_inputs() > 1 ? 1000 * static_cast<double>(s.input(1).num_elements()) : 0));
     return [work](KernelContext& c) -> absl::Status {
-      RUNNEL_ASSIGN_OR_RETURN(Table * table, ResourceInput<Table>(c, 0));
+      RUNNEL_ASSIGN_OR_RETURN(LookupTable * table, ResourceInput<LookupTable>(c, 0));
       return work(*table, c);
     };
   });
 }
 
-absl::Status Import(Table& table, KernelContext& c) {
+absl::Status Import(LookupTable& table, KernelContext& c) {
   return table.Import(c.input_tensor(1), c.input_tensor(2));
 }
-absl::Status Insert(Table& table, KernelContext& c) {
+absl::Status Insert(LookupTable& table, KernelContext& c) {
   return table.Insert(c.input_tensor(1), c.input_tensor(2));
 }
-absl::Status Remove(Table& table, KernelContext& c) { return table.Remove(c.input_tensor(1)); }
+absl::Status Remove(LookupTable& table, KernelContext& c) { return table.Remove(c.input_tensor(1)); }
 
-absl::Status Export(Table& table, KernelContext& c) {
+absl::Status Export(LookupTable& table, KernelContext& c) {
   Tensor keys, values;
   RUNNEL_RETURN_IF_ERROR(table.Export(keys, values));
   RUNNEL_RETURN_IF_ERROR(c.set_output(0, std::move(keys)));
@@ -119,8 +81,15 @@ absl::Status Export(Table& table, KernelContext& c) {
 }
 
 absl::Status ExportShape(ShapeContext& c) {
-  c.set_output(0, {kUnknownDim});
-  c.set_output(1, Concatenate({kUnknownDim}, KnownValueShape(c)));
+  const KnownTable table = KnownTableAt(c, 0);
+  if (!table.is_dense) return absl::OkStatus();
+  if (*table.is_dense) {
+    c.set_output(0, {kUnknownDim, table.key.num_elements()});
+    c.set_output(1, {kUnknownDim, table.value.num_elements()});
+  } else {
+    c.set_output(0, {kUnknownDim});
+    c.set_output(1, Concatenate({kUnknownDim}, table.value));
+  }
   return absl::OkStatus();
 }
 
@@ -146,7 +115,7 @@ Kernel FromTextFile(KernelSetup& s) {
                                    .offset = s.attr("offset").Int()};
   return [layout, files = FileAccess(s),
           assets = s.attr(kAssetsFolderAttr).String()](KernelContext& c) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(Table * table, ResourceInput<Table>(c, 0));
+    RUNNEL_ASSIGN_OR_RETURN(LookupTable * table, ResourceInput<LookupTable>(c, 0));
     VocabularyFormat format = layout;
     format.key.type = table->spec().key_type;
     format.value.type = table->spec().value_type;
@@ -170,10 +139,6 @@ void DefineVersion(OpRegistry& registry, bool is_v2) {
     op.Input("keys: Tin").Input("values: Tout").Attr("Tin: type").Attr("Tout: type").Stateful();
     return op;
   };
-  DefineTable(registry, "HashTable", is_v2, false)
-      .Doc("Gives a lookup table that is filled once, and kept for the session's life.");
-  DefineTable(registry, "MutableHashTable", is_v2, true)
-      .Doc("Gives a lookup table that starts empty, and may change.");
   define("InitializeTable", "Fills a lookup table from a vector of keys and one of values.")
       .Input("keys: Tkey")
       .Input("values: Tval")
@@ -222,9 +187,6 @@ void DefineVersion(OpRegistry& registry, bool is_v2) {
                "Adds keys to a mutable lookup table, or replaces their values.")
       .Kernel(OnTable(Insert));
   if (!is_v2) return;
-  DefineTable(registry, "MutableHashTableOfTensors", true, true)
-      .Doc("Gives a mutable lookup table whose values are tensors of one shape.")
-      .Attr("value_shape: shape = {}");
   define("LookupTableRemove", "Removes keys from a mutable lookup table.")
       .Input("keys: Tin")
       .Attr("Tin: type")
@@ -235,6 +197,7 @@ void DefineVersion(OpRegistry& registry, bool is_v2) {
 }  // namespace
 
 void RegisterTableOps(OpRegistry& registry) {
+  RegisterTableHandleOps(registry);
   DefineVersion(registry, false);
   DefineVersion(registry, true);
 }

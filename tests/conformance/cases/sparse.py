@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import tensorflow as tf
 
-from conformance.dtypes import bf16, c64, f16, f32, f64, i32, i64, string, u8
+from conformance.dtypes import bf16, c64, c128, f16, f32, f64, i32, i64, string, u8
 
 
 def record(c):
@@ -96,7 +96,7 @@ def _segments(c):
 
 
 def _products(c):
-    for dtype, flip_a, flip_b in product([f32, i32, c64], [False, True], [False, True]):
+    for dtype, flip_a, flip_b in product([f32, i32, c64, c128], [False, True], [False, True]):
         a = _sparse(c, [4, 5] if flip_a else [5, 4], 8, dtype, shuffled=True)
         b = c.x([19, 4] if flip_b else [4, 19], dtype)
         inputs = _named("a_indices a_values a_shape b", [*a, b])

@@ -42,6 +42,9 @@ def record(c):
     for default in [[2], [5, 2]]:
         c.graph("of_tensors", _of_tensors, c.x([4, 2]), c.x([5], i64), c.x(default))
     c.graph("static_table", _static_table, c.x([7], string))
+    _dense_tables(c)
+    c.graph("of_tensors_v1", _of_tensors_v1, c.x([4, 2]), c.x([5], i64))
+    c.graph("anonymous", _anonymous, c.x([4, 2]), c.x([2, 3], i64))
 
 
 def _first(*nodes):
@@ -78,6 +81,89 @@ def _of_tensors(values, queries, default):
     table = ops.MutableHashTableOfTensors(key_dtype=i64, value_dtype=f32, value_shape=[2])
     _first(ops.LookupTableInsert(table_handle=table, keys=_NUMBERS, values=values))
     return ops.find(table, queries, default)
+
+
+def _of_tensors_v1(values, queries):
+    ops = _Ops("")
+    table = ops.MutableHashTableOfTensors(key_dtype=i64, value_dtype=f32, value_shape=[2])
+    _first(ops.LookupTableInsert(table_handle=table, keys=_NUMBERS, values=values))
+    return ops.find(table, queries, f32([-1, -2]))
+
+
+def _anonymous(values, queries):
+    """Each run makes new tables, so the second call finds them empty again."""
+    ops, types = _Ops("V2"), dict(key_dtype=i64, value_dtype=f32)
+    markers = dict(empty_key=i64(8), deleted_key=i64(9), value_dtype=f32, initial_num_buckets=4)
+    results = []
+    for table, fill, given, keys in [
+        (tf.raw_ops.AnonymousHashTable(**types), ops.LookupTableImport, values[:, 0], queries),
+        (tf.raw_ops.AnonymousMutableHashTable(**types), ops.LookupTableInsert, values[:, 1], queries),
+        (tf.raw_ops.AnonymousMutableHashTableOfTensors(**types, value_shape=[2]),
+         ops.LookupTableInsert, values, queries),
+        (tf.raw_ops.AnonymousMutableDenseHashTable(**markers), ops.LookupTableInsert, values[:, 0],
+         queries[0]),
+    ]:
+        results.append(ops.LookupTableSize(table_handle=table))
+        with tf.control_dependencies(results[-1:]):
+            filled = fill(table_handle=table, keys=_NUMBERS, values=given)
+        with tf.control_dependencies([filled]):
+            results += ops.find(table, keys, given[0] * 0)
+    return results
+
+
+def _dense_tables(c):
+    ops = _Ops("V2")
+
+    def make(markers, values):
+        return ops.MutableDenseHashTable(
+            empty_key=markers[0], deleted_key=markers[1], value_dtype=values.dtype,
+            value_shape=values.shape[1:], initial_num_buckets=4)
+
+    def export(table, keys, values):
+        return ops.LookupTableExport(table_handle=table, Tkeys=keys.dtype, Tvalues=values.dtype)
+
+    def changed(markers, keys, values):
+        table = make(markers, values)
+        _first(
+            ops.LookupTableInsert(table_handle=table, keys=keys[:2], values=values[:2]),
+            ops.LookupTableInsert(table_handle=table, keys=keys[1:7], values=values[3:]),
+            ops.LookupTableRemove(table_handle=table, keys=keys[::3]),
+        )
+        return ops.find(table, keys, values[0]), export(table, keys, values)
+
+    def imported(markers, keys, values):
+        first, second = make(markers, values), make(markers, values)
+        _first(
+            ops.LookupTableInsert(table_handle=first, keys=keys, values=values),
+            ops.LookupTableRemove(table_handle=first, keys=keys[:4]),
+            ops.LookupTableImport(table_handle=second, **export(first, keys, values)._asdict()),
+            ops.LookupTableInsert(table_handle=second, keys=keys[:1], values=values[1:2]),
+        )
+        return ops.find(second, keys, values[0])
+
+    numbers = c.rng.permutation(np.arange(-40, 40) * 4)[:22]
+    words = np.array([b"word %d" % n * (1 + n % 3) for n in numbers], string)
+    for keys, value_type, shape in [
+        (numbers[:11], f32, [2]), (numbers[:11].astype(i32), i32, []), (words[:11], bool, []),
+        (numbers.reshape(11, 2), f64, []), (words.reshape(11, 2), i64, [3]),
+    ]:
+        for build in [changed, imported]:
+            c.graph(f"dense_{build.__name__}", lambda *inputs: build(keys[9:], *inputs),
+                    c.feed(keys[:9]), c.x([9, *shape], value_type), declared="static")
+    c.graph("dense_empty", lambda x: export(make(i64([7, 8]), x), i64(0), x), c.x([1]))
+    for markers, mention in [([4, 4], "must differ"), ([1, 4], "empty_key"), ([4, 1], "deleted_key")]:
+        c.graph("dense_mistake", lambda: ops.find(make(i64(markers), f32([0])), i64([1]), f32(0)),
+                refused=True, mentions=[mention])
+
+    # TensorFlow's kernel for the first version asks for a deleted_key, which the op lacks.
+    def first_version(keys, values):
+        ops = _Ops("")
+        table = ops.MutableDenseHashTable(empty_key=i64(-1), value_dtype=f32)
+        _first(ops.LookupTableInsert(table_handle=table, keys=keys, values=values))
+        return ops.find(table, keys + 1, f32(9))
+
+    c.graph("dense_v1", first_version, c.feed([4, 5], i64), c.feed([1, 2], f32),
+            want=[np.array([2, 9], f32), np.array(2, i64)])
 
 
 def _static_table(queries):
