@@ -71,8 +71,9 @@ class BackwardLstm {
     WatchedFill(ones(c), rows_, 1);
     if (g_.has_peepholes) WatchedFill(peephole_terms(c), 3 * size_);
     if (g_.form == LstmForm::kCell) {
-      WatchedFill(c.output<float>(0), size_);
-      WatchedFill(zeros(c), size_);
+      // Nothing comes from a later step, and adding -0 changes no number.
+      WatchedFill(c.output<float>(0), size_, -0.f);
+      WatchedFill(zeros(c), size_, -0.f);
       Unstep(c, 0, zeros(c), c.output<float>(0), c.output<float>(1));
     } else {
       UnrunBlock(c);

@@ -64,7 +64,10 @@ void ComputeLoss(const KernelContext& c, const CtcSizes& sizes, int64_t sequence
   }
   const double total = lattice.Forward();
   c.output<T>(0)[sequence] = static_cast<T>(-total);
-  if (std::isinf(total)) return;
+  for (int64_t t = 0; t < target.steps && std::isnan(total); ++t) {
+    WatchedFill(gradient(t), classes, static_cast<T>(total));
+  }
+  if (!std::isfinite(total)) return;
   lattice.Backward(total, [&](int64_t t, const double* shares) {
     T* const row = gradient(t);
     double of_blanks = shares[0];

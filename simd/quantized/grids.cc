@@ -34,7 +34,7 @@ HWY_INLINE void ApplyToVector(GridTerms<T> grids, Rounding rounding, const T* x,
   if (rounding == Rounding::kHalfAway) {
     v = RoundHalfAway(v);
   } else if (rounding == Rounding::kHalfToEven) {
-    v = RoundHalfToEven(v);
+    v = hn::Round(v);
   } else if (rounding == Rounding::kDown) {
     v = hn::Floor(v);
   }

@@ -1,4 +1,4 @@
-// Rounding vectors of floats or doubles to whole numbers, by TensorFlow's formulas.
+// The rounding of floats and doubles that Highway lacks.
 
 #if defined(RUNNEL_SIMD_ROUNDING_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_SIMD_ROUNDING_INL_H_
@@ -15,15 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-// Unlike the instruction, it never gives -0.
-template <typename V>
-HWY_INLINE V RoundHalfToEven(V x) {
-  const V half = hn::Set(hn::DFromV<V>(), 0.5);
-  const V up = hn::Floor(hn::Add(x, half));
-  const V half_of_even = hn::Floor(hn::Add(hn::Mul(x, half), half));
-  return hn::IfThenElse(hn::Eq(hn::Sub(up, x), half), hn::Add(half_of_even, half_of_even), up);
-}
 
 // As std::round.
 template <typename V>

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import tensorflow as tf
 
-from conformance.dtypes import b f16, f32, f64, i8, i16, i32, u8, u16
+from conformance.dtypes import bf16, f32, f64, i8, i16, i32, u8, u16
 
 raw = tf.raw_ops
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from conformance.dtypes import f32
-from conformance.special_values import notation, sweep
+from conformance.special_values import differences, notation, sweep
 
 ELEMENTWISE = {}
 
@@ -75,3 +75,20 @@ def calls():
         yield partial(_ranged, *line)
     for mode in ["MIN_COMBINED", "MIN_FIRST", "SCALED"]:
         yield partial(_quantize, mode)
+
+
+@differences.differs(
+    "Casts out of range",
+    "Quantized(Add|BiasAdd|BatchNormWithGlobalNormalization|InstanceNorm)|Requantize",
+)
+def _codes_of_an_endless_range(sweep, trial):
+    if trial.want and not differences.all_finite(*trial.feeds):
+        # The instance norm finds its range from the numbers that the codes stand for.
+        for k in range(3 if sweep.subject == "QuantizedInstanceNorm" else 1):
+            differences.free(trial, k, True)
+
+
+@differences.differs("NaN in a measured range", "QuantizeAndDequantizeV2")
+def _nan_spoils_the_range(sweep, trial):
+    if "range_given" not in sweep.detail and np.isnan(trial.feeds[0]).any():
+        differences.state(trial, 0, True, np.nan)
