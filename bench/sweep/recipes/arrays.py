@@ -90,7 +90,7 @@ _add("ParseSequenceExample", _parse_sequence, types=FLOAT)
 
 _OLD_ARRAY_OPS = [
     f"TensorArray{verb}{version}" for version in ["", "V2"]
-    for verb in ["", "Read", "Write", "Gather", "Scatter", "Concat", "Split", "Size", "Close", "Grad"]
+    for verb in ["", *"Read Write Gather Scatter Concat Split Size Close Grad".split()]
 ]
 
 UNTIMED = {

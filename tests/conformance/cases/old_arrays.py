@@ -114,4 +114,4 @@ def _packs(x):
 def _diagonals(x, diagonal):
     return (raw.MatrixDiag(diagonal=diagonal), raw.MatrixDiagPart(input=x),
             raw.MatrixSetDiag(input=x, diagonal=diagonal),
-            raw.MatrixBandPart(input=x, num_lower=tf.constant(1, i64), num_upper=tf.constant(0, i64)))
+            raw.MatrixBandPart(input=x, num_lower=i64(1), num_upper=i64(0)))

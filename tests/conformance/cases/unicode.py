@@ -65,7 +65,7 @@ def _encodings(c):
 
 
 def _scripts(c):
-    """Later versions of Unicode add characters, so these are of Unicode 13, or can never be."""
+    """Later versions of Unicode add characters, so these are old ones, or never will be any."""
     text = "a1 é\u0301ЖΩאب中あアㄅ한กदঅஅ😀ᚠᎠ𐌰𓀀⠁ꀀ\U000e0001\U000e0100"
     codes = [*map(ord, text), 0, 0xD800, 0xE000, 0xFFFF, 0x10FFFF, -1, 0x110000, -2**31]
     c.op("UnicodeScript", input=c.feed(codes, i32))

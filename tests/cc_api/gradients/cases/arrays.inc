@@ -19,4 +19,5 @@
     {"IsotonicRegression", "f2,4:-8,8", kFloat},
     {"IsotonicRegression", "x2,2,5 output_dtype=double"},
     {"ApproxTopK", "v2,3:0.1,0.9,0.5,0.7,-0.3,0.2 k=2", kFloat},
-    {"ApproxTopK", "v1,3,2:0.1,0.9,0.5,0.7,-0.3,0.2 k=2 reduction_dimension=-2 is_max_k=false", kFloat},
+    {"ApproxTopK", "v1,3,2:0.1,0.9,0.5,0.7,-0.3,0.2 k=2 reduction_dimension=-2 is_max_k=false",
+     kFloat},

@@ -97,7 +97,8 @@ def _sums_keep_nan(one, trial):
     x, axis = trial.feeds[0].astype(f64), int(one.detail.split()[1].partition(":")[2])
     if one.sources:
         spoiled = np.isnan(x) | (x == np.inf) | np.isinf(trial.feeds[1])
-        return differences.free(trial, 0, spoiled.any(axis, keepdims=True) | np.zeros(x.shape, bool))
+        rows = spoiled.any(axis, keepdims=True)
+        return differences.free(trial, 0, np.broadcast_to(rows, x.shape))
     order = slice(None, None, -1 if "reverse" in one.detail else 1)
     sums = np.logaddexp.accumulate(np.moveaxis(x, axis, 0)[order])
     if "exclusive" in one.detail:
