@@ -21,6 +21,7 @@ def record(c):
         for label, build, feeds in _arrays(c):
             _old(c, label + suffix, build, feeds, suffix)
     _old(c, "pack", _packs, [c.x([3, 2])], "")
+    _old(c, "stack", _stack, [c.x([2])], "")
     _old(c, "diagonals", _diagonals, [c.x([2, 3, 3]), c.x([2, 3])], "")
 
 
@@ -78,7 +79,8 @@ def _arrays(c):
             return [tf.identity(t) for t in results]
 
     def picks(x, at):
-        return tf.TensorArray(x.dtype, 0, dynamic_size=True).scatter(at, x).gather([0, 2])
+        array = tf.TensorArray(x.dtype, 0, dynamic_size=True).scatter(at, x)
+        return array.gather([0, 2]), array.size()
 
     def recurrent(x, w):
         return tf.scan(lambda state, row: tf.tanh(state * w + row), x, w)
@@ -109,6 +111,14 @@ def _packs(x):
 
     return doubled(x), tf.while_loop(
         lambda i, _: i < 2, lambda i, rows: (i + 1, tf.reshape(doubled(rows), [3, 2])), (0, x))[1]
+
+
+def _stack(x):
+    stack = raw.StackV2(max_size=-1, elem_type=f32)
+    with tf.control_dependencies([raw.StackPushV2(handle=stack, elem=x)]):
+        top = raw.StackPopV2(handle=stack, elem_type=f32)
+    with tf.control_dependencies([top]), tf.control_dependencies([raw.StackCloseV2(handle=stack)]):
+        return -top
 
 
 def _diagonals(x, diagonal):
