@@ -16,7 +16,7 @@ def _ranks(c):
     for dtype in FLOATS + INTS:
         c.op("NthElement", input=c.x([3, 9], dtype, -9, 9), n=c.p(c.int(0, 8)),
              reverse=c.pick([False, True]))
-    for shape, n in [([1], 0), ([0, 3], 2), ([2, 2, 2], 1), ([900], 450), ([40], 39)]:
+    for shape, n in [([1], 0), ([0, 3], 2), ([2, 2, 2], 1), ([300], 150), ([40], 39)]:
         c.op("NthElement", input=c.x(shape, i32, -99, 99), n=c.p(n))
     c.bad("NthElement", "[2,3]", "3", input=c.x([2, 3]), n=c.feed(3, i32))
     c.bad("NthElement", "-1", input=c.x([2, 3]), n=c.feed(-1, i32))

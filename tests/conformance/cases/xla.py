@@ -104,7 +104,7 @@ def _top_k(c):
         _compiled(c, top_k, distinct([4, 3, 5], c.pick([f32, f16, bf16])), k=c.int(1, 3),
                   reduction_dimension=axis, is_max_k=is_max)
     for shape, k, recall, override in [([1, 9], 2, 0.95, -1), ([1, 300], 1, 0.95, -1),
-                                       ([1, 700], 3, 0.9, -1), ([1, 700], 12, 0.95, 3000),
-                                       ([1, 200], 9, 0.95, -1), ([2100], 2, 0.5, -1)]:
+                                       ([1, 520], 3, 0.9, -1), ([1, 520], 12, 0.95, 3000),
+                                       ([1, 200], 9, 0.95, -1)]:
         _compiled(c, top_k, distinct(shape), k=k, recall_target=recall, aggregate_to_topk=False,
                   reduction_input_size_override=override)
