@@ -69,9 +69,8 @@ def _dots(c):
         ([2, 3, 4], [4, 5, 2], _numbers([[2, 0], [0, 2]])),
     ]:
         _compiled(c, xla.xla_dot, c.x(left), c.x(right), **numbers)
-        weights = c.array(right)
-        c.graph("weights", lambda x: xla.xla_dot_v2(x, weights, preferred_element_type=f32,
-                                                    **numbers), c.x(left))
+        _compiled(c, xla.xla_dot_v2, c.x(left), rhs=c.array(right), preferred_element_type=f32,
+                  **numbers)
     for dtype in [f64, f16, i32, i64, c64, c128]:
         _compiled(c, xla.xla_dot, c.x([3, 4], dtype), c.x([4, 2], dtype), **plain)
     for left, right, result in [(i8, i8, i32), (u8, i8, i32), (i32, i8, i64), (bf16, bf16, f32),
