@@ -16,11 +16,16 @@ namespace {
 
 constexpr double kNanosecondsPerCode = 0.12;
 
-// A range round 0 that is `headroom` times as wide as both ranges need.
-CodeRange RangeOfSums(const CodeRange& a, const CodeRange& b, float headroom) {
-  const float max =
-      std::max(std::abs(std::min(a.min, b.min)), std::abs(std::max(a.max, b.max))) * headroom;
-  return {CodeLimits(DT_QINT32), -max, max};
+// Sums have a range round 0, which is much wider than their terms'.
+CodeRange RoundZero(float max) { return {CodeLimits(DT_QINT32), -max, max}; }
+
+CodeRange RangeOfSums(const CodeRange& a, const CodeRange& b) {
+  return RoundZero(std::max(std::abs(std::min(a.min, b.min)), std::abs(std::max(a.max, b.max))) *
+                   0x1p14f);
+}
+
+CodeRange RangeWithBias(const CodeRange& x, const CodeRange& bias) {
+  return RoundZero(std::max(x.max, std::max(-x.min, std::max(bias.max, -bias.min))) * 0x1p17f);
 }
 
 // A term of a sum, in the codes of the sum. Its step is rounded to a whole number of those.
@@ -41,7 +46,7 @@ struct Binary {
     RUNNEL_RETURN_IF_ERROR(ranges[0].CheckNotEmpty("x"));
     RUNNEL_RETURN_IF_ERROR(ranges[1].CheckNotEmpty("y"));
     const CodeRange result = multiplies ? CodeRange::OfProducts(ranges[0], ranges[1])
-                                        : RangeOfSums(ranges[0], ranges[1], 1 << 14);
+                                        : RangeOfSums(ranges[0], ranges[1]);
     result.Write(c);
     if (!runs) return absl::OkStatus();
     simd::CodeOperand operands[2];
@@ -111,7 +116,7 @@ absl::StatusOr<Kernel> BiasAdd(KernelSetup& s) {
   s.ReserveScratch(period * sizeof(int32_t));
   return [=](KernelContext& c) {
     const CodeRange input = CodeRange::Read(c, 2, type), bias = CodeRange::Read(c, 4, type);
-    const CodeRange sums = RangeOfSums(input, bias, 1 << 17);
+    const CodeRange sums = RangeWithBias(input, bias);
     sums.Write(c);
     const simd::Grid<float> decoder = input.Decoder(), encoder = sums.Encoder();
     auto* const addends = c.scratch<uint32_t>();

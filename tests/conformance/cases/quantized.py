@@ -28,6 +28,7 @@ def record(c):
     _moving(c)
     _norms(c)
     _network(c)
+    _large(c)
 
 
 def _codes(c, shape, stored=u8):
@@ -288,3 +289,34 @@ def _network(c):
         return _bits(x), tf.nn.softmax(_apply("Dequantize", x, mode="MIN_FIRST"))
 
     c.graph("network", build, c.x([2, 20, 20, 3]))
+
+
+def _large(c):
+    """Sizes that fill the tiles and the threads, and at which a rare rounding shows."""
+    for shape, size, outputs in [([1, 60, 50, 3], 7, 40), ([2, 14, 15, 300], 3, 90),
+                                 ([1, 30, 30, 64], 1, 200)]:
+        stride = c.int(1, 2)
+        _with_weights(c, "QuantizedConv2D", _codes(c, shape), [size, size, shape[3], outputs],
+                      strides=[1, stride, stride, 1], padding="SAME")
+    _with_weights(c, "QuantizedMatMul", _codes(c, [2500, 130]), [2500, 70], transpose_a=True)
+    _with_weights(c, "QuantizedMatMul", _codes(c, [1, 40000]), [3, 40000], transpose_b=True)
+    shape, same = [2, 70, 60, 24], dict(ksize=[1, 3, 3, 1], strides=[1, 1, 1, 1], padding="SAME")
+    for mode, code in product(_MODES, [tf.quint8, tf.qint16]):
+        _exact(c, "QuantizeV2", c.x(shape), *_range(c), T=code, mode=mode)
+    for op, attrs in [("QuantizedAdd", {}), ("QuantizedMul", {}),
+                      ("QuantizedBiasAdd", dict(out_type=tf.qint32))]:
+        _exact(c, op, _codes(c, shape), _codes(c, [24]), *_range(c), *_range(c), **attrs)
+    for reach in [3e4, 1e9]:
+        _exact(c, "QuantizeDownAndShrinkRange", c.x(shape, i32, -reach, reach), -77777, 77777,
+               out_type=tf.quint8)
+    for op in ["QuantizedMaxPool", "QuantizedAvgPool"]:
+        _exact(c, op, _codes(c, shape), 0, 1, **same)
+        _exact(c, op, _codes(c, [1, 300, 302, 2], i8), 0, 1,
+               **same | dict(ksize=[1, 300, 300, 1], padding="VALID"))
+    _exact(c, "QuantizedBatchNormWithGlobalNormalization", _codes(c, shape), *_range(c),
+           *[x for low in [-1, 0.5, -1, -1] for x in (_codes(c, [24]), low, 2.1)],
+           out_type=tf.qint32, variance_epsilon=0.001, scale_after_normalization=True)
+    # The last bit of TensorFlow's reciprocal root depends on the processor.
+    c.graph("QuantizedInstanceNorm",
+            lambda x: _bits(_apply("QuantizedInstanceNorm", [_as_codes(x), -1, 3])[0]),
+            _codes(c, shape), slack=2)

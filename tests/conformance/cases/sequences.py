@@ -16,6 +16,7 @@ def record(c):
     _loss(c)
     _lstm(c)
     _gru(c)
+    _large(c)
 
 
 def _tied(c, shape, dtype=f32):
@@ -58,14 +59,14 @@ def _labels(c, *rows):
 
 
 def _loss(c):
-    # TensorFlow adds probabilities in float, whatever the type.
+    # TensorFlow adds probabilities in float, whatever the type, so its error grows with the loss.
     slack = {f32: 1, f64: 1e4}
     for dtype, collapse, merge in product([f32, f64], [False, True], [False, True]):
         c.op("CTCLoss", inputs=c.x([7, 4, 4], dtype), sequence_length=c.feed([7, 3, 5, 1], i32),
              **_labels(c, [0, 1, 1, 2], [2, 2, 2], [1, 0, 3, 5], [1]), _slack=slack[dtype],
              preprocess_collapse_repeated=collapse, ctc_merge_repeated=merge)
     c.op("CTCLoss", inputs=c.x([30, 1, 19]), sequence_length=c.feed([30], i32),
-         **_labels(c, c.array([12], i32, 0, 17).tolist()))
+         **_labels(c, c.array([12], i32, 0, 17).tolist()), _slack=10)
     good = dict(inputs=c.x([3, 3, 4]), sequence_length=c.feed([3, 2, 1], i32))
     longer = _labels(c, [0], [1, 2, 1], [2])
     c.op("CTCLoss", **good | dict(sequence_length=c.feed([3, 2, 0], i32)), **longer,
@@ -131,3 +132,23 @@ def _gru(c):
         c.op("GRUBlockCellGrad", **cell,
              **{name: c.x([batch, cells], f32, 0, 1) for name in ["r", "u", "c", "d_h"]})
     c.bad("GRUBlockCell", "b_ru", "[2]", "[3]", **cell | dict(b_ru=c.x([3])))
+
+
+def _large(c):
+    """Sizes that fill the tiles and the threads."""
+    for width, scale in [(100, 2), (500, 8)]:
+        c.op("CTCBeamSearchDecoder", inputs=c.x([80, 3, 60], f32, -scale, scale), beam_width=width,
+             sequence_length=c.x([3], i32, 60, 80), top_paths=20)
+    c.op("CTCBeamSearchDecoder", inputs=c.feed(c.array([200, 20, 25], i32, 0, 5), f32),
+         sequence_length=c.x([20], i32, 3, 30), beam_width=50, top_paths=50)
+    c.op("CTCGreedyDecoder", inputs=c.x([60, 20, 300]), sequence_length=c.x([20], i32, 0, 60))
+    rows = [c.array([c.int(1, 9)], i32, 0, 98).tolist() for _ in range(16)]
+    c.op("CTCLoss", inputs=c.x([20, 16, 100]), sequence_length=c.x([16], i32, 12, 20),
+         **_labels(c, *rows), _slack=10)
+    for batch in [1, 37]:
+        block = _lstm_inputs(c, [6], batch, 70, 90)
+        values = {name: c.x([6, batch, 90], f32, 0, 1)
+                  for name in "i cs f o ci co h cs_grad h_grad".split()}
+        c.op("BlockLSTM", seq_len_max=np.array(6, i64), **block, use_peephole=True, _slack=10)
+        c.op("BlockLSTMGradV2", seq_len_max=np.array(5, i64), **block, **values, use_peephole=True,
+             _slack=10)
