@@ -1,4 +1,4 @@
-// Gradients of biases, softmax, losses, pooling, normalisation, fake quantisation and resizing.
+// Gradients of biases, softmax, losses, pooling, dilation, normalisation and fake quantisation.
 
 #include "runnel/base/errors.h"
 #include "runnel/cc_api/gradients/context.h"
@@ -185,33 +185,47 @@ void FakeQuantGradient(GradientContext& c) {
   for (int i = 0; i < c.num_inputs(); ++i) c.Set(i, results[i]);
 }
 
-Term ImageSize(Term images) { return Packed({DimOf(images, 1), DimOf(images, 2)}); }
+// The indices or the bounds that a pooling gave say where its gradient goes.
+void RegisterRecordedPooling(GradientTable& table) {
+  table.Add("MaxPoolWithArgmax", [](GradientContext& c) {
+    c.Set(0, c.OpWithAttrs("MaxPoolGradWithArgmax", {c.input(0), c.grad(), c.output(1)}));
+  });
+  table.Add("FractionalMaxPool", [](GradientContext& c) {
+    c.Set(0, c.OpWithAttrs("FractionalMaxPoolGrad",
+                           {c.input(0), c.output(), c.grad(), c.output(1), c.output(2)}));
+  });
+  table.Add("FractionalAvgPool", [](GradientContext& c) {
+    const Term shape = CastTo(ShapeOf(c.input(0)), DT_INT64);
+    c.Set(0, c.OpWithAttrs("FractionalAvgPoolGrad", {shape, c.grad(), c.output(1), c.output(2)}));
+  });
+  table.AddLacking(
+      "MaxPoolGradWithArgmax MaxPoolGradGradWithArgmax FractionalMaxPoolGrad "
+      "FractionalAvgPoolGrad");
+}
 
-void RegisterResizing(GradientTable& table) {
-  table.Add("ResizeBilinear ResizeBicubic", [](GradientContext& c) {
-    const Term x = c.input(0);
-    const std::string backward = c.node().type_string() + "Grad";
-    const Term model = x.type() == DT_DOUBLE ? x : CastTo(x, DT_FLOAT);
-    c.Set(0, CastTo(c.OpWithAttrs(backward.c_str(), {c.grad(), model}), x.type()));
-  });
-  table.Add("ResizeNearestNeighbor", [](GradientContext& c) {
-    c.Set(0, c.OpWithAttrs("ResizeNearestNeighborGrad", {c.grad(), ImageSize(c.input(0))}));
-  });
-  table.Add("ResizeBilinearGrad ResizeBicubicGrad ResizeNearestNeighborGrad",
-            [](GradientContext& c) {
-              const std::string& op = c.node().type_string();
-              const std::string forward = op.substr(0, op.rfind("Grad"));
-              if (!c.wants(0)) return;
-              c.Set(0, c.OpWithAttrs(forward.c_str(), {c.grad(), ImageSize(c.input(0))}));
-            });
+void DilationGradient(GradientContext& c) {
+  for (const int i : {0, 1}) {
+    const char* const backward = i == 0 ? "Dilation2DBackpropInput" : "Dilation2DBackpropFilter";
+    if (c.wants(i)) c.Set(i, c.OpWithAttrs(backward, {c.input(0), c.input(1), c.grad()}));
+  }
+}
+
+void GlobalNormGradient(GradientContext& c) {
+  const Term results = c.OpWithAttrs("BatchNormWithGlobalNormalizationGrad",
+                                     {c.input(0), c.input(1), c.input(2), c.input(4), c.grad()});
+  for (int i = 0; i < c.num_inputs(); ++i) c.Set(i, results[i]);
 }
 
 }  // namespace
 
 void RegisterNnGradients(GradientTable& table) {
   RegisterPooling(table);
-  RegisterResizing(table);
-  table.AddLacking("ResizeArea CropAndResize RGBToHSV HSVToRGB NonMaxSuppressionV5");
+  RegisterRecordedPooling(table);
+  table.Add("Dilation2D", DilationGradient);
+  table.Add("BatchNormWithGlobalNormalization", GlobalNormGradient);
+  table.AddLacking(
+      "Dilation2DBackpropInput Dilation2DBackpropFilter BatchNormWithGlobalNormalizationGrad Conv "
+      "FusedPadConv2D FusedResizeAndPadConv2D");
   table.Add("BiasAdd BiasAddV1", BiasAddGradient);
   table.Add("BiasAddGrad", [](GradientContext& c) {
     c.Set(0, c.OpWithAttrs("BiasAdd", {ZerosFor(c.input(0)), c.grad()}));

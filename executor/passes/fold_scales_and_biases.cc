@@ -50,20 +50,30 @@ std::optional<std::vector<double>> PerChannel(const Endpoint& value, const Parti
   return values;
 }
 
+// The batch norm of TensorFlow's first graphs. It has no training form, and channels come last.
+bool IsGlobalNorm(const Node& node) {
+  return node.type_string() == "BatchNormWithGlobalNormalization";
+}
+
 std::optional<Affine> OfBatchNorm(const Rewriter& rewriter, Node& node, int64_t channels) {
   const AttrMap& attrs = node.attrs();
-  if (attrs["is_training"].Bool() || !attrs["data_format"].String().ends_with('C')) return {};
+  const bool is_global = IsGlobalNorm(node);
+  if (!is_global && (attrs["is_training"].Bool() || !attrs["data_format"].String().ends_with('C')))
+    return {};
   for (int i = 1; i < node.num_outputs(); ++i) {
     if (rewriter.Uses({&node, i}) > 0) return {};
   }
-  const auto scale = PerChannel(node.input(1), node.output_shape(0), channels);
-  const auto offset = PerChannel(node.input(2), node.output_shape(0), channels);
-  const auto mean = PerChannel(node.input(3), node.output_shape(0), channels);
-  const auto variance = PerChannel(node.input(4), node.output_shape(0), channels);
+  const auto per_channel = [&](int if_fused, int if_global) {
+    return PerChannel(node.input(is_global ? if_global : if_fused), node.output_shape(0), channels);
+  };
+  auto scale = per_channel(1, 4);
+  const auto offset = per_channel(2, 3), mean = per_channel(3, 1), variance = per_channel(4, 2);
+  if (scale && is_global && !attrs["scale_after_normalization"].Bool()) scale->assign(channels, 1);
+  const double epsilon = attrs[is_global ? "variance_epsilon" : "epsilon"].Float();
   if (!scale || !offset || !mean || !variance) return {};
   Affine affine(channels);
   for (int64_t i = 0; i < channels; ++i) {
-    affine.scale[i] = (*scale)[i] / std::sqrt((*variance)[i] + attrs["epsilon"].Float());
+    affine.scale[i] = (*scale)[i] / std::sqrt((*variance)[i] + epsilon);
     if (!IsModerate((*mean)[i] * affine.scale[i])) return {};
     affine.shift[i] = (*offset)[i] - (*mean)[i] * affine.scale[i];
   }
@@ -194,8 +204,9 @@ void FoldScalesAndBiases(Rewriter& rewriter, bool only_fixed_weights) {
   if (!rewriter.Has(kLayerOps)) return;
   constexpr OpKinds kAffine = {OpKind::kAdd, OpKind::kSubtract, OpKind::kMultiply, OpKind::kDivide,
                                OpKind::kBatchNorm};
-  rewriter.ForEachNode(kAffine, [&](Node& node) {
-    const OpKind form = KindOf(node);
+  rewriter.ForEachNode([&](Node& node) {
+    const OpKind form = IsGlobalNorm(node) ? OpKind::kBatchNorm : KindOf(node);
+    if (!kAffine.Meets(form)) return;
     for (int input = 0; input < (form == OpKind::kBatchNorm ? 1 : 2); ++input) {
       const auto absorb = [&](Layer& layer) {
         return (!only_fixed_weights || layer.has_fixed_weights()) &&

@@ -22,8 +22,9 @@ struct Convolver {
 };
 
 // The kernel that runs `convolver` on input `image_input`. Where channels come first, it transposes
-// the image before and the output after.
-Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first);
+// the image before and the output after; they then follow `batch_dims` dimensions of the batch.
+Kernel ConvolverKernel(KernelSetup& s, Convolver convolver, int image_input, bool channels_first,
+                       int batch_dims = 1);
 
 // The tiles for the type of a convolution, which is float, double or int32.
 inline const simd::TileFamily& TilesOf(const KernelSetup& s) { return *TilesFor(s.output_type(0)); }

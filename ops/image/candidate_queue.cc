@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "runnel/base/watched_algorithms.h"
+#include "runnel/simd/reduction/ranking.h"
 
 namespace runnel::internal {
 namespace {
@@ -24,16 +25,18 @@ CandidateQueue::CandidateQueue(absl::Span<const float> scores, float threshold, 
     : scores_(scores), threshold_(threshold) {
   const size_t step = std::max(kFewestForEachSample, scores.size() / kMaxSamples);
   sample_.reserve(scores.size() / step + 1);
-  for (size_t i = 0; i < scores.size(); i += step) {
-    if (scores[i] > threshold) sample_.push_back(scores[i]);
+  for (size_t i = 0, count = 0; i < scores.size(); i += step, ++count) {
+    // Scores may have a period, such as a number of classes, which even steps could fall in with.
+    const float score = scores[std::min(i + count * count % step, scores.size() - 1)];
+    if (score > threshold) sample_.push_back(score);
   }
   rank_ = 2 + expected / step;
 }
 
-std::optional<BoxCandidate> CandidateQueue::Pop() {
+std::optional<BoxCandidate> CandidateQueue::Pop(Wanted wanted) {
   // A candidate that was put back may have fallen below some that are yet to be admitted.
   while (!bound_ || (*bound_ > threshold_ && (heap_.empty() || heap_[0].score <= *bound_))) {
-    AdmitTier();
+    AdmitTier(wanted);
   }
   if (heap_.empty()) return std::nullopt;
   std::pop_heap(heap_.begin(), heap_.end(), kGoesLater);
@@ -47,7 +50,7 @@ void CandidateQueue::Push(const BoxCandidate& candidate) {
   std::push_heap(heap_.begin(), heap_.end(), kGoesLater);
 }
 
-void CandidateQueue::AdmitTier() {
+void CandidateQueue::AdmitTier(Wanted wanted) {
   const float highest = bound_.value_or(std::numeric_limits<float>::infinity());
   float bound = threshold_;
   if (rank_ < sample_.size()) {
@@ -57,10 +60,18 @@ void CandidateQueue::AdmitTier() {
   }
   bound_ = bound;
   const float* const scores = scores_.data();
-  for (const int64_t i : Watched(scores_.size())) {
-    if (scores[i] > bound && scores[i] <= highest) [[unlikely]] {
-      WatchedPushBack(heap_, {scores[i], static_cast<int32_t>(i)});
+  const simd::BarLoop list_above = simd::BarLoopFor(simd::Lane::kFloat);
+  constexpr size_t kPiece = 2048;
+  int32_t above[kPiece];
+  for (size_t at = 0; at < scores_.size(); at += kPiece) {
+    const size_t count = list_above(scores + at, std::min(kPiece, scores_.size() - at), &bound,
+                                    /*or_equal=*/false, above);
+    for (size_t k = 0; k < count; ++k) {
+      const auto i = static_cast<int32_t>(at + above[k]);
+      if (scores[i] > bound && scores[i] <= highest && wanted(i))
+        WatchedPushBack(heap_, {scores[i], i});
     }
+    NoteWork(kPiece);
   }
   WithWatchedOrder(heap_.size(), kGoesLater,
                    [&](auto less) { std::make_heap(heap_.begin(), heap_.end(), less); });

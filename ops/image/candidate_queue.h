@@ -4,7 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "runnel/ops/kernel/counted_memory.h"
 
 namespace runnel::internal {
 
@@ -24,19 +26,26 @@ class CandidateQueue {
   // `scores` must outlive it. `expected` is a guess of how many will be taken.
   CandidateQueue(absl::Span<const float> scores, float threshold, size_t expected);
 
-  std::optional<BoxCandidate> Pop();
+  // Tells, by its index, whether a candidate is still of use. Once false, it must stay so.
+  using Wanted = absl::FunctionRef<bool(int32_t)>;
+
+  // `wanted` keeps candidates from being admitted, but some that it rejects may be in already.
+  std::optional<BoxCandidate> Pop(Wanted wanted);
+  std::optional<BoxCandidate> Pop() {
+    return Pop([](int32_t) { return true; });
+  }
   // Puts a candidate back, with a lower score that is still above the threshold.
   void Push(const BoxCandidate& candidate);
 
  private:
-  void AdmitTier();
+  void AdmitTier(Wanted wanted);
 
   absl::Span<const float> scores_;
   float threshold_;
   std::vector<float> sample_;
   size_t rank_;                 // In the sample, of the next tier's bound.
   std::optional<float> bound_;  // All scores above it have been admitted.
-  std::vector<BoxCandidate> heap_;
+  CountedVector<BoxCandidate> heap_;
 };
 
 }  // namespace runnel::internal

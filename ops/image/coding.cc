@@ -271,11 +271,7 @@ absl::StatusOr<Kernel> EncodePng(KernelSetup& s) {
   });
 }
 
-absl::Status EncodeJpegShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckAttrIn(c, "quality", 0, 100));
-  for (const char* name : {"x_density", "y_density"}) {
-    RUNNEL_RETURN_IF_ERROR(CheckAttrIn(c, name, 0, std::numeric_limits<uint16_t>::max()));
-  }
+absl::Status JpegFileShape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 3, "image"));
   const std::string& format = c.attr("format").String();
   const int64_t channels = c.input(0).dim(2);
@@ -288,6 +284,28 @@ absl::Status EncodeJpegShape(ShapeContext& c) {
   return ScalarShape(c);
 }
 
+absl::Status EncodeJpegShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckAttrIn(c, "quality", 0, 100));
+  for (const char* name : {"x_density", "y_density"}) {
+    RUNNEL_RETURN_IF_ERROR(CheckAttrIn(c, name, 0, std::numeric_limits<uint16_t>::max()));
+  }
+  return JpegFileShape(c);
+}
+
+absl::Status VariableQualityShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "quality"));
+  const int64_t quality = c.input_int(1).value_or(0);
+  if (quality < 0 || quality > 100)
+    return InvalidArgument("quality must be from 0 to 100, got ", quality);
+  return JpegFileShape(c);
+}
+
+Kernel JpegEncoder(KernelSetup& s, const JpegWriteOptions& options) {
+  return MakeEncoder(s, 2, [=](const Pixels& pixels, InterruptCheck check) {
+    return WriteJpeg(pixels, options, check);
+  });
+}
+
 absl::StatusOr<Kernel> EncodeJpeg(KernelSetup& s) {
   const JpegWriteOptions options = {
       .quality = static_cast<int>(s.attr("quality").Int()),
@@ -298,9 +316,7 @@ absl::StatusOr<Kernel> EncodeJpeg(KernelSetup& s) {
       .x_density = static_cast<int>(s.attr("x_density").Int()),
       .y_density = static_cast<int>(s.attr("y_density").Int()),
       .xmp_metadata = s.attr("xmp_metadata").String()};
-  return MakeEncoder(s, 2, [=](const Pixels& pixels, InterruptCheck check) {
-    return WriteJpeg(pixels, options, check);
-  });
+  return JpegEncoder(s, options);
 }
 
 }  // namespace
@@ -364,6 +380,15 @@ void RegisterCodingOps(OpRegistry& registry) {
       .Attr("xmp_metadata: string = ''")
       .Shape(EncodeJpegShape)
       .Kernel(EncodeJpeg);
+  registry.Define("EncodeJpegVariableQuality")
+      .Doc("Is EncodeJpeg with the quality as an input, and the default for all else.")
+      .Input("images: uint8")
+      .Parameter("quality: int32")
+      .Output("contents: string")
+      .Shape(VariableQualityShape)
+      .Kernel([](KernelSetup& s) {
+        return JpegEncoder(s, {.quality = static_cast<int>(s.ints(1)[0])});
+      });
 }
 
 }  // namespace runnel::internal

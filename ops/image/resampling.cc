@@ -6,14 +6,11 @@
 #include <vector>
 
 #include "runnel/base/watched_algorithms.h"
-#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/ops/kernel/kernel_context.h"
 #include "runnel/tensor/buffer.h"
 
 namespace runnel::internal {
 namespace {
-
-using PixelTypes = TypeList<float, double, int8_t, uint8_t, int16_t, uint16_t, int32_t, int64_t>;
 
 // A shuffle's tables take up to 128 bytes for each tap of each pixel, and must stay in the L2
 // cache.
@@ -104,6 +101,11 @@ std::optional<simd::RowShuffle> PlanShuffle(const ImageView& image, int64_t pixe
 }
 
 }  // namespace
+
+void SamplesToFloats(const void* samples, DataType type, int64_t first, int64_t count,
+                     float* floats) {
+  WidenLoop(type)(samples, first, count, floats);
+}
 
 std::optional<simd::RowShuffle> ShuffleFor(const ImageView& image,
                                            absl::Span<const Blend> columns) {

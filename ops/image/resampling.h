@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "runnel/ops/image/sampling.h"
+#include "runnel/ops/kernel/dispatch.h"
 #include "runnel/tensor/data_type.h"
 
 namespace runnel::internal {
@@ -14,6 +15,12 @@ namespace runnel::internal {
 // The attr of an op that resizes. It must also be ComputesInFloat, unless it only moves pixels.
 inline constexpr char kResizedTypes[] =
     "T: {int8, uint8, int16, uint16, int32, int64, bfloat16, half, float, double}";
+// What its kernel then sees.
+using PixelTypes = TypeList<float, double, int8_t, uint8_t, int16_t, uint16_t, int32_t, int64_t>;
+
+// Converts `count` samples of one of those types, from the sample `first` on.
+void SamplesToFloats(const void* samples, DataType type, int64_t first, int64_t count,
+                     float* floats);
 
 // One image of a batch, with its channels innermost.
 struct ImageView {

@@ -1,4 +1,4 @@
-// Resizing batches of images, its gradients, and CropAndResize.
+// Resizing batches of images, and its gradients.
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/register.h"
-#include "runnel/ops/image/resampling.h"
+#include "runnel/ops/image/resized_batch.h"
 #include "runnel/ops/kernel/band_form.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/kernel/kernel.h"
@@ -24,59 +24,15 @@ absl::Status CheckAlignment(const ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status CheckImages(const PartialShape& shape, absl::string_view name) {
-  RUNNEL_RETURN_IF_ERROR(CheckRank(shape, 4, name));
-  if (shape.dim(1) == 0 || shape.dim(2) == 0) {
-    return InvalidArgument(name, " must have a height and a width of at least 1, got ", shape);
-  }
-  return absl::OkStatus();
-}
-
-// Sets the output to `batch` images with the channels of input 0, and the size that `input` holds.
-absl::Status SetResizedOutput(ShapeContext& c, int64_t batch, int input, absl::string_view name) {
-  if (!c.input(input).IsCompatibleWith({2})) {
-    return InvalidArgument(name, " must hold a height and a width, but has shape ", c.input(input));
-  }
-  Dims size = c.input_partial_ints(input).value_or(Dims{kUnknownValue, kUnknownValue});
-  for (int64_t& side : size) {
-    if (side == kUnknownValue) {
-      side = kUnknownDim;
-    } else if (side <= 0) {
-      return InvalidArgument(name, " must be positive, got ", side);
-    }
-  }
-  c.set_output(0, {batch, size[0], size[1], c.input(0).dim(3)});
-  return absl::OkStatus();
-}
-
 absl::Status ResizeShape(ShapeContext& c) {
   RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
-  RUNNEL_RETURN_IF_ERROR(CheckImages(c.input(0), "images"));
+  RUNNEL_RETURN_IF_ERROR(CheckImageBatch(c.input(0), "images"));
   return SetResizedOutput(c, c.input(0).dim(0), 1, "size");
 }
 
 absl::Status ResizeGradShape(ShapeContext& c) {
-  const PartialShape& grads = c.input(0);
-  const PartialShape& original = c.input(1);
   RUNNEL_RETURN_IF_ERROR(CheckAlignment(c));
-  RUNNEL_RETURN_IF_ERROR(CheckImages(grads, "grads"));
-  RUNNEL_RETURN_IF_ERROR(CheckImages(original, "original_image"));
-  if (!DimsAgree(grads.dim(0), original.dim(0)) || !DimsAgree(grads.dim(3), original.dim(3))) {
-    return InvalidArgument("grads and original_image must agree in batch and channels, got ", grads,
-                           " and ", original);
-  }
-  c.set_output(0, {MergeDims(grads.dim(0), original.dim(0)), original.dim(1), original.dim(2),
-                   MergeDims(grads.dim(3), original.dim(3))});
-  return absl::OkStatus();
-}
-
-absl::Status CheckSides(const KernelSetup& s) {
-  for (const TensorShape* shape : {&s.input(0), &s.output(0)}) {
-    if (std::max(shape->dim(1), shape->dim(2)) <= kMaxResizedSide) continue;
-    return InvalidArgument("an image to resize may be at most ", kMaxResizedSide,
-                           " pixels high and wide, got ", *shape);
-  }
-  return absl::OkStatus();
+  return SetOriginalOutput(c);
 }
 
 enum Direction { kForward, kBackward };
@@ -88,61 +44,19 @@ ResizedAxis AxisOf(const KernelSetup& s, int dimension, Direction direction = kF
   return axis;
 }
 
-// What every kernel here knows: the layout of input 0, and the rows of the output.
-struct Layout {
-  explicit Layout(const KernelSetup& s)
-      : first{nullptr, s.input_type(0), s.input(0).dim(1), s.input(0).dim(2), s.input(0).dim(3)},
-        height(s.output(0).dim(1)),
-        rows(s.output(0).Count(0, 2)),
-        row_size(s.output(0).Count(2)) {}
-
-  ImageView Image(const KernelContext& c, int64_t index) const {
-    ImageView image = first;
-    image.pixels = c.input(0);
-    return image.Next(index);
-  }
-
-  ImageView first;
-  int64_t height;
-  int64_t rows;  // Of the whole batch.
-  int64_t row_size;
-};
-
 // The kernel of a separable filter, or of its transpose.
-struct Filtering {
-  Filtering(KernelSetup& s, Filter (*make)(const ResizedAxis&), Direction direction)
-      : layout(s), rows(make(AxisOf(s, 1, direction))), columns(make(AxisOf(s, 2, direction))) {
-    if (direction == kBackward) {
-      rows = rows.Transposed(s.output(0).dim(1));
-      columns = columns.Transposed(s.output(0).dim(2));
-    }
-    shuffle = ShuffleFor(layout.first, columns);
-    const double row_taps = static_cast<double>(rows.num_taps()) / rows.size();
-    row_flops = 2 * (row_taps * layout.first.width + columns.num_taps()) * layout.first.channels;
-    s.set_flops(row_flops * layout.rows);
-  }
-
-  void operator()(KernelContext& c) const {
-    c.ParallelFor(layout.rows, 20 + row_flops / simd::Core().elementwise_flops_per_nanosecond,
-                  [&](int64_t begin, int64_t end) {
-                    for (int64_t row = begin; row < end; ++row) {
-                      const int64_t start = row * layout.row_size;
-                      FilterRow(layout.Image(c, row / layout.height), rows[row % layout.height],
-                                columns, shuffle, factor, c.output<float>() + start);
-                    }
-                  });
-  }
-
-  Layout layout;
-  Filter rows;
-  Filter columns;
-  std::optional<simd::RowShuffle> shuffle;
-  float factor = 1;
-  double row_flops;
-};
+SeparableFilterKernel Filtering(KernelSetup& s, Filter (*make)(const ResizedAxis&),
+                                Direction direction) {
+  const auto along = [&](int dimension) {
+    Filter filter = make(AxisOf(s, dimension, direction));
+    if (direction == kBackward) filter = filter.Transposed(s.output(0).dim(dimension));
+    return filter;
+  };
+  return {s, along(1), along(2)};
+}
 
 absl::StatusOr<Kernel> ResizeBicubic(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   return Filtering(s, CubicFilter, kForward);
 }
 
@@ -150,9 +64,9 @@ absl::StatusOr<Kernel> ResizeBicubic(KernelSetup& s) {
 template <Filter (*kForFloats)(const ResizedAxis&), Filter (*kForDoubles)(const ResizedAxis&),
           typename Product>
 absl::StatusOr<Kernel> ResizeGrad(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   if (s.output_type(0) != DT_DOUBLE) return Filtering(s, kForFloats, kBackward);
-  const Layout layout(s);
+  const ResizedBatch layout(s);
   Filter rows = kForDoubles(AxisOf(s, 1, kBackward)).Transposed(layout.height);
   Filter columns = kForDoubles(AxisOf(s, 2, kBackward));
   const double row_terms =
@@ -170,17 +84,17 @@ absl::StatusOr<Kernel> ResizeGrad(KernelSetup& s) {
 }
 
 absl::StatusOr<Kernel> ResizeArea(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
-  Filtering filtering(s, AreaFilter, kForward);
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
+  SeparableFilterKernel filtering = Filtering(s, AreaFilter, kForward);
   filtering.factor = 1 / (ScaleOf(AxisOf(s, 1)) * ScaleOf(AxisOf(s, 2)));
   return filtering;
 }
 
 absl::StatusOr<Kernel> ResizeBilinear(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   // Blending an infinity with itself would give NaN.
   if (s.input(0) == s.output(0)) return Filtering(s, NearestFilter, kForward);
-  const Layout layout(s);
+  const ResizedBatch layout(s);
   CountedVector<Blend> columns = LinearBlends(AxisOf(s, 2));
   std::optional<simd::RowShuffle> shuffle = ShuffleFor(layout.first, columns);
   // Three blends of three operations each, of which one is often shared with another row.
@@ -219,7 +133,7 @@ bool RepeatsEvenly(const Filter& filter, int64_t original) {
 }
 
 absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   const size_t bytes = s.input(0).dim(3) * DataTypeSize(s.input_type(0));
   // Grey and RGB pixels, of bytes and of floats.
   const auto pick = bytes == 1    ? PickPixels<1>
@@ -229,7 +143,7 @@ absl::StatusOr<Kernel> ResizeNearestNeighbor(KernelSetup& s) {
                                   : PickPixels<0>;
   const auto filters = std::make_shared<const std::array<Filter, 2>>(
       std::array{NearestFilter(AxisOf(s, 1)), NearestFilter(AxisOf(s, 2))});
-  const Layout layout(s);
+  const ResizedBatch layout(s);
   const size_t width = s.output(0).dim(2), row_bytes = width * bytes;
   const auto resize = [=](const KernelContext& c, simd::IndexRange lines) {
     const auto& [rows, columns] = *filters;
@@ -266,13 +180,13 @@ void AddPixels(const void* row, const Filter& columns, int64_t channels, void* s
 }
 
 absl::StatusOr<Kernel> ResizeNearestNeighborGrad(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   const DataType type = s.input_type(0);
   if (type == DT_FLOAT) return Filtering(s, NearestFilter, kBackward);
   const auto add = type == DT_DOUBLE  ? AddPixels<double>
                    : type == DT_INT32 ? AddPixels<uint32_t>
                                       : AddPixels<uint8_t>;
-  const Layout layout(s);
+  const ResizedBatch layout(s);
   return [layout, add, row_bytes = layout.row_size * DataTypeSize(type),
           rows = NearestFilter(AxisOf(s, 1, kBackward)).Transposed(layout.height),
           columns = NearestFilter(AxisOf(s, 2, kBackward)),
@@ -288,93 +202,6 @@ absl::StatusOr<Kernel> ResizeNearestNeighborGrad(KernelSetup& s) {
       }
     });
   };
-}
-
-absl::Status CropAndResizeShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckImages(c.input(0), "image"));
-  const PartialShape& boxes = c.input(1);
-  const PartialShape& indices = c.input(2);
-  if (!boxes.IsCompatibleWith({kUnknownDim, 4}) || !indices.IsCompatibleWith({boxes.dim(0)})) {
-    return InvalidArgument("boxes and box_ind must have shapes [n,4] and [n], got ", boxes, " and ",
-                           indices);
-  }
-  return SetResizedOutput(c, MergeDims(boxes.dim(0), indices.dim(0)), 3, "crop_size");
-}
-
-// The samples of a box along one axis that fall inside the image. They are consecutive.
-struct CropAxis {
-  // The box runs from `from` to `to`, where 0 and 1 are the image's first and last pixels.
-  void Place(float from, float to, int64_t size, int64_t samples, bool nearest) {
-    const auto last = static_cast<float>(size - 1);
-    const float step = samples > 1 ? (to - from) * last / static_cast<float>(samples - 1) : 0;
-    const float start = samples > 1 ? from * last : static_cast<float>(0.5 * (from + to) * last);
-    first = 0;
-    blends.clear();
-    for (const int64_t i : Watched(samples)) {
-      const float position = start + static_cast<float>(i) * step;
-      if (!(position >= 0 && position <= last)) continue;
-      if (blends.empty()) first = i;
-      blends.push_back(BlendAt(nearest ? std::round(position) : position, size));
-    }
-  }
-
-  int64_t first = 0;
-  CountedVector<Blend> blends;
-};
-
-struct CropAndResizeKernel {
-  absl::Status operator()(KernelContext& c) const {
-    const int64_t count = layout.rows / layout.height;
-    const float* boxes = c.input<float>(1);
-    const int32_t* indices = c.input<int32_t>(2);
-    for (const int64_t i : Watched(count)) {
-      if (indices[i] < 0 || indices[i] >= batch) {
-        return InvalidArgument("box_ind[", i, "] is ", indices[i], ", outside [0, ", batch, ")");
-      }
-      for (const float edge : absl::MakeConstSpan(boxes + 4 * i, 4)) {
-        if (!std::isfinite(edge)) return InvalidArgument("box ", i, " must be finite, got ", edge);
-      }
-    }
-    const int64_t crop_size = layout.height * layout.row_size;
-    const double nanoseconds =
-        200 + 9.0 * crop_size / simd::Core().elementwise_flops_per_nanosecond;
-    c.ParallelFor(count, nanoseconds, [&](int64_t begin, int64_t end) {
-      CropAxis rows;
-      CropAxis columns;
-      for (int64_t i = begin; i < end; ++i) {
-        const ImageView image = layout.Image(c, indices[i]);
-        const float* box = boxes + 4 * i;
-        rows.Place(box[0], box[2], image.height, layout.height, nearest);
-        columns.Place(box[1], box[3], image.width, width, nearest);
-        Crop(image, rows, columns, c.output<float>() + i * crop_size);
-      }
-    });
-    return absl::OkStatus();
-  }
-
-  void Crop(const ImageView& image, const CropAxis& rows, const CropAxis& columns,
-            float* crop) const {
-    if (std::ssize(rows.blends) < layout.height || std::ssize(columns.blends) < width) {
-      WatchedFill(crop, layout.height * layout.row_size, outside);
-    }
-    crop += rows.first * layout.row_size + columns.first * image.channels;
-    if (nearest) return PickImage(image, rows.blends, columns.blends, crop, layout.row_size);
-    BlendImage(image, rows.blends, columns.blends, std::nullopt, crop, layout.row_size);
-  }
-
-  Layout layout;
-  int64_t batch;
-  int64_t width;
-  bool nearest;
-  float outside;
-};
-
-absl::StatusOr<Kernel> CropAndResize(KernelSetup& s) {
-  RUNNEL_RETURN_IF_ERROR(CheckSides(s));
-  s.set_flops(9.0 * s.output(0).num_elements());
-  return CropAndResizeKernel{Layout(s), s.input(0).dim(0), s.output(0).dim(2),
-                             s.attr("method").String() == "nearest",
-                             s.attr("extrapolation_value").Float()};
 }
 
 OpBuilder DefineResize(OpRegistry& registry, absl::string_view name, absl::string_view output) {
@@ -431,20 +258,6 @@ void RegisterResizingOps(OpRegistry& registry) {
       .ComputesInFloat()
       .Shape(ResizeShape)
       .Kernel(ResizeNearestNeighborGrad);
-
-  registry.Define("CropAndResize")
-      .Doc("Cuts boxes out of a batch of images, and resizes them all to one size.")
-      .Input("image: T")
-      .Input("boxes: float")
-      .Input("box_ind: int32")
-      .Parameter("crop_size: int32")
-      .Output("crops: float")
-      .Attr(kResizedTypes)
-      .Attr("method: {'bilinear', 'nearest'} = 'bilinear'")
-      .Attr("extrapolation_value: float = 0")
-      .ComputesInFloat()
-      .Shape(CropAndResizeShape)
-      .Kernel(CropAndResize);
 }
 
 }  // namespace runnel::internal

@@ -1,6 +1,7 @@
 // Non-maximum suppression: choosing boxes by falling score, without those that overlap a chosen
 // one.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -24,20 +25,29 @@ absl::Status CheckMaxOutputSize(int64_t size) {
   return absl::OkStatus();
 }
 
-absl::Status SuppressionShape(ShapeContext& c) {
+// With `has_overlaps`, input 0 holds the overlap of each pair of boxes instead of their corners.
+absl::Status SuppressionShape(ShapeContext& c, bool has_overlaps) {
   const PartialShape& boxes = c.input(kBoxes);
   const PartialShape& scores = c.input(kScores);
-  if (!boxes.IsCompatibleWith({kUnknownDim, 4}) || !scores.IsCompatibleWith({boxes.dim(0)})) {
+  if (has_overlaps) {
+    const int64_t count = MergeDims(scores.dim(0), boxes.dim(0));
+    if (!boxes.IsCompatibleWith({count, count}) || !scores.IsCompatibleWith({count})) {
+      return InvalidArgument("overlaps and scores must have shapes [n,n] and [n], got ", boxes,
+                             " and ", scores);
+    }
+  } else if (!boxes.IsCompatibleWith({kUnknownDim, 4}) ||
+             !scores.IsCompatibleWith({boxes.dim(0)})) {
     return InvalidArgument("boxes and scores must have shapes [n,4] and [n], got ", boxes, " and ",
                            scores);
   }
   if (boxes.dim(0) > std::numeric_limits<int32_t>::max()) {
     return InvalidArgument("int32 indices cannot number ", boxes.dim(0), " boxes");
   }
-  constexpr const char* kScalars[] = {"max_output_size", "iou_threshold", "score_threshold",
-                                      "soft_nms_sigma"};
+  const char* const scalars[] = {"max_output_size",
+                                 has_overlaps ? "overlap_threshold" : "iou_threshold",
+                                 "score_threshold", "soft_nms_sigma"};
   for (int i = kMaxOutputSize; i < c.num_inputs(); ++i) {
-    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(i), 0, kScalars[i - kMaxOutputSize]));
+    RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(i), 0, scalars[i - kMaxOutputSize]));
   }
   int64_t size = kUnknownDim;
   if (c.attr("pad_to_max_output_size").Bool()) {
@@ -101,6 +111,23 @@ std::vector<BoxCandidate> Choose(const KernelContext& c, size_t count, const Rul
   return result;
 }
 
+std::vector<BoxCandidate> ChooseByOverlaps(const KernelContext& c, size_t count,
+                                           const Rules& rules) {
+  CandidateQueue queue({c.input<float>(kScores), count}, rules.score_threshold, 2 * rules.most);
+  std::vector<BoxCandidate> result;
+  while (result.size() < rules.most) {
+    NoteWork(100 + static_cast<double>(result.size()));
+    const std::optional<BoxCandidate> best = queue.Pop();
+    if (!best) break;
+    const float* const overlaps = c.input<float>(kBoxes) + best->index * count;
+    const auto removes = [&](const BoxCandidate& chosen) {
+      return overlaps[chosen.index] > rules.iou_threshold;
+    };
+    if (std::none_of(result.rbegin(), result.rend(), removes)) result.push_back(*best);
+  }
+  return result;
+}
+
 // Each version of the op adds inputs or outputs to those of the one before.
 struct SuppressionKernel {
   absl::StatusOr<Rules> ReadRules(const KernelContext& c) const {
@@ -112,7 +139,7 @@ struct SuppressionKernel {
     const Rules rules = {static_cast<size_t>(most), scalar(kIouThreshold, iou_threshold_attr),
                          scalar(kScoreThreshold, std::numeric_limits<float>::lowest()),
                          scalar(kSigma, 0)};
-    if (!(rules.iou_threshold >= 0 && rules.iou_threshold <= 1)) {
+    if (!has_overlaps && !(rules.iou_threshold >= 0 && rules.iou_threshold <= 1)) {
       return InvalidArgument("iou_threshold must be in [0, 1], got ", rules.iou_threshold);
     }
     if (!(rules.sigma >= 0)) {
@@ -123,7 +150,8 @@ struct SuppressionKernel {
 
   absl::Status operator()(KernelContext& c) const {
     RUNNEL_ASSIGN_OR_RETURN(const Rules rules, ReadRules(c));
-    const std::vector<BoxCandidate> chosen = Choose(c, count, rules);
+    const std::vector<BoxCandidate> chosen =
+        (has_overlaps ? ChooseByOverlaps : Choose)(c, count, rules);
     const auto size = static_cast<int64_t>(pads ? rules.most : chosen.size());
     const bool gives_scores = num_outputs == 3;
     RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, {size}));
@@ -142,20 +170,29 @@ struct SuppressionKernel {
   int32_t count;
   float iou_threshold_attr;
   bool pads;
+  bool has_overlaps;
 };
 
-absl::StatusOr<Kernel> Suppression(KernelSetup& s) {
+absl::StatusOr<Kernel> Suppression(KernelSetup& s, bool has_overlaps) {
   const auto count = static_cast<int32_t>(s.input(kScores).dim(0));
   s.set_flops(1 + 4.0 * count * count);
-  return SuppressionKernel{s.num_inputs(), s.num_outputs(), count, s.attr("iou_threshold").Float(),
-                           s.attr("pad_to_max_output_size").Bool()};
+  return SuppressionKernel{s.num_inputs(),
+                           s.num_outputs(),
+                           count,
+                           s.attr("iou_threshold").Float(),
+                           s.attr("pad_to_max_output_size").Bool(),
+                           has_overlaps};
 }
 
-OpBuilder DefineSuppression(OpRegistry& registry, absl::string_view name, absl::string_view type) {
+OpBuilder DefineSuppression(OpRegistry& registry, absl::string_view name, absl::string_view type,
+                            bool has_overlaps = false) {
   OpBuilder op = registry.Define(name);
-  op.Input(Text("boxes: ", type)).Input(Text("scores: ", type)).Input("max_output_size: int32");
+  op.Input(Text(has_overlaps ? "overlaps: " : "boxes: ", type))
+      .Input(Text("scores: ", type))
+      .Input("max_output_size: int32");
   op.Output("selected_indices: int32").ComputesInFloat();
-  op.Shape(SuppressionShape).Kernel(Suppression);
+  op.ShapeClosure([=](ShapeContext& c) { return SuppressionShape(c, has_overlaps); });
+  op.Kernel([=](KernelSetup& s) { return Suppression(s, has_overlaps); });
   if (type == "T") op.Attr("T: {half, float} = DT_FLOAT");
   return op;
 }
@@ -192,6 +229,10 @@ void RegisterSuppressionOps(OpRegistry& registry) {
       .Output("selected_scores: T")
       .Output("valid_outputs: int32")
       .Attr(kPads);
+  DefineSuppression(registry, "NonMaxSuppressionWithOverlaps", "float", /*has_overlaps=*/true)
+      .Doc("NonMaxSuppressionV3, given the overlap of each pair of boxes.")
+      .Input("overlap_threshold: float")
+      .Input("score_threshold: float");
 }
 
 }  // namespace runnel::internal

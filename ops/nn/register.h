@@ -19,6 +19,10 @@ void RegisterFakeQuantOps(OpRegistry& registry);
 void RegisterDequantizeOp(OpRegistry& registry);
 void RegisterBackwardLayerOps(OpRegistry& registry);
 void RegisterBackwardPoolingOps(OpRegistry& registry);
+void RegisterGlobalNormOps(OpRegistry& registry);
+void RegisterDilationOps(OpRegistry& registry);
+void RegisterArgmaxPoolingOps(OpRegistry& registry);
+void RegisterFractionalPoolingOps(OpRegistry& registry);
 
 inline void RegisterNnOps(OpRegistry& registry) {
   RegisterSoftmaxOps(registry);
@@ -34,6 +38,10 @@ inline void RegisterNnOps(OpRegistry& registry) {
   RegisterDequantizeOp(registry);
   RegisterBackwardLayerOps(registry);
   RegisterBackwardPoolingOps(registry);
+  RegisterGlobalNormOps(registry);
+  RegisterDilationOps(registry);
+  RegisterArgmaxPoolingOps(registry);
+  RegisterFractionalPoolingOps(registry);
 }
 
 }  // namespace runnel::internal
