@@ -74,11 +74,14 @@ struct CropAxis {
   void Place(float from, float to, int64_t size, int64_t samples, bool nearest) {
     const auto last = static_cast<float>(size - 1);
     const float step = samples > 1 ? (to - from) * last / static_cast<float>(samples - 1) : 0;
-    const float start = samples > 1 ? from * last : static_cast<float>(0.5 * (from + to) * last);
+    const auto middle = static_cast<float>(0.5 * (from + to) * last);
     first = 0;
     blends.clear();
     for (const int64_t i : Watched(samples)) {
-      const float position = start + static_cast<float>(i) * step;
+      // The rounding is TensorFlow's. It decides whether a box that ends at 1 keeps its last
+      // sample.
+      const float position =
+          samples > 1 ? std::fma(from, last, static_cast<float>(i) * step) : middle;
       if (!(position >= 0 && position <= last)) continue;
       if (blends.empty()) first = i;
       blends.push_back(BlendAt(nearest ? std::round(position) : position, size));

@@ -13,6 +13,8 @@
 namespace runnel::internal {
 namespace {
 
+using simd::FilledImage;
+using simd::SampleLoop;
 using simd::WarpedAxis;
 
 enum InputIndex { kImages, kTransforms, kOutputShape, kFillValue };
@@ -46,24 +48,6 @@ absl::Status TransformShape(ShapeContext& c) {
   return SetResizedOutput(c, batch, kOutputShape, "output_shape");
 }
 
-// An image, and the pixel that stands for all that are outside it.
-struct FilledImage {
-  const char* At(int32_t y, int32_t x) const {
-    const bool is_inside = static_cast<uint32_t>(y) < height && static_cast<uint32_t>(x) < width;
-    return is_inside ? pixels + (int64_t{y} * width + x) * pixel_bytes : fill;
-  }
-
-  const char* pixels;
-  const char* fill;
-  uint32_t height;
-  uint32_t width;
-  int64_t channels;
-  int64_t pixel_bytes;
-};
-
-using SampleLoop = void (*)(FilledImage image, const WarpedAxis& rows, const WarpedAxis& columns,
-                            int64_t count, void* output);
-
 // kBytes is the size of a pixel, or 0 where only the image tells.
 template <int64_t kBytes>
 void Pick(FilledImage image, const WarpedAxis& rows, const WarpedAxis& columns, int64_t count,
@@ -72,34 +56,6 @@ void Pick(FilledImage image, const WarpedAxis& rows, const WarpedAxis& columns, 
   for (int64_t i = 0; i < count; ++i) {
     std::memcpy(static_cast<char*>(output) + i * image.pixel_bytes,
                 image.At(rows.pixel[i], columns.pixel[i]), image.pixel_bytes);
-  }
-}
-
-// Gives floats. kChannels is 0 where only the image tells.
-template <typename T, int64_t kChannels = 0>
-void Interpolate(FilledImage image, const WarpedAxis& rows, const WarpedAxis& columns,
-                 int64_t count, void* output) {
-  const int64_t channels = kChannels > 0 ? kChannels : image.channels;
-  image.pixel_bytes = channels * sizeof(T);
-  auto* __restrict results = static_cast<float*>(output);
-  for (int64_t i = 0; i < count; ++i, results += channels) {
-    const int32_t y = rows.pixel[i], x = columns.pixel[i];
-    if (y == WarpedAxis::kNowhere || x == WarpedAxis::kNowhere) [[unlikely]] {
-      std::copy_n(reinterpret_cast<const T*>(image.fill), channels, results);
-      continue;
-    }
-    const float left = columns.weight[i], right = columns.next_weight[i];
-    const float upper = rows.weight[i], lower = rows.next_weight[i];
-    const char* const corners[] = {image.At(y, x), image.At(y, x + 1), image.At(y + 1, x),
-                                   image.At(y + 1, x + 1)};
-#pragma GCC unroll 3
-    for (int64_t k = 0; k < channels; ++k) {
-      const auto value = [&](int corner) {
-        return static_cast<float>(reinterpret_cast<const T*>(corners[corner])[k]);
-      };
-      results[k] = upper * (left * value(0) + right * value(1)) +
-                   lower * (left * value(2) + right * value(3));
-    }
   }
 }
 
@@ -112,9 +68,7 @@ SampleLoop LoopFor(DataType type, int64_t channels, bool nearest) {
            : bytes == 12 ? Pick<12>
                          : Pick<0>;
   }
-  if (type == DT_FLOAT && channels == 3) return Interpolate<float, 3>;
-  return ForType(FloatTypes::With<uint8_t, int32_t, int64_t>(), type,
-                 []<typename T>() -> SampleLoop { return &Interpolate<T>; });
+  return simd::InterpolationLoop(RealLaneOf(type), channels);
 }
 
 struct TransformKernel {

@@ -127,7 +127,7 @@ absl::StatusOr<Filter> FilterAlong(const KernelSetup& s, int dimension, bool is_
     return static_cast<int64_t>(std::clamp(at, 0.f, length - 1));
   };
   for (const int64_t i : Watched(resized)) {
-    const float centre = (static_cast<float>(i) + 0.5f) * step + origin;
+    const float centre = std::fma(static_cast<float>(i) + 0.5f, step, origin);
     if (centre >= 0 && centre <= length) {
       const int64_t first = inside(std::ceil(centre - reach - 0.5f));
       const int64_t last = inside(std::floor(centre + reach - 0.5f));

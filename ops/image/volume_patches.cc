@@ -15,7 +15,12 @@ namespace {
 absl::StatusOr<Window> VolumeWindow(const AttrMap& attrs, const PartialShape& input) {
   RUNNEL_ASSIGN_OR_RETURN(const Dims sizes, ImageLayout{.spatial_rank = 3}.SpatialEntries(
                                                 attrs["ksizes"].Ints(), "ksizes"));
-  return SlideWindow(attrs, input, sizes, attrs["strides"].Ints());
+  RUNNEL_ASSIGN_OR_RETURN(Window window, SlideWindow(attrs, input, sizes, attrs["strides"].Ints()));
+  if (attrs["padding"].String() == "VALID" || !input.IsFullyDefined()) return window;
+  // Unlike TensorFlow's other windows, these are centred even where they do not reach the edges.
+  for (WindowAxis& axis : window.axes)
+    axis.pad_before = ((axis.output - 1) * axis.stride + axis.size - axis.input) / 2;
+  return window;
 }
 
 absl::Status VolumePatchesShape(ShapeContext& c) {

@@ -1,5 +1,8 @@
 #include "runnel/simd/image/warp.h"
 
+#include <algorithm>
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/image/warp.cc"
 #include "hwy/foreach_target.h"
@@ -56,9 +59,55 @@ void PlacePixels(const Warp& warp, int32_t y, int32_t x, size_t count, WarpedAxi
   const auto row = static_cast<float>(y);
   for (size_t i = 0; i < count; i += hn::Lanes(kFloatTag)) {
     const FloatVector column = hn::Iota(kFloatTag, 0) + All(static_cast<float>(x + i));
-    const FloatVector divisor = All(m[6]) * column + All(m[7] * row) + All(1);
-    Place(warp, All(m[0]) * column + All(m[1] * row) + All(m[2]), divisor, warp.width, columns, i);
-    Place(warp, All(m[3]) * column + All(m[4] * row) + All(m[5]), divisor, warp.height, rows, i);
+    const FloatVector divisor = hn::MulAdd(All(m[6]), column, All(m[7] * row)) + All(1);
+    Place(warp, hn::MulAdd(All(m[0]), column, All(m[1] * row)) + All(m[2]), divisor, warp.width,
+          columns, i);
+    Place(warp, hn::MulAdd(All(m[3]), column, All(m[4] * row)) + All(m[5]), divisor, warp.height,
+          rows, i);
+  }
+}
+
+// kChannels is 0 where only the image tells.
+template <typename T, int64_t kChannels = 0>
+void Interpolate(FilledImage image, const WarpedAxis& rows, const WarpedAxis& columns,
+                 int64_t count, void* output) {
+  const int64_t channels = kChannels > 0 ? kChannels : image.channels;
+  image.pixel_bytes = channels * sizeof(T);
+  auto* __restrict results = static_cast<float*>(output);
+  for (int64_t i = 0; i < count; ++i, results += channels) {
+    const int32_t y = rows.pixel[i], x = columns.pixel[i];
+    if (y == WarpedAxis::kNowhere || x == WarpedAxis::kNowhere) [[unlikely]] {
+      std::copy_n(reinterpret_cast<const T*>(image.fill), channels, results);
+      continue;
+    }
+    const float left = columns.weight[i], right = columns.next_weight[i];
+    const float upper = rows.weight[i], lower = rows.next_weight[i];
+    const char* const corners[] = {image.At(y, x), image.At(y, x + 1), image.At(y + 1, x),
+                                   image.At(y + 1, x + 1)};
+#pragma GCC unroll 3
+    for (int64_t k = 0; k < channels; ++k) {
+      const auto value = [&](int corner) {
+        return static_cast<float>(reinterpret_cast<const T*>(corners[corner])[k]);
+      };
+      const float top = std::fma(right, value(1), left * value(0));
+      const float bottom = std::fma(right, value(3), left * value(2));
+      results[k] = std::fma(upper, top, lower * bottom);
+    }
+  }
+}
+
+SampleLoop PickInterpolation(Lane type, int64_t channels) {
+  switch (type) {
+    case Lane::kDouble:
+      return Interpolate<double>;
+    case Lane::kUint8:
+      return Interpolate<uint8_t>;
+    case Lane::kInt32:
+      return Interpolate<int32_t>;
+    case Lane::kInt64:
+      return Interpolate<int64_t>;
+    default:
+      return channels == 3 ? Interpolate<float, 3> : Interpolate<float>;
   }
 }
 
@@ -70,6 +119,11 @@ HWY_AFTER_NAMESPACE();
 namespace runnel::internal::simd {
 
 HWY_EXPORT(PlacePixels);
+HWY_EXPORT(PickInterpolation);
+
+SampleLoop InterpolationLoop(Lane type, int64_t channels) {
+  return HWY_DYNAMIC_DISPATCH(PickInterpolation)(type, channels);
+}
 
 void WarpPixels(const Warp& warp, int32_t y, int32_t x, size_t count, WarpedAxis& rows,
                 WarpedAxis& columns) {

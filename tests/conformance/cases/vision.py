@@ -141,6 +141,9 @@ def _crops(c):
     for dtype in [f32, f64, f16, u8, i8, u16, i16, i32, i64]:
         c.op("CropAndResizeGradBoxes", grads=c.x([3, c.int(1, 3), c.int(1, 3), 2]), **boxes(),
              image=c.x([2, 4, 3, 2], dtype), _slack=20)
+    to_the_edge = np.pad(c.array([200, 1], f32, 0, 0.9), [[0, 0], [0, 3]], constant_values=1)
+    c.graph("last_row", lambda x: tf.image.crop_and_resize(x, to_the_edge, [0] * 200, [7, 1])[:, 6],
+            c.feed(np.ones([1, 38, 1, 1], f32)))
     c.bad("CropAndResizeGradImage", "box_ind[0]", grads=c.x([3, 2, 2, 2]), **boxes(),
           image_size=[1, 4, 3, 2], T=f32)
     c.bad("CropAndResizeGradBoxes", "[3,2,2,1]", grads=c.x([3, 2, 2, 1]), **boxes(),
@@ -300,13 +303,21 @@ def _fused(c):
                                       [f32] * 4 + [f64, f64, f16]):
         def common(given):
             pads = [[0, 0], c.shape(2, 0, 2), c.shape(2, 0, 2), [0, 0]]
-            return dict(input=c.x([2, 3, 3, 2], dtype, -1, 1), paddings=given(pads, i32),
+            return dict(input=c.x([1, 3, 3, 2], dtype, -1, 1), paddings=given(pads, i32),
                         filter=c.pick([c.x, c.array])([3, 2, 2, 2], dtype, -1, 1), _slack=10,
                         strides=[1, *c.shape(2, 1, 2), 1], padding=padding, mode=mode)
 
         c.op("FusedPadConv2D", **common(np.array))  # TensorFlow cannot be fed its paddings.
         c.op("FusedResizeAndPadConv2D", size=c.p([5, 4]), **common(c.p),
              resize_align_corners=c.pick([False, True]))
+    # TensorFlow's kernel takes rows of one image for those of the next, so its plain ops answer.
+    x, w, pads = c.x([3, 2, 2, 2]), c.array([2, 2, 2, 1]), [[0, 0], [1, 0], [0, 2], [0, 0]]
+    with tf.Graph().as_default(), tf1.Session() as session:
+        padded = tf.pad(tf1.image.resize_bilinear(x.value, [3, 4]), pads, "REFLECT")
+        want = session.run([tf.nn.conv2d(padded, w, 1, "SAME")])
+    c.graph("FusedResizeAndPadConv2D", lambda x: raw.FusedResizeAndPadConv2D(
+        input=x, size=[3, 4], paddings=pads, filter=w, mode="REFLECT", strides=[1] * 4,
+        padding="SAME"), x, want=want, slack=10)
     c.bad("FusedPadConv2D", "REFLECT", input=c.x([1, 2, 2, 1]), filter=c.x([1, 1, 1, 1]),
           paddings=[[0, 0], [2, 0], [0, 0], [0, 0]], mode="REFLECT", strides=[1] * 4,
           padding="SAME")
