@@ -77,10 +77,8 @@ def _dots(c):
                                 (f32, f32, f64), (i8, f32, f32), (f16, f32, f32)]:
         _compiled(c, xla.xla_dot_v2, c.x([3, 9], left, -99, 99), c.x([9, 2], right, -99, 99),
                   preferred_element_type=result, **plain)
-    for numbers, mention in [(plain, "equal sizes"), (_numbers([[2], [0]]), "range"),
-                             (_numbers([[0, 1], [0]]), "number")]:
-        c.graph("dot", lambda a, b: xla.xla_dot(a, b, **numbers), c.x([2, 3]), c.x([2, 3]),
-                refused=True, mentions=[mention, "[2,3]"])
+    c.graph("dot", lambda a, b: xla.xla_dot(a, b, **plain), c.x([2, 3]), c.x([2, 3]),
+            refused=True, mentions=["equal sizes", "[2,3]"])
 
 
 def _segments(c):

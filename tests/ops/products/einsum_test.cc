@@ -109,5 +109,17 @@ TEST(EinsumTest, ALongDepthIsSplitBesideOtherTemporaries) {
   ExpectEqual(RunOp("Einsum", {a, b}, {{"equation", "kis,kj->ij"}}, Inputs::kFed), want);
 }
 
+// TensorFlow may crash on these, so they are not among the recorded cases.
+TEST(XlaDotTest, RefusesAxesThatDoNotPairUp) {
+  const auto dot = [](const char* serialized) {
+    const Tensor x(DT_FLOAT, {3, 3});
+    return RunOp("XlaDot", {x, x}, {{"dimension_numbers", serialized}, {"precision_config", ""}});
+  };
+  RUNNEL_EXPECT_ERROR(dot("\x08\x02\x10\x01"), "[2] of [3,3]", "in range");
+  RUNNEL_EXPECT_ERROR(dot("\x08\x01"), "equal in number");
+  RUNNEL_EXPECT_ERROR(dot("\x08\x01\x10\x01\x18\x01\x20\x01"), "named twice");
+  RUNNEL_EXPECT_ERROR(dot("\x0a\x05"), "DotDimensionNumbers");
+}
+
 }  // namespace
 }  // namespace runnel::test
