@@ -1,8 +1,137 @@
+// Gradients of special functions, and of random numbers with respect to their parameters.
+
+#include <numbers>
+
 #include "runnel/cc_api/gradients/context.h"
 #include "runnel/cc_api/gradients/register.h"
 
 namespace runnel::internal {
+namespace {
 
-void RegisterSpecialGradients(GradientTable&) {}
+constexpr double kRootPi = 1 / std::numbers::inv_sqrtpi;
+
+// A gradient function from the derivative, as an expression in the input x and the output y.
+#define RUNNEL_DERIVATIVE(...)                                  \
+  [](GradientContext& c) {                                      \
+    [[maybe_unused]] const Term x = c.input(0), y = c.output(); \
+    c.Set(0, c.grad() * (__VA_ARGS__));                         \
+  }
+
+// `derivative`, but `limit` where x is at `point`, where the formula gives 0 / 0.
+Term WithLimit(Term derivative, Term x, double point, double limit) {
+  return Op("SelectV2", {Op("Equal", {x, Constant(x, point)}), Constant(x, limit), derivative});
+}
+
+void RegisterBessel(GradientTable& table) {
+  table.Add("BesselI0", RUNNEL_DERIVATIVE(Op("BesselI1", {x})));
+  table.Add("BesselI0e", RUNNEL_DERIVATIVE(Op("BesselI1e", {x}) - Op("Sign", {x}) * y));
+  table.Add("BesselI1", RUNNEL_DERIVATIVE(WithLimit(Op("BesselI0", {x}) - y / x, x, 0, 0.5)));
+  table.Add("BesselI1e",
+            RUNNEL_DERIVATIVE(WithLimit(
+                Op("BesselI0e", {x}) - y * (Op("Sign", {x}) + Op("Reciprocal", {x})), x, 0, 0.5)));
+  table.Add("BesselJ0", RUNNEL_DERIVATIVE(-Op("BesselJ1", {x})));
+  table.Add("BesselJ1", RUNNEL_DERIVATIVE(WithLimit(Op("BesselJ0", {x}) - y / x, x, 0, 0.5)));
+  table.Add("BesselK0", RUNNEL_DERIVATIVE(-Op("BesselK1", {x})));
+  table.Add("BesselK0e", RUNNEL_DERIVATIVE(y - Op("BesselK1e", {x})));
+  table.Add("BesselK1", RUNNEL_DERIVATIVE(-Op("BesselK0", {x}) - y / x));
+  table.Add("BesselK1e", RUNNEL_DERIVATIVE(y * (1 - Op("Reciprocal", {x})) - Op("BesselK0e", {x})));
+  table.Add("BesselY0", RUNNEL_DERIVATIVE(-Op("BesselY1", {x})));
+  table.Add("BesselY1", RUNNEL_DERIVATIVE(Op("BesselY0", {x}) - y / x));
+}
+
+void RegisterIntegrals(GradientTable& table) {
+  table.Add("Erfinv", RUNNEL_DERIVATIVE(Op("Exp", {Squared(y)}) * (kRootPi / 2)));
+  table.Add("Ndtri",
+            RUNNEL_DERIVATIVE(Op("Exp", {Squared(y) * 0.5}) * (kRootPi * std::numbers::sqrt2)));
+  table.Add("Dawsn", RUNNEL_DERIVATIVE(1 - x * y * 2));
+  table.Add("Expint", RUNNEL_DERIVATIVE(Op("Exp", {x}) / x));
+  table.Add("FresnelCos", RUNNEL_DERIVATIVE(Op("Cos", {Squared(x) * (std::numbers::pi / 2)})));
+  table.Add("FresnelSin", RUNNEL_DERIVATIVE(Op("Sin", {Squared(x) * (std::numbers::pi / 2)})));
+  table.Add("Spence", RUNNEL_DERIVATIVE(WithLimit(Op("Log", {x}) / (1 - x), x, 1, -1)));
+}
+
+void IgammaGradient(GradientContext& c, bool is_complement) {
+  const Term a = c.input(0), x = c.input(1), g = c.grad();
+  const auto set = [&](int input, Term derivative) {
+    const Term sum = SumLike(g * derivative, c.input(input), c.input(1 - input));
+    c.Set(input, is_complement ? -sum : sum);
+  };
+  if (c.wants(0)) set(0, Op("IgammaGradA", {a, x}));
+  if (c.wants(1)) set(1, Op("Exp", {(a - 1) * Op("Log", {x}) - x - Op("Lgamma", {a})}));
+}
+
+// As in TensorFlow, the two shapes get no gradient.
+void BetaincGradient(GradientContext& c) {
+  if (!c.wants(2)) return;
+  const Term a = c.input(0), b = c.input(1), x = c.input(2);
+  const Term log_beta = Op("Lgamma", {a}) + Op("Lgamma", {b}) - Op("Lgamma", {a + b});
+  const Term density = Op("Exp", {Op("Xlog1py", {b - 1, -x}) + Op("Xlogy", {a - 1, x}) - log_beta});
+  c.Set(2, SumLike(c.grad() * density, x));
+}
+
+// A sample is taken to keep its quantile as the parameters move (Figurnov et al., "Implicit
+// reparameterization gradients", 2018).
+void GammaSampleGradient(GradientContext& c) {
+  const int last = c.num_inputs() - 1;
+  const Term alpha = c.input(last);
+  if (c.wants(last))
+    c.Set(last, SumLike(c.grad() * Op("RandomGammaGrad", {alpha, c.output()}), alpha));
+}
+
+// The same for the bounds. As in TensorFlow, they move with the mean and the deviation.
+void BoundedNormalGradient(GradientContext& c) {
+  const Term g = c.grad(), mean = c.input(2), deviation = c.input(3);
+  const auto standard = [&](Term x) { return (x - mean) / deviation; };
+  const Term z = standard(c.output()), low = standard(c.input(4)), high = standard(c.input(5));
+  if (c.wants(2)) c.Set(2, SumLike(g, mean));
+  if (c.wants(3)) c.Set(3, SumLike(g * z, deviation));
+  // The tail on the sample's side has more digits than 1 less the other.
+  const Term scale =
+      Op("SelectV2", {Op("Greater", {z, Constant(z, 0)}), Constant(z, 1), Constant(z, -1)}) *
+      (1 / std::numbers::sqrt2);
+  const auto tail = [&](Term x) { return Op("Erfc", {x * scale}); };
+  const auto set = [&](int input, Term bound, Term other) {
+    const Term share = Op("DivNoNan", {tail(z) - tail(other), tail(bound) - tail(other)});
+    const Term log_ratio = (Squared(z) - Squared(bound)) * 0.5;
+    c.Set(input, SumLike(g * share * Op("Exp", {log_ratio}), c.input(input)));
+  };
+  if (c.wants(4)) set(4, low, high);
+  if (c.wants(5)) set(5, high, low);
+}
+
+}  // namespace
+
+void RegisterSpecialGradients(GradientTable& table) {
+  RegisterBessel(table);
+  RegisterIntegrals(table);
+  table.Add("Igamma", [](GradientContext& c) { IgammaGradient(c, false); });
+  table.Add("Igammac", [](GradientContext& c) { IgammaGradient(c, true); });
+  table.Add("Betainc", BetaincGradient);
+  table.Add("Zeta", [](GradientContext& c) {
+    const Term x = c.input(0), q = c.input(1);
+    if (c.wants(1)) c.Set(1, SumLike(c.grad() * (-x * Op("Zeta", {x + 1, q})), q, x));
+  });
+  table.Add("NextAfter", [](GradientContext& c) {
+    if (c.wants(0)) c.Set(0, SumLike(c.grad(), c.input(0), c.input(1)));
+    if (c.wants(1)) c.Set(1, SumLike(c.grad() * 0, c.input(1), c.input(0)));
+  });
+  table.AddLacking("IgammaGradA RandomGammaGrad");
+
+  table.Add("RandomGamma StatelessRandomGammaV2 StatelessRandomGammaV3", GammaSampleGradient);
+  table.Add("StatelessParameterizedTruncatedNormal", BoundedNormalGradient);
+  table.AddZero(
+      "RandomPoisson RandomPoissonV2 StatelessRandomPoisson StatelessRandomBinomial "
+      "StatefulRandomBinomial ParameterizedTruncatedNormal StatefulUniform "
+      "StatefulStandardNormalV2 StatefulTruncatedNormal");
+  table.AddLacking("StatelessShuffle");
+
+  table.AddLacking(
+      "ApplyAdadelta ApplyAdagradDA ApplyAdaMax ApplyAddSign ApplyFtrl ApplyFtrlV2 ApplyPowerSign "
+      "ApplyProximalAdagrad ApplyProximalGradientDescent SparseApplyAdadelta SparseApplyAdagrad "
+      "SparseApplyAdagradDA SparseApplyAdagradV2 SparseApplyCenteredRMSProp SparseApplyFtrl "
+      "SparseApplyFtrlV2 SparseApplyMomentum SparseApplyProximalAdagrad "
+      "SparseApplyProximalGradientDescent SparseApplyRMSProp ScatterNdMax ScatterNdMin "
+      "StridedSliceAssign DestroyTemporaryVariable");
+}
 
 }  // namespace runnel::internal

@@ -18,7 +18,7 @@ namespace {
 
 enum class Values { kFloats, kIntegersInRange, kAllIntegers };
 
-// Its inputs are a shape, those of the seeding, and for a range its two bounds.
+// Its inputs are a shape and those of the seeding, and then for a range its two bounds.
 struct FillOp {
   const char* name;
   Seeding seeding;
@@ -27,12 +27,12 @@ struct FillOp {
 };
 
 absl::Status FillShape(ShapeContext& c, const FillOp& op) {
-  RUNNEL_RETURN_IF_ERROR(CheckSeeding(c, op.seeding, 1));
+  RUNNEL_RETURN_IF_ERROR(CheckSeeding(c, op.seeding, SeedingInput(op.seeding)));
   if (op.values == Values::kIntegersInRange) {
     RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(c.num_inputs() - 2), 0, "minval"));
     RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(c.num_inputs() - 1), 0, "maxval"));
   }
-  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, c.input_as_shape(0, "shape"));
+  RUNNEL_ASSIGN_OR_RETURN(PartialShape shape, c.input_as_shape(ShapeInput(op.seeding), "shape"));
   c.set_output(0, std::move(shape));
   return absl::OkStatus();
 }
@@ -40,12 +40,13 @@ absl::Status FillShape(ShapeContext& c, const FillOp& op) {
 absl::StatusOr<Kernel> Fill(KernelSetup& s, const FillOp& op) {
   const int64_t count = s.output(0).num_elements();
   if (count == 0) return Kernel();
-  RUNNEL_ASSIGN_OR_RETURN(StreamSource stream,
-                          SetUpStream(s, op.seeding, 1, count * kBlocksPerResult));
+  RUNNEL_ASSIGN_OR_RETURN(
+      FallibleStreamSource source,
+      SetUpFallibleStream(s, op.seeding, SeedingInput(op.seeding), count * kBlocksPerResult));
   s.set_flops(simd::Core().flops_per_nanosecond *
               FillNanoseconds(op.distribution, s.output_type(0), count));
-  return [op, count, stream = std::move(stream), type = s.output_type(0),
-          bounds = 1 + NumSeedingInputs(op.seeding)](KernelContext& c) {
+  return [op, count, source = std::move(source), type = s.output_type(0),
+          bounds = 1 + NumSeedingInputs(op.seeding)](KernelContext& c) -> absl::Status {
     IntegerRange range;
     if (op.values == Values::kIntegersInRange) {
       const int64_t low = IntegerView(c.input(bounds), type)[0];
@@ -55,7 +56,8 @@ absl::StatusOr<Kernel> Fill(KernelSetup& s, const FillOp& op) {
       range.low = low;
       range.size = high - range.low;
     }
-    FillRandomly(c, op.distribution, type, count, stream(c), range);
+    RUNNEL_ASSIGN_OR_RETURN(const Philox stream, source(c));
+    FillRandomly(c, op.distribution, type, count, stream, range);
     return absl::OkStatus();
   };
 }
@@ -67,43 +69,46 @@ std::string FillDoc(const FillOp& op) {
                        : op.distribution == Distribution::kNormal
                            ? "standard normal numbers"
                            : "standard normal numbers within 2 of 0";
-  const char* source = op.seeding == Seeding::kAttrs       ? "anew on each run"
-                       : op.seeding == Seeding::kSeedInput ? "as two seeds decide"
-                                                           : "as a key and a counter decide";
-  return Text("Draws random ", values, ", ", source, ".");
+  return Text("Draws random ", values, ", ", SeedingDoc(op.seeding), ".");
 }
 
 void DefineFill(OpRegistry& registry, const FillOp& fill) {
   const bool is_stateful = fill.seeding == Seeding::kAttrs;
   const bool has_range = fill.values == Values::kIntegersInRange;
-  const char* shape_type = fill.seeding == Seeding::kKeyCounter ? "Tshape" : "T";
+  const bool serves_generator =
+      fill.seeding == Seeding::kVariable || fill.seeding == Seeding::kEntropy;
+  const char* shape_type = serves_generator                       ? "shape_dtype"
+                           : fill.seeding == Seeding::kKeyCounter ? "Tshape"
+                                                                  : "T";
   const char* type = is_stateful && has_range ? "Tout" : "dtype";
-  const bool shape_type_defaults =
-      fill.seeding == Seeding::kKeyCounter || (!is_stateful && !has_range);
-  const char* types = has_range ? "{int32, int64}"
-                      : fill.values == Values::kAllIntegers
-                          ? "{int32, int64, uint32, uint64} = DT_UINT64"
-                      : is_stateful ? "floattype"
-                                    : "floattype = DT_FLOAT";
+  const char* shape_default = serves_generator ? " = DT_INT64"
+                              : fill.seeding == Seeding::kKeyCounter || (!is_stateful && !has_range)
+                                  ? " = DT_INT32"
+                                  : "";
+  const char* types =
+      has_range ? (serves_generator ? "{int32, int64} = DT_INT64" : "{int32, int64}")
+      : fill.seeding == Seeding::kEntropy   ? "{int32, int64, uint32, uint64} = DT_INT64"
+      : fill.values == Values::kAllIntegers ? "{int32, int64, uint32, uint64} = DT_UINT64"
+      : is_stateful                         ? "floattype"
+                                            : "floattype = DT_FLOAT";
   OpBuilder op = registry.Define(fill.name);
-  op.Doc(FillDoc(fill)).Parameter(Text("shape: ", shape_type));
-  DefineSeeding(op, fill.seeding);
+  DefineShapeAndSeeding(op.Doc(FillDoc(fill)), shape_type, fill.seeding);
   if (has_range) op.Input(Text("minval: ", type)).Input(Text("maxval: ", type));
   op.Output(Text("output: ", type))
       .Attr(Text(type, ": ", types))
-      .Attr(Text(shape_type, ": {int32, int64}", shape_type_defaults ? " = DT_INT32" : ""))
+      .Attr(Text(shape_type, ": {int32, int64}", shape_default))
       .ShapeClosure([fill](ShapeContext& c) { return FillShape(c, fill); })
       .Kernel([fill](KernelSetup& s) { return Fill(s, fill); });
 }
 
-absl::StatusOr<Kernel> Shuffle(KernelSetup& s) {
+absl::StatusOr<Kernel> Shuffle(KernelSetup& s, Seeding seeding) {
   const TensorShape& shape = s.input(0);
   if (shape.num_elements() <= 1 || shape.dim(0) == 1) {
     s.ViewOutput(0, 0);
     return Kernel();
   }
   const int64_t rows = shape.dim(0);
-  RUNNEL_ASSIGN_OR_RETURN(StreamSource stream, SetUpStream(s, Seeding::kAttrs, 0, (rows + 2) / 4));
+  RUNNEL_ASSIGN_OR_RETURN(StreamSource stream, SetUpStream(s, seeding, 1, (rows + 2) / 4));
   s.ReserveScratch(rows * sizeof(int64_t));
   return [rows, stream = std::move(stream),
           mover = RunMover(s.input_type(0), shape.Count(1))](KernelContext& c) {
@@ -114,6 +119,20 @@ absl::StatusOr<Kernel> Shuffle(KernelSetup& s) {
       std::swap(order[i], order[i + words.Next() % (rows - i)]);
     mover.Gather(c.input(0), order, rows, c.output());
   };
+}
+
+void DefineShuffle(OpRegistry& registry, absl::string_view name, Seeding seeding) {
+  OpBuilder op = registry.Define(name);
+  op.Doc(Text("Puts the slices along dimension 0 in a random order, ", SeedingDoc(seeding), "."))
+      .Input("value: T")
+      .Output("output: T");
+  DefineSeeding(op, seeding);
+  op.Attr("T: type")
+      .ShapeClosure([seeding](ShapeContext& c) {
+        c.set_output(0, c.input(0));
+        return CheckSeeding(c, seeding, 1);
+      })
+      .Kernel([seeding](KernelSetup& s) { return Shuffle(s, seeding); });
 }
 
 absl::Status MultinomialShape(ShapeContext& c, Seeding seeding) {
@@ -205,9 +224,27 @@ OpBuilder DefineKeyCounter(OpRegistry& registry, absl::string_view name) {
   return op;
 }
 
+absl::Status SkipShape(ShapeContext& c) {
+  if (c.num_outputs() > 0) c.set_output(0, {3});
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "delta"));
+  return CheckSeeding(c, Seeding::kVariable, 0);
+}
+
+Kernel Skip(KernelSetup& s) {
+  return [gives_state = s.num_outputs() > 0](KernelContext& c) -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const Philox stream,
+                            TakeFromVariable(c, 0, *c.input<uint64_t>(2) * kBlocksPerResult));
+    if (gives_state) {
+      std::ranges::copy(std::array{stream.counter_low, stream.counter_high, stream.key},
+                        c.output<uint64_t>());
+    }
+    return absl::OkStatus();
+  };
+}
+
 }  // namespace
 
-void RegisterRandomOps(OpRegistry& registry) {
+void RegisterPlainRandomOps(OpRegistry& registry) {
   using enum Seeding;
   using enum Distribution;
   static constexpr FillOp kFills[] = {
@@ -219,6 +256,13 @@ void RegisterRandomOps(OpRegistry& registry) {
       {"StatelessRandomNormal", kSeedInput, kNormal},
       {"StatelessTruncatedNormal", kSeedInput, kTruncatedNormal},
       {"StatelessRandomUniformInt", kSeedInput, kUniform, Values::kIntegersInRange},
+      {"StatelessRandomUniformFullInt", kSeedInput, kUniform, Values::kAllIntegers},
+      {"StatefulUniform", kVariable, kUniform},
+      {"StatefulStandardNormalV2", kVariable, kNormal},
+      {"StatefulTruncatedNormal", kVariable, kTruncatedNormal},
+      {"StatefulUniformInt", kVariable, kUniform, Values::kIntegersInRange},
+      {"StatefulUniformFullInt", kVariable, kUniform, Values::kAllIntegers},
+      {"NonDeterministicInts", kEntropy, kUniform, Values::kAllIntegers},
       {"StatelessRandomUniformV2", kKeyCounter, kUniform},
       {"StatelessRandomNormalV2", kKeyCounter, kNormal},
       {"StatelessTruncatedNormalV2", kKeyCounter, kTruncatedNormal},
@@ -239,12 +283,25 @@ void RegisterRandomOps(OpRegistry& registry) {
       .Kernel([](KernelSetup&) -> Kernel {
         return [](KernelContext& c) { *c.output<int32_t>() = kPhiloxAlgorithm; };
       });
-  OpBuilder shuffle = registry.Define("RandomShuffle");
-  shuffle.Doc("Puts the slices along dimension 0 in a random order, anew on each run.")
-      .Input("value: T")
-      .Output("output: T");
-  DefineSeeding(shuffle, kAttrs);
-  shuffle.Attr("T: type").Shape(UnchangedShape).Kernel(Shuffle);
+  DefineShuffle(registry, "RandomShuffle", kAttrs);
+  DefineShuffle(registry, "StatelessShuffle", kKeyCounter);
+  registry.Define("RngReadAndSkip")
+      .Doc(
+          "Gives a generator's counter and key, and moves it on as if it had drawn `delta` "
+          "numbers.")
+      .Input("resource: resource")
+      .Parameter("alg: int32")
+      .Input("delta: uint64")
+      .Output("value: int64")
+      .Stateful()
+      .Shape(SkipShape)
+      .Kernel(Skip);
+  OpBuilder skip = registry.Define("RngSkip");
+  DefineSeeding(skip, kVariable);
+  skip.Doc("Moves a generator on as if it had drawn `delta` numbers.")
+      .Input("delta: int64")
+      .Shape(SkipShape)
+      .Kernel(Skip);
 }
 
 }  // namespace runnel::internal

@@ -6,6 +6,14 @@ class OpRegistry;
 
 namespace runnel::internal {
 
-void RegisterRandomOps(OpRegistry& registry);
+void RegisterCandidateSamplingOps(OpRegistry& registry);
+void RegisterParameterizedRandomOps(OpRegistry& registry);
+void RegisterPlainRandomOps(OpRegistry& registry);
+
+inline void RegisterRandomOps(OpRegistry& registry) {
+  RegisterCandidateSamplingOps(registry);
+  RegisterParameterizedRandomOps(registry);
+  RegisterPlainRandomOps(registry);
+}
 
 }  // namespace runnel::internal

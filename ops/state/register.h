@@ -7,11 +7,13 @@ class OpRegistry;
 namespace runnel::internal {
 
 void RegisterOptimizerOps(OpRegistry& registry);
+void RegisterSliceAssignOps(OpRegistry& registry);
 void RegisterVariableOps(OpRegistry& registry);
 void RegisterVariableSliceOps(OpRegistry& registry);
 
 inline void RegisterStateOps(OpRegistry& registry) {
   RegisterOptimizerOps(registry);
+  RegisterSliceAssignOps(registry);
   RegisterVariableOps(registry);
   RegisterVariableSliceOps(registry);
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runnel/base/errors.h"
+#include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/ops/array/parameters.h"
 #include "runnel/ops/compute/integer_view.h"
@@ -55,6 +56,32 @@ OpBuilder DefineVariable(OpRegistry& registry, absl::string_view name) {
         });
       });
   return op;
+}
+
+absl::Status TemporaryShape(ShapeContext& c) {
+  const DataType type = VariableType(c.attrs());
+  if (IsHandle(type) || ElementBytes(type) == 0) {
+    return InvalidArgument("a temporary variable cannot hold type ", type);
+  }
+  SetVariableOutput(c, c.attr("shape").Shape());
+  return c.attr("shape").Shape().Validate();
+}
+
+absl::StatusOr<Kernel> Temporary(KernelSetup& s) {
+  if (s.output_type(0) != DT_RESOURCE) return InvalidArgument("the op needs a session");
+  s.UseTensors();
+  return [name = s.node_name(), shape = s.attr("shape").Shape(),
+          type = VariableType(s.attrs())](KernelContext& c) -> absl::Status {
+    auto variable = std::make_shared<Variable>(name, shape);
+    if (shape.IsFullyDefined()) {
+      RUNNEL_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(type, TensorShape(shape)));
+      if (IsPlain(type))
+        WatchedFill(static_cast<char*>(zeros.data()), static_cast<int64_t>(zeros.TotalBytes()),
+                    char{0});
+      variable->Adopt(std::move(zeros));
+    }
+    return c.set_output(0, MakeHandle(DT_RESOURCE, std::move(variable)));
+  };
 }
 
 absl::Status ReadShape(ShapeContext& c) {
@@ -257,6 +284,26 @@ void RegisterVariableOps(OpRegistry& registry) {
         .Attr("shape: shape")
         .Attr("dtype: type");
   }
+  registry.Define("TemporaryVariable")
+      .Doc("Gives a new reference variable of zeros each time that it runs.")
+      .Output("ref: Ref(dtype)")
+      .Attr("shape: shape")
+      .Attr("dtype: type")
+      .Attr("var_name: string = ''")
+      .ReadsState()
+      .TakesHandles()
+      .Shape(TemporaryShape)
+      .Kernel(Temporary);
+  registry.Define("DestroyTemporaryVariable")
+      .Doc("Gives the last value of a temporary variable.")
+      .Input("ref: Ref(T)")
+      .Output("value: T")
+      .Attr("T: type")
+      .Attr("var_name: string")
+      .ReadsState()
+      .TakesHandles()
+      .Shape(ReadShape)
+      .Kernel(OnHandles(Read));
   registry.Define("ReadVariableOp")
       .Doc("Gives a resource variable's present value, which later writes do not change.")
       .Input("resource: resource")

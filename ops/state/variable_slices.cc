@@ -281,7 +281,9 @@ void RegisterVariableSliceOps(OpRegistry& registry) {
   for (const ScatterKind& kind : kKinds) {
     for (const bool on_resource : {false, true}) {
       DefineScatter(registry, kind, false, on_resource);
-      if (kind.rule <= Combiner::kSubtract) DefineScatter(registry, kind, true, on_resource);
+      if (kind.rule != Combiner::kMultiply && kind.rule != Combiner::kDivide) {
+        DefineScatter(registry, kind, true, on_resource);
+      }
     }
   }
 }

@@ -1,0 +1,53 @@
+// Bessel functions of orders 0 and 1.
+
+#include <cmath>
+
+#include "runnel/ops/elementwise/define.h"
+#include "runnel/ops/special/eigen_functions.h"
+#include "runnel/ops/special/piecewise_polynomial.h"
+#include "runnel/ops/special/register.h"
+
+namespace runnel::internal {
+namespace {
+
+enum class Symmetry { kNone, kEven, kOdd };
+
+template <double (*kFunction)(double), Symmetry kSymmetry, int kEndExponent = 5>
+TypedLoops Loops() {
+  return Costly<FloatTypes>([]<typename T>(T x) {
+    const T at = kSymmetry == Symmetry::kNone ? x : std::abs(x);
+    const auto y = static_cast<T>(Tabulated<T, kFunction, kEndExponent>(at));
+    return kSymmetry == Symmetry::kOdd ? y * std::copysign(T{1}, x) : y;
+  });
+}
+
+}  // namespace
+
+void RegisterBesselOps(OpRegistry& registry) {
+  using enum Symmetry;
+  // The scaled functions are as smooth as a power far out, so their tables go further.
+  constexpr int kFar = 11;
+  const struct {
+    const char* name;
+    TypedLoops loops;
+    const char* function;
+  } functions[] = {
+      {"I0", Loops<eigen::BesselI0, kEven>(), "modified Bessel function of the first kind"},
+      {"I1", Loops<eigen::BesselI1, kOdd>(), "modified Bessel function of the first kind"},
+      {"I0e", Loops<eigen::BesselI0e, kEven, kFar>(), "product of exp(-|x|) and BesselI"},
+      {"I1e", Loops<eigen::BesselI1e, kOdd, kFar>(), "product of exp(-|x|) and BesselI"},
+      {"J0", Loops<eigen::BesselJ0, kEven>(), "Bessel function of the first kind"},
+      {"J1", Loops<eigen::BesselJ1, kOdd>(), "Bessel function of the first kind"},
+      {"K0", Loops<eigen::BesselK0, kNone>(), "modified Bessel function of the second kind"},
+      {"K1", Loops<eigen::BesselK1, kNone>(), "modified Bessel function of the second kind"},
+      {"K0e", Loops<eigen::BesselK0e, kNone, kFar>(), "product of exp(x) and BesselK"},
+      {"K1e", Loops<eigen::BesselK1e, kNone, kFar>(), "product of exp(x) and BesselK"},
+      {"Y0", Loops<eigen::BesselY0, kNone>(), "Bessel function of the second kind"},
+      {"Y1", Loops<eigen::BesselY1, kNone>(), "Bessel function of the second kind"}};
+  for (const auto& [name, loops, function] : functions) {
+    DefineUnary(registry, Text("Bessel", name), {.loops = loops})
+        .Doc(Text("Gives the ", function, " of order ", name[1] - '0', " at each element."));
+  }
+}
+
+}  // namespace runnel::internal

@@ -1,0 +1,35 @@
+#include "runnel/ops/special/eigen_functions.h"
+
+// Under another name, Eigen's inline functions cannot clash with those of a program that has its
+// own version of it.
+#define Eigen runnel_eigen
+#define EIGEN_MPL2_ONLY
+#include <eigen3/unsupported/Eigen/SpecialFunctions>
+
+namespace runnel::internal::eigen {
+
+namespace math = Eigen::numext;
+
+double BesselI0(double x) { return math::bessel_i0(x); }
+double BesselI0e(double x) { return math::bessel_i0e(x); }
+double BesselI1(double x) { return math::bessel_i1(x); }
+double BesselI1e(double x) { return math::bessel_i1e(x); }
+double BesselJ0(double x) { return math::bessel_j0(x); }
+double BesselJ1(double x) { return math::bessel_j1(x); }
+double BesselK0(double x) { return math::bessel_k0(x); }
+double BesselK0e(double x) { return math::bessel_k0e(x); }
+double BesselK1(double x) { return math::bessel_k1(x); }
+double BesselK1e(double x) { return math::bessel_k1e(x); }
+double BesselY0(double x) { return math::bessel_y0(x); }
+double BesselY1(double x) { return math::bessel_y1(x); }
+double Ndtri(double p) { return math::ndtri(p); }
+
+double Igamma(double a, double x) { return math::igamma(a, x); }
+double Igammac(double a, double x) { return math::igammac(a, x); }
+double IgammaGradA(double a, double x) { return math::igamma_der_a(a, x); }
+double GammaSampleGrad(double a, double x) { return math::gamma_sample_der_alpha(a, x); }
+double Betainc(double a, double b, double x) { return math::betainc(a, b, x); }
+
+double Zeta(double s, double q) { return math::zeta(s, q); }
+
+}  // namespace runnel::internal::eigen
