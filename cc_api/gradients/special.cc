@@ -78,25 +78,29 @@ void GammaSampleGradient(GradientContext& c) {
     c.Set(last, SumLike(c.grad() * Op("RandomGammaGrad", {alpha, c.output()}), alpha));
 }
 
-// The same for the bounds. As in TensorFlow, they move with the mean and the deviation.
+// TensorFlow's gradients for the mean and the deviation overlook that the bounds stay where they
+// are.
 void BoundedNormalGradient(GradientContext& c) {
   const Term g = c.grad(), mean = c.input(2), deviation = c.input(3);
   const auto standard = [&](Term x) { return (x - mean) / deviation; };
   const Term z = standard(c.output()), low = standard(c.input(4)), high = standard(c.input(5));
-  if (c.wants(2)) c.Set(2, SumLike(g, mean));
-  if (c.wants(3)) c.Set(3, SumLike(g * z, deviation));
   // The tail on the sample's side has more digits than 1 less the other.
   const Term scale =
       Op("SelectV2", {Op("Greater", {z, Constant(z, 0)}), Constant(z, 1), Constant(z, -1)}) *
       (1 / std::numbers::sqrt2);
-  const auto tail = [&](Term x) { return Op("Erfc", {x * scale}); };
-  const auto set = [&](int input, Term bound, Term other) {
-    const Term share = Op("DivNoNan", {tail(z) - tail(other), tail(bound) - tail(other)});
-    const Term log_ratio = (Squared(z) - Squared(bound)) * 0.5;
-    c.Set(input, SumLike(g * share * Op("Exp", {log_ratio}), c.input(input)));
+  const Term at_z = Op("Erfc", {z * scale}), at_low = Op("Erfc", {low * scale}),
+             at_high = Op("Erfc", {high * scale});
+  const auto follows = [&](Term bound, Term at_bound, Term at_other) {
+    const Term share = Op("DivNoNan", {at_z - at_other, at_bound - at_other});
+    return Op("MulNoNan", {Op("Exp", {(Squared(z) - Squared(bound)) * 0.5}), share});
   };
-  if (c.wants(4)) set(4, low, high);
-  if (c.wants(5)) set(5, high, low);
+  const Term with_low = follows(low, at_low, at_high), with_high = follows(high, at_high, at_low);
+  const Term derivatives[] = {
+      1 - with_low - with_high,
+      z - Op("MulNoNan", {low, with_low}) - Op("MulNoNan", {high, with_high}), with_low, with_high};
+  for (int i = 2; i < 6; ++i) {
+    if (c.wants(i)) c.Set(i, SumLike(g * derivatives[i - 2], c.input(i)));
+  }
 }
 
 }  // namespace

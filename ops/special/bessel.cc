@@ -10,14 +10,16 @@
 namespace runnel::internal {
 namespace {
 
-enum class Symmetry { kNone, kEven, kOdd };
+// TensorFlow's modified functions are 0 at -0, though they are odd.
+enum class Symmetry { kNone, kEven, kOdd, kOddButAtZero };
 
 template <double (*kFunction)(double), Symmetry kSymmetry, int kEndExponent = 5>
 TypedLoops Loops() {
   return Costly<FloatTypes>([]<typename T>(T x) {
     const T at = kSymmetry == Symmetry::kNone ? x : std::abs(x);
     const auto y = static_cast<T>(Tabulated<T, kFunction, kEndExponent>(at));
-    return kSymmetry == Symmetry::kOdd ? y * std::copysign(T{1}, x) : y;
+    if constexpr (kSymmetry < Symmetry::kOdd) return y;
+ return y * std::copysign(T{1}, kSymmetry == Symmetry::kOdd ? x : x + 0);
   });
 }
 
@@ -33,9 +35,9 @@ void RegisterBesselOps(OpRegistry& registry) {
     const char* function;
   } functions[] = {
       {"I0", Loops<eigen::BesselI0, kEven>(), "modified Bessel function of the first kind"},
-      {"I1", Loops<eigen::BesselI1, kOdd>(), "modified Bessel function of the first kind"},
+      {"I1", Loops<eigen::BesselI1, kOddButAtZero>(), "modified Bessel function of the first kind"},
       {"I0e", Loops<eigen::BesselI0e, kEven, kFar>(), "product of exp(-|x|) and BesselI"},
-      {"I1e", Loops<eigen::BesselI1e, kOdd, kFar>(), "product of exp(-|x|) and BesselI"},
+      {"I1e", Loops<eigen::BesselI1e, kOddButAtZero, kFar>(), "product of exp(-|x|) and BesselI"},
       {"J0", Loops<eigen::BesselJ0, kEven>(), "Bessel function of the first kind"},
       {"J1", Loops<eigen::BesselJ1, kOdd>(), "Bessel function of the first kind"},
       {"K0", Loops<eigen::BesselK0, kNone>(), "modified Bessel function of the second kind"},

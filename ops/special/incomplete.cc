@@ -15,8 +15,10 @@ namespace runnel::internal {
 namespace {
 
 constexpr double kLarge = 2e4;
+// Eigen's derivatives lose their digits sooner.
+constexpr double kLargeForDerivatives = 1e3;
 
-bool IsLarge(double a) { return a > kLarge && std::isfinite(a); }
+bool IsLarge(double a, double limit = kLarge) { return a > limit && std::isfinite(a); }
 
 // u - log(1 + u), without the cancellation near 0.
 double LogShortfall(double u) {
@@ -33,7 +35,9 @@ double NormalBelow(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
 
 // Temme's uniform expansion (DLMF 8.12), for a large `a` and a positive, finite `x`.
 struct LargeGamma {
-  static bool Suits(double a, double x) { return IsLarge(a) && x > 0 && std::isfinite(x); }
+  static bool Suits(double a, double x, double limit = kLarge) {
+    return IsLarge(a, limit) && x > 0 && std::isfinite(x);
+  }
 
   LargeGamma(double a, double x)
       : a(a), x(x), mu((x - a) / a), eta(std::copysign(std::sqrt(2 * LogShortfall(mu)), mu)) {}
@@ -79,13 +83,14 @@ double Igammac(double a, double x) {
 }
 
 double IgammaGradA(double a, double x) {
-  if (!LargeGamma::Suits(a, x)) return eigen::IgammaGradA(a, x);
+  if (!LargeGamma::Suits(a, x, kLargeForDerivatives)) return eigen::IgammaGradA(a, x);
   const LargeGamma gamma(a, x);
   return -gamma.Density() * gamma.Drift();
 }
 
 double GammaSampleGrad(double a, double x) {
-  return LargeGamma::Suits(a, x) ? LargeGamma(a, x).Drift() : eigen::GammaSampleGrad(a, x);
+  return LargeGamma::Suits(a, x, kLargeForDerivatives) ? LargeGamma(a, x).Drift()
+                                                       : eigen::GammaSampleGrad(a, x);
 }
 
 double Betainc(double a, double b, double x) {

@@ -39,6 +39,12 @@ Wide Series(Ratio ratio) {
 // From here on, an asymptotic series in k! / x^k has negligible terms before it diverges.
 constexpr double kAsymptotic = 45;
 
+// An odd function's value, given that at |x|. As in TensorFlow, it is never -0.
+template <typename T>
+T WithSignOf(T x, double size) {
+  return std::copysign(static_cast<T>(size), x) + 0;
+}
+
 // For x >= 0.
 double Dawson(double x) {
   const Wide square = Wide{x} * x;
@@ -114,7 +120,7 @@ constexpr auto kFresnel = []<typename T>(T x) {
                        ? FromAuxiliary<kCosine>(size, Tabulated<T, ScaledFresnelF, -3>(scaled),
                                                 Tabulated<T, ScaledFresnelG, -3>(scaled))
                        : Tabulated<T, Fresnel<kCosine>, 2>(size);
-  return std::copysign(static_cast<T>(y), x);
+  return WithSignOf(x, y);
 };
 
 // The dilogarithm of `z` over z, for |z| <= 1/2.
@@ -138,8 +144,7 @@ double SpenceRatio(double argument) {
 
 void RegisterIntegralOps(OpRegistry& registry) {
   DefineUnary(registry, "Dawsn", {.loops = Costly<FloatTypes>([]<typename T>(T x) {
-                                    return std::copysign(
-                                        static_cast<T>(Tabulated<T, Dawson, 11>(std::abs(x))), x);
+                                    return WithSignOf(x, Tabulated<T, Dawson, 11>(std::abs(x)));
                                   })})
       .Doc("Gives exp(-x^2) times the integral of exp(t^2) from 0 to each element x.");
   DefineUnary(registry, "Expint", {.loops = Costly<FloatTypes>([]<typename T>(T x) {

@@ -25,9 +25,11 @@ constexpr auto kNdtri = []<typename T>(T probability) {
   return static_cast<T>((p - 0.5) * Tabulated<T, QuantileSlope, -1>(std::min(p, 1 - p)));
 };
 
+// As in TensorFlow, -0 gives 0.
 constexpr auto kErfinv = []<typename T>(T x) {
   const double tail = 0.5 - 0.5 * std::abs(x);
-  return static_cast<T>(x * (Tabulated<T, QuantileSlope, -1>(tail) * (std::numbers::sqrt2 / 4)));
+  return static_cast<T>((x + 0) *
+                        (Tabulated<T, QuantileSlope, -1>(tail) * (std::numbers::sqrt2 / 4)));
 };
 
 }  // namespace

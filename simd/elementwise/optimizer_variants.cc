@@ -30,6 +30,12 @@ HWY_INLINE V AddTo(D d, V x, hn::TFromD<D>* sum) {
   return x;
 }
 
+// As Track, in the form that keeps an infinite mean.
+template <typename D, typename V, typename T>
+HWY_INLINE V Blend(D d, V x, T decay, T* mean) {
+  return StoreFlushed(d, hn::LoadU(d, mean) * hn::Set(d, decay) + x * hn::Set(d, 1 - decay), mean);
+}
+
 template <typename D, typename V, typename T>
 HWY_INLINE V Power(D d, V x, T exponent) {
   if (HWY_LIKELY(exponent == T{0.5})) return hn::Sqrt(x);
@@ -48,9 +54,9 @@ HWY_INLINE V NewWeights(D d, const VariantSettings<T>& s, V w, V g, T* const* ar
   const V mean_weight = hn::Set(d, 1 - s.momentum), square_weight = hn::Set(d, 1 - s.decay);
   switch (s.rule) {
     case VariantRule::kAdadelta: {
-      const V square = Track(d, g * g, square_weight, arrays[1] + i);
+      const V square = Blend(d, g * g, s.decay, arrays[1] + i);
       const V step = hn::Sqrt((hn::LoadU(d, arrays[2] + i) + epsilon) / (square + epsilon)) * g;
-      Track(d, step * step, square_weight, arrays[2] + i);
+      Blend(d, step * step, s.decay, arrays[2] + i);
       return w - step * rate;
     }
     case VariantRule::kAdaMax: {
@@ -67,7 +73,7 @@ HWY_INLINE V NewWeights(D d, const VariantSettings<T>& s, V w, V g, T* const* ar
       return w - mean * rate / (hn::Sqrt(largest) + epsilon);
     }
     case VariantRule::kSignAgreement: {
-      const V mean = Track(d, g, mean_weight, arrays[1] + i);
+      const V mean = Blend(d, g, s.momentum, arrays[1] + i);
       const V turned = mean ^ (g & hn::SignBit(d));
       // Adding a mean of 0 changes nothing, and one of NaN spreads.
       const V unless_agreeing =

@@ -10,6 +10,14 @@ from conformance.dtypes import FLOATS, f16, f32, f64, i32, i64, string, u32, u64
 
 raw = tf.raw_ops
 
+# TensorFlow no longer builds this op.
+_FIRST_POISSON = """
+node { name: "shape" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
+node { name: "rate" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+node { name: "counts" op: "RandomPoisson" input: "shape" input: "rate"
+       attr { key: "S" value { type: DT_INT32 } } attr { key: "dtype" value { type: DT_FLOAT } } }
+"""
+
 
 def record(c):
     for part in [_stateless, _generators, _distributions, _candidates]:
@@ -60,9 +68,8 @@ def _generators(c):
         op("StatefulUniformInt", algorithm=1, shape=[7], minval=dtype(-5), maxval=dtype(900))
     for dtype in [i32, i64, u32, u64]:
         op("StatefulUniformFullInt", algorithm=1, shape=[5], dtype=dtype)
-    op("RngReadAndSkip", np.array([-100, 6, 7, 8], i64), alg=1, delta=u64(3))
+    op("RngReadAndSkip", np.array([-100, 6, 7], i64), alg=1, delta=u64(3))
     op("RngSkip", algorithm=1, delta=11)
-    op("StatefulRandomBinomial", algorithm=1, shape=[5, 2], counts=[3., 4.], probs=[1., 0.])
     op("StatefulUniform", np.zeros([2], i64), dict(refused=True, mentions=["[2]"]),
        algorithm=1, shape=[3])
 
@@ -70,7 +77,8 @@ def _generators(c):
         generator, results = tf.random.Generator(state=variable, alg="philox"), []
         for draw in [
             lambda: generator.normal([5], 1, 2), lambda: generator.uniform([4], 0, 9, i32),
-            lambda: generator.binomial([3], 7., 1.), lambda: generator.truncated_normal([6]),
+            lambda: generator.binomial([5, 2], [3., 4.], [1., 0.]),
+            lambda: generator.truncated_normal([6]),
             lambda: generator.uniform_full_int([2]), lambda: generator.make_seeds(2),
         ]:
             with tf.control_dependencies(results):
@@ -108,7 +116,8 @@ def _distributions(c):
     for given, dtype in [(f32, i32), (f64, f64), (f16, i64)]:
         means("StatelessRandomBinomial", 1, c.feed([[8], [60]], given), shape=[many, 2, 4],
               counts=..., probs=np.array([0, 0.25, 0.75, 1], given), dtype=dtype, **seed)
-    c.graph("RandomPoisson", _first_poisson, c.feed([0, 0], f32), want=[np.zeros([3, 2], f32)])
+    c.text("RandomPoisson", _FIRST_POISSON, ["counts:0"], [np.zeros([3, 2], f32)],
+           shape=np.array([3], i32), rate=np.zeros([2], f32))
     c.op("RandomGamma", shape=c.p([0, 2]), alpha=c.x([3], f32, 1, 2))
     c.op("RandomPoissonV2", shape=c.p([2]), rate=c.feed([0, -1], f32))
     c.bad("StatelessRandomGammaV2", "[2,3]", "[2]", shape=[2, 3], alpha=c.x([2], f32, 1, 2), **seed)
@@ -118,12 +127,6 @@ def _distributions(c):
         (dict(means=c.x([2])), "1 or 3", "got 2"),
     ]:
         c.bad("ParameterizedTruncatedNormal", *mentions, **{**normal, **change})
-
-
-def _first_poisson(rate):
-    """TensorFlow has this op only in graphs of versions before 25."""
-    tf1.get_default_graph()._graph_def_versions.producer = 24
-    return raw.RandomPoisson(shape=[3], rate=rate)
 
 
 def _candidates(c):

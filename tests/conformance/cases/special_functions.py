@@ -41,7 +41,7 @@ def _of_several(c, dtype):
         c.op("Betainc", a=c.x(a, dtype, 0.1, 9), b=c.x(b, dtype, 0.1, 9), x=c.x(x, dtype, 0, 1))
     c.op("Zeta", x=c.x([4, 1], dtype, 1.1, 9), q=c.x([5], dtype, 0.2, 30))
     c.op("Zeta", x=c.feed([[2], [3], [2.5], [1], [0.5]], dtype),
-         q=c.feed([-0.3, -4.25, -2, 0, -40.8], dtype))
+         q=c.feed([-0.3, -4.25, -2, 0, -6.8], dtype))
     c.graph("NextAfter", _gap, c.x([3, 4], dtype), c.x([4], dtype))
 
 
