@@ -54,8 +54,10 @@ HWY_INLINE V NewWeights(D d, const VariantSettings<T>& s, V w, V g, T* const* ar
   const V mean_weight = hn::Set(d, 1 - s.momentum), square_weight = hn::Set(d, 1 - s.decay);
   switch (s.rule) {
     case VariantRule::kAdadelta: {
-      const V square = Blend(d, g * g, s.decay, arrays[1] + i);
-      const V step = hn::Sqrt((hn::LoadU(d, arrays[2] + i) + epsilon) / (square + epsilon)) * g;
+      const V square = Blend(d, g * g, s.decay, arrays[1] + i) + epsilon;
+      // One root serves for two, once a negative divisor has every bit set, which is a NaN.
+      const V divisor = square | hn::VecFromMask(d, square < zero);
+      const V step = hn::Sqrt((hn::LoadU(d, arrays[2] + i) + epsilon) / divisor) * g;
       Blend(d, step * step, s.decay, arrays[2] + i);
       return w - step * rate;
     }

@@ -35,7 +35,7 @@ double At(const char* op, std::vector<double> arguments) {
 void ExpectDistribution(const char* op, const std::vector<double>& parameters,
                         const std::function<double(double)>& share_up_to) {
   std::vector<double> samples = Draw(op, parameters);
-  std::ranges::sort(samples);
+  std::sort(samples.data(), samples.data() + kCount);
   for (const double quantile :
        {0.0005, 0.005, 0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 0.995, 0.9995}) {
     const double x = samples[static_cast<size_t>(quantile * kCount)], p = share_up_to(x);
