@@ -14,6 +14,7 @@ _WINDOW = "ksize=1,2,2,1 strides=1,1,1,1 padding=VALID"
 _SLIDE = "strides=1,1,1,1 padding=VALID"
 _FRACTIONS = "l:0,1,3 l:0,2,3"
 _BOX = "k1,4:0.1,0.2,0.8,0.9 i:0,"
+_RATIOS = "x2,5,4,2 pooling_ratio=1,1.5,1.3,1 overlapping=true deterministic=true seed=3"
 _NORM = "variance_epsilon=0.01 scale_after_normalization=true"
 
 # An amount or a position is a constant where TensorFlow would hang or crash on a special value.
@@ -33,14 +34,15 @@ LINES = [
     ("Dilation2DBackpropInput Dilation2DBackpropFilter",
      f"x1,3,2,1 x2,2,1 x1,2,1,1 rates=1,1,1,1 {_SLIDE}"),
     ("MaxPoolGradWithArgmax", f"x1,3,2,1 x1,2,1,1 l1,2,1,1:2,2 {_WINDOW}"),
-    ("FractionalMaxPoolGrad", f"x1,3,3,1 k1,2,2,1:0,0,0,0 x1,2,2,1 {_FRACTIONS}"),
+    ("FractionalMaxPoolGrad",
+     f"k1,3,3,1:1,2,3,4,5,6,7,8,9 k1,2,2,1:2,3,8,9 x1,2,2,1 {_FRACTIONS}"),
     ("FractionalAvgPoolGrad", f"l:1,3,3,1 x1,2,2,1 {_FRACTIONS}"),
     ("Conv", f"x1,3,2,2 x2,2,2,1 {_SLIDE}"),
     ("FusedPadConv2D", f"x1,2,2,1 i4,2:0,0,1,0,0,1,0,0 x2,2,1,1 mode=REFLECT {_SLIDE}"),
     ("FusedResizeAndPadConv2D",
      f"k1,2,2,1:1,-2,3,4 i:3,3 i4,2:0,0,1,0,0,0,0,0 x2,2,1,1 mode=SYMMETRIC {_SLIDE}"),
 ]
-NOT_SHARED = ["BatchNormWithGlobalNormalization", "CropAndResize", "RGBToHSV"]
+NOT_SHARED = ["BatchNormWithGlobalNormalization", "CropAndResize", "FractionalMaxPool", "RGBToHSV"]
 
 # Each is an op, its arguments, the version of the graph if that must be old, and whether it is the
 # gradient that is swept.
@@ -50,6 +52,7 @@ _OTHERS = [
     ("BatchNormWithGlobalNormalization", f"x1,1,2,2 x2 x2:1,2 x2 x2 {_NORM}", 8, True),
     ("BatchNormWithGlobalNormalizationGrad", f"x1,1,2,2 x2 x2:1,2 x2 x1,1,2,2 {_NORM}", 8, False),
     ("CropAndResize", f"x1,3,3,1 {_BOX} i:2,2", None, True),
+    ("FractionalMaxPool", _RATIOS, None, False),
     ("RGBToHSV", "v2,3:0.875,0.5,0.25,0.125,0.5,0.75", None, True),
 ]
 
@@ -66,11 +69,25 @@ def _first_crop(op, arguments):
     return sweep.of_tensors(op, arguments, lambda *xs: build(*xs)[1][2:], values, False)
 
 
+def _fractional_maxima():
+    """TensorFlow's gradient refuses an image with NaN, which differs from its own maximum."""
+    swept = _other("FractionalMaxPool", _RATIOS, None, True)
+    swept.trials = [trial for trial in swept.trials if trial.want is not None]
+    return swept
+
+
 def calls():
+    yield _fractional_maxima
     yield from (partial(_other, *line) for line in _OTHERS)
     image = "i:20,30,3 v1,1,4:0.125,0.25,0.75,0.5"
     yield partial(_first_crop, "SampleDistortedBoundingBox", image)
     yield partial(_first_crop, "SampleDistortedBoundingBoxV2", f"{image} v:0.5")
+
+
+@differences.differs("The extreme of 0 and -0", "AdjustHue")
+@differences.differs("The sign of a zero sum", "AdjustSaturation|gradient of RGBToHSV")
+def _either_zero(_, trial):
+    differences.allow(trial, 0, trial.want[0] == 0, -trial.want[0])
 
 
 @differences.differs("NaN among colours", "AdjustHue|AdjustSaturation")
