@@ -1,0 +1,92 @@
+// Eigen, set up for this library. Only the files of this folder include it, and only from here.
+//
+// Eigen is compiled for the oldest CPU, and knows nothing of deadlines. So its rotations and
+// products are replaced by Runnel's, which use the best vectors and note their work.
+#pragma once
+
+#define EIGEN_MPL2_ONLY
+#define EIGEN_NO_DEBUG
+#define EIGEN_NO_IO
+#define EIGEN_DONT_PARALLELIZE
+// A program may have its own Eigen, built with other flags, whose symbols must not replace these.
+#define Eigen runnel_eigen
+
+#include <eigen3/Eigen/Core>
+#include <eigen3/Eigen/Eigenvalues>
+#include <eigen3/Eigen/SVD>
+
+#include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/linalg/dense/copies.h"
+#include "runnel/ops/linalg/dense/product.h"
+#include "runnel/simd/linalg/row_routines.h"
+
+namespace runnel::internal::linalg {
+
+// A view of a matrix that is held by its columns.
+template <typename T>
+auto AsEigen(const MatrixSpan<T>& a) {
+  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+  return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(a.data, a.columns, a.rows, a.stride);
+}
+
+// The other way round.
+template <typename Matrix, typename T = typename Matrix::Scalar>
+MatrixSpan<T> ColumnsOf(const Matrix& a) {
+  return {const_cast<T*>(a.data()), a.cols(), a.rows(), a.outerStride()};
+}
+
+template <typename T>
+struct EigenRotation {
+  static void run(T* x, int64_t x_step, T* y, int64_t y_step, int64_t count, T c, T s) {
+    NoteWork(static_cast<double>(count + 16));
+    if (count > 8 && x_step == 1 && y_step == 1)
+      return RoutinesFor<T>(count).rotate(x, y, count, c, s);
+    for (int64_t i = 0; i < count; ++i) {
+      const T a = x[i * x_step], b = y[i * y_step];
+      x[i * x_step] = Times(c, a) + Times(Conj(s), b);
+      y[i * y_step] = Times(Conj(c), b) - Times(s, a);
+    }
+  }
+};
+
+}  // namespace runnel::internal::linalg
+
+namespace Eigen::internal {
+
+template <typename T, int kAlignment>
+struct apply_rotation_in_the_plane_selector<T, T, Dynamic, kAlignment, true>
+    : runnel::internal::linalg::EigenRotation<T> {};
+template <typename T, int kAlignment>
+struct apply_rotation_in_the_plane_selector<T, T, Dynamic, kAlignment, false>
+    : runnel::internal::linalg::EigenRotation<T> {};
+
+// c += alpha * a * b. This is the place where Eigen calls a BLAS, if it has one.
+template <typename Index, int kOrderOfA, bool kConjugatesA, int kOrderOfB, bool kConjugatesB>
+struct general_matrix_matrix_product<Index, double, kOrderOfA, kConjugatesA, double, kOrderOfB,
+                                     kConjugatesB, ColMajor, 1> {
+  using Traits = gebp_traits<double, double>;
+
+  static void run(Index rows, Index columns, Index depth, const double* a, Index a_stride,
+                  const double* b, Index b_stride, double* c, Index /*c_step*/, Index c_stride,
+                  double alpha, level3_blocking<double, double>& /*blocking*/,
+                  GemmParallelInfo<Index>* /*info*/ = nullptr) {
+    namespace linalg = runnel::internal::linalg;
+    // The transpose of an operand, since `c` is held by its columns.
+    const auto transposed = [](const double* data, Index height, Index width, Index stride,
+                               int order) {
+      if (order == ColMajor) std::swap(height, width);
+      return linalg::Form<double>({const_cast<double*>(data), height, width, stride},
+                                  order != ColMajor);
+    };
+    linalg::Form<double> left = transposed(b, depth, columns, b_stride, kOrderOfB);
+    MatrixXd scaled;
+    if (alpha != 1) {
+      scaled = alpha * linalg::AsEigen(left.stored);
+      left.stored = linalg::ColumnsOf(scaled);
+    }
+    linalg::Multiply<double>(left, transposed(a, rows, depth, a_stride, kOrderOfA),
+                             linalg::Update::kAdd, {c, columns, rows, c_stride}, linalg::Worker());
+  }
+};
+
+}  // namespace Eigen::internal

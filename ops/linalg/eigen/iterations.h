@@ -1,0 +1,34 @@
+// The iterations for eigenvalues and singular values, which are Eigen's. Matrices are finite,
+// scaled to about 1, and held by their columns. A result whose `data` is null is not computed.
+#pragma once
+
+#include "runnel/ops/linalg/dense/reductions.h"
+
+namespace runnel::internal::linalg {
+
+// Replaces the main diagonal of a symmetric matrix by its eigenvalues, in rising order, and spoils
+// the other. `vectors` has no gaps between its rows. Returns whether the iteration converged.
+template <typename T>
+bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& vectors);
+
+// A square matrix is left * diag(values) * adjoint(right), with the values in falling order.
+template <typename T>
+struct SquareSvd {
+  double* values;
+  MatrixSpan<T> left;
+  MatrixSpan<T> right;
+};
+
+// Jacobi's method, for double and complex128. It allocates nothing.
+inline constexpr int kLargestJacobiSize = 15;
+template <typename T>
+void SvdOfSmall(const MatrixSpan<T>& a, const SquareSvd<T>& result);
+
+// Divide and conquer, for an upper bidiagonal matrix.
+void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>& result);
+
+// Takes the Hessenberg matrix `h` to an upper triangular one by rotations, and applies these to the
+// columns of `q` too. Returns whether the iteration converged.
+bool TriangularizeHessenberg(const MatrixSpan<complex128>& h, const MatrixSpan<complex128>& q);
+
+}  // namespace runnel::internal::linalg
