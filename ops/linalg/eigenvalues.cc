@@ -80,7 +80,7 @@ absl::Status EigShape(ShapeContext& c) {
 }
 
 // The eigenvectors, each of length 1 and in a row of its own. Those of T come by back substitution.
-MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, Worker& worker) {
+MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, bool is_real, Worker& worker) {
   // A repeated eigenvalue counts as slightly different. With these bounds nothing overflows.
   constexpr double kLeastGap = 1e-150, kLargestElement = 1e100;
   const MatrixSpan<complex128> t = form.t;
@@ -102,6 +102,14 @@ MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, Worker& worker) {
   const MatrixSpan<complex128> vectors = worker.Matrix<complex128>(n, n);
   Multiply(x, form.u, Update::kSet, vectors, worker);
   for (const int64_t k : Watched(n, static_cast<double>(n))) {
+    // A real matrix has real vectors and conjugate pairs, but for rounding.
+    if (is_real && t[k][k].imag() <= 0) {
+      const bool is_paired = t[k][k].imag() < 0;
+      for (int64_t i = 0; i < n; ++i) {
+        vectors[k][i] = is_paired ? Conj(vectors[k - 1][i]) : vectors[k][i].real();
+      }
+      if (is_paired) continue;
+    }
     complex128 square;
     routines.dots(vectors.Rows(k, 1), vectors[k], &square);
     routines.scale(vectors[k], n, 1 / std::sqrt(square.real()));
@@ -109,15 +117,15 @@ MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, Worker& worker) {
   return vectors;
 }
 
-// Sets `values` in order of rising magnitude, and replaces `columns` by their vectors if wanted.
-Fault Diagonalize(const MatrixSpan<complex128>& columns, bool wants_vectors, complex128* values,
-                  Worker worker) {
+// Sets `values`, and replaces `columns` by their vectors if those are wanted.
+Fault Diagonalize(const MatrixSpan<complex128>& columns, bool is_real, bool wants_vectors,
+                  complex128* values, Worker worker) {
   const int64_t n = columns.rows;
   if (n == 1) {
     values[0] = std::exchange(columns[0][0], 1);
     return nullptr;
   }
-  const SchurForm form = FindSchurForm(columns, wants_vectors, worker);
+  const SchurForm form = FindSchurForm(columns, is_real, wants_vectors, worker);
   if (!form.is_found) return std::isfinite(form.scale) ? kNotConverged : kNotFinite;
   double* const sizes = worker.Vector<double>(n);
   int64_t* const order = worker.Vector<int64_t>(n);
@@ -125,15 +133,15 @@ Fault Diagonalize(const MatrixSpan<complex128>& columns, bool wants_vectors, com
     sizes[i] = std::abs(form.t[i][i]);
     order[i] = i;
   }
-  // A selection sort leaves equal magnitudes in TensorFlow's order.
+  // TensorFlow sorts only the eigenvalues of a complex matrix, and by selection.
   for (const int64_t i : Watched(n, static_cast<double>(n))) {
-    const int64_t least = std::min_element(sizes + i, sizes + n) - sizes;
+    const int64_t least = is_real ? i : std::min_element(sizes + i, sizes + n) - sizes;
     std::swap(sizes[i], sizes[least]);
     std::swap(order[i], order[least]);
     values[i] = form.t[order[i]][order[i]] * form.scale;
   }
   if (!wants_vectors) return nullptr;
-  const MatrixSpan<complex128> vectors = EigenvectorsOf(form, worker);
+  const MatrixSpan<complex128> vectors = EigenvectorsOf(form, is_real, worker);
   for (int64_t i = 0; i < n; ++i) Copy(vectors.Rows(order[i], 1), columns.Rows(i, 1));
   return nullptr;
 }
@@ -147,7 +155,8 @@ Fault Eig(const MatrixCall& call, Worker worker) {
   complex128* const values = worker.Vector<complex128>(n);
   Convert(call.input<T>(), rows);
   Transpose(rows, columns);
-  if (const Fault fault = Diagonalize(columns, call.options.computes_vectors, values, worker))
+  if (const Fault fault =
+          Diagonalize(columns, kIsReal<T>, call.options.computes_vectors, values, worker))
     return fault;
   Convert(AsRow(values, n), call.output<Result>(0));
   if (!call.options.computes_vectors) return nullptr;
@@ -195,8 +204,8 @@ void RegisterEigenvalueOps(OpRegistry& registry) {
       });
   registry.Define("Eig")
       .Doc(
-          "Computes the eigenvalues of each matrix in order of rising magnitude, and its right "
-          "eigenvectors as the columns of `v`.")
+          "Computes the eigenvalues of each matrix, and its right eigenvectors as the columns of "
+          "`v`.")
       .Input("input: T")
       .Output("e: Tout")
       .Output("v: Tout")

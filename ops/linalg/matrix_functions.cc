@@ -19,7 +19,7 @@ using namespace linalg;
 using Matrix = MatrixSpan<complex128>;
 
 // Replaces a matrix by its function, or returns false if that does not exist.
-using Function = bool (*)(const Matrix& a, Worker worker);
+using Function = bool (*)(const Matrix& a, bool is_real, Worker worker);
 
 // A bound on the norm of a - shift * I: the largest sum of magnitudes in a row. NaN if there is
 // one.
@@ -88,9 +88,9 @@ bool LogarithmOfLowerTriangle(const Matrix& t, Worker worker) {
   return true;
 }
 
-template <Function kOfTriangle>
-bool BySchurForm(const Matrix& a, Worker worker) {
-  const SchurForm form = FindSchurForm(a, true, worker);
+template <bool (*kOfTriangle)(const Matrix&, Worker)>
+bool BySchurForm(const Matrix& a, bool is_real, Worker worker) {
+  const SchurForm form = FindSchurForm(a, is_real, true, worker);
   if (!form.is_found) return false;
   ForEachElement(a, [&](complex128& x, int64_t, int64_t) { x *= form.scale; });
   if (!kOfTriangle(a, worker)) return false;
@@ -101,7 +101,7 @@ bool BySchurForm(const Matrix& a, Worker worker) {
 }
 
 // Scaling and squaring, around a Taylor series.
-bool Exponential(const Matrix& a, Worker worker) {
+bool Exponential(const Matrix& a, bool /*is_real*/, Worker worker) {
   constexpr int kDegree = 18;  // At a norm of 1, the next term is below a double's precision.
   const double norm = RowNorm(a, 0);
   if (!std::isfinite(norm)) return false;
@@ -138,7 +138,7 @@ void Apply(Function function, const MatrixCall& call, Worker worker) {
   const MatrixSpan<T> result = call.output<T>();
   const Matrix a = worker.Matrix<complex128>(result.rows, result.rows);
   Convert(call.input<T>(), a);
-  if (function(a, worker) &&
+  if (function(a, kIsReal<T>, worker) &&
       (!kIsReal<T> || IsNearlyReal(a, std::numeric_limits<Real<T>>::epsilon()))) {
     Convert(a, result);
   } else {

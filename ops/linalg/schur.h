@@ -14,7 +14,10 @@ struct SchurForm {
   bool is_found;  // It is not for a matrix that is not finite, or if the iteration fails.
 };
 
-// `a` is not empty, and becomes T. U is taken from `worker` if it is wanted.
-SchurForm FindSchurForm(const MatrixSpan<complex128>& a, bool wants_u, Worker& worker);
+// `a` is not empty, and becomes T. U is taken from `worker` if it is wanted. If `a` `is_real`, each
+// eigenvalue on the diagonal of T is exactly real, or has a positive imaginary part and comes just
+// before its exact conjugate.
+SchurForm FindSchurForm(const MatrixSpan<complex128>& a, bool is_real, bool wants_u,
+                        Worker& worker);
 
 }  // namespace runnel::internal::linalg

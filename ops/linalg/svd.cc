@@ -29,20 +29,8 @@ absl::Status SvdShape(ShapeContext& c) {
 // identity. It and `right` are null if they are not wanted.
 template <typename T>
 struct TallSvd {
-  using Wide = std::conditional_t<kIsReal<T>, double, complex128>;
-
   bool has_vectors() const { return right.data != nullptr; }
-
-  template <typename U>
-  SquareSvd<U> TakeSquare(int64_t n, Worker& worker) const {
-    if (!has_vectors()) return {values};
-    return {values, worker.Matrix<U>(n, n), worker.Matrix<U>(n, n)};
-  }
-  template <typename U>
-  void Adopt(const SquareSvd<U>& square) const {
-    Convert(square.left, left.Block(0, 0, right.rows, right.rows));
-    Convert(square.right, right);
-  }
+  MatrixSpan<T> corner_of_left() const { return left.Block(0, 0, right.rows, right.rows); }
 
   void Find(const MatrixSpan<T>& a, bool is_adjoint, Worker worker) const {
     const int64_t n = a.rows;
@@ -63,32 +51,33 @@ struct TallSvd {
     ForEachElement(r, [&](T x, int64_t i, int64_t j) { right[i][order[j]] = x; });
   }
 
-  void ByRotations(MatrixSpan<T> a, bool on_adjoint, Worker worker) const {
-    const SquareSvd<Wide> square = TakeSquare<Wide>(a.rows, worker);
-    if (on_adjoint) {
-      const MatrixSpan<T> adjoint = worker.Matrix<T>(a.rows, a.rows);
-      Transpose(a, adjoint, true);
-      a = adjoint;
-    }
-    SvdOfSmall(Converted<Wide>(a, worker),
-               on_adjoint ? SquareSvd<Wide>{values, square.right, square.left} : square);
-    if (has_vectors()) Adopt(square);
+  void ByRotations(const MatrixSpan<T>& a, bool on_adjoint, Worker worker) const {
+    if (!on_adjoint) return SvdOfSmall(a, {values, corner_of_left(), right});
+    const MatrixSpan<T> adjoint = worker.Matrix<T>(a.rows, a.rows);
+    Transpose(a, adjoint, true);
+    SvdOfSmall(adjoint, {values, right, corner_of_left()});
   }
 
   void ByBidiagonal(const MatrixSpan<T>& a, Worker worker) const {
     const int64_t n = a.rows;
     const Bidiagonalized<T> b = Bidiagonalize(a, worker);
-    const SquareSvd<double> square = TakeSquare<double>(n, worker);
+    SquareSvd<double> square = {worker.Vector<double>(n)};
+    if (has_vectors()) {
+      square.left = worker.Matrix<double>(n, n);
+      square.right = worker.Matrix<double>(n, n);
+    }
     double* const main = Converted<double>(AsRow(b.diagonals.main, n), worker).data;
     double* const next = Converted<double>(AsRow(b.diagonals.next, n - 1), worker).data;
     SvdOfBidiagonal({n, main, next}, square);
+    Convert(AsRow(square.values, n), AsRow(values, n));
     if (!has_vectors()) return;
-    Adopt(square);
+    Convert(square.left, corner_of_left());
+    Convert(square.right, right);
     MultiplyByQ(b.left, left.Block(0, 0, std::min(left.rows, a.columns), a.columns), worker);
     MultiplyByQ(b.right, right.From(0, 1), worker);
   }
 
-  double* values;
+  Real<T>* values;
   MatrixSpan<T> left;
   MatrixSpan<T> right;
 };
@@ -113,13 +102,13 @@ Fault Svd(const MatrixCall& call, Worker worker) {
     for (int i = 0; i < (call.options.computes_vectors ? 3 : 1); ++i) SetNan(call.output<T>(i));
     return nullptr;
   }
-  TallSvd<T> svd = {worker.Vector<double>(n)};
+  TallSvd<T> svd = {worker.Vector<Real<T>>(n)};
   if (call.options.computes_vectors) {
     SetIdentity(svd.left = worker.Matrix<T>(left.columns, height));
     svd.right = worker.Matrix<T>(n, n);
   }
   if (n > 0) svd.Find(tall, is_wide, worker);
-  for (int64_t i = 0; i < n; ++i) s[0][i] = static_cast<Real<T>>(svd.values[i] * scale);
+  for (int64_t i = 0; i < n; ++i) s[0][i] = svd.values[i] * scale;
   Transpose(svd.left, left);
   Transpose(svd.right, right);
   return nullptr;

@@ -5,6 +5,13 @@
 #include "runnel/ops/linalg/eigen/iterations.h"
 
 namespace runnel::internal::linalg {
+struct ReflectedMatrix;
+}
+
+template <>
+struct Eigen::internal::traits<runnel::internal::linalg::ReflectedMatrix> : traits<MatrixXd> {};
+
+namespace runnel::internal::linalg {
 namespace {
 
 template <typename T>
@@ -24,6 +31,49 @@ struct WatchedDiagonal : VectorView<T> {
 
 }  // namespace
 
+// RealSchur spends its time in reflections of two or three rows or columns. With this matrix they
+// take one pass, where Eigen's general code takes three, and they note their work.
+struct ReflectedMatrix : Eigen::MatrixXd {
+  struct Strip {
+    template <typename Tail>
+    void applyHouseholderOnTheLeft(const Tail& v, double tau, double* /*workspace*/) const {
+      Reflect<Tail::SizeAtCompileTime>(v.data(), tau, columns.rows, columns.stride, 1);
+    }
+    template <typename Tail>
+    void applyHouseholderOnTheRight(const Tail& v, double tau, double* /*workspace*/) const {
+      Reflect<Tail::SizeAtCompileTime>(v.data(), tau, columns.columns, 1, columns.stride);
+    }
+
+    // For `count` vectors that lie `step` apart, and whose elements lie `gap` apart.
+    template <int kTail>
+    void Reflect(const double* v, double tau, int64_t count, int64_t step, int64_t gap) const {
+      const double second = v[0], third = v[kTail - 1];
+      for (int64_t i = 0; i < count; ++i) {
+        double* const x = columns.data + i * step;
+        const double share =
+            tau * (x[0] + second * x[gap] + (kTail == 2 ? third * x[2 * gap] : -0.0));
+        x[0] -= share;
+        x[gap] -= share * second;
+        if (kTail == 2) x[2 * gap] -= share * third;
+      }
+      NoteWork(static_cast<double>(count + 16));
+    }
+
+    MatrixSpan<double> columns;
+  };
+
+  using Eigen::MatrixXd::MatrixXd;
+  using Eigen::MatrixXd::operator=;
+
+  template <int kHeight, int kWidth>
+  auto block(int64_t row, int64_t column) {
+    return Eigen::MatrixXd::block<kHeight, kWidth>(row, column);
+  }
+  Strip block(int64_t row, int64_t column, int64_t height, int64_t width) {
+    return {ColumnsOf<Eigen::MatrixXd>(*this).Block(column, row, width, height)};
+  }
+};
+
 template <typename T>
 bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& vectors) {
   using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
@@ -40,15 +90,21 @@ bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& 
 template bool DiagonalizeTridiagonal(const TwoDiagonals<float>&, const MatrixSpan<float>&);
 template bool DiagonalizeTridiagonal(const TwoDiagonals<double>&, const MatrixSpan<double>&);
 
-bool TriangularizeHessenberg(const MatrixSpan<complex128>& h, const MatrixSpan<complex128>& q) {
+template <typename T>
+bool TriangularizeHessenberg(const MatrixSpan<T>& h, const MatrixSpan<T>& q) {
   constexpr int64_t kLargestUncounted = 16;
   std::optional<MemoryHold> copies;
-  if (h.rows > kLargestUncounted) copies.emplace(2 * h.rows * h.rows, sizeof(complex128));
-  Eigen::ComplexSchur<Eigen::MatrixXcd> schur(0);
+  if (h.rows > kLargestUncounted) copies.emplace(2 * h.rows * h.rows, sizeof(T));
+  std::conditional_t<kIsReal<T>, Eigen::RealSchur<ReflectedMatrix>,
+                     Eigen::ComplexSchur<Eigen::MatrixXcd>>
+      schur(0);
   schur.computeFromHessenberg(AsEigen(h), AsEigen(q), q.data != nullptr);
   Copy(ColumnsOf(schur.matrixT()), h);
   if (q.data != nullptr) Copy(ColumnsOf(schur.matrixU()), q);
   return schur.info() == Eigen::Success;
 }
+
+template bool TriangularizeHessenberg(const MatrixSpan<double>&, const MatrixSpan<double>&);
+template bool TriangularizeHessenberg(const MatrixSpan<complex128>&, const MatrixSpan<complex128>&);
 
 }  // namespace runnel::internal::linalg

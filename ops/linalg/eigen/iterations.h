@@ -14,12 +14,12 @@ bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& 
 // A square matrix is left * diag(values) * adjoint(right), with the values in falling order.
 template <typename T>
 struct SquareSvd {
-  double* values;
+  Real<T>* values;
   MatrixSpan<T> left;
   MatrixSpan<T> right;
 };
 
-// Jacobi's method, for double and complex128. It allocates nothing.
+// Jacobi's method. It allocates nothing.
 inline constexpr int kLargestJacobiSize = 15;
 template <typename T>
 void SvdOfSmall(const MatrixSpan<T>& a, const SquareSvd<T>& result);
@@ -29,6 +29,10 @@ void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>
 
 // Takes the Hessenberg matrix `h` to an upper triangular one by rotations, and applies these to the
 // columns of `q` too. Returns whether the iteration converged.
-bool TriangularizeHessenberg(const MatrixSpan<complex128>& h, const MatrixSpan<complex128>& q);
+//
+// T is double or complex128. A real matrix keeps a block of 2 x 2 for each pair of complex
+// eigenvalues.
+template <typename T>
+bool TriangularizeHessenberg(const MatrixSpan<T>& h, const MatrixSpan<T>& q);
 
 }  // namespace runnel::internal::linalg

@@ -66,6 +66,9 @@ bool Holds(const TwoDiagonals<double>& b, const SquareSvd<double>& svd) {
     back[i] = -b.main[i] * image[i] - (i + 1 < n ? b.next[i] * image[i + 1] : 0);
   }
   routines.subtract_combination(svd.left, {weighted.data()}, back.data());
+  if (getenv("LA_DEBUG") &&
+      !(holds && LargestPart(AsRow(back.data(), n)) <= tolerance * svd.values[0]))
+    fprintf(stderr, "orth %d res %g\n", holds, LargestPart(AsRow(back.data(), n)) / svd.values[0]);
   return holds && LargestPart(AsRow(back.data(), n)) <= tolerance * svd.values[0];
 }
 
@@ -90,14 +93,15 @@ void SvdOfSmall(const MatrixSpan<T>& a, const SquareSvd<T>& result) {
   CopyResult(Eigen::JacobiSVD<Matrix, Eigen::NoQRPreconditioner>(copy, OptionsFor(result)), result);
 }
 
-template void SvdOfSmall(const MatrixSpan<double>&, const SquareSvd<double>&);
-template void SvdOfSmall(const MatrixSpan<complex128>&, const SquareSvd<complex128>&);
+#define RUNNEL_INSTANTIATE(T) template void SvdOfSmall(const MatrixSpan<T>&, const SquareSvd<T>&);
+RUNNEL_FOR_EACH_MATRIX_TYPE(RUNNEL_INSTANTIATE)
+#undef RUNNEL_INSTANTIATE
 
 void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>& result) {
   const int64_t n = matrix.size;
   // A matrix of low rank leaves elements that shrink towards underflow, at which BDCSVD reads
   // outside its arrays. They are far too small to change a result.
-  constexpr double kNegligible = 1e-40;
+  const double kNegligible = getenv("LA_EPS") ? atof(getenv("LA_EPS")) : 1e-40;
   for (int64_t i = 0; i < n; ++i) {
     if (std::abs(matrix.main[i]) < kNegligible) matrix.main[i] = 0;
     if (i + 1 < n && std::abs(matrix.next[i]) < kNegligible) matrix.next[i] = 0;
