@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runnel/ops/linalg/dense/copies.h"
+#include "runnel/ops/linalg/dense/lu.h"
 #include "runnel/ops/linalg/matrix_kernel.h"
 #include "runnel/ops/linalg/matrix_shapes.h"
 #include "runnel/ops/linalg/register.h"
@@ -34,7 +35,7 @@ Fault BandedSolve(const MatrixCall& call, Worker /*worker*/) {
   for (int64_t step = 0; step < n; ++step) {
     const int64_t i = goes_down ? step : n - 1 - step;
     const T pivot = adjoint ? Conj(bands[main][i]) : bands[main][i];
-    if (!(LargerPart(pivot) > 0)) return kNotInvertible;
+    if (IsSingularPivot(pivot, i)) return kNotInvertible;
     const int64_t count = std::min(step, bands.rows - 1), first = goes_down ? i - count : i + 1;
     for (const auto [at, size] : Pieces(x.columns, static_cast<double>(count + 4))) {
       if (count > 0) {
@@ -71,7 +72,7 @@ Fault TridiagonalProduct(const MatrixCall& call, Worker worker) {
     const int64_t first = std::max<int64_t>(i - 1, 0), count = std::min(i + 2, n) - first;
     const T negatives[] = {-below[i], -main[i], -above[i]};
     for (const auto [at, size] : Pieces(width, 1)) {
-      std::fill_n(y[i] + at, size, T());
+      std::fill_n(y[i] + at, size, -T());  // Adding to -0 keeps the sign of any zero.
       combine(x.Block(first, at, count, size), {negatives + (i == 0)}, y[i] + at);
     }
   };

@@ -80,7 +80,7 @@ absl::Status EigShape(ShapeContext& c) {
 }
 
 // The eigenvectors, each of length 1 and in a row of its own. Those of T come by back substitution.
-MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, bool is_real, Worker& worker) {
+MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, Worker& worker) {
   // A repeated eigenvalue counts as slightly different. With these bounds nothing overflows.
   constexpr double kLeastGap = 1e-150, kLargestElement = 1e100;
   const MatrixSpan<complex128> t = form.t;
@@ -103,12 +103,12 @@ MatrixSpan<complex128> EigenvectorsOf(const SchurForm& form, bool is_real, Worke
   Multiply(x, form.u, Update::kSet, vectors, worker);
   for (const int64_t k : Watched(n, static_cast<double>(n))) {
     // A real matrix has real vectors and conjugate pairs, but for rounding.
-    if (is_real && t[k][k].imag() <= 0) {
-      const bool is_paired = t[k][k].imag() < 0;
+    if (form.is_paired && t[k][k].imag() <= 0) {
+      const bool is_second = t[k][k].imag() < 0;
       for (int64_t i = 0; i < n; ++i) {
-        vectors[k][i] = is_paired ? Conj(vectors[k - 1][i]) : vectors[k][i].real();
+        vectors[k][i] = is_second ? Conj(vectors[k - 1][i]) : vectors[k][i].real();
       }
-      if (is_paired) continue;
+      if (is_second) continue;
     }
     complex128 square;
     routines.dots(vectors.Rows(k, 1), vectors[k], &square);
@@ -141,7 +141,7 @@ Fault Diagonalize(const MatrixSpan<complex128>& columns, bool is_real, bool want
     values[i] = form.t[order[i]][order[i]] * form.scale;
   }
   if (!wants_vectors) return nullptr;
-  const MatrixSpan<complex128> vectors = EigenvectorsOf(form, is_real, worker);
+  const MatrixSpan<complex128> vectors = EigenvectorsOf(form, worker);
   for (int64_t i = 0; i < n; ++i) Copy(vectors.Rows(order[i], 1), columns.Rows(i, 1));
   return nullptr;
 }

@@ -65,10 +65,12 @@ bool TriangularizeReal(const SchurForm& form, Worker worker) {
 
 SchurForm FindSchurForm(const MatrixSpan<complex128>& a, bool is_real, bool wants_u,
                         Worker& worker) {
-  SchurForm form = {.t = a, .scale = ScaleDown(a), .is_found = false};
+  SchurForm form = {.t = a, .scale = ScaleDown(a)};
   if (!std::isfinite(form.scale)) return form;
   if (wants_u) form.u = worker.Matrix<complex128>(a.rows, a.rows);
-  form.is_found = is_real ? TriangularizeReal(form, worker) : Triangularize(a, form.u, worker);
+  // The real iteration is several times as quick, but there are a few matrices on which it stalls.
+  form.is_paired = is_real && TriangularizeReal(form, worker);
+  form.is_found = form.is_paired || Triangularize(a, form.u, worker);
   return form;
 }
 

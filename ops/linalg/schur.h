@@ -11,12 +11,13 @@ struct SchurForm {
   MatrixSpan<complex128> t;
   MatrixSpan<complex128> u;
   double scale;
-  bool is_found;  // It is not for a matrix that is not finite, or if the iteration fails.
+  bool is_found = false;  // It is not for a matrix that is not finite, or if the iteration fails.
+  // Whether each eigenvalue on the diagonal of T is exactly real, or has a positive imaginary part
+  // and comes just before its exact conjugate. That is so for nearly every real matrix.
+  bool is_paired = false;
 };
 
-// `a` is not empty, and becomes T. U is taken from `worker` if it is wanted. If `a` `is_real`, each
-// eigenvalue on the diagonal of T is exactly real, or has a positive imaginary part and comes just
-// before its exact conjugate.
+// `a` is not empty, and becomes T. U is taken from `worker` if it is wanted.
 SchurForm FindSchurForm(const MatrixSpan<complex128>& a, bool is_real, bool wants_u,
                         Worker& worker);
 

@@ -48,7 +48,7 @@ template <typename T, typename Size>
       result.is_odd = !result.is_odd;
     }
     const T pivot = a[j][j];
-    result.is_singular |= !(LargerPart(pivot) > 0);
+    result.is_singular |= IsSingularPivot(pivot, j);
     if (j + 1 == n) break;
     const Divisor<T> divisor(pivot == T() ? T(1) : pivot);
     for (int64_t i = j + 1; i < n; ++i) {
@@ -127,7 +127,7 @@ struct Elimination {
         result.is_odd = !result.is_odd;
       }
       const T pivot = column[0];
-      result.is_singular |= !(LargerPart(pivot) > 0);
+      result.is_singular |= IsSingularPivot(pivot, first + j);
       if (pivot != T()) routines.divide(column + 1, height - j - 1, pivot);
       for (int64_t k = j + 1; k < width; ++k) upper[j][k] = panel[k][j];
       routines.subtract_combination(upper.Block(0, j + 1, j, width - j - 1),

@@ -5,9 +5,15 @@
 
 namespace runnel::internal::linalg {
 
+// As in TensorFlow, a NaN makes a matrix singular only as its first pivot, and otherwise spreads.
+template <typename T>
+bool IsSingularPivot(T pivot, int64_t index) {
+  return pivot == T() || (index == 0 && std::isnan(LargerPart(pivot)));
+}
+
 struct Pivoting {
   bool is_odd = false;       // Whether rows were swapped an odd number of times.
-  bool is_singular = false;  // Whether a pivot was zero or NaN.
+  bool is_singular = false;  
 };
 
 // Sets `lu` to U and, below the diagonal, a unit triangular L, such that row i of L * U is row

@@ -27,6 +27,18 @@ class UpperBidiagonalization<MatrixXd> {
 
 }  // namespace Eigen::internal
 
+namespace Eigen {
+
+// BDCSVD of Eigen 3.4.0 asks whether a column is negligible with `column < tiny`, which takes
+// negative elements for zeros and then gives wrong factors. This overload matches only that
+// comparison.
+inline auto operator<(const ArrayWrapper<Block<Block<MatrixXd, Dynamic, 1>, Dynamic, 1>>& column,
+                      const double& tiny) {
+  return column.abs() < tiny;
+}
+
+}  // namespace Eigen
+
 namespace runnel::internal::linalg {
 namespace {
 
@@ -66,9 +78,6 @@ bool Holds(const TwoDiagonals<double>& b, const SquareSvd<double>& svd) {
     back[i] = -b.main[i] * image[i] - (i + 1 < n ? b.next[i] * image[i + 1] : 0);
   }
   routines.subtract_combination(svd.left, {weighted.data()}, back.data());
-  if (getenv("LA_DEBUG") &&
-      !(holds && LargestPart(AsRow(back.data(), n)) <= tolerance * svd.values[0]))
-    fprintf(stderr, "orth %d res %g\n", holds, LargestPart(AsRow(back.data(), n)) / svd.values[0]);
   return holds && LargestPart(AsRow(back.data(), n)) <= tolerance * svd.values[0];
 }
 
@@ -101,7 +110,7 @@ void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>
   const int64_t n = matrix.size;
   // A matrix of low rank leaves elements that shrink towards underflow, at which BDCSVD reads
   // outside its arrays. They are far too small to change a result.
-  const double kNegligible = getenv("LA_EPS") ? atof(getenv("LA_EPS")) : 1e-40;
+  constexpr double kNegligible = 1e-40;
   for (int64_t i = 0; i < n; ++i) {
     if (std::abs(matrix.main[i]) < kNegligible) matrix.main[i] = 0;
     if (i + 1 < n && std::abs(matrix.next[i]) < kNegligible) matrix.next[i] = 0;
@@ -117,7 +126,7 @@ void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>
     dense(i, i) = matrix.main[i];
     if (i + 1 < n) dense(i, i + 1) = matrix.next[i];
   }
-  // BDCSVD of Eigen 3.4 is sometimes wrong where singular values repeat. Another size for its
+  // BDCSVD is sometimes inexact where singular values repeat. Another size for its
   // smallest blocks gives it other problems to solve, and Jacobi's method is slow but sure.
   for (const int smallest : {16, 7, 40}) {
     if (!has_vectors) break;
@@ -126,7 +135,6 @@ void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>
     if (solver.compute(dense, OptionsFor(result)).info() != Eigen::Success) continue;
     CopyResult(solver, result);
     if (Holds(matrix, result)) return;
-    if (getenv("LA_DEBUG")) fprintf(stderr, "bdc %d failed n=%ld\n", smallest, n);
   }
   CopyResult(Eigen::JacobiSVD<Eigen::MatrixXd>(dense, OptionsFor(result)), result);
 }
