@@ -14,21 +14,22 @@ namespace {
 
 constexpr int64_t kPanelWidth = 32;
 
-// The first of the largest among `count` numbers that lie `step` apart.
+// The first of the largest among `count` numbers that lie `step` apart, or else the first NaN.
 template <typename T>
 [[gnu::always_inline]] inline int64_t FindPivot(const T* x, int64_t count, int64_t step) {
   int64_t best = 0;
-  Real<T> largest = std::abs(x[0]);
-  for (int64_t i = 1; i < count; ++i) {
+  Real<T> largest = -1;
+  for (int64_t i = 0; i < count; ++i) {
     const T candidate = x[i * step];
-    // This bound spares most complex numbers the slow std::abs.
-    if (!(std::abs(std::real(candidate)) + (kIsReal<T> ? 0 : std::abs(std::imag(candidate))) >
-          largest))
-      continue;
-    if (const Real<T> size = std::abs(candidate); size > largest) {
-      largest = size;
-      best = i;
+    if constexpr (!kIsReal<T>) {
+      // This bound spares most numbers the slow std::abs.
+      if (std::abs(candidate.real()) + std::abs(candidate.imag()) <= largest) continue;
     }
+    const Real<T> size = std::abs(candidate);
+    if (size <= largest) continue;
+    if (std::isnan(size)) return i;
+    largest = size;
+    best = i;
   }
   return best;
 }

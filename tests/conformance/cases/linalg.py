@@ -69,7 +69,10 @@ def _square(c, dtype, batch, n):
     def general(a):
         e, v = la.eig(a)
         residual = tf.cast(a, v.dtype) @ v - v * e[..., None, :]
-        return tf.abs(e), tf.abs(la.eigvals(a)), 1 + tf.abs(residual), tf.norm(tf.abs(v), axis=-2)
+        # Only a complex matrix has its eigenvalues in a defined order.
+        order = tf.identity if a.dtype.is_complex else tf.sort
+        sizes = [order(tf.abs(values)) for values in (e, la.eigvals(a))]
+        return *sizes, 1 + tf.abs(residual), tf.norm(tf.abs(v), axis=-2)
 
     c.graph("eigh", hermitian, positive, slack=300)
     c.graph("eig", general, c.feed(steady), slack=100)
@@ -85,10 +88,9 @@ def _rectangular(c, dtype):
         c.op("MatrixSolveLs", matrix=c.pick([c.x([m, n], dtype), low_rank]),
              rhs=c.x([m, 2], dtype), l2_regularizer=c.p(0, f64), fast=False, _slack=100)
         c.op("Svd", input=a, compute_uv=False, _keep=1, _slack=10)
-        # The vectors have TensorFlow's signs.
-        c.op("Svd", input=a, full_matrices=_flag(c), _slack=300)
-    if dtype in (f64, c128):
-        c.op("SelfAdjointEigV2", input=c.x([2, 4, 4], dtype), _slack=300)
+        # The vectors have TensorFlow's signs. In complex64 their phases may depend on rounding.
+        if dtype != c64:
+            c.op("Svd", input=a, full_matrices=_flag(c), _slack=300)
 
 
 def _banded(c, dtype):
@@ -156,11 +158,11 @@ def _retired(c):
 def _odd(c):
     singular, indefinite = c.feed([[1, 2], [2, 4]], f32), c.feed([[[1, 2], [2, 1]], np.eye(2)], f32)
     for op in ["MatrixDeterminant", "LogMatrixDeterminant", "Cholesky", "MatrixSquareRoot"]:
-        c.op(op, input=indefinite)
+        c.op(op, input=singular if "Det" in op else c.feed(np.eye(2), f32))
         c.op(op, input=c.x([2, 0, 0]))
         c.op(op, input=c.x([0, 2, 2]))
-    c.op("MatrixDeterminant", input=singular)
-    c.op("LogMatrixDeterminant", input=singular)
+    # Where it fails, TensorFlow leaves the upper triangle uninitialised.
+    c.graph("indefinite", lambda a: (la.band_part(la.cholesky(a), -1, 0), la.sqrtm(a)), indefinite)
     c.op("LogMatrixDeterminant", input=c.feed(np.diag([1e30, -1e30, 1e30]), f32))
     c.op("MatrixTriangularSolve", matrix=c.feed([[0, 0], [1, 1]], f32), rhs=c.x([2, 1]))
     c.op("MatrixSquareRoot", input=c.feed([[0, -1], [1, 0]], f32), _slack=10)

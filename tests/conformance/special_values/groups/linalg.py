@@ -2,18 +2,67 @@
 
 import numpy as np
 
-from conformance.special_values.differences import all_finite, allow, differs, free, free_all
+from conformance.special_values.differences import (
+    _either_zero, all_finite, differs, free, free_all, state)
 
 ELEMENTWISE = {}
 
 _STEADY = "v3,3:2,0.25,-0.5,0.125,1.5,0.375,-0.625,0.25,1"
 
 LINES = [
-    ("Cholesky Lu", _STEADY),
+    ("Cholesky Lu SelfAdjointEigV2", _STEADY),
     ("CholeskyGrad", f"{_STEADY} x3,3"),
     ("Eig", "v2,2:3,0.25,0,-1 Tout=complex64"),
 ]
 
-# Where the vectors are not asked for, TensorFlow leaves their outputs uninitialised.
+# Their lines there do not ask for the vectors, whose outputs TensorFlow then leaves uninitialised.
 NOT_SHARED = {"SelfAdjointEigV2", "Eig"}
-LINES += [("SelfAdjointEigV2", _STEADY)]
+
+_ANY = "(gradient of )?"
+_NOT_FINITE = "Matrices that are not finite"
+
+
+@differs(_NOT_FINITE, f"{_ANY}Qr|CholeskyGrad|MatrixLogarithm|gradient of Cholesky")
+def _spreads_in_its_own_way(sweep, trial):
+    if trial.want and not all_finite(*trial.feeds, *trial.want):
+        if sweep.subject == "MatrixLogarithm":
+            return free(trial, 0, ~np.isfinite(trial.want[0]))
+        free_all(trial, True)
+
+
+@differs(_NOT_FINITE, f"{_ANY}SelfAdjointEigV2")
+def _has_no_eigenvalues(sweep, trial):
+    if not all_finite(np.tril(trial.feeds[0])):
+        trial.want = trial.otherwise = trial.unspecified = None
+
+
+@differs("A failed Cholesky factorisation", "Cholesky")
+def _zeros_above_the_diagonal(sweep, trial):
+    state(trial, 0, np.triu(np.ones(trial.want[0].shape, bool), 1), 0)
+
+
+@differs("A singular banded matrix", f"{_ANY}BandedTriangularSolve")
+def _checks_the_whole_batch(sweep, trial):
+    diagonal = trial.feeds[0][..., -1 if "lower=false" in sweep.detail else 0, :]
+    if (diagonal == 0).any() or np.isnan(diagonal[..., 0]).any():
+        trial.want = trial.otherwise = trial.unspecified = None
+
+
+@differs("True gradients", "gradient of Tridiagonal(Solve|MatMul)")
+def _ignored_elements_get_nothing(sweep, trial):
+    is_solver = sweep.subject == "TridiagonalSolve"
+    for k, row, column in [(0, 0, -1), (0, 2, 0)] if is_solver else [(0, 0, -1), (2, 0, 0)]:
+        ignored = np.zeros(trial.want[k].shape, bool)
+        ignored[..., row, column] = True
+        state(trial, k, ignored & np.isnan(trial.want[k]), 0)
+
+
+@differs(
+    "The sign of a zero sum",
+    "CholeskyGrad|Eig|MatrixSolveLs|SelfAdjointEigV2|Svd"
+    "|gradient of (Cholesky|Eig|Qr|Svd|MatrixInverse"
+    "|MatrixSquareRoot|SelfAdjointEigV2|Tridiagonal.*|(Matrix|Banded).*Solve.*)",
+)
+def _either_zero_unless_refused(sweep, trial):
+    if trial.want:
+        _either_zero(sweep, trial)
