@@ -122,6 +122,11 @@ ShapeFunction RangedShapeLike(const OpRegistry& registry, const char* plain_op) 
   };
 }
 
+absl::StatusOr<Kernel> PassOnCodes(KernelSetup& s) {
+  s.ViewOutput(0, 0);
+  return [](KernelContext& c) { CodeRange::Read(c, 2, DT_QUINT8).Write(c); };
+}
+
 void AddBoundInputs(OpBuilder& op, std::initializer_list<const char*> names) {
   for (const char* name : names) op.Input(Text(name, ": float"));
 }

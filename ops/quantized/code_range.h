@@ -64,6 +64,10 @@ absl::Status UnchangedRangedShape(ShapeContext& c);
 // That of a plain op with the same inputs but for the ranges, and at most one parameter.
 ShapeFunction RangedShapeLike(const OpRegistry& registry, const char* plain_op);
 
+// The kernel of an op that takes codes, a parameter and a range, and gives the same codes and
+// range.
+absl::StatusOr<Kernel> PassOnCodes(KernelSetup& s);
+
 // Declares float inputs, or outputs, with these names.
 void AddBoundInputs(OpBuilder& op, std::initializer_list<const char*> names);
 void AddRangedOutputs(OpBuilder& op, const char* codes, const char* min, const char* max);

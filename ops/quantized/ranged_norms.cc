@@ -36,23 +36,22 @@ class InstanceNorm {
       given_ = {CodeLimits(DT_QUINT8), s.attr("given_y_min").Float(),
                 s.attr("given_y_max").Float()};
     }
-    s.ReserveScratch(grids_.bytes() + images_ * channels_ * sizeof(simd::ColumnMoments));
+    s.ReserveScratch(grids_.bytes() + images_ * channels_ * sizeof(simd::ColumnTotals));
   }
 
   absl::Status operator()(KernelContext& c) const {
     const CodeRange input = CodeRange::Read(c, 1, DT_QUINT8);
     RUNNEL_RETURN_IF_ERROR(input.CheckNotEmpty("x"));
     const float step = (input.max - input.min) / 255;
-    auto* const moments =
-        reinterpret_cast<simd::ColumnMoments*>(c.scratch<char>() + grids_.bytes());
-    Measure(c, step, moments);
-    CodeRange result = given_ ? *given_ : UsedRange(step, moments);
+    auto* const totals = reinterpret_cast<simd::ColumnTotals*>(c.scratch<char>() + grids_.bytes());
+    Total(c, totals);
+    CodeRange result = given_ ? *given_ : UsedRange(step, totals);
     if (result.max - result.min < least_width_) result.max = result.min + least_width_;
     result.Write(c);
     const simd::Grid<float> encoder = result.Encoder();
     for (const int64_t image : Watched(images_, 0.5 * static_cast<double>(pixels_ * channels_))) {
       for (const int64_t i : Watched(channels_, 40)) {
-        grids_.Set(c.scratch(), i, Normalizer(step, moments[image * channels_ + i]));
+        grids_.Set(c.scratch(), i, Normalizer(step, totals[image * channels_ + i]));
       }
       const int64_t first = image * pixels_ * channels_;
       grids_.ForEachRun(c, c.scratch(),
@@ -68,34 +67,50 @@ class InstanceNorm {
   }
 
  private:
-  simd::Grid<float> Normalizer(float step, const simd::ColumnMoments& of) const {
-    return {.origin = of.mean, .scale = step, .step = 1 / std::sqrt(of.variance + epsilon_)};
+  // The moments are exact, where TensorFlow's depend on the order in which its vectors add floats.
+  simd::Grid<float> Normalizer(float step, const simd::ColumnTotals& of) const {
+    const auto count = static_cast<double>(pixels_);
+    const double mean = static_cast<double>(of.sum) / count;
+    const double spread = std::max(0.0, static_cast<double>(of.squares) / count - mean * mean);
+    return {.origin = static_cast<float>(mean),
+            .scale = step,
+            .step = static_cast<float>(1 / std::sqrt(spread * step * step + epsilon_))};
   }
 
-  void Measure(const KernelContext& c, float step, simd::ColumnMoments* moments) const {
-    constexpr int64_t kColumns = 16;
+  void Total(const KernelContext& c, simd::ColumnTotals* totals) const {
+    // A block of rows has a cache line of each, and stays in the L1 cache for all its vectors.
+    constexpr int64_t kColumns = 64, kRows = 256;
+    static_assert(kRows <= simd::kMaxTotalledRows);
     const int64_t parts = (channels_ + kColumns - 1) / kColumns;
     c.ParallelFor(
-        images_ * parts, 20 + 3.0 * static_cast<double>(pixels_), [&](int64_t i, int64_t end) {
+        images_ * parts, 50 + 3.0 * static_cast<double>(pixels_), [&](int64_t i, int64_t end) {
           for (; i < end; ++i) {
             const int64_t image = i / parts, first = i % parts * kColumns;
-            simd::MeasureColumns(c.input<uint8_t>(0) + image * pixels_ * channels_ + first, pixels_,
-                                 std::min(kColumns, channels_ - first), channels_, step,
-                                 moments + image * channels_ + first);
+            const int64_t columns = std::min(kColumns, channels_ - first);
+            const uint8_t* const codes = c.input<uint8_t>(0) + image * pixels_ * channels_ + first;
+            simd::ColumnTotals* const own = totals + image * channels_ + first;
+            std::fill_n(own, columns, simd::ColumnTotals());
+            for (int64_t row = 0; row < pixels_; row += kRows) {
+              simd::TotalColumns(codes + row * channels_, std::min(kRows, pixels_ - row), columns,
+                                 channels_, own);
+              NoteWork(3 * kRows);
+            }
           }
         });
   }
 
   // The extremes of a channel's results come from those of its codes.
-  CodeRange UsedRange(float step, const simd::ColumnMoments* moments) const {
+  CodeRange UsedRange(float step, const simd::ColumnTotals* totals) const {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
     if (images_ == 0) return {CodeLimits(DT_QUINT8), 0, 0};
     CodeRange range{CodeLimits(DT_QUINT8), kInfinity, -kInfinity};
-    for (const int64_t i : Watched(images_ * channels_)) {
-      const simd::ColumnMoments& of = moments[i];
-      const float factor = Normalizer(step, of).step;
-      range.min = std::min((of.least - of.mean) * step * factor, range.min);
-      range.max = std::max((of.greatest - of.mean) * step * factor, range.max);
+    for (const int64_t i : Watched(images_ * channels_, 20)) {
+      const simd::Grid<float> grid = Normalizer(step, totals[i]);
+      const auto result = [&](int32_t code) {
+        return (static_cast<float>(code) - grid.origin) * grid.scale * grid.step;
+      };
+      range.min = std::min(result(totals[i].least), range.min);
+      range.max = std::max(result(totals[i].greatest), range.max);
     }
     return range;
   }

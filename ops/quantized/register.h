@@ -17,6 +17,7 @@ void RegisterRangedProductOps(OpRegistry& registry);
 void RegisterRangedArithmeticOps(OpRegistry& registry);
 void RegisterRangedPoolingOps(OpRegistry& registry);
 void RegisterRangedMovementOps(OpRegistry& registry);
+void RegisterRangedResizingOps(OpRegistry& registry);
 void RegisterRangedNormOps(OpRegistry& registry);
 
 inline void RegisterQuantizedOps(OpRegistry& registry) {
@@ -30,6 +31,7 @@ inline void RegisterQuantizedOps(OpRegistry& registry) {
   RegisterRangedArithmeticOps(registry);
   RegisterRangedPoolingOps(registry);
   RegisterRangedMovementOps(registry);
+  RegisterRangedResizingOps(registry);
   RegisterRangedNormOps(registry);
 }
 

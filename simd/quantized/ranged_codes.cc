@@ -113,31 +113,27 @@ void AverageVectors(const PoolRun& given, bool is_signed, const void* x, void* y
   }
 }
 
-void MeasureVectors(const uint8_t* x, size_t rows, size_t columns, size_t stride, float step,
-                    ColumnMoments* moments) {
-  const FloatTag d;
-  const Floats count = hn::Set(d, static_cast<float>(rows));
+void TotalVectors(const uint8_t* x, size_t rows, size_t columns, size_t stride,
+                  ColumnTotals* totals) {
+  const WordTag d;
   ForEachVector(d, columns, [&](size_t at, size_t lanes) RUNNEL_VECTOR_LAMBDA {
-    Floats sum = hn::Zero(d), squares = sum, least = hn::Set(d, 255), greatest = sum;
+    Words sum = Word(0), squares = sum, least = Word(255), greatest = sum;
     for (size_t row = 0; row < rows; ++row) {
-      const Floats code = hn::ConvertTo(d, LoadCodes(x, row * stride + at, lanes));
+      const Words code = LoadCodes(x, row * stride + at, lanes);
       sum = hn::Add(sum, code);
+      squares = hn::Add(squares, hn::Mul(code, code));
       least = hn::Min(least, code);
       greatest = hn::Max(greatest, code);
     }
-    const Floats mean = hn::Div(sum, count);
-    for (size_t row = 0; row < rows; ++row) {
-      const Floats code = hn::ConvertTo(d, LoadCodes(x, row * stride + at, lanes));
-      const Floats distance = hn::Mul(hn::Sub(code, mean), hn::Set(d, step));
-      squares = Fused(distance, distance, squares);
-    }
-    float parts[4][kLanes];
-    hn::StoreU(mean, d, parts[0]);
-    hn::StoreU(hn::Div(squares, count), d, parts[1]);
+    int32_t parts[4][kLanes];
+    hn::StoreU(sum, d, parts[0]);
+    hn::StoreU(squares, d, parts[1]);
     hn::StoreU(least, d, parts[2]);
     hn::StoreU(greatest, d, parts[3]);
     for (size_t i = 0; i < lanes; ++i) {
-      moments[at + i] = {parts[0][i], parts[1][i], parts[2][i], parts[3][i]};
+      ColumnTotals& to = totals[at + i];
+      to = {to.sum + parts[0][i], to.squares + parts[1][i], std::min(to.least, parts[2][i]),
+            std::max(to.greatest, parts[3][i])};
     }
   });
 }
@@ -154,7 +150,7 @@ HWY_EXPORT(ClampVectors);
 HWY_EXPORT(CombineVectors);
 HWY_EXPORT(WidenVectors);
 HWY_EXPORT(AverageVectors);
-HWY_EXPORT(MeasureVectors);
+HWY_EXPORT(TotalVectors);
 
 void NarrowCodes(int64_t scale, int64_t offset, const int32_t* x, size_t count, uint8_t* y) {
   constexpr int64_t kMaxScale = int64_t{1} << 58, kMaxOffset = 1 << 28;
@@ -188,9 +184,9 @@ void AverageCodes(const PoolRun& run, bool is_signed, const void* x, void* y) {
   HWY_DYNAMIC_DISPATCH(AverageVectors)(run, is_signed, x, y);
 }
 
-void MeasureColumns(const uint8_t* x, size_t rows, size_t columns, size_t stride, float step,
-                    ColumnMoments* moments) {
-  HWY_DYNAMIC_DISPATCH(MeasureVectors)(x, rows, columns, stride, step, moments);
+void TotalColumns(const uint8_t* x, size_t rows, size_t columns, size_t stride,
+                  ColumnTotals* totals) {
+  HWY_DYNAMIC_DISPATCH(TotalVectors)(x, rows, columns, stride, totals);
 }
 
 }  // namespace runnel::internal::simd

@@ -37,14 +37,16 @@ void WidenAndAdd(const Grid<float>& decode, const Grid<float>& encode, bool is_s
 inline constexpr size_t kMaxAveragedCodes = 1 << 16;
 void AverageCodes(const PoolRun& run, bool is_signed, const void* x, void* y);
 
-// Of a column of bytes. Floats are summed in the order of the rows.
-struct ColumnMoments {
-  float mean;
-  float variance;  // The mean of ((code - mean) * step)^2.
-  float least;
-  float greatest;
+// Of a column of bytes.
+struct ColumnTotals {
+  int64_t sum = 0;
+  int64_t squares = 0;
+  int32_t least = 255;
+  int32_t greatest = 0;
 };
-void MeasureColumns(const uint8_t* x, size_t rows, size_t columns, size_t stride, float step,
-                    ColumnMoments* moments);
+// Adds up to kMaxTotalledRows rows, which are `stride` apart, to the totals of each column.
+inline constexpr size_t kMaxTotalledRows = 1 << 15;
+void TotalColumns(const uint8_t* x, size_t rows, size_t columns, size_t stride,
+                  ColumnTotals* totals);
 
 }  // namespace runnel::internal::simd

@@ -118,13 +118,15 @@ def _simulating(c):
         want = raw.QuantizeAndDequantizeV2(input=x, num_bits=4, range_given=given, input_min=-1,
                                            input_max=2)
         c.text("QuantizeAndDequantize", f"""
-            node {{ name: "x" op: "Placeholder" attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} }}
+            node {{ name: "x" op: "Placeholder"
+                    attr {{ key: "dtype" value {{ type: DT_FLOAT }} }} }}
             node {{ name: "y" op: "QuantizeAndDequantize" input: "x"
                     attr {{ key: "T" value {{ type: DT_FLOAT }} }}
                     attr {{ key: "num_bits" value {{ i: 4 }} }}
                     attr {{ key: "range_given" value {{ b: {str(given).lower()} }} }}
                     attr {{ key: "input_min" value {{ f: -1 }} }}
-                    attr {{ key: "input_max" value {{ f: 2 }} }} }}""", ["y:0"], [want.numpy()], x=x)
+                    attr {{ key: "input_max" value {{ f: 2 }} }} }}
+        """, ["y:0"], [want.numpy()], x=x)
 
 
 def _with_weights(c, op, x, shape, ranges=None, **attrs):
@@ -200,7 +202,8 @@ def _requantizing(c):
 def _pooling(c):
     for op, stored, (shape, size, stride, padding) in product(
         ["QuantizedMaxPool", "QuantizedAvgPool"], [u8, i8],
-        [([2, 5, 6, 3], 3, 1, "SAME"), ([1, 5, 7, 19], 2, 2, "VALID"), ([1, 4, 9, 1], 5, 3, "SAME")],
+        [([2, 5, 6, 3], 3, 1, "SAME"), ([1, 5, 7, 19], 2, 2, "VALID"),
+         ([1, 4, 9, 1], 5, 3, "SAME")],
     ):
         _exact(c, op, _codes(c, shape, stored), *_range(c), ksize=[1, size, size, 1],
                strides=[1, stride, stride, 1], padding=padding)
@@ -214,7 +217,8 @@ def _moving(c):
                                          input_mins=inputs[1::3], input_maxes=inputs[2::3]))
 
     for stored, axis in product([u8, i32], [0, 1]):
-        parts = [[_codes(c, [n, 3] if axis == 0 else [3, n], stored), *_range(c)] for n in [2, 7, 4]]
+        shapes = [[n, 3] if axis == 0 else [3, n] for n in [2, 7, 4]]
+        parts = [[_codes(c, shape, stored), *_range(c)] for shape in shapes]
         parts[2][1:] = c.feed(-9, f32), c.feed(9, f32)
         c.graph("QuantizedConcat", lambda *xs: concat(axis, *xs), *sum(parts, []))
     for stored in [u8, i32]:
@@ -236,7 +240,7 @@ def _moving(c):
 def _norms(c):
     def instance_norm(x, *ends, **attrs):
         y, low, high = _apply("QuantizedInstanceNorm", [_as_codes(x), *ends], **attrs)
-        return _bits(y), low, high  # TensorFlow's reciprocal root depends on the processor.
+        return _bits(y), low, high  # TensorFlow's moments are rounded sums of floats.
 
     for shape, attrs in [
         ([2, 3, 4, 3], {}), ([1, 3, 3, 19], dict(variance_epsilon=0.1)), ([1, 1, 1, 2], {}),
@@ -316,7 +320,10 @@ def _large(c):
     _exact(c, "QuantizedBatchNormWithGlobalNormalization", _codes(c, shape), *_range(c),
            *[x for low in [-1, 0.5, -1, -1] for x in (_codes(c, [24]), low, 2.1)],
            out_type=tf.qint32, variance_epsilon=0.001, scale_after_normalization=True)
-    # The last bit of TensorFlow's reciprocal root depends on the processor.
+    for stored in [u8, i32]:
+        c.graph("QuantizedResizeBilinear", lambda x: _bits(_apply(
+            "QuantizedResizeBilinear", [_as_codes(x), [101, 45], 0, 1])), _codes(c, shape, stored))
+    # The rounding of TensorFlow's moments depends on the processor's vectors.
     c.graph("QuantizedInstanceNorm",
             lambda x: _bits(_apply("QuantizedInstanceNorm", [_as_codes(x), -1, 3])[0]),
             _codes(c, shape), slack=2)

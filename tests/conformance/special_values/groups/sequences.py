@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from conformance.dtypes import f32
 from conformance.special_values import notation, sweep
 
