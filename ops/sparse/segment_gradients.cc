@@ -49,7 +49,7 @@ struct Spreader {
       targets = {ranks.data(), DT_INT64, count};
     }
     const int64_t width = gradient.Count(1), row_bytes = width * ElementBytes(type);
-    if (width == 0) return absl::OkStatus();
+    if (width == 0 || rows == 0) return absl::OkStatus();
     const CountedVector<double> scales = Scales(ids);
     const int64_t parts = PartsForRows(c.num_threads(), rows, 2 * row_bytes);
     const double each = 3 + static_cast<double>(row_bytes) / simd::Core().bytes_per_nanosecond;

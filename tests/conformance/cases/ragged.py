@@ -29,10 +29,12 @@ def _crosses(c):
         c.graph("crosses", crosses, c.feed(splits), c.x([splits[-1]], dtype),
                 *_sparse(c, [5, 3], 6, i64)[:2], c.x([5, width], dtype))
     c.graph("unlike_rows", crosses, c.feed([0, 1], i64), c.x([1], string),
-            *_sparse(c, [5, 3], 6, i64)[:2], c.x([5, 1], i64), refused=True, mentions=["batch size"])
+            *_sparse(c, [5, 3], 6, i64)[:2], c.x([5, 1], i64), refused=True,
+            mentions=["batch size"])
     # With a strong hash, TensorFlow takes a dense input's numbers for addresses.
     for strong, dense_type, buckets in [(False, i64, 0), (False, string, 50), (True, string, 1000)]:
-        i, values, shapes = map(list, zip(_sparse(c, [4, 3], 6, string), _sparse(c, [4, 2], 6, i64)))
+        columns = _sparse(c, [4, 3], 6, string), _sparse(c, [4, 2], 6, i64)
+        i, values, shapes = map(list, zip(*columns))
         c.op("SparseCrossHashed", indices=i, values=values, shapes=shapes,
              dense_inputs=[c.x([4, 2], dense_type)], num_buckets=c.p(buckets, i64),
              strong_hash=strong, salt=c.p([137, -5], i64))

@@ -32,8 +32,8 @@ def _sets(c):
     c.op("SetSize", **_prefixed("set", none))
     c.op("DenseToSparseSetOperation", set1=c.x([3, 0], i32), **_prefixed("set2", none),
          set_operation="union")
-    c.op("DenseToDenseSetOperation", set1=c.x([1, 90], i64, -99, 99), set2=c.x([1, 70], i64, -99, 99),
-         set_operation="a-b")
+    c.op("DenseToDenseSetOperation", set1=c.x([1, 90], i64, -99, 99),
+         set2=c.x([1, 70], i64, -99, 99), set_operation="a-b")
     dense = dict(set1=c.x([3, 2], i32), set2=c.x([4, 2], i32))
     c.bad("DenseToDenseSetOperation", "[3,2]", "[4,2]", **dense, set_operation="union")
     c.bad("DenseToDenseSetOperation", "xor", **dense, set_operation="xor")

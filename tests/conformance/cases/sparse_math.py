@@ -19,6 +19,7 @@ def record(c):
     _backward(c)
     _counts(c)
     _serialized(c)
+    _large(c)
 
 
 def _parts(tensors):
@@ -27,9 +28,9 @@ def _parts(tensors):
 
 def _unions(c):
     for dtype, real, thresh, counts in [
-        (f32, f32, 0, [9, 14]), (f32, f32, 2, [20, 20]), (f64, f64, 0, [0, 3]), (i8, i8, 2, [20, 9]),
-        (i64, i64, 0, [3, 0]), (c64, f32, 3, [15, 15]), (c128, f64, 3, [15, 15]),
-        (i32, i32, 1, [0, 0]),
+        (f32, f32, 0, [9, 14]), (f32, f32, 2, [20, 20]), (f64, f64, 0, [0, 3]),
+        (i8, i8, 2, [20, 9]), (i64, i64, 0, [3, 0]), (c64, f32, 3, [15, 15]),
+        (c128, f64, 3, [15, 15]), (i32, i32, 1, [0, 0]),
     ]:
         pair = _named(_PAIR, [x for n in counts for x in _sparse(c, [3, 2, 4], n, dtype)])
         c.op("SparseAdd", **pair, thresh=real(thresh))
@@ -46,7 +47,8 @@ def _unions(c):
 def _with_dense(c):
     names = "sp_indices sp_values sp_shape"
     for op, (dtype, shape) in product(
-        ["Add", "Mul", "Div"], [(f32, [3, 2, 4]), (f64, [4]), (i32, [3, 1, 1]), (f16, []), (u8, [2, 1])]
+        ["Add", "Mul", "Div"],
+        [(f32, [3, 2, 4]), (f64, [4]), (i32, [3, 1, 1]), (f16, []), (u8, [2, 1])],
     ):
         tensor = _named(names, _sparse(c, [3, 2, 4], 7, dtype, shuffled=True))
         c.op(f"SparseDenseCwise{op}", **tensor, dense=c.x(shape, dtype, 1, 3))
@@ -101,8 +103,8 @@ def _joins(c):
 
 def _backward(c):
     for name, form, (width, dtype, count) in product(
-        ["Sum", "Mean", "SqrtN"], ["Grad", "GradV2"], [([], f64, 9), ([2, 9], f32, 9),
-                                                       ([3], f16, 2), ([3], f32, 0)]
+        ["Sum", "Mean", "SqrtN"], ["Grad", "GradV2"],
+        [([], f64, 9), ([2, 9], f32, 9), ([3], f16, 2), ([3], f32, 0)],
     ):
         if count == 0 and form == "Grad":
             continue  # TensorFlow leaves the result uninitialised.
@@ -112,8 +114,9 @@ def _backward(c):
              indices=c.x([count], c.pick([i32, i64]), 0, 5), **rows, _slack=3)
     c.bad("SparseSegmentSumGrad", "[0, 3), got 3", grad=c.x([2]), indices=[3], segment_ids=[0],
           output_dim0=3)
-    for op, dtype in product(["SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad"], [f32, i32, c64]):
-        c.op(op, reverse_index_map=c.feed([4, 0, 2][:c.int(0, 3)], i64), grad_values=c.x([6], dtype))
+    for kind, dtype in product(["Sparse", "Ragged"], [f32, i32, c64]):
+        places = c.feed([4, 0, 2][:c.int(0, 3)], i64)
+        c.op(f"{kind}FillEmptyRowsGrad", reverse_index_map=places, grad_values=c.x([6], dtype))
     c.bad("SparseFillEmptyRowsGrad", "[0, 2), got 2", reverse_index_map=[2], grad_values=c.x([2]))
 
     def gradients(i, x, j, y):
@@ -168,3 +171,18 @@ def _serialized(c):
     c.op("DeserializeManySparse", serialized_sparse=c.feed([listed], string), dtype=f32)
     c.bad("DeserializeSparse", "int32", "float", serialized_sparse=listed, dtype=i32)
     c.bad("DeserializeSparse", "serialized_sparse", serialized_sparse=[b"\xff"] * 3, dtype=i32)
+
+
+def _large(c):
+    """Enough entries for threads, and for several passes of a sort."""
+    shape, count = [3000, 70000], 60000
+    a, b = (_sparse(c, [300, 500], count) for _ in range(2))
+    c.op("SparseAdd", **_named(_PAIR, a + b), thresh=f32(1))
+    c.op("SparseSparseMinimum", **_named(_PAIR, a + b))
+    c.op("SparseSoftmax", **_named("sp_indices sp_values sp_shape", a), _slack=3)
+    shuffled = _named("input_indices input_values input_shape", _sparse(c, shape, count, f64, True))
+    c.op("SparseReorder", **shuffled)
+    c.op("SparseReduceSumSparse", **shuffled, reduction_axes=0)
+    for op, rows in [("MeanGrad", "output_dim0"), ("SqrtNGradV2", "dense_output_dim0")]:
+        c.op(f"SparseSegment{op}", grad=c.x([900, 48]), indices=c.x([9000], i32, 0, 1999),
+             segment_ids=np.sort(c.array([9000], i32, 0, 899)), **{rows: 2000}, _slack=10)

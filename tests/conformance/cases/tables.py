@@ -97,7 +97,8 @@ def _anonymous(values, queries):
     results = []
     for table, fill, given, keys in [
         (tf.raw_ops.AnonymousHashTable(**types), ops.LookupTableImport, values[:, 0], queries),
-        (tf.raw_ops.AnonymousMutableHashTable(**types), ops.LookupTableInsert, values[:, 1], queries),
+        (tf.raw_ops.AnonymousMutableHashTable(**types), ops.LookupTableInsert, values[:, 1],
+         queries),
         (tf.raw_ops.AnonymousMutableHashTableOfTensors(**types, value_shape=[2]),
          ops.LookupTableInsert, values, queries),
         (tf.raw_ops.AnonymousMutableDenseHashTable(**markers), ops.LookupTableInsert, values[:, 0],
@@ -151,7 +152,9 @@ def _dense_tables(c):
             c.graph(f"dense_{build.__name__}", lambda *inputs: build(keys[9:], *inputs),
                     c.feed(keys[:9]), c.x([9, *shape], value_type), declared="static")
     c.graph("dense_empty", lambda x: export(make(i64([7, 8]), x), i64(0), x), c.x([1]))
-    for markers, mention in [([4, 4], "must differ"), ([1, 4], "empty_key"), ([4, 1], "deleted_key")]:
+    for markers, mention in [
+        ([4, 4], "must differ"), ([1, 4], "empty_key"), ([4, 1], "deleted_key"),
+    ]:
         c.graph("dense_mistake", lambda: ops.find(make(i64(markers), f32([0])), i64([1]), f32(0)),
                 refused=True, mentions=[mention])
 
