@@ -73,11 +73,11 @@ size_t ParseMemoryLimit(const std::string& text) {
 void AddModel(CLI::App& command, Arguments& arguments) {
   command
       .add_option("MODEL", arguments.model,
-                  "A SavedModel's folder or file, a .tflite file, or a GraphDef (text if .pbtxt)")
+                  "A SavedModel's folder or file, a .meta or .tflite file, or a GraphDef")
       ->required();
   command
       .add_option("--signature", arguments.signature,
-                  "Of a SavedModel or .tflite file; by default serving_default, or the only one")
+                  "Or a SavedModel's function; by default serving_default, or the only one")
       ->type_name("KEY");
   AddRepeated(command, "--tag", "TAG", "Of a SavedModel with several graphs; by default serve",
               [&](const std::string& tag) { arguments.tags.push_back(tag); });
@@ -140,6 +140,14 @@ void AddFreezeOptions(CLI::App& command, Arguments& arguments) {
   AddLoadOptions(command, arguments);
 }
 
+// The options that `add` adds are refused without `flag`.
+void AddOnlyWith(CLI::App& command, CLI::Option* flag, const std::function<void()>& add) {
+  const size_t count = command.get_options().size();
+  add();
+  const std::vector<CLI::Option*> options = command.get_options();
+  for (size_t i = count; i < options.size(); ++i) options[i]->needs(flag);
+}
+
 void AddDrawOptions(CLI::App& command, Arguments& arguments) {
   AddModel(command, arguments);
   command.add_option("OUT", arguments.out, "A .svg file, which needs Graphviz, or a .dot file")
@@ -153,11 +161,10 @@ void AddDrawOptions(CLI::App& command, Arguments& arguments) {
       ->type_name("N");
   CLI::Option* profile =
       command.add_flag("--profile", arguments.profile, "Run the model, and colour boxes by time");
-  const size_t count = command.get_options().size();
-  AddFeeds(command, arguments);
-  AddLoadOptions(command, arguments);
-  const std::vector<CLI::Option*> options = command.get_options();
-  for (size_t i = count; i < options.size(); ++i) options[i]->needs(profile);
+  AddOnlyWith(command, profile, [&] {
+    AddFeeds(command, arguments);
+    AddLoadOptions(command, arguments);
+  });
 }
 
 void AddCommands(CLI::App& app, Arguments& arguments) {
@@ -183,9 +190,14 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   AddBindings(inspect, "--fetch", "NAME", "Describe only what this tensor needs",
               arguments.fetches);
   inspect.add_flag("--json", arguments.json, "Print one JSON object");
+  AddOnlyWith(inspect,
+              inspect.add_flag("--check", arguments.check,
+                               "Also load the model, and exit with 1 if it cannot run"),
+              [&] { AddLoadOptions(inspect, arguments); });
 
   CLI::App& convert = add(Command::kConvert, "convert", "Copy a graph between binary and text");
-  convert.add_option("IN", arguments.model, "The GraphDef, SavedModel or .tflite file to read")
+  convert
+      .add_option("IN", arguments.model, "The GraphDef, SavedModel, .meta or .tflite file to read")
       ->required();
   convert.add_option("OUT", arguments.out, "Text if .pbtxt or .prototxt, else binary")->required();
   convert.add_flag("--drop-unknown-fields", arguments.drop_unknown_fields,

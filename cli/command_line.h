@@ -50,6 +50,7 @@ struct Arguments {
   std::optional<double> timeout_seconds;
   double seconds = 1;
   bool json = false;
+  bool check = false;
   bool drop_unknown_fields = false;
   bool weights_only = false;
   int max_nodes = 20;

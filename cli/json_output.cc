@@ -31,6 +31,15 @@ Json Describe(const std::vector<Signature::Entry>& entries) {
   return list;
 }
 
+Json Describe(const std::vector<Signature>& signatures) {
+  // The keys are unique already, and an ordered object would search all of them for each.
+  Json::object_t calls;
+  for (const auto& [key, inputs, outputs] : signatures) {
+    calls.emplace_back(key, Json{{"inputs", Describe(inputs)}, {"outputs", Describe(outputs)}});
+  }
+  return calls;
+}
+
 }  // namespace
 
 std::string AsJson(const Timing& timing) {
@@ -43,16 +52,13 @@ std::string AsJson(const Timing& timing) {
 }
 
 std::string AsJson(const GraphSummary& summary, const Signature& ends,
-                   const std::vector<Signature>& signatures) {
-  // The keys are unique already, and an ordered object would search all of them for each.
-  Json::object_t ops, calls;
+                   const std::vector<Signature>& signatures,
+                   const std::vector<Signature>& functions) {
+  Json::object_t ops;
   Json unsupported = Json::array(), problems = Json::array();
   for (const auto& [op, use] : summary.ops) {
     ops.emplace_back(op, use.nodes);
     if (!use.is_supported) unsupported.push_back(op);
-  }
-  for (const auto& [key, inputs, outputs] : signatures) {
-    calls.emplace_back(key, Json{{"inputs", Describe(inputs)}, {"outputs", Describe(outputs)}});
   }
   for (const absl::Status& problem : summary.problems) {
     problems.push_back(std::string(problem.message()));
@@ -64,7 +70,16 @@ std::string AsJson(const GraphSummary& summary, const Signature& ends,
                {"ops", std::move(ops)},
                {"unsupported_ops", unsupported},
                {"problems", problems},
-               {"signatures", std::move(calls)}});
+               {"signatures", Describe(signatures)},
+               {"functions", Describe(functions)}});
+}
+
+std::string AsJson(const std::vector<CheckpointReader::Entry>& tensors) {
+  Json list = Json::array();
+  for (const auto& [name, dtype, shape] : tensors) {
+    list.push_back(Describe(Signature::Entry{name, {name, dtype, shape}}));
+  }
+  return Line({{"tensors", std::move(list)}});
 }
 
 }  // namespace runnel::cli

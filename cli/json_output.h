@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "runnel/io/checkpoint/checkpoint_reader.h"
 #include "runnel/io/saved_model/saved_model_file.h"
 
 namespace runnel::cli {
@@ -16,6 +17,8 @@ struct Timing {
 std::string AsJson(const Timing& timing);
 // `ends` has the summary's inputs and outputs as the user knows them.
 std::string AsJson(const GraphSummary& summary, const Signature& ends,
-                   const std::vector<Signature>& signatures);
+                   const std::vector<Signature>& signatures,
+                   const std::vector<Signature>& functions);
+std::string AsJson(const std::vector<CheckpointReader::Entry>& tensors);
 
 }  // namespace runnel::cli

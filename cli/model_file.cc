@@ -1,21 +1,23 @@
 #include "runnel/cli/model_file.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "runnel/base/errors.h"
-#include "runnel/cc_api/models/effects.h"
 #include "runnel/cc_api/models/model_loader.h"
+#include "runnel/cc_api/models/object_paths.h"
 #include "runnel/cc_api/models/signatures.h"
+#include "runnel/cli/feed_value.h"
 #include "runnel/cli/output_files.h"
 #include "runnel/graph/graphdef/import.h"
 #include "runnel/ops/builtin_ops.h"
 
 namespace runnel::cli {
 
-absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph) {
+absl::StatusOr<std::vector<std::string>> ModelFile::DefaultFetches(const Graph& graph) const {
   if (graph.num_nodes() == 0) return InvalidArgument("the graph has no nodes");
-  std::vector<std::string> fetches = internal::Effects(graph).HarmlessSinks();
+  std::vector<std::string> fetches = internal::DefaultOutputs(format(), graph);
   if (!fetches.empty()) return fetches;
   return InvalidArgument(FindSinks(graph).empty()
                              ? "the graph has no sinks"
@@ -42,10 +44,12 @@ absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs ou
   const LoadOptions options = {.tags = {arguments.tags.begin(), arguments.tags.end()},
                                .keep_state = !freezes};
   RUNNEL_ASSIGN_OR_RETURN(file.stored_, internal::ReadModel(path, options));
-  if (!file.is_graph_def()) {
+  file.is_bare_graph_ = internal::IsBareGraph(file.stored_);
+  if (!file.is_bare_graph()) {
     RUNNEL_RETURN_IF_ERROR(internal::WithContext(file.ChooseSignature(outputs), path));
   } else if (!arguments.signature.empty()) {
-    return InvalidArgument(path, ": is a GraphDef, which has no signatures");
+    return InvalidArgument(path, ": is ", internal::Describe(file.format()),
+                           ", which has no signatures");
   }
 
   file.fetches_ = arguments.fetches;
@@ -65,18 +69,56 @@ absl::StatusOr<ModelFile> ModelFile::Read(const Arguments& arguments, Outputs ou
 }
 
 absl::Status ModelFile::ChooseSignature(Outputs outputs) {
-  absl::StatusOr<Signature> found =
-      notes().FindSignature(meta_graph().signature_def(), arguments_->signature);
+  const std::string& key = arguments_->signature;
+  internal::ObjectFunctions& functions = stored_.notes.functions;
+  functions.Bind({key}, stored_.meta_graph);
+  absl::StatusOr<Signature> found = notes().FindSignature(meta_graph().signature_def(), key);
+  // The others are bound only to be listed.
+  const bool is_missed = !found.ok() && (!key.empty() || arguments_->fetches.empty());
+  if (is_missed || arguments_->command == Command::kInspect) {
+    functions.Bind(internal::PublicFunctions(meta_graph().object_graph_def()), stored_.meta_graph);
+    found = notes().FindSignature(meta_graph().signature_def(), key);
+  }
   if (found.ok()) {
     signature_ = *std::move(found);
+    ChooseVersion();
     return absl::OkStatus();
   }
-  if (!arguments_->signature.empty() || !absl::IsNotFound(found.status())) return found.status();
+  if (!key.empty() || !absl::IsNotFound(found.status())) return found.status();
   if (outputs == Outputs::kOptional || !arguments_->fetches.empty()) return absl::OkStatus();
   if (SignatureKeys(meta_graph().signature_def()).empty()) {
-    return InvalidArgument("the model has no signature; name a tensor with --fetch");
+    const std::vector<std::string> keys = functions.Keys();
+    return InvalidArgument("the model has no signature; name a tensor with --fetch",
+                           keys.empty() ? "" : ", or give --signature one of its functions: ",
+                           absl::StrJoin(keys, ", "));
   }
   return InvalidArgument(found.status().message(), "; use --signature or --fetch");
+}
+
+// Of a function's versions, takes the first that the feeds fit as they are, or else once converted.
+void ModelFile::ChooseVersion() {
+  const std::vector<Signature> versions = notes().functions.Versions(arguments_->signature);
+  const auto is_pipe = [](const Binding& feed) {  // It can be read only once.
+    std::error_code error;
+    return std::filesystem::is_other(FeedFile(feed.value), error);
+  };
+  if (versions.size() < 2 || arguments_->feeds.empty() ||
+      std::ranges::any_of(arguments_->feeds, is_pipe)) {
+    return;
+  }
+  for (const bool converts : {false, true}) {
+    for (const Signature& version : versions) {
+      Session::NamedTensors feeds;
+      for (const auto& [name, value] : arguments_->feeds) {
+        const Signature::Entry* input = converts ? version.FindInput(name) : nullptr;
+        feeds.emplace_back(
+            name, ReadFeed(value, input ? input->tensor.dtype : DT_INVALID).value_or(Tensor()));
+      }
+      if (!internal::Accepts(version, feeds)) continue;
+      signature_ = version;
+      return;
+    }
+  }
 }
 
 absl::StatusOr<std::string> ModelFile::TensorName(const std::string& name, bool is_feed) const {
@@ -89,7 +131,9 @@ absl::StatusOr<std::string> ModelFile::TensorName(const std::string& name, bool 
   const std::vector<std::string> keys = SignatureKeys(meta_graph().signature_def());
   const std::string node = name.substr(0, name.rfind(':'));
   const auto is_named = [&](const NodeDef& def) { return def.name() == node; };
-  if (keys.empty() || std::ranges::any_of(meta_graph().graph_def().node(), is_named)) return name;
+  if ((keys.empty() && !signature_) ||
+      std::ranges::any_of(meta_graph().graph_def().node(), is_named))
+    return name;
   if (!signature_) {
     return InvalidArgument("no tensor \"", name,
                            "\" in the graph; to use a signature's keys, give ",
@@ -121,14 +165,24 @@ absl::StatusOr<std::unique_ptr<Graph>> ModelFile::Import() {
 }
 
 absl::StatusOr<Model> ModelFile::Load(const RunOptions& options) {
+  return Load(std::move(stored_), tensors_.fetches, options);
+}
+
+absl::StatusOr<Model> ModelFile::Load(internal::StoredModel stored,
+                                      std::vector<std::string> fetches,
+                                      const RunOptions& options) const {
   const Arguments& arguments = *arguments_;
-  std::vector<std::string> wanted = tensors_.fetches;
-  wanted.insert(wanted.end(), arguments.inits.begin(), arguments.inits.end());
-  const bool has_several_files = stored_.format == internal::ModelFormat::kSavedModel;
-  absl::StatusOr<Model> model =
-      internal::Load(std::move(stored_),
-                     {.only_for = wanted, .session = SessionOptionsOf(arguments), .run = options});
-  if (has_several_files) RUNNEL_RETURN_IF_ERROR(version_.CheckIsCurrent());
+  if (!fetches.empty())
+    fetches.insert(fetches.end(), arguments.inits.begin(), arguments.inits.end());
+  stored.feeds = tensors_.feeds;
+  stored.will_initialize =
+      format() == internal::ModelFormat::kMetaGraph && !arguments.inits.empty();
+  absl::StatusOr<Model> model = internal::Load(
+      std::move(stored),
+      {.only_for = std::move(fetches), .session = SessionOptionsOf(arguments), .run = options});
+  if (format() == internal::ModelFormat::kSavedModel) {
+    RUNNEL_RETURN_IF_ERROR(version_.CheckIsCurrent());
+  }
   return model;
 }
 

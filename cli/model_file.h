@@ -13,10 +13,6 @@
 
 namespace runnel::cli {
 
-// What a command fetches when it has no --fetch and no signature: the harmless sinks. An error,
-// with advice, if there are none.
-absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph);
-
 SessionOptions SessionOptionsOf(const Arguments& arguments);
 
 class ModelFile {
@@ -31,7 +27,10 @@ class ModelFile {
   // These two are gone after Load.
   const MetaGraphDef& meta_graph() const { return stored_.meta_graph; }
   const internal::TensorNotes& notes() const { return stored_.notes; }
-  bool is_graph_def() const { return stored_.format == internal::ModelFormat::kGraphDef; }
+  internal::ModelFormat format() const { return stored_.format; }
+  bool is_graph_def() const { return format() == internal::ModelFormat::kGraphDef; }
+  // Whether it is a GraphDef, or a .meta file with no signature.
+  bool is_bare_graph() const { return is_bare_graph_; }
   const std::optional<Signature>& signature() const { return signature_; }
 
   // Those of --fetch; or else the signature's outputs, if there is one.
@@ -43,21 +42,31 @@ class ModelFile {
   // The tensors to compute, and the placeholders that they need, by the names that the user knows.
   absl::StatusOr<Signature> WholeSignature(const Graph& graph) const;
 
+  // What a command fetches when it has no --fetch and no signature. An error, with advice, if there
+  // is nothing.
+  absl::StatusOr<std::vector<std::string>> DefaultFetches(const Graph& graph) const;
+
   // Takes the graph, to be looked at and not run.
   absl::StatusOr<std::unique_ptr<Graph>> Import();
   // Takes the graph, and restores what the fetches and the --init nodes need.
   absl::StatusOr<Model> Load(const RunOptions& options);
+  // The same for a copy of stored() that was made before Import, and for these tensors.
+  absl::StatusOr<Model> Load(internal::StoredModel stored, std::vector<std::string> fetches,
+                             const RunOptions& options) const;
+  const internal::StoredModel& stored() const { return stored_; }
 
  private:
   explicit ModelFile(const Arguments& arguments)
       : arguments_(&arguments), version_(arguments.model) {}
 
   absl::Status ChooseSignature(Outputs outputs);
+  void ChooseVersion();
   absl::StatusOr<std::string> TensorName(const std::string& name, bool is_feed) const;
 
   const Arguments* arguments_;
   internal::SavedModelVersion version_;
   internal::StoredModel stored_;
+  bool is_bare_graph_ = false;
   std::optional<Signature> signature_;
   std::vector<Binding> fetches_;
   CallableOptions tensors_;

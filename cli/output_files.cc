@@ -1,11 +1,15 @@
 #include "runnel/cli/output_files.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
 
 #include "runnel/base/files/file.h"
 #include "runnel/base/files/file_identity.h"
 #include "runnel/cli/feed_value.h"
+#include "runnel/io/checkpoint/checkpoint_names.h"
+#include "runnel/io/saved_model/meta_graph_file.h"
 #include "runnel/io/saved_model/saved_model_file.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
 #include "runnel/proto/graph.pb.h"
@@ -39,7 +43,17 @@ void AddModelParts(const fs::path& folder, std::vector<std::string>& paths) {
   }
 }
 
+// With its folder's list of checkpoints, and the files of the one that it is restored from.
+std::vector<std::string> MetaFilePaths(const fs::path& file) {
+  std::vector<std::string> paths = {file, file.parent_path() / "checkpoint"};
+  const absl::StatusOr<std::string> prefix = internal::CheckpointFor(file);
+  if (prefix.ok())
+    std::ranges::copy(internal::FilesOfCheckpoint(*prefix), std::back_inserter(paths));
+  return paths;
+}
+
 std::vector<std::string> ModelPaths(const Arguments& arguments) {
+  if (internal::IsMetaGraphFile(arguments.model)) return MetaFilePaths(arguments.model);
   if (!IsSavedModel(arguments.model)) return {arguments.model};
   const absl::StatusOr<std::string> found = internal::FindSavedModelFile(arguments.model);
   if (!found.ok()) return {};  // Reading the model reports it.

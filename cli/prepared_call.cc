@@ -12,8 +12,9 @@ namespace {
 
 constexpr int64_t kMaxValuesPrinted = 1000;
 
-absl::StatusOr<std::vector<Binding>> Sinks(const Graph& graph, const Arguments& arguments) {
-  const absl::StatusOr<std::vector<std::string>> names = DefaultFetches(graph);
+absl::StatusOr<std::vector<Binding>> Sinks(const ModelFile& file, const Graph& graph,
+                                           const Arguments& arguments) {
+  const absl::StatusOr<std::vector<std::string>> names = file.DefaultFetches(graph);
   // A run may be there for its --init nodes alone.
   if (!names.ok() && arguments.inits.empty())
     return internal::WithContext(names.status(), arguments.model);
@@ -39,7 +40,7 @@ absl::StatusOr<PreparedCall> PreparedCall::Load(const Arguments& arguments, Unfe
   CallableOptions names = file.tensors();
   call.fetches_ = file.fetches();
   if (call.fetches_.empty() && !file.signature()) {
-    RUNNEL_ASSIGN_OR_RETURN(call.fetches_, Sinks(*graph, arguments));
+    RUNNEL_ASSIGN_OR_RETURN(call.fetches_, Sinks(file, *graph, arguments));
     for (const Binding& sink : call.fetches_) names.fetches.push_back(sink.name);
   }
   RUNNEL_RETURN_IF_ERROR(call.ReadFeeds(*graph, arguments, names));

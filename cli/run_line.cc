@@ -192,11 +192,15 @@ const Signature::Entry* FindByTensor(const Signature* signature, const std::stri
 
 }  // namespace
 
+bool IsFaultless(const GraphSummary& summary) {
+  const auto is_supported = [](const auto& op) { return op.second.is_supported; };
+  return summary.problems.empty() && std::ranges::all_of(summary.ops, is_supported);
+}
+
 std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& graph,
                                     const Effects& effects, const GraphSummary& summary,
                                     const Signature* signature, bool is_graph_def) {
-  const auto is_supported = [](const auto& op) { return op.second.is_supported; };
-  if (!summary.problems.empty() || !std::ranges::all_of(summary.ops, is_supported)) return {};
+  if (!IsFaultless(summary)) return {};
   std::vector<std::string> fetches, tensors;  // As the user names them, and as the graph does.
   for (const Binding& fetch : arguments.fetches) fetches.push_back(fetch.name);
   if (fetches.empty() && signature) {

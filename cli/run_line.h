@@ -17,4 +17,7 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
                                     const internal::Effects& effects, const GraphSummary& summary,
                                     const Signature* signature, bool is_graph_def);
 
+// Whether it has no unsupported op and no problem.
+bool IsFaultless(const GraphSummary& summary);
+
 }  // namespace runnel::cli

@@ -1,5 +1,6 @@
 // The commands that write a graph: `convert`, `freeze` and `quantize`.
 
+#include <algorithm>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
@@ -9,6 +10,7 @@
 #include "runnel/cli/model_file.h"
 #include "runnel/cli/output_files.h"
 #include "runnel/cli/samples.h"
+#include "runnel/graph/subgraph.h"
 #include "runnel/io/graph_file.h"
 
 namespace runnel::cli {
@@ -25,6 +27,37 @@ absl::StatusOr<Model> LoadAndInitialize(ModelFile& file, const Arguments& argume
 absl::Status Write(const GraphDef& graph, const Arguments& arguments) {
   RUNNEL_RETURN_IF_ERROR(CheckIsNotNamedBy(graph, arguments));
   return WriteGraph(arguments.out, graph);
+}
+
+// Adds the PlaceholderWithDefault nodes that the outputs need, as inputs under their own names.
+absl::StatusOr<Signature> WithOptionalInputs(const Graph& graph, Signature signature) {
+  std::vector<Endpoint> fetches;
+  for (const Signature::Entry& output : signature.outputs) {
+    RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(),
+                            internal::FindTensor(graph, output.tensor.name));
+  }
+  RUNNEL_ASSIGN_OR_RETURN(const std::vector<Node*> needed,
+                          internal::NeededNodes(graph, {}, fetches, {}));
+  for (const Node* node : needed) {
+    if (node->type_string() != "PlaceholderWithDefault") continue;
+    signature.inputs.push_back({node->name(), {node->name(), node->output_type(0)}});
+  }
+  return signature;
+}
+
+// A graph with no signature has no other record of its optional inputs, so it keeps them if it can.
+// It cannot if one switches on training, in which variables are written.
+absl::StatusOr<GraphDef> FreezeBareGraph(const Session& session, const Signature& signature) {
+  RUNNEL_ASSIGN_OR_RETURN(const Signature wider, WithOptionalInputs(*session.graph(), signature));
+  if (wider.inputs.size() > signature.inputs.size()) {
+    absl::StatusOr<GraphDef> frozen = FreezeSignature(session, wider);
+    const auto is_needed = [](const NodeDef& node) { return node.op() == "Placeholder"; };
+    if (frozen.ok() &&
+        std::ranges::count_if(frozen->node(), is_needed) == std::ssize(signature.inputs)) {
+      return frozen;
+    }
+  }
+  return FreezeSignature(session, signature);
 }
 
 std::string Counted(size_t count, const char* noun) {
@@ -65,7 +98,9 @@ absl::Status Freeze(const Arguments& arguments) {
   RUNNEL_ASSIGN_OR_RETURN(const Model model, LoadAndInitialize(file, arguments));
   const Session& session = *model.GetSession();
   RUNNEL_ASSIGN_OR_RETURN(const Signature signature, file.WholeSignature(*session.graph()));
-  RUNNEL_ASSIGN_OR_RETURN(const GraphDef frozen, FreezeSignature(session, signature));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const GraphDef frozen,
+      (file.is_bare_graph() ? FreezeBareGraph : FreezeSignature)(session, signature));
   return Write(frozen, arguments);
 }
 

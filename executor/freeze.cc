@@ -10,10 +10,13 @@
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/lowering/raising.h"
+#include "runnel/graph/op_census.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/variable_node.h"
+#include "runnel/ops/kernel/file_access.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/ops/kernel/variable.h"
+#include "runnel/ops/tables/vocabulary.h"
 
 namespace runnel::internal {
 namespace {
@@ -56,10 +59,38 @@ absl::Status FillTable(Subgraph& subgraph, SketchEditor& editor, Node& table,
   return absl::OkStatus();
 }
 
+// The path that this input of a node has, if that is a constant and one of the model's assets.
+const std::string* AssetPath(const Node& reader, int input) {
+  const Node& source = *SkipIdentities(reader.input(input)).node;
+  if (!source.IsConstant()) return nullptr;
+  const Tensor& value = source.attrs()["value"].TensorValue();
+  if (value.dtype() != DT_STRING || value.dims() != 0) return nullptr;
+  const std::string& path = *static_cast<const std::string*>(value.data());
+  return IsOwnAsset(path, reader.attrs()[kAssetsFolderAttr].String()) ? &path : nullptr;
+}
+
+// Puts an asset's bytes in place of the node that reads it.
+absl::Status EmbedAsset(Subgraph& subgraph, SketchEditor& editor, Node& reader,
+                        SessionState& session) {
+  const std::string* path = AssetPath(reader, 0);
+  if (!path) return absl::OkStatus();
+  RUNNEL_ASSIGN_OR_RETURN(std::string bytes, FileAccess(&session.files).Read(*path));
+  editor.MakeIdentity(
+      reader, {AppendConstant(*subgraph.graph, SpecOf(reader), Tensor(std::move(bytes))), 0});
+  return absl::OkStatus();
+}
+
 [[gnu::noinline]] absl::Status FreezeState(Subgraph& subgraph, SketchEditor& editor, Node& node,
                                            SessionState& session) {
   absl::Status status = CheckIsFrozen(node, session);
   if (status.ok() && NamesTable(node)) status = FillTable(subgraph, editor, node, session);
+  if (status.ok() && node.type_string() == "ReadFile") {
+    status = EmbedAsset(subgraph, editor, node, session);
+  }
+  // FillTable has given the table all that this would.
+  if (node.type_string().starts_with("InitializeTableFromTextFile") && AssetPath(node, 1)) {
+    editor.MakeNoOp(node);
+  }
   return AtNode(status, SpecOf(node));
 }
 
@@ -93,6 +124,31 @@ absl::Status Fold(Subgraph& subgraph, SessionState& session) {
   return editor.Tidy();
 }
 
+// Whether the feed has a default that a frozen graph can compute from its feeds alone.
+bool HasPlainDefault(const Graph& graph, const Endpoint& fed, const Endpoints& feeds) {
+  const Node& node = *fed.node;
+  if (node.type_string() != "PlaceholderWithDefault" || node.num_inputs() != 1) return false;
+  const absl::StatusOr<std::vector<Node*>> needed = NeededNodes(graph, feeds, {node.input(0)}, {});
+  const auto is_plain = [](const Node* each) { return !IsPlaceholder(*each) && !HasEffect(*each); };
+  return needed.ok() && std::ranges::all_of(*needed, is_plain) &&
+         CheckOpsAreKnown(graph, *needed).ok();
+}
+
+// `defaults` has the name of the result that gives each such Placeholder's default.
+void RestoreDefaults(const HashMap<std::string, std::string>& defaults, GraphDef& frozen) {
+  HashSet<absl::string_view> results;
+  for (const auto& [feed, result] : defaults) results.insert(result);
+  for (NodeDef& node : *frozen.mutable_node()) {
+    // Like every result it waits for the targets, which may need the feed.
+    if (results.contains(node.name()))
+      node.mutable_input()->DeleteSubrange(1, node.input_size() - 1);
+    const auto found = defaults.find(node.name());
+    if (found == defaults.end()) continue;
+    node.set_op("PlaceholderWithDefault");
+    node.add_input(found->second);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names,
@@ -105,6 +161,17 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   Endpoints fetches;
   for (const std::string& name : names.fetches) {
     RUNNEL_ASSIGN_OR_RETURN(fetches.emplace_back(), FindTensor(graph, name));
+  }
+  std::vector<std::string> result_names = names.fetches;
+  HashMap<std::string, std::string> defaults;
+  Endpoints fed;
+  for (const Feed& feed : feeds) fed.push_back(feed.tensor);
+  for (const Endpoint& feed : fed) {
+    if (!HasPlainDefault(graph, feed, fed)) continue;
+    std::string name = feed.node->name() + "/default";
+    while (graph.FindNode(name)) name += "_1";
+    fetches.push_back(feed.node->input(0));
+    result_names.push_back(defaults[feed.node->name()] = name);
   }
   std::vector<Node*> targets;
   for (const std::string& name : names.targets) {
@@ -120,7 +187,9 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   SimplifyForFile(frozen);
   RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));
   PruneRegions(frozen);
-  return Raise(frozen, names.feeds, names.fetches);
+  RUNNEL_ASSIGN_OR_RETURN(GraphDef graph_def, Raise(frozen, names.feeds, result_names));
+  RestoreDefaults(defaults, graph_def);
+  return graph_def;
 }
 
 }  // namespace runnel::internal

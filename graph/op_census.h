@@ -6,12 +6,20 @@
 
 #include "runnel/graph/graph_summary.h"
 
+namespace runnel {
+class FunctionDef;
+}
+
 namespace runnel::internal {
 
 // By the op's name.
 using OpCensus = std::map<std::string, GraphSummary::OpUse>;
 
 GraphSummary::OpUse& CountUse(const std::string& op, const std::string& node, OpCensus& census);
+
+// Those that the nodes may call, directly or not. Each is listed once.
+std::vector<const FunctionDef*> FunctionsReachedBy(const Graph& graph,
+                                                   absl::Span<const Node* const> nodes);
 
 // A function is counted once, and whole.
 OpCensus CountOps(const Graph& graph, absl::Span<const Node* const> nodes);

@@ -50,11 +50,13 @@ class KeyNamer {
   void AddInput(const Signature::Entry& input) {
     const std::string name = Renamed(input.tensor.name);
     const auto fed = nodes_.find(ParseTensorName(name).node);
-    if (fed == nodes_.end() || fed->second->op() != "Placeholder") return;
+    if (fed == nodes_.end() || !fed->second->op().starts_with("Placeholder")) return;
     NodeDef& placeholder = *fed->second;
+    if (input.default_value.IsInitialized()) SetDefault(input.default_value, placeholder);
     NodeDef* by_key = AddNode(input.key);
     if (!by_key) return;
-    by_key->set_op("Placeholder");
+    by_key->set_op(placeholder.op());
+    by_key->mutable_input()->Swap(placeholder.mutable_input());
     *by_key->mutable_attr() = placeholder.attr();
     MakeIdentity(input.key, by_key->attr().at("dtype").type(), placeholder);
   }
@@ -65,6 +67,20 @@ class KeyNamer {
   }
 
  private:
+  void SetDefault(const Tensor& value, NodeDef& placeholder) {
+    if (value.dtype() != placeholder.attr().at("dtype").type()) return;
+    std::string name = placeholder.name() + "/default";
+    while (nodes_.contains(name) || keys_.contains(name)) name += "_1";
+    NodeDef* constant = AddNode(name);
+    if (!constant) return;
+    constant->set_op("Const");
+    (*constant->mutable_attr())["dtype"].set_type(value.dtype());
+    value.AsProtoField((*constant->mutable_attr())["value"].mutable_tensor());
+    placeholder.set_op("PlaceholderWithDefault");
+    placeholder.clear_input();
+    placeholder.add_input(name);
+  }
+
   std::string Renamed(std::string input) const {
     const TensorName name = ParseTensorName(input);
     const auto found = new_names_.find(std::string(name.node));

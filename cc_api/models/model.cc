@@ -1,11 +1,11 @@
 #include "runnel/cc_api/models/model.h"
 
 #include "runnel/base/errors.h"
-#include "runnel/cc_api/models/effects.h"
 #include "runnel/cc_api/models/freezing.h"
 #include "runnel/cc_api/models/model_loader.h"
 #include "runnel/cc_api/models/saved_model.h"
 #include "runnel/cc_api/models/signatures.h"
+#include "runnel/graph/tensor_name.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
 
 namespace runnel {
@@ -16,17 +16,44 @@ using internal::StoredModel;
 
 // The command finds a GraphDef's outputs only if it is told of none, so this is not part of Load.
 absl::StatusOr<Model> LoadWithSignature(StoredModel stored, const LoadOptions& options) {
-  if (stored.format != ModelFormat::kGraphDef) return internal::Load(std::move(stored), options);
+  if (!internal::IsBareGraph(stored)) return internal::Load(std::move(stored), options);
   RUNNEL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session, internal::LoadSession(stored, options));
   const std::shared_ptr<const Graph> graph = session->graph();
   SignatureDefs signatures;
   // A graph with a cycle has none, and the run that meets the cycle reports it.
   const absl::StatusOr<Signature> implied =
-      internal::SignatureFor(*graph, internal::Effects(*graph).HarmlessSinks());
+      internal::SignatureFor(*graph, internal::DefaultOutputs(stored.format, *graph));
   if (implied.ok() && !implied->outputs.empty()) {
     signatures[kDefaultServingSignatureDefKey] = internal::AsProto(*implied);
   }
   return Model(std::move(session), std::move(signatures));
+}
+
+// The signature with this key; or of a function's versions, the first that the inputs fit.
+absl::StatusOr<Signature> SignatureToRun(const ModelInterface& model, const std::string& key,
+                                         const Session::NamedTensors& inputs) {
+  if (!model.GetSession() || model.GetSignatures().contains(key) ||
+      (key.empty() && model.GetSignatures().contains(kDefaultServingSignatureDefKey))) {
+    return model.ModelInterface::GetSignature(key);
+  }
+  for (size_t i = 0;; ++i) {
+    absl::StatusOr<Signature> version = model.GetSignature(internal::VersionKey(key, i));
+    if (!version.ok()) return model.GetSignature(key);
+    version->key = key;
+    if (internal::Accepts(*version, inputs)) return version;
+  }
+}
+
+// A signature need not list a PlaceholderWithDefault, which can then be fed by its name.
+void AddOptionalInputs(const Session& session, const Session::NamedTensors& inputs,
+                       Signature& signature) {
+  for (const auto& [key, value] : inputs) {
+    if (signature.FindInput(key) || !session.graph()) continue;
+    const Node* node = session.graph()->FindNode(internal::ParseTensorName(key).node);
+    if (node && node->type_string() == "PlaceholderWithDefault") {
+      signature.inputs.push_back({key, {key}});
+    }
+  }
 }
 
 }  // namespace
@@ -40,7 +67,8 @@ absl::StatusOr<std::map<std::string, Tensor>> ModelInterface::Run(
     const Session::NamedTensors& inputs, const std::string& signature,
     const RunOptions& options) const {
   return internal::Guarded([&]() -> absl::StatusOr<std::map<std::string, Tensor>> {
-    RUNNEL_ASSIGN_OR_RETURN(const Signature found, ModelInterface::GetSignature(signature));
+    RUNNEL_ASSIGN_OR_RETURN(Signature found, SignatureToRun(*this, signature, inputs));
+    AddOptionalInputs(*GetSession(), inputs, found);
     RUNNEL_ASSIGN_OR_RETURN(const std::vector<Tensor> feeds, internal::FeedsFor(found, inputs));
     RUNNEL_ASSIGN_OR_RETURN(const Callable callable,
                             GetSession()->Prepare(TensorNames(found), options));
@@ -70,6 +98,10 @@ absl::StatusOr<GraphDef> ModelInterface::Freeze(const std::string& signature) co
 absl::StatusOr<Signature> Model::GetSignature(const std::string& signature) const {
   if (!session_ || !notes_) return ModelInterface::GetSignature(signature);
   return internal::Guarded([&] { return notes_->FindSignature(signatures_, signature); });
+}
+
+std::vector<std::string> Model::FunctionKeys() const {
+  return notes_ ? notes_->functions.Keys() : std::vector<std::string>();
 }
 
 absl::StatusOr<Model> Model::Replicate(const SessionOptions& options) const {

@@ -1,5 +1,5 @@
-// Loading and running a model of any format: a GraphDef, a SavedModel or a .tflite file. See
-// docs/saved-models.md.
+// Loading and running a model of any format: a GraphDef, a SavedModel, a .meta file or a .tflite
+// file. See docs/saved-models.md.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ struct TensorNotes;
 
 // What can be done with a model whose variables are restored and whose tables are filled. It is
 // safe to run from many threads at once. An empty signature key stands for "serving_default", or
-// for the only signature.
+// for the only signature. A Model also takes the key of a function: see Model::FunctionKeys.
 class ModelInterface {
  public:
   virtual ~ModelInterface() = default;
@@ -55,6 +55,11 @@ class Model : public ModelInterface {
   const SignatureDefs& GetSignatures() const override { return signatures_; }
   absl::StatusOr<Signature> GetSignature(const std::string& signature = "") const override;
 
+  // The functions of a TensorFlow 2 model's objects, such as "score" or "encoder.call", sorted.
+  // They serve as signatures. If a function was saved in several versions, "score#0", "score#1" and
+  // so on name each. "score" is then the first, but Run takes the first that fits its inputs.
+  std::vector<std::string> FunctionKeys() const;
+
   // The same model in another session, which shares the weights: see Session::Replicate.
   absl::StatusOr<Model> Replicate(const SessionOptions& options = {}) const;
 
@@ -71,8 +76,8 @@ class Model : public ModelInterface {
 struct LoadOptions {
   // Which of a SavedModel's graphs: see ReadMetaGraphDefFromSavedModel.
   std::unordered_set<std::string> tags;
-  // Signature keys, or names of tensors or nodes. If any are given, a variable that none of them
-  // needs, such as an optimiser's, may be left unread.
+  // Keys of signatures or functions, or names of tensors or nodes. If any are given, a variable
+  // that none of them needs, such as an optimiser's, may be left unread.
   std::vector<std::string> only_for;
   SessionOptions session;
   RunOptions run;  // For restoring and initialising.
@@ -80,13 +85,16 @@ struct LoadOptions {
   // the next, as in TensorFlow Lite. If not, each run starts from zeros, and the model can be
   // frozen.
   bool keep_state = true;
-  // For a SavedModel that is loaded from memory: the folder that holds its variables/ and assets/.
+  // For a model that is loaded from memory: the folder that holds a SavedModel's variables/ and
+  // assets/, or a .meta file's checkpoint.
   std::string folder;
 };
 
-// `path` is a GraphDef, a .tflite file, or a SavedModel's folder or file; its content tells which.
-// A GraphDef gets the signature "serving_default", whose keys are the names of its placeholders and
-// of the outputs that no node reads.
+// `path` is a GraphDef, a .tflite file, a .meta file, or a SavedModel's folder or file; its content
+// tells which. A GraphDef gets the signature "serving_default", whose keys are the names of its
+// placeholders and of the outputs that no node reads. So does a .meta file that has none, without
+// its nodes for training. Its variables come from the checkpoint with the same prefix, or else from
+// the latest in its folder.
 absl::StatusOr<Model> LoadModel(const std::string& path, const LoadOptions& options = {});
 // The same for the bytes of such a file, which need not outlive the call.
 absl::StatusOr<Model> LoadModelFromMemory(absl::string_view bytes, const LoadOptions& options = {});

@@ -47,27 +47,34 @@ struct Body {
   HashMap<absl::string_view, absl::string_view> arguments;  // The graph's tensors.
 };
 
-// Each method returns false, or nothing, where the restore op is not of the simple kind.
+bool IsRestore(const std::string& op) {
+  return op == "RestoreV2" || op == "RestoreSlice" || op == "Restore";
+}
+
 class RestoreOpReader {
  public:
-  RestoreOpReader(const MetaGraphDef& meta_graph, const Body& graph)
-      : meta_graph_(meta_graph),
+  RestoreOpReader(const GraphDef& graph_def, const SaverDef& saver, const Body& graph)
+      : graph_def_(graph_def),
+        saver_(saver),
         graph_(graph),
-        prefix_(graph.Find(meta_graph.saver_def().filename_tensor_name())) {}
+        prefix_(graph.Find(saver.filename_tensor_name())) {}
 
+  // Nothing if it cannot be told which resources the restore op changes.
   std::optional<std::vector<RestorePlan::Assignment>> Read() {
     HashSet<const NodeDef*> seen = {prefix_};
-    std::vector<absl::string_view> waiting = {meta_graph_.saver_def().restore_op_name()};
+    std::vector<absl::string_view> waiting = {saver_.restore_op_name()};
     while (!waiting.empty()) {
       const NodeDef* node = graph_.Find(waiting.back());
       waiting.pop_back();
       if (!node || !prefix_) return std::nullopt;
-      if (!seen.insert(node).second) continue;
+      if (!seen.insert(node).second || GivesResource(*node)) continue;
       if (!(IsCall(*node) ? ReadCall(*node) : ReadNode(*node, graph_))) return std::nullopt;
       waiting.insert(waiting.end(), node->input().begin(), node->input().end());
     }
     return std::move(assignments_);
   }
+
+  std::vector<std::string> TakeOpaque() { return std::move(opaque_); }
 
  private:
   struct Source {
@@ -98,7 +105,7 @@ class RestoreOpReader {
     return {};
   }
 
-  // The element of a RestoreV2 node's constant input that belongs to one of its outputs.
+  // The element of a restoring node's constant input that belongs to one of its outputs.
   std::optional<std::string> StringFor(const Source& restored, int input) const {
     const NodeDef* constant = SourceOf(*restored.node, input, restored.body).node;
     if (!constant || constant->op() != "Const" || !constant->attr().contains("value")) return {};
@@ -111,31 +118,85 @@ class RestoreOpReader {
     return stored == 0 ? "" : tensor.string_val(std::min(restored.index, stored - 1));
   }
 
-  bool ReadNode(const NodeDef& node, const Body& body) {
-    const std::string& op = node.op();
-    if (op != "Assign" && op != "AssignVariableOp") {
-      return op == "Const" || op == "Identity" || op == "NoOp" || op == "RestoreV2" ||
-             IsVariableOp(op);
-    }
-    const auto validates = node.attr().find("validate_shape");
-    if (op == "Assign" && validates != node.attr().end() && !validates->second.b()) return false;
-    const Source variable = SourceOf(node, 0, &body), value = SourceOf(node, 1, &body);
-    if (!variable.node || variable.body != &graph_ || !IsVariableOp(variable.node->op()) ||
-        !value.node || value.node->op() != "RestoreV2" ||
+  // Such a node restores nothing. A call that is given no prefix may be one that makes a table.
+  static bool GivesResource(const NodeDef& node) {
+    return IsVariableOp(node.op()) || node.attr().contains("shared_name") ||
+           (node.input().empty() && node.op() != "Const" && node.op() != "NoOp");
+  }
+
+  // Sets `key` and `slice` if this input is a tensor from the checkpoint, as it is stored.
+  bool FindKey(const NodeDef& node, int input, const Body& body, std::string& key,
+               std::string& slice) const {
+    const Source value = SourceOf(node, input, &body);
+    if (!value.node || !IsRestore(value.node->op()) ||
         SourceOf(*value.node, 0, value.body).node != prefix_) {
       return false;
     }
-    std::optional<std::string> key = StringFor(value, 1), slice = StringFor(value, 2);
-    if (!key || !slice) return false;
-    bytes_ += variable.node->name().size() + key->size() + slice->size();
-    if (bytes_ > kMaxPlanBytes) return false;
-    assignments_.push_back({variable.node->name(), *std::move(key), *std::move(slice)});
+    std::optional<std::string> name = StringFor(value, 1);
+    std::optional<std::string> spec = value.node->op() == "Restore" ? "" : StringFor(value, 2);
+    if (!name || !spec) return false;
+    key = *std::move(name);
+    slice = *std::move(spec);
     return true;
+  }
+
+  std::optional<RestorePlan::Assignment> AsAssignment(const NodeDef& node, const Body& body) const {
+    const Source target = SourceOf(node, 0, &body);
+    if (!target.node || target.body != &graph_) return std::nullopt;
+    const std::string &op = node.op(), &kind = target.node->op();
+    const bool fills_table = op.starts_with("LookupTableImport") && IsRestorableTableOp(kind);
+    const bool assigns = (op == "Assign" || op == "AssignVariableOp") && IsVariableOp(kind);
+    RestorePlan::Assignment assignment{.resource = target.node->name()};
+    if (!(fills_table || assigns) || MayReshape(node, *target.node) ||
+        !FindKey(node, 1, body, assignment.key, assignment.slice)) {
+      return std::nullopt;
+    }
+    std::string slice;
+    if (fills_table && (!FindKey(node, 2, body, assignment.values_key, slice) || !slice.empty())) {
+      return std::nullopt;
+    }
+    return assignment;
+  }
+
+  // Whether the node may give a variable another shape than it declares.
+  static bool MayReshape(const NodeDef& node, const NodeDef& variable) {
+    const auto validates = node.attr().find("validate_shape");
+    if (node.op() != "Assign" || validates == node.attr().end() || validates->second.b()) {
+      return false;
+    }
+    const auto shape = variable.attr().find("shape");
+    return shape == variable.attr().end() || !PartialShape(shape->second.shape()).unknown_rank();
+  }
+
+  // False if it cannot be told what the node changes.
+  bool ReadNode(const NodeDef& node, const Body& body) {
+    const std::string& op = node.op();
+    if (op == "Const" || op == "Identity" || op == "NoOp" || op == "Reshape" || op == "Cast" ||
+        IsRestore(op)) {
+      return true;
+    }
+    if (std::optional<RestorePlan::Assignment> found = AsAssignment(node, body)) {
+      bytes_ += found->resource.size() + found->key.size() + found->slice.size() +
+                found->values_key.size();
+      assignments_.push_back(*std::move(found));
+      return bytes_ <= kMaxPlanBytes;
+    }
+    const size_t known = opaque_.size();
+    for (int i = 0; i < node.input_size(); ++i) {
+      const Source source = SourceOf(node, i, &body);
+      if (source.node && source.body == &graph_ && source.node != prefix_ &&
+          !node.input(i).starts_with('^') && GivesResource(*source.node)) {
+        bytes_ += source.node->name().size();
+        if (bytes_ > kMaxPlanBytes) return false;
+        opaque_.push_back(source.node->name());
+      }
+    }
+    return opaque_.size() > known;
   }
 
   bool ReadCall(const NodeDef& call) {
     if (std::exchange(has_read_a_call_, true)) return false;
-    for (const FunctionDef& function : meta_graph_.graph_def().library().function()) {
+    for (const FunctionDef& function : graph_def_.library().function()) {
       const OpDef& signature = function.signature();
       if (signature.name() != Callee(call)) continue;
       if (call.input_size() < signature.input_arg_size()) return false;
@@ -149,10 +210,12 @@ class RestoreOpReader {
     return false;
   }
 
-  const MetaGraphDef& meta_graph_;
+  const GraphDef& graph_def_;
+  const SaverDef& saver_;
   const Body& graph_;
   const NodeDef* const prefix_;
   std::vector<RestorePlan::Assignment> assignments_;
+  std::vector<std::string> opaque_;
   size_t bytes_ = 0;
   bool has_read_a_call_ = false;
 };
@@ -181,14 +244,18 @@ RestorePlan::RestorePlan(const MetaGraphDef& meta_graph) {
   if (meta_graph.saver_def().restore_op_name().empty()) {
     assignments.emplace();
   } else {
-    assignments = RestoreOpReader(meta_graph, graph).Read();
+    RestoreOpReader reader(meta_graph.graph_def(), meta_graph.saver_def(), graph);
+    assignments = reader.Read();
+    opaque = reader.TakeOpaque();
   }
   captures = CapturesOf(meta_graph, graph);
-  for (const FunctionDef& function : meta_graph.graph_def().library().function()) {
-    for (const NodeDef& node : function.node_def()) {
-      functions_name_variables |= IsVariableOp(node.op());
-    }
-  }
+}
+
+std::vector<RestorePlan::Assignment> AssignmentsOf(const GraphDef& graph, const SaverDef& saver) {
+  const Body nodes(graph.node());
+  return RestoreOpReader(graph, saver, nodes)
+      .Read()
+      .value_or(std::vector<RestorePlan::Assignment>());
 }
 
 HashMap<int, std::string> VariableKeys(const SavedObjectGraph& objects,

@@ -1,5 +1,7 @@
 #include "runnel/cc_api/models/signatures.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 
 namespace runnel::internal {
@@ -36,6 +38,14 @@ absl::StatusOr<std::vector<Tensor>> FeedsFor(const Signature& signature,
     if (!feeds[i].IsInitialized()) return refuse("needs a value for", signature.inputs[i].key);
   }
   return feeds;
+}
+
+bool Accepts(const Signature& signature, const Session::NamedTensors& given) {
+  const absl::StatusOr<std::vector<Tensor>> feeds = FeedsFor(signature, given);
+  const auto fits = [](const Signature::Entry& input, const Tensor& feed) {
+    return feed.dtype() == input.tensor.dtype && input.tensor.shape.IsCompatibleWith(feed.shape());
+  };
+  return feeds.ok() && std::ranges::equal(signature.inputs, *feeds, fits);
 }
 
 absl::StatusOr<Signature> SignatureFor(const Graph& graph,

@@ -13,6 +13,9 @@ namespace runnel::internal {
 absl::StatusOr<std::vector<Tensor>> FeedsFor(const Signature& signature,
                                              const Session::NamedTensors& given);
 
+// Whether FeedsFor succeeds, and gives tensors of the inputs' types and shapes.
+bool Accepts(const Signature& signature, const Session::NamedTensors& given);
+
 // From the placeholders that `fetches` need to those, in their order. Each key is the tensor's
 // name.
 absl::StatusOr<Signature> SignatureFor(const Graph& graph, const std::vector<std::string>& fetches);

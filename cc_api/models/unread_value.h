@@ -27,4 +27,16 @@ class UnreadValue final : public StoredValue {
   std::string key_;
 };
 
+// A variable's value that could not be restored. Reading it gives the reason.
+class UnreadableValue final : public StoredValue {
+ public:
+  UnreadableValue(DataType type, TensorShape shape, absl::Status reason)
+      : StoredValue(type, std::move(shape)), reason_(std::move(reason)) {}
+
+  absl::StatusOr<Tensor> Restore() const override { return reason_; }
+
+ private:
+  absl::Status reason_;
+};
+
 }  // namespace runnel::internal

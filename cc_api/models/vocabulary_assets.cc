@@ -32,15 +32,15 @@ absl::StatusOr<std::string> AssetBytes(const Node& reader, const std::string& pa
   return tidied;
 }
 
-void ReadAssetsVerbatim(const std::filesystem::path& folder, MetaGraphDef& meta_graph) {
+void MarkReadersOfAssets(const std::filesystem::path& folder, MetaGraphDef& meta_graph) {
   // What Runnel trained read tidied text, and an export may hold the file as the editor saved it. A
   // node that has the attr came from TensorFlow's model, through a frozen graph.
   const bool is_tidied = IsRunnelExport(meta_graph);
   const auto mark = [&](google::protobuf::RepeatedPtrField<NodeDef>& nodes) {
     for (NodeDef& node : nodes) {
-      if (!ReadsVocabulary(node.op()) || (is_tidied && !node.attr().contains(kAssetsFolderAttr)))
-        continue;
-
+      const bool is_verbatim =
+          ReadsVocabulary(node.op()) && (!is_tidied || node.attr().contains(kAssetsFolderAttr));
+      if (!is_verbatim && node.op() != "ReadFile") continue;
       (*node.mutable_attr())[kAssetsFolderAttr].set_s((folder / "").native());
     }
   };

@@ -16,7 +16,7 @@ absl::StatusOr<std::string> AssetBytes(const Node& reader, const std::string& pa
                                        std::string bytes);
 
 // Makes the model's nodes read the vocabularies in `folder` byte for byte, unless it was trained on
-// their tidied text.
-void ReadAssetsVerbatim(const std::filesystem::path& folder, MetaGraphDef& meta_graph);
+// their tidied text. Tells its ReadFile nodes of the folder too, for freezing.
+void MarkReadersOfAssets(const std::filesystem::path& folder, MetaGraphDef& meta_graph);
 
 }  // namespace runnel::internal

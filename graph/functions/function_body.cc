@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "runnel/base/errors.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graphdef/attr_proto.h"
 #include "runnel/graph/graphdef/node_importer.h"
@@ -29,11 +30,36 @@ absl::Status CheckAttrCount(int count) {
   return InvalidArgument("a function may have ", kMaxFunctionAttrs, " attrs, got ", count);
 }
 
-// In a function a tensor is "argument", "node:output:index", or all of a list, "node:output".
-absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tensors) {
+// The arguments that are lists, by name.
+using Lists = HashMap<std::string, Endpoints>;
+
+absl::Status CheckWholeList(absl::string_view name, int64_t length) {
+  if (length <= kMaxWholeList) return absl::OkStatus();
+  return InvalidArgument("\"", name, "\" stands for ", length, " tensors; the limit is ",
+                         kMaxWholeList);
+}
+
+// In a function a tensor is "argument", "argument:index" or "node:output:index". Without the index
+// it is all of a list.
+absl::Status Resolve(const Graph& graph, const Lists& lists, absl::string_view name,
+                     Endpoints& tensors) {
   const std::vector<absl::string_view> parts = absl::StrSplit(name, absl::MaxSplits(':', 2));
   Node* node = graph.FindNode(parts[0]);
   const auto missing = [&] { return InvalidArgument("\"", name, "\" is not in the function"); };
+  if (const auto list = lists.find(parts[0]); list != lists.end()) {
+    const Endpoints& all = list->second;
+    if (parts.size() == 1) {
+      RUNNEL_RETURN_IF_ERROR(CheckWholeList(name, std::ssize(all)));
+      tensors.insert(tensors.end(), all.begin(), all.end());
+      return absl::OkStatus();
+    }
+    size_t index = 0;
+    if (parts.size() > 2 || !absl::SimpleAtoi(parts[1], &index) || index >= all.size()) {
+      return missing();
+    }
+    tensors.push_back(all[index]);
+    return absl::OkStatus();
+  }
   if (!node) return missing();
   // A broken node's outputs cannot be counted, and its own fault comes first.
   if (parts.size() == 1 || (node->num_outputs() == 0 && !CheckAttrs(SpecOf(*node)).ok())) {
@@ -47,10 +73,7 @@ absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tens
       first += length;
       continue;
     }
-    if (parts.size() == 2 && length > kMaxWholeList) {
-      return InvalidArgument("\"", name, "\" stands for ", length, " tensors; the limit is ",
-                             kMaxWholeList);
-    }
+    if (parts.size() == 2) RUNNEL_RETURN_IF_ERROR(CheckWholeList(name, length));
     int64_t index = 0;
     if (parts.size() == 3 &&
         (!absl::SimpleAtoi(parts[2], &index) || index < 0 || index >= length)) {
@@ -64,10 +87,14 @@ absl::Status Resolve(const Graph& graph, absl::string_view name, Endpoints& tens
   return missing();
 }
 
-absl::Status Connect(const Graph& graph, const NodeDef& def, NodeSpec& spec) {
+absl::Status Connect(const Graph& graph, const Lists& lists, const NodeDef& def, NodeSpec& spec) {
   for (absl::string_view input : def.input()) {
     if (!absl::ConsumePrefix(&input, "^")) {
-      RUNNEL_RETURN_IF_ERROR(Resolve(graph, input, spec.inputs));
+      RUNNEL_RETURN_IF_ERROR(Resolve(graph, lists, input, spec.inputs));
+    } else if (lists.contains(input)) {
+      Endpoints all;
+      RUNNEL_RETURN_IF_ERROR(Resolve(graph, lists, input, all));
+      for (const Endpoint& element : all) spec.control_inputs.push_back(element.node);
     } else if (Node* source = graph.FindNode(input)) {
       spec.control_inputs.push_back(source);
     } else {
@@ -77,23 +104,48 @@ absl::Status Connect(const Graph& graph, const NodeDef& def, NodeSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::Status AddArguments(const OpDef& signature, const AttrMap& bindings, NodeImporter& importer,
-                          FunctionBody& body) {
+// The caller has `given` inputs, so no more placeholders than that are made for lists.
+absl::StatusOr<Lists> AddArguments(const OpDef& signature, const AttrMap& bindings, int given,
+                                   NodeImporter& importer, FunctionBody& body) {
+  Lists lists;
   for (const OpDef::ArgDef& arg : signature.input_arg()) {
-    const DataType type = arg.type_attr().empty() ? arg.type() : bindings[arg.type_attr()].Type();
-    if (type == DT_INVALID || !arg.number_attr().empty()) {
-      return InvalidArgument("argument \"", arg.name(), "\" must be one tensor of a known type");
+    const auto& types = bindings[arg.type_list_attr()].Types();
+    const bool has_types = !arg.type_list_attr().empty();
+    const bool is_list = has_types || !arg.number_attr().empty();
+    const std::string& length_attr = has_types ? arg.type_list_attr() : arg.number_attr();
+    const int64_t length = has_types ? std::ssize(types)
+                           : is_list ? bindings[length_attr].Int()
+                                     : 1;
+    if (is_list && !bindings[length_attr].Is(has_types ? AttrKind::kTypeList : AttrKind::kInt)) {
+      return InvalidArgument("argument \"", arg.name(), "\" needs a value for the attr \"",
+                             length_attr, "\"");
     }
-    body.arguments.push_back({&importer.AddPlaceholder(arg.name(), type), 0});
+    if (is_list && (length < 0 || length > given - std::ssize(body.arguments))) {
+      return InvalidArgument("argument \"", arg.name(), "\" is a list of ", length,
+                             " tensors, but the call has ", given, " inputs in all");
+    }
+    Endpoints* const list = is_list ? &lists[arg.name()] : nullptr;
+    for (int64_t i = 0; i < length; ++i) {
+      const DataType type = has_types                 ? types[i]
+                            : arg.type_attr().empty() ? arg.type()
+                                                      : bindings[arg.type_attr()].Type();
+      if (type == DT_INVALID) {
+        return InvalidArgument("argument \"", arg.name(), "\" must have a known type");
+      }
+      // No reference can spell a name with a colon, so these take none of a node's.
+      const std::string name = list ? Text("arguments:", body.arguments.size()) : arg.name();
+      body.arguments.push_back({&importer.AddPlaceholder(name, type), 0});
+      if (list) list->push_back(body.arguments.back());
+    }
   }
-  return absl::OkStatus();
+  return lists;
 }
 
-absl::Status FindResults(const FunctionDef& function, FunctionBody& body) {
+absl::Status FindResults(const FunctionDef& function, const Lists& lists, FunctionBody& body) {
   for (const OpDef::ArgDef& arg : function.signature().output_arg()) {
     const auto found = function.ret().find(arg.name());
     if (found == function.ret().end()) return InvalidArgument("nothing gives \"", arg.name(), "\"");
-    RUNNEL_RETURN_IF_ERROR(Resolve(*body.graph, found->second, body.results));
+    RUNNEL_RETURN_IF_ERROR(Resolve(*body.graph, lists, found->second, body.results));
   }
   return absl::OkStatus();
 }
@@ -147,14 +199,15 @@ absl::StatusOr<FunctionBody> Import(const Graph& owner, const Node& caller,
   }
   FunctionBody body{std::make_unique<Graph>(owner.registry(), GraphEditor::evaluator(owner))};
   NodeImporter importer(*body.graph, LibraryOf(owner), kGraphDefVersion, bindings);
-  RUNNEL_RETURN_IF_ERROR(AddArguments(function.signature(), bindings, importer, body));
+  RUNNEL_ASSIGN_OR_RETURN(const Lists lists, AddArguments(function.signature(), bindings,
+                                                          caller.num_inputs(), importer, body));
   for (const NodeDef& def : function.node_def()) importer.AddCopy(def);
   for (int i = 0; i < function.node_def_size(); ++i) {
     Node& node = *body.graph->nodes()[body.arguments.size() + i];
-    GraphEditor::NoteError(node,
-                           Connect(*body.graph, function.node_def(i), GraphEditor::spec(node)));
+    GraphEditor::NoteError(
+        node, Connect(*body.graph, lists, function.node_def(i), GraphEditor::spec(node)));
   }
-  RUNNEL_RETURN_IF_ERROR(FindResults(function, body));
+  RUNNEL_RETURN_IF_ERROR(FindResults(function, lists, body));
   RUNNEL_RETURN_IF_ERROR(FindEffects(caller, function, body));
   return body;
 }

@@ -7,6 +7,7 @@
 #include "runnel/base/errors.h"
 #include "runnel/graph/functions/function_library.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/graphdef/diagnoses.h"
 #include "runnel/graph/graphdef/node_importer.h"
 #include "runnel/graph/graphdef/versions.h"
 #include "runnel/graph/tensor_name.h"
@@ -83,6 +84,9 @@ void AddAll(GraphDef& graph_def, Graph& graph) {
   for (NodeDef& def : *graph_def.mutable_node()) importer.Add(def);
   for (int i = 0; i < graph_def.node_size(); ++i) {
     Connect(graph, graph_def.node(i), *graph.nodes()[first + i]);
+  }
+  for (Node* node : absl::MakeConstSpan(graph.nodes()).subspan(first)) {
+    GraphEditor::NoteError(*node, CheckIsNotBadlyFrozen(*node));
   }
   GraphEditor::storage(graph).has_imports = true;
 }

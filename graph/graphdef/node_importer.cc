@@ -6,6 +6,7 @@
 #include "runnel/base/errors.h"
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/graphdef/attr_proto.h"
+#include "runnel/graph/graphdef/diagnoses.h"
 #include "runnel/graph/graphdef/versions.h"
 #include "runnel/graph/schema/node_check.h"
 #include "runnel/graph/schema/op_spec.h"
@@ -23,7 +24,11 @@ constexpr int64_t kUsualOutputs = 8;
 constexpr int64_t kMaxUnusualOutputs = 1 << 20;
 
 ArgSchema ArgFromProto(const OpDef::ArgDef& arg) {
-  return {.name = arg.name(), .type = BaseType(arg.type()), .type_attr = arg.type_attr()};
+  return {.name = arg.name(),
+          .type = BaseType(arg.type()),
+          .type_attr = arg.type_attr(),
+          .type_list_attr = arg.type_list_attr(),
+          .number_attr = arg.number_attr()};
 }
 
 absl::Status CheckAttrsOfFunction(const OpDef& signature) {
@@ -39,6 +44,22 @@ absl::Status CheckAttrsOfFunction(const OpDef& signature) {
   return absl::OkStatus();
 }
 
+// A list's length and types are looked up in attrs, which must be of the right kinds.
+absl::Status CheckListArgument(const OpDef::ArgDef& arg, const OpDef& signature) {
+  const bool has_types = !arg.type_list_attr().empty();
+  const std::string& name = has_types ? arg.type_list_attr() : arg.number_attr();
+  const char* const kind = has_types ? "list(type)" : "int";
+  const auto declares = [&](const OpDef::AttrDef& attr) {
+    return attr.name() == name && attr.type() == kind;
+  };
+  if (has_types && !(arg.number_attr().empty() && arg.type_attr().empty())) {
+    return InvalidArgument("argument \"", arg.name(), "\" has both a list of types and one type");
+  }
+  if (name.empty() || std::ranges::any_of(signature.attr(), declares)) return absl::OkStatus();
+  return InvalidArgument("argument \"", arg.name(), "\" needs the attr \"", name, ": ", kind,
+                         "\", which the function lacks");
+}
+
 // A node may name a function as its op.
 OpSchema CallSchema(const OpDef& signature) {
   OpSchema schema{.name = signature.name(),
@@ -46,6 +67,11 @@ OpSchema CallSchema(const OpDef& signature) {
   for (const auto& arg : signature.input_arg()) schema.inputs.push_back(ArgFromProto(arg));
   for (const auto& arg : signature.output_arg()) schema.outputs.push_back(ArgFromProto(arg));
   schema.status = CheckAttrsOfFunction(signature);
+  for (const auto* args : {&signature.input_arg(), &signature.output_arg()}) {
+    for (const OpDef::ArgDef& arg : *args) {
+      if (schema.status.ok()) schema.status = CheckListArgument(arg, signature);
+    }
+  }
   if (!schema.status.ok()) return schema;
   for (const OpDef::AttrDef& def : signature.attr()) {
     AttrSchema& attr = schema.attrs.emplace_back();
@@ -91,6 +117,11 @@ Node& NodeImporter::AddNode(NodeSpec spec, Attrs& attrs) {
       CountTensors(outputs, node.attrs()) <= allowed) {
     GraphEditor::MakePorts(node);
     unusual_outputs_ += std::max<int64_t>(node.num_outputs() - kUsualOutputs, 0);
+  }
+  if (absl::IsNotFound(node.schema().status)) {
+    for (const DataType type : PipelineOutputTypes(node)) {
+      GraphEditor::ports(node).push_back({.type = BaseType(type)});
+    }
   }
   return node;
 }

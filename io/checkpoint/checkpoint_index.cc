@@ -26,7 +26,12 @@ constexpr size_t kMaxEntries = 1 << 21;
 // Adds up a table's rows, of which the first is the header.
 class RowLimits {
  public:
-  absl::Status Count(absl::string_view key) {
+  absl::Status Count(absl::string_view key, absl::string_view value) {
+    value_bytes_ += value.size();
+    if (value_bytes_ > kMaxIndexBytes) {
+      return InvalidArgument("the index takes at least ", value_bytes_, " bytes, but the limit is ",
+                             kMaxIndexBytes);
+    }
     if (rows_++ > kMaxEntries) {
       return InvalidArgument("has more tensors and slices than the limit of ", kMaxEntries);
     }
@@ -39,6 +44,7 @@ class RowLimits {
  private:
   size_t rows_ = 0;
   size_t key_bytes_ = 0;
+  size_t value_bytes_ = 0;  // More than the file has, if it is compressed.
 };
 
 bool ParseValue(absl::string_view value, google::protobuf::Message& message) {
@@ -76,8 +82,9 @@ absl::Status ParseEntry(absl::string_view key, absl::string_view value, Checkpoi
 // A first pass, which keeps nothing, refuses what is past a limit.
 absl::Status ParseTable(absl::string_view table, CheckpointIndex& index) {
   RowLimits limits;
-  RUNNEL_RETURN_IF_ERROR(ForEachRow(
-      table, [&](absl::string_view key, absl::string_view) { return limits.Count(key); }));
+  RUNNEL_RETURN_IF_ERROR(ForEachRow(table, [&](absl::string_view key, absl::string_view value) {
+    return limits.Count(key, value);
+  }));
   const ProtobufSilencer silencer;
   bool has_header = false;
   RUNNEL_RETURN_IF_ERROR(ForEachRow(table, [&](absl::string_view key, absl::string_view value) {
@@ -86,9 +93,10 @@ absl::Status ParseTable(absl::string_view table, CheckpointIndex& index) {
   return has_header ? absl::OkStatus() : absl::DataLossError("no header");
 }
 
-absl::Status Explained(const absl::Status& status, absl::string_view table) {
+absl::Status Explained(const absl::Status& status, absl::string_view table,
+                       const std::string& path) {
   if (!absl::IsDataLoss(status)) return status;
-  const absl::string_view kind = ForeignKind(table);
+  const std::string kind = ForeignKind(table, path);
   if (!kind.empty()) return InvalidArgument("is ", kind);
   return Error(status.code(), "is damaged, or is no checkpoint's index (", status.message(), ")");
 }
@@ -113,7 +121,7 @@ absl::StatusOr<CheckpointIndex> CheckpointIndex::Read(const Descriptor& file,
                                                       const std::string& path) {
   RUNNEL_ASSIGN_OR_RETURN(const std::string bytes, ReadToEnd(file, path, kMaxIndexBytes));
   CheckpointIndex index;
-  RUNNEL_RETURN_IF_ERROR(WithContext(Explained(ParseTable(bytes, index), bytes), path));
+  RUNNEL_RETURN_IF_ERROR(WithContext(Explained(ParseTable(bytes, index), bytes, path), path));
   return index;
 }
 
@@ -141,7 +149,7 @@ absl::StatusOr<std::string> CheckpointIndex::Serialize() const {
   std::vector<std::pair<absl::string_view, std::string>> rows = {{"", header.SerializeAsString()}};
   for (const auto& [key, entry] : entries) rows.emplace_back(key, entry.SerializeAsString());
   RowLimits limits;
-  for (const auto& [key, value] : rows) RUNNEL_RETURN_IF_ERROR(limits.Count(key));
+  for (const auto& [key, value] : rows) RUNNEL_RETURN_IF_ERROR(limits.Count(key, value));
   std::string table = BuildTable(rows);
   if (table.size() <= kMaxIndexBytes) return table;
   return InvalidArgument("the index takes ", table.size(), " bytes, but the limit is ",

@@ -11,6 +11,8 @@
 #include "runnel/base/files/pending_file.h"
 #include "runnel/io/checkpoint/checkpoint_access.h"
 #include "runnel/io/checkpoint/checkpoint_files.h"
+#include "runnel/io/checkpoint/checkpoint_names.h"
+#include "runnel/io/checkpoint/checkpoint_series.h"
 #include "runnel/io/messages/message_file.h"
 
 namespace runnel {
@@ -19,12 +21,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kListName[] = "checkpoint";
 // Room for 100,000 checkpoints with long paths.
 constexpr size_t kMaxListBytes = 64 << 20;
 
 absl::StatusOr<CheckpointState> ReadList(const fs::path& folder) {
-  const std::string path = folder / kListName;
+  const std::string path = folder / kCheckpointListName;
   RUNNEL_ASSIGN_OR_RETURN(const Descriptor file, OpenPlainFile(path));
   RUNNEL_ASSIGN_OR_RETURN(const std::string text, ReadToEnd(file, path, kMaxListBytes));
   CheckpointState list;
@@ -38,14 +39,10 @@ absl::Status WriteList(const Folder& folder, const std::vector<std::string>& ent
   list.set_model_checkpoint_path(entries.back());
   list.mutable_all_model_checkpoint_paths()->Add(entries.begin(), entries.end());
   RUNNEL_ASSIGN_OR_RETURN(const std::string text, SerializeMessage(list, MessageFormat::kText));
-  PendingFile file(folder, kListName, Permissions::Of(folder, kListName), folder.PathOf(kListName));
+  PendingFile file(folder, kCheckpointListName, Permissions::Of(folder, kCheckpointListName),
+                   folder.PathOf(kCheckpointListName));
   file.Append(text);
   return file.Commit();
-}
-
-bool Exists(const fs::path& prefix) {
-  std::error_code error;
-  return prefix.has_filename() && fs::exists(IndexPath(prefix), error);
 }
 
 bool IsSameFolder(const fs::path& a, const fs::path& b) {
@@ -73,7 +70,7 @@ bool IsListedAtHome(const fs::path& prefix) {
 std::optional<fs::path> FindMoved(const fs::path& folder, const std::string& stored) {
   for (size_t at = stored.find('/'); at != std::string::npos; at = stored.find('/', at + 1)) {
     const fs::path tail = stored.substr(at + 1);
-    if (tail.is_relative() && Exists(folder / tail)) return folder / tail;
+    if (tail.is_relative() && CheckpointExists(folder / tail)) return folder / tail;
   }
   return std::nullopt;
 }
@@ -82,11 +79,12 @@ std::optional<fs::path> FindMoved(const fs::path& folder, const std::string& sto
 // starts from `folder`. An absolute one may date from before the folder was moved or copied.
 std::optional<fs::path> Find(const fs::path& folder, std::string stored) {
   if (stored.size() > PATH_MAX) return std::nullopt;
-  if (!Exists(folder / stored)) std::ranges::replace(stored, '\\', '/');  // Written on Windows.
+  if (!CheckpointExists(folder / stored))
+    std::ranges::replace(stored, '\\', '/');  // Written on Windows.
   const fs::path path = stored, beside = folder / path.filename();
-  if (Exists(folder / path)) {
+  if (CheckpointExists(folder / path)) {
     const bool means_beside =
-        Exists(beside) &&
+        CheckpointExists(beside) &&
         (IsSameFolder((folder / path).parent_path(), folder) ||
          (path.is_absolute() && !LiesUnder(path, folder) && IsListedAtHome(path)));
     return means_beside ? beside : folder / path;
@@ -98,18 +96,11 @@ std::optional<fs::path> Find(const fs::path& folder, std::string stored) {
   }
   // Early versions of TensorFlow start from where the program ran: "run/step-1" in run's own list.
   const fs::path last_folder = path.parent_path().filename();
-  if (path.is_relative() && IsSameFolder(folder / ".." / last_folder, folder) && Exists(beside)) {
+  if (path.is_relative() && IsSameFolder(folder / ".." / last_folder, folder) &&
+      CheckpointExists(beside)) {
     return beside;
   }
   return std::nullopt;
-}
-
-// What stands before and after a name's last number. A name with none is a series by itself.
-std::pair<std::string, std::optional<std::string>> SeriesOf(const std::string& name) {
-  constexpr char kDigits[] = "0123456789";
-  const size_t last = name.find_last_of(kDigits);
-  if (last == std::string::npos) return {name, std::nullopt};
-  return {name.substr(0, name.find_last_not_of(kDigits, last) + 1), name.substr(last + 1)};
 }
 
 // The list's entries that lead to a checkpoint, oldest first. Those in the folder go by their names
@@ -172,10 +163,10 @@ absl::StatusOr<std::string> LatestCheckpoint(const std::string& folder) {
       if (const auto found = internal::Find(folder, stored)) return found->native();
       // A save may have removed it since the list was read, and then the list has changed.
       if (std::exchange(missing, stored) != stored) continue;
-      return internal::Error(absl::StatusCode::kNotFound,
-                             (std::filesystem::path(folder) / internal::kListName).native(),
-                             ": names \"", stored,
-                             "\" as the latest checkpoint, but it is not there");
+      return internal::Error(
+          absl::StatusCode::kNotFound,
+          (std::filesystem::path(folder) / internal::kCheckpointListName).native(), ": names \"",
+          stored, "\" as the latest checkpoint, but it is not there");
     }
   });
 }

@@ -13,6 +13,8 @@
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/checkpoint/checkpoint_access.h"
 #include "runnel/io/checkpoint/checkpoint_index.h"
+#include "runnel/io/checkpoint/checkpoint_names.h"
+#include "runnel/io/checkpoint/sliced_file.h"
 #include "runnel/io/checkpoint/tensor_slice.h"
 #include "runnel/io/checkpoint/varint.h"
 #include "runnel/io/crc32c.h"
@@ -108,7 +110,7 @@ class Shard {
   absl::Status Damaged(absl::string_view how) const {
     char head[32];
     const size_t count = std::max<ssize_t>(file_.ReadAt(0, head, sizeof(head)), 0);
-    const absl::string_view kind = ForeignKind({head, count});
+    const std::string kind = ForeignKind({head, count}, path_);
     return kind.empty() ? DataLoss(path_, ": is damaged: ", how) : DataLoss(path_, ": is ", kind);
   }
 
@@ -121,15 +123,6 @@ class Shard {
 bool AreOneFile(const Descriptor& a, const Descriptor& b) {
   struct stat first, second;
   return fstat(a.get(), &first) == 0 && fstat(b.get(), &second) == 0 && IsSameFile(first, second);
-}
-
-TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full) {
-  TensorSlice slice{.full = full};
-  for (const TensorSliceProto::Extent& extent : proto.extent()) {
-    slice.starts.push_back(extent.start());
-    slice.lengths.push_back(extent.has_length() ? extent.length() : TensorSlice::kWhole);
-  }
-  return slice;
 }
 
 }  // namespace
@@ -158,6 +151,21 @@ class internal::CheckpointContents {
     }
     return absl::OkStatus();
   }
+
+  absl::Status OpenSliced(const std::string& prefix, const std::vector<std::string>& paths,
+                          const FileOpener& open) {
+    index_path_ = prefix;
+    for (const std::string& path : paths) {
+      RUNNEL_ASSIGN_OR_RETURN(Descriptor file, open(path));
+      const int shard = static_cast<int>(sliced_files_.size());
+      RUNNEL_ASSIGN_OR_RETURN(SlicedFile opened,
+                              SlicedFile::Open(std::move(file), path, shard, index_));
+      sliced_files_.push_back(std::move(opened));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& path() const { return index_path_; }
 
   const BundleEntryProto* Find(const std::string& key) const {
     const auto found = index_.entries.find(key);
@@ -265,6 +273,9 @@ class internal::CheckpointContents {
   }
 
   absl::StatusOr<Tensor> ReadPart(const std::string& name, const Part& part) const {
+    if (!sliced_files_.empty()) {
+      return sliced_files_[part.entry->shard_id()].Read(name, part.slice.KeyFor(name), *part.entry);
+    }
     RUNNEL_ASSIGN_OR_RETURN(Tensor value,
                             Tensor::Allocate(part.entry->dtype(), part.slice.shape()));
     RUNNEL_RETURN_IF_ERROR(shards_.at(part.entry->shard_id()).Read(*part.entry, name, value));
@@ -273,7 +284,9 @@ class internal::CheckpointContents {
 
   std::string index_path_;
   internal::CheckpointIndex index_;
+  // It has either of these, by its format.
   std::map<int, internal::Shard> shards_;
+  std::vector<internal::SlicedFile> sliced_files_;
 };
 
 absl::StatusOr<CheckpointReader> CheckpointReader::Open(const std::string& prefix) {
@@ -285,7 +298,16 @@ absl::StatusOr<CheckpointReader> internal::OpenCheckpointWith(const std::string&
   return internal::Guarded(
       [&]() -> absl::StatusOr<CheckpointReader> {
         const std::string index_path = internal::IndexPath(prefix);
-        RUNNEL_ASSIGN_OR_RETURN(Descriptor index, open(index_path));
+        absl::StatusOr<Descriptor> opened = open(index_path);
+        // A refusal comes first, so that nothing is learnt of a folder that `open` keeps closed.
+        const std::vector<std::string> sliced =
+            absl::IsNotFound(opened.status()) ? SlicedFilesOf(prefix) : std::vector<std::string>();
+        if (!sliced.empty()) {
+          auto files = std::make_shared<CheckpointContents>();
+          RUNNEL_RETURN_IF_ERROR(files->OpenSliced(prefix, sliced, open));
+          return CheckpointContents::Reader(std::move(files));
+        }
+        RUNNEL_ASSIGN_OR_RETURN(Descriptor index, std::move(opened));
         for (int attempt = 0; attempt < internal::kMaxAttempts; ++attempt) {
           auto files = std::make_shared<CheckpointContents>();
           const absl::Status status = files->Open(prefix, index, open);
@@ -301,6 +323,17 @@ absl::StatusOr<CheckpointReader> internal::OpenCheckpointWith(const std::string&
                                ": was replaced each time that it was read; try again");
       },
       prefix);
+}
+
+const std::string& CheckpointReader::path() const { return contents_->path(); }
+
+std::vector<CheckpointReader::Entry> CheckpointReader::Entries() const {
+  std::vector<Entry> entries;
+  for (const std::string& name : Names()) {
+    const BundleEntryProto& stored = *contents_->Find(name);
+    entries.push_back({name, stored.dtype(), TensorShape(stored.shape())});
+  }
+  return entries;
 }
 
 std::vector<std::string> CheckpointReader::Names() const { return contents_->Names(); }

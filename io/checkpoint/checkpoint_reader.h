@@ -17,10 +17,22 @@ class CheckpointContents;
 class CheckpointReader {
  public:
   // `prefix` is the path of the index file without ".index". Fails if a shard is missing or short.
-  // While a save replaces the checkpoint, it gives the old one or the new.
+  // In the single-file format from before TensorFlow 1.0 it is that file's path, or its shards'
+  // without "-00000-of-00002". While a save replaces the checkpoint, it gives the old one or the
+  // new.
   static absl::StatusOr<CheckpointReader> Open(const std::string& prefix);
 
-  // Sorted.
+  // Of the index, or in the single-file format the prefix.
+  const std::string& path() const;
+
+  struct Entry {
+    std::string name;
+    DataType dtype = DT_INVALID;
+    TensorShape shape;
+  };
+
+  // Both are sorted by name, and read no tensor.
+  std::vector<Entry> Entries() const;
   std::vector<std::string> Names() const;
   bool Contains(const std::string& name) const;
 

@@ -5,6 +5,7 @@
 
 #include "runnel/io/checkpoint/sorted_table.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -12,8 +13,10 @@
 #include "leveldb/env.h"
 #include "leveldb/options.h"
 #include "leveldb/table_builder.h"
+#include "runnel/base/memory_budget.h"
 #include "runnel/io/checkpoint/varint.h"
 #include "runnel/io/crc32c.h"
+#include "snappy.h"
 
 namespace runnel::internal {
 namespace {
@@ -63,33 +66,64 @@ absl::Status ForEachRowOfBlock(absl::string_view block, RowVisitor visit) {
   return next_restart == restarts_end ? absl::OkStatus() : malformed();
 }
 
-class BlockSource {
- public:
-  explicit BlockSource(absl::string_view table) : table_(table), unread_(table.size()) {}
-
-  // `place` begins with the block's offset and size.
-  absl::StatusOr<absl::string_view> Read(absl::string_view place) {
-    uint64_t offset, size;
-    if (!ConsumeVarint(place, offset) || !ConsumeVarint(place, size) || offset > table_.size() ||
-        size > table_.size() || offset + size + kTrailerBytes > table_.size()) {
-      return absl::DataLossError("a block lies outside the file");
-    }
-    // Listing one block again and again would take time in the square of the file's size.
-    if (size + kTrailerBytes > unread_) return absl::DataLossError("blocks overlap");
-    unread_ -= size + kTrailerBytes;
-    if (MaskedCrc32c(table_.substr(offset, size + 1)) != WordAt(table_, offset + size + 1)) {
-      return absl::DataLossError("a block does not match its checksum");
-    }
-    if (table_[offset + size] != leveldb::kNoCompression) {
-      return absl::DataLossError("a block is compressed");
-    }
-    return table_.substr(offset, size);
-  }
-
- private:
-  const absl::string_view table_;
-  size_t unread_;
+struct Extent {
+  uint64_t offset;
+  uint64_t size;  // With the trailer.
 };
+
+// `place` begins with a block's offset and size. The blocks take the file's first `limit` bytes.
+absl::StatusOr<Extent> ExtentAt(absl::string_view place, uint64_t limit) {
+  uint64_t offset, size;
+  if (!ConsumeVarint(place, offset) || !ConsumeVarint(place, size) || offset > limit ||
+      size > limit || offset + size + kTrailerBytes > limit) {
+    return absl::DataLossError("a block lies outside the file");
+  }
+  return Extent{offset, size + kTrailerBytes};
+}
+
+// For a block as it is stored, with its trailer.
+absl::Status ForEachRowOfStored(absl::string_view stored, RowVisitor visit) {
+  const absl::string_view block = stored.substr(0, stored.size() - kTrailerBytes);
+  if (MaskedCrc32c(stored.substr(0, block.size() + 1)) != WordAt(stored, block.size() + 1)) {
+    return absl::DataLossError("a block does not match its checksum");
+  }
+  if (stored[block.size()] == leveldb::kNoCompression) return ForEachRowOfBlock(block, visit);
+  if (stored[block.size()] != leveldb::kSnappyCompression) {
+    return absl::DataLossError("a block is compressed, but not with Snappy");
+  }
+  const auto malformed = [] { return absl::DataLossError("a compressed block is malformed"); };
+  size_t size = 0;
+  if (!snappy::GetUncompressedLength(block.data(), block.size(), &size) ||
+      size > block.size() * kMaxExpansion) {
+    return malformed();
+  }
+  RUNNEL_RETURN_IF_ERROR(CheckRoomFor("a block", size));
+  std::string plain(size, '\0');
+  if (!snappy::RawUncompress(block.data(), block.size(), plain.data())) return malformed();
+  return ForEachRowOfBlock(plain, visit);
+}
+
+// The place of the list of blocks. `end` is a table's last bytes.
+absl::StatusOr<absl::string_view> PlaceOfList(absl::string_view end) {
+  if (end.size() < kFooterBytes) return absl::DataLossError("too short for a table");
+  absl::string_view footer = end.substr(end.size() - kFooterBytes);
+  // The footer first gives the place of the filters, which a scan does not need.
+  uint64_t skipped;
+  if (!absl::ConsumeSuffix(&footer, kMagic) || !ConsumeVarint(footer, skipped) ||
+      !ConsumeVarint(footer, skipped)) {
+    return absl::DataLossError("it does not end as a table does");
+  }
+  return footer;
+}
+
+// The file's size, and its footer; or all of a file that is shorter than one.
+std::pair<int64_t, std::string> EndOf(const Descriptor& file) {
+  struct stat facts;
+  if (fstat(file.get(), &facts) != 0) return {};
+  std::string end(std::min<size_t>(facts.st_size, kFooterBytes), '\0');
+  end.resize(std::max<ssize_t>(file.ReadAt(facts.st_size - end.size(), end.data(), end.size()), 0));
+  return {facts.st_size, std::move(end)};
+}
 
 struct TableSink : leveldb::WritableFile {
   leveldb::Status Append(const leveldb::Slice& data) override {
@@ -106,20 +140,65 @@ struct TableSink : leveldb::WritableFile {
 }  // namespace
 
 absl::Status ForEachRow(absl::string_view table, RowVisitor visit) {
-  if (table.size() < kFooterBytes) return absl::DataLossError("too short for a table");
-  absl::string_view footer = table.substr(table.size() - kFooterBytes);
-  // The footer first gives the place of the filters, which a scan does not need.
-  uint64_t skipped;
-  if (!absl::ConsumeSuffix(&footer, kMagic) || !ConsumeVarint(footer, skipped) ||
-      !ConsumeVarint(footer, skipped)) {
-    return absl::DataLossError("it does not end as a table does");
+  RUNNEL_ASSIGN_OR_RETURN(const absl::string_view list, PlaceOfList(table));
+  const size_t limit = table.size() - kFooterBytes;
+  size_t unread = limit;
+  const auto scan = [&](absl::string_view place, RowVisitor visit_row) -> absl::Status {
+    RUNNEL_ASSIGN_OR_RETURN(const Extent extent, ExtentAt(place, limit));
+    // Listing one block again and again would take time in the square of the file's size.
+    if (extent.size > unread) return absl::DataLossError("blocks overlap");
+    unread -= extent.size;
+    return ForEachRowOfStored(table.substr(extent.offset, extent.size), visit_row);
+  };
+  return scan(list, [&](absl::string_view, absl::string_view place) { return scan(place, visit); });
+}
+
+bool EndsAsTable(const Descriptor& file) { return PlaceOfList(EndOf(file).second).ok(); }
+
+absl::StatusOr<TableFile> TableFile::Open(Descriptor file) {
+  const auto [size, end] = EndOf(file);
+  RUNNEL_ASSIGN_OR_RETURN(const absl::string_view list, PlaceOfList(end));
+  TableFile table;
+  table.file_ = std::move(file);
+  table.size_ = size;
+  // A key is stored as its difference from the one before, so a few bytes can stand for a long one.
+  int64_t room = size * kMaxExpansion;
+  RUNNEL_RETURN_IF_ERROR(
+      table.ForEachRowAt(list, [&](absl::string_view key, absl::string_view place) {
+        auto& blocks = table.blocks_;
+        if (!blocks.empty() && key <= blocks.back().first) {
+          return absl::DataLossError("keys out of order");
+        }
+        room -= static_cast<int64_t>(key.size() + sizeof(blocks[0]));
+        if (room < 0) return absl::DataLossError("it lists more blocks than it can hold");
+        blocks.emplace_back(key, place);
+        return absl::OkStatus();
+      }));
+  return table;
+}
+
+absl::Status TableFile::VisitRow(absl::string_view key, RowVisitor visit) const {
+  const auto block =
+      std::ranges::partition_point(blocks_, [&](const auto& listed) { return listed.first < key; });
+  bool is_found = false;
+  if (block != blocks_.end()) {
+    RUNNEL_RETURN_IF_ERROR(
+        ForEachRowAt(block->second, [&](absl::string_view present, absl::string_view value) {
+          return present == key && !std::exchange(is_found, true) ? visit(key, value)
+                                                                  : absl::OkStatus();
+        }));
   }
-  BlockSource blocks(table.substr(0, table.size() - kFooterBytes));
-  RUNNEL_ASSIGN_OR_RETURN(const absl::string_view list, blocks.Read(footer));
-  return ForEachRowOfBlock(list, [&](absl::string_view, absl::string_view place) -> absl::Status {
-    RUNNEL_ASSIGN_OR_RETURN(const absl::string_view block, blocks.Read(place));
-    return ForEachRowOfBlock(block, visit);
-  });
+  return is_found ? absl::OkStatus() : absl::DataLossError("a row is missing");
+}
+
+absl::Status TableFile::ForEachRowAt(absl::string_view place, RowVisitor visit) const {
+  RUNNEL_ASSIGN_OR_RETURN(const Extent extent, ExtentAt(place, size_ - kFooterBytes));
+  RUNNEL_RETURN_IF_ERROR(CheckRoomFor("a block", extent.size));
+  std::string stored(extent.size, '\0');
+  const ssize_t count = file_.ReadAt(extent.offset, stored.data(), stored.size());
+  if (count < 0) return SystemError("a block", "read");
+  if (count < std::ssize(stored)) return absl::DataLossError("it was cut short while it was read");
+  return ForEachRowOfStored(stored, visit);
 }
 
 std::string BuildTable(const std::vector<std::pair<absl::string_view, std::string>>& rows) {

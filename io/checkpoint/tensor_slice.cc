@@ -6,6 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "runnel/proto/checkpoint.pb.h"
 #include "runnel/tensor/runtime_types.h"
 
 namespace runnel::internal {
@@ -118,6 +119,15 @@ std::string TensorSlice::KeyFor(absl::string_view name) const {
     AppendOrderedSigned(lengths[d], key);
   }
   return key;
+}
+
+TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full) {
+  TensorSlice slice{.full = full};
+  for (const TensorSliceProto::Extent& extent : proto.extent()) {
+    slice.starts.push_back(extent.start());
+    slice.lengths.push_back(extent.has_length() ? extent.length() : TensorSlice::kWhole);
+  }
+  return slice;
 }
 
 SliceAssembler::SliceAssembler(TensorSlice wanted, Tensor result)

@@ -6,6 +6,10 @@
 
 #include "runnel/tensor/tensor.h"
 
+namespace runnel {
+class TensorSliceProto;
+}
+
 namespace runnel::internal {
 
 struct TensorSlice {
@@ -29,6 +33,9 @@ struct TensorSlice {
   Dims starts;
   Dims lengths;
 };
+
+// Not yet validated.
+TensorSlice SliceOf(const TensorSliceProto& proto, const TensorShape& full);
 
 // Puts a slice together from others of the same tensor.
 class SliceAssembler {

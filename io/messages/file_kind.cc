@@ -5,8 +5,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "runnel/base/files/input_file.h"
 #include "runnel/base/utf8.h"
+#include "runnel/io/checkpoint/varint.h"
 #include "runnel/io/tflite/reader.h"
 
 namespace runnel::internal {
@@ -16,13 +19,13 @@ struct Magic {
   size_t offset;
   absl::string_view bytes;
   absl::string_view kind;
+  bool may_be_keras = false;
 };
 
 constexpr Magic kMagics[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
-    {0, "\x89HDF\r\n", "an HDF5 file; export a Keras model as a SavedModel, with model.export"},
-    {0, "PK\x03\x04",
-     "a zip archive; unpack it, or export a .keras model as a SavedModel, with model.export"},
+    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model", true},
+    {0, "PK\x03\x04", "a zip archive; unpack it, unless it is a .keras model", true},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
     {4, "TFL3", "a TensorFlow Lite (.tflite) model; load it with LoadModel"},
 };
@@ -55,11 +58,19 @@ bool LooksLikeText(absl::string_view bytes) {
   });
 }
 
-absl::string_view ForeignKind(absl::string_view head) {
-  for (const auto& [offset, bytes, kind] : kMagics) {
-    if (offset <= head.size() && absl::StartsWith(head.substr(offset), bytes)) return kind;
+std::string ForeignKind(absl::string_view head, absl::string_view path) {
+  for (const auto& [offset, bytes, kind, may_be_keras] : kMagics) {
+    if (offset > head.size() || !absl::StartsWith(head.substr(offset), bytes)) continue;
+    return may_be_keras ? Text(kind, "; ", KerasAdvice(path)) : Text(kind);
   }
-  return {};
+  return "";
+}
+
+std::string KerasAdvice(absl::string_view path) {
+  return Text("export that as a SavedModel, with this line of Python: import keras; ",
+              "keras.models.load_model(\"",
+              absl::StrReplaceAll(path, {{"\\", "\\\\"}, {"\"", "\\\""}}),
+              "\", compile=False).export(\"exported\")");
 }
 
 bool BeginsAsSavedModel(absl::string_view head) {
@@ -73,6 +84,20 @@ bool BeginsAsGraphDef(absl::string_view head) {
   // The tag of a node is also a line feed, with which any text may begin.
   return FirstWord(head) == "node" ||
          (absl::StartsWith(head, "\x0a") && absl::StrContains(head, '\x12'));
+}
+
+bool BeginsAsMetaGraph(absl::string_view head) {
+  const absl::string_view word = FirstWord(head);
+  if (word == "meta_info_def" || word == "graph_def") return true;
+  // Its first message has a version, perhaps, and then a list of ops. A node has a name and then
+  // its op's name, which cannot begin with the tag of an op.
+  uint64_t size = 0;
+  const auto enters = [&](absl::string_view tag) {
+    return absl::ConsumePrefix(&head, tag) && ConsumeVarint(head, size);
+  };
+  if (!enters("\x0a")) return false;
+  if (enters("\x0a")) head.remove_prefix(std::min<uint64_t>(size, head.size()));
+  return enters("\x12") && size > 0 && enters("\x0a") && enters("\x0a");
 }
 
 bool BeginsAsTfLite(absl::string_view head) {

@@ -16,11 +16,15 @@ bool LooksLikeText(absl::string_view bytes);
 
 // "an HDF5 file" and the like, with advice; or nothing. A good graph may begin like some of these,
 // so ask only about a file that could not be read.
-absl::string_view ForeignKind(absl::string_view head);
+std::string ForeignKind(absl::string_view head, absl::string_view path);
+// How to make a SavedModel of the Keras model at `path`.
+std::string KerasAdvice(absl::string_view path);
 
 // For both the binary and the text form. Neither holds for a file that begins in an unusual way.
 bool BeginsAsSavedModel(absl::string_view head);
 bool BeginsAsGraphDef(absl::string_view head);
+// Ask this first: a binary MetaGraphDef also passes for a GraphDef.
+bool BeginsAsMetaGraph(absl::string_view head);
 
 bool BeginsAsTfLite(absl::string_view head);
 

@@ -142,7 +142,10 @@ absl::Status CheckKind(bool parsed, absl::string_view head, absl::string_view so
   if (type == "GraphDef" && BeginsAsSavedModel(head)) {
     return InvalidArgument(source, ": is a SavedModel, not a GraphDef; use LoadSavedModel");
   }
-  const absl::string_view kind = parsed ? "" : ForeignKind(head);
+  if (type == "GraphDef" && !parsed && BeginsAsMetaGraph(head)) {
+    return InvalidArgument(source, ": is a MetaGraphDef, not a GraphDef; use LoadModel");
+  }
+  const std::string kind = parsed ? "" : ForeignKind(head, source);
   if (kind.empty()) return absl::OkStatus();
   return InvalidArgument(source, ": is not a ", type, ", but ", kind);
 }
@@ -254,9 +257,14 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
 
 absl::Status ReadMessage(const std::string& path, protobuf::Message& message,
                          UnknownFields unknown) {
+  return ReadMessage(path, MessageFormatOf(path), message, unknown);
+}
+
+absl::Status ReadMessage(const std::string& path, MessageFormat format, protobuf::Message& message,
+                         UnknownFields unknown) {
   return Quietly(path, message, [&]() -> absl::Status {
     InputFile file(path, kMaxMessageBytes);
-    if (MessageFormatOf(path) == MessageFormat::kText) {
+    if (format == MessageFormat::kText) {
       RUNNEL_ASSIGN_OR_RETURN(const std::string text, file.ReadAll());
       return ParseText(text, path, message, unknown);
     }

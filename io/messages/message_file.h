@@ -16,6 +16,8 @@ absl::Status ParseMessage(absl::string_view bytes, MessageFormat format, absl::s
 // The same for a file, whose name gives the format.
 absl::Status ReadMessage(const std::string& path, google::protobuf::Message& message,
                          UnknownFields unknown = UnknownFields::kDrop);
+absl::Status ReadMessage(const std::string& path, MessageFormat format,
+                         google::protobuf::Message& message, UnknownFields unknown);
 
 // Equal messages give equal bytes.
 absl::StatusOr<std::string> SerializeMessage(const google::protobuf::Message& message,

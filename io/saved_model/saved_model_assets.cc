@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "runnel/io/messages/message_file.h"
+#include "runnel/tensor/tensor.h"
 
 namespace runnel::internal {
 namespace {
@@ -39,6 +40,15 @@ absl::StatusOr<std::vector<AssetFileDef>> AssetsOf(const MetaGraphDef& meta_grap
 
 std::string AssetName(const std::string& assets_folder, const std::string& stored) {
   return Holds(assets_folder, stored) ? stored : stored.substr(stored.find_last_of("/\\") + 1);
+}
+
+void SetAssetPath(const std::string& path, NodeDef& node) {
+  node.set_op("Const");
+  node.clear_input();
+  node.clear_attr();
+  auto& attrs = *node.mutable_attr();
+  attrs["dtype"].set_type(DT_STRING);
+  Tensor(path).AsProtoField(attrs["value"].mutable_tensor());
 }
 
 }  // namespace runnel::internal

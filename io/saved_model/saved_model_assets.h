@@ -16,4 +16,7 @@ absl::StatusOr<std::vector<AssetFileDef>> AssetsOf(const MetaGraphDef& meta_grap
 // may be a whole path from the machine that wrote it.
 std::string AssetName(const std::string& assets_folder, const std::string& stored);
 
+// Makes the node that stands for an asset a constant with this path.
+void SetAssetPath(const std::string& path, NodeDef& node);
+
 }  // namespace runnel::internal

@@ -10,6 +10,7 @@
 #include "runnel/io/graph_file.h"
 #include "runnel/io/messages/file_kind.h"
 #include "runnel/io/messages/message_file.h"
+#include "runnel/io/saved_model/meta_graph_file.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
 #include "runnel/tensor/tensor_proto.h"
 
@@ -75,6 +76,13 @@ const Signature::Entry* Find(const std::vector<Signature::Entry>& entries, absl:
   return nullptr;
 }
 
+absl::Status WriteMessage(const std::string& path, const google::protobuf::Message& message,
+                          UnknownFields unknown) {
+  const absl::StatusOr<std::string> bytes =
+      internal::SerializeMessage(message, MessageFormatOf(path), unknown);
+  return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> internal::FindSavedModelFile(const std::string& path) {
@@ -82,9 +90,14 @@ absl::StatusOr<std::string> internal::FindSavedModelFile(const std::string& path
   if (!fs::is_directory(path, error)) return path;
   if (std::string file = FileIn(path); !file.empty()) return file;
   // A server keeps each version of a model in a folder of its own.
-  std::string inner;
+  std::string inner, meta;
   for (fs::directory_iterator it(path, error), end; it != end; it.increment(error)) {
     if (!FileIn(it->path()).empty()) inner = std::max(inner, it->path().native());
+    if (HasExtension(it->path().native(), ".meta")) meta = std::max(meta, it->path().native());
+  }
+  if (inner.empty()) inner = meta;
+  if (inner.empty() && fs::exists(fs::path(path) / "model.weights.h5", error)) {
+    return InvalidArgument(path, ": is an unpacked .keras model; ", KerasAdvice(path));
   }
   return Error(absl::StatusCode::kNotFound, path, ": is a folder with no ", kSavedModelFile, " or ",
                kSavedModelTextFile, inner.empty() ? "" : "; did you mean " + inner + "?");
@@ -136,16 +149,17 @@ absl::Status ReadSavedModel(const std::string& path, SavedModel* model, UnknownF
 
 absl::Status WriteSavedModel(const std::string& path, const SavedModel& model,
                              UnknownFields unknown) {
-  return internal::Guarded([&]() -> absl::Status {
-    const absl::StatusOr<std::string> bytes =
-        internal::SerializeMessage(model, MessageFormatOf(path), unknown);
-    return bytes.ok() ? WriteFile(path, *bytes) : internal::WithContext(bytes.status(), path);
-  });
+  return internal::Guarded([&] { return WriteMessage(path, model, unknown); });
 }
 
 absl::Status ConvertModelFile(const std::string& from, const std::string& to,
                               UnknownFields unknown) {
   return internal::Guarded([&]() -> absl::Status {
+    if (internal::IsMetaGraphFile(from)) {
+      MetaGraphDef meta_graph;
+      RUNNEL_RETURN_IF_ERROR(internal::ReadMetaGraphFile(from, meta_graph, unknown));
+      return WriteMessage(to, meta_graph, unknown);
+    }
     if (!IsSavedModel(from)) {
       GraphDef graph;
       RUNNEL_RETURN_IF_ERROR(ReadGraph(from, &graph, unknown));

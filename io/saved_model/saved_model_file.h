@@ -32,8 +32,8 @@ absl::Status ReadSavedModel(const std::string& path, SavedModel* model,
 absl::Status WriteSavedModel(const std::string& path, const SavedModel& model,
                              UnknownFields unknown = UnknownFields::kRefuse);
 
-// Copies a GraphDef, or a SavedModel's file, into the format that the name `to` gives. Unless
-// `unknown` allows it, nothing is written if a field would be lost in reading or in writing.
+// Copies a GraphDef, a .meta file or a SavedModel's file into the format that the name `to` gives.
+// Unless `unknown` allows it, nothing is written if a field would be lost in reading or in writing.
 absl::Status ConvertModelFile(const std::string& from, const std::string& to,
                               UnknownFields unknown = UnknownFields::kRefuse);
 

@@ -111,8 +111,7 @@ absl::StatusOr<Kernel> Save(KernelSetup& s) {
   };
 }
 
-absl::Status RestoreShape(ShapeContext& c) {
-  RUNNEL_RETURN_IF_ERROR(CheckNames(c, c.num_outputs()));
+absl::Status SetSliceShapes(ShapeContext& c) {
   const Tensor* specs = c.input_value(2);
   for (int i = 0; specs && i < c.num_outputs(); ++i) {
     const std::string& spec = specs->flat<std::string>()(i);
@@ -123,15 +122,33 @@ absl::Status RestoreShape(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status RestoreShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckNames(c, c.num_outputs()));
+  return SetSliceShapes(c);
+}
+
+// Of Restore, and of RestoreSlice with its third input.
+absl::Status RestoreOneShape(ShapeContext& c) {
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(0), 0, "file_pattern"));
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(1), 0, "tensor_name"));
+  if (c.num_inputs() == 2) return absl::OkStatus();
+  RUNNEL_RETURN_IF_ERROR(CheckRank(c.input(2), 0, "shape_and_slice"));
+  return SetSliceShapes(c);
+}
+
+// For all three ops. Each reads checkpoints of either format.
 absl::StatusOr<Kernel> Restore(KernelSetup& s) {
   s.UseTensors();
-  return [access = FileAccess(s), types = s.attr("dtypes").Types()](KernelContext& c) {
+  DataTypeVector types;
+  for (int i = 0; i < s.num_outputs(); ++i) types.push_back(s.output_type(i));
+  return [access = FileAccess(s), types, has_slices = s.num_inputs() > 2](KernelContext& c) {
     const absl::StatusOr<CheckpointReader> reader = access.OpenCheckpoint(StringAt(c, 0));
     RUNNEL_RETURN_IF_ERROR(reader.status());
     for (int i = 0; i < std::ssize(types); ++i) {
       RUNNEL_RETURN_IF_ERROR(c.CheckInterrupt());
       const std::string& name = StringAt(c, 1, i);
-      RUNNEL_ASSIGN_OR_RETURN(Tensor value, reader->Read(name, StringAt(c, 2, i)));
+      RUNNEL_ASSIGN_OR_RETURN(Tensor value,
+                              reader->Read(name, has_slices ? StringAt(c, 2, i) : ""));
       if (value.dtype() != types[i]) {
         return InvalidArgument(StringAt(c, 0), ": \"", name, "\" has type ", value.dtype(),
                                ", not ", types[i]);
@@ -239,6 +256,27 @@ void RegisterFileOps(OpRegistry& registry) {
       .Attr("dtypes: list(type) >= 1")
       .ReadsState()
       .Shape(RestoreShape)
+      .Kernel(Restore);
+  registry.Define("Restore")
+      .Doc("Reads a tensor from a checkpoint. RestoreV2 has replaced it.")
+      .Input("file_pattern: string")
+      .Input("tensor_name: string")
+      .Output("tensor: dt")
+      .Attr("dt: type")
+      .Attr("preferred_shard: int = -1")
+      .ReadsState()
+      .Shape(RestoreOneShape)
+      .Kernel(Restore);
+  registry.Define("RestoreSlice")
+      .Doc("Reads a tensor, or a slice of it, from a checkpoint. RestoreV2 has replaced it.")
+      .Input("file_pattern: string")
+      .Input("tensor_name: string")
+      .Input("shape_and_slice: string")
+      .Output("tensor: dt")
+      .Attr("dt: type")
+      .Attr("preferred_shard: int = -1")
+      .ReadsState()
+      .Shape(RestoreOneShape)
       .Kernel(Restore);
   registry.Define("MergeV2Checkpoints")
       .Doc("Makes one checkpoint of several, which it uses up.")
