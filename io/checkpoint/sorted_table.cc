@@ -201,9 +201,11 @@ absl::Status TableFile::ForEachRowAt(absl::string_view place, RowVisitor visit) 
   return ForEachRowOfStored(stored, visit);
 }
 
-std::string BuildTable(const std::vector<std::pair<absl::string_view, std::string>>& rows) {
+std::string BuildTable(const std::vector<std::pair<absl::string_view, std::string>>& rows,
+                       BlockCompression compression) {
   leveldb::Options options;
-  options.compression = leveldb::kNoCompression;
+  options.compression = compression == BlockCompression::kSnappy ? leveldb::kSnappyCompression
+                                                                 : leveldb::kNoCompression;
   TableSink sink;
   leveldb::TableBuilder table(options, &sink);
   try {

@@ -42,7 +42,10 @@ class TableFile {
   std::vector<std::pair<std::string, std::string>> blocks_;
 };
 
-// The keys must rise. Nothing is compressed.
-std::string BuildTable(const std::vector<std::pair<absl::string_view, std::string>>& rows);
+enum class BlockCompression { kNone, kSnappy };
+
+// The keys must rise.
+std::string BuildTable(const std::vector<std::pair<absl::string_view, std::string>>& rows,
+                       BlockCompression compression = BlockCompression::kNone);
 
 }  // namespace runnel::internal

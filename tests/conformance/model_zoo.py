@@ -1,4 +1,4 @@
-"""Small SavedModels that TensorFlow writes in each of its ways.
+"""Small models that TensorFlow writes in each of its ways.
 
 A model's folder holds case.json, which names the model, its signature, its feeds and its fetches,
 beside feed_0.pb, want_0.pb and so on, which are TensorProtos.
@@ -15,8 +15,11 @@ import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 from keras import layers
 
+from conformance import older_models
+
 # Those that models_test.cc replays. The others are left to scripts/check-models, for their size.
 RECORDED = ["keras_dense_export", "keras_dense_save", "keras_lstm_save", "tables", "v1_text"]
+RECORDED += older_models.WRITERS
 
 _WORDS = np.array([b"pear", b"fig", b"plum", b"apple"], object)
 
@@ -115,14 +118,18 @@ _WRITERS = {"tables": _tables, "v1_text": _v1_text} | {
     ]
     for way in ["export", "save"]
 }
-NAMES = sorted(_WRITERS)
+NAMES = sorted([*_WRITERS, *older_models.WRITERS])
 
 
 def write(name, folder):
     """Writes a model, and what TensorFlow computes with it."""
-    path = str(folder.resolve() / "saved_model")
+    folder = folder.resolve()
+    path = str(folder / "saved_model")
     keras.backend.clear_session()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        if name in older_models.WRITERS:
+            folder.mkdir(parents=True)
+            return _write_case(folder, *older_models.WRITERS[name](folder))
         feeds = _WRITERS[name](path)
     write_case(folder, feeds)
 
@@ -136,9 +143,13 @@ def call(path, feeds, signature="serving_default"):
 
 def write_case(folder, feeds):
     want = call(folder / "saved_model", feeds)
+    _write_case(folder, "saved_model", "serving_default", feeds, want)
+
+
+def _write_case(folder, model, signature, feeds, want):
     for kind, tensors in [("feed", feeds), ("want", want)]:
         for i, value in enumerate(tensors.values()):
             (folder / f"{kind}_{i}.pb").write_bytes(tf.make_tensor_proto(value).SerializeToString())
-    case = {"model": "saved_model", "signature": "serving_default"}
+    case = {"model": model, "signature": signature}
     case |= {"feeds": list(feeds), "fetches": list(want)}
     (folder / "case.json").write_text(json.dumps(case) + "\n")

@@ -12,7 +12,6 @@
 #include "gtest/gtest.h"
 #include "runnel/base/files/file.h"
 #include "runnel/cc_api/models/saved_model.h"
-#include "runnel/io/graph_file.h"
 #include "runnel/io/tensor_file.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
@@ -60,12 +59,7 @@ class Model : public testing::TestWithParam<std::string> {
   }
 
   absl::StatusOr<SavedModelBundleLite> Load(const SessionOptions& options) const {
-    if (IsSavedModel(path_)) return LoadSavedModel(path_, {.session = options});
-    GraphDef graph;
-    RUNNEL_RETURN_IF_ERROR(ReadGraph(path_, &graph));
-    auto session = std::make_unique<Session>(options);
-    RUNNEL_RETURN_IF_ERROR(session->Create(std::move(graph)));
-    return SavedModelBundleLite(std::move(session), {});
+    return LoadModel(path_, {.session = options});
   }
 
   void ExpectAnswers(const Session& session) const {
@@ -92,7 +86,7 @@ class Model : public testing::TestWithParam<std::string> {
   }
 
   std::string path_;
-  std::string signature_;  // Empty for a GraphDef.
+  std::string signature_;  // Or a function. Empty for a GraphDef or a .meta file.
   CallableOptions names_;
   Session::NamedTensors feeds_;
   std::vector<Tensor> want_;

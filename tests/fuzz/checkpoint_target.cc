@@ -1,8 +1,9 @@
-// CheckpointReader. An input is a shard, kSeparator and an index. Every checksum is made right
-// first, since whoever makes a hostile file can do so too.
+// CheckpointReader. An input is a shard, kSeparator and an index; or for the single-file format,
+// that file. Every checksum is made right first, since whoever makes a hostile file can do so too.
 
 #include <cstring>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -10,8 +11,11 @@
 #include "runnel/base/files/file.h"
 #include "runnel/io/checkpoint/checkpoint_index.h"
 #include "runnel/io/checkpoint/checkpoint_writer.h"
+#include "runnel/io/checkpoint/sorted_table.h"
+#include "runnel/io/checkpoint/tensor_slice.h"
 #include "runnel/io/checkpoint/varint.h"
 #include "runnel/io/crc32c.h"
+#include "runnel/proto/saver.pb.h"
 #include "runnel/tensor/tensor_access.h"
 #include "runnel/tests/fuzz/samples.h"
 #include "runnel/tests/fuzz/scratch_file.h"
@@ -93,6 +97,14 @@ absl::Status ReadTensor(const CheckpointReader& reader, const std::string& name)
   return absl::OkStatus();
 }
 
+absl::Status ReadTensors(const CheckpointReader& reader) {
+  absl::Status status;
+  for (const std::string& name : reader.Names()) {
+    status.Update(RequireNotInternal(ReadTensor(reader, name)));
+  }
+  return status;
+}
+
 absl::Status ReadCheckpoint(absl::string_view input) {
   const auto [shard, table] = Split(input);
   RUNNEL_ASSIGN_OR_RETURN(CheckpointIndex index, ReadIndex(table));
@@ -105,11 +117,7 @@ absl::Status ReadCheckpoint(absl::string_view input) {
   }
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
   for (const auto& [key, entry] : index.entries) Require(reader.Contains(key));
-  absl::Status status;
-  for (const std::string& name : reader.Names()) {
-    status.Update(RequireNotInternal(ReadTensor(reader, name)));
-  }
-  return status;
+  return ReadTensors(reader);
 }
 
 std::string MutateCheckpoint(std::string input, Mutator& mutator) {
@@ -152,7 +160,72 @@ Seeds CheckpointSeeds() {
   return seeds;
 }
 
+using Rows = std::map<std::string, std::string>;
+
+std::string TableOf(const Rows& rows, bool compresses) {
+  using enum internal::BlockCompression;
+  return internal::BuildTable({rows.begin(), rows.end()}, compresses ? kSnappy : kNone);
+}
+
+// Each has a tensor that is whole, and one that is made of two such.
+Seeds SlicedFileSeeds() {
+  Seeds seeds;
+  for (const Tensor& sample : SampleTensors()) {
+    Rows rows;
+    SavedTensorSlices contents, row;
+    sample.AsProtoField(row.mutable_data()->mutable_data());
+    for (const int parts : {1, 2}) {
+      if (parts > 1 && sample.dims() == 0) break;
+      TensorShape full = sample.shape();
+      if (parts > 1) full.set_dim(0, parts * sample.dim_size(0));
+      if (parts > 1 && sample.NumElements() == 0) break;
+      SavedTensorSlices::Listed& listed = *contents.mutable_meta()->add_tensor();
+      listed.set_name(Text("layer/weights/", parts));
+      listed.set_type(sample.dtype());
+      full.AsProto(listed.mutable_shape());
+      for (int i = 0; i < parts; ++i) {
+        TensorSliceProto& slice = *listed.add_slice();
+        for (int d = 0; d < sample.dims(); ++d) slice.add_extent();
+        if (parts > 1) {
+          slice.mutable_extent(0)->set_start(i * sample.dim_size(0));
+          slice.mutable_extent(0)->set_length(sample.dim_size(0));
+        }
+        rows[internal::SliceOf(slice, full).KeyFor(listed.name())] = Serialize(row);
+      }
+    }
+    rows[""] = Serialize(contents);
+    for (const bool compresses : {false, true}) seeds.push_back(TableOf(rows, compresses));
+  }
+  return seeds;
+}
+
+std::string MutateSlicedFile(std::string input, Mutator& mutator) {
+  SealTable(input);
+  Rows rows;
+  const absl::Status read =
+      internal::ForEachRow(input, [&](absl::string_view key, absl::string_view value) {
+        rows.emplace(key, value);
+        return absl::OkStatus();
+      });
+  if (!read.ok() || rows.empty() || mutator.OneIn(3)) return mutator.Bytes(std::move(input));
+  std::string& value = rows[mutator.Pick(rows).first];
+  value = mutator.BytesOf(SavedTensorSlices(), value);
+  return TableOf(rows, mutator.OneIn(2));
+}
+
+absl::Status ReadSlicedFile(absl::string_view input) {
+  std::string table(input);
+  SealTable(table);
+  const ScratchFile file(ScratchPath("single"), table);
+  RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(file.path()));
+  return ReadTensors(reader);
+}
+
 }  // namespace
+
+Target SlicedFileTarget() {
+  return {"sliced_file", SlicedFileSeeds, MutateSlicedFile, ReadSlicedFile};
+}
 
 Target CheckpointTarget() {
   return {"checkpoint", CheckpointSeeds, MutateCheckpoint, ReadCheckpoint};

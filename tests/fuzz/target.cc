@@ -15,8 +15,9 @@ absl::Status Target::Run(absl::string_view input) const {
 }
 
 std::vector<Target> AllTargets() {
-  return {WavTarget(),    NpyTarget(),        TensorProtoTarget(), ExampleTarget(),
-          RecordTarget(), CheckpointTarget(), GraphTarget(),       TfLiteTarget()};
+  return {WavTarget(),        NpyTarget(),        TensorProtoTarget(), ExampleTarget(),
+          RecordTarget(),     CheckpointTarget(), GraphTarget(),       TfLiteTarget(),
+          SlicedFileTarget(), MetaGraphTarget()};
 }
 
 void Require(bool holds, std::source_location where) {

@@ -33,8 +33,10 @@ struct Target {
 Target CheckpointTarget();
 Target ExampleTarget();
 Target GraphTarget();
+Target MetaGraphTarget();
 Target NpyTarget();
 Target RecordTarget();
+Target SlicedFileTarget();
 Target TensorProtoTarget();
 Target TfLiteTarget();
 Target WavTarget();

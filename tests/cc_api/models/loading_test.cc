@@ -113,9 +113,11 @@ TEST_F(Loading, ReadsOnlyWhatTheChosenSignatureNeeds) {
       function.mutable_node_def(0)->set_op("Unheard");
     }
   });
-  RUNNEL_EXPECT_ERROR(LoadSavedModel("m"), "has no tensor \"variables/");
+  ExpectEqual(Compute(kFeatures, "output_0"), whole);
   ExpectEqual(Compute(kFeatures, "output_0", {.only_for = {"serving_default"}}), whole);
   RUNNEL_EXPECT_ERROR(LoadSavedModel("m", {.only_for = {"absent"}}), "absent");
+  RemoveFromCheckpoint("_all_variables/");
+  RUNNEL_EXPECT_ERROR(LoadSavedModel("m"), "has no tensor \"_all_variables/");
 }
 
 TEST_F(Loading, RefusesACheckpointOfAnotherShape) {

@@ -225,7 +225,8 @@ TEST_F(Index, RefusesMalformedBlocksWhoseChecksumsAreRight) {
         std::string("ab")}) {
     RUNNEL_EXPECT_ERROR(Parse(Table(block)), "DATA_LOSS", "c.index", "malformed");
   }
-  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(good), 1)), "c.index", "compressed");
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(good), 1)), "c.index", "compressed block");
+  RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(good), 2)), "c.index", "not with Snappy");
   RUNNEL_EXPECT_ERROR(Parse(Table(TableBlock(""), 0, 100)), "overlap");
 }
 

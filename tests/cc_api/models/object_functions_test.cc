@@ -1,0 +1,76 @@
+// Calling a SavedModel by the functions of its objects. older_models.py has the module's source.
+
+#include <filesystem>
+
+#include "gmock/gmock.h"
+#include "runnel/cc_api/models/model.h"
+#include "runnel/testing/expect_tensor.h"
+#include "runnel/testing/test_tensors.h"
+#include "runnel/tests/io/scratch_folder.h"
+
+namespace runnel {
+namespace {
+
+namespace fs = std::filesystem;
+using test::AsTensor;
+using test::ExpectEqual;
+
+const Tensor kWords = AsTensor<std::string>({"fig", "plum"});
+
+class Functions : public test::InScratchFolder {
+ protected:
+  Functions() {
+    fs::copy(start_ / "tests/conformance/models/functions/saved_model", "m",
+             fs::copy_options::recursive);
+  }
+
+  static absl::StatusOr<Tensor> Call(const Model& model, const std::string& key,
+                                     const Session::NamedTensors& inputs,
+                                     const char* output = "output_0") {
+    RUNNEL_ASSIGN_OR_RETURN(const auto outputs, model.Run(inputs, key));
+    return outputs.at(output);
+  }
+};
+
+TEST_F(Functions, AreListedAndNamedInErrors) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModel("m"));
+  EXPECT_THAT(model.FunctionKeys(), testing::ElementsAre("__call__", "encoder.call", "score"));
+  RUNNEL_EXPECT_ERROR(model.Run({}, "scor"), "\"scor\"", "functions are", "\"score\"");
+  RUNNEL_EXPECT_ERROR(model.Run({}, "score"), "needs a value for \"words\"");
+  RUNNEL_EXPECT_ERROR(model.Prepare("encoder.call#2"), "its last is encoder.call#1");
+}
+
+TEST_F(Functions, TakeNestedArgumentsAndKeepTheirVariables) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModel("m"));
+  const Session::NamedTensors inputs = {{"features/a/0", Tensor(5.f)}, {"features/b", Tensor(2.f)}};
+  ExpectEqual(Call(model, "__call__", inputs), Tensor(3.f));
+  ExpectEqual(Call(model, "__call__", inputs, "output_1"), Tensor(7));
+}
+
+TEST_F(Functions, TheInputsChooseAVersionThatIsNotForTraining) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModel("m", {.only_for = {"encoder.call"}}));
+  ExpectEqual(Call(model, "encoder.call", {{"x", AsTensor<float>({1, 1}, {1, 2})}}),
+              AsTensor<float>({4, 7}, {1, 2}));
+  ExpectEqual(Call(model, "encoder.call", {{"x", AsTensor<int32_t>({1, 1}, {1, 2})}}),
+              AsTensor<float>({8, 14}, {1, 2}));
+}
+
+TEST_F(Functions, AMissingAssetStopsOnlyTheFunctionsThatUseIt) {
+  fs::remove("m/assets/words.txt");
+  RUNNEL_EXPECT_OK(LoadModel("m"));
+  RUNNEL_EXPECT_OK(LoadModel("m", {.only_for = {"__call__"}}));
+  RUNNEL_EXPECT_ERROR(LoadModel("m", {.only_for = {"score"}}), "init op", "words.txt");
+}
+
+TEST_F(Functions, AFrozenOneKeepsItsDefaultAndItsAssets) {
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const GraphDef frozen, LoadModel("m").value().Freeze("score"));
+  fs::remove_all("m");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Model model, LoadModelFromMemory(frozen.SerializeAsString()));
+  ExpectEqual(Call(model, "", {{"words", kWords}}, "text"), Tensor("apple\npear\nplum\n"));
+  ExpectEqual(Call(model, "", {{"words", kWords}}, "prices"), AsTensor<float>({22.5, 15}));
+  ExpectEqual(Call(model, "", {{"words", kWords}, {"scale", Tensor(2.f)}}, "prices"),
+              AsTensor<float>({20, 15}));
+}
+
+}  // namespace
+}  // namespace runnel

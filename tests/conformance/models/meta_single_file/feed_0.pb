@@ -1,0 +1,1 @@
+BpearBfigBplum
