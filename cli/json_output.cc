@@ -63,15 +63,16 @@ std::string AsJson(const GraphSummary& summary, const Signature& ends,
   for (const absl::Status& problem : summary.problems) {
     problems.push_back(std::string(problem.message()));
   }
-  return Line({{"inputs", Describe(ends.inputs)},
-               {"outputs", Describe(ends.outputs)},
-               {"nodes", summary.nodes},
-               {"weight_bytes", summary.weight_bytes},
-               {"ops", std::move(ops)},
-               {"unsupported_ops", unsupported},
-               {"problems", problems},
-               {"signatures", Describe(signatures)},
-               {"functions", Describe(functions)}});
+  Json described = {{"inputs", Describe(ends.inputs)},
+                    {"outputs", Describe(ends.outputs)},
+                    {"nodes", summary.nodes},
+                    {"weight_bytes", summary.weight_bytes},
+                    {"ops", std::move(ops)},
+                    {"unsupported_ops", unsupported},
+                    {"problems", problems},
+                    {"signatures", Describe(signatures)}};
+  if (!functions.empty()) described["functions"] = Describe(functions);
+  return Line(described);
 }
 
 std::string AsJson(const std::vector<CheckpointReader::Entry>& tensors) {

@@ -175,6 +175,7 @@ absl::StatusOr<Model> ModelFile::Load(internal::StoredModel stored,
   if (!fetches.empty())
     fetches.insert(fetches.end(), arguments.inits.begin(), arguments.inits.end());
   stored.feeds = tensors_.feeds;
+  stored.runs_default_outputs = true;
   stored.will_initialize =
       format() == internal::ModelFormat::kMetaGraph && !arguments.inits.empty();
   absl::StatusOr<Model> model = internal::Load(

@@ -174,10 +174,7 @@ std::vector<std::string> Results(const Graph& graph, const std::vector<std::stri
   for (const std::string& name : sinks) {
     const absl::StatusOr<Endpoint> sink = internal::FindTensor(graph, name);
     if (!sink.ok() || name.starts_with("save/")) continue;
-    const Node& node = *sink->node;
-    const bool marks_branch = node.type_string() == "Identity" && node.num_inputs() == 1 &&
-                              node.input(0).node->type_string() == "Switch";
-    if (!marks_branch) results.push_back(name);
+    if (!internal::MarksBranch(*sink->node)) results.push_back(name);
   }
   return results.empty() ? sinks : results;
 }

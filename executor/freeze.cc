@@ -124,6 +124,19 @@ absl::Status Fold(Subgraph& subgraph, SessionState& session) {
   return editor.Tidy();
 }
 
+absl::StatusOr<Subgraph> WithoutState(const Subgraph& needed, absl::Span<const Feed> feeds,
+                                      SessionState& session) {
+  const Subgraph constant =
+      BakeVariables(needed, session, [](const Variable& variable, const MatrixForm*) {
+        return BakedValue{variable.Snapshot().value_or(Tensor())};
+      });
+  RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
+  SimplifyForFile(frozen);
+  RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));
+  PruneRegions(frozen);
+  return frozen;
+}
+
 // Whether the feed has a default that a frozen graph can compute from its feeds alone.
 bool HasPlainDefault(const Graph& graph, const Endpoint& fed, const Endpoints& feeds) {
   const Node& node = *fed.node;
@@ -179,15 +192,15 @@ absl::StatusOr<GraphDef> Freeze(const Graph& graph, const CallableOptions& names
   }
   RUNNEL_ASSIGN_OR_RETURN(const Subgraph needed,
                           ExtractSubgraph(graph, feeds, fetches, targets, Unfed::kTakesDefault));
-  const Subgraph constant =
-      BakeVariables(needed, session, [](const Variable& variable, const MatrixForm*) {
-        return BakedValue{variable.Snapshot().value_or(Tensor())};
-      });
-  RUNNEL_ASSIGN_OR_RETURN(Subgraph frozen, Specialize(constant, feeds));
-  SimplifyForFile(frozen);
-  RUNNEL_RETURN_IF_ERROR(Fold(frozen, session));
-  PruneRegions(frozen);
-  RUNNEL_ASSIGN_OR_RETURN(GraphDef graph_def, Raise(frozen, names.feeds, result_names));
+  absl::StatusOr<Subgraph> frozen = WithoutState(needed, feeds, session);
+  if (absl::IsInvalidArgument(frozen.status())) {
+    // What writes a variable may lie in a branch for training, which constants rule out.
+    RUNNEL_ASSIGN_OR_RETURN(Subgraph simplified, Specialize(needed, feeds));
+    Simplify(simplified);
+    frozen = WithoutState(simplified, feeds, session);
+  }
+  RUNNEL_RETURN_IF_ERROR(frozen.status());
+  RUNNEL_ASSIGN_OR_RETURN(GraphDef graph_def, Raise(*frozen, names.feeds, result_names));
   RestoreDefaults(defaults, graph_def);
   return graph_def;
 }

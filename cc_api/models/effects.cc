@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/schema/op_schema.h"
@@ -41,6 +42,11 @@ Effect OwnEffect(const Graph& graph, absl::Span<const Node* const> nodes) {
 
 }  // namespace
 
+bool MarksBranch(const Node& node) {
+  return node.type_string() == "Identity" && node.num_inputs() == 1 &&
+         node.input(0).node->type_string() == "Switch";
+}
+
 Effects::Effects(const Graph& graph) : graph_(graph), by_node_(graph.num_nodes()) {
   if (OwnEffect(graph, graph.nodes()) == Effect::kNone) return;
   std::vector<std::vector<int>> readers(graph.num_nodes());
@@ -69,7 +75,15 @@ Effect Effects::Of(const std::string& name) const {
 
 std::vector<std::string> Effects::HarmlessSinks() const {
   std::vector<std::string> sinks = FindSinks(graph_);
-  std::erase_if(sinks, [&](const std::string& name) { return Of(name) != Effect::kNone; });
+  HashSet<absl::string_view> marks;
+  for (const Node* node : graph_.nodes()) {
+    for (const Node* awaited : node->control_inputs()) {
+      if (MarksBranch(*awaited)) marks.insert(awaited->name());
+    }
+  }
+  std::erase_if(sinks, [&](const std::string& name) {
+    return Of(name) != Effect::kNone || marks.contains(name);
+  });
   return sinks;
 }
 

@@ -15,6 +15,9 @@ enum class Effect {
   kSavesOrRestores,  // Or writes any other file.
 };
 
+// Whether the node only stands for one side of a Switch, and so may have no value.
+bool MarksBranch(const Node& node);
+
 class Effects {
  public:
   // `graph` must outlive the object.
@@ -24,7 +27,8 @@ class Effects {
   // call. None if the graph lacks the name.
   Effect Of(const std::string& name) const;
 
-  // The outputs of the nodes that nothing reads, but for those with an effect.
+  // The outputs of the nodes that nothing reads, but for those with an effect, and those that only
+  // mark a branch for the nodes that wait for them.
   std::vector<std::string> HarmlessSinks() const;
 
  private:

@@ -40,7 +40,7 @@ bool IsNeeded(const Graph& graph, Node* step, const ResourceNeeds& needs) {
         }
       }
       if (!MayGiveResource(*source)) continue;
-      if (needs.IsUsed(*source)) return true;
+      if (needs.IsUsed(*source) && CanMake(graph, *source)) return true;
       sets_up_any = true;
     }
   }

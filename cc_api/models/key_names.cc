@@ -68,7 +68,8 @@ class KeyNamer {
 
  private:
   void SetDefault(const Tensor& value, NodeDef& placeholder) {
-    if (value.dtype() != placeholder.attr().at("dtype").type()) return;
+    if (placeholder.input_size() > 0 || value.dtype() != placeholder.attr().at("dtype").type())
+      return;
     std::string name = placeholder.name() + "/default";
     while (nodes_.contains(name) || keys_.contains(name)) name += "_1";
     NodeDef* constant = AddNode(name);
@@ -77,7 +78,6 @@ class KeyNamer {
     (*constant->mutable_attr())["dtype"].set_type(value.dtype());
     value.AsProtoField((*constant->mutable_attr())["value"].mutable_tensor());
     placeholder.set_op("PlaceholderWithDefault");
-    placeholder.clear_input();
     placeholder.add_input(name);
   }
 

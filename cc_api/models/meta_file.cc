@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "runnel/cc_api/models/effects.h"
 #include "runnel/cc_api/models/resource_needs.h"
+#include "runnel/graph/functions/called_functions.h"
 #include "runnel/graph/lowering/role.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/subgraph.h"
@@ -86,6 +87,24 @@ bool IsForTraining(const Node& node) {
          absl::StrContains(name, "/gradients");
 }
 
+// An op that Runnel lacks and that takes a variable is most likely an optimiser's.
+bool UpdatesVariable(const Node& node) {
+  return (HasEffect(node) || HasUnknownOp(node)) && node.num_inputs() > 0 &&
+         NamesVariable(*node.input(0).node) && !RunsFunctions(node);
+}
+
+bool ReadsOnlyShape(const Node& node) {
+  const std::string& op = node.type_string();
+  return op == "Shape" || op == "ShapeN" || op == "Size" || op == "Rank";
+}
+
+// The loose ends of branches and loops may have no value.
+bool MayBeResult(const Node& node) {
+  return node.num_outputs() > 0 && !IsPlaceholder(node) && !MayGiveResource(node) &&
+         !ReadsOnlyShape(node) && RoleOf(node) != Role::kExit && RoleOf(node) != Role::kSwitch &&
+         !MarksBranch(node);
+}
+
 }  // namespace
 
 RestorePlan PlanForMetaFile(MetaGraphDef& meta_graph) {
@@ -160,34 +179,20 @@ std::vector<std::string> InferenceOutputs(const Graph& graph) {
       NeededNodes(graph, {}, {}, graph.nodes()).value_or(std::vector<Node*>());
   std::vector<bool> is_training(graph.num_nodes()), is_fed = is_training, is_read = is_training;
   for (const Node* node : nodes) {
-    const bool has_effect = effects.Of(node->name()) != Effect::kNone;
-    bool trains = has_effect || IsForTraining(*node);
-    // An op that Runnel lacks and that takes a variable is most likely an optimiser's.
+    bool trains = IsForTraining(*node) || UpdatesVariable(*node) ||
+                  effects.Of(node->name()) == Effect::kSavesOrRestores;
     for (const Endpoint& input : node->inputs()) {
-      trains |=
-          is_training[input.node->id()] || (HasUnknownOp(*node) && NamesVariable(*input.node));
+      if (is_training[input.node->id()]) trains = true;
       if (is_fed[input.node->id()]) is_fed[node->id()] = true;
+      if (!IsForTraining(*node) && !ReadsOnlyShape(*node)) is_read[input.node->id()] = true;
     }
-    for (const Node* input : node->control_inputs()) trains |= is_training[input->id()];
     is_training[node->id()] = trains;
     if (IsPlaceholder(*node) || HasUnknownOp(*node)) is_fed[node->id()] = true;
-  }
-  for (const Node* node : nodes) {
-    // What is computed only to be written to a variable is no output either.
-    const bool is_observer = is_training[node->id()] && (IsForTraining(*node) || !HasEffect(*node));
-    for (const Endpoint& input : node->inputs()) {
-      if (!is_observer) is_read[input.node->id()] = true;
-    }
   }
   std::vector<std::string> outputs;
   for (const Node* node : graph.nodes()) {
     const int id = node->id();
-    // The loose ends of branches and loops may have no value.
-    const bool is_loose = RoleOf(*node) == Role::kExit || RoleOf(*node) == Role::kSwitch ||
-                          (node->type_string() == "Identity" && node->num_inputs() == 1 &&
-                           RoleOf(*node->input(0).node) == Role::kSwitch);
-    if (is_fed[id] && !is_training[id] && !is_read[id] && !is_loose && !IsPlaceholder(*node) &&
-        node->num_outputs() > 0 && !MayGiveResource(*node)) {
+    if (is_fed[id] && !is_training[id] && !is_read[id] && MayBeResult(*node)) {
       outputs.push_back(node->name());
     }
   }

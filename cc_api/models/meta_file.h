@@ -19,8 +19,8 @@ RestorePlan PlanForMetaFile(MetaGraphDef& meta_graph);
 // file under `folder` or its assets/ whose path ends most like it, if there is one.
 void FindMovedAssets(const std::filesystem::path& folder, MetaGraphDef& meta_graph);
 
-// The tensors that are computed from placeholders, and that only training, summaries or nothing at
-// all goes on from. If there are none, the harmless sinks.
+// The tensors that are computed from placeholders, and that nothing reads but gradients and
+// summaries. If there are none, the harmless sinks.
 std::vector<std::string> InferenceOutputs(const Graph& graph);
 
 }  // namespace runnel::internal

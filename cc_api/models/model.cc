@@ -5,6 +5,7 @@
 #include "runnel/cc_api/models/model_loader.h"
 #include "runnel/cc_api/models/saved_model.h"
 #include "runnel/cc_api/models/signatures.h"
+#include "runnel/graph/graphdef/diagnoses.h"
 #include "runnel/graph/tensor_name.h"
 #include "runnel/io/saved_model/saved_model_layout.h"
 
@@ -44,13 +45,15 @@ absl::StatusOr<Signature> SignatureToRun(const ModelInterface& model, const std:
   }
 }
 
-// A signature need not list a PlaceholderWithDefault, which can then be fed by its name.
+// A signature need not list a PlaceholderWithDefault, or what an iterator or a queue gives. These
+// can then be fed by their names.
 void AddOptionalInputs(const Session& session, const Session::NamedTensors& inputs,
                        Signature& signature) {
   for (const auto& [key, value] : inputs) {
     if (signature.FindInput(key) || !session.graph()) continue;
     const Node* node = session.graph()->FindNode(internal::ParseTensorName(key).node);
-    if (node && node->type_string() == "PlaceholderWithDefault") {
+    if (node && (node->type_string() == "PlaceholderWithDefault" ||
+                 !internal::PipelineOutputTypes(*node).empty())) {
       signature.inputs.push_back({key, {key}});
     }
   }

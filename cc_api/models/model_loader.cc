@@ -95,22 +95,22 @@ absl::Status AddRoots(const StoredModel& model, const Graph& graph, const std::s
   if (versions.empty()) versions = {*signature};
   for (const Signature& version : versions) {
     for (const Signature::Entry& output : version.outputs) {
-      RUNNEL_ASSIGN_OR_RETURN(roots.emplace_back(), FindTarget(graph, output.tensor.name));
+      RUNNEL_ASSIGN_OR_RETURN(Node * node, FindTarget(graph, output.tensor.name));
+      roots.push_back(node);
     }
   }
   return absl::OkStatus();
 }
 
-// Those of `only_for`, or else of all the signatures.
+// Those of `only_for`; or else of all the signatures, and of `others`.
 absl::StatusOr<ResourceNeeds> NeedsOf(const StoredModel& model, const Graph& graph,
-                                      const Names& only_for) {
+                                      const Names& only_for, Names others = {}) {
+  std::ranges::move(SignatureKeys(model.meta_graph.signature_def()), std::back_inserter(others));
   std::vector<Node*> roots;
-  for (const std::string& name :
-       only_for.empty() ? SignatureKeys(model.meta_graph.signature_def()) : only_for) {
+  for (const std::string& name : only_for.empty() ? others : only_for) {
     const absl::Status found = AddRoots(model, graph, name, roots);
-    if (!only_for.empty()) RUNNEL_RETURN_IF_ERROR(found);
     // A broken signature is reported by the run that asks for it.
-    if (!found.ok() && !roots.empty() && !roots.back()) roots.pop_back();
+    if (!only_for.empty()) RUNNEL_RETURN_IF_ERROR(found);
   }
   Endpoints feeds;
   for (const std::string& name : model.feeds) {
@@ -184,15 +184,25 @@ absl::StatusOr<std::unique_ptr<Session>> LoadFromFolder(StoredModel& model,
   for (const std::string& asset : held) resources.HoldFile(asset);
 
   const Graph& graph = resources.graph();
-  RUNNEL_ASSIGN_OR_RETURN(const ResourceNeeds needs, NeedsOf(model, graph, options.only_for));
+  const Names& only_for = options.only_for;
+  // An optimiser's variables are most of a training graph's, and its outputs do not need them.
+  const Names likely = only_for.empty() && IsBareGraph(model) ? InferenceOutputs(graph) : Names();
+  RUNNEL_ASSIGN_OR_RETURN(const ResourceNeeds read, NeedsOf(model, graph, only_for, likely));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const ResourceNeeds needs,
+      NeedsOf(model, graph, only_for, model.runs_default_outputs ? likely : Names()));
+  RUNNEL_ASSIGN_OR_RETURN(
+      const ResourceNeeds offered,
+      NeedsOf(model, graph, only_for, likely.empty() ? model.notes.functions.Keys() : likely));
   RUNNEL_ASSIGN_OR_RETURN(const std::vector<Node*> init_ops, FindInitOps(model, graph));
   using enum RestoreRequest::Others;
   RUNNEL_RETURN_IF_ERROR(
       RestoreResources(*session, {.meta_graph = meta_graph,
                                   .plan = plan,
                                   .prefix = prefix,
-                                  .read = needs.With(init_ops),
+                                  .read = read.With(init_ops),
                                   .required = needs,
+                                  .offered = offered,
                                   .others = options.only_for.empty() ? kReadOnFirstUse : kLeftOut,
                                   .will_initialize = model.will_initialize,
                                   .options = options.run}));

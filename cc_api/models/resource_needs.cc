@@ -42,6 +42,10 @@ bool MayGiveResource(const Node& node) {
          (!outputs.empty() && outputs[0].is_ref);
 }
 
+bool CanMake(const Graph& graph, const Node& resource) {
+  return CheckOpsAreKnown(graph, {&resource}).ok();
+}
+
 bool ResourceNeeds::IsUsed(const Node& resource) const {
   if (roots_.empty()) return false;
   if (!used_) {

@@ -16,6 +16,10 @@ bool StopsLoading(const absl::Status& status);
 // Whether the node gives a handle or a reference, or might, since its op is unknown.
 bool MayGiveResource(const Node& node);
 
+// Whether Runnel has the ops that make this resource. If not, a run that needs it says so, and
+// there is no point in restoring or initialising it.
+bool CanMake(const Graph& graph, const Node& resource);
+
 class ResourceNeeds {
  public:
   // `roots` are the nodes that will be run, with `feeds` fed. With no roots that is not known.

@@ -48,15 +48,14 @@ class Restorer {
   bool AnyOpaque(absl::FunctionRef<bool(const Node&)> holds) const {
     return std::ranges::any_of(plan_.opaque, [&](const std::string& name) {
       const Node* node = resources_.graph().FindNode(name);
-      return !node || holds(*node);
+      return !node || (CanMake(resources_.graph(), *node) && holds(*node));
     });
   }
   bool MayNeedRestoreOp() const {
     return !plan_.assignments || AnyOpaque([&](const Node& node) { return IsWanted(node); });
   }
   bool RequiresRestoreOp() const {
-    return !plan_.assignments ||
-           AnyOpaque([&](const Node& node) { return request_.required.IsUsed(node); });
+    return !plan_.assignments || AnyOpaque([&](const Node& node) { return IsRequired(node); });
   }
 
   absl::Status RunRestoreOp(const Session& session) const {
@@ -67,7 +66,12 @@ class Restorer {
   }
 
   bool IsWanted(const Node& node) const {
-    return request_.others != Others::kLeftOut || request_.read.MayBeUsed(node);
+    return request_.others != Others::kLeftOut || !NamesVariable(node) ||
+           request_.read.MayBeUsed(node);
+  }
+  // A variable with no value fails the run that reads it, but an empty table would give defaults.
+  bool IsRequired(const Node& node) const {
+    return NamesVariable(node) ? request_.required.IsUsed(node) : request_.offered.MayBeUsed(node);
   }
 
   // A broken variable is reported by the run that needs it.
@@ -82,7 +86,7 @@ class Restorer {
     if (status.ok() || StopsLoading(status)) return status;
     const bool is_unopened = reader_ && !reader_->ok();
     if (request_.will_initialize && absl::IsNotFound(status)) return absl::OkStatus();
-    if (request_.required.IsUsed(node) || (is_unopened && request_.required.MayBeUsed(node))) {
+    if (IsRequired(node) || (is_unopened && request_.required.MayBeUsed(node))) {
       return status;
     }
     if (!NamesVariable(node)) return absl::OkStatus();

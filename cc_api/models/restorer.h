@@ -17,9 +17,11 @@ struct RestoreRequest {
   const RestorePlan& plan;
   absl::StatusOr<std::string> prefix;  // Or why there is no checkpoint.
   const ResourceNeeds& read;
-  // Only a resource that these use makes restoring fail. Another variable keeps its error, for a
-  // run that reads it.
+  // A variable that cannot be restored is an error only if these use it. Otherwise it keeps the
+  // error for a run that reads it.
   const ResourceNeeds& required;
+  // The same for a table, which cannot keep an error. These are all that the model offers to run.
+  const ResourceNeeds& offered;
   Others others = Others::kLeftOut;
   // The caller will run initialisers, so what cannot be restored is just left without a value.
   bool will_initialize = false;

@@ -33,10 +33,10 @@ struct StoredModel {
   MetaGraphDef meta_graph;  // Of a GraphDef, only the graph is set.
   TensorNotes notes;
 
-  // What a caller may know of its runs, beyond LoadOptions: the tensors that they feed, and whether
-  // they begin with initialisers of their own, so that a .meta file needs no checkpoint.
+  // What a caller may know of its runs, beyond LoadOptions.
   std::vector<std::string> feeds;
-  bool will_initialize = false;
+  bool will_initialize = false;       // With nodes of its own, so a checkpoint may be missing.
+  bool runs_default_outputs = false;  // Unless LoadOptions::only_for names others.
 };
 
 // Goes by a file's first bytes, and by its name only if those tell nothing. A pipe, which can be

@@ -31,6 +31,7 @@ bool IsFile(const std::string& path) {
 }
 
 bool IsTable(const std::string& path) {
+  if (!IsFile(path)) return false;  // Opening a pipe would disturb its writer.
   const absl::StatusOr<Descriptor> file = OpenPlainFile(path);
   return file.ok() && EndsAsTable(*file);
 }

@@ -24,8 +24,8 @@ struct Magic {
 
 constexpr Magic kMagics[] = {
     {0, "version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
-    {0, "\x89HDF\r\n", "an HDF5 file, such as a Keras model", true},
-    {0, "PK\x03\x04", "a zip archive; unpack it, unless it is a .keras model", true},
+    {0, "\x89HDF\r\n", "an HDF5 file", true},
+    {0, "PK\x03\x04", "a zip archive, which must be unpacked unless it is a .keras model", true},
     {0, "\x1f\x8b", "a gzip archive; unpack it"},
     {4, "TFL3", "a TensorFlow Lite (.tflite) model; load it with LoadModel"},
 };
@@ -67,7 +67,7 @@ std::string ForeignKind(absl::string_view head, absl::string_view path) {
 }
 
 std::string KerasAdvice(absl::string_view path) {
-  return Text("export that as a SavedModel, with this line of Python: import keras; ",
+  return Text("export a Keras model as a SavedModel with this line of Python: import keras; ",
               "keras.models.load_model(\"",
               absl::StrReplaceAll(path, {{"\\", "\\\\"}, {"\"", "\\\""}}),
               "\", compile=False).export(\"exported\")");

@@ -52,13 +52,29 @@ TEST_F(OlderFiles, AMetaFileNeedsItsCheckpointUnlessItIsInitialised) {
   Output("run m/graph.meta --init init --fetch y" + feed_);
 }
 
+TEST_F(OlderFiles, FreezingDropsASwitchForTrainingThatIsOffByDefault) {
+  const std::string type = "attr { key: 'dtype' value { type: DT_FLOAT } }";
+  const std::string flag = "attr { key: 'dtype' value { type: DT_BOOL } }";
+  const std::string shape = "attr { key: 'shape' value { shape { unknown_rank: true } } }";
+  Put("m.pbtxt", kScale + "node { name: 'v' op: 'VariableV2' " + type + shape + " }" +
+                     "node { name: 'off' op: 'Const' " + flag +
+                     "attr { key: 'value' value { tensor { dtype: DT_BOOL } } } }" +
+                     "node { name: 'trains' op: 'PlaceholderWithDefault' input: 'off' " + flag +
+                     shape + " }" + Op("init", "Assign", "'v', 'w'") +
+                     Op("xs", "Switch", "'x', 'trains'") + Op("vs", "RefSwitch", "'v', 'trains'") +
+                     Op("update", "Assign", "'vs:1', 'xs:1'") + Op("infer", "Sub", "'xs', 'vs'") +
+                     Op("z", "Merge", "'infer', 'update'"));
+  Output("freeze m.pbtxt f.pb --init init --fetch z");
+  EXPECT_THAT(Output("run f.pb --feed 'x=[[2,30]]'"), HasSubstr("[[1, 20]]"));
+}
+
 TEST_F(OlderFiles, InspectListsACheckpoint) {
   Copy("meta_single_file");
   for (const std::string path : {"m/model.ckpt", "m/model.ckpt-00001-of-00002"}) {
-    EXPECT_THAT(Output("inspect " + path), HasSubstr("rows: float32[80,2]"));
+    EXPECT_THAT(Output("inspect " + path), HasSubstr("rows: float[80,2]"));
   }
   EXPECT_THAT(Output("inspect m/model.ckpt --json"),
-              HasSubstr(R"({"tensors":[{"name":"bias","dtype":"float32","shape":[2]},)"));
+              HasSubstr(R"({"tensors":[{"name":"bias","dtype":"float","shape":[2]},)"));
 }
 
 TEST_F(OlderFiles, FunctionsServeAsSignatures) {
@@ -80,8 +96,8 @@ TEST_F(OlderFiles, AnIteratorOrAQueueIsToBeFedInstead) {
       "node { name: 'it' op: 'IteratorV2' } node { name: 'next' op: 'IteratorGetNext' "
       "input: 'it' attr { key: 'output_types' " +
           types + " } attr { key: 'output_shapes' " + shapes + " } }" + Op("y", "Neg", "'next'"));
-  const auto advises = AllOf(HasSubstr("tf.data"), HasSubstr(R"("next:0" (float32[?,2]))"),
-                             Not(HasSubstr("next:1")));
+  const auto advises =
+      AllOf(HasSubstr("tf.data"), HasSubstr(R"("next:0" (float[?,2]))"), Not(HasSubstr("next:1")));
   EXPECT_THAT(Error("run m.pbtxt"), advises);
   EXPECT_THAT(Refusal("m.pbtxt"), advises);
   EXPECT_THAT(Output("run m.pbtxt --feed 'next:0=[[1,2]]'"), HasSubstr("-2"));
@@ -90,7 +106,7 @@ TEST_F(OlderFiles, AnIteratorOrAQueueIsToBeFedInstead) {
                      " } } node { name: 'next' op: 'QueueDequeueManyV2' input: ['q', 'q'] "
                      "attr { key: 'component_types' " +
                      types + " } }" + Op("y", "Neg", "'next'"));
-  EXPECT_THAT(Error("run m.pbtxt"), AllOf(HasSubstr("queue"), HasSubstr("(float32[?,?,2])")));
+  EXPECT_THAT(Error("run m.pbtxt"), AllOf(HasSubstr("queue"), HasSubstr("(float[?,?,2])")));
 }
 
 TEST_F(OlderFiles, ABadlyFrozenVariableStopsOnlyWhatNeedsItsNode) {

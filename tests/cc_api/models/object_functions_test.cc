@@ -4,6 +4,8 @@
 
 #include "gmock/gmock.h"
 #include "runnel/cc_api/models/model.h"
+#include "runnel/io/checkpoint/checkpoint_reader.h"
+#include "runnel/io/checkpoint/checkpoint_writer.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
 #include "runnel/tests/io/scratch_folder.h"
@@ -60,6 +62,18 @@ TEST_F(Functions, AMissingAssetStopsOnlyTheFunctionsThatUseIt) {
   RUNNEL_EXPECT_OK(LoadModel("m"));
   RUNNEL_EXPECT_OK(LoadModel("m", {.only_for = {"__call__"}}));
   RUNNEL_EXPECT_ERROR(LoadModel("m", {.only_for = {"score"}}), "init op", "words.txt");
+}
+
+TEST_F(Functions, AMutableTableThatOneUsesIsNeverLeftEmpty) {
+  constexpr char kPrefix[] = "m/variables/variables";
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto reader, CheckpointReader::Open(kPrefix));
+  std::vector<CheckpointTensor> kept;
+  for (const std::string& name : reader.Names()) {
+    if (!name.starts_with("prices/")) kept.push_back({name, reader.Read(name).value()});
+  }
+  RUNNEL_ASSERT_OK(WriteCheckpoint(kPrefix, kept));
+  RUNNEL_EXPECT_ERROR(LoadModel("m"), "has no tensor \"prices/");
+  RUNNEL_EXPECT_OK(LoadModel("m", {.only_for = {"__call__"}}));
 }
 
 TEST_F(Functions, AFrozenOneKeepsItsDefaultAndItsAssets) {
