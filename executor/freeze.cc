@@ -22,13 +22,16 @@ namespace runnel::internal {
 namespace {
 
 bool NamesTable(const Node& node) {
-  return node.num_inputs() == 0 && node.output_type(0) == DT_RESOURCE &&
-         node.attrs().Find("key_dtype");
+  return node.schema().FindAttr("key_dtype") && node.schema().FindAttr("shared_name") &&
+         node.output_type(0) == DT_RESOURCE;
 }
 
 absl::Status CheckIsFrozen(const Node& node, SessionState& session) {
   if (node.type_string().starts_with("LookupTable") && node.schema().traits.has_effect()) {
     return InvalidArgument("cannot be frozen: it changes a table");
+  }
+  if (node.type_string() == "MutableDenseHashTable") {
+    return InvalidArgument("cannot be frozen: the op's second version needs a deleted_key");
   }
   if (!NamesVariable(node)) return absl::OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(const Tensor handle, HandleOf(node, session));

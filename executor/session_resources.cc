@@ -15,8 +15,11 @@ namespace {
 
 absl::Status CheckPairs(const Node& table, const Tensor& keys, const Tensor& values) {
   const Attribute* declared = table.attrs().Find("value_shape");
-  const PartialShape shape =
-      Concatenate(keys.shape(), declared ? declared->Shape() : PartialShape::Scalar());
+  const PartialShape value = declared ? declared->Shape() : PartialShape::Scalar();
+  // A dense table, which alone has inputs, keeps a row for each bucket.
+  const PartialShape shape = table.num_inputs() > 0
+                                 ? PartialShape({keys.dim_size(0), value.num_elements()})
+                                 : Concatenate(keys.shape(), value);
   if (values.shape() == shape) return absl::OkStatus();
   return InvalidArgument("\"", table.name(), "\" needs values ", shape, " for keys ", keys.shape(),
                          ", got ", values.shape());
@@ -87,8 +90,8 @@ absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
   absl::Status status = node.status();
   status.Update(node.schema().status);
   if (status.ok()) status = CheckAttrs(SpecOf(node));
-  if (!node.schema().inputs.empty()) {
-    status.Update(absl::UnimplementedError("this kind of table cannot be saved or restored"));
+  if (node.num_inputs() != std::ssize(node.schema().inputs)) {
+    status.Update(InvalidArgument("takes ", node.schema().inputs.size(), " inputs, got ", node.num_inputs()));
   }
   RUNNEL_RETURN_IF_ERROR(AtNode(status, SpecOf(node)));
   absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->state);

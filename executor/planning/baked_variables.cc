@@ -7,6 +7,7 @@
 #include "runnel/executor/planning/matrix_reads.h"
 #include "runnel/graph/copier.h"
 #include "runnel/graph/graph_editor.h"
+#include "runnel/graph/graphdef/attr_proto.h"
 #include "runnel/graph/lowering/lowering.h"
 #include "runnel/graph/variable_node.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
@@ -196,6 +197,23 @@ class Baker {
   HashMap<Variable*, BakedValue> values_;
 };
 
+// A dense hash table takes its empty and deleted keys as inputs.
+absl::StatusOr<Tensor> ConstantInput(const Node& node, int input) {
+  const Node* source = node.input(input).node;
+  // A graph that no run has checked may have a cycle.
+  constexpr int kMostIdentities = 64;
+  for (int i = 0; i < kMostIdentities && source && source->type_string() == "Identity"; ++i) {
+    source = source->num_inputs() == 1 ? source->input(0).node : nullptr;
+  }
+  if (source && source->type_string() == "Const") {
+    RUNNEL_ASSIGN_OR_RETURN(const Attribute value, Expanded(source->attrs()["value"]));
+    const Tensor& key = value.TensorValue();
+    if (key.IsInitialized() && key.dtype() == node.attrs()["key_dtype"].Type()) return key;
+  }
+  return absl::UnimplementedError(
+      "a table whose empty or deleted key is not a constant cannot be saved, restored or frozen");
+}
+
 }  // namespace
 
 bool HasVariables(const Subgraph& subgraph) {
@@ -209,10 +227,18 @@ bool HasVariables(const Subgraph& subgraph) {
 
 absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session) {
   const DataType type = DT_RESOURCE;
+  std::vector<Tensor> values(node.num_inputs());
+  std::vector<KernelInput> inputs;
+  std::vector<const Tensor*> pointers;
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    RUNNEL_ASSIGN_OR_RETURN(values[i], ConstantInput(node, i));
+    inputs.push_back({values[i].dtype(), values[i].shape(), &values[i]});
+    pointers.push_back(&values[i]);
+  }
   RUNNEL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
-                          PrepareKernel({&SpecOf(node), {}, {&type, 1}, &session}));
+                          PrepareKernel({&SpecOf(node), inputs, {&type, 1}, &session}));
   Tensor handle;
-  RUNNEL_RETURN_IF_ERROR(prepared.Run({}, {&handle, 1}, RunEnvironment::Serial()));
+  RUNNEL_RETURN_IF_ERROR(prepared.Run(pointers, {&handle, 1}, RunEnvironment::Serial()));
   return handle;
 }
 

@@ -14,7 +14,8 @@ using ValueToBake = absl::FunctionRef<BakedValue(Variable&, const MatrixForm*)>;
 // Whether a node at any depth names a variable.
 bool HasVariables(const Subgraph& subgraph);
 
-// The resource of a session that a node without inputs names, such as a variable or a table.
+// The resource of a session that a node names, such as a variable or a table. Any inputs must be
+// constants.
 absl::StatusOr<Tensor> HandleOf(const Node& node, SessionState& session);
 
 // A sketch (graph/lowering/sketch.h) of `subgraph`, in which the reads of each variable that it

@@ -51,6 +51,7 @@ Attribute ParseAttr(AttrKind kind, absl::string_view text) {
   if (kind == AttrKind::kFloat) return ParseNumbers(text).at(0);
   if (kind == AttrKind::kBool) return text == "true";
   if (kind == AttrKind::kIntList) return ParseInts(text);
+  if (kind == AttrKind::kStringList) return std::vector<std::string>(absl::StrSplit(text, ','));
   if (kind == AttrKind::kShape) return PartialShape(ParseInts(text));
   if (DataType type; kind == AttrKind::kType && DataTypeFromString(text, &type)) return type;
   return text;

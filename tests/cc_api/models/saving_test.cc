@@ -92,6 +92,21 @@ TEST_F(Saving, ANewSessionGoesOnFromTheLatestCheckpoint) {
   ExpectEqual(outputs[0], answer);
 }
 
+TEST_F(Saving, ADenseTableIsSavedAndRestored) {
+  const Output table = Add("dense", "MutableDenseHashTableV2", {Tensor(""), Tensor("-")},
+                           {{"value_dtype", DT_FLOAT}, {"initial_num_buckets", 4}})
+                           .output(0);
+  const Operation fill = Add("set", "LookupTableInsertV2", {table, some_words, answer});
+  const Output found = Add("find", "LookupTableFindV2", {table, some_words, 0.f}).output(0);
+  RUNNEL_ASSERT_OK(session.Run({}, {}, {fill}, nullptr));
+  RUNNEL_ASSERT_OK(SaveCheckpoint(session, "dense"));
+  const ClientSession later(root);
+  RUNNEL_ASSERT_OK(RestoreCheckpoint(later, "dense"));
+  std::vector<Tensor> outputs;
+  RUNNEL_ASSERT_OK(later.Run({found}, &outputs));
+  ExpectEqual(outputs[0], answer);
+}
+
 TEST_F(Saving, AVariableThatNoSignatureNeedsIsReadOnFirstUseThoughItsFileHasGone) {
   const Tensor values = test::RandomTensor(DT_FLOAT, {1 << 18}, 1);
   const ResourceVariable spare(root.WithOpName("spare"), values);
