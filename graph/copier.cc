@@ -15,7 +15,7 @@ void PassOnDefault(const OpRegistry& registry, NodeSpec& spec) {
   const PartialShape declared = spec.attrs["shape"].Shape();
   const bool has_input = !spec.inputs.empty() && spec.inputs[0].node;
   PartialShape given = has_input ? spec.inputs[0].shape() : PartialShape();
-  if (IsHandle(type.Type())) given = PartialShape::Scalar();
+  if (type.Type() == DT_RESOURCE) given = PartialShape::Scalar();
   const bool needs_check = JoinShapes(given, declared) != declared;
   spec.schema = registry.Find(needs_check ? "EnsureShape" : "Identity");
   spec.attrs = {{"T", type}};

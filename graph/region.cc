@@ -77,7 +77,7 @@ void InferLoop(Node& node, NodeEvaluator evaluator) {
   const Region& region = *SpecOf(node).region;
   auto& ports = GraphEditor::ports(node);
   for (size_t i = 0; i < ports.size(); ++i) {
-    if (IsHandle(ports[i].type)) {
+    if (ports[i].type == DT_RESOURCE) {
       ports[i].shape = PartialShape::Scalar();
     } else if (i < region.declared_shapes.size() &&
                ports[i].shape.IsCompatibleWith(region.declared_shapes[i])) {

@@ -26,7 +26,7 @@ absl::Status CheckCanHold(DataType type, const TensorShape& shape) {
     return internal::Error(absl::StatusCode::kUnimplemented, "tensors of type ", type,
                            " are not supported");
   }
-  if (internal::IsHandle(type) && shape.rank() != 0) {
+  if (type == DT_RESOURCE && shape.rank() != 0) {
     return InvalidArgument("a tensor of type ", type, " must be a scalar, got shape ", shape);
   }
   if (shape.IsFullyDefined()) return absl::OkStatus();
@@ -229,7 +229,7 @@ Tensor TensorAccess::Alias(const Tensor& base, size_t byte_offset, DataType type
 
 absl::Status TensorAccess::Allocate(DataType type, const TensorShape& shape, Tensor& tensor) {
   const int element_bytes = ElementBytes(type);
-  if (element_bytes == 0 || !shape.IsFullyDefined() || (IsHandle(type) && shape.rank() != 0)) {
+  if (element_bytes == 0 || !shape.IsFullyDefined() || (type == DT_RESOURCE && shape.rank() != 0)) {
     return CheckCanHold(type, shape);
   }
   const size_t bytes = shape.num_elements() * element_bytes;

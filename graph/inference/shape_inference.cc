@@ -57,6 +57,13 @@ absl::Status RunShapeFunction(const OpSchema& schema, ShapeContext& context) {
     return Error(absl::StatusCode::kUnimplemented, "tensors of type ", context.output_type(i),
                  " are not supported");
   }
+  // A variant that the signature fixes, such as a list, is a scalar unless the op says otherwise.
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    if (context.output_type(i) == DT_VARIANT &&
+        ArgAt(schema.outputs, context.attrs(), i).type == DT_VARIANT) {
+      context.set_output(i, PartialShape::Scalar());
+    }
+  }
   if (!schema.shape_function) return absl::OkStatus();
   return Guarded([&] { return schema.shape_function(context); });
 }
@@ -68,7 +75,7 @@ absl::Status InferShapes(Node& node, NodeEvaluator evaluator) {
     Port& port = GraphEditor::ports(node)[i];
     RUNNEL_RETURN_IF_ERROR(port.shape.Validate());
     if (!IsHandle(port.type)) continue;
-    port.shape = PartialShape::Scalar();
+    if (port.type == DT_RESOURCE) port.shape = PartialShape::Scalar();
     if (node.schema().traits.identity) port.contents = GraphEditor::port(node.input(i)).contents;
   }
   return absl::OkStatus();

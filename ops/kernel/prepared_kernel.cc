@@ -141,7 +141,7 @@ absl::StatusOr<PreparedKernel> PrepareKernel(const KernelRequest& request) {
     RUNNEL_RETURN_IF_ERROR(RunShapeFunction(*request.node->schema, context));
     for (KernelOutput& output : prepared.outputs) {
       RUNNEL_RETURN_IF_ERROR(output.shape.Validate());
-      if (IsHandle(output.type)) output.shape = TensorShape();
+      if (output.type == DT_RESOURCE) output.shape = TensorShape();
     }
     RUNNEL_RETURN_IF_ERROR(MakeKernel(request, prepared));
     return prepared;

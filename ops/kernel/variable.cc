@@ -94,6 +94,10 @@ void Variable::BeginWrite() {
 
 absl::Status Variable::CheckAssignable(DataType type, const TensorShape& shape,
                                        ShapeRule rule) const {
+  // The ops that gather and scatter would take its elements for strings.
+  if (type == DT_VARIANT && shape.rank() > 0) {
+    return InvalidArgument(Describe(), " can hold only one variant, got shape ", shape);
+  }
   const std::lock_guard lock(mutex_);
   if (HasValue()) RUNNEL_RETURN_IF_ERROR(CheckHolds(type));
   const bool keeps_shape = rule == ShapeRule::kDeclaredAndPresent && HasValue();

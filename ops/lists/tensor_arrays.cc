@@ -333,6 +333,7 @@ void RegisterWrites(OpRegistry& registry) {
       .Kernel(OnTensors(WithArray<Write>));
   define("TensorArrayScatterV3", "Writes a tensor's rows at the given indices of an array.",
          "indices: int32", "value: T")
+      .TakesHandles()
       .Shape(ScatterShape)
       .Kernel(OnTensors(WithArray<Scatter>));
   define("TensorArraySplitV3", "Fills an array with runs of a tensor's rows, of the given lengths.",
@@ -363,6 +364,7 @@ void RegisterReads(OpRegistry& registry) {
       .Attr("dtype: type")
       .Attr("element_shape: shape = { unknown_rank: true }")
       .ReadsState()
+      .TakesHandles()
       .Shape(GatherShape)
       .Kernel(OnTensors(WithArray<Gather>));
   DefineOnArray(
