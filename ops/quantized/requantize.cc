@@ -6,6 +6,7 @@
 
 #include "runnel/ops/quantized/code_range.h"
 #include "runnel/ops/quantized/register.h"
+#include "runnel/ops/quantized/slice_grids.h"
 #include "runnel/simd/quantized/ranged_codes.h"
 #include "runnel/simd/reduction/reduce.h"
 
@@ -50,15 +51,27 @@ void Narrow(const KernelContext& c, int64_t count, const CodeRange& to) {
   to.Write(c);
 }
 
+// As in TensorFlow, codes with a sign are made by way of floats.
+void NarrowToSigned(const KernelContext& c, int64_t count, const CodeRange& to) {
+  const simd::Grid<float> decoder = CodeRange::Read(c, 1, DT_QINT32).Decoder(),
+                          encoder = to.Encoder();
+  ForEachStretch(c, count, 0.3, [&](int64_t at, int64_t end) {
+    RecodeRun(decoder, DT_QINT32, c.input<int32_t>(0) + at, end - at, encoder, DT_QINT8,
+              c.output<int8_t>() + at);
+  });
+  to.Write(c);
+}
+
 absl::StatusOr<Kernel> Requantize(KernelSetup& s) {
-  return [count = s.input(0).num_elements()](KernelContext& c) -> absl::Status {
-    const CodeRange to = CodeRange::Read(c, 3, DT_QUINT8);
+  return [count = s.input(0).num_elements(),
+          type = s.output_type(0)](KernelContext& c) -> absl::Status {
+    const CodeRange to = CodeRange::Read(c, 3, type);
     if (!(to.min <= 0 && to.max >= to.min)) {
       return InvalidArgument(
           "requested_output_min must exceed neither 0 nor requested_output_max, got ", to.min,
           " and ", to.max);
     }
-    Narrow(c, count, to);
+    type == DT_QINT8 ? NarrowToSigned(c, count, to) : Narrow(c, count, to);
     return absl::OkStatus();
   };
 }
@@ -83,7 +96,7 @@ OpBuilder DefineOnWideCodes(OpRegistry& registry, absl::string_view name) {
 OpBuilder DefineNarrowing(OpRegistry& registry, absl::string_view name) {
   OpBuilder op = DefineOnWideCodes(registry, name);
   AddRangedOutputs(op, "output: out_type", "output_min", "output_max");
-  op.Attr("out_type: {quint8}").Shape(UnchangedRangedShape);
+  op.Shape(UnchangedRangedShape);
   return op;
 }
 
@@ -94,9 +107,11 @@ void RegisterRequantizeOps(OpRegistry& registry) {
       .Doc("Turns codes of 32 bits into codes of 8 bits with a given range.")
       .Input("requested_output_min: float")
       .Input("requested_output_max: float")
+      .Attr("out_type: {qint8, quint8}")
       .Kernel(Requantize);
   DefineNarrowing(registry, "QuantizeDownAndShrinkRange")
       .Doc("Turns codes of 32 bits into codes of 8 bits that just cover their numbers.")
+      .Attr("out_type: {quint8}")
       .Kernel(ShrinkRange);
   DefineOnWideCodes(registry, "RequantizationRange")
       .Doc("Gives the range of the numbers that some codes stand for, from 0 or below.")

@@ -194,7 +194,8 @@ def _requantizing(c):
         _exact(c, "QuantizeDownAndShrinkRange", codes, -reach, reach, out_type=tf.quint8)
         end = reach * max(-low, high) / 2**31
         _exact(c, "Requantize", codes, -reach, reach, -end / 3, end / 2, out_type=tf.quint8)
-    _exact(c, "Requantize", _codes(c, [37], i32), -1, 7, 0, 6, out_type=tf.quint8)
+    for code in [tf.quint8, tf.qint8]:
+        _exact(c, "Requantize", _codes(c, [37], i32), -1, 7, -0.5, 6, out_type=code)
     _exact(c, "Requantize", _codes(c, [3], i32), -1, 1, 0.5, 1, out_type=tf.quint8,
            mentions=["0.5 and 1"])
 
