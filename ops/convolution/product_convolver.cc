@@ -1,3 +1,4 @@
+#include "runnel/base/interrupt_watch.h"
 #include "runnel/base/interruption.h"
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
@@ -8,6 +9,24 @@
 
 namespace runnel::internal {
 namespace {
+
+// The rows of another source, through which a deadline can stop a product of very long rows.
+class WatchedRows final : public simd::RowSource {
+ public:
+  static constexpr size_t kLeastDepth = 1 << 16;
+
+  explicit WatchedRows(const RowSource& all)
+      : RowSource(all.run_step(), all.needs_one_order()), all_(all) {}
+
+  void Locate(simd::IndexRange rows, const simd::DepthBlock& block, const void** runs,
+              void* scratch) const override {
+    NoteWork(static_cast<double>(rows.size() * block.size()));
+    all_.Locate(rows, block, runs, scratch);
+  }
+
+ private:
+  const RowSource& all_;
+};
 
 class WindowProduct {
  public:
@@ -83,8 +102,10 @@ class WindowProduct {
                   .stride = shape_.input_channels,
                   .is_float = image_element_ != tiles_->operand});
     const simd::WindowRows windows(*tiles_, shape_, image, group);
-    const simd::RowSource& rows =
+    const simd::RowSource& plain =
         pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
+    const WatchedRows watched(plain);
+    const simd::RowSource& rows = depth_.depth() < WatchedRows::kLeastDepth ? plain : watched;
     const simd::LayerOutput output = whole.From(0, group * panels_.columns());
     if (packed_ != nullptr) return simd::Multiply(rows, *packed_, group, part, output);
     simd::Multiply(rows, GroupFilter(c.input(1), group), GroupScale(epilogue_.Scale(c), group),
