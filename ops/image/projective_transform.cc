@@ -101,7 +101,8 @@ struct TransformKernel {
     const simd::Warp warp = {c.input<float>(kTransforms) + (shares_transform ? 0 : 8 * index),
                              static_cast<float>(view.height), static_cast<float>(view.width), mode,
                              nearest};
-    const int64_t piece = std::min<int64_t>(WarpedAxis::kSize, width);
+    constexpr int64_t kSamplesAtOnce = 1 << 14;
+    const int64_t piece = std::clamp<int64_t>(kSamplesAtOnce / view.channels, 1, WarpedAxis::kSize);
     const bool converts = !nearest && from_floats != nullptr;
     void* const floats = converts ? ThreadScratch(piece * view.channels * sizeof(float)) : nullptr;
     WarpedAxis rows, columns;

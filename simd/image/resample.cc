@@ -47,11 +47,46 @@ HWY_INLINE void BlendEachPixel(D d, const PixelRow row, std::span<const Blend> c
   }
 }
 
+// The sums of so many pixels are made side by side, since each addition waits for the one before.
+constexpr size_t kPixelsAtOnce = 4;
+
+// For pixels that fit one vector and have `count` taps each, none of which is near the row's end.
+template <typename D>
+HWY_INLINE void FilterSideBySide(D d, const PixelRow row, const Tap* taps, size_t count,
+                                 float factor, float* results) {
+  hn::Vec<D> sums[kPixelsAtOnce];
+  RUNNEL_UNROLLED for (auto& sum : sums) sum = hn::Zero(d);
+  for (size_t k = 0; k < count; ++k) {
+    RUNNEL_UNROLLED for (size_t x = 0; x < kPixelsAtOnce; ++x) {
+      const Tap& tap = taps[x * count + k];
+      sums[x] =
+          sums[x] + hn::LoadU(d, row.data + tap.index * row.channels) * hn::Set(d, tap.weight);
+    }
+  }
+  RUNNEL_UNROLLED for (size_t x = 0; x < kPixelsAtOnce; ++x)
+      hn::StoreU(sums[x] * hn::Set(d, factor), d, results + x * row.channels);
+}
+
 template <typename D>
 HWY_INLINE void FilterEachPixel(D d, const PixelRow row, const Tap* taps,
                                 std::span<const size_t> starts, float factor, float* results) {
   const size_t length = row.width * row.channels, pixels = starts.size() - 1;
+  constexpr size_t kLanes = hn::MaxLanes(D());
+  // A pixel's last tap is its furthest.
+  const auto suits_side_by_side = [&](size_t x) {
+    if (row.channels > kLanes || x + kPixelsAtOnce + kLanes > pixels) return false;
+    const size_t count = starts[x + 1] - starts[x];
+    for (size_t i = x + 1; i <= x + kPixelsAtOnce; ++i) {
+      if (count == 0 || starts[i] - starts[i - 1] != count ||
+          taps[starts[i] - 1].index * row.channels + kLanes > length)
+        return false;
+    }
+    return true;
+  };
   for (size_t x = 0; x < pixels; ++x, results += row.channels) {
+    for (; suits_side_by_side(x); x += kPixelsAtOnce, results += kPixelsAtOnce * row.channels) {
+      FilterSideBySide(d, row, taps + starts[x], starts[x + 1] - starts[x], factor, results);
+    }
     const std::span own(taps + starts[x], taps + starts[x + 1]);
     for (size_t i = 0; i < row.channels; i += hn::MaxLanes(d)) {
       auto sum = hn::Zero(d);

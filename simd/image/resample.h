@@ -27,7 +27,8 @@ struct PixelRow {
 // Along a row, a pixel at a time, with vectors across its channels. For few channels, and a pattern
 // that is used again, a RowShuffle gives the same bits sooner.
 void BlendPixels(const PixelRow& row, std::span<const Blend> columns, float* results);
-// Pixel i is the weighted sum of the taps from starts[i] to starts[i + 1], times `factor`.
+// Pixel i is the weighted sum of the taps from starts[i] to starts[i + 1], times `factor`. Their
+// indices may not fall.
 void FilterPixels(const PixelRow& row, const Tap* taps, std::span<const size_t> starts,
                   float factor, float* results);
 

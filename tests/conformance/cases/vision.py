@@ -67,6 +67,9 @@ def _scaling(c):
              scale=np.array([5, 6], f32) / np.array(sides, f32), translation=[0., 0], _slack=10)
     c.op("ScaleAndTranslate", images=c.x([1, 3, 3, 9]), size=[2, 2], scale=[1e-3, 50.],
          translation=[0.5, -20.], _slack=10)
+    for width, channels in [(30, 9), (500, 1)]:  # Too many channels, or taps, for a shuffle.
+        c.graph("long_row", lambda x: tf.image.resize(x, [1, width], "lanczos5"),
+                c.x([1, 1, 24, channels]), slack=10)
     c.bad("ScaleAndTranslate", "scale", "-1", images=c.x([1, 2, 2, 1]), size=[2, 2],
           scale=c.feed([1, -1], f32), translation=[0., 0])
     c.bad("ScaleAndTranslate", "sinc", images=c.x([1, 2, 2, 1]), size=[2, 2], scale=[1., 1],
