@@ -20,6 +20,8 @@ namespace {
 enum InputIndex { kImageSize, kBoxes, kMinCovered, kSeed };
 
 constexpr int64_t kLargestInt = std::numeric_limits<int32_t>::max();
+// If so many crops have failed, the rules are taken to be impossible, whatever max_attempts allows.
+constexpr int64_t kMostAttempts = 1 << 20;
 
 absl::Status CheckMinCovered(float share) {
   if (share >= 0) return absl::OkStatus();
@@ -150,7 +152,7 @@ struct SamplingKernel {
                             Objects(c.input<float>(kBoxes), crop));
 
     simd::RandomWords words(stream(c));
-    for (int64_t attempt = 0; attempt < attempts; ++attempt) {
+    for (int64_t attempt = 0; attempt < std::min(attempts, kMostAttempts); ++attempt) {
       NoteWork(100 + kStepNanoseconds * static_cast<double>(count));
       const std::optional<Rectangle> proposed = Propose(height, width, words);
       const auto is_covered = [&](const Rectangle& object) {
