@@ -37,6 +37,9 @@ Fault DiagonalizeHermitian(const MatrixSpan<T>& a, T* values, const MatrixSpan<T
     if (vectors.data != nullptr) vectors[0][0] = 1;
     return nullptr;
   }
+  if constexpr (kIsReal<T>) {
+    if (n == 3 && vectors.data == nullptr && FindThreeEigenvalues(a, values)) return nullptr;
+  }
   const Tridiagonalized<T> reduced = Tridiagonalize(a, worker);
   if (!std::isfinite(reduced.scale)) return kNotFinite;
   MatrixSpan<Real<T>> rotations;

@@ -149,6 +149,20 @@ struct Loops {
     });
   }
 
+  static void ReflectThree(const MatrixSpan<T>& a, const T* tail, T tau) {
+    const Factor second = P::Repeat(tail[0]), third = P::Repeat(tail[1]), all = P::Repeat(tau);
+    const Factor one = P::Repeat(T(1));
+    T *const x = a[0], *const y = a[1], *const z = a[2];
+    ForEachPack(a.columns, [&](int64_t at, int64_t count) RUNNEL_VECTOR_LAMBDA {
+      const Value xs = P::Read(x + at, count), ys = P::Read(y + at, count),
+                  zs = P::Read(z + at, count);
+      const Value share = P::Multiply(all, P::AddProduct(third, zs, P::AddProduct(second, ys, xs)));
+      P::Write(P::SubtractProduct(one, share, xs), x + at, count);
+      P::Write(P::SubtractProduct(second, share, ys), y + at, count);
+      P::Write(P::SubtractProduct(third, share, zs), z + at, count);
+    });
+  }
+
   // A few columns share each load of the vectors. A diagonal block holds both of its triangles, so
   // its elements count once, and those below it count for their mirror images too.
   static void Hermitian(const HermitianStep<T>& given) {
@@ -191,7 +205,8 @@ struct Loops {
   }
 
   static constexpr RowRoutines<T> kRoutines = {
-      SubtractCombination, SubtractMultiples, Dots, Scale, Divide, Rotate, Hermitian, kCount > 1};
+      SubtractCombination, SubtractMultiples, Dots,      Scale, Divide, Rotate,
+      ReflectThree,        Hermitian,         kCount > 1};
 };
 
 template <template <typename> typename Pack>

@@ -39,6 +39,8 @@ struct RowRoutines {
   void (*divide)(T* x, int64_t count, T divisor);
   // x, y = c * x + conj(s) * y, conj(c) * y - s * x.
   void (*rotate)(T* x, T* y, int64_t count, T c, T s);
+  // a -= tau * v * transpose(v) * a, for three rows and v = (1, tail[0], tail[1]).
+  void (*reflect_three)(const MatrixSpan<T>& a, const T* tail, T tau);
   void (*hermitian_step)(const HermitianStep<T>& step);
   bool pads;  // Whether that needs the padding.
 };

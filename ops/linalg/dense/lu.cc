@@ -146,6 +146,27 @@ struct Elimination {
   Pivoting result;
 };
 
+// Solves for the columns of the identity, whose zeros above the diagonal stay zeros under L, and
+// then puts them in order.
+template <typename T>
+void Invert(const MatrixSpan<T>& lu, const int64_t* order, const MatrixSpan<T>& x, Worker worker) {
+  const int64_t n = lu.rows, width = StripWidth<T>(n);
+  const MatrixSpan<T> unordered = worker.Matrix<T>(n, n);
+  worker.ForEach((n + width - 1) / width, 1.5 * StripNanoseconds<T>(n), [&](int64_t index) {
+    const int64_t first = index * width;
+    const MatrixSpan<T> strip = unordered.Columns(first, std::min(width, n - first));
+    SetZero(strip.Rows(0, first));
+    SetIdentity(strip.From(first, 0));
+    SolveTriangular(lu.From(first, first), Triangle::kUnitLower, strip.From(first, 0), Worker());
+    SolveTriangular(lu, Triangle::kUpper, strip, Worker());
+  });
+  worker.ForEach(n, static_cast<double>(n) / 2, [&](int64_t i) {
+    const T* const from = unordered[i];
+    T* const to = x[i];
+    for (int64_t j = 0; j < n; ++j) to[order[j]] = from[j];
+  });
+}
+
 }  // namespace
 
 template <typename T>
@@ -174,14 +195,11 @@ bool SolveByLu(const MatrixSpan<T>& a, bool adjoint, T* b, const MatrixSpan<T>& 
   }
   int64_t* const order = worker.Vector<int64_t>(n);
   if (FactorLu(matrix, lu, order, worker).is_singular) return false;
-  if (b == nullptr) SetZero(x);
-  for (int64_t i = 0; i < n; ++i) {
-    if (b == nullptr) {
-      x[i][order[i]] = 1;
-    } else {
-      Copy(AsRow(b + order[i] * x.stride, x.columns), x.Rows(i, 1));
-    }
+  if (b == nullptr) {
+    Invert(lu, order, x, worker);
+    return true;
   }
+  for (int64_t i = 0; i < n; ++i) Copy(AsRow(b + order[i] * x.stride, x.columns), x.Rows(i, 1));
   SolveTriangular(lu, Triangle::kUnitLower, x, worker);
   SolveTriangular(lu, Triangle::kUpper, x, worker);
   return true;

@@ -61,12 +61,9 @@ template <typename T>
 void SolveTriangular(const std::type_identity_t<Form<T>>& a, Triangle triangle,
                      const MatrixSpan<T>& x, const Worker& worker) {
   if (x.rows <= kLargestSmallSize && x.columns <= 4) return SolveSmall(a, triangle, x);
-  // Columns are independent. A strip as wide as a panel of the GEMM stays in the cache throughout,
-  // but a large triangle should be read less often.
-  const int64_t width = (x.rows <= 512 ? 256 : 1024) / int64_t{sizeof(T)};
+  const int64_t width = StripWidth<T>(x.rows);
   if (x.columns <= width) return SolveByHalves(a, triangle, x, worker);
-  const double nanoseconds = static_cast<double>((x.rows + 64) * x.rows * width) * sizeof(T) / 400;
-  worker.ForEach((x.columns + width - 1) / width, nanoseconds, [&](int64_t strip) {
+  worker.ForEach((x.columns + width - 1) / width, StripNanoseconds<T>(x.rows), [&](int64_t strip) {
     const int64_t first = strip * width;
     SolveByHalves(a, triangle, x.Columns(first, std::min(width, x.columns - first)), Worker());
   });

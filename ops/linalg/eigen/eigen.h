@@ -35,11 +35,36 @@ MatrixSpan<T> ColumnsOf(const Matrix& a) {
   return {const_cast<T*>(a.data()), a.cols(), a.rows(), a.outerStride()};
 }
 
+// The rotation that takes (p, q) to (r, 0), with Eigen's signs. A QR sweep waits for each in turn,
+// so the square root and the division run side by side, and only rare sizes are scaled first.
+template <typename T>
+[[gnu::always_inline]] inline void FindRotation(T p, T q, T& c, T& s, T* r) {
+  using Limits = std::numeric_limits<T>;
+  const T square = p * p + q * q;
+  T length = 0;
+  if (square > Limits::min() / Limits::epsilon() && square < Limits::max() * Limits::epsilon() &&
+      q != 0) [[likely]] {
+    const T inverse = 1 / square;
+    length = std::sqrt(square);
+    c = p * inverse * length;
+    s = -q * inverse * length;
+  } else {
+    const T scale = std::max(std::abs(p), std::abs(q));
+    p = scale == 0 ? 1 : p / scale;
+    q = scale == 0 ? 0 : q / scale;
+    length = std::sqrt(p * p + q * q);
+    c = p / length;
+    s = -q / length;
+    length *= scale;
+  }
+  if (r != nullptr) *r = length;
+}
+
 template <typename T>
 struct EigenRotation {
   static void run(T* x, int64_t x_step, T* y, int64_t y_step, int64_t count, T c, T s) {
     NoteWork(static_cast<double>(count + 16));
-    if (count > 8 && x_step == 1 && y_step == 1)
+    if (count > 16 && x_step == 1 && y_step == 1)
       return RoutinesFor<T>(count).rotate(x, y, count, c, s);
     for (int64_t i = 0; i < count; ++i) {
       const T a = x[i * x_step], b = y[i * y_step];
@@ -50,6 +75,19 @@ struct EigenRotation {
 };
 
 }  // namespace runnel::internal::linalg
+
+namespace Eigen {
+
+template <>
+inline void JacobiRotation<float>::makeGivens(const float& p, const float& q, float* r) {
+  runnel::internal::linalg::FindRotation(p, q, m_c, m_s, r);
+}
+template <>
+inline void JacobiRotation<double>::makeGivens(const double& p, const double& q, double* r) {
+  runnel::internal::linalg::FindRotation(p, q, m_c, m_s, r);
+}
+
+}  // namespace Eigen
 
 namespace Eigen::internal {
 

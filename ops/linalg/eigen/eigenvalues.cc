@@ -41,6 +41,10 @@ struct ReflectedMatrix : Eigen::MatrixXd {
     }
     template <typename Tail>
     void applyHouseholderOnTheRight(const Tail& v, double tau, double* /*workspace*/) const {
+      if (Tail::SizeAtCompileTime == 2 && columns.columns > 16) {
+        RoutinesFor<double>(columns.columns).reflect_three(columns, v.data(), tau);
+        return NoteWork(static_cast<double>(columns.columns));
+      }
       Reflect<Tail::SizeAtCompileTime>(v.data(), tau, columns.columns, 1, columns.stride);
     }
 
@@ -89,6 +93,32 @@ bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& 
 
 template bool DiagonalizeTridiagonal(const TwoDiagonals<float>&, const MatrixSpan<float>&);
 template bool DiagonalizeTridiagonal(const TwoDiagonals<double>&, const MatrixSpan<double>&);
+
+template <typename T>
+bool FindThreeEigenvalues(const MatrixSpan<T>& rows, T* values) {
+  // The iteration is exact for a diagonal matrix.
+  if (rows[1][0] == 0 && rows[2][0] == 0) return false;
+  Eigen::Matrix3d a;
+  for (int i = 0; i < 3; ++i) {
+    for (int j = 0; j <= i; ++j) a(i, j) = a(j, i) = rows[i][j];
+  }
+  const Eigen::Vector3d e = Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d>()
+                                .computeDirect(a, Eigen::EigenvaluesOnly)
+                                .eigenvalues();
+  // The formula's error grows as two eigenvalues draw together, and small ones get that of the
+  // largest. A float has digits to spare, since it is computed in double.
+  constexpr double kLeastShare = sizeof(T) == sizeof(double) ? 1.0 / 16 : 1e-4;
+  const double gap = std::min(e[1] - e[0], e[2] - e[1]);
+  if (!(e.allFinite() && gap > kLeastShare * (e[2] - e[0]) &&
+        e.cwiseAbs().minCoeff() > kLeastShare * e.cwiseAbs().maxCoeff())) {
+    return false;
+  }
+  for (int i = 0; i < 3; ++i) values[i] = static_cast<T>(e[i]);
+  return true;
+}
+
+template bool FindThreeEigenvalues(const MatrixSpan<float>&, float*);
+template bool FindThreeEigenvalues(const MatrixSpan<double>&, double*);
 
 template <typename T>
 bool TriangularizeHessenberg(const MatrixSpan<T>& h, const MatrixSpan<T>& q) {

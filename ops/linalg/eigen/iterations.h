@@ -11,6 +11,11 @@ namespace runnel::internal::linalg {
 template <typename T>
 bool DiagonalizeTridiagonal(const TwoDiagonals<T>& matrix, const MatrixSpan<T>& vectors);
 
+// The eigenvalues of a symmetric 3 x 3 matrix by a formula, from the lower triangle of its `rows`,
+// which need no scaling. Returns false where the formula would be less exact than the iteration.
+template <typename T>
+bool FindThreeEigenvalues(const MatrixSpan<T>& rows, T* values);
+
 // A square matrix is left * diag(values) * adjoint(right), with the values in falling order.
 template <typename T>
 struct SquareSvd {

@@ -100,6 +100,9 @@ void CheckEigenvalues(DataType type, const Matrix& a) {
   ExpectSameProduct(type, {h[1], h[0], h[1].Adjoint()}, {Hermitian(a)});
   for (int64_t i = 1; i < a.rows; ++i) EXPECT_LE(h[0](i - 1, i - 1).real(), h[0](i, i).real());
 
+  ExpectSameProduct(type, {Results("SelfAdjointEigV2", type, {a}, {{"compute_v", false}})[0]},
+                    {h[0]});
+
   // With the shift, an eigenvalue of zero does not ask for an exact result.
   const bool is_single = type == DT_FLOAT || type == DT_COMPLEX64;
   std::vector<Matrix> g =
@@ -139,6 +142,14 @@ TEST(Identities, QrAndSvd) {
 
 TEST(Identities, Eigenvalues) {
   ForEachSize([](DataType type, int64_t n) { CheckEigenvalues(type, Matrix::Random(type, n, n)); });
+}
+
+TEST(Identities, TheFormulaForThreeEigenvaluesAgreesWithTheIteration) {
+  for (const DataType type : {DT_FLOAT, DT_DOUBLE}) {
+    const Tensor batch = RandomTensor(type, {5000, 3, 3}, 1);
+    ExpectClose(RunOp("SelfAdjointEigV2", {batch}, {{"compute_v", false}}),
+                RunOp("SelfAdjointEigV2", {batch}), type == DT_FLOAT ? 3e-6 : 1e-14, 0);
+  }
 }
 
 TEST(Identities, SquareRootAndLogarithm) {
@@ -191,7 +202,7 @@ std::vector<Matrix> DegenerateMatrices(int64_t n) {
 
 TEST(Identities, HoldForDegenerateMatrices) {
   for (const DataType type : {DT_FLOAT, DT_DOUBLE}) {
-    for (const int n : {2, 5, 19, 48, 77}) {
+    for (const int n : {2, 3, 5, 19, 48, 77}) {
       int index = 0;
       for (const Matrix& a : DegenerateMatrices(n)) {
         SCOPED_TRACE(Text(type, " of size ", n, ", pattern ", index++));
