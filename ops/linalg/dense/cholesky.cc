@@ -9,8 +9,9 @@ namespace runnel::internal::linalg {
 namespace {
 
 template <typename T, typename Size>
-bool FactorSmall(const MatrixSpan<T> a, const MatrixSpan<T> l, Size n) {
-  for (int64_t j = 0; j < n; ++j) {
+bool FactorSmall(const MatrixSpan<T> a, const MatrixSpan<T> l, Size size) {
+  const int64_t n = size;
+  RUNNEL_UNROLLED_IF_SMALL for (int64_t j = 0; j < n; ++j) {
     Real<T> square = std::real(a[j][j]);
     for (int64_t k = 0; k < j; ++k) square -= std::real(Times(l[j][k], Conj(l[j][k])));
     if (square <= 0) return false;

@@ -36,13 +36,14 @@ template <typename T>
 
 template <typename T, typename Size>
 [[gnu::always_inline]] inline Pivoting FactorSmall(const MatrixSpan<T> given, const MatrixSpan<T> a,
-                                                   int64_t* order, Size n) {
+                                                   int64_t* order, Size size) {
+  const int64_t n = size;
   Pivoting result;
-  for (int64_t i = 0; i < n; ++i) {
+  RUNNEL_UNROLLED_IF_SMALL for (int64_t i = 0; i < n; ++i) {
     order[i] = i;
     for (int64_t k = 0; k < n; ++k) a[i][k] = given[i][k];
   }
-  for (int64_t j = 0; j < n; ++j) {
+  RUNNEL_UNROLLED_IF_SMALL for (int64_t j = 0; j < n; ++j) {
     if (const int64_t row = j + FindPivot(a[j] + j, n - j, a.stride); row != j) {
       for (int64_t k = 0; k < n; ++k) std::swap(a[j][k], a[row][k]);
       std::swap(order[j], order[row]);
@@ -62,18 +63,19 @@ template <typename T, typename Size>
 
 // Each column is solved for on its own, in registers if `n` is a constant.
 template <typename T, typename Size>
-bool SolveSmall(const MatrixSpan<T> a, const T* b, const MatrixSpan<T> x, Size n) {
+bool SolveSmall(const MatrixSpan<T> a, const T* b, const MatrixSpan<T> x, Size size) {
+  const int64_t n = size;
   T memory[kLargestSmallSize * kLargestSmallSize], y[kLargestSmallSize];
   int64_t order[kLargestSmallSize];
   const MatrixSpan<T> lu = {memory, n, n, n};
-  if (FactorSmall(a, lu, order, n).is_singular) return false;
+  if (FactorSmall(a, lu, order, size).is_singular) return false;
   for (int64_t column = 0; column < x.columns; ++column) {
-    for (int64_t i = 0; i < n; ++i) {
+    RUNNEL_UNROLLED_IF_SMALL for (int64_t i = 0; i < n; ++i) {
       T sum = b == nullptr ? T(order[i] == column) : b[order[i] * x.stride + column];
       for (int64_t k = 0; k < i; ++k) sum -= Times(lu[i][k], y[k]);
       y[i] = sum;
     }
-    for (int64_t i = n - 1; i >= 0; --i) {
+    RUNNEL_UNROLLED_IF_SMALL for (int64_t i = n - 1; i >= 0; --i) {
       T sum = y[i];
       for (int64_t k = n - 1; k > i; --k) sum -= Times(lu[i][k], y[k]);
       x[i][column] = y[i] = sum / lu[i][i];

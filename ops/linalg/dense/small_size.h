@@ -22,6 +22,9 @@ auto WithSmallSize(int64_t size, Loops loops) {
   return loops(size);
 }
 
+// Precedes an outer loop whose count may be that constant.
+#define RUNNEL_UNROLLED_IF_SMALL _Pragma("GCC unroll 4")
+
 // x / divisor for many x. Complex division is slow, so there it is done once.
 template <typename T>
 class Divisor {

@@ -4,6 +4,7 @@
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/ops/linalg/eigen/eigen.h"
 #include "runnel/ops/linalg/eigen/iterations.h"
+#include "runnel/simd/linalg/secular_sum.h"
 
 namespace Eigen::internal {
 
@@ -35,6 +36,16 @@ namespace Eigen {
 inline auto operator<(const ArrayWrapper<Block<Block<MatrixXd, Dynamic, 1>, Dynamic, 1>>& column,
                       const double& tiny) {
   return column.abs() < tiny;
+}
+
+// Half of BDCSVD's time would be spent here. `kept` lists the elements of `z` that are not zero.
+template <>
+double BDCSVD<MatrixXd>::secularEq(double mu, const ArrayRef& z, const ArrayRef& d,
+                                   const IndicesRef& kept, const ArrayRef& shifted, double shift) {
+  const Index count = kept.size() == 0 ? 0 : kept[kept.size() - 1] + 1;
+  runnel::internal::NoteWork(static_cast<double>(count));
+  return 1 +
+         runnel::internal::linalg::SecularSum(z.data(), d.data(), shifted.data(), count, mu, shift);
 }
 
 }  // namespace Eigen
