@@ -63,7 +63,8 @@ def _generators(c):
 
     for name, dtype in itertools.product(["Uniform", "StandardNormalV2", "TruncatedNormal"], FLOATS):
         op("Stateful" + name, algorithm=1, shape=[3, 3], dtype=dtype)
-    op("StatefulUniform", algorithm=1, shape=[0, 3])
+    _with_state(c, "empty", lambda v: [raw.StatefulUniform(resource=v.handle, algorithm=1, shape=shape)
+                                       for shape in [[0, 3], [2]]])
     for dtype in [i32, i64]:
         op("StatefulUniformInt", algorithm=1, shape=[7], minval=dtype(-5), maxval=dtype(900))
     for dtype in [i32, i64, u32, u64]:
