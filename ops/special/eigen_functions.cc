@@ -23,13 +23,6 @@ double BesselK1e(double x) { return math::bessel_k1e(x); }
 double BesselY0(double x) { return math::bessel_y0(x); }
 double BesselY1(double x) { return math::bessel_y1(x); }
 double Ndtri(double p) { return math::ndtri(p); }
-
-double Igamma(double a, double x) { return math::igamma(a, x); }
-double Igammac(double a, double x) { return math::igammac(a, x); }
-double IgammaGradA(double a, double x) { return math::igamma_der_a(a, x); }
-double GammaSampleGrad(double a, double x) { return math::gamma_sample_der_alpha(a, x); }
-double Betainc(double a, double b, double x) { return math::betainc(a, b, x); }
-
-double Zeta(double s, double q) { return math::zeta(s, q); }
+double Digamma(double x) { return math::digamma(x); }
 
 }  // namespace runnel::internal::eigen

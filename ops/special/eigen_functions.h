@@ -16,15 +16,6 @@ double BesselK1e(double x);
 double BesselY0(double x);
 double BesselY1(double x);
 double Ndtri(double p);
-
-// These stop after a fixed number of terms, which is too few where `a` is above about 50,000.
-double Igamma(double a, double x);
-double Igammac(double a, double x);
-double IgammaGradA(double a, double x);
-double GammaSampleGrad(double a, double x);
-double Betainc(double a, double b, double x);
-
-// Takes a step for each integer between a negative `q` and 0.
-double Zeta(double s, double q);
+double Digamma(double x);
 
 }  // namespace runnel::internal::eigen

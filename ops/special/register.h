@@ -7,7 +7,8 @@ class OpRegistry;
 namespace runnel::internal {
 
 void RegisterBesselOps(OpRegistry& registry);
-void RegisterIncompleteOps(OpRegistry& registry);
+void RegisterIncompleteBetaOps(OpRegistry& registry);
+void RegisterIncompleteGammaOps(OpRegistry& registry);
 void RegisterIntegralOps(OpRegistry& registry);
 void RegisterNextAfterOps(OpRegistry& registry);
 void RegisterQuantileOps(OpRegistry& registry);
@@ -15,7 +16,8 @@ void RegisterZetaOps(OpRegistry& registry);
 
 inline void RegisterSpecialOps(OpRegistry& registry) {
   RegisterBesselOps(registry);
-  RegisterIncompleteOps(registry);
+  RegisterIncompleteBetaOps(registry);
+  RegisterIncompleteGammaOps(registry);
   RegisterIntegralOps(registry);
   RegisterNextAfterOps(registry);
   RegisterQuantileOps(registry);

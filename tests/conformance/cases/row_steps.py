@@ -78,9 +78,11 @@ def _steps(c, op, slots, shape, scalars):
 def _dense(c, name, slots, scalars, forms):
     ops = _ops("Apply" + name)
     trials = [(op, f32, [19], {}) for op in ops] + [(ops[-1], f32, [2, 5], form) for form in forms]
-    trials += [(c.pick(ops), dtype, shape, {}) for dtype, shape in [(f64, [9]), (f16, []), (bf16, [0])]]
+    trials += [(c.pick(ops), dtype, shape, {})
+               for dtype, shape in [(f64, [9]), (f16, []), (bf16, [0])]]
     for op, dtype, shape, form in trials:
-        c.graph(op, _steps(c, op, slots, shape, scalars | form), c.x(shape, dtype), steps=2, slack=3)
+        c.graph(op, _steps(c, op, slots, shape, scalars | form), c.x(shape, dtype),
+                steps=2, slack=3)
 
 
 def _on_rows(c, name, slots, scalars, forms):
@@ -91,8 +93,9 @@ def _on_rows(c, name, slots, scalars, forms):
     trials += [(c.pick(ops), f64, [3, 1, 2], [2], {}), (c.pick(ops), f32, [4], [1, 3, 1], {}),
                (c.pick(ops), f16, [3, 2], [0, 2], {}), (c.pick(ops), f32, [2, 2], [], {})]
     for op, dtype, shape, rows, form in trials:
-        c.graph(op, _steps(c, op, slots, shape, scalars | form), c.x([len(rows), *shape[1:]], dtype),
-                c.feed(rows, c.pick([i32, i64])), steps=2, slack=3)
+        c.graph(op, _steps(c, op, slots, shape, scalars | form),
+                c.x([len(rows), *shape[1:]], dtype), c.feed(rows, c.pick([i32, i64])),
+                steps=2, slack=3)
 
 
 def _mistakes(c):
@@ -121,7 +124,8 @@ def _slices(c, resource):
                lambda v, value: v[place].assign(value), c.x(shape, dtype), **options)
 
     for place, shape, dtype in [
-        (np.s_[1:4:2], [2, 5], f32), (np.s_[..., 2], [4], string), (np.s_[::-1, None, 3:0:-2], [2], i64),
+        (np.s_[1:4:2], [2, 5], f32), (np.s_[..., 2], [4], string),
+        (np.s_[::-1, None, 3:0:-2], [2], i64),
         (np.s_[2, -1], [], c128), (np.s_[:], [1, 4, 1], bool), (np.s_[2:2], [0, 5], f16),
     ]:
         assign(place, shape, dtype)
@@ -131,7 +135,8 @@ def _slices(c, resource):
     for how, dtype in itertools.product(["Max", "Min"], [f32, i32]):
         def scatter(variable, indices, updates):
             op = getattr(raw, "Resource" * resource + "ScatterNd" + how)
-            return op(ref=variable.handle if resource else variable, indices=indices, updates=updates)
+            ref = variable.handle if resource else variable
+            return op(ref=ref, indices=indices, updates=updates)
 
         _write(c, "ScatterNd" + how, resource, c.array([2, 3, 2], dtype), scatter,
                c.feed([[1, 2], [0, 0], [1, 2]], i32), c.x([3, 2], dtype))

@@ -61,10 +61,11 @@ def _generators(c):
         _with_state(c, name, lambda v: getattr(raw, name)(resource=v.handle, **arguments), state,
                     **options)
 
-    for name, dtype in itertools.product(["Uniform", "StandardNormalV2", "TruncatedNormal"], FLOATS):
-        op("Stateful" + name, algorithm=1, shape=[3, 3], dtype=dtype)
-    _with_state(c, "empty", lambda v: [raw.StatefulUniform(resource=v.handle, algorithm=1, shape=shape)
-                                       for shape in [[0, 3], [2]]])
+    for name in ["StatefulUniform", "StatefulStandardNormalV2", "StatefulTruncatedNormal"]:
+        for dtype in FLOATS:
+            op(name, algorithm=1, shape=[3, 3], dtype=dtype)
+    _with_state(c, "empty", lambda v: [
+        raw.StatefulUniform(resource=v.handle, algorithm=1, shape=s) for s in [[0, 3], [2]]])
     for dtype in [i32, i64]:
         op("StatefulUniformInt", algorithm=1, shape=[7], minval=dtype(-5), maxval=dtype(900))
     for dtype in [i32, i64, u32, u64]:
@@ -99,7 +100,8 @@ def _distributions(c):
 
         c.graph(name, build, *feeds, declared="static")
 
-    many, seed, philox = 3000, dict(seed=[1, 2]), dict(key=[u64(5)], counter=[u64(1), u64(2)], alg=1)
+    many, seed = 3000, dict(seed=[1, 2])
+    philox = dict(key=[u64(5)], counter=[u64(1), u64(2)], alg=1)
     for dtype in [f16, f32, f64]:
         alphas = c.feed([[0.5, 1], [3, 7]], dtype)
         means("RandomGamma", 0.5, alphas, shape=[many], alpha=..., seed=1)
@@ -124,7 +126,8 @@ def _distributions(c):
     c.bad("StatelessRandomGammaV2", "[2,3]", "[2]", shape=[2, 3], alpha=c.x([2], f32, 1, 2), **seed)
     normal = dict(shape=[3, 2], means=0., stdevs=1., minvals=-1., maxvals=1.)
     for change, *mentions in [
-        (dict(stdevs=c.feed(-2, f32)), "deviation", "-2"), (dict(minvals=c.feed(4, f32)), "4 and 1"),
+        (dict(stdevs=c.feed(-2, f32)), "deviation", "-2"),
+        (dict(minvals=c.feed(4, f32)), "4 and 1"),
         (dict(means=c.x([2])), "1 or 3", "got 2"),
     ]:
         c.bad("ParameterizedTruncatedNormal", *mentions, **{**normal, **change})

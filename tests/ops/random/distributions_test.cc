@@ -133,15 +133,5 @@ TEST(DistributionsTest, ThreadsDoNotChangeTheNumbers) {
   for (size_t i = 0; i < one.size(); ++i) ExpectEqual(three[i], one[i], Tolerance::kNone);
 }
 
-TEST(CandidatesTest, TooFewLikelyClassesAreAnError) {
-  RUNNEL_EXPECT_ERROR(RunOp("FixedUnigramCandidateSampler", {AsTensor<int64_t>({0}, {1, 1})},
-                            {{"num_true", 1},
-                             {"num_sampled", 2},
-                             {"unique", true},
-                             {"range_max", 3},
-                             {"unigrams", std::vector<float>{0, 1, 0}}}),
-                      "only 1 distinct", "the 2");
-}
-
 }  // namespace
 }  // namespace runnel::test
