@@ -31,9 +31,11 @@ TEST(CandidatesTest, AFileGivesTheWeightsIfItMayBeRead) {
   const std::string path = testing::TempDir() + "/word_counts.csv";
   std::ofstream(path) << "the,x,5\r\n\nof,2.5\n7\n";
   const AttrMap from_file = {{"num_sampled", 40}, {"unique", false}, {"vocab_file", path}};
-  EXPECT_EQ(Unigrams(from_file).status().code(), absl::StatusCode::kPermissionDenied);
-  RUNNEL_ASSERT_OK_AND_ASSIGN(const auto got,
-                              Unigrams(from_file, {.readable_folders = {testing::TempDir()}}));
+  EXPECT_EQ(Unigrams(from_file, {.restrict_files = true}).status().code(),
+            absl::StatusCode::kPermissionDenied);
+  RUNNEL_ASSERT_OK_AND_ASSIGN(
+      const auto got,
+      Unigrams(from_file, {.readable_folders = {testing::TempDir()}, .restrict_files = true}));
   RUNNEL_ASSERT_OK_AND_ASSIGN(
       const auto wanted,
       Unigrams(
