@@ -20,6 +20,7 @@ _LIBRARIES = {
     "png": ["libpng"],
     "protobuf": ["protobuf"],
     "re2": ["re2"],
+    "snappy": ["snappy"],
     "tbb": ["tbb"],
     "utf8proc": ["libutf8proc"],
     "zlib": ["zlib"],

@@ -13,6 +13,6 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "libabsl-dev, libprotobuf-dev, pkg-config")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "graphviz, libgmock-dev, libgtest-dev")
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_SUGGESTS
   libfarmhash-dev libgif-dev libisal-dev libjpeg-dev libleveldb-dev libpng-dev libre2-dev
-  libtbb-dev libutf8proc-dev zlib1g-dev)
+  libsnappy-dev libtbb-dev libutf8proc-dev zlib1g-dev)
 
 include(CPack)

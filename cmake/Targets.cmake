@@ -115,6 +115,9 @@ list(APPEND cold_sources ${cold_protos} graph/lowering/raising.cc io/checkpoint/
   io/checkpoint/checkpoint_merge.cc io/saved_model/saved_model_writer.cc)
 set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 set_property(SOURCE ${cold_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+# Eigen is all headers, and only a few files include it.
+find_path(RUNNEL_EIGEN_INCLUDE eigen3/Eigen/Core REQUIRED)
+target_include_directories(runnel_core SYSTEM PRIVATE ${RUNNEL_EIGEN_INCLUDE})
 runnel_objects(runnel_tflite ${tflite_sources} ${tflite_schema} PRECOMPILE
   <runnel/io/tflite/operators/rules.h>)
 add_dependencies(runnel_tflite runnel_core)

@@ -17,7 +17,7 @@ macro(runnel_find_public_dependencies mode)
 endmacro()
 
 # Those that only the library's own code calls.
-set(RUNNEL_PRIVATE_MODULES libgif libisal libjpeg libpng libutf8proc tbb zlib)
+set(RUNNEL_PRIVATE_MODULES libgif libisal libjpeg libpng libutf8proc snappy tbb zlib)
 set(RUNNEL_PRIVATE_PLAIN_LIBRARIES farmhash leveldb re2)
 set(RUNNEL_TESTING_MODULES gmock)
 

@@ -16,7 +16,6 @@ void RegisterGroupNormOp(OpRegistry& registry);
 void RegisterAttentionOp(OpRegistry& registry);
 void RegisterLocalResponseNormOps(OpRegistry& registry);
 void RegisterFakeQuantOps(OpRegistry& registry);
-void RegisterDequantizeOp(OpRegistry& registry);
 void RegisterBackwardLayerOps(OpRegistry& registry);
 void RegisterBackwardPoolingOps(OpRegistry& registry);
 void RegisterGlobalNormOps(OpRegistry& registry);
@@ -35,7 +34,6 @@ inline void RegisterNnOps(OpRegistry& registry) {
   RegisterAttentionOp(registry);
   RegisterLocalResponseNormOps(registry);
   RegisterFakeQuantOps(registry);
-  RegisterDequantizeOp(registry);
   RegisterBackwardLayerOps(registry);
   RegisterBackwardPoolingOps(registry);
   RegisterGlobalNormOps(registry);

@@ -10,6 +10,7 @@ namespace runnel::internal {
 void RegisterByteLayerOps(OpRegistry& registry);
 void RegisterByteBatchProductOp(OpRegistry& registry);
 void RegisterByteElementwiseOps(OpRegistry& registry);
+void RegisterDequantizeOp(OpRegistry& registry);
 void RegisterQuantizeOps(OpRegistry& registry);
 void RegisterSimulatedQuantizationOps(OpRegistry& registry);
 void RegisterRequantizeOps(OpRegistry& registry);
@@ -24,6 +25,7 @@ inline void RegisterQuantizedOps(OpRegistry& registry) {
   RegisterByteLayerOps(registry);
   RegisterByteBatchProductOp(registry);
   RegisterByteElementwiseOps(registry);
+  RegisterDequantizeOp(registry);
   RegisterQuantizeOps(registry);
   RegisterSimulatedQuantizationOps(registry);
   RegisterRequantizeOps(registry);

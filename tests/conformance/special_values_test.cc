@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/gradients/context.h"
@@ -197,17 +198,32 @@ std::set<std::string> NotSwept(std::set<std::string> ops, bool gradients) {
   return ops;
 }
 
+void ExpectExactly(std::set<std::string> ops, absl::string_view names) {
+  for (const absl::string_view name : absl::StrSplit(names, ' ', absl::SkipEmpty())) {
+    EXPECT_EQ(ops.erase(std::string(name)), 1) << name << " needs no exception";
+  }
+  EXPECT_EQ(absl::StrJoin(ops, " "), "") << "These are not swept";
+}
+
 TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
   std::set<std::string> ops;
   for (const OpSchema* op : GlobalOpRegistry().List()) {
     if (TakesFloats(*op)) ops.insert(op->name);
   }
-  // TensorFlow no longer runs TopK. The others only store or pass on a tensor, or ignore it.
-  EXPECT_THAT(NotSwept(ops, false),
-              testing::ElementsAre("InitializeTable", "InitializeTableV2", "LookupTableRemoveV2",
-                                   "RefEnter", "RefExit", "RefMerge", "RefNextIteration",
-                                   "RefSwitch", "SaveV2", "TensorArrayGradV3",
-                                   "TensorArrayGradWithShape", "TensorArraySizeV3", "TopK"));
+  const char* const only_pass_a_tensor_on =
+      "InitializeTable InitializeTableV2 LookupTableRemoveV2 RefEnter RefExit RefMerge "
+      "RefNextIteration RefSwitch SaveV2 TensorArrayGradV3 TensorArrayGradWithShape "
+      "TensorArraySizeV3 ";
+  const char* const tensorflow_no_longer_builds =
+      "BatchMatrixBandPart BatchMatrixDiag BatchMatrixDiagPart BatchMatrixSetDiag "
+      "QuantizeAndDequantize StackPush TensorArrayConcat TensorArrayConcatV2 TensorArrayGather "
+      "TensorArrayGatherV2 TensorArrayGrad TensorArrayGradV2 TensorArrayPack TensorArrayRead "
+      "TensorArrayReadV2 TensorArrayScatter TensorArrayScatterV2 TensorArraySize "
+      "TensorArraySizeV2 TensorArraySplit TensorArraySplitV2 TensorArrayUnpack TensorArrayWrite "
+      "TensorArrayWriteV2 TopK ";
+  const char* const tensorflow_lacks_on_a_cpu =
+      "MaxPoolGradGradWithArgmax SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 ";
+  ExpectExactly(NotSwept(ops, false), Text(only_pass_a_tensor_on, tensorflow_no_longer_builds, tensorflow_lacks_on_a_cpu));
 }
 
 TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
@@ -215,13 +231,16 @@ TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
   for (const std::string& op : internal::BuiltInGradients().Names()) {
     if (internal::BuiltInGradients().Find(op)->function) ops.insert(op);
   }
-  // The Ref ops only pass a gradient on. For the others, tf.gradients gives nothing or fails.
-  EXPECT_THAT(NotSwept(ops, true),
-              testing::ElementsAre("IRFFT3D", "LinSpace", "ListDiff", "MaxPoolGradGradV2", "Mod",
-                                   "OneHot", "PreventGradient", "RFFT3D", "Range", "RefIdentity",
-                                   "RefMerge", "RefSwitch", "ResizeBicubicGrad",
-                                   "ResizeBilinearGrad", "ResizeNearestNeighborGrad", "Snapshot",
-                                   "SoftsignGrad", "TopK", "TruncateMod"));
+  const char* const only_pass_a_gradient_on = "RefIdentity RefMerge RefSwitch ";
+  const char* const tensorflow_has_none_or_a_wrong_one =
+      "BatchMatrixBandPart BatchMatrixDiag BatchMatrixDiagPart BatchMatrixSetDiag BlockLSTMV2 "
+      "Copy CopyHost DeepCopy GRUBlockCell GuaranteeConst IRFFT3D LSTMBlockCell LinSpace "
+      "ListDiff MaxPoolGradGradV2 Mod OneHot PreventGradient QuantizeAndDequantize "
+      "QuantizeAndDequantizeV4Grad RFFT3D Range ResizeBicubicGrad ResizeBilinearGrad "
+      "ResizeNearestNeighborGrad SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 Snapshot "
+      "SoftsignGrad SparseAddGrad SparseConcat SparseDenseCwiseAdd SparseSplit TopK TruncateMod "
+      "XlaDynamicSlice XlaDynamicUpdateSlice ";
+  ExpectExactly(NotSwept(ops, true), Text(only_pass_a_gradient_on, tensorflow_has_none_or_a_wrong_one));
 }
 
 TEST(SpecialValues, TheComparisonSeesSignsOfZerosAndInfinities) {

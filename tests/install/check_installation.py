@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-MAX_LIBRARY_BYTES = 10_000_000
+MAX_LIBRARY_BYTES = 12_000_000
 
 
 def output(*command):

@@ -1,10 +1,13 @@
 """A recipe for each op that does real work. untimed.py says why the others have none."""
 
-from sweep.recipes import elementwise, layers, media, movement, reductions, sparse, state, text
+from sweep.recipes import (arrays, elementwise, images, layers, media, movement, optimizers,
+                           quantized, reductions, sequences, sparse, special, state, text)
 
 _FAMILIES = [
-    elementwise.ELEMENTWISE, elementwise.CASTS, reductions.REDUCTIONS, layers.PRODUCTS,
-    layers.LAYERS, movement.MOVEMENT, movement.INDEXING, sparse.SPARSE, state.VARIABLES,
-    state.LISTS, media.IMAGES, media.SIGNALS, media.RANDOM, text.TEXT, text.TABLES,
+    elementwise.ELEMENTWISE, elementwise.CASTS, special.SPECIAL, reductions.REDUCTIONS,
+    layers.PRODUCTS, layers.LAYERS, quantized.QUANTIZED, sequences.SEQUENCES, movement.MOVEMENT,
+    movement.INDEXING, arrays.ARRAYS, sparse.SPARSE, state.VARIABLES, optimizers.OPTIMIZERS,
+    state.LISTS, media.IMAGES, images.VISION, media.SIGNALS, media.RANDOM, special.SAMPLING,
+    text.TEXT, text.TABLES,
 ]
 RECIPES = [recipe for family in _FAMILIES for recipe in family.recipes]

@@ -64,5 +64,3 @@ _add("LSTMBlockCellGrad", lambda m: _lstm(m, [], 8, use_peephole=True))
 _add("BlockLSTMGrad BlockLSTMGradV2", lambda m: _lstm(m, [_STEPS], 9, use_peephole=True))
 _add("GRUBlockCell", _gru)
 _add("GRUBlockCellGrad", lambda m: _gru(m, 4))
-
-UNTIMED: dict[str, str] = {}

@@ -1,4 +1,6 @@
-"""The ops that have no recipe, by the reason."""
+"""The ops that have no recipe, by the reason. Some files of recipes list their own."""
+
+from sweep.recipes import arrays, images, optimizers, quantized, sparse, special
 
 _REASONS = {
     "It passes a tensor on, or views it in another way.":
@@ -31,4 +33,6 @@ _REASONS = {
         """InitializeTable InitializeTableV2 LookupTableFind LookupTableInsert LookupTableImport
         LookupTableExport TopK""",
 }
-UNTIMED = [op for ops in _REASONS.values() for op in ops.split()]
+_TABLES = [_REASONS, arrays.UNTIMED, images.UNTIMED, optimizers.UNTIMED, quantized.UNTIMED,
+           sparse.UNTIMED, special.UNTIMED]
+UNTIMED = [op for reasons in _TABLES for ops in reasons.values() for op in ops.split()]

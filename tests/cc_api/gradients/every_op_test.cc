@@ -51,6 +51,10 @@ Attribute ParseAttr(AttrKind kind, absl::string_view text) {
   if (kind == AttrKind::kFloat) return ParseNumbers(text).at(0);
   if (kind == AttrKind::kBool) return text == "true";
   if (kind == AttrKind::kIntList) return ParseInts(text);
+  if (kind == AttrKind::kFloatList) {
+    const std::vector<double> numbers = ParseNumbers(text);
+    return std::vector<float>(numbers.begin(), numbers.end());
+  }
   if (kind == AttrKind::kStringList) return std::vector<std::string>(absl::StrSplit(text, ','));
   if (kind == AttrKind::kShape) return PartialShape(ParseInts(text));
   if (DataType type; kind == AttrKind::kType && DataTypeFromString(text, &type)) return type;
@@ -201,10 +205,13 @@ TEST(GradientTable, HasACaseForEachFunctionOfPlainTensors) {
   for (const OpCase& c : kOpCases) {
     for (const std::string& op : OpsOf(c)) unchecked.erase(op);
   }
-  // The first three are straight-through, and are held against TensorFlow's. The last only fails.
-  EXPECT_THAT(unchecked,
-              testing::ElementsAre("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars",
-                                   "FakeQuantWithMinMaxVarsPerChannel", "PreventGradient"));
+  EXPECT_THAT(unchecked, testing::UnorderedElementsAre(
+      // These are straight-through, and are held against TensorFlow's.
+      "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel",
+      // Only some outputs have gradients, which tests/ops/sequences checks.
+      "BlockLSTM", "BlockLSTMV2", "GRUBlockCell", "LSTMBlockCell",
+      // It only fails.
+      "PreventGradient"));
 }
 
 }  // namespace

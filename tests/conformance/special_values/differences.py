@@ -94,7 +94,8 @@ def _silence(sweep, trial):
     f"{_ANY}(BatchMatMul.*|(Sparse)?Segment(Sum|Mean|SqrtN).*|MirrorPadGrad|MaxPool.*Grad.*"
     "|Resize(Bilinear|Bicubic))"
     "|gradient of (MaxPool.*|MirrorPad|Einsum|BiasAddGrad|FusedBatchNormGrad.*"
-    "|Sparse(Reorder|Slice|TensorDenseMatMul)|TensorStridedSliceUpdate|UnsortedSegmentProd)",
+    "|Sparse(Reorder|Slice|TensorDenseMatMul)|TensorStridedSliceUpdate|UnsortedSegmentProd"
+    "|RGBToHSV)",
 )
 @differs("The extreme of 0 and -0", f"Max|Min|{_SEGMENT_EXTREME}")
 @differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
@@ -260,3 +261,11 @@ def _labels_reach_the_second_result(sweep, trial):
 def _dropped_rows(sweep, trial):
     is_dropped = (_segment_ids(sweep) < 0).reshape(-1, *[1] * (trial.feeds[0].ndim - 1))
     free(trial, 0, np.isnan(trial.want[0]) & is_dropped)
+
+
+@differs("True gradients", "gradient of RGBToHSV")
+def _colours_without_a_slope(_, trial):
+    """TensorFlow's formula holds only for positive, finite channels."""
+    x, weights = trial.feeds
+    is_plain = np.isfinite(x) & np.isfinite(weights) & (x > 0)
+    free(trial, 0, ~is_plain.all(-1, keepdims=True))

@@ -93,11 +93,3 @@ def _either_zero(_, trial):
 @differences.differs("NaN among colours", "AdjustHue|AdjustSaturation")
 def _pixels_that_are_not_finite(_, trial):
     differences.free(trial, 0, ~np.isfinite(trial.feeds[0]).all(-1, keepdims=True))
-
-
-@differences.differs("True gradients", "gradient of RGBToHSV")
-def _colours_without_a_slope(_, trial):
-    """TensorFlow's formula holds only for positive, finite channels."""
-    x, weights = trial.feeds
-    is_plain = np.isfinite(x) & np.isfinite(weights) & (x > 0)
-    differences.free(trial, 0, ~is_plain.all(-1, keepdims=True))
