@@ -8,12 +8,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runnel/base/errors.h"
-#include "runnel/cc_api/models/freezing.h"
 #include "runnel/cc_api/models/init_steps.h"
 #include "runnel/cc_api/models/signatures.h"
 #include "runnel/cli/commands.h"
 #include "runnel/cli/json_output.h"
 #include "runnel/cli/model_file.h"
+#include "runnel/cli/run_check.h"
 #include "runnel/cli/run_line.h"
 #include "runnel/graph/graph_summary.h"
 #include "runnel/graph/graphdef/diagnoses.h"
@@ -142,18 +142,6 @@ absl::StatusOr<GraphSummary> Summarize(const Graph& graph, const std::vector<std
                         internal::NeededInitSteps(graph, NodesOf(graph, init_ops), needs));
 }
 
-// Loads the model, and prepares a call of `fetches` with all their placeholders fed.
-absl::Status CheckCanRun(const ModelFile& file, internal::StoredModel stored,
-                         const std::vector<std::string>& fetches) {
-  if (fetches.empty())
-    return InvalidArgument("it does not say what to run; name tensors with --fetch");
-  RUNNEL_ASSIGN_OR_RETURN(const Model model, file.Load(std::move(stored), fetches, {}));
-  const Session& session = *model.GetSession();
-  RUNNEL_ASSIGN_OR_RETURN(const Signature signature,
-                          internal::SignatureFor(*session.graph(), fetches));
-  return session.Prepare(TensorNames(signature)).status();
-}
-
 absl::Status InspectCheckpoint(const Arguments& arguments, const std::string& prefix) {
   RUNNEL_ASSIGN_OR_RETURN(const CheckpointReader reader, CheckpointReader::Open(prefix));
   if (arguments.json) {
@@ -245,7 +233,8 @@ absl::Status Inspect(const Arguments& arguments) {
                                          signature ? &*signature : nullptr, file.is_graph_def()));
   }
   if (!arguments.check) return absl::OkStatus();
-  return internal::WithContext(CheckCanRun(file, std::move(copy), called), "the model cannot run");
+  return internal::WithContext(CheckCanRun(arguments, file, std::move(copy), called),
+                               "the model cannot run");
 }
 
 }  // namespace runnel::cli

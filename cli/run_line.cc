@@ -155,18 +155,6 @@ const char* MediaFile(const GraphSummary& summary) {
   return nullptr;
 }
 
-// The nodes by which TensorFlow 1 sets a GraphDef's variables and tables.
-std::vector<std::string> ConventionalInits(const Graph& graph) {
-  std::vector<std::string> inits;
-  for (const char* name : {"init", "init_all_tables"}) {
-    const Node* node = graph.FindNode(name);
-    if (node && node->type_string() == "NoOp" && !node->control_inputs().empty()) {
-      inits.push_back(name);
-    }
-  }
-  return inits;
-}
-
 // The sinks, but for those that lie in a saver, or only mark a branch and so may have no value. All
 // of them if there are no others.
 std::vector<std::string> Results(const Graph& graph, const std::vector<std::string>& sinks) {
@@ -188,6 +176,17 @@ const Signature::Entry* FindByTensor(const Signature* signature, const std::stri
 }
 
 }  // namespace
+
+std::vector<std::string> ConventionalInits(const Graph& graph) {
+  std::vector<std::string> inits;
+  for (const char* name : {"init", "init_all_tables"}) {
+    const Node* node = graph.FindNode(name);
+    if (node && node->type_string() == "NoOp" && !node->control_inputs().empty()) {
+      inits.push_back(name);
+    }
+  }
+  return inits;
+}
 
 bool IsFaultless(const GraphSummary& summary) {
   const auto is_supported = [](const auto& op) { return op.second.is_supported; };

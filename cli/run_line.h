@@ -17,6 +17,9 @@ std::vector<std::string> SuggestRun(const Arguments& arguments, const Graph& gra
                                     const internal::Effects& effects, const GraphSummary& summary,
                                     const Signature* signature, bool is_graph_def);
 
+// The nodes by which TensorFlow 1 sets a GraphDef's variables and tables.
+std::vector<std::string> ConventionalInits(const Graph& graph);
+
 // Whether it has no unsupported op and no problem.
 bool IsFaultless(const GraphSummary& summary);
 

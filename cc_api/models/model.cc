@@ -33,9 +33,10 @@ absl::StatusOr<Model> LoadWithSignature(StoredModel stored, const LoadOptions& o
 // The signature with this key; or of a function's versions, the first that the inputs fit.
 absl::StatusOr<Signature> SignatureToRun(const ModelInterface& model, const std::string& key,
                                          const Session::NamedTensors& inputs) {
-  if (!model.GetSession() || model.GetSignatures().contains(key) ||
-      (key.empty() && model.GetSignatures().contains(kDefaultServingSignatureDefKey))) {
-    return model.ModelInterface::GetSignature(key);
+  if (!model.GetSession() || key.empty() || model.GetSignatures().contains(key)) {
+    // A run has no use for the scales, but an error should list the functions.
+    absl::StatusOr<Signature> found = model.ModelInterface::GetSignature(key);
+    return found.ok() ? std::move(found) : model.GetSignature(key);
   }
   for (size_t i = 0;; ++i) {
     absl::StatusOr<Signature> version = model.GetSignature(internal::VersionKey(key, i));

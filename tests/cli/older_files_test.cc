@@ -64,6 +64,8 @@ TEST_F(OlderFiles, FreezingDropsASwitchForTrainingThatIsOffByDefault) {
                      Op("xs", "Switch", "'x', 'trains'") + Op("vs", "RefSwitch", "'v', 'trains'") +
                      Op("update", "Assign", "'vs:1', 'xs:1'") + Op("infer", "Sub", "'xs', 'vs'") +
                      Op("z", "Merge", "'infer', 'update'"));
+  EXPECT_THAT(Refusal("m.pbtxt --fetch z"), HasSubstr("variable \"v\" has no value"));
+  Output("inspect m.pbtxt --fetch z --check --init init");
   Output("freeze m.pbtxt f.pb --init init --fetch z");
   EXPECT_THAT(Output("run f.pb --feed 'x=[[2,30]]'"), HasSubstr("[[1, 20]]"));
 }

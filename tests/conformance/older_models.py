@@ -85,7 +85,8 @@ def _save_single_file(session, folder, *_):
 def _save_without_saver(session, folder, *_):
     """Text, from before there was a saver."""
     tf1.train.export_meta_graph(str(folder / "model.meta"), as_text=True)
-    tf1.train.Saver().save(session, str(folder / "model"), write_meta_graph=False, write_state=False)
+    saver = tf1.train.Saver()
+    saver.save(session, str(folder / "model"), write_meta_graph=False, write_state=False)
     return "model.meta"
 
 
@@ -117,7 +118,8 @@ class _Functions(tf.Module):
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string), tf.TensorSpec([], tf.float32)])
     def score(self, words, scale=3.0):
         prices = self.prices.lookup(words) * scale + self.offsets[0] + self.encoder.w[1, 1]
-        return {"ids": self.ids.lookup(words), "prices": prices, "text": tf.io.read_file(self.notes)}
+        text = tf.io.read_file(self.notes)
+        return {"ids": self.ids.lookup(words), "prices": prices, "text": text}
 
     @tf.function(input_signature=[{"b": tf.TensorSpec([]), "a": [tf.TensorSpec([])]}])
     def __call__(self, features):
