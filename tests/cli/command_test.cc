@@ -229,19 +229,19 @@ TEST_F(Command, InspectDescribesTheGraph) {
 }
 
 TEST_F(Command, InspectShowsEveryFaultAndAllThatIsSound) {
-  Put("m.pbtxt", kScale + Op("q", "Qr", "'x'") + Op("c", "Cholesky", "'q'") +
+  Put("m.pbtxt", kScale + Op("q", "Unheard", "'x'") + Op("c", "Novel", "'q'") +
                      Op(R"(a\"\377)", "Neg", "'c'") + Op("lonely", "Mul", "'x'") +
                      Op("ping", "Neg", "'pong'") + Op("pong", "Neg", "'ping'"));
   EXPECT_THAT(
       Output("inspect m.pbtxt"),
-      AllOf(HasSubstr("y: float[?,2]\n"), HasSubstr("Cholesky (node \"c\")\n  Qr (node \"q\")"),
+      AllOf(HasSubstr("y: float[?,2]\n"), HasSubstr("Novel (node \"c\")\n  Unheard (node \"q\")"),
             HasSubstr("node \"lonely\" (Mul): "), HasSubstr("cycle")));
   const auto summary = ParseJson(Output("inspect m.pbtxt --json"));
   EXPECT_EQ(summary.fields().at("problems").list_value().values_size(), 2);
 }
 
 TEST_F(Command, ConvertKeepsAGraphOfUnknownOps) {
-  const std::string text = "node {\n  name: \"a\"\n  op: \"Qr\"\n  input: \"nowhere\"\n}\n";
+  const std::string text = "node {\n  name: \"a\"\n  op: \"Unheard\"\n  input: \"nowhere\"\n}\n";
   Put("a.pbtxt", text);
   EXPECT_EQ(Output("convert a.pbtxt b.pb"), "");
   EXPECT_EQ(Output("convert b.pb c.pbtxt"), "");

@@ -38,7 +38,7 @@ for type in DT_STRING DT_BOOL DT_INT64 DT_HALF; do
   done
 done
 
-{ input x DT_FLOAT ''; op y Qr "'x'"; } >lacking.pbtxt
+{ input x DT_FLOAT ''; op y Unheard "'x'"; } >lacking.pbtxt
 [[ -z $(offered lacking.pbtxt) ]]
 
 model=$models/keras_dense_export/saved_model

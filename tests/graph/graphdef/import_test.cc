@@ -84,12 +84,12 @@ TEST_F(ImportTest, AFaultFailsOnlyWhatNeedsIt) {
 }
 
 TEST_F(ImportTest, NamesAllMissingOpsAtOnce) {
-  RUNNEL_ASSERT_OK(Import(FloatNode("p", "Qr", "'a'") + FloatNode("q", "Qr", "'p'") +
+  RUNNEL_ASSERT_OK(Import(FloatNode("p", "Unheard", "'a'") + FloatNode("q", "Unheard", "'p'") +
                           FloatNode("r", "_FusedMatMul", "'q'") +
-                          FloatNode("unused", "Svd", "'a'")));
+                          FloatNode("unused", "Novel", "'a'")));
   RUNNEL_EXPECT_ERROR(
       ShapeOf("r"),
-      R"(needs 2 ops that Runnel lacks: Qr (node "p" and 1 more), _FusedMatMul (node "r"))");
+      R"(needs 2 ops that Runnel lacks: Unheard (node "p" and 1 more), _FusedMatMul (node "r"))");
 }
 
 TEST_F(ImportTest, ALargeCompactConstantStaysCompactUntilItIsNeeded) {
