@@ -1,34 +1,13 @@
 #include "runnel/simd/elementwise/optimizer.h"
 
-#include <limits>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simd/elementwise/optimizer.cc"
 #include "hwy/foreach_target.h"
-#include "hwy/highway.h"
+#include "runnel/simd/elementwise/running_mean-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::internal::simd::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-// Where gradients stay 0, a decaying value would settle on a subnormal number, and on x86 every
-// later product with it would take a microcode assist of over 100 cycles.
-template <typename D, typename V>
-HWY_INLINE V StoreFlushed(D d, V x, hn::TFromD<D>* to) {
-  const V smallest = hn::Set(d, std::numeric_limits<hn::TFromD<D>>::min());
-  x = hn::IfThenElse(hn::Abs(x) < smallest, hn::And(x, hn::SignBit(d)), x);
-  hn::StoreU(x, d, to);
-  return x;
-}
-
-// Moves a running mean toward `x` by `weight`.
-template <typename D, typename V>
-HWY_INLINE V Track(D d, V x, V weight, hn::TFromD<D>* mean) {
-  const V old = hn::LoadU(d, mean);
-  return StoreFlushed(d, old + (x - old) * weight, mean);
-}
 
 template <typename D, typename V>
 HWY_INLINE V Accumulate(D d, V x, V decay, hn::TFromD<D>* sum) {

@@ -211,7 +211,8 @@ TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
     if (TakesFloats(*op)) ops.insert(op->name);
   }
   const char* const only_pass_a_tensor_on =
-      "InitializeTable InitializeTableV2 LookupTableRemoveV2 RefEnter RefExit RefMerge "
+      "DestroyTemporaryVariable StatelessShuffle "
+"InitializeTable InitializeTableV2 LookupTableRemoveV2 RefEnter RefExit RefMerge "
       "RefNextIteration RefSwitch SaveV2 TensorArrayGradV3 TensorArrayGradWithShape "
       "TensorArraySizeV3 ";
   const char* const tensorflow_no_longer_builds =
@@ -223,7 +224,12 @@ TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
       "TensorArrayWriteV2 TopK ";
   const char* const tensorflow_lacks_on_a_cpu =
       "MaxPoolGradGradWithArgmax SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 ";
-  ExpectExactly(NotSwept(ops, false), Text(only_pass_a_tensor_on, tensorflow_no_longer_builds, tensorflow_lacks_on_a_cpu));
+  // tests/ops/random has their special values.
+  const char* const draw_other_numbers =
+      "ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 "
+      "StatefulRandomBinomial StatelessParameterizedTruncatedNormal StatelessRandomBinomial "
+      "StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson ";
+  ExpectExactly(NotSwept(ops, false), Text(only_pass_a_tensor_on, tensorflow_no_longer_builds, tensorflow_lacks_on_a_cpu, draw_other_numbers));
 }
 
 TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
@@ -240,7 +246,10 @@ TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
       "ResizeNearestNeighborGrad SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 Snapshot "
       "SoftsignGrad SparseAddGrad SparseConcat SparseDenseCwiseAdd SparseSplit TopK TruncateMod "
       "XlaDynamicSlice XlaDynamicUpdateSlice ";
-  ExpectExactly(NotSwept(ops, true), Text(only_pass_a_gradient_on, tensorflow_has_none_or_a_wrong_one));
+  const char* const draw_other_numbers =
+      "RandomGamma StatelessParameterizedTruncatedNormal StatelessRandomGammaV2 "
+      "StatelessRandomGammaV3 ";
+  ExpectExactly(NotSwept(ops, true), Text(only_pass_a_gradient_on, tensorflow_has_none_or_a_wrong_one, draw_other_numbers));
 }
 
 TEST(SpecialValues, TheComparisonSeesSignsOfZerosAndInfinities) {

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.recipe import Family
 from sweep.recipes.movement import ROW, rows, scattered_rows
-from sweep.recipes.state import _update, _variable
+from sweep.recipes.state import add_update, add_variable
 
 if TYPE_CHECKING:
     from sweep.maker import Maker
@@ -22,10 +22,10 @@ def _rule(name: str, kinds: str, slots: int, before: list[float], after: list[fl
 
     def operands(m: Maker) -> list[Any]:
         indices = [m.distinct_indices(rows(m), rows(m))] if "Sparse" in m.op_name else []
-        return [*(_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)), *scalars(m, before),
+        return [*(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)), *scalars(m, before),
                 m.x([-1, ROW], 0.5, 1), *indices, *scalars(m, after)]
 
-    OPTIMIZERS.add(" ".join(f"{kind}{name}" for kind in kinds.split()), _update(operands))
+    OPTIMIZERS.add(" ".join(f"{kind}{name}" for kind in kinds.split()), add_update(operands))
 
 
 _DENSE, _SPARSE = "Apply ResourceApply", "SparseApply ResourceSparseApply"
@@ -48,6 +48,6 @@ _rule("RMSProp", _SPARSE, 2, [0.25, 0.75, 0.5, 0.125], [])
 _rule("CenteredRMSProp", _SPARSE, 3, [0.25, 0.75, 0.5, 0.125], [])
 
 OPTIMIZERS.add("ScatterNdMax ScatterNdMin ResourceScatterNdMax ResourceScatterNdMin",
-               _update(scattered_rows))
+               add_update(scattered_rows))
 OPTIMIZERS.add("StridedSliceAssign ResourceStridedSliceAssign",
-               _update(lambda m: [[0], [rows(m)], [2], m.x([(rows(m) + 1) // 2, ROW])]))
+               add_update(lambda m: [[0], [rows(m)], [2], m.x([(rows(m) + 1) // 2, ROW])]))

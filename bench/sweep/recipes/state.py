@@ -18,7 +18,7 @@ def _is_resource(m: Maker) -> bool:
     return m.op_name.startswith("Resource") or m.op_name.endswith("VariableOp")
 
 
-def _variable(m: Maker, low: float = 1, high: float = 3) -> Any:
+def add_variable(m: Maker, low: float = 1, high: float = 3) -> Any:
     value = m.x(_SHAPE, low, high)
     name = f"variable{len(m.feeds)}"
     if _is_resource(m):
@@ -30,10 +30,10 @@ def _variable(m: Maker, low: float = 1, high: float = 3) -> Any:
     return handle
 
 
-def _update(operands: Callable[[Maker], Any]) -> Build:
+def add_update(operands: Callable[[Maker], Any]) -> Build:
     """The op's first input is a variable, and `operands` makes the others."""
     def build(m: Maker) -> Any:
-        variable = _variable(m)
+        variable = add_variable(m)
         return m.effect(m.op(variable, *operands(m)), lambda: (
             m.raw.ReadVariableOp(resource=variable, dtype=m.dtype) if _is_resource(m)
             else m.tf.identity(variable)))
@@ -43,18 +43,18 @@ def _update(operands: Callable[[Maker], Any]) -> Build:
 def _optimizer(ops: str, slots: int, *rates: float, after: tuple[float, ...] = ()) -> None:
     """The gradient comes between `rates` and `after`."""
     # Each slot starts above the one before, since the centred form subtracts a square from it.
-    build = _update(lambda m: [*(_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)),
+    build = add_update(lambda m: [*(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)),
                                *map(m.typed, rates), m.x(_SHAPE, 0.5, 1), *map(m.typed, after)])
     VARIABLES.add(ops, build)
 
 
 _add = VARIABLES.add
 _add("Assign AssignAdd AssignSub AssignVariableOp AssignAddVariableOp AssignSubVariableOp",
-     _update(lambda m: [m.x(_SHAPE)]))
+     add_update(lambda m: [m.x(_SHAPE)]))
 for _kind in ["Update", "Add", "Sub", "Mul", "Div", "Max", "Min", "NdUpdate", "NdAdd", "NdSub"]:
-    _add(f"Scatter{_kind} ResourceScatter{_kind}", _update(scattered_rows))
-_add("ResourceGather", lambda m: m.op(_variable(m), m.indices([rows(m)], rows(m)), m.dtype))
-_add("ResourceGatherNd", lambda m: m.op(_variable(m), m.indices([rows(m), 1], rows(m)), m.dtype))
+    _add(f"Scatter{_kind} ResourceScatter{_kind}", add_update(scattered_rows))
+_add("ResourceGather", lambda m: m.op(add_variable(m), m.indices([rows(m)], rows(m)), m.dtype))
+_add("ResourceGatherNd", lambda m: m.op(add_variable(m), m.indices([rows(m), 1], rows(m)), m.dtype))
 _optimizer("ApplyGradientDescent ResourceApplyGradientDescent", 0, 0.25)
 _optimizer("ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum", 1, 0.25, after=(0.5,))
 _optimizer("ApplyAdagrad ResourceApplyAdagrad", 1, 0.25)

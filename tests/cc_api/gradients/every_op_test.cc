@@ -210,7 +210,9 @@ TEST(GradientTable, HasACaseForEachFunctionOfPlainTensors) {
       "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel",
       // Only some outputs have gradients, which tests/ops/sequences checks.
       "BlockLSTM", "BlockLSTMV2", "GRUBlockCell", "LSTMBlockCell",
-      // It only fails.
+      // Samples jump with their parameters, so tests/ops/random checks their means' gradients.
+"RandomGamma", "StatelessParameterizedTruncatedNormal", "StatelessRandomGammaV2", "StatelessRandomGammaV3",
+// It only fails.
       "PreventGradient"));
 }
 

@@ -33,7 +33,7 @@ constexpr int kGrowth = 8;
 
 // The steps that docs/threads.md lists as finishing before the run stops.
 bool AlwaysFinishes(const std::string& op) {
-  for (const char* write : {"Apply", "ResourceApply", "Assign"}) {
+  for (const char* write : {"Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "Assign"}) {
     if (op.starts_with(write)) return true;
   }
   return op == "SerializeTensor" || op == "ParseTensor";
