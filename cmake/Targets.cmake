@@ -108,11 +108,12 @@ runnel_objects(runnel_core ${sources} ${proto_sources} PRECOMPILE
   <runnel/graph/subgraph.h> <runnel/ops/kernel/kernel.h> <runnel/proto/graph.pb.h>
   <runnel/tensor/runtime_types.h>)
 # These too are compiled for size, like runnel_cold below. The generator needs them.
-set(cold_protos graph_debug_info object_graph op_def saved_model structured_value)
+set(cold_protos graph_debug_info object_graph op_def saved_model saver structured_value)
 list(TRANSFORM cold_protos REPLACE ".+" "${generated}/runnel/proto/\\0.pb.cc")
 runnel_sources(cold_sources base/files)
 list(APPEND cold_sources ${cold_protos} graph/lowering/raising.cc io/checkpoint/checkpoint_list.cc
-  io/checkpoint/checkpoint_merge.cc io/saved_model/saved_model_writer.cc)
+  io/checkpoint/checkpoint_merge.cc io/checkpoint/checkpoint_names.cc
+  io/saved_model/saved_model_writer.cc)
 set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
 set_property(SOURCE ${cold_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 # Eigen is all headers, and only a few files include it.
@@ -146,6 +147,8 @@ runnel_sources(cold_sources
 list(APPEND cold_sources
   cc_api/function_builder.cc cc_api/functional_ops.cc cc_api/models/checkpoint.cc
   cc_api/models/model_export.cc cc_api/models/quantizing.cc cc_api/models/saver_nodes.cc
+  cc_api/models/function_interface.cc cc_api/models/meta_file.cc cc_api/models/object_functions.cc
+  cc_api/models/object_paths.cc
   executor/freeze.cc executor/profile_report.cc executor/profile_trace.cc)
 list(REMOVE_ITEM sources ${generator_sources} ${cold_sources})
 runnel_objects(runnel_api ${sources} ${wrappers}.cc)

@@ -22,7 +22,8 @@ def _rule(name: str, kinds: str, slots: int, before: list[float], after: list[fl
 
     def operands(m: Maker) -> list[Any]:
         indices = [m.distinct_indices(rows(m), rows(m))] if "Sparse" in m.op_name else []
-        return [*(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)), *scalars(m, before),
+        return [*(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)),
+                *scalars(m, before),
                 m.x([-1, ROW], 0.5, 1), *indices, *scalars(m, after)]
 
     OPTIMIZERS.add(" ".join(f"{kind}{name}" for kind in kinds.split()), add_update(operands))

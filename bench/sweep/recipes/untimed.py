@@ -27,8 +27,8 @@ _REASONS = {
         StatelessWhile PartitionedCall StatefulPartitionedCall""",
     "It writes a short report for a person to read.": "Assert Print PrintV2 StringFormat",
     "It reads or writes files, which is timed in bench/ways_in/.":
-        """ReadFile WriteFile SaveV2 RestoreV2 MergeV2Checkpoints InitializeTableFromTextFile
-        InitializeTableFromTextFileV2""",
+        """ReadFile WriteFile SaveV2 RestoreV2 Restore RestoreSlice MergeV2Checkpoints
+        InitializeTableFromTextFile InitializeTableFromTextFileV2""",
     "It has the kernel of LookupTableImportV2, or of the op whose name has V2 added.":
         """InitializeTable InitializeTableV2 LookupTableFind LookupTableInsert LookupTableImport
         LookupTableExport TopK""",

@@ -137,9 +137,9 @@ TEST_F(Gradients, OfImportedNodesAreAsSimple) {
 }
 
 TEST_F(Gradients, NameAllOpsThatLackOneAndAddNothing) {
-  Import(root, {{"a", "Cholesky", "x"}, {"b", "Unique", "a"}, {"c", "Unique", "b"}});
+  Import(root, {{"a", "PyFunc", "x"}, {"b", "Unique", "a"}, {"c", "Unique", "b"}});
   const int nodes = root.graph()->num_nodes();
-  RUNNEL_EXPECT_ERROR(Gradient(root.FindOutput("c"), x), "2 ops", "Cholesky (node \"a\")",
+  RUNNEL_EXPECT_ERROR(Gradient(root.FindOutput("c"), x), "2 ops", "PyFunc (node \"a\")",
                       "Unique (node \"b\" and 1 more)");
   EXPECT_EQ(root.graph()->num_nodes(), nodes);
   EXPECT_TRUE(root.ok());

@@ -125,9 +125,9 @@ TEST_F(Drawing, AProfileColoursTheSlowestScope) {
 }
 
 TEST_F(Drawing, FaultsAndCyclesAreDrawn) {
-  EXPECT_THAT(Dot(Import(Op("q", "Qr", "'x'") + Op("r", "Neg", "'q:7'") + Op("s", "Neg", "'gone'") +
+  EXPECT_THAT(Dot(Import(Op("q", "PyFunc", "'x'") + Op("r", "Neg", "'q:7'") + Op("s", "Neg", "'gone'") +
                          Op("ping", "Neg", "'pong'") + Op("pong", "Neg", "'ping', '^pong'"))),
-              AllOf(HasSubstr("unsupported Qr"), HasSubstr("broken Neg"), HasSubstr("dir=back")));
+              AllOf(HasSubstr("unsupported PyFunc"), HasSubstr("broken Neg"), HasSubstr("dir=back")));
   EXPECT_THAT(Dot(*NewGraph()), Not(HasSubstr("n0")));
 }
 
@@ -135,7 +135,7 @@ TEST_F(Drawing, CallsShowTheirFunctions) {
   const std::string call = Op("call", "f", "'x'");
   EXPECT_THAT(Dot(Import(call + Function("Tanh"))),
               AllOf(HasSubstr(">call/n<"), HasSubstr(">Tanh<")));
-  EXPECT_THAT(Dot(Import(call + Function("Qr"))), HasSubstr("unsupported Qr"));
+  EXPECT_THAT(Dot(Import(call + Function("PyFunc"))), HasSubstr("unsupported PyFunc"));
   EXPECT_THAT(Dot(Import(call + Function("f"))), AllOf(HasSubstr(">call<"), HasSubstr(">f<")));
 }
 

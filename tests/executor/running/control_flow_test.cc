@@ -147,8 +147,8 @@ TEST(CallTest, CallsAreInlinedAndUnusedFunctionsAreNotRead) {
   TestGraph g;
   FunctionDef broken;
   broken.mutable_signature()->set_name("broken");
-  broken.add_node_def()->set_op("Cholesky");
-  broken.add_node_def()->set_op("Qr");
+  broken.add_node_def()->set_op("PyFunc");
+  broken.add_node_def()->set_op("EagerPyFunc");
   internal::LibraryOf(*g.graph()).Add(broken);
   Define(g, "negate", {DT_FLOAT}, Unary("Neg"));
   g.ExpectRewrite({Call(g, "negate", g.Feed({3}))}, "Neg");
