@@ -64,8 +64,17 @@ class NodeAdder {
 }  // namespace
 
 bool IsOldContainerOp(const OpSchema& schema) {
-  return !schema.kernel && schema.shape_function &&
-         (schema.name.starts_with("TensorArray") || schema.name.starts_with("Stack"));
+  if (schema.kernel || !schema.shape_function) return false;
+  // A user's op may begin with the same words.
+  const auto is_one_of = [](absl::string_view verb, std::initializer_list<absl::string_view> verbs) {
+    return std::ranges::find(verbs, verb) != verbs.end();
+  };
+  absl::string_view verb = schema.name;
+  if (absl::ConsumePrefix(&verb, "Stack")) return is_one_of(verb, {"", "Push", "Pop", "Close"});
+  return absl::ConsumePrefix(&verb, "TensorArray") &&
+         (is_one_of(verb, {"Pack", "Unpack"}) ||
+          is_one_of(absl::StripSuffix(verb, "V2"), {"", "Grad", "Size", "Close", "Write", "Scatter",
+                                                    "Split", "Read", "Gather", "Concat"}));
 }
 
 bool ContainerUpgrader::IsOldHandle(const Endpoint& output) const {

@@ -33,7 +33,7 @@ std::optional<AxisLists> ParseAxes(absl::string_view serialized) {
       list.push_back(static_cast<int64_t>(field.varint()));
     }
     if (field.type() != UnknownField::TYPE_LENGTH_DELIMITED) continue;
-    const std::string& packed = field.length_delimited();
+    const absl::string_view packed = field.length_delimited();
     const auto size = static_cast<int>(packed.size());
     google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(packed.data()),
                                                   size);

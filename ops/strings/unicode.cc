@@ -109,7 +109,7 @@ class Writer {
   Writer(Charset charset, std::string& text) : charset_(charset), text_(text) {}
 
   void Put(int32_t character) {
-    if (end_ + kMaxCharacterBytes > std::end(buffer_)) Flush();
+    if (std::end(buffer_) - end_ < kMaxCharacterBytes) Flush();
     end_ = PutCharacter(charset_, character, end_);
   }
   // Call it after the last character too.
