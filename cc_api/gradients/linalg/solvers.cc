@@ -32,14 +32,15 @@ void LogDeterminantGradient(GradientContext& c) {
 // row i and column i + highest - d, or zero if there is none.
 Term BandsOfProduct(Term x, Term y, Term count, Term highest) {
   const Term n = DimOf(y, -2), zero = IntConstant(x, 0);
-  const Term columns = Op("Range", {zero, n, 1}) + AsColumns(highest - Op("Range", {zero, count, 1}));
+  const Term columns =
+      Op("Range", {zero, n, 1}) + AsColumns(highest - Op("Range", {zero, count, 1}));
   const Term clipped = Op("Minimum", {Op("Maximum", {columns, zero}), n - 1});
   const Term rows = Op("GatherV2", {Conjugate(y), clipped, -2});
   return Masked(Op("Equal", {columns, clipped}), Op("Sum", {Op("ExpandDims", {x, -3}) * rows, -1}));
 }
 
-// For A * X = B, the gradient of B solves the adjoint system, and that of A is minus its product with
-// adjoint(X), as far as the op reads A.
+// For A * X = B, the gradient of B solves the adjoint system, and that of A is minus its product
+// with adjoint(X), as far as the op reads A.
 void SolveGradient(GradientContext& c) {
   const std::string& op = c.node().type_string();
   const bool adjoint = c.attr("adjoint").Bool();
@@ -61,9 +62,11 @@ void SolveGradient(GradientContext& c) {
   c.Set(0, c.input(1).rank() == 2 ? ga : SumLike(ga, a));
 }
 
-// The diagonals of the adjoint: the upper, the main and the lower one. What rolls around is ignored.
+// The diagonals of the adjoint: the upper, the main and the lower one. What rolls around is
+// ignored.
 Terms AdjointDiagonals(Term upper, Term main, Term lower) {
-  return {Op("Roll", {Conjugate(lower), -1, -1}), Conjugate(main), Op("Roll", {Conjugate(upper), 1, -1})};
+  return {Op("Roll", {Conjugate(lower), -1, -1}), Conjugate(main),
+          Op("Roll", {Conjugate(upper), 1, -1})};
 }
 
 Term ThreeDiagonalsOfProduct(Term x, Term y) {
@@ -80,15 +83,18 @@ void TridiagonalSolveGradient(GradientContext& c) {
 
 void TridiagonalProductGradient(GradientContext& c) {
   if (c.wants(0) || c.wants(1) || c.wants(2)) {
-    const Term rows = Op("Split", {-2, ThreeDiagonalsOfProduct(c.grad(), c.input(3))}, {{"num_split", 3}});
+    const Term rows =
+        Op("Split", {-2, ThreeDiagonalsOfProduct(c.grad(), c.input(3))}, {{"num_split", 3}});
     for (int i = 0; i < 3; ++i) c.Set(i, rows[i]);
   }
   if (!c.wants(3)) return;
-  c.Set(3, Op("TridiagonalMatMul", {AdjointDiagonals(c.input(0), c.input(1), c.input(2)), c.grad()}));
+  c.Set(3,
+        Op("TridiagonalMatMul", {AdjointDiagonals(c.input(0), c.input(1), c.input(2)), c.grad()}));
 }
 
-// X = P * B, where P = inverse(adjoint(A) * A + l2) * adjoint(A), and the same with the factors in the
-// other order. The gradient of A has one term that is best found from the smaller of those inverses.
+// X = P * B, where P = inverse(adjoint(A) * A + l2) * adjoint(A), and the same with the factors in
+// the other order. The gradient of A has one term that is best found from the smaller of those
+// inverses.
 void LeastSquaresGradient(GradientContext& c) {
   if (!c.attr("fast").Bool()) {
     return c.Fail(absl::UnimplementedError("there is no gradient with fast = false"));
@@ -99,7 +105,9 @@ void LeastSquaresGradient(GradientContext& c) {
   if (!c.wants(0)) return;
   const auto solve = [&](Term gram, Term sides) {
     const Term diagonal = Op("MatrixDiagPart", {gram}) + CastTo(c.input(2), a.type());
-    return Op("MatrixSolve", {Op("MatrixSetDiag", {gram, diagonal}), sides});
+    const Term l = Op("Cholesky", {Op("MatrixSetDiag", {gram, diagonal})});
+    return Op("MatrixTriangularSolve", {l, Op("MatrixTriangularSolve", {l, sides})},
+              {{"adjoint", true}});
   };
   const auto if_tall = [&](Term a_part, Term g_part) {
     return TimesAdjoint(b - Product(a, x), solve(AdjointTimes(a_part, a_part), g_part));
@@ -117,14 +125,15 @@ void LeastSquaresGradient(GradientContext& c) {
     const Term columns = n * is_tall, rows = m * (1 - is_tall);
     const Term tall = if_tall(ColumnsBefore(a, columns), RowsBefore(g, columns));
     const Term wide = if_wide(RowsBefore(a, rows), RowsBefore(b, rows));
-    term = ReshapeLike(Joined({Op("Reshape", {tall, Dims{-1}}), Op("Reshape", {wide, Dims{-1}})}), a);
+    term =
+        ReshapeLike(Joined({Op("Reshape", {tall, Dims{-1}}), Op("Reshape", {wide, Dims{-1}})}), a);
   }
   c.Set(0, term - TimesAdjoint(gb, x));
 }
 
-// For a function f of matrices, f([B, 0; G, B]) has the derivative of f at B along G in the place of
-// G. With B = adjoint(A), that is the gradient. The kernels keep these zeros exact, so the size of G
-// costs no accuracy.
+// For a function f of matrices, f([B, 0; G, B]) has the derivative of f at B along G in the place
+// of G. With B = adjoint(A), that is the gradient. The kernels keep these zeros exact, so the size
+// of G costs no accuracy.
 void FunctionGradient(GradientContext& c) {
   const Term b = Adjoint(c.input(0)), n = DimOf(b, -1);
   const Term top = Op("ConcatV2", {b, ZerosFor(b), -1}), bottom = Op("ConcatV2", {c.grad(), b, -1});
@@ -140,9 +149,8 @@ void RegisterLinearAlgebraGradients(GradientTable& table) {
     if (c.wants(1)) c.Set(1, Op("Cross", {c.grad(), c.input(0)}));
   });
   table.Add("MatrixInverse", InverseGradient);
-  table.Add("MatrixDeterminant", [](GradientContext& c) {
-    SetFromLogDeterminant(c, c.grad() * Conjugate(c.output()));
-  });
+  table.Add("MatrixDeterminant",
+            [](GradientContext& c) { SetFromLogDeterminant(c, c.grad() * Conjugate(c.output())); });
   table.Add("LogMatrixDeterminant", LogDeterminantGradient);
   table.Add("MatrixSolve MatrixTriangularSolve BandedTriangularSolve", SolveGradient);
   table.Add("TridiagonalSolve", TridiagonalSolveGradient);

@@ -144,12 +144,12 @@ def _retired(c):
         ("SelfAdjointEig", 1, c.array([3, 3], f64)), ("BatchSelfAdjointEig", 1, positive),
         ("BatchSelfAdjointEigV2", 2, positive), ("MatrixExponential", 1, steady),
     ]:
-        graph = tf.compat.v1.GraphDef()
+        graph, double = tf.compat.v1.GraphDef(), tf.float64.as_datatype_enum
         feeds = {f"in{i}:0": value for i, value in enumerate(inputs)}
         names = [name.partition(":")[0] for name in feeds]
         for name in names:
-            graph.node.add(name=name, op="Placeholder").attr["dtype"].type = tf.float64.as_datatype_enum
-        graph.node.add(name="op", op=op, input=names).attr["T"].type = tf.float64.as_datatype_enum
+            graph.node.add(name=name, op="Placeholder").attr["dtype"].type = double
+        graph.node.add(name="op", op=op, input=names).attr["T"].type = double
         fetches = [f"op:{i}" for i in range(outputs)]
         want, _ = recorder.run(recorder.Case(op, graph.SerializeToString(), feeds, fetches, None))
         c.text(op, text_format.MessageToString(graph), fetches, want, **feeds)

@@ -1,13 +1,14 @@
 // Linear algebra. The given matrices are well conditioned, with distinct eigenvalues and singular
 // values. tests/ops/linalg/gradients_test.cc has the cases that need more than one node.
 {"Cross", "x2,3 x2,3"},
-{"MatrixInverse MatrixDeterminant LogMatrixDeterminant MatrixSquareRoot Qr",
- "v3,3:2,0.3,-0.5,0.1,1.5,0.4,-0.6,0.2,1", kComplexToo},
+{"MatrixDeterminant LogMatrixDeterminant", "v3,3:2,0.3,-0.5,0.1,1.5,0.4,-0.6,0.2,1", kComplexToo},
+{"MatrixInverse MatrixSquareRoot Qr", "v3,3:2,0.3,-0.5,0.1,1.5,0.4,-0.6,0.2,1", kComplexToo},
 {"MatrixInverse", "v2,2,2:2,0.3,-0.5,1,0.2,1.5,-1,0.4 adjoint=true", kComplexToo},
 {"MatrixLogarithm", "c2,1,1:1,2", kFloat},
 {"MatrixSolve MatrixTriangularSolve", "v3,3:2,0.3,-0.5,0.1,1.5,0.4,-0.6,0.2,1 x3,2", kComplexToo},
 {"MatrixSolve", "v2,2,2:2,0.3,-0.5,1,0.2,1.5,-1,0.4 x2,2,1 adjoint=true", kComplexToo},
-{"MatrixTriangularSolve BandedTriangularSolve", "x2,1,2,2:1,2 x2,2,1 lower=false adjoint=true", kComplexToo},
+{"MatrixTriangularSolve BandedTriangularSolve", "x2,1,2,2:1,2 x2,2,1 lower=false adjoint=true",
+ kComplexToo},
 {"BandedTriangularSolve", "x2,4:1,2 x4,2", kComplexToo},
 {"BandedTriangularSolve", "x2,1,3:1,2 x3,1 lower=false"},
 {"TridiagonalSolve", "v3,3:0.3,-0.5,0.7,2,1.5,-2,0.9,0.4,0.6 x3,2", kComplexToo},

@@ -1,7 +1,12 @@
 """Decompositions of matrices, and linear systems."""
 
-import numpy as np
+from functools import partial
 
+import numpy as np
+import tensorflow as tf
+
+from conformance.dtypes import f32
+from conformance.special_values import sweep as sweeps
 from conformance.special_values.differences import (
     _either_zero, all_finite, differs, free, free_all, state)
 
@@ -22,7 +27,16 @@ _ANY = "(gradient of )?"
 _NOT_FINITE = "Matrices that are not finite"
 
 
-@differs(_NOT_FINITE, f"{_ANY}Qr|CholeskyGrad|MatrixLogarithm|gradient of Cholesky")
+def calls():
+    """The notation has no constant of double beside matrices of float."""
+    def build(matrix, rhs):
+        return tf.raw_ops.MatrixSolveLs(matrix=matrix, rhs=rhs, l2_regularizer=0.25)
+
+    values = [np.array([[2, 0.25], [-0.5, 1], [0.25, 0.75]], f32), np.array([[1], [2], [-1]], f32)]
+    yield partial(sweeps.of_tensors, "MatrixSolveLs", "of floats", build, values, True)
+
+
+@differs(_NOT_FINITE, f"{_ANY}Qr|CholeskyGrad|MatrixLogarithm|gradient of (Cholesky|.*SolveLs)")
 def _spreads_in_its_own_way(sweep, trial):
     if trial.want and not all_finite(*trial.feeds, *trial.want):
         if sweep.subject == "MatrixLogarithm":
@@ -34,6 +48,20 @@ def _spreads_in_its_own_way(sweep, trial):
 def _has_no_eigenvalues(sweep, trial):
     if not all_finite(np.tril(trial.feeds[0])):
         trial.want = trial.otherwise = trial.unspecified = None
+
+
+@differs("Square roots of singular matrices", "MatrixSquareRoot")
+def _singular_root(sweep, trial):
+    if not trial.feeds[0].any():
+        state(trial, 0, True, 0)
+    elif all_finite(trial.feeds[0]) and np.linalg.matrix_rank(trial.feeds[0]) < 3:
+        free_all(trial, True)
+
+
+@differs("Square roots of singular matrices", "gradient of MatrixSquareRoot")
+def _no_gradient_is_nan(sweep, trial):
+    if trial.want is None or not all_finite(*trial.feeds):
+        trial.want = [np.full_like(trial.feeds[0], np.nan)]
 
 
 @differs("A failed Cholesky factorisation", "Cholesky")
@@ -61,7 +89,8 @@ def _ignored_elements_get_nothing(sweep, trial):
     "The sign of a zero sum",
     "CholeskyGrad|Eig|MatrixSolveLs|SelfAdjointEigV2|Svd"
     "|gradient of (Cholesky|Eig|Qr|Svd|MatrixInverse"
-    "|MatrixSquareRoot|SelfAdjointEigV2|Tridiagonal.*|(Matrix|Banded).*Solve.*)",
+    "|LogMatrixDeterminant|MatrixSquareRoot|SelfAdjointEigV2"
+    "|Tridiagonal.*|(Matrix|Banded).*Solve.*)",
 )
 def _either_zero_unless_refused(sweep, trial):
     if trial.want:
