@@ -49,23 +49,14 @@ void CropGradient(GradientContext& c) {
   c.Set(1, Op("CropAndResizeGradBoxes", {c.grad(), pixels, boxes, indices}));
 }
 
-// Each row of `transforms` is a 3 x 3 matrix without its last entry, which is 1. The inverse is in
-// proportion to the adjugate.
+// Each row of `transforms` is a 3 x 3 matrix without its last entry, which is 1. A run fails if one
+// has no inverse.
 Term InverseTransforms(Term transforms) {
-  const Term entries = Op("Unpack", {transforms}, {{"num", 8}, {"axis", 1}});
-  const Term one = Constant(transforms, 1);
-  const auto at = [&](int row, int column) {
-    const int i = row % 3 * 3 + column % 3;
-    return i == 8 ? one : entries[i];
-  };
-  const auto adjugate = [&](int i) {
-    const int row = i % 3, column = i / 3;
-    return at(row + 1, column + 1) * at(row + 2, column + 2) -
-           at(row + 1, column + 2) * at(row + 2, column + 1);
-  };
-  Terms inverse;
-  for (int i = 0; i < 8; ++i) inverse.push_back(adjugate(i));
-  return Op("Pack", {inverse}, {{"axis", 1}}) / Op("ExpandDims", {adjugate(8), 1});
+  const Term ones = Op("Fill", {Packed({DimOf(transforms, 0), 1}), Constant(transforms, 1)});
+  const Term matrices = Op("Reshape", {Op("ConcatV2", {transforms, ones, 1}), Dims{-1, 3, 3}});
+  const Term entries = Op("Reshape", {Op("MatrixInverse", {matrices}), Dims{-1, 9}});
+  const Term parts = Op("SplitV", {entries, Dims{8, 1}, 1}, {{"num_split", 2}});
+  return parts[0] / parts[1];
 }
 
 // As in TensorFlow, the gradient is transformed back. That is exact only for a transform that maps
@@ -76,16 +67,17 @@ void ProjectiveGradient(GradientContext& c) {
                          {c.grad(), InverseTransforms(c.input(1)), ImageSize(c.input(0))}));
 }
 
-// The patches of a volume of positions say where each element came from, with 0 for the padding.
-void VolumePatchesGradient(GradientContext& c) {
-  const Term x = c.input(0), sides = Tail(Head(ShapeOf(x), 4), 1), voxels = ProductOf(sides);
+// The patches of an image of positions say where each element came from, with 0 for the padding.
+// The image may have any number of sides.
+void PatchesGradient(GradientContext& c) {
+  const Term x = c.input(0), sides = Tail(Head(ShapeOf(x), -1), 1), pixels = ProductOf(sides);
   const Term positions =
-      Op("Reshape", {Op("Range", {1, voxels + 1, 1}), Joined({Dims{1}, sides, Dims{1}})});
+      Op("Reshape", {Op("Range", {1, pixels + 1, 1}), Joined({Dims{1}, sides, Dims{1}})});
   const Term ids =
-      Op("Reshape", {c.OpWithAttrs("ExtractVolumePatches", {positions}), Dims{-1}}) - 1;
-  const Term by_image = Op("Reshape", {c.grad(), Packed({DimOf(x, 0), SizeOf(ids), DimOf(x, 4)})});
+      Op("Reshape", {c.OpWithAttrs(c.node().type_string().c_str(), {positions}), Dims{-1}}) - 1;
+  const Term by_image = Op("Reshape", {c.grad(), Packed({DimOf(x, 0), SizeOf(ids), DimOf(x, -1)})});
   const Dims swap = {1, 0, 2};
-  const Term sums = Op("UnsortedSegmentSum", {Op("Transpose", {by_image, swap}), ids, voxels});
+  const Term sums = Op("UnsortedSegmentSum", {Op("Transpose", {by_image, swap}), ids, pixels});
   c.Set(0, ReshapeLike(Op("Transpose", {sums, swap}), x));
 }
 
@@ -129,7 +121,7 @@ void RegisterImageGradients(GradientTable& table) {
   table.Add("ScaleAndTranslate", ScaleAndTranslateGradient);
   table.Add("CropAndResize", CropGradient);
   table.Add("ImageProjectiveTransformV2 ImageProjectiveTransformV3", ProjectiveGradient);
-  table.Add("ExtractVolumePatches", VolumePatchesGradient);
+  table.Add("ExtractVolumePatches", PatchesGradient);
   table.Add("RGBToHSV", HsvGradient);
   table.AddZero(
       "DrawBoundingBoxes ExtractGlimpse SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 "

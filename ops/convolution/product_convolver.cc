@@ -1,7 +1,7 @@
-#include "runnel/base/interrupt_watch.h"
 #include "runnel/base/interruption.h"
 #include "runnel/ops/compute/epilogue.h"
 #include "runnel/ops/convolution/convolver.h"
+#include "runnel/ops/convolution/watched_rows.h"
 #include "runnel/ops/kernel/counted_memory.h"
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/gemm/dot_products.h"
@@ -9,24 +9,6 @@
 
 namespace runnel::internal {
 namespace {
-
-// The rows of another source, through which a deadline can stop a product of very long rows.
-class WatchedRows final : public simd::RowSource {
- public:
-  static constexpr size_t kLeastDepth = 1 << 16;
-
-  explicit WatchedRows(const RowSource& all)
-      : RowSource(all.run_step(), all.needs_one_order()), all_(all) {}
-
-  void Locate(simd::IndexRange rows, const simd::DepthBlock& block, const void** runs,
-              void* scratch) const override {
-    NoteWork(static_cast<double>(rows.size() * block.size()));
-    all_.Locate(rows, block, runs, scratch);
-  }
-
- private:
-  const RowSource& all_;
-};
 
 class WindowProduct {
  public:
@@ -105,7 +87,7 @@ class WindowProduct {
     const simd::RowSource& plain =
         pointwise_ ? static_cast<const simd::RowSource&>(pixels) : windows;
     const WatchedRows watched(plain);
-    const simd::RowSource& rows = depth_.depth() < WatchedRows::kLeastDepth ? plain : watched;
+    const simd::RowSource& rows = watched.ForDepth(depth_.depth());
     const simd::LayerOutput output = whole.From(0, group * panels_.columns());
     if (packed_ != nullptr) return simd::Multiply(rows, *packed_, group, part, output);
     simd::Multiply(rows, GroupFilter(c.input(1), group), GroupScale(epilogue_.Scale(c), group),

@@ -6,6 +6,7 @@
 #include "runnel/graph/inference/shape_rules.h"
 #include "runnel/ops/image/register.h"
 #include "runnel/ops/image/resized_batch.h"
+#include "runnel/ops/random/seeding.h"
 #include "runnel/simd/random/draws.h"
 
 namespace runnel::internal {
@@ -96,14 +97,13 @@ struct GlimpseKernel {
                           : -glimpses.dim(dimension);
   }
 
-  void Fill(const float* image, int64_t index, float* glimpse) const {
+  void Fill(const KernelContext& c, const float* image, float* glimpse) const {
     if (noise == Noise::kZero || images.num_elements() == 0)
       return WatchedFill(glimpse, glimpses.Count(1));
     // Gaussian noise follows each channel, and uniform noise the whole image.
     const int64_t parts = noise == Noise::kGaussian ? images.dim(3) : 1;
     for (int64_t part = 0; part < parts; ++part) {
-      const simd::Philox stream = simd::Philox::FromSeeds(index, part);
-      FillWithNoise(noise, {image + part, images.Count(1) / parts, parts}, stream,
+      FillWithNoise(noise, {image + part, images.Count(1) / parts, parts}, stream(c),
                     glimpses.Count(1) / parts, parts, glimpse + part);
     }
   }
@@ -116,7 +116,7 @@ struct GlimpseKernel {
     const int64_t y = std::max<int64_t>(top, 0), x = std::max<int64_t>(left, 0);
     const int64_t rows = std::min(top + glimpses.dim(1), images.dim(1)) - y;
     const int64_t columns = std::min(left + glimpses.dim(2), images.dim(2)) - x;
-    if (rows < glimpses.dim(1) || columns < glimpses.dim(2)) Fill(image, index, glimpse);
+    if (rows < glimpses.dim(1) || columns < glimpses.dim(2)) Fill(c, image, glimpse);
     for (int64_t i = y; i < y + rows && columns > 0; ++i) {
       WatchedCopy(image + (i * images.dim(2) + x) * channels, columns * channels,
                   glimpse + ((i - top) * glimpses.dim(2) + x - left) * channels);
@@ -132,6 +132,7 @@ struct GlimpseKernel {
   TensorShape images;
   TensorShape glimpses;
   Noise noise;
+  StreamSource stream;
   bool is_first_version;
   bool is_normalized;
   bool is_centered;
@@ -147,9 +148,17 @@ OpBuilder DefineGlimpse(OpRegistry& registry, absl::string_view name, bool is_fi
   op.Attr("uniform_noise: bool = true").Attr("noise: string = 'uniform'");
   op.Shape(GlimpseShape).Kernel([=](KernelSetup& s) -> absl::StatusOr<Kernel> {
     RUNNEL_ASSIGN_OR_RETURN(const Noise noise, NoiseOf(s.attrs()));
-    return GlimpseKernel{
-        s.input(kImages),         s.output(0), noise, is_first_version, s.attr("normalized").Bool(),
-        s.attr("centered").Bool()};
+    // With no seeds among its attrs, the node has a stream that nothing can repeat. As in
+    // TensorFlow, the op is still not stateful, so a glimpse of constants may be folded.
+    RUNNEL_ASSIGN_OR_RETURN(StreamSource stream,
+                            SetUpStream(s, Seeding::kAttrs, 0, s.output(0).Count(1)));
+    return GlimpseKernel{.images = s.input(kImages),
+                         .glimpses = s.output(0),
+                         .noise = noise,
+                         .stream = std::move(stream),
+                         .is_first_version = is_first_version,
+                         .is_normalized = s.attr("normalized").Bool(),
+                         .is_centered = s.attr("centered").Bool()};
   });
   return op;
 }

@@ -129,7 +129,9 @@ template <typename Visit>
   constexpr int64_t kAtOnce = 4;
   int64_t i = 0;
   for (; i + kAtOnce <= channels; i += kAtOnce) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int64_t k = 0; k < kAtOnce; ++k) visit(i + k);
   }
   for (; i < channels; ++i) visit(i);
@@ -164,7 +166,7 @@ void AverageRow(const WindowMaxima& windows, int64_t row, const void* input, voi
     Sum* const to = static_cast<Sum*>(output) + result;
     ForEachChannel(channels, [&](int64_t i) { to[i] += from[i]; });
   });
-  const int32_t rows = windows.rows.spans[row % windows.rows.spans.size()].count;
+  const int64_t rows = windows.rows.spans[row % windows.rows.spans.size()].count;
   for (const simd::TapSpan& columns : windows.columns.spans) {
     const auto taps = static_cast<T>(rows * columns.count);
     ForEachChannel(channels, [&](int64_t i) { means[i] /= taps; });

@@ -5,28 +5,11 @@
 #include "runnel/base/errors.h"
 #include "runnel/base/interrupt_watch.h"
 #include "runnel/base/interruption.h"
+#include "runnel/ops/convolution/watched_rows.h"
 #include "runnel/simd/convolution/window_rows.h"
 #include "runnel/simd/gemm/product_split.h"
 
 namespace runnel::internal {
-namespace {
-
-// Notes the work block by block, since even a few rows take long under a huge filter.
-class WatchedRows final : public simd::RowSource {
- public:
-  explicit WatchedRows(const RowSource& rows) : rows_(rows) {}
-
-  void Locate(simd::IndexRange rows, const simd::DepthBlock& block, const void** runs,
-              void* scratch) const override {
-    NoteWork(static_cast<double>(rows.size() * block.packed_size));
-    rows_.Locate(rows, block, runs, scratch);
-  }
-
- private:
-  const RowSource& rows_;
-};
-
-}  // namespace
 
 ByteConvolver::ByteConvolver(const simd::ConvolutionShape& shape, bool image_is_transposed)
     : tiles_(&simd::ByteTiles()),
@@ -75,8 +58,8 @@ void ByteConvolver::Run(const KernelContext& c, const ByteFilter& filter, char p
       const size_t group = i % groups, column = group * panels_.columns();
       const auto multiply = [&](const simd::RowSource& rows) {
         const WatchedRows watched(rows);
-        simd::Multiply(depth() > simd::kMaxByteDepth ? watched : rows, filter.packed, group,
-                       split[i / groups], output.From(0, column), requantization.From(column));
+        simd::Multiply(watched.ForDepth(depth()), filter.packed, group, split[i / groups],
+                       output.From(0, column), requantization.From(column));
       };
       if (is_pointwise) {
         multiply(simd::MatrixRows(*tiles_, {c.input<char>(0) + group * shape_.group_inputs(),

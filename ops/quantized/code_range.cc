@@ -13,6 +13,10 @@ double Width(const CodeRange& range) {
   return (range.max - range.min) * ((range.codes.steps() + 1) / range.codes.steps());
 }
 
+// The multiple of `step` that is nearest to `min`. The step of a tiny range may underflow, or be
+// flushed to 0.
+float FirstLevel(float min, float step) { return step == 0 ? min : std::round(min / step) * step; }
+
 // A node as the shape function of its plain counterpart sees it: without the ranges, which are its
 // last inputs and outputs.
 class WithoutRanges final : public ShapeContext {
@@ -75,7 +79,7 @@ int32_t CodeRange::Code(float x) const {
 float CodeRange::Real(int32_t code) const {
   if (min == max) return min;
   const double step = Width(*this) / (codes.steps() + 1);
-  const float first = std::round(min / static_cast<float>(step)) * static_cast<float>(step);
+  const float first = FirstLevel(min, static_cast<float>(step));
   const double steps = double{static_cast<float>(code)} - static_cast<double>(codes.lowest);
   return static_cast<float>(std::fma(steps, step, double{first}));
 }
@@ -89,7 +93,7 @@ simd::Grid<float> CodeRange::Encoder() const {
 
 simd::Grid<float> CodeRange::Decoder() const {
   const auto step = static_cast<float>((max - min) / codes.steps());
-  const float first = min == max ? min : std::round(min / step) * step;
+  const float first = min == max ? min : FirstLevel(min, step);
   return {.scale = step, .offset = first - static_cast<float>(codes.lowest) * step};
 }
 

@@ -98,11 +98,13 @@ absl::StatusOr<Kernel> MakePooling(KernelSetup& s, bool averages) {
   if (output.num_elements() == 0) return kernel;
   if (const int64_t size = ksize[3]; size > 1) {
     // A window over channels makes each pixel a line.
-    kernel.across = {.input = s.input(0).dim(3), .output = output.dim(3), .size = size, .stride = size};
+    kernel.across = {
+        .input = s.input(0).dim(3), .output = output.dim(3), .size = size, .stride = size};
     kernel.lines = output.Count(0, 3);
     return kernel;
   }
-  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlidePoolWindow(s.attrs(), s.input(0), 2, ksize, s.attr("strides").Ints()));
+  RUNNEL_ASSIGN_OR_RETURN(const Window window, SlidePoolWindow(s.attrs(), s.input(0), 2, ksize,
+                                                               s.attr("strides").Ints()));
   kernel.down = window.axis(0);
   kernel.across = window.axis(1);
   kernel.channels = window.channels;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runnel/base/interrupt_watch.h"
+#include "runnel/ops/image/resized_batch.h"
 #include "runnel/ops/image/sampling.h"
 #include "runnel/ops/quantized/code_range.h"
 #include "runnel/ops/quantized/register.h"
@@ -112,10 +113,7 @@ struct Resizing {
 absl::StatusOr<Kernel> Resize(KernelSetup& s) {
   const TensorShape &input = s.input(0), &output = s.output(0);
   if (input == output || output.num_elements() == 0) return PassOnCodes(s);
-  if (std::max({input.dim(1), input.dim(2), output.dim(1), output.dim(2)}) > kMaxResizedSide) {
-    return InvalidArgument("cannot resize ", input, " to ", output, ": a side may have at most ",
-                           kMaxResizedSide, " pixels");
-  }
+  RUNNEL_RETURN_IF_ERROR(CheckResizedSides(s));
   const auto blends = [&](int axis) {
     return LinearBlends({input.dim(axis), output.dim(axis), s.attr("align_corners").Bool(),
                          s.attr("half_pixel_centers").Bool()});

@@ -35,10 +35,12 @@ def _with_gradients(m: Maker) -> Any:
     return m.op(m.x(x.shape), x, *_RANGE)
 
 
-_add("QuantizeV2", types="T", **{
-    mode: lambda m, mode=mode: m.op(m.x([-1], -1, 2, "float32"), *_RANGE, m.dtype, mode=mode)
-    for mode in ["MIN_COMBINED", "MIN_FIRST"]
-})
+def _quantize(m: Maker, mode: str) -> Any:
+    return m.op(m.x([-1], -1, 2, "float32"), *_RANGE, m.dtype, mode=mode)
+
+
+_add("QuantizeV2", types="T", MIN_COMBINED=lambda m: _quantize(m, "MIN_COMBINED"),
+     MIN_FIRST=lambda m: _quantize(m, "MIN_FIRST"))
 _add("QuantizeAndDequantizeV2 QuantizeAndDequantizeV4",
      given=lambda m: m.op(m.x(), *_RANGE, range_given=True),
      measured=lambda m: m.op(m.x(), *_RANGE))

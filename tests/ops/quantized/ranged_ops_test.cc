@@ -1,6 +1,7 @@
-// TensorFlow's quantised ops, where its recorded answers cannot speak: on every target, and on inputs
-// that it refuses or gets wrong.
+// TensorFlow's quantised ops, where its recorded answers cannot speak: on every target, and on
+// inputs that it refuses or gets wrong.
 
+#include <limits>
 #include <vector>
 
 #include "runnel/testing/testing.h"
@@ -32,7 +33,8 @@ TEST(RangedOpsTest, GiveTheSameBitsOnEveryTarget) {
   const AttrMap window = {
       {"ksize", Dims{1, 3, 3, 1}}, {"strides", Dims{1, 1, 2, 1}}, {"padding", "SAME"}};
   for (const char* mode : {"MIN_COMBINED", "MIN_FIRST", "SCALED"}) {
-    ExpectSameOnEveryTarget("QuantizeV2", WithEnds({reals}, one), {{"T", DT_QINT8}, {"mode", mode}});
+    ExpectSameOnEveryTarget("QuantizeV2", WithEnds({reals}, one),
+                            {{"T", DT_QINT8}, {"mode", mode}});
     ExpectSameOnEveryTarget("Dequantize", WithEnds({image}, one), {{"mode", mode}});
   }
   const Tensor unused(DT_FLOAT, {21});
@@ -70,8 +72,9 @@ TEST(RequantizeTest, ShrinksToANarrowRangeFarBelowZero) {
 }
 
 TEST(QuantizeTest, GivesTheGreatestWideCodeAtTheEndOfTheRange) {
-  ExpectEqual(RunOp("QuantizeV2", WithEnds({AsTensor<float>({-9, 9})}, {-1, 1}), {{"T", DT_QINT32}}),
-              TensorOf(DT_QINT32, {2}, {-2147483648.0, 2147483647}));
+  ExpectEqual(
+      RunOp("QuantizeV2", WithEnds({AsTensor<float>({-9, 9})}, {-1, 1}), {{"T", DT_QINT32}}),
+      TensorOf(DT_QINT32, {2}, {-2147483648.0, 2147483647}));
 }
 
 TEST(QuantizedConv2DTest, PadsWithZeroWhereTheRangeLiesBelowIt) {
@@ -99,16 +102,25 @@ TEST(QuantizedMulTest, BroadcastsBothOperands) {
 TEST(QuantizedBatchNormTest, DoesNotOverflowOnLargeProducts) {
   const auto code = [](double value) { return TensorOf(DT_QUINT8, {1}, {value}); };
   const Tensor low(0.f), high(255.f), x = TensorOf(DT_QUINT8, {1, 1, 1, 1}, {200});
-  const auto result =
-      RunOp("QuantizedBatchNormWithGlobalNormalization",
-            {x, low, high, code(0), low, high, code(1), low, high, code(0), low, high, code(10), low, high},
-            {{"out_type", DT_QINT32}, {"variance_epsilon", 0.f}, {"scale_after_normalization", true}});
+  const auto result = RunOp(
+      "QuantizedBatchNormWithGlobalNormalization",
+      {x, low, high, code(0), low, high, code(1), low, high, code(0), low, high, code(10), low,
+       high},
+      {{"out_type", DT_QINT32}, {"variance_epsilon", 0.f}, {"scale_after_normalization", true}});
   ExpectEqual(result, TensorOf(DT_QINT32, {1, 1, 1, 1}, {2000 * 2048}));
 }
 
 TEST(RangedOpsTest, RefuseARangeThatIsNoScalar) {
   RUNNEL_EXPECT_ERROR(RunOp("QuantizedRelu", {Bytes({2}), Tensor(0.f), AsTensor<float>({1, 2})}),
                       "scalar", "input 2", "[2]");
+}
+
+TEST(RangedOpsTest, ATinyRangeDecodesToZerosAndNotToNaN) {
+  for (const float max : {std::numeric_limits<float>::min(), 1e-44f}) {
+    ExpectEqual(RunOp("Dequantize", WithEnds({RandomTensor(DT_QUINT8, {2}, 1, 0, 1)}, {0, max}),
+                      {{"mode", "MIN_FIRST"}}),
+                AsTensor<float>({0, 0}));
+  }
 }
 
 }  // namespace

@@ -71,14 +71,15 @@ TEST(LstmTest, HasTheGradientsOfFiniteDifferences) {
 }
 
 TEST(GruTest, HasTheGradientOfFiniteDifferences) {
-  CellGraph("GRUBlockCell", {{2, 4}, {2, 3}, {7, 6}, {7, 3}, {6}, {3}}).ExpectTrueGradient(3, {2, 3});
+  CellGraph("GRUBlockCell", {{2, 4}, {2, 3}, {7, 6}, {7, 3}, {6}, {3}})
+      .ExpectTrueGradient(3, {2, 3});
 }
 
 TEST(LstmTest, RefusesTheGradientOfAGate) {
   const CellGraph graph("LSTMBlockCell", LstmShapes({2, 2}, 3));
   OutputList gradients;
-  RUNNEL_EXPECT_ERROR(AddSymbolicGradients(graph.root, {graph.cell.output(2)}, graph.xs, &gradients),
-                      "output 2");
+  RUNNEL_EXPECT_ERROR(
+      AddSymbolicGradients(graph.root, {graph.cell.output(2)}, graph.xs, &gradients), "output 2");
 }
 
 TEST(LstmTest, GivesZerosForTheStepsThatItLeavesOut) {

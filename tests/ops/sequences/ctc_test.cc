@@ -19,7 +19,8 @@ std::map<std::vector<int32_t>, double> Enumerate(const Tensor& logits) {
     for (int t = 0, rest = alignment, previous = kBlank; t < kSteps; ++t, rest /= kClasses) {
       const double* const row = logits.flat<double>().data() + t * kClasses;
       const int label = rest % kClasses;
-      probability *= std::exp(row[label]) / (std::exp(row[0]) + std::exp(row[1]) + std::exp(row[2]));
+      probability *=
+          std::exp(row[label]) / (std::exp(row[0]) + std::exp(row[1]) + std::exp(row[2]));
       if (label != kBlank && label != previous) labels.push_back(label);
       previous = label;
     }
