@@ -216,6 +216,9 @@ TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
       "RefNextIteration RefSwitch SaveV2 TensorArrayGradV3 TensorArrayGradWithShape "
       "TensorArraySizeV3 ";
   const char* const tensorflow_no_longer_builds =
+      "BatchCholesky BatchCholeskyGrad BatchMatrixDeterminant BatchMatrixInverse "
+      "BatchMatrixSolve BatchMatrixSolveLs BatchMatrixTriangularSolve BatchSelfAdjointEig "
+      "BatchSelfAdjointEigV2 BatchSvd MatrixExponential SelfAdjointEig "
       "BatchMatrixBandPart BatchMatrixDiag BatchMatrixDiagPart BatchMatrixSetDiag "
       "QuantizeAndDequantize StackPush TensorArrayConcat TensorArrayConcatV2 TensorArrayGather "
       "TensorArrayGatherV2 TensorArrayGrad TensorArrayGradV2 TensorArrayPack TensorArrayRead "
@@ -241,7 +244,7 @@ TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
   const char* const tensorflow_has_none_or_a_wrong_one =
       "BatchMatrixBandPart BatchMatrixDiag BatchMatrixDiagPart BatchMatrixSetDiag BlockLSTMV2 "
       "Copy CopyHost DeepCopy GRUBlockCell GuaranteeConst IRFFT3D LSTMBlockCell LinSpace "
-      "ListDiff MaxPoolGradGradV2 Mod OneHot PreventGradient QuantizeAndDequantize "
+      "ListDiff MatrixLogarithm MaxPoolGradGradV2 Mod OneHot PreventGradient QuantizeAndDequantize "
       "QuantizeAndDequantizeV4Grad RFFT3D Range ResizeBicubicGrad ResizeBilinearGrad "
       "ResizeNearestNeighborGrad SegmentMaxV2 SegmentMinV2 SegmentProdV2 SegmentSumV2 Snapshot "
       "SoftsignGrad SparseAddGrad SparseConcat SparseDenseCwiseAdd SparseSplit TopK TruncateMod "

@@ -1,6 +1,6 @@
 """The ops that have no recipe, by the reason. Some files of recipes list their own."""
 
-from sweep.recipes import arrays, images, optimizers, quantized, sparse, special
+from sweep.recipes import arrays, images, linalg, optimizers, quantized, sparse, special
 
 _REASONS = {
     "It passes a tensor on, or views it in another way.":
@@ -34,5 +34,5 @@ _REASONS = {
         LookupTableExport TopK""",
 }
 _TABLES = [_REASONS, arrays.UNTIMED, images.UNTIMED, optimizers.UNTIMED, quantized.UNTIMED,
-           sparse.UNTIMED, special.UNTIMED]
+           sparse.UNTIMED, special.UNTIMED, linalg.UNTIMED]
 UNTIMED = [op for reasons in _TABLES for ops in reasons.values() for op in ops.split()]
