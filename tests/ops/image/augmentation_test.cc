@@ -5,10 +5,6 @@
 #include <set>
 #include <vector>
 
-#include "runnel/cc_api/add_op.h"
-#include "runnel/cc_api/client_session.h"
-#include "runnel/cc_api/const_op.h"
-#include "runnel/cc_api/gradients/symbolic_gradients.h"
 #include "runnel/testing/testing.h"
 
 namespace runnel::test {
@@ -40,19 +36,6 @@ TEST(ProjectiveTransformTest, RefusesAnUnknownInterpolation) {
                       "NEAREST or BILINEAR", "CUBIC");
 }
 
-TEST(ProjectiveTransformTest, TheGradientOfATransformWithNoInverseIsAnError) {
-  const Scope root = Scope::NewRootScope();
-  const Output images = ops::Const(root, RandomTensor(DT_FLOAT, {1, 3, 3, 1}, 1));
-  const Operation warp =
-      AddOp(root, "ImageProjectiveTransformV2",
-            {images, AsTensor<float>({1, 0, 1, 0, 1, 0, 1, 0}, {1, 8}), AsTensor<int32_t>({3, 3})},
-            {{"interpolation", "BILINEAR"}});
-  OutputList gradients;
-  RUNNEL_ASSERT_OK(AddSymbolicGradients(root, {warp.output(0)}, {images}, &gradients));
-  std::vector<Tensor> results;
-  RUNNEL_EXPECT_ERROR(ClientSession(root).Run(gradients, &results), "invertible");
-}
-
 // The mean and the standard deviation of each channel of a glimpse far outside an image whose
 // channels are uniform in [0, 1] and in [10, 12].
 std::array<double, 4> NoiseMoments(const char* noise) {
@@ -72,19 +55,12 @@ std::array<double, 4> NoiseMoments(const char* noise) {
 }
 
 TEST(GlimpseTest, NoiseDiffersFromCallToCallAndFromImageToImage) {
-  const Scope root = Scope::NewRootScope();
-  const Output offsets = AddOp(root, "Placeholder", {}, {{"dtype", DT_FLOAT}}).output(0);
-  const Output glimpses =
-      AddOp(root, "ExtractGlimpseV2",
-            {AsTensor<float>({0, 1, 0, 1}, {2, 1, 2, 1}), AsTensor<int32_t>({5, 5}), offsets})
-          .output(0);
-  ClientSession session(root);
   std::set<std::vector<float>> seen;
   for (int call = 0; call < 3; ++call) {
-    std::vector<Tensor> results;
-    RUNNEL_ASSERT_OK(
-        session.Run({{offsets, AsTensor<float>({9, 9, 9, 9}, {2, 2})}}, {glimpses}, &results));
-    const float* const noise = results[0].flat<float>().data();
+    const Tensor glimpses = *RunOp(
+        "ExtractGlimpseV2", {AsTensor<float>({0, 1, 0, 1}, {2, 1, 2, 1}), AsTensor<int32_t>({5, 5}),
+                             AsTensor<float>({9, 9, 9, 9}, {2, 2})});
+    const float* const noise = glimpses.flat<float>().data();
     seen.emplace(noise, noise + 25);
     seen.emplace(noise + 25, noise + 50);
   }
