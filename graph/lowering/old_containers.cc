@@ -66,7 +66,8 @@ class NodeAdder {
 bool IsOldContainerOp(const OpSchema& schema) {
   if (schema.kernel || !schema.shape_function) return false;
   // A user's op may begin with the same words.
-  const auto is_one_of = [](absl::string_view verb, std::initializer_list<absl::string_view> verbs) {
+  const auto is_one_of = [](absl::string_view verb,
+                            std::initializer_list<absl::string_view> verbs) {
     return std::ranges::find(verbs, verb) != verbs.end();
   };
   absl::string_view verb = schema.name;

@@ -30,12 +30,13 @@ void TruncateRun(const void* const* inputs, void* output, size_t count) {
   }
 }
 
-// Null if the cast drops no digits of a float.
+// Cuts a float or a real part. Null if the cast drops no digits of one. As in TensorFlow, only a
+// float is cut on its way to bfloat16.
 simd::Loop Truncation(DataType from, DataType to) {
-  if (from != DT_FLOAT && from != DT_DOUBLE) return nullptr;
-  const bool is_float = from == DT_FLOAT;
+  if (to == DT_BFLOAT16) return from == DT_FLOAT ? TruncateRun<float, 8> : nullptr;
+  if (PartType(from) != DT_FLOAT && PartType(from) != DT_DOUBLE) return nullptr;
+  const bool is_float = PartType(from) == DT_FLOAT;
   if (to == DT_HALF) return is_float ? TruncateRun<float, 11> : TruncateRun<double, 11>;
-  if (to == DT_BFLOAT16) return is_float ? TruncateRun<float, 8> : TruncateRun<double, 8>;
   return !is_float && (to == DT_FLOAT || to == DT_COMPLEX64) ? TruncateRun<double, 24> : nullptr;
 }
 
@@ -89,11 +90,11 @@ Formula CastFormula(const FormulaRequest& request) {
     then(BetweenComplexTypes(from, to, request.attrs["Truncate"].Bool()));
     return formula;
   }
+  if (from != Arithmetic(from)) then(ToArithmetic(from));
   if (const simd::Loop truncation = Truncation(from, to);
       truncation != nullptr && request.attrs["Truncate"].Bool()) {
-    then(Conversion(truncation, from));
+    then(Conversion(truncation, Arithmetic(from)));
   }
-  if (from != Arithmetic(from)) then(ToArithmetic(from));
   if (to == DT_BOOL) {
     then(Conversion(simd::FindCastToBool(*source), to));
   } else if (source != target) {

@@ -78,7 +78,8 @@ class Arithmetic {
     RUNNEL_RETURN_IF_ERROR(CheckElement(a.dtype(), a.shape(), b.dtype(), b.shape()));
     if (!IsHandle(a.dtype())) return AddNumbers(a, b);
     if (a.dims() > 0) {
-      return EachVariant(a.shape(), [&](int64_t i) { return Add(VariantAt(a, i), VariantAt(b, i)); });
+      return EachVariant(a.shape(),
+                         [&](int64_t i) { return Add(VariantAt(a, i), VariantAt(b, i)); });
     }
     if (!ObjectOf(a) || !ObjectOf(b)) return ObjectOf(a) ? a : b;
     if (const auto* first = dynamic_cast<const BoxedTensor*>(ObjectOf(a))) {

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
 #include "runnel/cc_api/client_session.h"
 #include "runnel/cc_api/gradients/context.h"
@@ -212,7 +211,7 @@ TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
   }
   const char* const only_pass_a_tensor_on =
       "DestroyTemporaryVariable StatelessShuffle "
-"InitializeTable InitializeTableV2 LookupTableRemoveV2 RefEnter RefExit RefMerge "
+      "InitializeTable InitializeTableV2 LookupTableRemoveV2 RefEnter RefExit RefMerge "
       "RefNextIteration RefSwitch SaveV2 TensorArrayGradV3 TensorArrayGradWithShape "
       "TensorArraySizeV3 ";
   const char* const tensorflow_no_longer_builds =
@@ -232,7 +231,8 @@ TEST(SpecialValues, EveryOpThatTakesFloatsIsSwept) {
       "ParameterizedTruncatedNormal RandomGamma RandomPoisson RandomPoissonV2 "
       "StatefulRandomBinomial StatelessParameterizedTruncatedNormal StatelessRandomBinomial "
       "StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson ";
-  ExpectExactly(NotSwept(ops, false), Text(only_pass_a_tensor_on, tensorflow_no_longer_builds, tensorflow_lacks_on_a_cpu, draw_other_numbers));
+  ExpectExactly(NotSwept(ops, false), Text(only_pass_a_tensor_on, tensorflow_no_longer_builds,
+                                           tensorflow_lacks_on_a_cpu, draw_other_numbers));
 }
 
 TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
@@ -252,7 +252,8 @@ TEST(SpecialValues, EveryGradientThatTensorFlowHasTooIsSwept) {
   const char* const draw_other_numbers =
       "RandomGamma StatelessParameterizedTruncatedNormal StatelessRandomGammaV2 "
       "StatelessRandomGammaV3 ";
-  ExpectExactly(NotSwept(ops, true), Text(only_pass_a_gradient_on, tensorflow_has_none_or_a_wrong_one, draw_other_numbers));
+  ExpectExactly(NotSwept(ops, true), Text(only_pass_a_gradient_on,
+                                          tensorflow_has_none_or_a_wrong_one, draw_other_numbers));
 }
 
 TEST(SpecialValues, TheComparisonSeesSignsOfZerosAndInfinities) {

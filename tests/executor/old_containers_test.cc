@@ -1,5 +1,8 @@
 // The limits on the handles of old arrays, which are strings in name only.
 
+#include "runnel/graph/inference/shape_context.h"
+#include "runnel/graph/schema/op_builder.h"
+#include "runnel/ops/builtin_ops.h"
 #include "runnel/tests/executor/test_graph.h"
 
 namespace runnel::test {
@@ -28,6 +31,16 @@ TEST_F(OldArrayTest, AHandleCannotBeFetchedOrReadAsStrings) {
 TEST_F(OldArrayTest, OtherStringsAreNoHandle) {
   const Endpoint words = g_.Const(AsTensor<std::string>({"_tensor_arrays", "TensorArrayV2"}));
   RUNNEL_EXPECT_ERROR(g_.Run({SizeOf(words)}), "must come from the op that makes the array");
+}
+
+TEST_F(OldArrayTest, AnOpThatIsOnlyNamedLikeAStackStays) {
+  GlobalOpRegistry()
+      .Define("StackedLayer")
+      .Input("x: float")
+      .Output("y: float")
+      .Shape(internal::UnchangedShape);
+  RUNNEL_EXPECT_ERROR(g_.Run({g_.Add("StackedLayer", {g_.Feed({2})})}), "StackedLayer",
+                      "no kernel");
 }
 
 }  // namespace

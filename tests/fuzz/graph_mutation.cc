@@ -111,7 +111,7 @@ void AddReader(GraphDef& graph, Mutator& mutator) {
 }
 
 void ChangeOnce(GraphDef& graph, Mutator& mutator) {
-  constexpr DataType kTypes[] = {DT_FLOAT, DT_INT32, DT_INT64,  DT_DOUBLE,   DT_HALF,
+  constexpr DataType kTypes[] = {DT_FLOAT, DT_INT32, DT_INT64,  DT_DOUBLE,    DT_HALF,
                                  DT_UINT8, DT_BOOL,  DT_STRING, DT_COMPLEX64, DT_COMPLEX128};
   const int functions = graph.library().function_size();
   Nodes& nodes =

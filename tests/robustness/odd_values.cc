@@ -165,7 +165,8 @@ DataType AnyType(Dice& dice) {
 DataType TypeFor(const internal::AttrSchema& attr, Dice& dice) {
   const std::vector<DataType>& allowed = attr.allowed_values.Types();
   if (dice.OneIn(12)) {
-    return dice.Pick({DT_INVALID, DT_RESOURCE, DT_VARIANT, DT_COMPLEX128, DT_QINT32, DT_FLOAT8_E5M2, DT_FLOAT_REF, DT_STRING});
+    return dice.Pick({DT_INVALID, DT_RESOURCE, DT_VARIANT, DT_COMPLEX128, DT_QINT32, DT_FLOAT8_E5M2,
+                      DT_FLOAT_REF, DT_STRING});
   }
   return allowed.empty() ? AnyType(dice) : dice.Among(allowed);
 }

@@ -34,6 +34,10 @@ void Select(const Operator& op) {
   op.SetStored(op.graph.Add("Select", {condition, op.Stored(1), op.Stored(2)}));
 }
 
+void OfComplex(const Operator& op) {
+  op.SetStored(op.graph.Add(op.op, {op.Stored(0)}, {{"Tout", op.output().type}}));
+}
+
 void AddN(const Operator& op) {
   std::vector<Value> terms;
   for (int i = 0; i < op.num_inputs(); ++i) terms.push_back(op.Real(i));
@@ -167,9 +171,9 @@ constexpr Rule kRules[] = {
     {LOGICAL_OR, Direct, "LogicalOr"},
     {SELECT, Select},
     {SELECT_V2, Direct, "SelectV2"},
-    {COMPLEX_ABS, Direct, "ComplexAbs"},
-    {IMAG, Direct, "Imag"},
-    {REAL, Direct, "Real"},
+    {COMPLEX_ABS, OfComplex, "ComplexAbs"},
+    {IMAG, OfComplex, "Imag"},
+    {REAL, OfComplex, "Real"},
 
     {ABS, Unary, "Abs"},
     {CEIL, Unary, "Ceil"},

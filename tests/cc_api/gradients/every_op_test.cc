@@ -22,7 +22,6 @@
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/testing/expect_status.h"
 #include "runnel/testing/test_tensors.h"
-#include "runnel/tensor/runtime_types.h"
 #include "tests/cc_api/gradients/op_cases.h"
 
 namespace runnel::test {
@@ -122,7 +121,9 @@ class CaseGraph {
       if (known_ != Known::kNothing) return constant;
       return AddOp(root_, "PlaceholderWithDefault", {constant}, {{"shape", declared}}).output(0);
     }
-    const DataType type = word[0] == 'c' ? internal::ComplexType(internal::PartType(type_)) : word[0] == 'f' ? DT_FLOAT : type_;
+    const DataType type = word[0] == 'c'   ? internal::ComplexType(internal::PartType(type_))
+                          : word[0] == 'f' ? DT_FLOAT
+                                           : type_;
     const uint64_t seed = 7 + xs_.size();
     values_.push_back(word[0] == 'v'    ? TensorOf(type, shape, numbers)
                       : numbers.empty() ? RandomTensor(type, shape, seed)
@@ -154,7 +155,8 @@ void Check(const std::string& op, const OpCase& c, DataType type, Known known) {
     const absl::StatusOr<double> error = graph.Error();
     RUNNEL_ASSERT_OK(error.status());
     // With a step of 1e-3, a float's rounding alone is 1e-4 of the function's size.
-    EXPECT_LT(*error, internal::PartType(type) == DT_DOUBLE ? 1e-6 : 5e-3 * order * order) << "order " << order;
+    EXPECT_LT(*error, internal::PartType(type) == DT_DOUBLE ? 1e-6 : 5e-3 * order * order)
+        << "order " << order;
   }
 }
 
@@ -205,15 +207,18 @@ TEST(GradientTable, HasACaseForEachFunctionOfPlainTensors) {
   for (const OpCase& c : kOpCases) {
     for (const std::string& op : OpsOf(c)) unchecked.erase(op);
   }
-  EXPECT_THAT(unchecked, testing::UnorderedElementsAre(
-      // These are straight-through, and are held against TensorFlow's.
-      "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel",
-      // Only some outputs have gradients, which tests/ops/sequences checks.
-      "BlockLSTM", "BlockLSTMV2", "GRUBlockCell", "LSTMBlockCell",
-      // Samples jump with their parameters, so tests/ops/random checks their means' gradients.
-"RandomGamma", "StatelessParameterizedTruncatedNormal", "StatelessRandomGammaV2", "StatelessRandomGammaV3",
-// It only fails.
-      "PreventGradient"));
+  EXPECT_THAT(
+      unchecked,
+      testing::UnorderedElementsAre(
+          // These are straight-through, and are held against TensorFlow's.
+          "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel",
+          // Only some outputs have gradients, which tests/ops/sequences checks.
+          "BlockLSTM", "BlockLSTMV2", "GRUBlockCell", "LSTMBlockCell",
+          // Samples jump with their parameters, so tests/ops/random checks their means' gradients.
+          "RandomGamma", "StatelessParameterizedTruncatedNormal", "StatelessRandomGammaV2",
+          "StatelessRandomGammaV3",
+          // It only fails.
+          "PreventGradient"));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 
-from conformance.dtypes import c64, c128, f16, f32, f64, i32, i64
+from conformance.dtypes import bf16, c64, c128, f16, f32, f64, i32, i64
 
 
 def record(c):
@@ -49,7 +49,10 @@ def _parts(c):
     for other in [c64, f64, f32, f16, i32, bool]:
         c.op("Cast", x=z, DstT=other)
         c.op("Cast", x=c.x([9], other), DstT=c128)
-    c.op("Cast", x=z, DstT=c64, Truncate=True)
+    for x, other in [*product([z, c.x([21], c64)], [c64, f32, f16, bf16]), (c.x([21], f64), bf16)]:
+        # One digit is within the tolerance, so this asks where cutting and rounding agree.
+        c.graph("cut", lambda x: tf.equal(tf.raw_ops.Cast(x=x, DstT=other, Truncate=True),
+                                          tf.raw_ops.Cast(x=x, DstT=other)), x)
     c.op("Bitcast", input=z, type=f64)
     c.op("Bitcast", input=c.x([3, 2], f64), type=c128)
     c.op("AsString", input=c.x([3], c128), precision=3)

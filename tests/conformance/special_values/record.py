@@ -1,7 +1,7 @@
 """Writes the sweeps into recorded/special_values/, for special_values_test.cc to replay.
 
-A group's file is a gzipped AttrValue.ListValue with a NameAttrList for each sweep. That has an attr for
-each field of Sweep, and a NameAttrList for each Trial.
+A group's file is a gzipped AttrValue.ListValue with a NameAttrList for each sweep. That has an attr
+for each field of Sweep, and a NameAttrList for each Trial.
 """
 
 import functools

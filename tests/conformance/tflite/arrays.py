@@ -25,6 +25,7 @@ def _unary(c: Recorder) -> None:
     c.op("LOGICAL_NOT", [c.x(5, dtype=bool)])
     for name in ["COMPLEX_ABS", "IMAG", "REAL"]:
         c.op(name, [fed([3 + 4j, -1j], np.complex64)], f32)
+        c.op(name, [fed([3 + 4j, -1j], np.complex128)], np.float64)
 
 
 def _binary(c: Recorder) -> None:

@@ -29,7 +29,8 @@ class EveryTypeTest : public ::testing::TestWithParam<DataType> {
 INSTANTIATE_TEST_SUITE_P(Types, EveryTypeTest,
                          ::testing::Values(DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT8,
                                            DT_INT16, DT_INT32, DT_INT64, DT_UINT8, DT_UINT16,
-                                           DT_UINT32, DT_UINT64, DT_BOOL, DT_COMPLEX64, DT_COMPLEX128, DT_STRING),
+                                           DT_UINT32, DT_UINT64, DT_BOOL, DT_COMPLEX64,
+                                           DT_COMPLEX128, DT_STRING),
                          [](const auto& info) { return DataTypeString(info.param); });
 
 TEST_P(EveryTypeTest, UnpackCutsAndPackJoinsOnEveryAxis) {

@@ -81,8 +81,9 @@ TYPED_TEST(RealOpsTest, Comparisons) {
 }
 
 TYPED_TEST(RealOpsTest, CastsToAndFromEveryType) {
-  for (const DataType other : {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT8, DT_INT16,
-                               DT_INT32, DT_INT64, DT_UINT8, DT_UINT64, DT_COMPLEX64, DT_COMPLEX128, DT_QUINT8}) {
+  for (const DataType other :
+       {DT_FLOAT, DT_DOUBLE, DT_HALF, DT_BFLOAT16, DT_INT8, DT_INT16, DT_INT32, DT_INT64, DT_UINT8,
+        DT_UINT64, DT_COMPLEX64, DT_COMPLEX128, DT_QUINT8}) {
     const Tensor x = RandomTensor(DT_INT32, {1300}, 1, 0, 128);
     const Values values(x.flat<int>().begin(), x.flat<int>().end());
     const Tensor ours = TensorOf(this->kType, {1300}, values);

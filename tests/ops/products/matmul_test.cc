@@ -51,8 +51,8 @@ TEST(MatMulTest, EveryMethodGivesExactSumsInEveryType) {
       const Tensor a = RandomTensor(DT_INT32, {outer, 1, ta ? k : m, ta ? m : k}, 1, -9, 9);
       const Tensor b = RandomTensor(DT_INT32, {inner, tb ? n : k, tb ? k : n}, 2, -9, 9);
       const Tensor want = PlainProduct(a, b, ta, tb);
-      for (const DataType type :
-           {DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128, DT_UINT8, DT_INT16, DT_INT32, DT_INT64}) {
+      for (const DataType type : {DT_FLOAT, DT_DOUBLE, DT_COMPLEX64, DT_COMPLEX128, DT_UINT8,
+                                  DT_INT16, DT_INT32, DT_INT64}) {
         SCOPED_TRACE(internal::Text(type, ": ", m, " x ", k, " x ", n, ", variant ", variant));
         for (const Inputs given : {Inputs::kFed, Inputs::kConstant}) {
           ExpectEqual(RunOp("BatchMatMulV2", {As(type, a), As(type, b)},
