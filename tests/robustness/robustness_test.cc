@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "gtest/gtest.h"
 #include "runnel/base/poison.h"
@@ -66,6 +67,21 @@ class TrialRun {
     return outputs;
   }
 
+  // Whether a refusal is of another node, which the optimiser found that it need not run. The
+  // length of a list, for one, may be known without its elements.
+  bool WasPruned(const absl::Status& refusal, const std::vector<std::string>& fetches) const {
+    if (fetches.empty() ||
+        absl::StrContains(refusal.message(), Text("\"", trial_.subject().name, "\"")))
+      return false;
+    SessionOptions as_written = trial_.options;
+    as_written.optimize = false;
+    Session session(as_written);
+    Session::NamedTensors feeds;
+    std::vector<Tensor> outputs;
+    return session.Create(trial_.ToGraphDef(feeds)).ok() &&
+           absl::IsInvalidArgument(session.Run(options_, feeds, fetches, {}, &outputs));
+  }
+
   // Infers from the given tensors' whole shapes or, with `dice`, from a part of what they show.
   void CheckInference(const std::vector<std::string>& fetches,
                       const absl::StatusOr<std::vector<Tensor>>& results, Dice* dice) {
@@ -88,7 +104,7 @@ class TrialRun {
     std::vector<Node*> targets;
     if (outputs.empty()) targets = {graph.FindNode(trial_.subject().name)};
     const auto inferred = internal::ExtractSubgraph(graph, feeds, outputs, targets);
-    if (!Note(inferred.status()).ok() && results.ok()) {
+    if (!Note(inferred.status()).ok() && results.ok() && !WasPruned(inferred.status(), fetches)) {
       faults_ +=
           Text("it runs, but inference from", known, " says: ", inferred.status().message(), "\n");
     }
