@@ -130,7 +130,8 @@ absl::StatusOr<DenseTable::Buckets> DenseTable::Rebuilt(int64_t count) const {
     fresh.size += !place.is_found;
   }
   RunMover(spec_.value_type, value_width_)
-      .Scatter(buckets_.values.data(), positions.data(), std::ssize(positions), fresh.values.data());
+      .Scatter(buckets_.values.data(), positions.data(), std::ssize(positions),
+               fresh.values.data());
   return fresh;
 }
 
@@ -144,8 +145,9 @@ absl::Status DenseTable::MakeRoom(int64_t more) {
          (count < needed || static_cast<float>(needed) > static_cast<float>(count) * max_load_)) {
     count *= 2;
   }
-  // Searches pass over deleted buckets, so those are cleared before they crowd out the empty ones.
-  const int64_t empty = count - buckets_.size - buckets_.deleted;
+  // Only an empty bucket ends a search, so the deleted ones are cleared before they crowd those
+  // out. Each new key may take an empty one.
+  const int64_t empty = count - needed - buckets_.deleted;
   if (is_made && count == before && buckets_.deleted <= 4 * empty) return absl::OkStatus();
   RUNNEL_ASSIGN_OR_RETURN(buckets_, Rebuilt(count));
   return absl::OkStatus();
@@ -185,8 +187,8 @@ absl::Status DenseTable::Insert(const Tensor& keys, const Tensor& values) {
   const double nanoseconds =
       static_cast<double>(count) * RunMover(spec_.value_type, value_width_).nanoseconds();
   RUNNEL_RETURN_IF_ERROR(WriteWhole(buckets_.values, nanoseconds, [&](Tensor& target) {
-    Combiner(Combiner::kReplace, spec_.value_type, false)(
-        {values.data(), positions.data(), count, value_width_, target.data()});
+    Combiner(Combiner::kReplace, spec_.value_type,
+             false)({values.data(), positions.data(), count, value_width_, target.data()});
   }));
   claims.Finish();
   return absl::OkStatus();

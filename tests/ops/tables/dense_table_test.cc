@@ -1,5 +1,6 @@
 #include "runnel/ops/tables/dense_table.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <random>
@@ -73,6 +74,19 @@ TEST(DenseTableTest, TakesMoreKeysAfterImportingBucketsOfWhichNoneIsEmpty) {
   RUNNEL_ASSERT_OK(table.Remove(Tensor(int64_t{7})));
   RUNNEL_ASSERT_OK(table.Insert(Tensor(int64_t{5}), Tensor(int64_t{50})));
   EXPECT_EQ(PairsIn(table), (Pairs{{1, 10}, {5, 50}}));
+}
+
+// With no empty bucket, every search for an absent key would visit them all.
+TEST(DenseTableTest, AWindowOfKeysThatSlidesOnLeavesEmptyBuckets) {
+  DenseTable table = NewTable();
+  const Tensor old = AsTensor<int64_t>({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11});
+  const Tensor next = AsTensor<int64_t>({12, 13, 14, 15});
+  RUNNEL_ASSERT_OK(table.Insert(old, old));
+  RUNNEL_ASSERT_OK(table.Remove(old));
+  RUNNEL_ASSERT_OK(table.Insert(next, next));
+  Tensor keys, values;
+  RUNNEL_ASSERT_OK(table.Export(keys, values));
+  EXPECT_EQ(std::ranges::count(keys.flat<int64_t>(), kEmpty), 12);
 }
 
 // A search for 3 meets bucket 3 before bucket 0.
