@@ -25,6 +25,9 @@ absl::StatusOr<Tensor> Stacked(const std::initializer_list<Initializer>& rows) {
   for (const Initializer& row : rows) {
     RUNNEL_RETURN_IF_ERROR(row.status);
     if (!row.tensor.IsInitialized()) return InvalidArgument("a tensor is not initialised");
+    if (internal::IsHandle(row.tensor.dtype())) {
+      return InvalidArgument("the items of a list cannot be of type ", row.tensor.dtype());
+    }
     if (row.tensor.shape() != first.shape()) {
       return InvalidArgument("the items of a list must have one shape, got ", first.shape(),
                              " and ", row.tensor.shape());

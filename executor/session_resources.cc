@@ -91,7 +91,8 @@ absl::StatusOr<Tensor> SessionResources::HandleOf(const Node& node) const {
   status.Update(node.schema().status);
   if (status.ok()) status = CheckAttrs(SpecOf(node));
   if (node.num_inputs() != std::ssize(node.schema().inputs)) {
-    status.Update(InvalidArgument("takes ", node.schema().inputs.size(), " inputs, got ", node.num_inputs()));
+    status.Update(
+        InvalidArgument("takes ", node.schema().inputs.size(), " inputs, got ", node.num_inputs()));
   }
   RUNNEL_RETURN_IF_ERROR(AtNode(status, SpecOf(node)));
   absl::StatusOr<Tensor> handle = internal::HandleOf(node, runtime_->state);

@@ -60,8 +60,8 @@ void FillEmptyRowsGradient(GradientContext& c) {
 
 Term PositionsIn(Term x) { return Op("Range", {0, DimOf(x, 0), 1}); }
 
-// The node's op on its own inputs, but with `values` at input `at`. Given positions, an op that only
-// moves values says where each came from.
+// The node's op on its own inputs, but with `values` at input `at`. Given positions, an op that
+// only moves values says where each came from.
 Term WithValues(const GradientContext& c, int at, Term values) {
   Terms inputs;
   for (int i = 0; i < c.num_inputs(); ++i) inputs.push_back(i == at ? values : c.input(i));
@@ -114,7 +114,8 @@ void AddGradGradient(GradientContext& c) {
   const Term sum = c.input(0);
   // An entry that was dropped gets 0, and so the origin -1.
   const Term origins = WithValues(c, 0, PositionsIn(sum) + 1);
-  c.Set(0, SumIntoRows(c.grad(0), origins[0] - 1, sum) + SumIntoRows(c.grad(1), origins[1] - 1, sum));
+  c.Set(0,
+        SumIntoRows(c.grad(0), origins[0] - 1, sum) + SumIntoRows(c.grad(1), origins[1] - 1, sum));
 }
 
 // The elements of `dense`, broadcast to the sparse tensor of inputs 0 to 2, at its entries.

@@ -140,7 +140,7 @@ class BranchInliner {
 
   // A region holds its results to their declared shapes, on which their readers rely.
   Endpoint Checked(const Node& like, const Endpoint& value, const PartialShape& shape) {
-    if (IsHandle(value.type()) || JoinShapes(value.shape(), shape) == shape) return value;
+    if (value.type() == DT_RESOURCE || JoinShapes(value.shape(), shape) == shape) return value;
     return {rewriter_.Add(like, "EnsureShape", {value}, {{"shape", shape}}), 0};
   }
 

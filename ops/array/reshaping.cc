@@ -95,6 +95,8 @@ absl::Status SqueezeShape(ShapeContext& c) {
 }
 
 absl::Status EnsureShapeShape(ShapeContext& c) {
+  if (c.input_type(0) == DT_RESOURCE) return InvalidArgument("input cannot be of type resource");
+  if (const Contents* contents = c.input_contents(0)) c.set_output_contents(0, *contents);
   const PartialShape& expected = c.attr("shape").Shape();
   if (!expected.IsCompatibleWith(c.input(0))) {
     return InvalidArgument("the input has shape ", c.input(0), ", but ", expected, " is expected");
@@ -167,6 +169,7 @@ void RegisterReshapingOps(OpRegistry& registry) {
       .Attr("shape: shape")
       .Attr("T: type")
       .View()
+      .TakesHandles()
       .Shape(EnsureShapeShape);
   registry.Define("Bitcast")
       .Doc("Reads the same bytes as another type; a last dimension makes up a difference in size.")

@@ -89,7 +89,8 @@ absl::Status Refine(PartialShape& shape, const PartialShape& other) {
 }
 
 absl::StatusOr<Tensor> Zeros(DataType type, const PartialShape& shape) {
-  if (IsHandle(type) && shape.rank() <= 0) return MakeHandle(type, nullptr);
+  if (type == DT_RESOURCE || (type == DT_VARIANT && shape.rank() <= 0))
+    return MakeHandle(type, nullptr);
   RUNNEL_RETURN_IF_ERROR(shape.Validate());
   if (!shape.IsFullyDefined()) return UnknownShape(shape);
   RUNNEL_ASSIGN_OR_RETURN(Tensor zeros, Tensor::Allocate(type, TensorShape(shape)));

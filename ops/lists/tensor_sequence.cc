@@ -127,7 +127,7 @@ Tier TierOf(const Tensor& value) {
 TensorSequence TensorSequence::RowsOf(const Tensor& tensor) {
   TensorSequence sequence;
   // Handles go in leaves, which note their tier and are freed without recursion.
-  if (IsHandle(tensor.dtype())) {
+  if (IsHandle(tensor.dtype()) && tensor.NumElements() > 0) {
     for (int64_t i = 0; i < tensor.dim_size(0); ++i) sequence.Append(Row(tensor, i));
     return sequence;
   }

@@ -1,5 +1,5 @@
-// Ragged tensors in variants, which is how they pass through loops and lists. A batch is a vector of
-// variants, with one for each row.
+// Ragged tensors in variants, which is how they pass through loops and lists. A batch is a vector
+// of variants, with one for each row.
 
 #include <algorithm>
 
@@ -99,7 +99,8 @@ absl::StatusOr<Boxes> ReadBoxes(const Tensor& variants, int64_t levels, const At
     RUNNEL_ASSIGN_OR_RETURN(boxes[i], BoxedTensor::In(static_cast<Handle*>(variants.data())[i]));
     const BoxedTensor& box = *boxes[i];
     if (std::ssize(box.splits) != levels) {
-      return InvalidArgument("element ", i, " has ragged rank ", box.splits.size(), ", not ", levels);
+      return InvalidArgument("element ", i, " has ragged rank ", box.splits.size(), ", not ",
+                             levels);
     }
     RUNNEL_RETURN_IF_ERROR(CheckElement(box.values.dtype(), {}, type));
     if (levels > 0 && box.splits[0].dtype() != splits_type) {

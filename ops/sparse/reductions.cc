@@ -132,6 +132,7 @@ absl::StatusOr<Kernel> SparseSoftmax(KernelSetup& s) {
   return [input = IndicesInput(s, 0), mover = RunMover(s.input_type(1), 1),
           loop = ForType(FloatTypes(), s.input_type(1),
                          []<typename T>() { return &SoftmaxRows<T>; })](KernelContext& c) {
+    if (input.count == 0) return;
     const EntryList axes = FirstEntries(input.rank);
     const EntryGroups rows(input.Of(c), IndexSpan(axes).first(input.rank - 1),
                            SortEntries(input.Of(c), axes));

@@ -103,7 +103,8 @@ absl::Status SerializeMany(KernelContext& c, const AttrMap&) {
   const IndexSpan shape(c.input<int64_t>(2), rank);
   RUNNEL_RETURN_IF_ERROR(CheckIndicesInside(indices, shape));
   RUNNEL_RETURN_IF_ERROR(CheckIndicesRise(indices));
-  RUNNEL_ASSIGN_OR_RETURN(const Tensor inner, Tensor::Allocate(DT_INT64, {indices.count, rank - 1}));
+  RUNNEL_ASSIGN_OR_RETURN(const Tensor inner,
+                          Tensor::Allocate(DT_INT64, {indices.count, rank - 1}));
   auto* next = static_cast<int64_t*>(inner.data());
   for (const int64_t i : Watched(indices.count, indices.nanoseconds())) {
     for (const int64_t place : indices[i].subspan(1)) *next++ = place;
@@ -156,7 +157,8 @@ absl::StatusOr<Tensor> Load(const Tensor& serialized, int64_t i, TensorProto& pr
   constexpr int64_t kMostRepeats = 1024;
   const TensorShape shape(proto.tensor_shape());
   if (shape.num_elements() > std::ssize(bytes) + kMostRepeats) {
-    return InvalidArgument("element ", i, " has ", bytes.size(), " bytes, too few for shape ", shape);
+    return InvalidArgument("element ", i, " has ", bytes.size(), " bytes, too few for shape ",
+                           shape);
   }
   return TensorFromProto(proto);
 }
@@ -204,7 +206,8 @@ absl::Status Deserialize(KernelContext& c, const AttrMap& attrs) {
   for (const Parts& parts : all) {
     const SparseIndices own{static_cast<int64_t*>(parts[0].data()), parts[1].NumElements(), inner};
     for (const int64_t axis : Watched(inner, kPartsNanoseconds)) {
-      sizes[outer + axis] = std::max(sizes[outer + axis], static_cast<int64_t*>(parts[2].data())[axis]);
+      sizes[outer + axis] =
+          std::max(sizes[outer + axis], static_cast<int64_t*>(parts[2].data())[axis]);
     }
     for (const int64_t i : Watched(own.count, own.nanoseconds() + outer)) {
       for (const int64_t each : place) *next++ = each;

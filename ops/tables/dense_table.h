@@ -9,8 +9,8 @@
 namespace runnel::internal {
 
 // A mutable table whose keys may be vectors. It exports and imports its buckets as they are: a
-// matrix of keys and one of values, with markers in the buckets that are free. TensorFlow reads them
-// without hashing again, so the layout must be its own.
+// matrix of keys and one of values, with markers in the buckets that are free. TensorFlow reads
+// them without hashing again, so the layout must be its own.
 class DenseTable final : public LookupTable {
  public:
   // `buckets` is a power of two. They double when more than `max_load` of them would be taken.

@@ -131,7 +131,8 @@ KnownTable KnownTableAt(const ShapeContext& c, int input) {
 void RegisterTableHandleOps(OpRegistry& registry) {
   for (const Form form : {Form::kRef, Form::kResource, Form::kAnonymous}) {
     DefineTable(registry, "HashTable", form, "lookup table that is filled once.");
-    DefineTable(registry, "MutableHashTable", form, "lookup table that starts empty, and may change.");
+    DefineTable(registry, "MutableHashTable", form,
+                "lookup table that starts empty, and may change.");
     DefineTable(registry, "MutableHashTableOfTensors", form,
                 "mutable lookup table whose values are tensors of one shape.")
         .Attr("value_shape: shape = {}");

@@ -42,7 +42,8 @@ struct KeyBuckets::Typed {
   static Kind KindOf(const KeyBuckets& self, const void* keys, int64_t row) {
     const Key* const key = RowOf(keys, row, self.width_);
     if (AreSame(key, self.empty_.data(), self.width_)) return kEmpty;
-    return self.deleted_.data() && AreSame(key, self.deleted_.data(), self.width_) ? kDeleted : kKey;
+    return self.deleted_.data() && AreSame(key, self.deleted_.data(), self.width_) ? kDeleted
+                                                                                   : kKey;
   }
 
   static Place Search(const KeyBuckets& self, const void* buckets, uint64_t mask, const void* keys,

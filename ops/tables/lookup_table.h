@@ -37,9 +37,9 @@ class LookupTable : public Resource {
 
   virtual int64_t Size() const = 0;
 
-  // Writes the value of each key to output 0, which the caller has given the ShapeOfValues. An absent
-  // key gets `defaults`, which are one value or one for each key. As in TensorFlow, only a mutable
-  // Table reads more than the first of those.
+  // Writes the value of each key to output 0, which the caller has given the ShapeOfValues. An
+  // absent key gets `defaults`, which are one value or one for each key. As in TensorFlow, only a
+  // mutable Table reads more than the first of those.
   virtual absl::Status Find(const KernelContext& c, const Array& keys,
                             const Array& defaults) const = 0;
 

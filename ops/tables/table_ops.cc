@@ -19,9 +19,8 @@ absl::Status FindShape(ShapeContext& c) {
     return InvalidArgument("a table cannot hold type ", c.output_type(0));
   const PartialShape& keys = c.input(1);
   const KnownTable table = KnownTableAt(c, 0);
-  const int key_rank = table.key.unknown_rank() && keys.rank() <= 1 && c.input(2).rank() == 0
-                           ? 0
-                           : table.key.rank();
+  const int key_rank =
+      table.key.unknown_rank() && keys.rank() <= 1 && c.input(2).rank() == 0 ? 0 : table.key.rank();
   if (key_rank < 0 || keys.rank() < key_rank) return absl::OkStatus();
   c.set_output(0, Concatenate(keys.Subshape(0, keys.rank() - key_rank),
                               c.input(2).rank() == 0 ? c.input(2) : table.value));
@@ -71,7 +70,9 @@ absl::Status Import(LookupTable& table, KernelContext& c) {
 absl::Status Insert(LookupTable& table, KernelContext& c) {
   return table.Insert(c.input_tensor(1), c.input_tensor(2));
 }
-absl::Status Remove(LookupTable& table, KernelContext& c) { return table.Remove(c.input_tensor(1)); }
+absl::Status Remove(LookupTable& table, KernelContext& c) {
+  return table.Remove(c.input_tensor(1));
+}
 
 absl::Status Export(LookupTable& table, KernelContext& c) {
   Tensor keys, values;

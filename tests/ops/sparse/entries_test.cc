@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -24,8 +25,8 @@ TEST(SortEntriesTest, IsAStableSortForIndicesOfAnyRange) {
     const SparseIndices indices{data.data(), kCount, kRank};
     EntryList wanted(kCount);
     std::iota(wanted.begin(), wanted.end(), 0);
-    std::ranges::stable_sort(wanted, {},
-                             [&](int64_t i) { return std::pair(indices[i][2], indices[i][0]); });
+    std::ranges::sort(wanted, {},
+                      [&](int64_t i) { return std::tuple(indices[i][2], indices[i][0], i); });
     EXPECT_EQ(SortEntries(indices, axes), wanted) << limit;
   }
 }
