@@ -1,6 +1,7 @@
 #include "runnel/ops/special/piecewise_polynomial.h"
 
 #include <cmath>
+#include <memory>
 #include <numbers>
 
 namespace runnel::internal {
@@ -29,6 +30,14 @@ PiecewisePolynomial::PiecewisePolynomial(double (*function)(double), int end_exp
       for (int i = k; i < terms - 1; ++i) c[i] -= points[k] * c[i + 1];
     }
   }
+}
+
+const PiecewisePolynomial* PiecewisePolynomial::Install(
+    std::atomic<const PiecewisePolynomial*>& place, double (*function)(double), int end_exponent,
+    int terms) {
+  auto made = std::make_unique<PiecewisePolynomial>(function, end_exponent, terms);
+  const PiecewisePolynomial* earlier = nullptr;
+  return place.compare_exchange_strong(earlier, made.get()) ? made.release() : earlier;
 }
 
 }  // namespace runnel::internal

@@ -1,6 +1,7 @@
 // A quick stand-in for a slow, smooth function of one number.
 #pragma once
 
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -18,6 +19,12 @@ class PiecewisePolynomial {
   static constexpr int kTerms = sizeof(T) == sizeof(float) ? 8 : 13;
 
   PiecewisePolynomial(double (*function)(double), int end_exponent, int terms);
+
+  // Makes a table and leaves it in `place` for good, unless another thread is first. It gives the
+  // one that stays. No thread waits, so the child of a fork() cannot wait for one that it lacks.
+  static const PiecewisePolynomial* Install(std::atomic<const PiecewisePolynomial*>& place,
+                                            double (*function)(double), int end_exponent,
+                                            int terms);
 
   // The function's value, from the function itself where no piece holds `x`.
   template <typename T>
@@ -50,15 +57,19 @@ class PiecewisePolynomial {
 
   double (*function_)(double);
   uint64_t pieces_;
-  std::vector<double>
-      coefficients_;  // By piece, and then by power of the distance from its middle.
+  // By piece, and then by power of the distance from its middle.
+  std::vector<double> coefficients_;
 };
 
 // kFunction(x), accurate enough for a result of type T. The first call makes the table.
 template <typename T, double (*kFunction)(double), int kEndExponent = 5>
 [[gnu::always_inline]] inline double Tabulated(double x) {
-  static const auto* const table =
-      new PiecewisePolynomial(kFunction, kEndExponent, PiecewisePolynomial::kTerms<T>);
+  static constinit std::atomic<const PiecewisePolynomial*> place = nullptr;
+  const PiecewisePolynomial* table = place.load(std::memory_order_acquire);
+  if (!table) [[unlikely]] {
+    table = PiecewisePolynomial::Install(place, kFunction, kEndExponent,
+                                         PiecewisePolynomial::kTerms<T>);
+  }
   return table->template At<T>(x);
 }
 
