@@ -78,6 +78,15 @@ void GammaSampleGradient(GradientContext& c) {
     c.Set(last, SumLike(c.grad() * Op("RandomGammaGrad", {alpha, c.output()}), alpha));
 }
 
+// log(erfc(x)), from the asymptotic series where erfc(x) would underflow.
+Term LogErfc(Term x) {
+  const Term far = Constant(x, x.type() == DT_DOUBLE ? 26 : x.type() == DT_HALF ? 2.75 : 9);
+  const Term large = Op("Maximum", {x, far}), step = Op("Reciprocal", {Squared(large)}) * 0.5;
+  const Term series = Op("Log", {(1 - step * (1 - step * 3)) / (large * kRootPi)}) - Squared(large);
+  return Op("SelectV2",
+            {Op("Greater", {x, far}), series, Op("Log", {Op("Erfc", {Op("Minimum", {x, far})})})});
+}
+
 // TensorFlow's gradients for the mean and the deviation overlook that the bounds stay where they
 // are.
 void BoundedNormalGradient(GradientContext& c) {
@@ -88,8 +97,11 @@ void BoundedNormalGradient(GradientContext& c) {
   const Term scale =
       Op("SelectV2", {Op("Greater", {z, Constant(z, 0)}), Constant(z, 1), Constant(z, -1)}) *
       (1 / std::numbers::sqrt2);
-  const Term at_z = Op("Erfc", {z * scale}), at_low = Op("Erfc", {low * scale}),
-             at_high = Op("Erfc", {high * scale});
+  // Only the ratios of the tails count, so the largest is made 1.
+  const Term log_low = LogErfc(low * scale), log_high = LogErfc(high * scale);
+  const Term largest = Op("Maximum", {log_low, log_high});
+  const Term at_z = Op("Exp", {LogErfc(z * scale) - largest});
+  const Term at_low = Op("Exp", {log_low - largest}), at_high = Op("Exp", {log_high - largest});
   const auto follows = [&](Term bound, Term at_bound, Term at_other) {
     const Term share = Op("DivNoNan", {at_z - at_other, at_bound - at_other});
     return Op("MulNoNan", {Op("Exp", {(Squared(z) - Squared(bound)) * 0.5}), share});

@@ -63,5 +63,16 @@ TEST(SampleGradients, TheMeanOfABoundedNormalNumberFollowsItsParameters) {
   }
 }
 
+TEST(SampleGradients, ANormalNumberFarInATailFollowsItsBound) {
+  // So far out, the mean is about bound + deviation^2 / (bound - mean).
+  const Scope root = Scope::NewRootScope();
+  const OutputList x = {ops::Const(root, 0.f), ops::Const(root, 1.f), ops::Const(root, 20.f),
+                        ops::Const(root, INFINITY)};
+  const Operation draw =
+      AddOp(root, "StatelessParameterizedTruncatedNormal",
+            {AsTensor<int32_t>({kCount}), AsTensor<int32_t>({1, 2}), x[0], x[1], x[2], x[3]});
+  ExpectMeanGradients(root, draw, x, {Tensor(0.0025f), Tensor(0.1f), Tensor(0.9975f), Tensor(0.f)});
+}
+
 }  // namespace
 }  // namespace runnel::test
