@@ -43,8 +43,9 @@ def add_update(operands: Callable[[Maker], Any]) -> Build:
 def _optimizer(ops: str, slots: int, *rates: float, after: tuple[float, ...] = ()) -> None:
     """The gradient comes between `rates` and `after`."""
     # Each slot starts above the one before, since the centred form subtracts a square from it.
-    build = add_update(lambda m: [*(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)),
-                               *map(m.typed, rates), m.x(_SHAPE, 0.5, 1), *map(m.typed, after)])
+    build = add_update(lambda m: [
+        *(add_variable(m, 3 * i + 0.5, 3 * i + 1) for i in range(slots)),
+        *map(m.typed, rates), m.x(_SHAPE, 0.5, 1), *map(m.typed, after)])
     VARIABLES.add(ops, build)
 
 
