@@ -10,18 +10,12 @@ namespace runnel::internal::eigen {
 
 namespace math = Eigen::numext;
 
-double BesselI0(double x) { return math::bessel_i0(x); }
 double BesselI0e(double x) { return math::bessel_i0e(x); }
-double BesselI1(double x) { return math::bessel_i1(x); }
 double BesselI1e(double x) { return math::bessel_i1e(x); }
-double BesselJ0(double x) { return math::bessel_j0(x); }
-double BesselJ1(double x) { return math::bessel_j1(x); }
 double BesselK0(double x) { return math::bessel_k0(x); }
 double BesselK0e(double x) { return math::bessel_k0e(x); }
 double BesselK1(double x) { return math::bessel_k1(x); }
 double BesselK1e(double x) { return math::bessel_k1e(x); }
-double BesselY0(double x) { return math::bessel_y0(x); }
-double BesselY1(double x) { return math::bessel_y1(x); }
 double Ndtri(double p) { return math::ndtri(p); }
 double Digamma(double x) { return math::digamma(x); }
 

@@ -3,18 +3,12 @@
 
 namespace runnel::internal::eigen {
 
-double BesselI0(double x);
 double BesselI0e(double x);
-double BesselI1(double x);
 double BesselI1e(double x);
-double BesselJ0(double x);
-double BesselJ1(double x);
 double BesselK0(double x);
 double BesselK0e(double x);
 double BesselK1(double x);
 double BesselK1e(double x);
-double BesselY0(double x);
-double BesselY1(double x);
 double Ndtri(double p);
 double Digamma(double x);
 

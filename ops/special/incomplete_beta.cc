@@ -32,18 +32,16 @@ double LogBeta(double a, double b) {
          (large - 0.5) * std::log1p(small / large) + small + small / (12 * large * (a + b));
 }
 
-// The share below x over x^a (1 - x)^b / B(a, b), for an x that is not far above the mean
-// (DLMF 8.17.22).
-double Fraction(double a, double b, double x, double tolerance) {
-  // With a large `a`, each even term changes the result far less than the next one does.
-  return ContinuedFraction(1.0, tolerance / (1 + a),
-                           [=](int k) {
-                             const double m = k >> 1, at = a + k;
-                             const double part =
-                                 k % 2 == 0 ? m / at * (b - m) : -(a + m) / at * (a + b + m);
-                             return std::pair(part * (x / (at - 1)), 1.0);
-                           }) /
-         a;
+// The share below x, times `a` over x^a y^b / B(a, b), for an x that is not far above the mean. It
+// is DLMF 8.17.22, two steps at a time, as DiDonato and Morris arrange it (1992). x and y = 1 - x
+// enter the one difference that matters through `lag`, a y - b x, so either may have been rounded
+// to 1.
+double Fraction(double a, double b, double x, double lag, double tolerance) {
+  return ContinuedFraction((lag + 1) / (a + 1), tolerance, [=](double m) {
+    const double step = x / (a + (2 * m - 1)), even = m * ((b - m) * step);
+    return std::pair((m == 1 ? 1 : a + (m - 1)) * ((a + b + (m - 1)) * step) * even,
+                     m + even + (a + m) / (a + (2 * m + 1)) * (lag + 1 + m * (2 - x)));
+  });
 }
 
 double Betainc(double a, double b, double x, double tolerance) {
@@ -52,11 +50,12 @@ double Betainc(double a, double b, double x, double tolerance) {
   if (!(x > 0 && x < 1 && std::isfinite(a + b))) return NAN;
   if (std::min(a, b) > kNearlyNormalShape) return NearlyNormal(a, b, x);
   const double scale = std::exp(a * std::log(x) + b * std::log1p(-x) - LogBeta(a, b));
-  const bool is_low = x * (a + b + 2) < a + 1;
+  const double lag = a * (1 - x) - b * x;
+  const bool is_low = lag > 2 * x - 1;
   if (scale == 0) return is_low ? 0 : 1;
-  return std::clamp(
-      is_low ? scale * Fraction(a, b, x, tolerance) : 1 - scale * Fraction(b, a, 1 - x, tolerance),
-      0.0, 1.0);
+  return std::clamp(is_low ? scale / a * Fraction(a, b, x, lag, tolerance)
+                           : 1 - scale / b * Fraction(b, a, 1 - x, -lag, tolerance),
+                    0.0, 1.0);
 }
 
 // The inputs have one shape, but any of them may be a scalar.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "runnel/ops/elementwise/define.h"
 #include "runnel/ops/special/continued_fraction.h"
@@ -71,6 +72,22 @@ Number UpperFraction(Number a, double x, double tolerance) {
   });
 }
 
+constexpr double kSmallShape = 0.01;
+
+// The share above an x of at most about 1, for a small shape. That share is about as small as the
+// shape, so it comes from the logarithm of the share below (DLMF 8.7.1).
+double UpperOfSmallShape(double a, double x) {
+  // Riemann's zeta function at 7 down to 2, for the series of log(Gamma(1 + a)) (DLMF 5.7.3).
+  constexpr double kZetas[] = {1.008349277381923, 1.017343061984449, 1.036927755143370,
+                               1.082323233711138, 1.202056903159594, 1.644934066848226};
+  double log_gamma = 0;
+  for (int k = 7; k >= 2; --k) log_gamma = a * (kZetas[7 - k] / k - log_gamma);
+  log_gamma = a * (log_gamma - std::numbers::egamma);
+  double sum = 0;
+  for (int k = 18; k >= 1; --k) sum = -x / k * (1 / (a + k) + sum);
+  return -std::expm1(a * std::log(x) - log_gamma + std::log1p(a * sum));
+}
+
 // The share above x, or with a `side` of -1 below it.
 double Tail(double a, double x, double side, double tolerance) {
   if (x == 0 && side < 0) return 0;
@@ -84,7 +101,8 @@ double Tail(double a, double x, double side, double tolerance) {
     const double above = Scale(a, x) / x * UpperFraction(a, x, tolerance);
     return side < 0 ? 1 - above : above;
   }
-  if (side > 0) tolerance *= std::clamp(a, 1e-8, 1.0) / 8;
+  if (side > 0 && a < kSmallShape) return UpperOfSmallShape(a, x);
+  if (side > 0) tolerance *= std::min(a, 1.0) / 8;
   const double below = std::min(Scale(a, x) / a * LowerSeries(a, x, tolerance), 1.0);
   return side < 0 ? below : 1 - below;
 }

@@ -57,9 +57,10 @@ double HurwitzZeta(double s, double q) {
   if (fraction == 0) return is_even ? INFINITY : NAN;
   if (s != std::floor(s)) return NAN;
   // The terms below 0 are the difference of two sums, which takes no longer for a distant q.
-  const double nearest = std::ceil(q) - q;
-  const double below = OfPositive<double>(s, nearest) - OfPositive<double>(s, 1 - q);
-  return OfPositive<double>(s, fraction) + (is_even ? below : -below);
+  // The two large sums come first, since for an odd s they may cancel.
+  const double sign = is_even ? 1 : -1;
+  return OfPositive<double>(s, fraction) + sign * OfPositive<double>(s, std::ceil(q) - q) -
+         sign * OfPositive<double>(s, 1 - q);
 }
 
 }  // namespace

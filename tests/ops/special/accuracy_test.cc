@@ -78,6 +78,16 @@ TEST(SpecialAccuracyTest, BesselFunctions) {
   }
 }
 
+// The expected values of this test and of those for extreme shapes are mpmath's.
+TEST(SpecialAccuracyTest, BesselFunctionsFarOut) {
+  EXPECT_NEAR(At("BesselI0", {713}) / 6.705128263670996e307, 1, 1e-14);
+  EXPECT_NEAR(At("BesselI1", {-713}) / -6.700424559186402e307, 1, 1e-14);
+  EXPECT_NEAR(At("BesselJ0", {0x1p70}) / -1.5399809099137005e-11, 1, 1e-14);
+  EXPECT_NEAR(At("BesselJ1", {0x1p70}) / -1.738055815499063e-11, 1, 1e-14);
+  EXPECT_NEAR(At("BesselY0", {0x1p70}) / -1.738055815499063e-11, 1, 1e-14);
+  EXPECT_NEAR(At("BesselY1", {0x1p70}) / 1.5399809099137005e-11, 1, 1e-14);
+}
+
 TEST(SpecialAccuracyTest, Integrals) {
   ExpectUlps("Expint", 80, 6, std::expintl, 1);
   ExpectUlps("FresnelCos", 12, 6, Running([](Wide t) { return std::cos(kPi * t * t / 2); }));
@@ -130,10 +140,21 @@ TEST(SpecialAccuracyTest, IncompleteFunctionsOfLargeParametersIntegrateTheirDens
   }
 }
 
+TEST(SpecialAccuracyTest, IncompleteFunctionsOfExtremeShapes) {
+  EXPECT_NEAR(At("Igammac", {1e-30, 0.001}) / 6.33153936413615e-30, 1, 1e-14);
+  EXPECT_NEAR(At("Igammac", {1e-12, 1}) / 2.1938393439574474e-13, 1, 1e-14);
+  EXPECT_NEAR(At("Igammac", {0.009, 0.5}) / 0.005061494458938994, 1, 1e-14);
+  EXPECT_NEAR(At("Betainc", {1e-20, 1e-20, 0.5}), 0.5, 1e-13);
+  EXPECT_NEAR(At("Betainc", {1e-09, 4, 0.1}), 0.9999999992454149, 1e-13);
+  EXPECT_NEAR(At("Betainc", {3, 1e+30, 1e-29}), 0.9972306042844884, 1e-13);
+  EXPECT_NEAR(At("Betainc", {0.5, 1e+13, 3e-13}), 0.9856941215645765, 1e-13);
+  EXPECT_NEAR(At("Betainc", {1e+09, 0.5, 1 - 0x1p-28}), 0.0063415989495575085, 1e-13);
+}
+
 TEST(SpecialAccuracyTest, ZetaTakesNoLongerFarBelowZero) {
   // The sum of (k + 1/2)^-2 over all integers k is pi^2.
   EXPECT_NEAR(At("Zeta", {2, -1e15 - 0.5}), std::numbers::pi * std::numbers::pi, 1e-13);
-  EXPECT_NEAR(At("Zeta", {3, -2.5}), At("Zeta", {3, 3.5}), 1e-14);
+  EXPECT_DOUBLE_EQ(At("Zeta", {9, -7.5}), At("Zeta", {9, 8.5}));
   EXPECT_DOUBLE_EQ(At("Zeta", {2, 1e200}), 1e-200);
 }
 
