@@ -1,5 +1,6 @@
 #include "runnel/executor/session_resources.h"
 
+#include "runnel/base/errors.h"
 #include "runnel/executor/planning/baked_variables.h"
 #include "runnel/executor/runtime.h"
 #include "runnel/executor/session_access.h"
@@ -9,6 +10,7 @@
 #include "runnel/ops/kernel/file_access.h"
 #include "runnel/ops/kernel/prepared_kernel.h"
 #include "runnel/ops/kernel/variable.h"
+#include "runnel/ops/tables/lookup_table.h"
 
 namespace runnel::internal {
 namespace {
@@ -107,6 +109,16 @@ absl::StatusOr<Variable*> SessionResources::VariableOf(const Node& node) const {
 bool SessionResources::IsInitialized(const Node& node) const {
   const absl::StatusOr<Variable*> variable = VariableOf(node);
   return variable.ok() && (*variable)->IsInitialized();
+}
+
+void SessionResources::MarkUnfilled(const Node& node, const absl::Status& reason) const {
+  if (!node.schema().FindAttr("key_dtype") || !node.schema().FindAttr("shared_name")) return;
+  const absl::StatusOr<Tensor> handle = HandleOf(node);
+  if (!handle.ok()) return;
+  const absl::StatusOr<LookupTable*> table = ObjectAs<LookupTable>(*handle);
+  if (!table.ok() || (*table)->Size() > 0) return;
+  (*table)->SetFault(
+      WithContext(reason, Text((*table)->Describe(), " could not be filled as the model loaded")));
 }
 
 absl::StatusOr<std::vector<Tensor>> SessionResources::ValuesOf(const Node& node) const {

@@ -45,6 +45,9 @@ class SessionResources {
   absl::StatusOr<Variable*> VariableOf(const Node& node) const;
   // Whether the node is a variable that has a value.
   bool IsInitialized(const Node& node) const;
+  // If the node is an empty table of any kind, has its ops fail with `reason` until it is filled.
+  // Call it while no run is under way.
+  void MarkUnfilled(const Node& node, const absl::Status& reason) const;
 
   // The present values, which later writes do not change. Only stored values are copied.
   absl::StatusOr<std::vector<CheckpointTensor>> Snapshot(absl::Span<Node* const> nodes) const;

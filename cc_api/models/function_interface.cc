@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/str_format.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_proto.h"
 
@@ -13,6 +14,7 @@ namespace {
 using Values = google::protobuf::RepeatedPtrField<StructuredValue>;
 
 constexpr size_t kMaxKeyBytes = 512;
+constexpr size_t kMaxValuesBytes = 16 << 10;
 
 const StructuredValue& Nothing() { return StructuredValue::default_instance(); }
 
@@ -88,6 +90,14 @@ int64_t CountParts(const TypeSpecProto& type) {
   return type.num_flat_components();
 }
 
+// Calls `visit` with the key or the index of each part of a list, a tuple or a dict.
+void ForEachPart(const StructuredValue& value,
+                 absl::FunctionRef<void(absl::string_view, const StructuredValue&)> visit) {
+  for (int i = 0; i < ElementsOf(value).size(); ++i) visit(Text(i), ElementsOf(value)[i]);
+  for (const auto& pair : value.named_tuple_value().values()) visit(pair.key(), pair.value());
+  for (const auto& [key, field] : SortedFields(value)) visit(key, *field);
+}
+
 // Stops once there are more than `most`.
 void Flatten(const StructuredValue& value, const std::string& path, size_t most,
              std::vector<Leaf>& leaves) {
@@ -107,9 +117,7 @@ void Flatten(const StructuredValue& value, const std::string& path, size_t most,
     const bool is_sparse = type.type_spec_class() == TypeSpecProto::SPARSE_TENSOR_SPEC;
     leaves.push_back({path, is_sparse ? Text("/", kSparseParts[i]) : Text("/", i), i == 0});
   }
-  for (int i = 0; i < ElementsOf(value).size(); ++i) enter(Text(i), ElementsOf(value)[i]);
-  for (const auto& pair : value.named_tuple_value().values()) enter(pair.key(), pair.value());
-  for (const auto& [key, field] : SortedFields(value)) enter(key, *field);
+  ForEachPart(value, enter);
 }
 
 // Whether they name `count` tensors, each differently.
@@ -177,6 +185,34 @@ Tensor DefaultOf(const StructuredValue& value, DataType type) {
   return TensorFromProto(proto).value_or(Tensor());
 }
 
+// Empty for None, a tensor or a container.
+std::string Spelled(const StructuredValue& value) {
+  if (value.has_bool_value()) return value.bool_value() ? "True" : "False";
+  if (value.has_int64_value()) return Text(value.int64_value());
+  if (value.has_float64_value()) return absl::StrFormat("%.15g", value.float64_value());
+  if (value.has_string_value()) return Text("'", value.string_value(), "'");
+  if (value.has_tensor_dtype_value()) return Text(value.tensor_dtype_value());
+  return value.has_tensor_shape_value() ? Text(PartialShape(value.tensor_shape_value())) : "";
+}
+
+// Appends ",path=value" for each Python value within `value`. Returns whether it holds a tensor.
+bool ListValues(const StructuredValue& value, const std::string& path, std::string& text) {
+  if (path.size() > kMaxKeyBytes || text.size() > kMaxValuesBytes) return true;
+  if (const std::string spelled = Spelled(value); !spelled.empty()) {
+    text += Text(",", path, "=", spelled);
+  }
+  bool has_tensor = value.has_tensor_spec_value() || value.has_bounded_tensor_spec_value() ||
+                    value.has_type_spec_value();
+  ForEachPart(value, [&](absl::string_view key, const StructuredValue& part) {
+    has_tensor |= ListValues(part, Text(path, "/", key), text);
+  });
+  return has_tensor;
+}
+
+bool SwitchesTraining(const Argument& argument) {
+  return argument.name == "training" || argument.name == "is_training";
+}
+
 absl::Status AddEntries(const std::vector<Leaf>& leaves,
                         const google::protobuf::RepeatedPtrField<OpDef::ArgDef>& args,
                         std::vector<Signature::Entry>& entries) {
@@ -208,16 +244,30 @@ absl::StatusOr<Signature> InterfaceOf(const FunctionVersion& version) {
 
 bool IsTracedForTraining(const FunctionVersion& version) {
   return std::ranges::any_of(ArgumentsOf(version), [](const Argument& argument) {
-    return (argument.name == "training" || argument.name == "is_training") &&
-           argument.value->bool_value();
+    return SwitchesTraining(argument) && argument.value->bool_value();
   });
 }
 
-int CountUnusualArguments(const FunctionVersion& version) {
-  return static_cast<int>(std::ranges::count_if(ArgumentsOf(version), [](const Argument& argument) {
-    return argument.default_value->kind_case() != StructuredValue::KIND_NOT_SET &&
-           argument.value->SerializeAsString() != argument.default_value->SerializeAsString();
-  }));
+FixedArguments FixedArgumentsOf(const FunctionVersion& version) {
+  FixedArguments fixed;
+  for (const Argument& argument : ArgumentsOf(version)) {
+    // Inference is what is wanted, whatever the default is.
+    if (SwitchesTraining(argument) && !argument.value->bool_value()) continue;
+    std::string traced, usual;
+    const bool has_tensor = ListValues(*argument.value, argument.name, traced);
+    ListValues(*argument.default_value, argument.name, usual);
+    // The list is then cut short, so only the version's own name tells it from the others.
+    if (traced.size() > kMaxValuesBytes) return {version.signature.name()};
+    if (traced == usual || (traced.empty() && has_tensor)) continue;
+    fixed.text += traced.empty() ? Text(",", argument.name, "=None") : traced;
+    // A concrete function has its values built in.
+    if (version.object.has_function() && !has_tensor &&
+        argument.default_value->kind_case() != StructuredValue::KIND_NOT_SET) {
+      fixed.overrides_a_default = true;
+    }
+  }
+  fixed.text.erase(0, 1);
+  return fixed;
 }
 
 }  // namespace runnel::internal

@@ -23,7 +23,12 @@ absl::StatusOr<Signature> InterfaceOf(const FunctionVersion& version);
 
 // Whether it was traced with `training=True`.
 bool IsTracedForTraining(const FunctionVersion& version);
-// How many of the Python values that it was traced with are not their arguments' defaults.
-int CountUnusualArguments(const FunctionVersion& version);
+
+// The Python values that a version was traced with, and that no feed can change.
+struct FixedArguments {
+  std::string text;                  // Such as "k=3,mode='sum'". It leaves out the defaults.
+  bool overrides_a_default = false;  // If so, Python would not run it for its tensors alone.
+};
+FixedArguments FixedArgumentsOf(const FunctionVersion& version);
 
 }  // namespace runnel::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/executor/session_resources.h"
 #include "runnel/graph/op_census.h"
 #include "runnel/graph/placeholder.h"
 #include "runnel/graph/subgraph.h"
@@ -26,9 +27,13 @@ std::vector<Node*> StepsOf(const std::vector<Node*>& init_ops) {
   return steps;
 }
 
-bool IsNeeded(const Graph& graph, Node* step, const ResourceNeeds& needs) {
-  const std::vector<Node*> nodes = NeededNodes(graph, {}, {}, {step}).value_or(std::vector{step});
-  bool sets_up_any = false;
+std::vector<Node*> NodesOfStep(const Graph& graph, Node* step) {
+  return NeededNodes(graph, {}, {}, {step}).value_or(std::vector{step});
+}
+
+// The resources that these nodes may change.
+std::vector<const Node*> ResourcesSetUpBy(const std::vector<Node*>& nodes) {
+  std::vector<const Node*> resources;
   for (const Node* node : nodes) {
     if (!HasEffect(*node) && !HasUnknownOp(*node)) continue;
     for (const Endpoint& input : node->inputs()) {
@@ -39,13 +44,21 @@ bool IsNeeded(const Graph& graph, Node* step, const ResourceNeeds& needs) {
           source = source->input(0).node;
         }
       }
-      if (!MayGiveResource(*source)) continue;
-      if (needs.IsUsed(*source) && CanMake(graph, *source)) return true;
-      sets_up_any = true;
+      if (MayGiveResource(*source)) resources.push_back(source);
     }
   }
+  return resources;
+}
+
+bool IsNeeded(const Graph& graph, Node* step, const ResourceNeeds& needs) {
+  const std::vector<Node*> nodes = NodesOfStep(graph, step);
+  const std::vector<const Node*> resources = ResourcesSetUpBy(nodes);
+  const auto is_used = [&](const Node* node) {
+    return needs.IsUsed(*node) && CanMake(graph, *node);
+  };
   // A function may reach a resource by its name.
-  return needs.IsUsed(*step) || (!sets_up_any && CheckOpsAreKnown(graph, nodes).ok());
+  return std::ranges::any_of(resources, is_used) || needs.IsUsed(*step) ||
+         (resources.empty() && CheckOpsAreKnown(graph, nodes).ok());
 }
 
 absl::Status Run(const Session& session, const std::vector<Node*>& targets,
@@ -70,16 +83,20 @@ absl::Status RunInitOps(const Session& session, const std::vector<Node*>& init_o
   if (init_ops.empty()) return absl::OkStatus();
   const absl::Status whole = Run(session, init_ops, options);
   if (whole.ok() || StopsLoading(whole)) return whole;
+  RUNNEL_ASSIGN_OR_RETURN(const SessionResources resources, SessionResources::Of(session));
+  const Graph& graph = resources.graph();
   // One step may read what another sets up, so those that fail get a second turn.
   std::vector<Node*> steps = StepsOf(init_ops);
   for (const bool is_last_turn : {false, true}) {
     for (Node* step : std::exchange(steps, {})) {
-      const absl::Status status = Run(session, {step}, options);
+      absl::Status status = Run(session, {step}, options);
       if (status.ok()) continue;
-      if (StopsLoading(status) || (is_last_turn && IsNeeded(*session.graph(), step, needs))) {
-        return status;
-      }
+      if (StopsLoading(status) || (is_last_turn && IsNeeded(graph, step, needs))) return status;
       steps.push_back(step);
+      if (!is_last_turn) continue;
+      for (const Node* resource : ResourcesSetUpBy(NodesOfStep(graph, step))) {
+        resources.MarkUnfilled(*resource, status);
+      }
     }
   }
   return absl::OkStatus();

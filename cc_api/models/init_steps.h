@@ -14,7 +14,8 @@ namespace runnel::internal {
 std::vector<std::string> NeededInitSteps(const Graph& graph, const std::vector<Node*>& init_ops,
                                          const ResourceNeeds& needs);
 
-// Runs `init_ops`. If that fails, runs each part alone, and fails only if a needed one does.
+// Runs `init_ops`. If that fails, runs each part alone, and fails only if a needed one does. The
+// tables that the others should have filled keep the reason.
 absl::Status RunInitOps(const Session& session, const std::vector<Node*>& init_ops,
                         const ResourceNeeds& needs, const RunOptions& options);
 

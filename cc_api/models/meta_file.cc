@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -80,11 +81,12 @@ fs::path FindUnder(const fs::path& folder, const std::string& stored) {
 }
 
 // TensorFlow puts the nodes that it differentiates with in the scope "gradients", or "gradients_1".
+bool IsGradient(const Node& node) {
+  return node.name().starts_with("gradient") || absl::StrContains(node.name(), "/gradients");
+}
+
 bool IsForTraining(const Node& node) {
-  const std::string& op = node.type_string();
-  const std::string& name = node.name();
-  return absl::StrContains(op, "Summary") || name.starts_with("gradient") ||
-         absl::StrContains(name, "/gradients");
+  return IsGradient(node) || absl::StrContains(node.type_string(), "Summary");
 }
 
 // An op that Runnel lacks and that takes a variable is most likely an optimiser's.
@@ -103,6 +105,69 @@ bool MayBeResult(const Node& node) {
   return node.num_outputs() > 0 && !IsPlaceholder(node) && !MayGiveResource(node) &&
          !ReadsOnlyShape(node) && RoleOf(node) != Role::kExit && RoleOf(node) != Role::kSwitch &&
          !MarksBranch(node);
+}
+
+bool AppliesWeights(const Node& node) {
+  const std::string& op = node.type_string();
+  return absl::StrContains(op, "MatMul") || absl::StrContains(op, "Conv") || op == "Einsum";
+}
+
+// A loss begins with nodes that do not yet read the labels.
+bool MayBeInLoss(const Node& node) {
+  const std::string scope =
+      absl::AsciiStrToLower(node.name().substr(0, node.name().rfind('/') + 1));
+  return node.type_string() == "Log" || absl::StrContains(scope, "loss") ||
+         absl::StrContains(scope, "entropy");
+}
+
+// By id, the placeholders and parts of a loss that gradients depend on, and from which no path
+// leads to a layer. `nodes` are in order.
+std::vector<bool> FindLabels(const Graph& graph, const std::vector<Node*>& nodes) {
+  std::vector<bool> labels(graph.num_nodes()), is_weighed = labels, trains = labels;
+  for (auto it = nodes.rbegin(); it != nodes.rend(); ++it) {
+    const Node& node = **it;
+    const int id = node.id();
+    labels[id] = (IsPlaceholder(node) || MayBeInLoss(node)) && trains[id] && !is_weighed[id];
+    for (const Endpoint& input : node.inputs()) {
+      if (trains[id] || IsGradient(node)) trains[input.node->id()] = true;
+      if (!IsGradient(node) && (is_weighed[id] || AppliesWeights(node))) {
+        is_weighed[input.node->id()] = true;
+      }
+    }
+  }
+  return labels;
+}
+
+// The last nodes that depend on feeds and are not for training. With `labels`, those that have
+// passed a layer and come before the loss.
+std::vector<std::string> LastNodes(const Graph& graph, const std::vector<Node*>& nodes,
+                                   const Effects& effects, const std::vector<bool>* labels) {
+  std::vector<bool> is_training(graph.num_nodes()), is_fed = is_training, is_read = is_training;
+  std::vector<bool> is_weighed = is_training;
+  for (const Node* node : nodes) {
+    const int id = node->id();
+    bool trains = (labels && (*labels)[id]) || IsForTraining(*node) || UpdatesVariable(*node) ||
+                  effects.Of(node->name()) == Effect::kSavesOrRestores;
+    for (const Endpoint& input : node->inputs()) {
+      if (is_training[input.node->id()]) trains = true;
+      if (is_fed[input.node->id()]) is_fed[id] = true;
+      if (is_weighed[input.node->id()]) is_weighed[id] = true;
+    }
+    is_training[id] = trains;
+    if (IsPlaceholder(*node) || HasUnknownOp(*node)) is_fed[id] = true;
+    if (AppliesWeights(*node)) is_weighed[id] = true;
+    if ((labels && trains) || IsForTraining(*node) || ReadsOnlyShape(*node)) continue;
+    for (const Endpoint& input : node->inputs()) is_read[input.node->id()] = true;
+  }
+  std::vector<std::string> outputs;
+  for (const Node* node : graph.nodes()) {
+    const int id = node->id();
+    if (is_fed[id] && !is_training[id] && !is_read[id] && MayBeResult(*node) &&
+        (!labels || is_weighed[id])) {
+      outputs.push_back(node->name());
+    }
+  }
+  return outputs;
 }
 
 }  // namespace
@@ -177,25 +242,10 @@ std::vector<std::string> InferenceOutputs(const Graph& graph) {
   const Effects effects(graph);
   const std::vector<Node*> nodes =
       NeededNodes(graph, {}, {}, graph.nodes()).value_or(std::vector<Node*>());
-  std::vector<bool> is_training(graph.num_nodes()), is_fed = is_training, is_read = is_training;
-  for (const Node* node : nodes) {
-    bool trains = IsForTraining(*node) || UpdatesVariable(*node) ||
-                  effects.Of(node->name()) == Effect::kSavesOrRestores;
-    for (const Endpoint& input : node->inputs()) {
-      if (is_training[input.node->id()]) trains = true;
-      if (is_fed[input.node->id()]) is_fed[node->id()] = true;
-      if (!IsForTraining(*node) && !ReadsOnlyShape(*node)) is_read[input.node->id()] = true;
-    }
-    is_training[node->id()] = trains;
-    if (IsPlaceholder(*node) || HasUnknownOp(*node)) is_fed[node->id()] = true;
-  }
+  const std::vector<bool> labels = FindLabels(graph, nodes);
   std::vector<std::string> outputs;
-  for (const Node* node : graph.nodes()) {
-    const int id = node->id();
-    if (is_fed[id] && !is_training[id] && !is_read[id] && MayBeResult(*node)) {
-      outputs.push_back(node->name());
-    }
-  }
+  if (std::ranges::count(labels, true) > 0) outputs = LastNodes(graph, nodes, effects, &labels);
+  if (outputs.empty()) outputs = LastNodes(graph, nodes, effects, nullptr);
   return outputs.empty() ? effects.HarmlessSinks() : outputs;
 }
 

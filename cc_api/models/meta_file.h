@@ -19,8 +19,8 @@ RestorePlan PlanForMetaFile(MetaGraphDef& meta_graph);
 // file under `folder` or its assets/ whose path ends most like it, if there is one.
 void FindMovedAssets(const std::filesystem::path& folder, MetaGraphDef& meta_graph);
 
-// The tensors that are computed from placeholders, and that nothing reads but gradients and
-// summaries. If there are none, the harmless sinks.
+// A guess at the model's predictions: the last tensors that need no labels. If no labels are found,
+// those that nothing reads but gradients and summaries; or else the harmless sinks.
 std::vector<std::string> InferenceOutputs(const Graph& graph);
 
 }  // namespace runnel::internal

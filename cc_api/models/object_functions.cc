@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "runnel/base/errors.h"
 #include "runnel/base/hash_tables.h"
 #include "runnel/cc_api/models/function_interface.h"
@@ -18,6 +19,8 @@ namespace {
 
 // Any number of names may lead to one function, and each gets a call of its own.
 constexpr int64_t kMaxBoundTensors = 1 << 18;
+// So many bytes of Python values count as one of those.
+constexpr size_t kBytesPerTensor = 256;
 
 // "score#1" gives "score" and 1.
 std::pair<std::string, size_t> SplitVersion(const std::string& key) {
@@ -27,6 +30,14 @@ std::pair<std::string, size_t> SplitVersion(const std::string& key) {
     return {key, 0};
   return {key.substr(0, mark), version};
 }
+
+// "score(k=3)#1" gives "score".
+std::string PathOf(const std::string& key) {
+  const std::string name = SplitVersion(key).first;
+  return name.ends_with(')') ? name.substr(0, name.find('(')) : name;
+}
+
+using VersionsByKey = std::map<std::string, absl::StatusOr<std::vector<Signature>>>;
 
 class FunctionBinder {
  public:
@@ -41,33 +52,59 @@ class FunctionBinder {
     FindVariables();
   }
 
-  // Fails only if no version can be bound.
-  absl::StatusOr<std::vector<Signature>> Bind(const std::string& key, const SavedObject& function) {
+  // Versions share a key only if they have the same Python values, so that the inputs never
+  // choose one that computes something else. `path` itself is always among the keys.
+  VersionsByKey Bind(const std::string& path, const SavedObject& function) {
     std::vector<std::string> names(function.function().concrete_functions().begin(),
                                    function.function().concrete_functions().end());
     if (names.empty()) names = {function.bare_concrete_function().concrete_function_name()};
-    absl::Status fault;
-    std::multimap<std::pair<bool, int>, FunctionVersion> ranked;
+    std::vector<FunctionVersion> found;
     for (const std::string& name : names) {
       const absl::StatusOr<FunctionVersion> version = FindVersion(name, function);
-      fault.Update(version.status());
-      if (!version.ok()) continue;
-      ranked.emplace(std::pair(IsTracedForTraining(*version), CountUnusualArguments(*version)),
-                     *version);
+      if (!version.ok()) return {{path, CannotBeCalled(path, version.status())}};
+      found.push_back(*version);
     }
-    std::vector<Signature> versions;
-    for (const auto& [rank, version] : ranked) {
-      // Inputs that only a version for training fits must not get that version's answer.
-      if (rank.first && !ranked.begin()->first.first) break;
-      absl::StatusOr<Signature> bound = BindVersion(key, version);
-      fault.Update(bound.status());
-      if (bound.ok()) versions.push_back(*std::move(bound));
+    const bool only_trains = std::ranges::all_of(found, IsTracedForTraining);
+    std::map<std::string, std::vector<FunctionVersion>> groups;
+    bool overrides_a_default = false;
+    for (const FunctionVersion& version : found) {
+      if (!only_trains && IsTracedForTraining(version)) continue;
+      const FixedArguments fixed = FixedArgumentsOf(version);
+      groups[fixed.text].push_back(version);
+      overrides_a_default |= fixed.overrides_a_default;
     }
-    if (!versions.empty()) return versions;
-    return WithContext(fault, Text("function \"", key, "\" cannot be called"));
+    VersionsByKey bound;
+    std::vector<std::string> keys;
+    for (const auto& [values, versions] : groups) {
+      const bool is_plain = values.empty() || (groups.size() == 1 && !overrides_a_default);
+      keys.push_back(is_plain ? path : Text(path, "(", values, ")"));
+      bound.emplace(keys.back(), BindVersions(keys.back(), versions));
+    }
+    bound.emplace(path, InvalidArgument("function \"", path, "\" was saved only for some values ",
+                                        "of its Python arguments; name one of \"",
+                                        absl::StrJoin(keys, "\", \""), "\""));
+    return bound;
   }
 
  private:
+  static absl::Status CannotBeCalled(const std::string& key, const absl::Status& reason) {
+    return WithContext(reason, Text("function \"", key, "\" cannot be called"));
+  }
+
+  // Fails only if none can be bound.
+  absl::StatusOr<std::vector<Signature>> BindVersions(
+      const std::string& key, const std::vector<FunctionVersion>& versions) {
+    absl::Status fault;
+    std::vector<Signature> signatures;
+    for (const FunctionVersion& version : versions) {
+      absl::StatusOr<Signature> bound = BindVersion(PathOf(key), version);
+      fault.Update(bound.status());
+      if (bound.ok()) signatures.push_back(*std::move(bound));
+    }
+    if (signatures.empty()) return CannotBeCalled(key, fault);
+    return signatures;
+  }
+
   // The graph has a node for most variables. Sharing it lets a function see what a signature
   // writes.
   void FindVariables() {
@@ -95,6 +132,12 @@ class FunctionBinder {
     }
     const OpDef& signature = def->second->signature();
     spent_ += 1 + signature.input_arg_size() + signature.output_arg_size();
+    if (spent_ <= kMaxBoundTensors) {
+      const size_t bytes = saved->second.ByteSizeLong() +
+                           object.function().function_spec().ByteSizeLong() +
+                           object.bare_concrete_function().function_spec().ByteSizeLong();
+      spent_ += static_cast<int64_t>(bytes / kBytesPerTensor);
+    }
     if (spent_ > kMaxBoundTensors) {
       return InvalidArgument("the model's functions take and give more than ", kMaxBoundTensors,
                              " tensors; load it only for this one");
@@ -219,12 +262,12 @@ class FunctionBinder {
 void ObjectFunctions::Bind(const std::vector<std::string>& keys, MetaGraphDef& meta_graph) {
   std::optional<FunctionBinder> binder;
   for (const std::string& given : keys) {
-    const std::string key = SplitVersion(given).first;
+    const std::string key = PathOf(given);
     if (versions_.contains(key) || meta_graph.signature_def().contains(key)) continue;
     const SavedObject* function = FindFunction(meta_graph.object_graph_def(), key);
     if (!function) continue;
     if (!binder) binder.emplace(meta_graph);
-    versions_.emplace(key, binder->Bind(key, *function));
+    versions_.merge(binder->Bind(key, *function));
   }
 }
 

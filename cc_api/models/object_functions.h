@@ -19,8 +19,9 @@ class ObjectFunctions {
   std::vector<std::string> Keys() const;
   // Whether Bind was given the function of this key.
   bool Contains(const std::string& key) const;
-  // For "score", its first version; for "score#1", its second. Those that were traced with the
-  // arguments' defaults come first. One for training is left out, unless all are.
+  // For "score", its first version; for "score#1", its second. Those that were traced with other
+  // Python values than the defaults have keys of their own, such as "score(k=3)". One for training
+  // is left out, unless all are.
   absl::StatusOr<Signature> Find(const std::string& key) const;
   // Those that `key` may mean, under keys that name each. None if Find fails.
   std::vector<Signature> Versions(const std::string& key) const;

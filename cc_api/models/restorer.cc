@@ -33,6 +33,7 @@ class Restorer {
         RUNNEL_RETURN_IF_ERROR(status);
       }
       is_restored = status.ok();
+      if (!is_restored && !request_.will_initialize) MarkOpaqueUnfilled(status);
     }
     if (plan_.assignments && !is_restored) {
       for (const Assignment& assignment : *plan_.assignments) {
@@ -58,6 +59,14 @@ class Restorer {
     return !plan_.assignments || AnyOpaque([&](const Node& node) { return IsRequired(node); });
   }
 
+  void MarkOpaqueUnfilled(const absl::Status& reason) const {
+    for (const std::string& name : plan_.opaque) {
+      if (const Node* node = resources_.graph().FindNode(name)) {
+        resources_.MarkUnfilled(*node, reason);
+      }
+    }
+  }
+
   absl::Status RunRestoreOp(const Session& session) const {
     RUNNEL_RETURN_IF_ERROR(request_.prefix.status());
     const SaverDef& saver = request_.meta_graph.saver_def();
@@ -69,7 +78,7 @@ class Restorer {
     return request_.others != Others::kLeftOut || !NamesVariable(node) ||
            request_.read.MayBeUsed(node);
   }
-  // A variable with no value fails the run that reads it, but an empty table would give defaults.
+  // A table that a mere function or default output uses is required too, though a variable is not.
   bool IsRequired(const Node& node) const {
     return NamesVariable(node) ? request_.required.IsUsed(node) : request_.offered.MayBeUsed(node);
   }
@@ -89,7 +98,10 @@ class Restorer {
     if (IsRequired(node) || (is_unopened && request_.required.MayBeUsed(node))) {
       return status;
     }
-    if (!NamesVariable(node)) return absl::OkStatus();
+    if (!NamesVariable(node)) {
+      resources_.MarkUnfilled(node, status);
+      return absl::OkStatus();
+    }
     const TensorShape shape(node.attrs()["shape"].Shape());
     if (shape.IsFullyDefined()) {
       (*resources_.VariableOf(node))

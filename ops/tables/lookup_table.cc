@@ -18,6 +18,11 @@ absl::StatusOr<TensorShape> LookupTable::ShapeOfValues(DataType key_type,
   return TensorShape(Concatenate(keys.Subshape(0, batch_rank), spec_.value_shape));
 }
 
+void LookupTable::SetFault(absl::Status reason) {
+  fault_ = std::move(reason);
+  has_fault_ = true;
+}
+
 absl::Status LookupTable::CheckPairs(const Tensor& keys, const Tensor& values) const {
   RUNNEL_ASSIGN_OR_RETURN(const TensorShape shape, ShapeOfValues(keys.dtype(), keys.shape()));
   if (values.dtype() == spec_.value_type && values.shape() == shape) return absl::OkStatus();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <utility>
 
@@ -53,6 +54,12 @@ class LookupTable : public Resource {
   virtual absl::Status Insert(const Tensor& keys, const Tensor& values) = 0;
   virtual absl::Status Remove(const Tensor& keys) = 0;
 
+  // Why a model's loader could not fill the table. Until an import, its ops fail with this rather
+  // than work on an empty table. It may be set only while nothing else uses the table.
+  void SetFault(absl::Status reason);
+  void ClearFault() { has_fault_ = false; }
+  absl::Status fault() const { return has_fault_ ? fault_ : absl::OkStatus(); }
+
  protected:
   explicit LookupTable(Spec spec) : spec_(std::move(spec)) {}
 
@@ -60,6 +67,10 @@ class LookupTable : public Resource {
   absl::Status CheckDefaults(const Array& keys, const Array& defaults) const;
 
   const Spec spec_;
+
+ private:
+  absl::Status fault_;
+  std::atomic<bool> has_fault_ = false;
 };
 
 }  // namespace runnel::internal

@@ -33,6 +33,7 @@ Kernel Find(KernelSetup& s) {
   return [keys = s.input(1), key_type = s.input_type(1), defaults = s.input(2),
           type = s.input_type(2), planned = s.output(0)](KernelContext& c) -> absl::Status {
     RUNNEL_ASSIGN_OR_RETURN(const LookupTable* table, ResourceInput<LookupTable>(c, 0));
+    RUNNEL_RETURN_IF_ERROR(table->fault());
     RUNNEL_ASSIGN_OR_RETURN(const TensorShape shape, table->ShapeOfValues(key_type, keys));
     if (!planned.IsFullyDefined()) {
       RUNNEL_RETURN_IF_ERROR(c.AllocateOutput(0, shape));
@@ -46,6 +47,7 @@ Kernel Find(KernelSetup& s) {
 Kernel Size(KernelSetup&) {
   return [](KernelContext& c) -> absl::Status {
     RUNNEL_ASSIGN_OR_RETURN(const LookupTable* table, ResourceInput<LookupTable>(c, 0));
+    RUNNEL_RETURN_IF_ERROR(table->fault());
     *c.output<int64_t>() = table->Size();
     return absl::OkStatus();
   };
@@ -64,17 +66,26 @@ KernelFactory::Function OnTable(absl::Status (*work)(LookupTable&, KernelContext
   });
 }
 
+absl::Status Fill(LookupTable& table, const Tensor& keys, const Tensor& values) {
+  RUNNEL_RETURN_IF_ERROR(table.Import(keys, values));
+  table.ClearFault();
+  return absl::OkStatus();
+}
+
 absl::Status Import(LookupTable& table, KernelContext& c) {
-  return table.Import(c.input_tensor(1), c.input_tensor(2));
+  return Fill(table, c.input_tensor(1), c.input_tensor(2));
 }
 absl::Status Insert(LookupTable& table, KernelContext& c) {
+  RUNNEL_RETURN_IF_ERROR(table.fault());
   return table.Insert(c.input_tensor(1), c.input_tensor(2));
 }
 absl::Status Remove(LookupTable& table, KernelContext& c) {
+  RUNNEL_RETURN_IF_ERROR(table.fault());
   return table.Remove(c.input_tensor(1));
 }
 
 absl::Status Export(LookupTable& table, KernelContext& c) {
+  RUNNEL_RETURN_IF_ERROR(table.fault());
   Tensor keys, values;
   RUNNEL_RETURN_IF_ERROR(table.Export(keys, values));
   RUNNEL_RETURN_IF_ERROR(c.set_output(0, std::move(keys)));
@@ -125,7 +136,7 @@ Kernel FromTextFile(KernelSetup& s) {
     RUNNEL_ASSIGN_OR_RETURN(std::string text, files.Read(path));
     Tensor keys, values;
     const absl::Status status = ParseVocabulary(std::move(text), format, keys, values);
-    return WithContext(status.ok() ? table->Import(keys, values) : status, path);
+    return WithContext(status.ok() ? Fill(*table, keys, values) : status, path);
   };
 }
 

@@ -56,6 +56,30 @@ TEST_F(MetaFile, ItsSignatureLeavesOutTraining) {
   test::ExpectEqual(outputs.at("y"), ReadTensor("m/want_0.pb"));
 }
 
+TEST_F(MetaFile, ItsSignatureNeedsNoLabels) {
+  Put("g.meta", R"(graph_def {
+    node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "labels" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+    node { name: "logits" op: "MatMul" input: ["x", "x"]
+           attr { key: "T" value { type: DT_FLOAT } } }
+    node { name: "scores" op: "Softmax" input: "logits"
+           attr { key: "T" value { type: DT_FLOAT } } }
+    node { name: "Log" op: "Log" input: "scores"
+           attr { key: "T" value { type: DT_FLOAT } } }
+    node { name: "cost" op: "Mul" input: ["Log", "labels"]
+           attr { key: "T" value { type: DT_FLOAT } } }
+    node { name: "gradients/MatMul" op: "MatMul" input: ["cost", "labels"]
+           attr { key: "T" value { type: DT_FLOAT } } }
+  })");
+  RUNNEL_ASSERT_OK_AND_ASSIGN(const Signature signature,
+                              LoadModel("g.meta").value().GetSignature());
+  const auto is_only = [](const char* key) {
+    return testing::ElementsAre(testing::Field(&Signature::Entry::key, key));
+  };
+  EXPECT_THAT(signature.inputs, is_only("x"));
+  EXPECT_THAT(signature.outputs, is_only("scores"));
+}
+
 TEST_F(MetaFile, AVariableThatTheCheckpointLacksFailsOnlyWhatReadsIt) {
   Copy("meta_trained");
   const char* const slot = "bias/Momentum/Read/ReadVariableOp";
