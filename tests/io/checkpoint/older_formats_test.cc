@@ -6,6 +6,7 @@
 #include "runnel/io/checkpoint/checkpoint_reader.h"
 #include "runnel/io/checkpoint/checkpoint_writer.h"
 #include "runnel/io/checkpoint/sorted_table.h"
+#include "runnel/io/crc32c.h"
 #include "runnel/proto/saver.pb.h"
 #include "runnel/testing/expect_tensor.h"
 #include "runnel/testing/test_tensors.h"
@@ -103,6 +104,21 @@ TEST_F(OlderFormats, RefusesSizesThatTheFileDoesNotHold) {
     row.mutable_meta()->mutable_tensor(0)->mutable_shape()->mutable_dim(0)->set_size(1 << 30);
   });
   RUNNEL_EXPECT_ERROR(Read("model.ckpt", "bias"), "more tensors than it can hold");
+}
+
+TEST(SortedTable, RefusesACompressedBlockThatClaimsAHugeSize) {
+  std::string table =
+      internal::BuildTable({{"key", std::string(1000, 'x')}}, BlockCompression::kSnappy);
+  const auto checksum_of = [&](size_t size) {
+    const uint32_t crc = internal::MaskedCrc32c(table.substr(0, size));
+    return std::string(reinterpret_cast<const char*>(&crc), sizeof(crc));
+  };
+  size_t end = 1;  // Of the first block, which its checksum follows.
+  while (table.substr(end, 4) != checksum_of(end)) ++end;
+  table.replace(0, 5, "\xff\xff\xff\xff\x0f");
+  table.replace(end, 4, checksum_of(end));
+  const auto ignore = [](absl::string_view, absl::string_view) { return absl::OkStatus(); };
+  RUNNEL_EXPECT_ERROR(internal::ForEachRow(table, ignore), "a compressed block is malformed");
 }
 
 }  // namespace
