@@ -164,8 +164,8 @@ class FunctionBinder {
     for (size_t i = 0; i < signature.outputs.size(); ++i) {
       signature.outputs[i].tensor.name = Text(call, ":", i);
     }
-    std::ranges::stable_sort(signature.inputs, {}, &Signature::Entry::key);
-    std::ranges::stable_sort(signature.outputs, {}, &Signature::Entry::key);
+    std::ranges::sort(signature.inputs, {}, &Signature::Entry::key);
+    std::ranges::sort(signature.outputs, {}, &Signature::Entry::key);
     return signature;
   }
 
