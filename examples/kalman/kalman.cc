@@ -20,7 +20,9 @@ Tensor MatrixOf(std::span<const std::array<double, kColumns>> rows) {
   return matrix;
 }
 
-Output Diagonal(const Scope& s, int size, double value) { return ops::Diag(s, ops::Fill(s, {size}, value)); }
+Output Diagonal(const Scope& s, int size, double value) {
+  return ops::Diag(s, ops::Fill(s, {size}, value));
+}
 
 // What is known of the state: a normal distribution, whose mean is a column.
 struct Belief {
@@ -32,16 +34,20 @@ Belief Predict(const Scope& s, const Belief& before) {
   const Output motion = ops::Const(s, MatrixOf<kStates>(kMotion));
   const Output moved = ops::MatMul(s, motion, before.covariance);
   return {ops::MatMul(s, motion, before.mean),
-          ops::MatMul(s, moved, motion, ops::MatMul::TransposeB(true)) + Diagonal(s, kStates, kMotionVariance)};
+          ops::MatMul(s, moved, motion, ops::MatMul::TransposeB(true)) +
+              Diagonal(s, kStates, kMotionVariance)};
 }
 
-// Dividing by the Cholesky factor of the measurement's covariance makes its elements independent, so
-// no inverse is needed, and the covariance of the state stays symmetric.
+// Dividing by the Cholesky factor of the measurement's covariance makes its elements independent,
+// so no inverse is needed, and the covariance of the state stays symmetric.
 Belief Correct(const Scope& s, const Belief& predicted, const Output& measurement) {
   const Output sensing = ops::Const(s, MatrixOf<kStates>(kSensing));
   const Output shared = ops::MatMul(s, sensing, predicted.covariance);
-  const Output factor = ops::Cholesky(s, ops::MatMul(s, shared, sensing, ops::MatMul::TransposeB(true)) + Diagonal(s, kSensors, kSensorVariance));
-  const Output surprise = ops::MatrixTriangularSolve(s, factor, measurement - ops::MatMul(s, sensing, predicted.mean));
+  const Output factor =
+      ops::Cholesky(s, ops::MatMul(s, shared, sensing, ops::MatMul::TransposeB(true)) +
+                           Diagonal(s, kSensors, kSensorVariance));
+  const Output surprise =
+      ops::MatrixTriangularSolve(s, factor, measurement - ops::MatMul(s, sensing, predicted.mean));
   const Output gain = ops::MatrixTriangularSolve(s, factor, shared);
   const auto transposed = ops::MatMul::TransposeA(true);
   return {predicted.mean + ops::MatMul(s, gain, surprise, transposed),
@@ -70,14 +76,16 @@ absl::Status Run() {
   const Belief belief = Filter(root, measurements);
   auto deviations = ops::Sqrt(root, ops::DiagPart(root, belief.covariance));
   std::vector<Tensor> outputs;
-  RUNNEL_RETURN_IF_ERROR(ClientSession(root).Run({{measurements, MatrixOf<kSensors>(track.measurements)}}, {belief.mean, deviations}, &outputs));
+  RUNNEL_RETURN_IF_ERROR(
+      ClientSession(root).Run({{measurements, MatrixOf<kSensors>(track.measurements)}},
+                              {belief.mean, deviations}, &outputs));
 
   const State fitted = FitAllStates(track.measurements);
   const char* const names[] = {"x", "y", "speed in x", "speed in y"};
   for (int i = 0; i < kStates; ++i) {
     const double estimate = outputs[0].flat<double>()(i);
-    std::cout << names[i] << " is " << track.last_state[i] << ", and is estimated at " << estimate << " +- "
-              << outputs[1].flat<double>()(i) << "\n";
+    std::cout << names[i] << " is " << track.last_state[i] << ", and is estimated at " << estimate
+              << " +- " << outputs[1].flat<double>()(i) << "\n";
     if (!(std::abs(estimate - fitted[i]) < 1e-9)) {
       return absl::InternalError("the filter disagrees with the least-squares fit");
     }

@@ -8,14 +8,17 @@ Track Simulate(int steps) {
   std::mt19937 random(1);
   std::normal_distribution<double> noise;
   const auto noisy = [&](const State& weights, const State& state, double variance) {
-    return std::inner_product(weights.begin(), weights.end(), state.begin(), std::sqrt(variance) * noise(random));
+    return std::inner_product(weights.begin(), weights.end(), state.begin(),
+                              std::sqrt(variance) * noise(random));
   };
   Track track = {.last_state = {3, -2, 1, 0.5}};
   for (int step = 0; step < steps; ++step) {
     const State before = track.last_state;
-    for (int i = 0; i < kStates; ++i) track.last_state[i] = noisy(kMotion[i], before, kMotionVariance);
+    for (int i = 0; i < kStates; ++i)
+      track.last_state[i] = noisy(kMotion[i], before, kMotionVariance);
     Measurement& seen = track.measurements.emplace_back();
-    for (int i = 0; i < kSensors; ++i) seen[i] = noisy(kSensing[i], track.last_state, kSensorVariance);
+    for (int i = 0; i < kSensors; ++i)
+      seen[i] = noisy(kSensing[i], track.last_state, kSensorVariance);
   }
   return track;
 }
@@ -25,10 +28,12 @@ State FitAllStates(const std::vector<Measurement>& measurements) {
   const size_t n = kStates * (measurements.size() + 1);
   std::vector<std::vector<double>> equations(n, std::vector<double>(n + 1));
   // Adds the demand that the unknowns from `first` on, times `weights`, sum to `target`.
-  const auto demand = [&](size_t first, const std::vector<double>& weights, double target, double variance) {
+  const auto demand = [&](size_t first, const std::vector<double>& weights, double target,
+                          double variance) {
     for (size_t i = 0; i < weights.size(); ++i) {
       std::vector<double>& row = equations[first + i];
-      for (size_t j = 0; j < weights.size(); ++j) row[first + j] += weights[i] * weights[j] / variance;
+      for (size_t j = 0; j < weights.size(); ++j)
+        row[first + j] += weights[i] * weights[j] / variance;
       row[n] += weights[i] * target / variance;
     }
   };
@@ -41,7 +46,8 @@ State FitAllStates(const std::vector<Measurement>& measurements) {
       demand(kStates * step, weights, 0, kMotionVariance);
     }
     for (size_t i = 0; i < kSensors; ++i) {
-      demand(kStates * (step + 1), {kSensing[i].begin(), kSensing[i].end()}, measurements[step][i], kSensorVariance);
+      demand(kStates * (step + 1), {kSensing[i].begin(), kSensing[i].end()}, measurements[step][i],
+             kSensorVariance);
     }
   }
   // Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.
@@ -52,6 +58,7 @@ State FitAllStates(const std::vector<Measurement>& measurements) {
     }
   }
   State last;
-  for (size_t i = 0, k = n - kStates; i < kStates; ++i, ++k) last[i] = equations[k][n] / equations[k][k];
+  for (size_t i = 0, k = n - kStates; i < kStates; ++i, ++k)
+    last[i] = equations[k][n] / equations[k][k];
   return last;
 }

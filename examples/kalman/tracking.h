@@ -1,5 +1,5 @@
-// The problem: a body drifts in a plane, and three noisy sensors each measure its position along one
-// direction. Its state is (x, y, speed in x, speed in y). Nothing here uses Runnel.
+// The problem: a body drifts in a plane, and three noisy sensors each measure its position along
+// one direction. Its state is (x, y, speed in x, speed in y). Nothing here uses Runnel.
 #pragma once
 
 #include <array>
@@ -27,6 +27,6 @@ struct Track {
 
 Track Simulate(int steps);
 
-// The likeliest last state, from one least-squares problem over all states. A Kalman filter must give
-// the same, though it works in quite another way.
+// The likeliest last state, from one least-squares problem over all states. A Kalman filter must
+// give the same, though it works in quite another way.
 State FitAllStates(const std::vector<Measurement>& measurements);

@@ -100,8 +100,7 @@ void RegisterBandedMatrixOps(OpRegistry& registry) {
   registry.Define("BandedTriangularSolve")
       .Doc(
           "Solves matrix * output = rhs for triangular matrices, or their adjoints, that are given "
-          "by "
-          "their diagonals, highest first. The batches broadcast.")
+          "by their diagonals, highest first. The batches broadcast.")
       .Input("matrix: T")
       .Input("rhs: T")
       .Output("output: T")
@@ -116,8 +115,7 @@ void RegisterBandedMatrixOps(OpRegistry& registry) {
   registry.Define("TridiagonalMatMul")
       .Doc(
           "Multiplies `rhs` by tridiagonal matrices. The last element of `superdiag` and the first "
-          "of "
-          "`subdiag` are ignored.")
+          "of `subdiag` are ignored.")
       .Input("superdiag: T")
       .Input("maindiag: T")
       .Input("subdiag: T")

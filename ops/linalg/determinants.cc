@@ -86,8 +86,7 @@ void RegisterDeterminantOps(OpRegistry& registry) {
   registry.Define("LogMatrixDeterminant")
       .Doc(
           "Computes the sign of each matrix's determinant and the logarithm of its magnitude, "
-          "which "
-          "does not overflow.")
+          "which does not overflow.")
       .Input("input: T")
       .Output("sign: T")
       .Output("log_abs_determinant: T")

@@ -175,8 +175,7 @@ constexpr MatrixCost kHermitianCost = {35, 4};
 void RegisterEigenvalueOps(OpRegistry& registry) {
   DefineWithBatchTwin(registry, "SelfAdjointEigV2",
                       "Computes the eigenvalues of each Hermitian matrix in rising order, and its "
-                      "eigenvectors as the "
-                      "columns of `v`. It reads only the lower triangle.",
+                      "eigenvectors as the columns of `v`. It reads only the lower triangle.",
                       [](OpBuilder& op, bool is_twin) {
                         op.Input("input: T")
                             .Output("e: T")
@@ -189,22 +188,22 @@ void RegisterEigenvalueOps(OpRegistry& registry) {
                                                   kHermitianCost);
                             });
                       });
-  DefineWithBatchTwin(
-      registry, "SelfAdjointEig",
-      "An old form of `SelfAdjointEigV2`, whose output has the eigenvalues in a row above the "
-      "eigenvectors.",
-      [](OpBuilder& op, bool is_twin) {
-        op.Input("input: T")
-            .Output("output: T")
-            .Attr(is_twin ? kRealMatrixTypes : "T: {double, float, half}")
-            .Shape(StackedShape)
-            .Kernel([](KernelSetup& s) {
-              return MatrixKernel(s,
-                                  s.input_type(0) == DT_FLOAT ? &StackedSelfAdjointEig<float>
-                                                              : &StackedSelfAdjointEig<double>,
-                                  kHermitianCost);
-            });
-      });
+  DefineWithBatchTwin(registry, "SelfAdjointEig",
+                      "An old form of `SelfAdjointEigV2`, whose output has the eigenvalues in a "
+                      "row above the eigenvectors.",
+                      [](OpBuilder& op, bool is_twin) {
+                        op.Input("input: T")
+                            .Output("output: T")
+                            .Attr(is_twin ? kRealMatrixTypes : "T: {double, float, half}")
+                            .Shape(StackedShape)
+                            .Kernel([](KernelSetup& s) {
+                              return MatrixKernel(s,
+                                                  s.input_type(0) == DT_FLOAT
+                                                      ? &StackedSelfAdjointEig<float>
+                                                      : &StackedSelfAdjointEig<double>,
+                                                  kHermitianCost);
+                            });
+                      });
   registry.Define("Eig")
       .Doc(
           "Computes the eigenvalues of each matrix, and its right eigenvectors as the columns of "

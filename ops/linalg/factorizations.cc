@@ -103,20 +103,19 @@ Fault Qr(const MatrixCall& call, Worker worker) {
 }  // namespace
 
 void RegisterFactorizationOps(OpRegistry& registry) {
-  DefineWithBatchTwin(registry, "Cholesky",
-                      "Finds the lower triangular L for which each matrix is L * adjoint(L). It "
-                      "reads only the lower "
-                      "triangle, and gives NaN for a matrix that is not positive definite.",
-                      [](OpBuilder& op, bool is_twin) {
-                        op.Input("input: T")
-                            .Output("output: T")
-                            .Attr(is_twin ? kRealMatrixTypes : kMatrixTypes)
-                            .Shape(SquareMatrixShape)
-                            .Kernel([](KernelSetup& s) {
-                              return MatrixKernel(s, RUNNEL_FOR_MATRIX_TYPE(s, Cholesky),
-                                                  {1.5, 0.17});
-                            });
-                      });
+  DefineWithBatchTwin(
+      registry, "Cholesky",
+      "Finds the lower triangular L for which each matrix is L * adjoint(L). It reads only the "
+      "lower triangle, and gives NaN for a matrix that is not positive definite.",
+      [](OpBuilder& op, bool is_twin) {
+        op.Input("input: T")
+            .Output("output: T")
+            .Attr(is_twin ? kRealMatrixTypes : kMatrixTypes)
+            .Shape(SquareMatrixShape)
+            .Kernel([](KernelSetup& s) {
+              return MatrixKernel(s, RUNNEL_FOR_MATRIX_TYPE(s, Cholesky), {1.5, 0.17});
+            });
+      });
   DefineWithBatchTwin(
       registry, "CholeskyGrad",
       "Computes the gradient of a symmetric matrix from its Cholesky factor and the gradient of "
@@ -136,8 +135,7 @@ void RegisterFactorizationOps(OpRegistry& registry) {
   registry.Define("Lu")
       .Doc(
           "Factors each invertible matrix, with its rows in the order `p`, into a unit lower and "
-          "an "
-          "upper triangular matrix, which share `lu`.")
+          "an upper triangular matrix, which share `lu`.")
       .Input("input: T")
       .Output("lu: T")
       .Output("p: output_idx_type")

@@ -15,12 +15,16 @@ bool Triangularize(const MatrixSpan<T>& a, const MatrixSpan<T>& u, Worker worker
     FormQ(q, u.From(1, 1), worker);
   }
   KeepLower(a.From(0, 1));
+  const auto iterate_without = [&](double negligible) {
+    for (int64_t j = 0; j + 1 < a.rows; ++j) {
+      if (LargerPart(a[j][j + 1]) < negligible) a[j][j + 1] = 0;
+    }
+    return TriangularizeHessenberg(a, u);
+  };
   // The iteration stalls on elements whose squares underflow, which a matrix of low rank leaves.
-  constexpr double kNegligible = 1e-140;
-  for (int64_t j = 0; j + 1 < a.rows; ++j) {
-    if (LargerPart(a[j][j + 1]) < kNegligible) a[j][j + 1] = 0;
-  }
-  return TriangularizeHessenberg(a, u);
+  // It can also make them from larger ones. Dropping those costs the smallest eigenvalues their
+  // digits, though it changes the matrix by less than a rounding error, so that is a last resort.
+  return iterate_without(1e-140) || iterate_without(1e-17);
 }
 
 // Makes the real block at rows k and k + 1 triangular, by turning axis k to one of its

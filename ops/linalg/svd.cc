@@ -120,8 +120,7 @@ void RegisterSvdOps(OpRegistry& registry) {
   DefineWithBatchTwin(
       registry, "Svd",
       "Factors each matrix into u * diag(s) * adjoint(v), where `u` and `v` have orthonormal "
-      "columns "
-      "and the singular values `s` are in falling order.",
+      "columns and the singular values `s` are in falling order.",
       [](OpBuilder& op, bool is_twin) {
         op.Input("input: T")
             .Output("s: T")

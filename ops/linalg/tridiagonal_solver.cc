@@ -137,8 +137,7 @@ void RegisterTridiagonalSolverOps(OpRegistry& registry) {
   registry.Define("TridiagonalSolve")
       .Doc(
           "Solves tridiagonal systems. The rows of `diagonals` lie above, on and below the main "
-          "one. A "
-          "singular matrix gives NaN, unless `perturb_singular` is set.")
+          "one. A singular matrix gives NaN, unless `perturb_singular` is set.")
       .Input("diagonals: T")
       .Input("rhs: T")
       .Output("output: T")

@@ -8,14 +8,17 @@ namespace {
 
 // x * inverse(t), or x * inverse(adjoint(t)), for a triangular `t`.
 Term DividedBy(Term x, Term t, bool lower, bool adjoint) {
-  return Adjoint(Op("MatrixTriangularSolve", {t, Adjoint(x)}, {{"lower", lower}, {"adjoint", !adjoint}}));
+  return Adjoint(
+      Op("MatrixTriangularSolve", {t, Adjoint(x)}, {{"lower", lower}, {"adjoint", !adjoint}}));
 }
 
-// As in TensorFlow, the input counts as a Hermitian matrix, and both its triangles share the gradient.
+// As in TensorFlow, the input counts as a Hermitian matrix, and both its triangles share the
+// gradient.
 void CholeskyGradient(GradientContext& c) {
   const Term l = c.output();
   const Term middle = PlusAdjoint(LowerHalf(AdjointTimes(l, c.grad()))) * 0.5;
-  c.Set(0, Op("MatrixTriangularSolve", {l, DividedBy(middle, l, true, false)}, {{"adjoint", true}}));
+  c.Set(0,
+        Op("MatrixTriangularSolve", {l, DividedBy(middle, l, true, false)}, {{"adjoint", true}}));
 }
 
 // For a square R.
@@ -29,13 +32,14 @@ void QrGradient(GradientContext& c) {
   if (c.attr("full_matrices").Bool() && !IsNotTall(a)) {
     return c.Fail(absl::UnimplementedError(absl::StrCat(
         "with full_matrices, the gradient needs matrices that are known to have no more rows than "
-        "columns, got shape ", a.shape().DebugString())));
+        "columns, got shape ",
+        a.shape().DebugString())));
   }
   if (IsNotWide(a)) return c.Set(0, ThinQrGradient(q, r, gq, gr));
   // Q depends only on the first columns, and the rest of R is adjoint(Q) times the others.
   const Term k = DimOf(q, -1), rest = ColumnsFrom(gr, k);
-  const Term first = ThinQrGradient(q, ColumnsBefore(r, k), gq + TimesAdjoint(ColumnsFrom(a, k), rest),
-                                    ColumnsBefore(gr, k));
+  const Term first = ThinQrGradient(
+      q, ColumnsBefore(r, k), gq + TimesAdjoint(ColumnsFrom(a, k), rest), ColumnsBefore(gr, k));
   c.Set(0, Op("ConcatV2", {first, Product(q, rest), -1}));
 }
 
@@ -43,7 +47,9 @@ void QrGradient(GradientContext& c) {
 Term Damped(Term x) { return Op("DivNoNan", {x, Squared(x) + 1e-20}); }
 
 // 1 / (e[j] - e[i]) off the diagonal, and zero on it.
-Term InverseGaps(Term e) { return Op("MatrixSetDiag", {Damped(AsRows(e) - AsColumns(e)), ZerosFor(e)}); }
+Term InverseGaps(Term e) {
+  return Op("MatrixSetDiag", {Damped(AsRows(e) - AsColumns(e)), ZerosFor(e)});
+}
 
 // The op's own outputs, or those of a twin that computes the vectors too.
 Term WithVectors(GradientContext& c, const char* attr) {
@@ -101,17 +107,22 @@ void SvdGradient(GradientContext& c) {
     if (!g) continue;
     // One more vector is settled by the others, but two or more could be any that span the rest.
     if (a.dim(-2) < 0 || a.dim(-1) < 0 || std::abs(a.dim(-2) - a.dim(-1)) > 1) {
-      return c.Fail(absl::UnimplementedError(absl::StrCat(
-          "with full_matrices, the gradient of the vectors needs rows and columns that are known to "
-          "differ by 1 at most, got shape ", a.shape().DebugString())));
+      return c.Fail(
+          absl::UnimplementedError(absl::StrCat("with full_matrices, the gradient of the vectors "
+                                                "needs rows and columns that are known to "
+                                                "differ by 1 at most, got shape ",
+                                                a.shape().DebugString())));
     }
     gradients[side] = ColumnsBefore(g, k) -
                       Product(ColumnsFrom(all, k), AdjointTimes(ColumnsFrom(g, k), vectors[side]));
   }
   // A pair of complex vectors can turn together, so the phase of one side is taken as fixed.
-  const int turning_side = !DataTypeIsComplex(a.type()) ? -1 : is_square[1] && !is_square[0] ? 0 : 1;
+  const int turning_side = !DataTypeIsComplex(a.type())    ? -1
+                           : is_square[1] && !is_square[0] ? 0
+                                                           : 1;
   const auto term = [&](int side) {
-    return SingularVectorTerm(s, vectors[side], gradients[side], is_square[side], side == turning_side);
+    return SingularVectorTerm(s, vectors[side], gradients[side], is_square[side],
+                              side == turning_side);
   };
   Term left = vectors[0] * AsRows(RealPart(c.grad(0)));
   if (gradients[0]) left = left + term(0);

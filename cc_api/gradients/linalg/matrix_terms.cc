@@ -10,7 +10,9 @@ Term Slice(Term x, int back, Term bound, bool is_end) {
   const Term bounds = back == 1 ? Packed({0, bound}) : Packed({0, bound, 0});
   const int open = back == 1 ? 2 : 6, other = open - 2;
   return Op("StridedSlice", {x, bounds, bounds, Dims(back + 1, 1)},
-            {{"ellipsis_mask", 1}, {"begin_mask", is_end ? open : other}, {"end_mask", is_end ? other : open}});
+            {{"ellipsis_mask", 1},
+             {"begin_mask", is_end ? open : other},
+             {"end_mask", is_end ? other : open}});
 }
 
 }  // namespace

@@ -54,7 +54,9 @@ template <typename T, typename Size>
     if (j + 1 == n) break;
     const Divisor<T> divisor(pivot == T() ? T(1) : pivot);
     for (int64_t i = j + 1; i < n; ++i) {
-      const T factor = a[i][j] = a[i][j] / divisor;
+      // A number times its reciprocal need not be 1, and equal rows must cancel exactly.
+      const bool is_equal = !kIsReal<T> && a[i][j] == pivot && pivot != T();
+      const T factor = a[i][j] = is_equal ? T(1) : a[i][j] / divisor;
       for (int64_t k = j + 1; k < n; ++k) a[i][k] -= Times(factor, a[j][k]);
     }
   }

@@ -12,8 +12,8 @@ bool IsSingularPivot(T pivot, int64_t index) {
 }
 
 struct Pivoting {
-  bool is_odd = false;       // Whether rows were swapped an odd number of times.
-  bool is_singular = false;  
+  bool is_odd = false;  // Whether rows were swapped an odd number of times.
+  bool is_singular = false;
 };
 
 // Sets `lu` to U and, below the diagonal, a unit triangular L, such that row i of L * U is row

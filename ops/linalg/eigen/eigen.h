@@ -20,6 +20,12 @@
 #include "runnel/ops/linalg/dense/product.h"
 #include "runnel/simd/linalg/row_routines.h"
 
+// With another version, a replacement could fail to compile, or silently go unused. Eigen 3.4.90 is
+// the development version of its successor.
+#if EIGEN_WORLD_VERSION != 3 || EIGEN_MAJOR_VERSION != 4 || EIGEN_MINOR_VERSION >= 90
+#error "Runnel needs Eigen 3.4, since ops/linalg/eigen replaces internal parts of that version."
+#endif
+
 namespace runnel::internal::linalg {
 
 // A view of a matrix that is held by its columns.
@@ -64,6 +70,15 @@ template <typename T>
 struct EigenRotation {
   static void run(T* x, int64_t x_step, T* y, int64_t y_step, int64_t count, T c, T s) {
     NoteWork(static_cast<double>(count + 16));
+    if constexpr (!kIsReal<T>) {
+      // JacobiSVD divides by the root of a sum of squares, which has few digits if it is subnormal.
+      // The rotation then has the right direction, but would stretch its rows.
+      const Real<T> square = std::real(Times(c, Conj(c)) + Times(s, Conj(s)));
+      if (std::abs(square - 1) > 8 * std::numeric_limits<Real<T>>::epsilon()) [[unlikely]] {
+        c /= std::sqrt(square);
+        s /= std::sqrt(square);
+      }
+    }
     if (count > 16 && x_step == 1 && y_step == 1)
       return RoutinesFor<T>(count).rotate(x, y, count, c, s);
     for (int64_t i = 0; i < count; ++i) {
@@ -85,6 +100,13 @@ inline void JacobiRotation<float>::makeGivens(const float& p, const float& q, fl
 template <>
 inline void JacobiRotation<double>::makeGivens(const double& p, const double& q, double* r) {
   runnel::internal::linalg::FindRotation(p, q, m_c, m_s, r);
+}
+// Eigen takes the phase of `r` from p / |p|, whose magnitude is not 1 if `p` is subnormal.
+template <>
+inline void JacobiRotation<dcomplex>::makeGivens(const dcomplex& p, const dcomplex& q,
+                                                 dcomplex* r) {
+  const bool is_tiny = runnel::internal::linalg::LargerPart(p) < std::numeric_limits<double>::min();
+  makeGivens(is_tiny ? dcomplex() : p, q, r, internal::true_type());
 }
 
 }  // namespace Eigen

@@ -129,9 +129,10 @@ bool TriangularizeHessenberg(const MatrixSpan<T>& h, const MatrixSpan<T>& q) {
                      Eigen::ComplexSchur<Eigen::MatrixXcd>>
       schur(0);
   schur.computeFromHessenberg(AsEigen(h), AsEigen(q), q.data != nullptr);
+  if (schur.info() != Eigen::Success) return false;
   Copy(ColumnsOf(schur.matrixT()), h);
   if (q.data != nullptr) Copy(ColumnsOf(schur.matrixU()), q);
-  return schur.info() == Eigen::Success;
+  return true;
 }
 
 template bool TriangularizeHessenberg(const MatrixSpan<double>&, const MatrixSpan<double>&);

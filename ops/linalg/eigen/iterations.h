@@ -33,7 +33,7 @@ void SvdOfSmall(const MatrixSpan<T>& a, const SquareSvd<T>& result);
 void SvdOfBidiagonal(const TwoDiagonals<double>& matrix, const SquareSvd<double>& result);
 
 // Takes the Hessenberg matrix `h` to an upper triangular one by rotations, and applies these to the
-// columns of `q` too. Returns whether the iteration converged.
+// columns of `q` too. Returns false, and changes neither, if the iteration does not converge.
 //
 // T is double or complex128. A real matrix keeps a block of 2 x 2 for each pair of complex
 // eigenvalues.

@@ -99,7 +99,7 @@ def _silence(sweep, trial):
 )
 @differs("The extreme of 0 and -0", f"Max|Min|{_SEGMENT_EXTREME}")
 @differs("Fourier transforms", f"{_ANY}I?R?FFT([23]D)?")
-def _either_zero(sweep, trial):
+def either_zero(sweep, trial):
     for k, y in enumerate(trial.want):
         if y.dtype not in COMPLEX:
             allow(trial, k, y == 0, -y.astype(f64))
@@ -112,7 +112,7 @@ def _either_zero(sweep, trial):
 @differs("Complex numbers", ".*")
 def _complex_parts(sweep, trial):
     if sweep.dtype in COMPLEX and not trial.label and sweep.subject != "Cast":
-        _either_zero(sweep, trial)
+        either_zero(sweep, trial)
         for k, y in enumerate(trial.want):
             if y.dtype in COMPLEX:
                 free(trial, k, ~np.isfinite(y))

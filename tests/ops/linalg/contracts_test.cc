@@ -15,6 +15,16 @@ TEST(LinearAlgebra, NamesTheFirstSingularMatrixOfABatch) {
   RUNNEL_EXPECT_ERROR(RunOp("MatrixInverse", {batch}), "[2,0]", "not invertible");
 }
 
+TEST(LinearAlgebra, FindsASmallMatrixWithEqualRowsSingular) {
+  for (const DataType type : kMatrixTypes) {
+    for (const int n : {2, 3, 4, 6, 10}) {
+      Matrix a = Matrix::Random(type, n, n);
+      for (int64_t j = 0; j < n; ++j) a(n - 1, j) = a(0, j);
+      RUNNEL_EXPECT_ERROR(RunOp("MatrixInverse", {a.As(type)}), "not invertible");
+    }
+  }
+}
+
 TEST(LinearAlgebra, GivesNanOnlyForTheMatrixThatIsNotPositive) {
   ExpectEqual(RunOp("Cholesky", {AsTensor<float>({1, 2, 2, 1, 4, 0, 0, 9}, {2, 2, 2})}),
               AsTensor<float>({NAN, 0, NAN, NAN, 2, 0, 0, 3}, {2, 2, 2}));

@@ -214,6 +214,36 @@ TEST(Identities, HoldForDegenerateMatrices) {
   }
 }
 
+TEST(Identities, HoldWhereSomeSquaresAreSubnormal) {
+  for (const DataType type : kMatrixTypes) {
+    const bool is_single = type == DT_FLOAT || type == DT_COMPLEX64;
+    for (const int n : {3, 15, 20}) {
+      SCOPED_TRACE(Text(type, " of size ", n));
+      Matrix a = Matrix::Random(type, n, n);
+      for (int64_t i = 0; i < n; ++i) a(i, 0) *= is_single ? 1e-22 : 1e-161;
+      CheckQr(type, a, false);
+      CheckSvd(type, a, false);
+      CheckEigenvalues(type, a);
+    }
+  }
+}
+
+TEST(Identities, HoldWhereAnIterationMeetsUnderflow) {
+  const complex128 small(1e-107, 1e-107), tiny(1e-160, 1e-160);
+  Matrix stalling(3, 3);
+  stalling.elements = {tiny, small, 0, 1, 0, 0, 0, small, 0};
+  CheckEigenvalues(DT_COMPLEX128, stalling);
+
+  // One of its rotations begins with a subnormal number.
+  const complex128 z(2, -1), below[] = {z, 1, z, z, 1}, main[] = {0, tiny, z, {1, 1}, small, tiny};
+  Matrix a(6, 6);
+  for (int i = 0; i < 6; ++i) a(i, i) = main[i];
+  for (int i = 0; i < 5; ++i) a(i + 1, i) = below[i];
+  a(2, 3) = 1;
+  a(3, 4) = z;
+  CheckEigenvalues(DT_COMPLEX128, a);
+}
+
 TEST(Identities, HoldWhereSquaresOverflowOrUnderflow) {
   for (const auto& [type, scale] : {std::pair(DT_FLOAT, 1e30),
                                     {DT_COMPLEX64, 1e-30},

@@ -79,11 +79,9 @@ def _top_with_nan_first(one, trial):
     differences.state(trial, 1, where, order)
 
 
-@differences.differs("The extreme of 0 and -0", "NthElement")
-@differences.differs("The sign of a zero sum", "(gradient of )?SparseMatMul|xla_dot(_v2)?")
-def _either_zero(one, trial):
-    for k, y in enumerate(trial.want):
-        differences.allow(trial, k, y == 0, -y.astype(f64))
+differences.differs("The sign of a zero sum", "(gradient of )?SparseMatMul|xla_dot(_v2)?")(
+    differences.either_zero)
+differences.differs("The extreme of 0 and -0", "NthElement")(differences.either_zero)
 
 
 @differences.differs("Zeros in a half-precision `Unique`", "Unique(WithCounts)?V2")

@@ -8,7 +8,7 @@ import tensorflow as tf
 from conformance.dtypes import f32
 from conformance.special_values import sweep as sweeps
 from conformance.special_values.differences import (
-    _either_zero, all_finite, differs, free, free_all, state)
+    all_finite, differs, either_zero, free, free_all, state)
 
 ELEMENTWISE = {}
 
@@ -94,4 +94,4 @@ def _ignored_elements_get_nothing(sweep, trial):
 )
 def _either_zero_unless_refused(sweep, trial):
     if trial.want:
-        _either_zero(sweep, trial)
+        either_zero(sweep, trial)

@@ -50,9 +50,9 @@ def calls():
 
 
 differences.differs("The sign of a zero sum", "gradient of RaggedTensorToTensor")(
-    differences._either_zero)
+    differences.either_zero)
 differences.differs("The extreme of 0 and -0", "SparseSparseM..imum|SparseReduceMax.*")(
-    differences._either_zero)
+    differences.either_zero)
 
 
 @differences.differs("NaN in a segment", "SparseReduceMax.*")
