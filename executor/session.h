@@ -54,8 +54,9 @@ class Session {
   // A graph that computes `names.fetches` with no session state: pruned, with calls inlined and
   // constants folded, in standard ops. Variables become constants of their present values, and
   // tables fill themselves on each run. The feeds become Placeholders, and they and the fetches
-  // keep their names; a PlaceholderWithDefault that is not a feed becomes its default. It is an
-  // error if computing the fetches may write a variable or a table. Needs runnel/proto/graph.pb.h.
+  // keep their names. A PlaceholderWithDefault stays one if it is a feed, and otherwise becomes its
+  // default. It is an error if computing the fetches may write a variable or a table. Needs
+  // runnel/proto/graph.pb.h.
   absl::StatusOr<GraphDef> Freeze(const CallableOptions& names) const;
 
   // Another session over the same graph, with threads and limits of its own, which holds the

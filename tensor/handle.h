@@ -1,5 +1,5 @@
-// Tensors of type DT_RESOURCE and DT_VARIANT: scalars that point at an object, such as a variable
-// or a tensor list.
+// Tensors of type DT_RESOURCE and DT_VARIANT: their elements point at objects, such as a variable
+// or a tensor list. Each is a scalar, except for a batch of ragged or sparse tensors.
 #pragma once
 
 #include <memory>

@@ -9,6 +9,7 @@
 
 #include "runnel/base/errors.h"
 #include "runnel/base/memory_budget.h"
+#include "runnel/tensor/listed_values.h"
 #include "runnel/tensor/runtime_types.h"
 #include "runnel/tensor/tensor_memory.h"
 
@@ -54,10 +55,15 @@ auto& MutableList(TensorProto& proto) {
 }
 
 template <typename T>
-absl::Status ReadList(const TensorProto& proto, Tensor& tensor) {
+const auto& List(const TensorProto& proto) {
   // Getting a repeated field's address changes nothing.
-  const auto& list = MutableList<T>(const_cast<TensorProto&>(proto));
-  const int stored = internal::kIsComplex<T> ? list.size() / 2 : list.size();
+  return MutableList<T>(const_cast<TensorProto&>(proto));
+}
+
+template <typename T>
+absl::Status ReadList(const TensorProto& proto, Tensor& tensor) {
+  const auto& list = List<T>(proto);
+  const int stored = internal::NumListedValues(proto);
   const auto elements = tensor.flat<T>();
   if (stored > elements.size() && elements.size() > 0) {
     return InvalidArgument("a tensor of shape ", tensor.shape(), " has ", elements.size(),
@@ -114,6 +120,14 @@ absl::Status CheckRoomForRepeats(const TensorProto& proto, const TensorShape& sh
 }
 
 }  // namespace
+
+int internal::NumListedValues(const TensorProto& proto) {
+  int count = 0;
+  VisitAnyType(proto.dtype(), [&]<typename T>(std::type_identity<T>) {
+    count = List<T>(proto).size() / (kIsComplex<T> ? 2 : 1);
+  });
+  return count;
+}
 
 absl::StatusOr<Tensor> TensorFromProto(const TensorProto& proto) {
   return internal::Guarded([&]() -> absl::StatusOr<Tensor> {

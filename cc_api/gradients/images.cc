@@ -121,7 +121,7 @@ void RegisterImageGradients(GradientTable& table) {
   table.Add("ScaleAndTranslate", ScaleAndTranslateGradient);
   table.Add("CropAndResize", CropGradient);
   table.Add("ImageProjectiveTransformV2 ImageProjectiveTransformV3", ProjectiveGradient);
-  table.Add("ExtractVolumePatches", PatchesGradient);
+  table.Add("ExtractImagePatches ExtractVolumePatches", PatchesGradient);
   table.Add("RGBToHSV", HsvGradient);
   table.AddZero(
       "DrawBoundingBoxes ExtractGlimpse SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 "

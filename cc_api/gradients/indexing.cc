@@ -126,19 +126,6 @@ void StitchGradient(GradientContext& c) {
   }
 }
 
-// The patches of an image of positions say where each element came from.
-void PatchesGradient(GradientContext& c) {
-  const Term x = c.input(0), batch = DimOf(x, 0), channels = DimOf(x, 3);
-  const Term pixels = DimOf(x, 1) * DimOf(x, 2);
-  const Term positions =
-      Op("Reshape", {Op("Range", {1, pixels + 1, 1}), Packed({1, DimOf(x, 1), DimOf(x, 2), 1})});
-  const Term ids = Op("Reshape", {c.OpWithAttrs("ExtractImagePatches", {positions}), Dims{-1}}) - 1;
-  const Dims swap = {1, 0, 2};
-  const Term rows =
-      Op("Transpose", {Op("Reshape", {c.grad(), Packed({batch, SizeOf(ids), channels})}), swap});
-  c.Set(0, ReshapeLike(Op("Transpose", {Op("UnsortedSegmentSum", {rows, ids, pixels}), swap}), x));
-}
-
 }  // namespace
 
 Term Rows(Term x, Term indices) { return Op("GatherV2", {x, indices, 0}); }
@@ -166,7 +153,6 @@ void RegisterIndexingGradients(GradientTable& table) {
   table.Add("TensorScatterMax TensorScatterMin", ScatterExtremeGradient);
   table.Add("DynamicPartition", PartitionGradient);
   table.Add("DynamicStitch ParallelDynamicStitch", StitchGradient);
-  table.Add("ExtractImagePatches", PatchesGradient);
   table.AddLacking("Unique UniqueWithCounts Bincount DenseBincount");
   table.AddLacking("UniqueV2 UniqueWithCountsV2 InplaceUpdate InplaceAdd InplaceSub");
 }

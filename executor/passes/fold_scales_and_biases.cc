@@ -204,9 +204,8 @@ void FoldScalesAndBiases(Rewriter& rewriter, bool only_fixed_weights) {
   if (!rewriter.Has(kLayerOps)) return;
   constexpr OpKinds kAffine = {OpKind::kAdd, OpKind::kSubtract, OpKind::kMultiply, OpKind::kDivide,
                                OpKind::kBatchNorm};
-  rewriter.ForEachNode([&](Node& node) {
-    const OpKind form = IsGlobalNorm(node) ? OpKind::kBatchNorm : KindOf(node);
-    if (!kAffine.Meets(form)) return;
+  rewriter.ForEachNode(kAffine, [&](Node& node) {
+    const OpKind form = KindOf(node);
     for (int input = 0; input < (form == OpKind::kBatchNorm ? 1 : 2); ++input) {
       const auto absorb = [&](Layer& layer) {
         return (!only_fixed_weights || layer.has_fixed_weights()) &&

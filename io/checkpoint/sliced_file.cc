@@ -8,6 +8,7 @@
 #include "runnel/io/checkpoint/tensor_slice.h"
 #include "runnel/io/messages/file_kind.h"
 #include "runnel/proto/saver.pb.h"
+#include "runnel/tensor/listed_values.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel::internal {
@@ -75,35 +76,6 @@ absl::Status AddContents(const TableFile& table, int shard, CheckpointIndex& ind
   return absl::OkStatus();
 }
 
-// How many elements the list for the proto's type holds.
-int64_t CountListed(const TensorProto& proto) {
-  switch (proto.dtype()) {
-    case DT_FLOAT:
-      return proto.float_val_size();
-    case DT_DOUBLE:
-      return proto.double_val_size();
-    case DT_HALF:
-    case DT_BFLOAT16:
-      return proto.half_val_size();
-    case DT_INT64:
-      return proto.int64_val_size();
-    case DT_UINT32:
-      return proto.uint32_val_size();
-    case DT_UINT64:
-      return proto.uint64_val_size();
-    case DT_BOOL:
-      return proto.bool_val_size();
-    case DT_STRING:
-      return proto.string_val_size();
-    case DT_COMPLEX64:
-      return proto.scomplex_val_size() / 2;
-    case DT_COMPLEX128:
-      return proto.dcomplex_val_size() / 2;
-    default:
-      return proto.int_val_size();
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<SlicedFile> SlicedFile::Open(Descriptor file, const std::string& path, int shard,
@@ -133,9 +105,9 @@ absl::StatusOr<Tensor> SlicedFile::Read(const std::string& name, const std::stri
   proto.set_dtype(entry.dtype());
   *proto.mutable_tensor_shape() = entry.shape();
   const int64_t wanted = TensorShape(entry.shape()).num_elements();
-  if (proto.tensor_content().empty() && CountListed(proto) != wanted) {
+  if (proto.tensor_content().empty() && NumListedValues(proto) != wanted) {
     return Error(absl::StatusCode::kDataLoss, about, " has a slice of ", wanted, " elements, but ",
-                 CountListed(proto), " are stored");
+                 NumListedValues(proto), " are stored");
   }
   absl::StatusOr<Tensor> value = TensorFromProto(std::move(proto));
   return value.ok() ? value : WithContext(value.status(), about);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <mutex>
 
 #include "absl/strings/strip.h"
 #include "leveldb/env.h"
@@ -178,16 +179,29 @@ absl::StatusOr<TableFile> TableFile::Open(Descriptor file) {
 }
 
 absl::Status TableFile::VisitRow(absl::string_view key, RowVisitor visit) const {
+  std::unique_lock lock(neighbours_->mutex);
+  const auto kept = neighbours_->rows.extract(std::string(key));
+  lock.unlock();
+  if (kept) return visit(key, kept.mapped());
+
   const auto block =
       std::ranges::partition_point(blocks_, [&](const auto& listed) { return listed.first < key; });
   bool is_found = false;
-  if (block != blocks_.end()) {
-    RUNNEL_RETURN_IF_ERROR(
-        ForEachRowAt(block->second, [&](absl::string_view present, absl::string_view value) {
-          return present == key && !std::exchange(is_found, true) ? visit(key, value)
-                                                                  : absl::OkStatus();
-        }));
-  }
+  int64_t room = size_ * kMaxExpansion;
+  const auto visit_or_keep = [&](absl::string_view present, absl::string_view value) {
+    if (present == key) {
+      return std::exchange(is_found, true) ? absl::OkStatus() : visit(key, value);
+    }
+    // Reading a block again for so large a row takes little longer than the row itself.
+    constexpr size_t kMaxKeptBytes = 1 << 20;
+    if (value.size() > kMaxKeptBytes) return absl::OkStatus();
+    room -= std::ssize(present);
+    if (room < 0) return absl::DataLossError("its keys are longer than it can hold");
+    const std::lock_guard keeping(neighbours_->mutex);
+    neighbours_->rows.try_emplace(std::string(present), value);
+    return absl::OkStatus();
+  };
+  if (block != blocks_.end()) RUNNEL_RETURN_IF_ERROR(ForEachRowAt(block->second, visit_or_keep));
   return is_found ? absl::OkStatus() : absl::DataLossError("a row is missing");
 }
 

@@ -2,12 +2,15 @@
 // with Snappy.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "runnel/base/files/descriptor.h"
+#include "runnel/base/fork_gate.h"
+#include "runnel/base/hash_tables.h"
 #include "runnel/base/status.h"
 
 namespace runnel::internal {
@@ -34,12 +37,20 @@ class TableFile {
   absl::Status VisitRow(absl::string_view key, RowVisitor visit) const;
 
  private:
+  // Rows that were read along with another of their block, each kept until it is visited. Without
+  // them, a block would be read again for each of its rows.
+  struct Neighbours {
+    Mutex mutex;
+    HashMap<std::string, std::string> rows;
+  };
+
   absl::Status ForEachRowAt(absl::string_view place, RowVisitor visit) const;
 
   Descriptor file_;
   int64_t size_ = 0;
   // For each block, a key that none of its own is above, and its place.
   std::vector<std::pair<std::string, std::string>> blocks_;
+  std::unique_ptr<Neighbours> neighbours_ = std::make_unique<Neighbours>();
 };
 
 enum class BlockCompression { kNone, kSnappy };

@@ -18,6 +18,7 @@
 #include "runnel/ops/kernel/fallible_loop.h"
 #include "runnel/ops/strings/map_strings.h"
 #include "runnel/ops/strings/register.h"
+#include "runnel/tensor/listed_values.h"
 #include "runnel/tensor/tensor_proto.h"
 
 namespace runnel::internal {
@@ -131,35 +132,6 @@ absl::StatusOr<Kernel> DecodePaddedRaw(KernelSetup& s) {
           little_endian = s.attr("little_endian").Bool()](KernelContext& c) {
     CopyRawRows(c, rows, row_bytes, type, little_endian);
   };
-}
-
-// The length of the list that holds values of the proto's type.
-int NumListedValues(const TensorProto& proto) {
-  switch (proto.dtype()) {
-    case DT_FLOAT:
-      return proto.float_val_size();
-    case DT_DOUBLE:
-      return proto.double_val_size();
-    case DT_HALF:
-    case DT_BFLOAT16:
-      return proto.half_val_size();
-    case DT_INT64:
-      return proto.int64_val_size();
-    case DT_UINT32:
-      return proto.uint32_val_size();
-    case DT_UINT64:
-      return proto.uint64_val_size();
-    case DT_BOOL:
-      return proto.bool_val_size();
-    case DT_COMPLEX64:
-      return proto.scomplex_val_size() / 2;
-    case DT_COMPLEX128:
-      return proto.dcomplex_val_size() / 2;
-    case DT_STRING:
-      return proto.string_val_size();
-    default:
-      return proto.int_val_size();
-  }
 }
 
 // A proto with fewer values than elements repeats its last value, so a few bytes of a request could

@@ -84,10 +84,8 @@ def calls():
     yield partial(_first_crop, "SampleDistortedBoundingBoxV2", f"{image} v:0.5")
 
 
-@differences.differs("The extreme of 0 and -0", "AdjustHue")
-@differences.differs("The sign of a zero sum", "AdjustSaturation|gradient of RGBToHSV")
-def _either_zero(_, trial):
-    differences.allow(trial, 0, trial.want[0] == 0, -trial.want[0])
+differences.differs("The extreme of 0 and -0", "AdjustHue")(differences.either_zero)
+differences.differs("The sign of a zero sum", "AdjustSaturation")(differences.either_zero)
 
 
 @differences.differs("NaN among colours", "AdjustHue|AdjustSaturation")
