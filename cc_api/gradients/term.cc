@@ -25,7 +25,7 @@ Term ConstantNear(Term near, const Input::Initializer& value, DataType type) {
   return {*near.scope(), BuildConst(*near.scope(), value, type, std::source_location::current())};
 }
 
-void CopyAttrs(const Node& model, const OpSchema& schema, AttrMap& attrs) {
+void InheritAttrs(const Node& model, const OpSchema& schema, AttrMap& attrs) {
   for (const AttrSchema& attr : schema.attrs) {
     const bool follows_inputs = std::ranges::any_of(schema.inputs, [&](const ArgSchema& arg) {
       return arg.type_attr == attr.name || arg.number_attr == attr.name ||
@@ -78,7 +78,7 @@ Term Op(const Scope& scope, const char* op, OpArguments inputs, AttrViews attrs,
   for (const OpArgument& input : inputs) input.AppendTo(flat);
   AttrMap values;
   const OpSchema* schema = scope.graph()->registry().Find(op);
-  if (model && schema) CopyAttrs(*model, *schema, values);
+  if (model && schema) InheritAttrs(*model, *schema, values);
   for (const AttrView& attr : attrs) values.Set(attr.name(), attr.value());
   return {scope, Endpoint{AddOp(scope, op, flat, values).node(), 0}};
 }
