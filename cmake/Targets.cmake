@@ -97,41 +97,55 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(runnel_simd PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
 
+# Code in which no run spends its time, and loading a model very little, is compiled for size.
+function(runnel_cold_objects target)
+  runnel_objects(${target} ${ARGN})
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
+endfunction()
+
 # All that the wrappers' generator needs.
 runnel_sources(sources base tensor graph io ops)
 runnel_sources(tflite_sources io/tflite)
-list(REMOVE_ITEM sources ${tflite_sources})
-runnel_objects(runnel_core ${sources} ${proto_sources} PRECOMPILE
+runnel_sources(cold_sources base/files io/checkpoint io/saved_model ops/files)
+set(cold_protos graph_debug_info object_graph op_def saved_model saver structured_value)
+list(TRANSFORM cold_protos REPLACE ".+" "${generated}/runnel/proto/\\0.pb.cc")
+list(APPEND cold_sources ${cold_protos}
+  graph/functions/function_export.cc graph/get_node_attr.cc graph/graph_summary.cc
+  graph/lowering/frames.cc graph/lowering/old_containers.cc graph/lowering/raising.cc
+  graph/lowering/references.cc graph/lowering/switches.cc graph/op_census.cc graph/schema/op_def.cc
+  ops/control/functions.cc ops/control/reports.cc ops/control/switches.cc ops/custom/lone_node.cc
+  ops/custom/node_def_builder.cc ops/custom/register_op.cc ops/lists/old_containers.cc
+  tensor/tensor_text.cc)
+list(APPEND sources ${proto_sources})
+list(REMOVE_ITEM sources ${tflite_sources} ${cold_sources})
+set(core_headers
   <algorithm> <cmath> <map> <mutex> <absl/container/flat_hash_map.h>
   <runnel/base/errors.h> <runnel/base/hash_tables.h> <runnel/base/interruption.h>
   <runnel/graph/graph.h> <runnel/graph/inference/shape_rules.h> <runnel/graph/schema/op_builder.h>
   <runnel/graph/subgraph.h> <runnel/ops/kernel/kernel.h> <runnel/proto/graph.pb.h>
   <runnel/tensor/runtime_types.h>)
-# These too are compiled for size, like runnel_cold below. The generator needs them.
-set(cold_protos graph_debug_info object_graph op_def saved_model saver structured_value)
-list(TRANSFORM cold_protos REPLACE ".+" "${generated}/runnel/proto/\\0.pb.cc")
-runnel_sources(cold_sources base/files)
-list(APPEND cold_sources ${cold_protos} graph/lowering/raising.cc io/checkpoint/checkpoint_list.cc
-  io/checkpoint/checkpoint_merge.cc io/checkpoint/checkpoint_names.cc
-  io/saved_model/saved_model_writer.cc)
-set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>)
-set_property(SOURCE ${cold_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+runnel_objects(runnel_core ${sources} ${proto_headers} PRECOMPILE ${core_headers})
+runnel_cold_objects(runnel_cold_core ${cold_sources} PRECOMPILE ${core_headers})
+add_dependencies(runnel_cold_core runnel_core)
 # Eigen is all headers, and only a few files include it.
 find_path(RUNNEL_EIGEN_INCLUDE eigen3/Eigen/Core REQUIRED)
 target_include_directories(runnel_core SYSTEM PRIVATE ${RUNNEL_EIGEN_INCLUDE})
-runnel_objects(runnel_tflite ${tflite_sources} ${tflite_schema} PRECOMPILE
+runnel_cold_objects(runnel_tflite ${tflite_sources} ${tflite_schema} PRECOMPILE
   <runnel/io/tflite/operators/rules.h>)
 add_dependencies(runnel_tflite runnel_core)
 # It defines a macro before FlatBuffers' headers.
 set_source_files_properties(io/tflite/operators/custom_options.cc PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON)
+# These convert weights, element by element.
+set_source_files_properties(io/tflite/constant.cc io/tflite/sparse.cc PROPERTIES
+  COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(runnel_tflite SYSTEM PRIVATE ${RUNNEL_FLATBUFFERS_INCLUDE})
 
 runnel_sources(generator_sources cc_api/generator)
 runnel_objects(runnel_generator_objects ${generator_sources})
 add_executable(runnel_generator EXCLUDE_FROM_ALL)
 target_link_libraries(runnel_generator PRIVATE
-  runnel_generator_objects runnel_core runnel_tflite runnel_simd)
+  runnel_generator_objects runnel_core runnel_cold_core runnel_tflite runnel_simd)
 set(wrappers ${generated}/runnel/cc_api/op_wrappers)
 add_custom_command(
   OUTPUT ${wrappers}.h ${wrappers}.cc
@@ -142,27 +156,22 @@ set_source_files_properties(${wrappers}.cc PROPERTIES
   COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1> SKIP_PRECOMPILE_HEADERS ON)
 
 runnel_sources(sources executor cc_api)
-runnel_sources(cold_sources
-  cc_api/gradients cc_api/inspection cc_api/models/quantizer cc_api/training)
-list(APPEND cold_sources
-  cc_api/function_builder.cc cc_api/functional_ops.cc cc_api/models/checkpoint.cc
-  cc_api/models/model_export.cc cc_api/models/quantizing.cc cc_api/models/saver_nodes.cc
-  cc_api/models/function_interface.cc cc_api/models/meta_file.cc cc_api/models/object_functions.cc
-  cc_api/models/object_paths.cc
+runnel_sources(cold_sources cc_api/gradients cc_api/inspection cc_api/models cc_api/training)
+list(REMOVE_ITEM cold_sources cc_api/models/model.cc)
+list(APPEND cold_sources cc_api/function_builder.cc cc_api/functional_ops.cc
   executor/freeze.cc executor/profile_report.cc executor/profile_trace.cc)
 list(REMOVE_ITEM sources ${generator_sources} ${cold_sources})
 runnel_objects(runnel_api ${sources} ${wrappers}.cc)
 find_path(RUNNEL_JSON_INCLUDE nlohmann/json.hpp REQUIRED)
 target_include_directories(runnel_api SYSTEM PRIVATE ${RUNNEL_JSON_INCLUDE})
 
-# No run, and no loading of a model, spends its time here.
-runnel_objects(runnel_cold ${cold_sources} PRECOMPILE
+runnel_cold_objects(runnel_cold ${cold_sources} PRECOMPILE
   <runnel/cc_api/runnel.h> <runnel/cc_api/gradients/context.h> <runnel/graph/graph_editor.h>)
 add_dependencies(runnel_cold runnel_api)
-target_compile_options(runnel_cold PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # runnel::runnel is the shared library, and runnel::static the same as an archive.
-set(objects simd core tflite api cold)
+# Of each inline function the linker keeps the first copy, so those compiled for speed come first.
+set(objects simd core api cold_core tflite cold)
 list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:runnel_\\0>")
 add_library(runnel SHARED ${objects})
 add_library(runnel_static STATIC ${objects})
