@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runnel/ops/elementwise/typed_loops.h"
 #include "runnel/ops/linalg/dense/copies.h"
 #include "runnel/ops/linalg/dense/lu.h"
 #include "runnel/ops/linalg/matrix_kernel.h"
@@ -76,7 +77,7 @@ Fault TridiagonalProduct(const MatrixCall& call, Worker worker) {
       combine(x.Block(first, at, count, size), {negatives + (i == 0)}, y[i] + at);
     }
   };
-  constexpr int64_t kWidestPlainRow = 8, kPartElements = 1 << 14;
+  constexpr int64_t kWidestPlainRow = kIsComplex<T> ? 8 : 128, kPartElements = 1 << 14;
   const int64_t part_rows = std::max<int64_t>(kPartElements / width, 1);
   const auto nanoseconds = static_cast<double>(std::min(part_rows, n) * width);
   worker.ForEach((n + part_rows - 1) / part_rows, nanoseconds, [&](int64_t part) {
@@ -85,10 +86,11 @@ Fault TridiagonalProduct(const MatrixCall& call, Worker worker) {
         multiply_row(i);
         continue;
       }
-      for (int64_t j = 0; j < width; ++j) {
-        y[i][j] =
-            Times(below[i], x[i - 1][j]) + Times(main[i], x[i][j]) + Times(above[i], x[i + 1][j]);
-      }
+      const T a = below[i], b = main[i], c = above[i];
+      const T *const before = x[i - 1], *const own = x[i], *const after = x[i + 1];
+      Generate<Cost::kCheap>(y[i], width, [=](size_t j) {
+        return Times(a, before[j]) + Times(b, own[j]) + Times(c, after[j]);
+      });
     }
   });
   return nullptr;

@@ -123,20 +123,6 @@ absl::Status CheckBounds(absl::Span<const int64_t> bounds, int64_t size, bool ov
   return absl::OkStatus();
 }
 
-// The compiler vectorises a loop of a fixed length.
-template <typename Visit>
-[[gnu::always_inline]] inline void ForEachChannel(int64_t channels, Visit visit) {
-  constexpr int64_t kAtOnce = 4;
-  int64_t i = 0;
-  for (; i + kAtOnce <= channels; i += kAtOnce) {
-#ifndef __clang__
-#pragma GCC ivdep
-#endif
-    for (int64_t k = 0; k < kAtOnce; ++k) visit(i + k);
-  }
-  for (; i < channels; ++i) visit(i);
-}
-
 // Calls visit(pixel, result, taps) for each pixel under each window of one row of the batch.
 template <typename Visit>
 void ForEachTap(const WindowMaxima& windows, int64_t row, Visit visit) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/graph/inference/shape_rules.h"
@@ -10,6 +11,21 @@
 
 namespace runnel::internal {
 namespace {
+
+// The maxima of one window, which start from `floor`, with no weights and no labels.
+template <typename T>
+void FindPlainMaxima(const simd::MaximaRow& row, simd::TapSpan columns, const T* pixels, T floor,
+                     T* __restrict maxima) {
+  const int64_t length = row.length;
+  std::fill_n(maxima, length, floor);
+  for (int32_t y = 0; y < row.rows.count; ++y) {
+    for (int32_t x = 0; x < columns.count; ++x) {
+      const T* const pixel =
+          pixels + row.rows.input + columns.input + y * row.down.input + x * row.across.input;
+      ForEachChannel(length, [&](int64_t i) { maxima[i] = std::max(maxima[i], pixel[i]); });
+    }
+  }
+}
 
 // simd::FindMaxima for any type.
 template <typename T>
@@ -23,6 +39,13 @@ void FindMaxima(const simd::MaximaRow& row, const void* input, const void* weigh
   T floor = std::numeric_limits<T>::lowest();
   if constexpr (std::is_floating_point_v<T>) floor = static_cast<T>(row.floor);
   int64_t result = 0;
+  if (row.has_floor && addends == nullptr && labels == nullptr) {
+    for (const simd::TapSpan columns : row.columns) {
+      FindPlainMaxima(row, columns, pixels, floor,
+                      results + std::exchange(result, result + row.pitch));
+    }
+    return;
+  }
   for (const simd::TapSpan columns : row.columns) {
     for (int64_t i = 0; i < row.length; ++i) {
       const int64_t first = row.rows.input + columns.input + i,

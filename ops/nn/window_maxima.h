@@ -62,4 +62,19 @@ struct WindowMaxima {
 void AddAtLabels(const KernelContext& c, DataType type, const TensorShape& shape,
                  const void* values, const int32_t* labels, int64_t sums_each, void* sums);
 
+// Calls visit(channel), for visits that are independent. The compiler vectorises a loop of a fixed
+// length.
+template <typename Visit>
+[[gnu::always_inline]] inline void ForEachChannel(int64_t channels, Visit visit) {
+  constexpr int64_t kAtOnce = 4;
+  int64_t i = 0;
+  for (; i + kAtOnce <= channels; i += kAtOnce) {
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (int64_t k = 0; k < kAtOnce; ++k) visit(i + k);
+  }
+  for (; i < channels; ++i) visit(i);
+}
+
 }  // namespace runnel::internal

@@ -87,19 +87,34 @@ absl::Status FillGradShape(ShapeContext& c) {
 }
 
 absl::StatusOr<Kernel> FillEmptyRowsGrad(KernelSetup& s) {
-  return [entries = s.input(0).dim(0), filled = s.input(1).dim(0),
-          type = s.input_type(1)](KernelContext& c) {
+  const int64_t filled = s.input(1).dim(0);
+  s.ReserveScratch(filled + 1);
+  return [entries = s.input(0).dim(0), filled, type = s.input_type(1)](KernelContext& c) {
     const int64_t* const places = c.input<int64_t>(0);
-    EntryList sums = ZeroEntries(filled);  // -1 for a value that is not the default.
-    for (const int64_t i : Watched(entries)) {
-      if (!IsBelow(places[i], filled)) {
-        return InvalidArgument("reverse_index_map[", i, "] must be in [0, ", filled, "), got ",
-                               places[i]);
+    char* const is_given = c.scratch<char>();
+    WatchedFill(is_given, filled);
+    for (const auto [at, size] : Pieces(entries)) {
+      for (int64_t i = at; i < at + size; ++i) {
+        if (!IsBelow(places[i], filled)) {
+          return InvalidArgument("reverse_index_map[", i, "] must be in [0, ", filled, "), got ",
+                                 places[i]);
+        }
+        is_given[places[i]] = 1;
       }
-      sums[places[i]] = -1;
     }
-    RunMover(type, 1).Gather(c.input(1), places, entries, c.output(0));
-    FoldAtPositions(ReductionKind::kSum, type, c.input(1), sums, c.output(1), 1);
+    const RunMover mover(type, 1);
+    mover.Gather(c.input(1), places, entries, c.output(0));
+    EntryList defaults;
+    for (const auto [at, size] : Pieces(filled)) {
+      const absl::string_view piece(is_given + at, size);
+      for (size_t i = piece.find('\0'); i != piece.npos; i = piece.find('\0', i + 1)) {
+        WatchedPushBack(defaults, at + static_cast<int64_t>(i));
+      }
+    }
+    const int64_t count = std::ssize(defaults);
+    auto terms = WatchedZeros<CountedVector<char>>(count * mover.bytes());
+    mover.Gather(c.input(1), defaults.data(), count, terms.data());
+    FoldAtPositions(ReductionKind::kSum, type, terms.data(), ZeroEntries(count), c.output(1), 1);
     return absl::OkStatus();
   };
 }

@@ -204,14 +204,15 @@ absl::StatusOr<Kernel> SparseSliceGrad(KernelSetup& s) {
     const auto* const start = c.input<uint64_t>(2);
     EntryList places = ZeroEntries(kept.count + 1);
     int64_t found = 0;
-    for (const int64_t i : Watched(all.count, all.nanoseconds())) {
-      if (found == kept.count) break;
-      bool is_kept = true;
-      for (int64_t axis = 0; axis < all.rank; ++axis) {
-        is_kept &= static_cast<uint64_t>(all[i][axis]) == kept[found][axis] + start[axis];
+    for (const auto [at, size] : Pieces(all.count, all.nanoseconds())) {
+      for (int64_t i = at; i < at + size && found < kept.count; ++i) {
+        const int64_t *const index = all[i].data(), *const wanted = kept[found].data();
+        int64_t axis = all.rank;
+        while (axis > 0 &&
+               static_cast<uint64_t>(index[axis - 1]) == wanted[axis - 1] + start[axis - 1])
+          --axis;
+        if (axis == 0) places[found++] = i;
       }
-      places[found] = i;
-      found += is_kept;
     }
     if (found < kept.count) {
       return InvalidArgument("index ", kept[found], " (entry ", found,

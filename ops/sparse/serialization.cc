@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <optional>
 #include <string>
 
+#include "google/protobuf/io/coded_stream.h"
 #include "runnel/base/watched_algorithms.h"
 #include "runnel/io/messages/message_file.h"
 #include "runnel/ops/compute/element_runs.h"
@@ -21,6 +24,9 @@ using Parts = std::array<Tensor, 3>;
 
 constexpr double kPartsNanoseconds = 500;
 
+// The tags of a TensorProto's fields, and of those within its shape.
+constexpr char kType = 0x08, kShape = 0x12, kDim = 0x12, kSize = 0x08, kContent = 0x22;
+
 void AppendVarint(uint64_t value, std::string& bytes) {
   for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
   bytes += static_cast<char>(value);
@@ -29,7 +35,6 @@ void AppendVarint(uint64_t value, std::string& bytes) {
 // TensorFlow's very bytes. Unlike SerializeTensor, it puts even strings in tensor_content: first
 // their lengths, then their text.
 void Encode(const Tensor& tensor, std::string& bytes) {
-  constexpr char kType = 0x08, kShape = 0x12, kDim = 0x12, kSize = 0x08, kContent = 0x22;
   std::string shape, size, lengths;
   for (const int64_t dim : tensor.shape().dim_sizes()) {
     size.assign(dim > 0, kSize);
@@ -58,6 +63,43 @@ void Encode(const Tensor& tensor, std::string& bytes) {
   for (const auto [at, count] : Pieces(std::ssize(numbers), kByteNanoseconds)) {
     bytes.append(numbers.data() + at, count);
   }
+}
+
+// The inverse for a vector or a matrix of numbers, which is much quicker than parsing a message.
+// Empty if the bytes are anything else.
+std::optional<Tensor> Decode(absl::string_view bytes) {
+  if (bytes.size() > INT_MAX) return std::nullopt;
+  const auto length = static_cast<int>(bytes.size());
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                length);
+  const auto read = [&](char tag, int& value) {
+    return stream.ExpectTag(tag) && stream.ReadVarintSizeAsInt(&value);
+  };
+  int code = 0, shape_bytes = 0, content_bytes = 0;
+  if (!read(kType, code) || !DataType_IsValid(code) || !read(kShape, shape_bytes))
+    return std::nullopt;
+  const int shape_start = stream.CurrentPosition();
+  TensorShape shape;
+  for (int dim_bytes = 0; shape.rank() < 2 && read(kDim, dim_bytes);) {
+    const int start = stream.CurrentPosition();
+    int size = 0;
+    if (dim_bytes > 0 && !(read(kSize, size) && stream.CurrentPosition() - start == dim_bytes))
+      return std::nullopt;
+    shape.AddDim(size);
+  }
+  if (stream.CurrentPosition() - shape_start != shape_bytes) return std::nullopt;
+  if (stream.CurrentPosition() < length && !read(kContent, content_bytes)) return std::nullopt;
+  const auto type = static_cast<DataType>(code);
+  const int each = type == DT_BOOL ? 0 : DataTypeSize(type);
+  if (each == 0 || length - stream.CurrentPosition() != content_bytes ||
+      content_bytes % each != 0 || shape.num_elements() != content_bytes / each) {
+    return std::nullopt;
+  }
+  absl::StatusOr<Tensor> tensor = Tensor::Allocate(type, shape);
+  if (!tensor.ok()) return std::nullopt;
+  WatchedCopy(bytes.data() + stream.CurrentPosition(), content_bytes,
+              static_cast<char*>(tensor->data()));
+  return *std::move(tensor);
 }
 
 // Writes row `row` of output 0.
@@ -151,6 +193,7 @@ absl::StatusOr<Tensor> Load(const Tensor& serialized, int64_t i, TensorProto& pr
     return InvalidArgument("element ", i, " holds a ragged tensor");
   }
   const std::string& bytes = static_cast<const std::string*>(serialized.data())[i];
+  if (std::optional<Tensor> tensor = Decode(bytes)) return *std::move(tensor);
   RUNNEL_RETURN_IF_ERROR(ParseMessage(bytes, MessageFormat::kBinary, "serialized_sparse", proto));
   NoteWork(static_cast<double>(bytes.size()) * kByteNanoseconds);
   // A proto repeats its last value, so a few bytes could ask for all the memory there is.

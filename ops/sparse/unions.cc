@@ -53,7 +53,7 @@ absl::Status UnionShape(ShapeContext& c) {
   if (c.num_outputs() == 2) return absl::OkStatus();
   c.set_output(2, {rank});
   const DataType type = c.input_type(1);
-  const DataType real = type == DT_COMPLEX64 ? DT_FLOAT : type == DT_COMPLEX128 ? DT_DOUBLE : type;
+  const DataType real = PartType(type);
   if (c.input_type(6) != real) {
     return InvalidArgument("thresh must be of type ", real, ", got ", c.input_type(6));
   }

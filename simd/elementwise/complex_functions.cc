@@ -97,7 +97,8 @@ template <typename V>
 HWY_INLINE Complex<V> Logarithm(Complex<V> z) {
   const V larger = hn::Max(hn::Abs(z.re), hn::Abs(z.im));
   const V smaller = hn::Min(hn::Abs(z.re), hn::Abs(z.im));
-  return Logarithm(z, hn::MulAdd(smaller, smaller, larger * larger - Constant<V>(1)));
+  return Logarithm(
+      z, hn::MulAdd(smaller, smaller, (larger - Constant<V>(1)) * (larger + Constant<V>(1))));
 }
 
 // The hyperbolic cosine and sine of a real number.
@@ -305,6 +306,10 @@ ArrayFunction OfComplex128(Function function) {
       return WideCosting<Unary<kExp>>(90);
     case kImag:
       return WideCosting<Unary<kImag>, double>(6);
+    case kLog:
+      return WideCosting<UnaryInRange<kLog>>(120);
+    case kSign:
+      return WideCosting<Unary<kSign>>(40);
     case kMul:
       return WideCosting<Binary<kMul>>(12);
     case kReal:

@@ -1,7 +1,7 @@
 """Ops that compute each element from the elements at the same place."""
 
 from sweep.recipe import Build, Family
-from sweep.recipes.types import BOOL, COMPLEX, FLOAT, FLOATS, NUMBERS
+from sweep.recipes.types import BOOL, COMPLEX, FLOAT, FLOATS, NUMBERS, PARTS
 
 ELEMENTWISE, CASTS = Family("elementwise"), Family("cast")
 _add = ELEMENTWISE.add
@@ -16,13 +16,16 @@ def _cast_to(dtype: str) -> Build:
 
 
 _add("""Abs Neg Sign Square Ceil Floor Rint Exp Expm1 Sin Cos Sinh Cosh Tanh Atan Asinh Erf
-     Erfc Sigmoid Softplus Softsign Elu Selu Relu Relu6 LeakyRelu IsFinite IsInf IsNan Invert Real
-     Imag Angle Conj ComplexAbs""", _operands(1))
+     Erfc Sigmoid Softplus Softsign Elu Selu Relu Relu6 LeakyRelu IsFinite IsInf IsNan Invert
+     Conj""", _operands(1))
+_add("Real Imag Angle ComplexAbs", lambda m: m.op(m.x([-1]), PARTS[m.dtype]))
+_add("Complex", lambda m: m.op(m.x([-1], dtype=PARTS[m.dtype]), m.x([-1], dtype=PARTS[m.dtype]),
+                               m.dtype), types=COMPLEX)
 _add("Round", _operands(1), types=FLOATS)  # TensorFlow rounds every integer to 0.
 _add("Tan Asin Acos Atanh", _operands(1, -0.9, 0.9))
 _add("Log Log1p Sqrt Rsqrt Inv Reciprocal", _operands(1, 0.1))
 _add("Acosh Lgamma Digamma", _operands(1, 3, 9))
-_add("""Add AddV2 Sub Mul MulNoNan Maximum Minimum SquaredDifference Atan2 Complex Equal NotEqual
+_add("""Add AddV2 Sub Mul MulNoNan Maximum Minimum SquaredDifference Atan2 Equal NotEqual
      Less LessEqual Greater GreaterEqual ApproximateEqual BitwiseAnd BitwiseOr BitwiseXor EluGrad
      SeluGrad ReluGrad Relu6Grad LeakyReluGrad SigmoidGrad TanhGrad SoftplusGrad SoftsignGrad
      InvGrad ReciprocalGrad RsqrtGrad""", _operands(2))

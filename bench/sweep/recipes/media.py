@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from sweep.recipe import Build, Family
-from sweep.recipes.types import COMPLEX, FLOAT
+from sweep.recipes.types import COMPLEX, FLOAT, PARTS
 
 if TYPE_CHECKING:
     from sweep.maker import Maker
@@ -70,10 +70,11 @@ def _transform(*lengths: int) -> Build:
     def build(m: Maker) -> Any:
         if "RFFT" not in m.op_name:
             return m.op(m.x([-1, *lengths]))
-        signal = m.x([-1, *lengths], dtype="float32")
-        if m.op_name.startswith("I"):
-            signal = m.computed(m.other_op(m.op_name[1:], signal, lengths))
-        return m.op(signal, lengths)
+        part = PARTS[m.dtype]
+        signal = m.x([-1, *lengths], dtype=part)
+        if not m.op_name.startswith("I"):
+            return m.op(signal, lengths, m.dtype)
+        return m.op(m.computed(m.other_op(m.op_name[1:], signal, lengths, m.dtype)), lengths, part)
     return build
 
 

@@ -15,15 +15,16 @@ _CLASSES = 40
 _STEPS = 8
 
 
-def _logits(m: Maker) -> tuple[Any, Any]:
+def _logits(m: Maker, elements_each: int = 20_000) -> tuple[Any, Any]:
     """Logits, and the lengths of their sequences."""
-    batch = 1 + m.n // 20_000
+    batch = 1 + m.n // elements_each
     steps = m.n // (batch * _CLASSES)
     return m.x([steps, batch, _CLASSES], -6, 6), m.feed([steps] * batch, "int32")
 
 
 def _loss(m: Maker) -> Any:
-    logits, lengths = _logits(m)
+    # Over longer sequences, TensorFlow's own sums lose too many digits to judge by.
+    logits, lengths = _logits(m, 2_000)
     steps, batch = logits.shape[:2]
     places = [[b, i] for b in range(batch) for i in range(min(steps // 3, 30))]
     labels = m.indices([len(places)], _CLASSES - 1)

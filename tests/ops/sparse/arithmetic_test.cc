@@ -55,6 +55,26 @@ TEST(SparseArithmeticTest, CountsAllThatSharesAFirstIndexAsOneRow) {
   ExpectEqual((*counts)[2], Longs({2, 5}));
 }
 
+TEST(DeserializeSparseTest, ReadsDamagedValuesAsParseTensorDoes) {
+  const absl::StatusOr<Tensor> sound =
+      RunOp("SerializeSparse",
+            {AsTensor<int64_t>({0, 2}, {2, 1}), AsTensor<float>({1, 2}), AsTensor<int64_t>({3})});
+  RUNNEL_ASSERT_OK(sound);
+  const std::string values = sound->flat<std::string>()(1);
+  for (size_t at = 0; at < values.size(); ++at) {
+    for (int byte = 0; byte <= 256; byte += byte < 36 ? 1 : 44) {
+      Tensor damaged = sound->DeepCopy().value();
+      std::string& bytes = damaged.flat<std::string>()(1);
+      bytes[at] = static_cast<char>(byte);
+      if (byte == 256) bytes.resize(at);
+      const auto want = RunOp("ParseTensor", {Tensor(bytes)}, {{"out_type", DT_FLOAT}});
+      const auto got = RunOpOutputs("DeserializeSparse", {damaged}, {{"dtype", DT_FLOAT}});
+      ASSERT_EQ(got.ok(), want.ok() && want->shape() == TensorShape{2}) << at << " " << byte;
+      if (got.ok()) ExpectEqual((*got)[1], *want);
+    }
+  }
+}
+
 TEST(DeserializeSparseTest, RefusesAProtoThatRepeatsItsValueWithoutEnd) {
   // int64[2^30], with no values.
   const std::string part("\x08\x09\x12\x08\x12\x06\x08\x80\x80\x80\x80\x04", 12);
