@@ -17,7 +17,7 @@ bool Selects(const std::string& op) {
          op == "StridedSlice";
 }
 
-// A program may define other ops whose names begin alike, such as SparseSegmentSumGrad.
+// Other ops have names that begin alike, such as SparseSegmentSumGrad.
 bool CombinesRows(absl::string_view op) {
   absl::ConsumeSuffix(&op, "WithNumSegments");
   return op == "SparseSegmentSum" || op == "SparseSegmentMean" || op == "SparseSegmentSqrtN";

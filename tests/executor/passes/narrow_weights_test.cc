@@ -20,8 +20,11 @@ struct FirstInputOp : OpKernel {
   using OpKernel::OpKernel;
   void Compute(OpKernelContext* context) override { context->set_output(0, context->input(0)); }
 };
-REGISTER_OP("SparseSegmentSumGrad").Input("grad: float").Input("indices: int32").Output("y: float");
-REGISTER_KERNEL_BUILDER(Name("SparseSegmentSumGrad").Device(DEVICE_CPU), FirstInputOp);
+REGISTER_OP("SparseSegmentSumOfRows")
+    .Input("grad: float")
+    .Input("indices: int32")
+    .Output("y: float");
+REGISTER_KERNEL_BUILDER(Name("SparseSegmentSumOfRows").Device(DEVICE_CPU), FirstInputOp);
 
 class NarrowWeightsTest : public ::testing::TestWithParam<DataType> {
  protected:
@@ -140,8 +143,8 @@ TEST_P(NarrowWeightsTest, AnEmbeddingBagWidensOnlyTheRowsThatItReads) {
 
 TEST_P(NarrowWeightsTest, ACustomOpWithALikeNameGetsItsWholeInput) {
   const Endpoint table = Cast(g_.Feed(Random({kSide, kSide})), DT_FLOAT);
-  g_.ExpectRewrite({g_.Add("SparseSegmentSumGrad", {table, g_.Ints({7, 0, 7})})},
-                   "Cast SparseSegmentSumGrad", 0);
+  g_.ExpectRewrite({g_.Add("SparseSegmentSumOfRows", {table, g_.Ints({7, 0, 7})})},
+                   "Cast SparseSegmentSumOfRows", 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, NarrowWeightsTest, ::testing::Values(DT_HALF, DT_BFLOAT16));

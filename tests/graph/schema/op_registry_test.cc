@@ -1,4 +1,5 @@
 #include "runnel/graph/schema/op_registry.h"
+#include "runnel/graph/lowering/old_containers.h"
 
 #include "runnel/graph/graph_editor.h"
 #include "runnel/graph/schema/op_builder.h"
@@ -66,7 +67,8 @@ TEST(OpRegistryTest, EveryBuiltInOpIsComplete) {
     RUNNEL_EXPECT_OK(op->status);
     EXPECT_TRUE(op->doc.ends_with("."));
     EXPECT_TRUE(op->shape_function || op->outputs.empty());
-    EXPECT_TRUE(op->kernel || op->traits.view || op->traits.structural);
+    EXPECT_TRUE(op->kernel || op->traits.view || op->traits.structural ||
+                internal::IsOldContainerOp(*op));
   }
 }
 

@@ -106,13 +106,21 @@ TEST(DeadlineTest, StopsRepeatedReadingOfText) {
   const std::string text(4 * kLong, 'a');
   const Tensor zeros(DT_INT32, {kMany});
   ExpectStopsAtDeadline("Substr", {Tensor(text), zeros, zeros}, {{"unit", "UTF8_CHAR"}});
-  ExpectStopsAtDeadline("SparseCross",
-                        {AsTensor<std::string>({text}, {1, 1}), Tensor(DT_INT64, {1, kMany})},
-                        CrossAttrs(DT_INT64));
   Tensor splits(DT_INT64, {kMany});
   splits.flat<int64_t>()(kMany - 1) = 1;
   ExpectStopsAtDeadline("StringNGrams", {Tensor(DT_STRING, {1}), splits},
                         NGramAttrs("", Ints(kMany, 2), 0));
+}
+
+TEST(DeadlineTest, ALongStringIsHashedOnceForAllItsCrosses) {
+  constexpr int kMany = 1 << 18;
+  TestGraph g;
+  const Tensor text = AsTensor<std::string>({std::string(4 * kLong, 'a')}, {1, 1});
+  const Endpoint crosses =
+      AddFed(g, "SparseCross", {text, Tensor(DT_INT64, {1, kMany})}, CrossAttrs(DT_INT64));
+  const std::clock_t start = std::clock();
+  RUNNEL_EXPECT_OK(g.Run({crosses}));
+  EXPECT_LT(std::clock() - start, 10 * CLOCKS_PER_SEC);
 }
 
 constexpr size_t kLimit = 16 << 20;

@@ -33,7 +33,8 @@ constexpr int kGrowth = 8;
 
 // The steps that docs/threads.md lists as finishing before the run stops.
 bool AlwaysFinishes(const std::string& op) {
-  for (const char* write : {"Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "Assign"}) {
+  for (const char* write :
+       {"Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "Assign"}) {
     if (op.starts_with(write)) return true;
   }
   return op == "SerializeTensor" || op == "ParseTensor";
@@ -50,14 +51,16 @@ bool Finishes(const Trial& trial, const Enlargement& way) {
   return scatters && way.axis > 0 && (attrs["T"] == DT_STRING || attrs["dtype"] == DT_STRING);
 }
 
-// How much of a run may be one stretch. Freeing lists or strings takes up to half as long as making
-// them.
+// How much of a run may be one stretch. Freeing lists, variants or strings takes up to half as long
+// as making them.
 double AllowedShare(const Trial& trial) {
   const std::string& op = trial.subject().op;
   const bool has_strings = std::ranges::any_of(trial.nodes, [](const TrialNode& node) {
     return node.is_given() && node.value.dtype() == DT_STRING;
   });
-  return has_strings || op.starts_with("TensorList") || op.starts_with("TensorArray") ? 0.75 : 0.25;
+  const bool has_lists = op.starts_with("TensorList") || op.starts_with("TensorArray") ||
+                         op.find("Variant") != op.npos;
+  return has_strings || has_lists ? 0.75 : 0.25;
 }
 
 // The smallest part of a product is a few whole rows, however long they are.
