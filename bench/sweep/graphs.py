@@ -253,6 +253,23 @@ _add("sparse", [f32],
      embedding_bag=lambda m: tf.sparse.segment_mean(
          m.x([20_000, m.about(32)]), m.indices([10_000], 20_000), m.sorted_indices(10_000, 500)))
 
+
+def _definite(count: int, side: int, function: Function) -> Build:
+    """On a batch of positive definite matrices that are far from singular."""
+    def build(m: Maker) -> Any:
+        n, = _vary(m, [side])
+        a = m.array([count, n, n], -1, 1) / n**0.5 + 3 * np.eye(n)
+        return function(m.feed(a @ a.swapaxes(1, 2), m.dtype))
+    return build
+
+
+_SOLVERS: dict[str, Function] = dict(
+    cholesky=tf.linalg.cholesky, inverse=tf.linalg.inv, eigenvalues=tf.linalg.eigvalsh,
+    solve=lambda a: tf.linalg.solve(a, a[..., :2] + 1), logdet=lambda a: tf.linalg.slogdet(a)[1])
+for _size, (_count, _side) in dict(large=(1, 300), many=(5000, 3)).items():
+    _add("linalg", [f32, f64], **{f"{name}_{_size}": _definite(_count, _side, function)
+                                  for name, function in _SOLVERS.items()})
+
 _add("program", [f32, f64], heat=programs.heat, bodies=programs.bodies, options=programs.options,
      option_gradient=_gradient(programs.options),
      map=lambda m: tf.map_fn(lambda row: row @ row, m.x([m.about(64), 48, 48])))

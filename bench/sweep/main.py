@@ -1,6 +1,6 @@
 """Times Runnel beside TensorFlow on many small graphs, and prints the least leads first.
 
-`graphs` are some 240 that stand for what people build. `ops` are thousands: every op that does real
+`graphs` are some 260 that stand for what people build. `ops` are thousands: every op that does real
 work, in each of its types, small and large. Exits with 1 if a run fails or an answer is wrong.
 """
 
