@@ -86,8 +86,9 @@ void WidenVectors(const Grid<float>& decode, const Grid<float>& encode, bool is_
   const Floats scale = hn::Set(d, encode.scale), base = hn::Set(d, encode.base);
   ForEachVector(d, count, [&](size_t at, size_t lanes) RUNNEL_VECTOR_LAMBDA {
     const Floats real = Fused(number(LoadCodes(x, at, lanes)), step, first);
-    const Words codes =
-        hn::ConvertTo(WordTag(), hn::Add(RoundHalfAway(hn::Mul(real, scale)), base));
+    const Floats rounded = hn::Add(RoundHalfAway(hn::Mul(real, scale)), base);
+    // Targets differ in what they convert a NaN to.
+    const Words codes = hn::ConvertTo(WordTag(), hn::IfThenZeroElse(hn::IsNaN(rounded), rounded));
     StoreSome(hn::Add(codes, LoadSome(WordTag(), addends + at, lanes)), WordTag(), y + at, lanes);
   });
 }

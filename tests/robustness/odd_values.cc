@@ -90,8 +90,8 @@ T FromInt(int64_t value) {
     return static_cast<T>(value);
   } else if constexpr (std::is_integral_v<T>) {
     return std::clamp<int64_t>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
-  } else if constexpr (sizeof(T) == 1) {
-    return std::bit_cast<T>(static_cast<uint8_t>(value));
+  } else if constexpr (requires(T code) { code.value; }) {
+    return static_cast<decltype(T::value)>(value);
   } else {
     return T(static_cast<float>(value));
   }
@@ -105,8 +105,9 @@ T OddElement(const T& old, Dice& dice) {
     return !old;
   } else if constexpr (std::is_integral_v<T>) {
     return FromInt<T>(OddInt(static_cast<int64_t>(old), dice));
-  } else if constexpr (sizeof(T) == 1) {
-    return FromInt<T>(dice.Pick({0, 127, 128, 255}));
+  } else if constexpr (requires { old.value; }) {
+    constexpr int64_t kHalf = int64_t{1} << (8 * sizeof(T) - 1);
+    return FromInt<T>(dice.Pick<int64_t>({0, kHalf - 1, kHalf, 2 * kHalf - 1}));
   } else if constexpr (std::is_same_v<T, double>) {
     return dice.OneIn(6) ? dice.Pick({DBL_MAX, -DBL_MAX, DBL_TRUE_MIN}) : OddFloat(dice);
   } else {
