@@ -21,7 +21,8 @@ absl::StatusOr<SliceSpec> SliceFor(const AttrMap& masks, const PartialShape& var
                           SliceSpec::Parse(masks, variable, length, begin, end, strides));
   const PartialShape slice = spec.shape();
   RUNNEL_RETURN_IF_ERROR(slice.Validate());
-  if (slice.num_elements() == 0) return spec;
+  // Any value fits an empty slice, and one whose size is unknown may be empty.
+  if (!slice.IsFullyDefined() || slice.num_elements() == 0) return spec;
   for (int back = 1; back <= value.rank(); ++back) {
     const int64_t size = value.dim(-back);
     if (size == 1 || DimsAgree(size, back <= slice.rank() ? slice.dim(-back) : 1)) continue;

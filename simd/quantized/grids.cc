@@ -31,6 +31,7 @@ HWY_INLINE void ApplyToVector(GridTerms<T> grids, Rounding rounding, const T* x,
   const auto term = [=](Term k) RUNNEL_VECTOR_LAMBDA { return LoadTerm(grids, k, at, lanes); };
   auto v = math::AtLeast(math::AtMost(LoadSome(d, x + at, lanes), term(kHigh)), term(kLow));
   v = Fused(hn::Sub(v, term(kOrigin)), term(kScale), term(kOffset));
+  [[maybe_unused]] const auto unrounded = v;
   if (rounding == Rounding::kHalfAway) {
     v = RoundHalfAway(v);
   } else if (rounding == Rounding::kHalfToEven) {
@@ -38,6 +39,8 @@ HWY_INLINE void ApplyToVector(GridTerms<T> grids, Rounding rounding, const T* x,
   } else if (rounding == Rounding::kDown) {
     v = hn::Floor(v);
   }
+  // Highway's portable rounding loses the sign of a zero.
+  if constexpr (HWY_TARGET == HWY_EMU128) v = hn::CopySign(v, unrounded);
   v = hn::Add(hn::Mul(v, term(kStep)), term(kBase));
   StoreSome(math::AtMost(v, term(kCeiling)), d, y + at, lanes);
 }

@@ -88,7 +88,8 @@ void WidenVectors(const Grid<float>& decode, const Grid<float>& encode, bool is_
     const Floats real = Fused(number(LoadCodes(x, at, lanes)), step, first);
     const Floats rounded = hn::Add(RoundHalfAway(hn::Mul(real, scale)), base);
     // Targets differ in what they convert a NaN to.
-    const Words codes = hn::ConvertTo(WordTag(), hn::IfThenZeroElse(hn::IsNaN(rounded), rounded));
+    const Floats lowest = hn::Set(d, -0x1p31f);
+    const Words codes = hn::ConvertTo(WordTag(), hn::IfThenElse(rounded > lowest, rounded, lowest));
     StoreSome(hn::Add(codes, LoadSome(WordTag(), addends + at, lanes)), WordTag(), y + at, lanes);
   });
 }
