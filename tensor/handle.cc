@@ -20,7 +20,8 @@ Object* ObjectOf(const Tensor& tensor) {
 
 absl::Status WrongObject(const Tensor& tensor, absl::string_view wanted) {
   if (tensor.dims() > 0) {
-    return InvalidArgument("the handle of ", wanted, " must be a scalar, got shape ", tensor.shape());
+    return InvalidArgument("the handle of ", wanted, " must be a scalar, got shape ",
+                           tensor.shape());
   }
   const Object* object = ObjectOf(tensor);
   return InvalidArgument("the handle must be of ", wanted, ", but is ",

@@ -149,7 +149,8 @@ TEST_P(Family, MatchesTensorFlowAfterSavingAndReloading) {
 
 TEST_P(Family, MatchesTensorFlowAfterFreezing) {
   // How many cases must be refused, since computing their results writes a variable or a table.
-  const std::map<std::string, size_t> kWriters = {{"control", 1}, {"nesting", 4}, {"tables", 2}, {"variables", 3}};
+  const std::map<std::string, size_t> kWriters = {
+      {"control", 1}, {"nesting", 4}, {"tables", 2}, {"variables", 3}};
   std::vector<std::string> refused;
   for (RecordedCase c : cases()) {
     if (c.is_refused() || c.want_again) continue;

@@ -1,7 +1,7 @@
 """A recipe for each op that does real work. untimed.py says why the others have none."""
 
-from sweep.recipes import (arrays, elementwise, images, layers, linalg, media, movement,
-                           optimizers, quantized, reductions, sequences, sparse, special, state, text)
+from sweep.recipes import (arrays, elementwise, images, layers, linalg, media, movement, optimizers,
+                           quantized, reductions, sequences, sparse, special, state, text)
 
 _FAMILIES = [
     elementwise.ELEMENTWISE, elementwise.CASTS, special.SPECIAL, reductions.REDUCTIONS,

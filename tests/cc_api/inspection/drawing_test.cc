@@ -125,9 +125,10 @@ TEST_F(Drawing, AProfileColoursTheSlowestScope) {
 }
 
 TEST_F(Drawing, FaultsAndCyclesAreDrawn) {
-  EXPECT_THAT(Dot(Import(Op("q", "PyFunc", "'x'") + Op("r", "Neg", "'q:7'") + Op("s", "Neg", "'gone'") +
-                         Op("ping", "Neg", "'pong'") + Op("pong", "Neg", "'ping', '^pong'"))),
-              AllOf(HasSubstr("unsupported PyFunc"), HasSubstr("broken Neg"), HasSubstr("dir=back")));
+  EXPECT_THAT(
+      Dot(Import(Op("q", "PyFunc", "'x'") + Op("r", "Neg", "'q:7'") + Op("s", "Neg", "'gone'") +
+                 Op("ping", "Neg", "'pong'") + Op("pong", "Neg", "'ping', '^pong'"))),
+      AllOf(HasSubstr("unsupported PyFunc"), HasSubstr("broken Neg"), HasSubstr("dir=back")));
   EXPECT_THAT(Dot(*NewGraph()), Not(HasSubstr("n0")));
 }
 
