@@ -173,7 +173,8 @@ struct Loops {
     const HermitianStep<T> s = given;
     const int64_t size = s.columns.columns;
     for (int64_t j = s.first / kColumns * kColumns; j < s.columns.rows; j += kColumns) {
-      Factor v[kColumns], w[kColumns], u[kColumns];
+      // The braces avoid an implicit constructor, which GCC compiles for another target.
+      Factor v[kColumns] = {}, w[kColumns] = {}, u[kColumns] = {};
       Value sums[kColumns];
       RUNNEL_UNROLLED for (int64_t c = 0; c < kColumns; ++c) {
         v[c] = P::Repeat(Conj(s.v[j + c]));
