@@ -74,7 +74,7 @@ Fault StackedSelfAdjointEig(const MatrixCall& call, Worker worker) {
 
 absl::Status EigShape(ShapeContext& c) {
   const DataType type = c.input_type(0);
-  const DataType fitting = type == DT_FLOAT || type == DT_COMPLEX64 ? DT_COMPLEX64 : DT_COMPLEX128;
+  const DataType fitting = ComplexType(PartType(type));
   if (c.output_type(0) != fitting) {
     return InvalidArgument("Tout must be ", fitting, " for an input of ", type, ", got ",
                            c.output_type(0));

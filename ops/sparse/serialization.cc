@@ -9,6 +9,7 @@
 
 #include "google/protobuf/io/coded_stream.h"
 #include "runnel/base/watched_algorithms.h"
+#include "runnel/io/checkpoint/varint.h"
 #include "runnel/io/messages/message_file.h"
 #include "runnel/ops/compute/element_runs.h"
 #include "runnel/ops/lists/boxed_tensor.h"
@@ -26,11 +27,6 @@ constexpr double kPartsNanoseconds = 500;
 
 // The tags of a TensorProto's fields, and of those within its shape.
 constexpr char kType = 0x08, kShape = 0x12, kDim = 0x12, kSize = 0x08, kContent = 0x22;
-
-void AppendVarint(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
 
 // TensorFlow's very bytes. Unlike SerializeTensor, it puts even strings in tensor_content: first
 // their lengths, then their text.
